@@ -3,40 +3,26 @@
 //! The figures come from the `bitcohort` command. An application uses [`Tracker`] to record check-ins and
 //! presence in the same keys, and to look users up.
 
-mod archive;
-mod bits;
-mod calendar;
-mod check;
-mod cli;
-mod dashboard;
-mod demo;
-mod discover;
-mod engine;
-mod error;
-mod estimate;
-mod explain;
-mod feed;
-mod figure;
-mod first_days;
-#[cfg(test)]
-mod fuzzing;
-mod id_map;
-mod import;
-mod inspect;
-mod job;
-mod memory;
-mod metric;
-mod plan;
-mod prometheus;
-mod redis;
-mod report;
-mod run;
-mod schedule;
-mod stop;
+// The layers, in order: each imports only from those before it.
+mod model;
+
+mod compute;
+
 mod store;
-mod tracker;
-mod tuning;
-mod words;
+
+mod results;
+
+mod run;
+
+mod ask;
+
+mod ingest;
+
+mod onboard;
+
+mod present;
+
+mod cli;
 
 pub use self::cli::main;
-pub use self::tracker::{Attendance, Error, Tracker};
+pub use self::ingest::tracker::{Attendance, Error, Tracker};

@@ -5,16 +5,16 @@ use chrono_tz::Tz;
 use tracing::subscriber::NoSubscriber;
 
 use super::{event_log, logging};
-use crate::archive::Archive;
-use crate::calendar::Day;
-use crate::error::Result;
-use crate::import::{Analysis, Question};
-use crate::job::time_zone;
-use crate::memory::MemorySummary;
-use crate::report::View;
+use crate::compute::tuning::Tuning;
+use crate::ingest::import::{Analysis, Question};
+use crate::model::calendar::Day;
+use crate::model::error::Result;
+use crate::model::job::time_zone;
+use crate::model::stop::Stop;
+use crate::present::report::View;
+use crate::results::Results;
 use crate::run::{Context, Request};
-use crate::stop::Stop;
-use crate::tuning::Tuning;
+use crate::store::memory::MemorySummary;
 
 /// Report on an event log, with no server and no job file
 #[derive(clap::Args)]
@@ -50,13 +50,13 @@ impl Arguments {
             self.log.read(self.timezone, today, |intake| Analysis::of(intake, question))?;
         totals.log();
         request.now = as_of;
-        let archive = Archive::new(Arc::new(MemorySummary::default()), &job);
+        let results = Results::new(Arc::new(MemorySummary::default()), &job);
         let (stop, progress) = (&Stop::default(), &logging::reading_progress());
-        let context = Context { job: &job, archive: &archive, tuning: &tuning, stop, progress };
+        let context = Context { job: &job, results: &results, tuning: &tuning, stop, progress };
         // A run's log tells of days published, and nothing here is.
         tracing::subscriber::with_default(NoSubscriber::new(), || context.run(&mut *source, &request))?
             .completeness()?;
-        self.view.print_published(&job, &archive)
+        self.view.print_published(&job, &results)
     }
 
     /// What the report is headed with.

@@ -1,6 +1,6 @@
 use super::run;
-use crate::calendar::Day;
-use crate::error::Result;
+use crate::model::calendar::Day;
+use crate::model::error::Result;
 use crate::run::Backfill;
 
 #[derive(clap::Args)]

@@ -3,10 +3,10 @@ use std::path::PathBuf;
 use chrono::Utc;
 
 use super::output::Format;
-use crate::check::{self, Findings};
-use crate::error::Result;
-use crate::job::Job;
-use crate::tuning::Tuning;
+use crate::compute::tuning::Tuning;
+use crate::model::error::Result;
+use crate::model::job::Job;
+use crate::onboard::check::{self, Findings};
 
 const AFTER_HELP: &str = "\
 Examples:

@@ -3,20 +3,22 @@ use std::sync::Arc;
 use chrono::Utc;
 
 use super::logging;
-use crate::archive::Archive;
-use crate::calendar::Day;
-use crate::demo::{Demo, OnServer};
-use crate::error::Result;
-use crate::feed::{self, Exposure, Feed, Listener};
-use crate::job::{Endpoint, Job};
-use crate::memory::{MemoryKeys, MemorySummary};
-use crate::redis;
-use crate::report::View;
+use crate::compute::source::Source;
+use crate::compute::tuning::Tuning;
+use crate::model::calendar::Day;
+use crate::model::error::Result;
+use crate::model::job::{Endpoint, Job};
+use crate::model::stop::Stop;
+use crate::model::words::{counted, grouped};
+use crate::onboard::demo::{Demo, OnServer};
+use crate::present::feed::{self, Exposure, Feed, Listener};
+use crate::present::report::View;
+use crate::results;
+use crate::results::Results;
+use crate::run::open_source;
 use crate::run::{Context, Request};
-use crate::stop::Stop;
-use crate::store::{KeyedSource, Source};
-use crate::tuning::Tuning;
-use crate::words::{counted, grouped};
+use crate::store::KeyedSource;
+use crate::store::memory::{MemoryKeys, MemorySummary};
 
 /// Make up a product's history, run the job over it, and show the report
 #[derive(clap::Args)]
@@ -49,35 +51,35 @@ impl Arguments {
         let demo = Demo::ending(Day::at(request.now, chrono_tz::UTC) - 1, self.users);
         let job = demo.job(self.redis.as_deref().map(Endpoint::from_url))?;
         tracing::info!("making up {} users over {}", grouped(self.users.into()), counted(demo.history.len(), "day"));
-        let archive = match self.redis {
+        let results = match self.redis {
             None => in_memory(&demo, &job, &request)?,
             Some(_) => through_redis(&demo, &job, &request)?,
         };
         match listener {
-            Some(listener) => Feed::new([(job, archive)]).serve_until(listener, &Stop::on_signals()?),
-            None => self.view.print_published(&job, &archive),
+            Some(listener) => Feed::new([(job, results)]).serve_until(listener, &Stop::on_signals()?),
+            None => self.view.print_published(&job, &results),
         }
     }
 }
 
-fn in_memory(demo: &Demo, job: &Job, request: &Request) -> Result<Archive> {
+fn in_memory(demo: &Demo, job: &Job, request: &Request) -> Result<Results> {
     tracing::info!("the bitmaps and figures are in memory; --redis URL goes through a server");
-    let archive = Archive::new(Arc::new(MemorySummary::default()), job);
-    run(job, &archive, &mut KeyedSource::new(job, MemoryKeys(demo.bitmaps())), request)?;
-    Ok(archive)
+    let results = Results::new(Arc::new(MemorySummary::default()), job);
+    run(job, &results, &mut KeyedSource::new(job, MemoryKeys(demo.bitmaps())), request)?;
+    Ok(results)
 }
 
-fn through_redis(demo: &Demo, job: &Job, request: &Request) -> Result<Archive> {
+fn through_redis(demo: &Demo, job: &Job, request: &Request) -> Result<Results> {
     let (tuning, stop) = (Tuning::from_environment()?, Stop::default());
-    let archive = redis::archive(job, &tuning, &stop)?;
-    let mut server = OnServer::claim(job, &archive, &tuning)?;
+    let results = results::open(job, &tuning, &stop)?;
+    let mut server = OnServer::claim(job, &results, &tuning)?;
     server.write(demo.bitmaps())?;
-    let ran = run(job, &archive, &mut *redis::source(job, 1, &tuning, &stop)?, request);
+    let ran = run(job, &results, &mut *open_source(job, 1, &tuning, &stop)?, request);
     ran.and(server.let_expire())?;
-    Ok(archive)
+    Ok(results)
 }
 
-fn run(job: &Job, archive: &Archive, source: &mut dyn Source, request: &Request) -> Result<()> {
+fn run(job: &Job, results: &Results, source: &mut dyn Source, request: &Request) -> Result<()> {
     let (tuning, progress) = (&Tuning::from_environment()?, &logging::reading_progress());
-    Context { job, archive, tuning, stop: &Stop::default(), progress }.run(source, request)?.completeness()
+    Context { job, results, tuning, stop: &Stop::default(), progress }.run(source, request)?.completeness()
 }

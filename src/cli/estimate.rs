@@ -1,8 +1,8 @@
 use std::num::NonZeroU64;
 
 use super::output::Format;
-use crate::error::Result;
-use crate::estimate::{Estimate, parse_count};
+use crate::model::error::Result;
+use crate::onboard::estimate::{Estimate, parse_count};
 
 /// Work out how much Redis memory daily bitmaps take, and how to shard them
 #[derive(clap::Args)]

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use chrono_tz::Tz;
 
 use super::logging;
-use crate::calendar::Day;
-use crate::error::Result;
-use crate::import::{DateOrder, Intake, Reading, TimeReader, Wanted};
+use crate::ingest::import::{DateOrder, Intake, Reading, TimeReader, Wanted};
+use crate::model::calendar::Day;
+use crate::model::error::Result;
 
 #[derive(clap::Args)]
 #[group(id = "event_log")]

@@ -3,13 +3,14 @@ use std::path::PathBuf;
 
 use super::logging;
 use super::output::{self, Format};
-use crate::error::{Error, Result};
-use crate::explain::{Members, Namer, Question, Side};
-use crate::job::Job;
-use crate::redis;
-use crate::report::{self, JsonRows};
-use crate::stop::Stop;
-use crate::tuning::Tuning;
+use crate::ask::explain::{Members, Namer, Question, Side};
+use crate::compute::tuning::Tuning;
+use crate::model::error::{Error, Result};
+use crate::model::job::Job;
+use crate::model::stop::Stop;
+use crate::present::report::{self, JsonRows};
+use crate::results;
+use crate::run::open_source;
 
 /// Say where a figure comes from, or list the users that it counts
 #[derive(clap::Args)]
@@ -34,10 +35,10 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self) -> Result<()> {
         let (job, tuning, stop) = (Job::load(&self.job)?, Tuning::from_environment()?, Stop::default());
-        let (archive, mut source) = (redis::archive(&job, &tuning, &stop)?, redis::source(&job, 1, &tuning, &stop)?);
-        let subject = self.question.subject(&job, &archive)?;
+        let (results, mut source) = (results::open(&job, &tuning, &stop)?, open_source(&job, 1, &tuning, &stop)?);
+        let subject = self.question.subject(&job, &results)?;
         let Some(side) = self.ids else {
-            let explanation = subject.explain(&mut *source, &archive)?;
+            let explanation = subject.explain(&mut *source, &results)?;
             return self.format.print(&explanation, |explanation| output::labelled(explanation.lines()));
         };
         tracing::info!("listing the users of {subject}");
@@ -47,7 +48,7 @@ impl Arguments {
         let shows_bar = !console::user_attended();
         let progress = &|read, expected| _ = shows_bar.then(|| bar(read, expected));
         let members =
-            Members { subject: &subject, side, force: self.force, archive: &archive, tuning: &tuning, progress };
+            Members { subject: &subject, side, force: self.force, results: &results, tuning: &tuning, progress };
         let mut out = report::stdout();
         match self.format {
             Format::Text => {
@@ -67,7 +68,7 @@ impl Arguments {
 /// An id with a line break would read as two users.
 fn one_line(id: &str) -> Result<&str> {
     if id.contains(char::is_control) {
-        return Err(Error::Invalid(format!("the id {id:?} does not fit on a line; --format json lists it")));
+        return Err(Error::invalid(format!("the id {id:?} does not fit on a line; --format json lists it")));
     }
     Ok(id)
 }

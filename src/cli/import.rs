@@ -5,12 +5,12 @@ use serde::Serialize;
 
 use super::event_log;
 use super::output::{self, Format};
-use crate::calendar::{Day, Span, list_days};
-use crate::error::Result;
-use crate::import::{Written, import};
-use crate::job::{Job, Missing};
-use crate::tuning::Tuning;
-use crate::words::grouped;
+use crate::compute::tuning::Tuning;
+use crate::ingest::import::{Written, import};
+use crate::model::calendar::{Day, Span, list_days};
+use crate::model::error::Result;
+use crate::model::job::{Job, Missing};
+use crate::model::words::grouped;
 
 /// Turn an event log into the job's daily bitmaps
 #[derive(clap::Args)]

@@ -2,13 +2,13 @@ use chrono::Utc;
 use chrono_tz::Tz;
 
 use super::output;
-use crate::discover::{Connection, Draft, Wishes};
-use crate::error::Result;
-use crate::inspect::Probe;
-use crate::job::{KeyEncoding, time_zone};
-use crate::redis::Client;
-use crate::stop::Stop;
-use crate::tuning::Tuning;
+use crate::compute::tuning::Tuning;
+use crate::model::error::Result;
+use crate::model::job::{KeyEncoding, time_zone};
+use crate::model::stop::Stop;
+use crate::onboard::init::{Connection, Draft, Wishes};
+use crate::onboard::inspect::Probe;
+use crate::store::redis::Client;
 
 const AFTER_HELP: &str = "\
 Examples:

@@ -26,7 +26,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::error::{Error, Result};
+use crate::model::error::{Error, Kind, Result};
 
 const AFTER_HELP: &str = "\
 Example:
@@ -100,7 +100,7 @@ pub fn main() -> ExitCode {
     let Cli { command, logging } = Cli::parse();
     logging.start();
     match command.execute() {
-        Ok(()) | Err(Error::OutputClosed) => ExitCode::SUCCESS,
+        Ok(()) | Err(Error { kind: Kind::OutputClosed, .. }) => ExitCode::SUCCESS,
         Err(error) => {
             tracing::error!("{error}");
             error.exit_code().into()

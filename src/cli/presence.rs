@@ -3,10 +3,10 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::output::Format;
-use crate::error::Result;
-use crate::job::Job;
-use crate::tracker::{Counts, Error, Tracker};
-use crate::words::grouped;
+use crate::ingest::tracker::{Counts, Error, Tracker};
+use crate::model::error::Result;
+use crate::model::job::Job;
+use crate::model::words::grouped;
 
 /// Count users by presence state, show one user's state, or set it
 #[derive(clap::Args)]

@@ -1,11 +1,11 @@
 use std::path::PathBuf;
 
-use crate::error::Result;
-use crate::job::Job;
-use crate::redis;
-use crate::report::View;
-use crate::stop::Stop;
-use crate::tuning::Tuning;
+use crate::compute::tuning::Tuning;
+use crate::model::error::Result;
+use crate::model::job::Job;
+use crate::model::stop::Stop;
+use crate::present::report::View;
+use crate::results;
 
 /// Print published figures
 #[derive(clap::Args)]
@@ -23,7 +23,7 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self) -> Result<()> {
         let job = Job::load(&self.job)?;
-        let archive = redis::archive(&job, &Tuning::from_environment()?, &Stop::default())?;
-        self.view.print_published(&job, &archive)
+        let results = results::open(&job, &Tuning::from_environment()?, &Stop::default())?;
+        self.view.print_published(&job, &results)
     }
 }

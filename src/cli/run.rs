@@ -4,16 +4,18 @@ use chrono::{DateTime, Utc};
 
 use super::logging;
 use super::output::{self, Format};
-use crate::calendar::list_days;
-use crate::engine::Share;
-use crate::error::{Error, Result};
-use crate::job::Job;
-use crate::prometheus::{self, Ending};
-use crate::redis;
+use crate::compute::engine::Share;
+use crate::compute::tuning::Tuning;
+use crate::model::calendar::list_days;
+use crate::model::error::{Error, Result};
+use crate::model::job::Job;
+use crate::model::stop::Stop;
+use crate::model::words::{byte_size, grouped};
+use crate::present::prometheus;
+use crate::results;
+use crate::run::Ending;
+use crate::run::open_source;
 use crate::run::{Backfill, Context, Estimate, Part, Request};
-use crate::stop::Stop;
-use crate::tuning::Tuning;
-use crate::words::{byte_size, grouped};
 
 /// Compute and publish the figures of every due day
 #[derive(clap::Args)]
@@ -68,10 +70,10 @@ impl Arguments {
     fn run(&self, job: &Job, backfill: Option<Backfill>) -> Result<()> {
         let (tuning, stop) = (Tuning::from_environment()?, Stop::on_signals()?);
         let request = self.request(backfill);
-        let archive = redis::archive(job, &tuning, &stop)?;
-        let mut source = redis::source(job, self.part.map_or(1, Share::parts), &tuning, &stop)?;
+        let results = results::open(job, &tuning, &stop)?;
+        let mut source = open_source(job, self.part.map_or(1, Share::parts), &tuning, &stop)?;
         let progress = logging::reading_progress();
-        let context = Context { job, archive: &archive, tuning: &tuning, stop: &stop, progress: &progress };
+        let context = Context { job, results: &results, tuning: &tuning, stop: &stop, progress: &progress };
         if self.dry_run {
             return self.format.print(&context.estimate(&mut *source, &request)?, in_words);
         }
@@ -88,7 +90,7 @@ impl Arguments {
 }
 
 fn write_textfile(path: &Path, job: Option<&Job>, ending: Ending) -> Result<()> {
-    let status = |job| redis::archive(job, &Tuning::from_environment()?, &Stop::default())?.status();
+    let status = |job| results::open(job, &Tuning::from_environment()?, &Stop::default())?.status();
     let status = job.and_then(|job| status(job).ok());
     prometheus::update_textfile(path, job.map(|job| job.name.as_str()), status.as_ref(), ending)
 }

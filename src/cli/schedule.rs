@@ -3,12 +3,12 @@ use std::path::PathBuf;
 use chrono::{DateTime, Utc};
 
 use super::run::past_instant;
-use crate::error::{Error, Result};
-use crate::feed::{Exposure, Feed, Listener};
-use crate::job::Job;
-use crate::schedule::{Clock, Scheduler};
-use crate::stop::Stop;
-use crate::tuning::Tuning;
+use crate::compute::tuning::Tuning;
+use crate::model::error::{Error, Result};
+use crate::model::job::Job;
+use crate::model::stop::Stop;
+use crate::present::feed::{Exposure, Feed, Listener};
+use crate::run::schedule::{Clock, Scheduler};
 
 /// Run jobs on their cron, until SIGINT or SIGTERM
 #[derive(clap::Args)]
@@ -33,7 +33,7 @@ impl Arguments {
         let (jobs, tuning, stop) = (Job::load_all(&self.jobs)?, Tuning::from_environment()?, Stop::on_signals()?);
         let scheduler = Scheduler::new(&jobs, self.now.map(Clock::starting_at).unwrap_or_default(), &tuning, &stop)?;
         let runtime =
-            tokio::runtime::Runtime::new().map_err(|error| Error::Failed(format!("cannot start threads: {error}")))?;
+            tokio::runtime::Runtime::new().map_err(|error| Error::failed("cannot start threads").because(error))?;
         let Some(address) = self.listen else { return runtime.block_on(scheduler.run()) };
         let feed = Feed::on_redis(&jobs, &tuning)?.with_endings(scheduler.endings.clone());
         let listener = Listener::bind(&address, self.exposure)?;

@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
-use crate::error::Result;
-use crate::feed::{self, Exposure, Feed, Listener};
-use crate::job::Job;
-use crate::stop::Stop;
-use crate::tuning::Tuning;
+use crate::compute::tuning::Tuning;
+use crate::model::error::Result;
+use crate::model::job::Job;
+use crate::model::stop::Stop;
+use crate::present::feed::{self, Exposure, Feed, Listener};
 
 const AFTER_HELP: &str = "\
 Examples:

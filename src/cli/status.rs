@@ -3,14 +3,14 @@ use std::path::PathBuf;
 use chrono::{DateTime, Utc};
 
 use super::output::{self, Format};
-use crate::archive::{JobStatus, RunRecord};
-use crate::calendar::{Day, list_days};
-use crate::error::Result;
-use crate::job::Job;
-use crate::redis;
-use crate::stop::Stop;
-use crate::tuning::Tuning;
-use crate::words::{byte_size, counted, grouped};
+use crate::compute::tuning::Tuning;
+use crate::model::calendar::{Day, list_days};
+use crate::model::error::Result;
+use crate::model::job::Job;
+use crate::model::stop::Stop;
+use crate::model::words::{byte_size, counted, grouped};
+use crate::results;
+use crate::results::{JobStatus, RunRecord};
 
 /// Show the last run, the newest day, gaps, and who holds the lease
 #[derive(clap::Args)]
@@ -25,8 +25,8 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn execute(self) -> Result<()> {
-        let archive = redis::archive(&Job::load(&self.job)?, &Tuning::from_environment()?, &Stop::default())?;
-        self.format.print(&archive.status()?, in_words)
+        let results = results::open(&Job::load(&self.job)?, &Tuning::from_environment()?, &Stop::default())?;
+        self.format.print(&results.status()?, in_words)
     }
 }
 

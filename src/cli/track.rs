@@ -1,7 +1,7 @@
 use super::users::UsersOnADay;
-use crate::error::Result;
-use crate::job::Job;
-use crate::tracker::{CheckInReport, Error, Tracker};
+use crate::ingest::tracker::{CheckInReport, Error, Tracker};
+use crate::model::error::Result;
+use crate::model::job::Job;
 
 /// Mark users active, and say whose first check-in of the day it was
 #[derive(clap::Args)]

@@ -1,11 +1,11 @@
 use chrono::{Datelike, NaiveDate, Weekday};
 
 use super::users::UsersOnADay;
-use crate::calendar::{Day, Unit};
-use crate::error::Result;
-use crate::job::Job;
-use crate::tracker::{Error, Tracker, UserReport};
-use crate::words::counted;
+use crate::ingest::tracker::{Error, Tracker, UserReport};
+use crate::model::calendar::{Day, Unit};
+use crate::model::error::Result;
+use crate::model::job::Job;
+use crate::model::words::counted;
 
 /// Show users' activity on a day, their active days that month, and their streaks
 #[derive(clap::Args)]

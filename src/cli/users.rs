@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use chrono::NaiveDate;
 
 use super::output::Format;
-use crate::calendar::Day;
-use crate::tracker::Tracker;
+use crate::ingest::tracker::Tracker;
+use crate::model::calendar::Day;
 
 #[derive(clap::Args)]
 pub struct UsersOnADay {

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::{Backfill, Request, fingerprint};
-use crate::archive::{Archive, Definition, Ledger, Redo};
-use crate::calendar::{Day, Span, list_days};
-use crate::error::{Error, Result};
-use crate::figure::Status;
-use crate::job::Job;
+use crate::model::calendar::{Day, Span, list_days};
+use crate::model::error::{Error, Result};
+use crate::model::figure::Status;
+use crate::model::job::Job;
+use crate::model::words::counted;
+use crate::results::{Definition, Ledger, Redo, Results};
 use crate::store::Write;
-use crate::words::counted;
 
 pub struct Agenda {
     pub last_closed: Day,
@@ -26,11 +26,11 @@ pub struct Agenda {
 
 impl Agenda {
     /// `resuming` is for a backfill that stepped aside, and so has marked its days already.
-    pub fn read(job: &Job, archive: &Archive, request: &Request, resuming: bool) -> Result<Self> {
-        let (meta, last_closed) = (archive.meta()?, job.last_closed_day(request.now));
+    pub fn read(job: &Job, results: &Results, request: &Request, resuming: bool) -> Result<Self> {
+        let (meta, last_closed) = (results.meta()?, job.last_closed_day(request.now));
         // In this order, a day that another run publishes meanwhile cannot seem to have lost its record.
-        let statuses = archive.statuses(Span::new(job.since, last_closed))?;
-        let stored = archive.ledger()?;
+        let statuses = results.statuses(Span::new(job.since, last_closed))?;
+        let stored = results.ledger()?;
         let mut agenda =
             Self { last_closed, ledger: stored.clone(), stored, statuses, due: Vec::new(), opening: Vec::new() };
         for (day, record) in agenda.ledger.days.range_mut(job.since..) {
@@ -43,9 +43,9 @@ impl Agenda {
         if let Some(before) = meta.definition {
             agenda.admit_changes(&before, &definition, request.accept_change)?;
         }
-        agenda.check_ledger(job, archive, request)?;
+        agenda.check_ledger(job, results, request)?;
         if job.metrics.need_first_days() {
-            agenda.check_first_days(archive, request)?;
+            agenda.check_first_days(results, request)?;
         }
         let id = request
             .backfill
@@ -54,7 +54,7 @@ impl Agenda {
             Some(backfill) => agenda.mark(backfill.range(job, last_closed)?, backfill, resuming, meta.backfill == id),
             None => agenda.due = Span::new(job.since, last_closed).days().filter(|day| agenda.is_open(*day)).collect(),
         }
-        agenda.opening.insert(0, archive.write_start(&definition, id));
+        agenda.opening.insert(0, results.write_start(&definition, id));
         Ok(agenda)
     }
 
@@ -72,7 +72,7 @@ impl Agenda {
     fn admit_changes(&mut self, before: &Definition, now: &Definition, accepted: bool) -> Result<()> {
         let changes = before.changes_to(now).join(", and ");
         if !changes.is_empty() && !accepted {
-            return Err(Error::Invalid(format!(
+            return Err(Error::invalid(format!(
                 "the job has changed {changes} since its figures were published. Run once with --accept-change to \
                  go on from them, or give the job a new name to start afresh"
             )));
@@ -117,7 +117,7 @@ impl Backfill {
         let asked = Span::new(self.from, self.to.unwrap_or(last_closed));
         let range = Span::new(asked.first.max(job.since), asked.last.min(last_closed));
         if range.len() == 0 {
-            return Err(Error::Invalid(match self.to {
+            return Err(Error::invalid(match self.to {
                 Some(to) if to < self.from => format!("--to {to} is before --from {}", self.from),
                 _ => format!(
                     "the range holds no closed day: the job starts on {} and the last closed day is {last_closed}",

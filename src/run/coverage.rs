@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::due::{Batch, evidence};
-use crate::archive::{Absorption, Ledger, Reading, Redo};
-use crate::calendar::{Day, Span};
-use crate::error::Result;
-use crate::job::{Family, Input, Job, Missing, Shards, Template};
-use crate::metric::{Evidence, Need};
-use crate::store::{Listing, Source};
+use crate::compute::source::{Listing, Source};
+use crate::model::calendar::{Day, Span};
+use crate::model::error::Result;
+use crate::model::job::{Family, Input, Job, Missing, Shards, Template};
+use crate::model::metric::{Evidence, Need};
+use crate::results::{Absorption, Ledger, Reading, Redo};
 
 const DAYS_A_LOOK_BACK: usize = 64;
 

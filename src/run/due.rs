@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashSet;
 
-use crate::archive::{Absorption, Ledger};
-use crate::calendar::{Day, Span};
-use crate::job::{Cohort, Family, Input, Job};
-use crate::metric::{Evidence, Need, Sheet};
+use crate::model::calendar::{Day, Span};
+use crate::model::job::{Cohort, Family, Input, Job};
+use crate::model::metric::{Evidence, Need, Sheet};
+use crate::results::{Absorption, Ledger};
 
 /// Bounds a plan's size however many segments a job has.
 const MAX_FIGURES_A_BATCH: usize = 100_000;

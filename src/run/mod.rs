@@ -3,13 +3,16 @@
 mod agenda;
 mod coverage;
 mod due;
+mod ending;
 mod outcome;
 mod parts;
 mod preflight;
 pub mod reach;
 mod recovery;
+pub mod schedule;
 mod session;
 mod settle;
+mod source;
 mod worksheet;
 
 use std::collections::HashMap;
@@ -21,18 +24,20 @@ use chrono::{DateTime, SubsecRound, Utc};
 use self::agenda::Agenda;
 pub use self::coverage::{Coverage, Knowledge};
 pub use self::due::Batch;
+pub use self::ending::{Ending, Endings};
 pub use self::outcome::Outcome;
 use self::preflight::Preflight;
 pub use self::preflight::{Estimate, discover};
 use self::session::Session;
-use crate::archive::{Archive, Attempt, Claim, Holder, Lease, RunRecord};
-use crate::calendar::Day;
-use crate::engine::Share;
-use crate::error::{Error, Result};
-use crate::job::Job;
-use crate::stop::Stop;
-use crate::store::Source;
-use crate::tuning::Tuning;
+pub use self::source::open_source;
+use crate::compute::engine::Share;
+use crate::compute::source::Source;
+use crate::compute::tuning::Tuning;
+use crate::model::calendar::Day;
+use crate::model::error::{Error, Kind, Result, kind_of};
+use crate::model::job::Job;
+use crate::model::stop::Stop;
+use crate::results::{Attempt, Claim, Holder, Lease, Results, RunRecord};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Backfill {
@@ -86,7 +91,7 @@ impl Request {
     fn check_window(&self, job: &Job) -> Result<()> {
         match job.window {
             Some(window) if !self.anytime && !window.is_open(self.now + self.timer.elapsed(), job.timezone) => {
-                Err(Error::OutsideWindow(format!(
+                Err(Error::outside_window(format!(
                     "it is outside the off-peak window, {window} in {}. The next run goes on from here, or --anytime runs now",
                     job.timezone
                 )))
@@ -99,7 +104,7 @@ impl Request {
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub job: &'a Job,
-    pub archive: &'a Archive,
+    pub results: &'a Results,
     pub tuning: &'a Tuning,
     pub stop: &'a Stop,
     /// Hears how many bytes have been read, and of how many.
@@ -109,7 +114,7 @@ pub struct Context<'a> {
 impl Context<'_> {
     /// What `run` would read. Nothing is written.
     pub fn estimate(&self, source: &mut dyn Source, request: &Request) -> Result<Estimate> {
-        let mut agenda = Agenda::read(self.job, self.archive, request, false)?;
+        let mut agenda = Agenda::read(self.job, self.results, request, false)?;
         if request.backfill.is_none() {
             agenda.due.extend(agenda.leftovers(self.job));
             agenda.due.sort_unstable();
@@ -130,11 +135,11 @@ impl Context<'_> {
             let mut lease = self.acquire(request, resuming)?;
             let worked =
                 self.work(source, request, &mut lease, &mut outcome, resuming).map_err(|error| lease.explain(error));
-            resuming = lease.is_wanted() && matches!(worked, Err(Error::LeaseHeld(_)));
+            resuming = lease.is_wanted() && kind_of(&worked) == Some(Kind::LeaseHeld);
             let recorded = match &worked {
                 // Bad input writes nothing, a part that leaves the publishing to another is no run yet,
                 // and a run without its lease has no say.
-                Err(Error::Invalid(_) | Error::LeaseHeld(_)) | Ok(false) => Ok(()),
+                Err(Error { kind: Kind::Invalid | Kind::LeaseHeld, .. }) | Ok(false) => Ok(()),
                 Ok(true) => self.record(request, &lease, &outcome, outcome.completeness().err().as_ref()),
                 Err(error) => self.record(request, &lease, &outcome, Some(error)),
             };
@@ -162,7 +167,7 @@ impl Context<'_> {
         let part = request.part.as_ref().map(|part| (part.share, part.run_name(self.job, request)));
         let (claim, waiting) = (Claim { holder, part, lifetime: self.tuning.lease }, Instant::now());
         loop {
-            match self.archive.acquire(&claim)? {
+            match self.results.acquire(&claim)? {
                 Attempt::Acquired(lease) => return Ok(*lease),
                 Attempt::Taken(_) if resuming => {}
                 // A backfill that died lets go within a lifetime too.
@@ -171,11 +176,11 @@ impl Context<'_> {
                         && holder.as_ref().is_none_or(|it| it.yields)
                         && waiting.elapsed() < 2 * claim.lifetime =>
                 {
-                    self.archive.ask_for_lease()?;
+                    self.results.ask_for_lease()?;
                 }
                 Attempt::Taken(holder) => {
                     let holder = holder.map_or("a run that is about to start".into(), |holder| holder.to_string());
-                    return Err(Error::LeaseHeld(format!("the job's lease is held by {holder}")));
+                    return Err(Error::lease_held(format!("the job's lease is held by {holder}")));
                 }
             }
             self.stop.sleep(claim.lifetime / 100)?;
@@ -194,14 +199,14 @@ impl Context<'_> {
         if resuming {
             request.check_window(self.job)?;
         }
-        let agenda = Agenda::read(self.job, self.archive, request, resuming)?;
+        let agenda = Agenda::read(self.job, self.results, request, resuming)?;
         let mut session =
             Session { context: self, request, source, lease, outcome, agenda, sighted: HashMap::default() };
         if let Some(part) = &request.part {
             return session.run_part(part);
         }
         // Tallies taken before this run must not be added to any taken after it.
-        session.agenda.opening.extend(self.archive.write_off_parts(None)?);
+        session.agenda.opening.extend(self.results.write_off_parts(None)?);
         if session.agenda.due.is_empty() {
             tracing::info!("no new day is due: the last closed one is {}", session.agenda.last_closed);
         }
@@ -226,7 +231,7 @@ impl Context<'_> {
             bytes_read: outcome.bytes_read,
             figures: outcome.figures.clone(),
         };
-        lease.commit([vec![self.archive.write_run(&record, matches!(error, None | Some(Error::Incomplete(_))))]])
+        lease.commit([vec![self.results.write_run(&record, error.is_none_or(|error| error.kind == Kind::Incomplete))]])
     }
 }
 

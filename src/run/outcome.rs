@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::coverage::{Coverage, Knowledge};
-use crate::archive::Changes;
-use crate::calendar::{Day, list_days};
-use crate::error::{Error, Result};
-use crate::job::{Input, Job};
-use crate::words::{byte_size, counted, grouped};
+use crate::model::calendar::{Day, list_days};
+use crate::model::error::{Error, Result};
+use crate::model::job::{Input, Job};
+use crate::model::words::{byte_size, counted, grouped};
+use crate::results::Changes;
 
 #[derive(Debug, Clone, Default)]
 pub struct Outcome {
@@ -46,7 +46,7 @@ impl Outcome {
         if troubles.is_empty() {
             Ok(())
         } else {
-            Err(Error::Incomplete(format!("published what it could. {}", troubles.join("; "))))
+            Err(Error::incomplete(format!("published what it could. {}", troubles.join("; "))))
         }
     }
 

@@ -8,11 +8,11 @@ use serde::Serialize;
 use super::coverage::{Coverage, Sightings};
 use super::due::Batch;
 use super::reach;
-use crate::archive::Ledger;
-use crate::calendar::{Day, Span};
-use crate::error::{Error, Result};
-use crate::job::{Family, Input, Job, KeyPattern, Missing, Shards};
-use crate::store::{Piece, Source};
+use crate::compute::source::{Piece, Source};
+use crate::model::calendar::{Day, Span};
+use crate::model::error::{Error, Result};
+use crate::model::job::{Family, Input, Job, KeyPattern, Missing, Shards};
+use crate::results::Ledger;
 
 /// What a run will read. A key that two batches need counts twice.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -67,7 +67,7 @@ impl<'a> Preflight<'a> {
                 format!("{} matches no key. Tried {}", job.family_name(*family), tried(job, *family, [*first, *last]));
             match family {
                 Family::Activity if !ledger.has_read_keys() => {
-                    return Err(Error::Invalid(format!(
+                    return Err(Error::invalid(format!(
                         "{nothing}. Check `since` and the template: `bitcohort init` shows the bitmaps that a server has"
                     )));
                 }

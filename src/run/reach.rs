@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use chrono::{DateTime, NaiveTime, Utc};
 
-use crate::calendar::{Day, Span, Unit};
-use crate::figure::{Label, Metric};
-use crate::job::Job;
-use crate::metric::{Evidence, Sheet};
+use crate::model::calendar::{Day, Span, Unit};
+use crate::model::figure::{Label, Metric};
+use crate::model::job::Job;
+use crate::model::metric::{Evidence, Sheet};
 
 const DAY_SECONDS: i64 = 86_400;
 

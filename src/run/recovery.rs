@@ -3,17 +3,17 @@
 
 use super::Request;
 use super::agenda::Agenda;
-use crate::archive::{Absorption, Archive, DayOutcome, Published, Reading};
-use crate::calendar::{Day, Unit, list_days};
-use crate::engine::StoredBlocks;
-use crate::error::{Error, Result};
-use crate::figure::{Label, Metric, Period};
-use crate::job::{Family, Job};
+use crate::compute::engine::StoredBlocks;
+use crate::model::calendar::{Day, Unit, list_days};
+use crate::model::error::{Error, Result};
+use crate::model::figure::{Label, Metric, Period};
+use crate::model::job::{Family, Job};
+use crate::results::{Absorption, DayOutcome, Published, Reading, Results};
 
 const DAYS_A_READ: usize = 64;
 
 impl Agenda {
-    pub(super) fn check_ledger(&mut self, job: &Job, archive: &Archive, request: &Request) -> Result<()> {
+    pub(super) fn check_ledger(&mut self, job: &Job, results: &Results, request: &Request) -> Result<()> {
         // A day's figures and its record are written together.
         let is_lost = |day: &Day| self.stored.day(*day).outcome.is_none();
         let lost: Vec<_> = self.statuses.keys().copied().filter(is_lost).collect();
@@ -22,15 +22,15 @@ impl Agenda {
         }
         let days = list_days(lost.iter().copied());
         if !may_rebuild(request) {
-            return Err(Error::Invalid(format!(
+            return Err(Error::invalid(format!(
                 "{:?}, which records the keys that were read for {days}, was evicted or deleted. Restore it, or run \
                  once with --accept-change to rebuild it from the published figures",
-                archive.ledger_key()
+                results.ledger_key()
             )));
         }
         tracing::warn!("the record of {days} was lost, and is rebuilt from the published figures");
         for days in lost.chunks(DAYS_A_READ) {
-            for (day, published) in days.iter().zip(archive.published(days)?) {
+            for (day, published) in days.iter().zip(results.published(days)?) {
                 self.rebuild_record(job, *day, &published);
             }
         }
@@ -54,12 +54,12 @@ impl Agenda {
         record.other_keys.extend(job.named_families().filter(is_dated).map(|family| (job.family_name(family), 1)));
     }
 
-    pub(super) fn check_first_days(&mut self, archive: &Archive, request: &Request) -> Result<()> {
-        let all_lost = self.ledger.has_first_days() && archive.list()?.is_empty();
+    pub(super) fn check_first_days(&mut self, results: &Results, request: &Request) -> Result<()> {
+        let all_lost = self.ledger.has_first_days() && results.list()?.is_empty();
         if !may_rebuild(request) {
-            return if all_lost { Err(archive.first_days_lost(None)) } else { Ok(()) };
+            return if all_lost { Err(results.first_days_lost(None)) } else { Ok(()) };
         }
-        let write_off = archive.write_off_lost_blocks()?;
+        let write_off = results.write_off_lost_blocks()?;
         if all_lost || write_off.is_some() {
             tracing::warn!("some first days were lost, and are rebuilt from the keys that remain");
             for record in self.ledger.days.values_mut() {

@@ -9,14 +9,15 @@ use super::preflight::{self, Preflight};
 use super::settle::settle;
 use super::worksheet::Worksheet;
 use super::{Context, Outcome, Request, fingerprint};
-use crate::archive::{BatchTally, DayOutcome, Lease, Redo};
-use crate::calendar::{Day, list_days};
-use crate::engine::{Products, Share, Work};
-use crate::error::{Error, Result};
-use crate::figure::Status;
-use crate::job::Input;
-use crate::store::{Source, Write};
-use crate::words::counted;
+use crate::compute::engine::{Products, Share, Work};
+use crate::compute::source::Source;
+use crate::model::calendar::{Day, list_days};
+use crate::model::error::{Kind, Result};
+use crate::model::figure::Status;
+use crate::model::job::Input;
+use crate::model::words::counted;
+use crate::results::{BatchTally, DayOutcome, Lease, Redo};
+use crate::store::Write;
 
 /// How often a batch starts over because its keys changed under it.
 const ATTEMPTS: usize = 4;
@@ -117,7 +118,7 @@ impl<'a> Session<'a, '_> {
                 }
             };
             match counts {
-                Err(Error::SourceChanged(change)) if attempt < ATTEMPTS => {
+                Err(change) if change.kind == Kind::SourceChanged && attempt < ATTEMPTS => {
                     tracing::warn!("{change}; reading the batch again")
                 }
                 counts => {
@@ -130,11 +131,11 @@ impl<'a> Session<'a, '_> {
     }
 
     fn count(&mut self, worksheet: &Worksheet, coverage: &Coverage, share: Share) -> Result<Vec<u64>> {
-        let Context { job, archive, tuning, stop, progress } = *self.context;
+        let Context { job, results, tuning, stop, progress } = *self.context;
         let (plan, lease, outcome) = (&worksheet.plan, &*self.lease, &mut *self.outcome);
         let listings: Vec<_> = plan.inputs.iter().map(|input| &coverage.listings[input]).collect();
         let work =
-            Work { plan, listings: &listings, first_days: archive, share, tuning, read_rate: job.source.max_read_rate };
+            Work { plan, listings: &listings, first_days: results, share, tuning, read_rate: job.source.max_read_rate };
         let advance = |bytes| {
             outcome.bytes_read += bytes;
             progress(outcome.bytes_read, outcome.bytes_expected);
@@ -142,12 +143,12 @@ impl<'a> Session<'a, '_> {
         };
         // Moving a first day earlier is right whether or not the batch goes on to be published.
         work.fold(self.source, advance, |blocks| {
-            lease.commit(in_small_groups(blocks).map(|group| archive.write_blocks(group)))
+            lease.commit(in_small_groups(blocks).map(|group| results.write_blocks(group)))
         })
     }
 
     fn publish(&mut self, batch: &Batch, Folded { mut coverage, worksheet, tally }: Folded) -> Result<()> {
-        let Context { job, archive, .. } = *self.context;
+        let Context { job, results, .. } = *self.context;
         worksheet.check_identities(&tally.counts)?;
         coverage.record(&mut self.agenda.ledger, worksheet.raw_users(&tally.counts));
         self.warn_of_forgotten_days();
@@ -157,14 +158,14 @@ impl<'a> Session<'a, '_> {
 
         let unfinished = self.agenda.leftovers(job).into_iter().find(|day| self.agenda.due.binary_search(day).is_err());
         let (mut transactions, mut outcome) = (Vec::new(), self.outcome.clone());
-        for (&day, published) in batch.due.iter().zip(archive.published(&batch.due)?) {
+        for (&day, published) in batch.due.iter().zip(results.published(&batch.due)?) {
             let computed = worksheet.figures(day, &tally.counts, &coverage, &self.agenda.ledger);
             let values = settle(day, &published, self.agenda.knew_more_first_days(day), computed, &mut outcome.figures);
             let is_final = published.is_final || self.agenda.last_closed - day >= i32::from(job.lookback_days);
             self.close_day(day, is_final, coverage.of(Input::activity(day)), unfinished);
             outcome.note_day(job, day, &coverage);
-            let mut writes = Vec::from(archive.write_day(day, &published, is_final, &values));
-            writes.extend([archive.write_record(day, &self.agenda.ledger), archive.write_revision()]);
+            let mut writes = Vec::from(results.write_day(day, &published, is_final, &values));
+            writes.extend([results.write_record(day, &self.agenda.ledger), results.write_revision()]);
             transactions.push(writes);
         }
         self.lease.commit(transactions)?;
@@ -216,7 +217,7 @@ impl<'a> Session<'a, '_> {
     }
 
     fn save_ledger(&mut self, mut writes: Vec<Write>) -> Result<()> {
-        writes.insert(0, self.context.archive.write_ledger(&self.agenda.stored, &self.agenda.ledger));
+        writes.insert(0, self.context.results.write_ledger(&self.agenda.stored, &self.agenda.ledger));
         self.lease.commit([writes])?;
         self.agenda.stored = self.agenda.ledger.clone();
         Ok(())

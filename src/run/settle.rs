@@ -1,9 +1,9 @@
 //! Decides, figure by figure, between what is published and what was just computed.
 
 use super::worksheet::Computed;
-use crate::archive::{Change, Changes, Published, field_name};
-use crate::calendar::{Day, Span};
-use crate::figure::{Label, Value};
+use crate::model::calendar::{Day, Span};
+use crate::model::figure::{Label, Value};
+use crate::results::{Change, Changes, Published, field_name};
 
 const EXAMPLES: usize = 5;
 

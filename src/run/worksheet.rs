@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use super::coverage::{Coverage, Trust};
 use super::due::Batch;
-use crate::archive::Ledger;
-use crate::calendar::Day;
-use crate::error::{Error, Result};
-use crate::figure::{Label, Value};
-use crate::job::{Input, Job};
-use crate::metric::{Measure, Need, Sheet};
-use crate::plan::{Plan, Planner, Ticket};
+use crate::compute::plan::{Plan, Planner, Ticket};
+use crate::model::calendar::Day;
+use crate::model::error::{Error, Result};
+use crate::model::figure::{Label, Value};
+use crate::model::job::{Input, Job};
+use crate::model::metric::{Measure, Need, Sheet};
+use crate::results::Ledger;
 
 struct PlannedMeasure {
     users: Ticket,
@@ -99,7 +99,7 @@ impl Worksheet {
             let total = self.plan.count(counts, *total);
             let parts: Vec<_> = parts.iter().map(|part| self.plan.count(counts, *part)).collect();
             if parts.iter().map(|part| u128::from(*part)).sum::<u128>() != u128::from(total) {
-                return Err(Error::Bug(format!(
+                return Err(Error::bug(format!(
                     "{law} fails on {day}: {parts:?} against {total}. Its batch was not published"
                 )));
             }
@@ -138,8 +138,8 @@ impl Worksheet {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::memory::MemoryKeys;
     use crate::store::KeyedSource;
+    use crate::store::memory::MemoryKeys;
 
     #[test]
     fn counts_that_do_not_add_up_are_a_bug() {
@@ -150,6 +150,6 @@ mod tests {
         let worksheet = Worksheet::new(&job, &batch, &coverage, &ledger);
         let slots = worksheet.plan.program.slots;
         worksheet.check_identities(&vec![0; slots]).unwrap();
-        assert!(matches!(worksheet.check_identities(&vec![1; slots]), Err(Error::Bug(_))));
+        assert_eq!(worksheet.check_identities(&vec![1; slots]).unwrap_err().kind, crate::model::error::Kind::Bug);
     }
 }

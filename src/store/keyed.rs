@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::{Listing, Piece, ShardIndex, Slice, Source};
-use crate::error::{Error, Result};
-use crate::job::{Family, Input, Job, KeyPattern, Shards};
+use super::ShardIndex;
+use crate::compute::source::{Listing, Piece, Slice, Source};
+use crate::model::error::{Error, Result};
+use crate::model::job::{Family, Input, Job, KeyPattern, Shards};
 
 /// Keys asked about in one call, which bounds memory however many days and shards there are.
 const SURVEY_KEYS: usize = 16_384;
@@ -158,7 +159,9 @@ impl<K: Keyspace> Source for KeyedSource<K> {
         for ((slice, range), chunk) in slices.iter().zip(&ranges).zip(&chunks) {
             if chunk.len() != slice.len {
                 let key = &range.key;
-                return Err(Error::SourceChanged(format!("{key:?} expired or changed length while it was being read")));
+                return Err(Error::source_changed(format!(
+                    "{key:?} expired or changed length while it was being read"
+                )));
             }
             if slice.offset == 0 {
                 refuse_hyperloglog(&range.key, chunk)?;
@@ -178,7 +181,7 @@ pub fn is_hyperloglog(head: &[u8]) -> bool {
 
 pub fn refuse_hyperloglog(key: &str, head: &[u8]) -> Result<()> {
     match is_hyperloglog(head) {
-        true => Err(Error::Invalid(format!(
+        true => Err(Error::invalid(format!(
             "{key:?} is a HyperLogLog, not a bitmap: it estimates a count and does not say who was active"
         ))),
         false => Ok(()),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use crate::job::KeyPattern;
+use crate::model::job::KeyPattern;
 
 #[derive(Default)]
 pub struct ShardIndex {

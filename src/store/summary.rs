@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::error::Result;
+use crate::model::error::Result;
 
 pub type Fields = BTreeMap<String, String>;
 

@@ -1,0 +1,135 @@
+//! Where a figure comes from: its definition, its keys, and the users that it counts. Nothing is written.
+
+mod definition;
+mod ids;
+mod members;
+mod question;
+mod text;
+
+use serde::Serialize;
+
+pub use self::ids::Namer;
+pub use self::members::{Members, Side};
+pub use self::question::Question;
+use crate::compute::source::Source;
+use crate::model::calendar::Day;
+use crate::model::error::Result;
+use crate::model::figure::Figure;
+use crate::model::job::{Family, Input, Job};
+use crate::model::metric::{Evidence, Measure, Recipe};
+use crate::results::{Ledger, Results, field_name};
+use crate::run::{self, Batch, Coverage, Knowledge};
+
+/// The one figure that a question is about.
+pub struct Subject {
+    /// With this figure's metric in place of its own.
+    job: Job,
+    segment: Option<usize>,
+    recipe: Recipe,
+    date: Day,
+    published: Option<Figure>,
+}
+
+/// Serializes as `explain --format json` prints it.
+#[derive(Debug, Serialize)]
+pub struct Explanation {
+    name: String,
+    /// `None` when it is not published.
+    figure: Option<Figure>,
+    users: String,
+    base: Option<String>,
+    notes: Vec<String>,
+    hash: String,
+    field: String,
+    inputs: Vec<InputState>,
+}
+
+/// One bitmap that the figure reads.
+#[derive(Debug, Serialize)]
+struct InputState {
+    /// Its place in the job file.
+    setting: String,
+    day: Option<Day>,
+    patterns: Vec<String>,
+    keys_now: u64,
+    state: State,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum State {
+    Present,
+    /// It has no keys, and counts as nobody.
+    Empty,
+    Unknown,
+    Shrunk,
+    Gone,
+}
+
+impl Subject {
+    fn survey(&self, source: &mut dyn Source, ledger: &Ledger) -> Result<Coverage<'_>> {
+        let needs = self.recipe.measure.needs.iter().map(|need| (self.segment, *need));
+        let batch = Batch::reading(&self.job, needs);
+        run::discover(&self.job, source, std::slice::from_ref(&batch))?;
+        Coverage::survey(&self.job, source, ledger, &batch)
+    }
+
+    pub fn explain(&self, source: &mut dyn Source, results: &Results) -> Result<Explanation> {
+        let (Self { job, recipe, date, .. }, ledger) = (self, results.ledger()?);
+        let coverage = self.survey(source, &ledger)?;
+        let state = |input: &Input| InputState {
+            setting: job.family_name(input.family),
+            day: input.day,
+            patterns: job.patterns(*input).iter().map(|pattern| job.spell(pattern)).collect(),
+            keys_now: coverage.listings[input].keys,
+            state: State::of(*input, &coverage, &ledger),
+        };
+        Ok(Explanation {
+            name: self.to_string(),
+            figure: self.published.clone(),
+            users: definition::in_words(job, &recipe.measure.users),
+            base: recipe.measure.base.as_ref().map(|base| definition::in_words(job, base)),
+            notes: self.notes(results),
+            hash: results.key(recipe.label.last_day(*date)),
+            field: field_name(&recipe.label),
+            inputs: coverage.listings.keys().map(state).collect(),
+        })
+    }
+
+    fn notes(&self, results: &Results) -> Vec<String> {
+        let (job, Measure { users, needs, .. }) = (&self.job, &self.recipe.measure);
+        let mut notes = Vec::new();
+        if let Some(segment) = &self.recipe.label.segment {
+            notes.push(format!("A user counts only on the days when they are in the segment {segment:?}."));
+        }
+        if !job.source.exclude.is_empty() {
+            notes.push("Users in source.exclude are left out.".into());
+        }
+        if users.reads_first_days() {
+            let record = results.key("first:*");
+            notes.push(format!("First seen means by the whole job, which keeps each user's first day in {record}."));
+        }
+        if needs.iter().any(|need| need.evidence == Evidence::FirstDays) {
+            notes.push("That record outlives the keys, so the cohort's own keys are not read.".into());
+        }
+        if needs.iter().any(|need| need.span.first < job.since) {
+            notes.push(format!("Days before {}, the job's `since`, are unknown.", job.since));
+        }
+        notes
+    }
+}
+
+impl State {
+    fn of(input: Input, coverage: &Coverage, ledger: &Ledger) -> Self {
+        let keys = coverage.listings[&input].keys;
+        let reading = input.day.filter(|_| input.family == Family::Activity).and_then(|day| ledger.day(day).reading);
+        match coverage.of(input) {
+            Knowledge::Gone => Self::Gone,
+            Knowledge::Unknown => Self::Unknown,
+            Knowledge::Shrunk => Self::Shrunk,
+            Knowledge::Known if reading.is_some_and(|reading| reading.users > 0 && keys < reading.keys) => Self::Shrunk,
+            Knowledge::Known if keys == 0 => Self::Empty,
+            Knowledge::Known => Self::Present,
+        }
+    }
+}

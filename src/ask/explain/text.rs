@@ -1,0 +1,79 @@
+//! An explanation, for people.
+
+use std::fmt;
+
+use super::{Explanation, InputState, State, Subject};
+use crate::model::figure::{Figure, Metric, Period, Status};
+use crate::model::words::{counted, grouped};
+
+/// `retention, week of 2025-01-06, cohort new, n = 1, segment ios`.
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (label, date) = (&self.recipe.label, self.date);
+        let when = match label.period {
+            Period::DAY => date.to_string(),
+            Period::Calendar(unit) => format!("{} of {date}", unit.name()),
+            Period::Rolling(days) => format!("{} to {date}", counted(days, "day")),
+        };
+        let mut parts = vec![label.metric.name().to_owned(), when];
+        parts.extend(label.cohort.as_ref().map(|cohort| format!("cohort {cohort}")));
+        parts.extend(label.offset.map(|offset| format!("n = {offset}")));
+        parts.extend(label.segment.as_ref().map(|segment| format!("segment {segment}")));
+        f.write_str(&parts.join(", "))
+    }
+}
+
+impl Explanation {
+    /// Labels and their lines. An empty label goes on from the one above.
+    pub fn lines(&self) -> Vec<(&'static str, String)> {
+        let unpublished = "no: its last day has not been processed, or days that it needs were unknown";
+        let mut lines = vec![
+            ("figure", self.name.clone()),
+            ("published", self.figure.as_ref().map_or(unpublished.into(), value)),
+            ("counts", self.users.clone()),
+        ];
+        lines.extend(self.base.clone().map(|base| ("out of", base)));
+        lines.extend(self.notes.iter().map(|note| ("", note.clone())));
+        lines.extend(self.figure.as_ref().map(|_| ("stored at", format!("HGET {} {}", self.hash, self.field))));
+        let alike = |a: &InputState, b: &InputState| {
+            (&a.setting, a.state, a.day.map(|day| day + 1)) == (&b.setting, b.state, b.day)
+        };
+        let keys = self.inputs.chunk_by(alike).filter_map(keys);
+        lines.extend(keys.enumerate().map(|(at, line)| (if at == 0 { "reads" } else { "" }, line)));
+        lines
+    }
+}
+
+fn value(Figure { label, value, status, .. }: &Figure) -> String {
+    let share = match (value.base.map(grouped), value.rate()) {
+        (None, _) => String::new(),
+        (Some(base), Some(ratio)) if label.metric == Metric::QuickRatio => format!(" to {base} ({ratio:.2})"),
+        (Some(base), Some(rate)) => format!(" of {base} ({:.1}%)", 100.0 * rate),
+        (Some(base), None) => format!(" of {base}"),
+    };
+    let status = match status {
+        Status::Final => "final",
+        Status::Provisional => "provisional",
+    };
+    let partial = if value.partial { ", partial: some of its days were unknown or had shrunk" } else { "" };
+    format!("{}{share}, {status}{partial}", grouped(value.users))
+}
+
+/// One setting's keys over a run of days that are in the same state.
+fn keys(run: &[InputState]) -> Option<String> {
+    let (first, last) = (run.first()?, run.last()?);
+    let names = match (&first.patterns[..], &last.patterns[..]) {
+        (few, _) if run.len() == 1 && few.len() <= 4 => few.join(", "),
+        (from @ [_, _, ..], to) if from.len() <= 4 => format!("{} to {}", from.join(", "), to.join(", ")),
+        (from, to) => format!("{} to {}", from.first()?, to.last()?),
+    };
+    let found = counted(run.iter().map(|input| input.keys_now).sum::<u64>(), "key");
+    let state = match first.state {
+        State::Present => found,
+        State::Empty => "no keys, which counts as nobody".into(),
+        State::Unknown => format!("{found}, so unknown"),
+        State::Shrunk => format!("{found}, fewer than were read"),
+        State::Gone => format!("{found}: keys that were read have gone"),
+    };
+    Some(format!("{}: {names} ({state})", first.setting))
+}

@@ -1,0 +1,3 @@
+//! Questions that are answered on the spot, and write nothing.
+
+pub mod explain;

@@ -1,0 +1,169 @@
+//! Set operations on words, in the widest instructions that the processor has.
+
+#![allow(unsafe_code)]
+
+#[cfg(target_arch = "aarch64")]
+mod neon;
+mod portable;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+#[cfg(target_arch = "x86_64")]
+pub use self::x86::prefetch;
+
+pub use crate::model::first_days::BLOCK_BYTES;
+
+/// Aligned, so that no vector load straddles two cache lines.
+#[derive(Clone)]
+#[repr(align(64))]
+pub struct Block(pub [u64; BLOCK_BYTES / 8]);
+
+impl Block {
+    pub const EMPTY: Self = Self([0; BLOCK_BYTES / 8]);
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Operation {
+    Union,
+    Intersection,
+    Difference,
+    SymmetricDifference,
+}
+
+/// Only `Kernel::available` makes one, so its instructions are known to exist here.
+#[derive(Debug, Clone, Copy)]
+pub struct Kernel {
+    name: &'static str,
+    combine: unsafe fn(Operation, &mut [u64], &[u64], &[u64]) -> bool,
+    count_shared: unsafe fn(&[u64], &[u64]) -> u64,
+}
+
+impl Kernel {
+    const PORTABLE: Self = Self { name: "portable", combine: portable::combine, count_shared: portable::count_shared };
+
+    /// The kernels that this processor can run, fastest first.
+    pub fn available() -> Vec<Self> {
+        let mut kernels = Vec::new();
+        #[cfg(target_arch = "x86_64")]
+        kernels.extend(x86::detect());
+        #[cfg(target_arch = "aarch64")]
+        kernels.extend(neon::detect());
+        kernels.push(Self::PORTABLE);
+        kernels
+    }
+
+    pub fn fastest() -> Self {
+        Self::available().first().copied().unwrap_or(Self::PORTABLE)
+    }
+
+    pub fn name(self) -> &'static str {
+        self.name
+    }
+
+    /// Writes `a operation b` to `out`, and says whether any bit of it is set.
+    pub fn combine(self, operation: Operation, out: &mut [u64], a: &[u64], b: &[u64]) -> bool {
+        // SAFETY: the kernel's processor features were detected before it was made.
+        unsafe { (self.combine)(operation, out, a, b) }
+    }
+
+    /// The size of the intersection, without building it.
+    pub fn count_shared(self, a: &[u64], b: &[u64]) -> u64 {
+        // SAFETY: the kernel's processor features were detected before it was made.
+        unsafe { (self.count_shared)(a, b) }
+    }
+}
+
+/// The offsets of the set bits, numbered as SETBIT does: bit 0 is the first byte's highest.
+pub fn set_bits(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    let occupied = (0u64..).zip(bytes).filter(|(_, byte)| **byte != 0);
+    occupied.flat_map(|(at, byte)| (0..8).filter_map(move |bit| (byte & (0x80 >> bit) != 0).then_some(at * 8 + bit)))
+}
+
+/// Reads a bit as GETBIT does: those past the end are clear.
+pub fn has_bit(bytes: &[u8], offset: usize) -> bool {
+    bytes.get(offset / 8).is_some_and(|byte| byte & (0x80 >> (offset % 8)) != 0)
+}
+
+/// Sets a bit as SETBIT does, growing the bitmap to hold it.
+pub fn set_bit(bytes: &mut Vec<u8>, offset: usize) {
+    if bytes.len() <= offset / 8 {
+        bytes.resize(offset / 8 + 1, 0);
+    }
+    bytes[offset / 8] |= 0x80 >> (offset % 8);
+}
+
+/// Only x86-64 can be asked to prefetch in stable Rust.
+#[cfg(not(target_arch = "x86_64"))]
+pub fn prefetch(_bytes: &[u8]) {}
+
+/// ORs `bytes` into the start of `into`.
+pub fn or_into(into: &mut [u8], bytes: &[u8]) {
+    for (into, byte) in into.iter_mut().zip(bytes) {
+        *into |= byte;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Every length up to two unrolled rounds and a tail, at every alignment.
+    fn operands(mut check: impl FnMut(Kernel, &[u64], &[u64])) {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let random: Vec<u64> = (0..700).map(|_| rng.u64(..)).collect();
+        for words in [random, vec![u64::MAX; 700], vec![0; 700]] {
+            for kernel in Kernel::available() {
+                for (len, skew) in (0..=340).flat_map(|len| (0..8).map(move |skew| (len, skew))) {
+                    check(kernel, &words[skew..][..len], &words[350..][..len]);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn every_kernel_counts_as_a_loop_over_bits_does() {
+        operands(|kernel, a, b| {
+            let shared = |(a, b): (&u64, &u64)| (0..64).map(|i| (a & b) >> i & 1).sum::<u64>();
+            let expected: u64 = a.iter().zip(b).map(shared).sum();
+            assert_eq!(kernel.count_shared(a, b), expected, "{}", kernel.name);
+        });
+    }
+
+    #[test]
+    fn no_kernel_overflows_on_full_blocks() {
+        for full in [1, 40].map(|blocks| vec![u64::MAX; blocks * BLOCK_BYTES / 8]) {
+            for kernel in Kernel::available() {
+                assert_eq!(kernel.count_shared(&full, &full), full.len() as u64 * 64, "{}", kernel.name);
+            }
+        }
+    }
+
+    #[test]
+    fn every_kernel_combines_word_by_word() {
+        type Naive = fn(u64, u64) -> u64;
+        let operations: [(Operation, Naive); 4] = [
+            (Operation::Union, |a, b| a | b),
+            (Operation::Intersection, |a, b| a & b),
+            (Operation::Difference, |a, b| a & !b),
+            (Operation::SymmetricDifference, |a, b| a ^ b),
+        ];
+        operands(|kernel, a, b| {
+            for (operation, naive) in operations {
+                let expected: Vec<_> = a.iter().zip(b).map(|(a, b)| naive(*a, *b)).collect();
+                let mut out = vec![7; a.len()];
+                let occupied = kernel.combine(operation, &mut out, a, b);
+                assert_eq!(out, expected, "{}", kernel.name);
+                assert_eq!(occupied, expected.iter().any(|word| *word != 0));
+            }
+        });
+    }
+
+    #[test]
+    fn bit_zero_is_the_highest_of_the_first_byte() {
+        let mut bytes = Vec::new();
+        set_bit(&mut bytes, 0);
+        set_bit(&mut bytes, 23);
+        assert_eq!(bytes, [0x80, 0, 1]);
+        assert_eq!(set_bits(&bytes).collect::<Vec<_>>(), [0, 23]);
+    }
+}

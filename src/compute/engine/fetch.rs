@@ -1,0 +1,134 @@
+//! Cuts the users into tiles, and pulls a few megabytes of them at a time.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::Work;
+use super::tile::Tile;
+use crate::compute::bits::BLOCK_BYTES;
+use crate::compute::plan::Step;
+use crate::compute::source::{Piece, Slice, Source};
+use crate::model::error::Result;
+use crate::model::first_days::BlockId;
+
+const LOAD_BYTES: usize = 8 << 20;
+const DEFAULT_CHUNK_BYTES: usize = 64 << 10;
+/// What a slice costs in memory and on the wire however short it is.
+const SLICE_OVERHEAD: usize = 512;
+
+/// Tiles with their bytes.
+#[derive(Default)]
+pub struct Load {
+    pub tiles: Vec<Tile>,
+    pub chunks: Vec<Vec<u8>>,
+    /// For each tile and input in turn, where its chunks end.
+    ends: Vec<u32>,
+    pub first_days: BTreeMap<BlockId, Vec<u8>>,
+}
+
+impl Load {
+    /// The chunks of some of a tile's inputs.
+    pub fn chunks_of(&self, tile: usize, inputs: std::ops::Range<usize>) -> &[Vec<u8>] {
+        let per_tile = self.ends.len() / self.tiles.len();
+        let end_before = |at: usize| (tile * per_tile + at).checked_sub(1).map_or(0, |at| self.ends[at] as usize);
+        &self.chunks[end_before(inputs.start)..end_before(inputs.end)]
+    }
+}
+
+pub struct Fetcher<'a> {
+    work: &'a Work<'a>,
+    /// Whether the program loads each input.
+    used: Vec<bool>,
+    /// Each shard's length in bytes.
+    extents: BTreeMap<u64, u64>,
+    /// The size of each stored block of first days.
+    stored: BTreeMap<BlockId, usize>,
+}
+
+impl<'a> Fetcher<'a> {
+    pub fn new(work: &'a Work) -> Result<Self> {
+        let mut used = vec![false; work.plan.inputs.len()];
+        for step in &work.plan.program.steps {
+            if let Step::Input { input, .. } = step {
+                used[*input as usize] = true;
+            }
+        }
+        let stored = if work.plan.reads_first_days() { work.first_days.list()? } else { BTreeMap::new() };
+        let listings = work.listings.iter().zip(&used).filter(|(_, used)| **used);
+        let live = listings.flat_map(|(listing, _)| &listing.pieces).map(|piece| (piece.shard, piece.len));
+        // Users whose keys have all expired still count in their cohorts.
+        let remembered = stored.keys().map(|block| (block.shard, block.offset() + BLOCK_BYTES as u64));
+        let mut extents = FxHashMap::default();
+        for (shard, len) in live.chain(remembered) {
+            let extent = extents.entry(shard).or_default();
+            *extent = len.max(*extent);
+        }
+        Ok(Self { work, used, extents: extents.into_iter().collect(), stored })
+    }
+
+    /// The bytes of one bitmap over all the users to fold.
+    pub fn extent(&self) -> u64 {
+        self.extents.iter().map(|(shard, len)| self.work.share.bytes(*shard, *len)).sum()
+    }
+
+    /// Stops early when `deliver` returns false.
+    pub fn fetch(&self, source: &mut dyn Source, mut deliver: impl FnMut(Load) -> bool) -> Result<()> {
+        // Under a rate limit a load takes about a second, so that stopping stays prompt.
+        let load_bytes = self.work.read_rate.map_or(LOAD_BYTES, |rate| LOAD_BYTES.min(rate as usize));
+        let chunk_bytes = self.work.tuning.chunk_bytes.unwrap_or_else(|| self.chunk_bytes(load_bytes));
+        let tiles = self.extents.iter().flat_map(|(shard, len)| self.work.share.tiles(*shard, *len, chunk_bytes));
+        let mut tiles = tiles.peekable();
+        let mut ahead: Vec<_> = self.work.listings.iter().map(|listing| &listing.pieces[..]).collect();
+        while tiles.peek().is_some() {
+            let (mut load, mut slices, mut blocks, mut cost) = (Load::default(), Vec::new(), Vec::new(), 0);
+            for tile in tiles.by_ref() {
+                let known = (slices.len(), blocks.len());
+                self.add_slices(tile, &mut ahead, &mut slices, &mut load.ends);
+                blocks.extend(self.stored_in(tile));
+                load.tiles.push(tile);
+                let tile_cost = SLICE_OVERHEAD
+                    + self.used.len() * size_of::<u32>()
+                    + slices[known.0..].iter().map(|slice| slice.len + SLICE_OVERHEAD).sum::<usize>()
+                    + blocks[known.1..].iter().map(|(_, size)| size).sum::<usize>();
+                cost += tile_cost;
+                if cost + tile_cost > load_bytes {
+                    break;
+                }
+            }
+            load.chunks = source.read(&slices)?;
+            load.first_days = blocks.iter().map(|(id, _)| *id).zip(self.work.first_days.read(&blocks)?).collect();
+            if !deliver(load) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The largest chunk with which one tile fits a load.
+    fn chunk_bytes(&self, load_bytes: usize) -> usize {
+        let most_of_a_shard = |pieces: &[Piece]| pieces.chunk_by(|a, b| a.shard == b.shard).map(<[_]>::len).max();
+        let pieces: usize = self.work.listings.iter().filter_map(|listing| most_of_a_shard(&listing.pieces)).sum();
+        1 << (load_bytes / pieces.max(1)).clamp(BLOCK_BYTES, DEFAULT_CHUNK_BYTES).ilog2()
+    }
+
+    /// `ahead` holds each input's pieces from the last tile's shard on, since tiles ascend.
+    fn add_slices(&self, tile: Tile, ahead: &mut [&[Piece]], slices: &mut Vec<Slice>, ends: &mut Vec<u32>) {
+        for ((&input, pieces), used) in self.work.plan.inputs.iter().zip(ahead).zip(&self.used) {
+            *pieces = &pieces[pieces.iter().take_while(|piece| piece.shard < tile.shard).count()..];
+            let of_shard = pieces.iter().take_while(|piece| piece.shard == tile.shard);
+            let reaching = of_shard.filter(|piece| *used && piece.len > tile.offset);
+            slices.extend(reaching.map(|&piece| {
+                let len = (piece.len - tile.offset).min(tile.len as u64) as usize;
+                Slice { input, piece, offset: tile.offset, len }
+            }));
+            ends.push(slices.len() as u32);
+        }
+    }
+
+    fn stored_in(&self, tile: Tile) -> impl Iterator<Item = (BlockId, usize)> {
+        let first = BlockId { shard: tile.shard, index: (tile.offset / BLOCK_BYTES as u64) as u32 };
+        let end = BlockId { index: first.index + tile.len.div_ceil(BLOCK_BYTES) as u32, ..first };
+        self.stored.range(first..end).map(|(id, size)| (*id, *size))
+    }
+}

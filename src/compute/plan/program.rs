@@ -1,0 +1,106 @@
+//! A circuit as steps over as few registers as it can do with, so that they stay in cache.
+
+use super::circuit::{EMPTY, Gate, Node};
+use crate::compute::bits::Operation;
+
+/// About four days of retention, whose newer operands fit the nearest cache together.
+const COUNTS_TOGETHER: usize = 128;
+
+/// A set built this few gates ago is still in that cache, so its counts run at once.
+const FRESH_GATES: usize = 64;
+
+/// Register 0 is always empty, and a step never writes a register that it reads.
+pub type Register = u32;
+
+#[derive(Debug, Clone, Copy, Hash)]
+pub enum Step {
+    Input { to: Register, input: u32 },
+    Plane { to: Register, plane: u8 },
+    Combine { operation: Operation, to: Register, a: Register, b: Register },
+    Count { slot: u32, a: Register, b: Register },
+}
+
+#[derive(Debug, Hash)]
+pub struct Program {
+    pub steps: Vec<Step>,
+    pub registers: usize,
+    /// Slot 0 is always zero.
+    pub slots: usize,
+    /// Where each node ended up: a count's slot, or a kept set's register.
+    places: Vec<u32>,
+}
+
+impl Program {
+    /// Leaves out the gates that feed neither a count nor one of `kept`.
+    pub fn new(gates: &[Gate], kept: &[Node]) -> Self {
+        const UNUSED: usize = 0;
+        let order = running_order(gates);
+        let mut last_use = vec![UNUSED; gates.len()];
+        kept.iter().for_each(|node| last_use[node.0 as usize] = usize::MAX);
+        for (time, &at) in order.iter().enumerate().rev() {
+            if matches!(gates[at], Gate::Count(..)) {
+                last_use[at] = time;
+            }
+            if last_use[at] != UNUSED {
+                operands(gates[at]).for_each(|operand| last_use[operand] = last_use[operand].max(time));
+            }
+        }
+
+        let mut program = Self { steps: Vec::new(), registers: 1, slots: 1, places: vec![0; gates.len()] };
+        let mut free = Vec::new();
+        for (time, &at) in order.iter().enumerate().filter(|(_, at)| last_use[**at] != UNUSED) {
+            let gate = &gates[at];
+            let to = match gate {
+                Gate::Empty => continue,
+                Gate::Count(..) => next(&mut program.slots),
+                _ => free.pop().unwrap_or_else(|| next(&mut program.registers)),
+            };
+            program.places[at] = to;
+            program.steps.extend(match *gate {
+                Gate::Empty => None,
+                Gate::Input(input) => Some(Step::Input { to, input }),
+                Gate::Plane(plane) => Some(Step::Plane { to, plane }),
+                Gate::Combine(operation, a, b) => {
+                    Some(Step::Combine { operation, to, a: program.place(a), b: program.place(b) })
+                }
+                Gate::Count(a, b) => Some(Step::Count { slot: to, a: program.place(a), b: program.place(b) }),
+            });
+            free.extend(operands(*gate).filter(|operand| last_use[*operand] == time).map(|done| program.places[done]));
+        }
+        program
+    }
+
+    pub(super) fn place(&self, node: Node) -> u32 {
+        self.places[node.0 as usize]
+    }
+}
+
+/// Counts wait for others and then go by their older operand, so that it is fetched once for several.
+fn running_order(gates: &[Gate]) -> Vec<usize> {
+    let (mut order, mut waiting) = (Vec::with_capacity(gates.len()), Vec::new());
+    for (at, gate) in gates.iter().enumerate() {
+        match gate {
+            Gate::Count(_, older) if at - older.0 as usize > FRESH_GATES => waiting.push((*older, at)),
+            _ => order.push(at),
+        }
+        if waiting.len() == COUNTS_TOGETHER || at + 1 == gates.len() {
+            waiting.sort_unstable();
+            order.extend(waiting.drain(..).map(|(_, at)| at));
+        }
+    }
+    order
+}
+
+fn next(count: &mut usize) -> u32 {
+    *count += 1;
+    *count as u32 - 1
+}
+
+/// The distinct gates that `gate` reads.
+fn operands(gate: Gate) -> impl Iterator<Item = usize> {
+    let pair = match gate {
+        Gate::Combine(_, a, b) | Gate::Count(a, b) => [a, if a == b { EMPTY } else { b }],
+        _ => [EMPTY; 2],
+    };
+    pair.into_iter().filter(|node| *node != EMPTY).map(|node| node.0 as usize)
+}

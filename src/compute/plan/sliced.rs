@@ -1,0 +1,112 @@
+//! Arithmetic on a number for each user, held as one set for each of its bits.
+
+use super::circuit::{Circuit, EMPTY, Gate, Node};
+use crate::model::calendar::{Day, Span};
+use crate::model::first_days::{DAY_BITS, PLANES, SEEN};
+
+/// How many days of a window each user was active on, lowest bit first.
+#[derive(Clone)]
+pub struct Counter(Vec<Node>);
+
+impl Counter {
+    pub fn up_to(most: u32) -> Self {
+        Self(vec![EMPTY; most.max(1).ilog2() as usize + 1])
+    }
+
+    /// Adds one for the users of `entering`, and takes one from those of `leaving`.
+    pub fn slide(&mut self, circuit: &mut Circuit, entering: Node, leaving: Node) {
+        let mut toggling = circuit.xor(entering, leaving);
+        for plane in &mut self.0 {
+            // A carry passes through a one, and a borrow through a zero.
+            let passes = circuit.xor(*plane, leaving);
+            *plane = circuit.xor(*plane, toggling);
+            toggling = circuit.and(toggling, passes);
+        }
+    }
+
+    /// The users of `among` at `value`.
+    pub fn equals(&self, circuit: &mut Circuit, among: Node, value: u16) -> Node {
+        let planes = self.0.iter().enumerate();
+        planes.fold(among, |users, (bit, plane)| circuit.select(users, *plane, value >> bit & 1 == 1))
+    }
+
+    /// Two sets whose intersection is the users who have at least the bits of `mask`, which is not zero.
+    pub fn has_bits(&self, circuit: &mut Circuit, mask: u16) -> [Node; 2] {
+        let mut halves = [None; 2];
+        for (bit, plane) in self.0.iter().enumerate().filter(|(bit, _)| mask >> bit & 1 == 1) {
+            let half = &mut halves[usize::from(2 * bit >= self.0.len())];
+            *half = Some(half.map_or(*plane, |half| circuit.and(half, *plane)));
+        }
+        let [low, high] = halves;
+        [low.or(high), high.or(low)].map(|half| half.unwrap_or(EMPTY))
+    }
+}
+
+/// Each user's first day. The planes of a user never seen are zero.
+#[derive(Clone, Copy)]
+pub struct FirstDays(pub [Node; PLANES]);
+
+impl FirstDays {
+    pub fn stored(circuit: &mut Circuit) -> Self {
+        Self(std::array::from_fn(|plane| circuit.add(Gate::Plane(plane as u8))))
+    }
+
+    /// The first days among `days`, which ascend.
+    pub fn among(circuit: &mut Circuit, days: &[(Day, Node)]) -> Self {
+        let mut planes = [EMPTY; PLANES];
+        for (at, (day, active)) in days.iter().enumerate() {
+            planes[SEEN] = circuit.or(planes[SEEN], *active);
+            // A user joins in at their first day, and the toggles from there down to zero spell it.
+            let toggles = day.number() ^ days.get(at + 1).map_or(0, |(next, _)| next.number());
+            for bit in (0..DAY_BITS).filter(|bit| toggles >> bit & 1 == 1) {
+                planes[bit] = circuit.xor(planes[bit], planes[SEEN]);
+            }
+        }
+        Self(planes)
+    }
+
+    /// Each user's earlier day of the two, and the users for whom that is `other`'s.
+    pub fn minimum(self, circuit: &mut Circuit, other: Self) -> (Self, Node) {
+        let (mut own, other) = (self.0, other.0);
+        let mut earlier = EMPTY;
+        for bit in 0..DAY_BITS {
+            let differs = circuit.xor(own[bit], other[bit]);
+            let (decided_here, decided_below) = (circuit.and(differs, own[bit]), circuit.minus(earlier, differs));
+            earlier = circuit.or(decided_here, decided_below);
+        }
+        let later_or_same = circuit.minus(own[SEEN], earlier);
+        let moved = circuit.minus(other[SEEN], later_or_same);
+        for bit in 0..DAY_BITS {
+            let differs = circuit.xor(own[bit], other[bit]);
+            let flips = circuit.and(differs, moved);
+            own[bit] = circuit.xor(own[bit], flips);
+        }
+        own[SEEN] = circuit.or(own[SEEN], other[SEEN]);
+        (Self(own), moved)
+    }
+
+    /// The users outside `excluded` whose first day is in `span`.
+    pub fn within(self, circuit: &mut Circuit, span: Span, excluded: Node) -> Node {
+        let counted = circuit.minus(self.0[SEEN], excluded);
+        let mut pieces = Vec::new();
+        self.descend(circuit, span, counted, 0, DAY_BITS, &mut pieces);
+        // From the earliest on, so that spans with one start share all but their last unions.
+        pieces.into_iter().fold(EMPTY, |users, piece| circuit.or(users, piece))
+    }
+
+    /// `users` are those whose day number is from `low` up to `low + 2^bits`.
+    fn descend(self, circuit: &mut Circuit, span: Span, users: Node, low: i32, bits: usize, pieces: &mut Vec<Node>) {
+        let (first, last, high) = (span.first.number(), span.last.number(), low + (1 << bits) - 1);
+        if last < first || last < low || high < first {
+            return;
+        }
+        if first <= low && high <= last {
+            return pieces.push(users);
+        }
+        let bit = bits - 1;
+        for set in [false, true] {
+            let half = circuit.select(users, self.0[bit], set);
+            self.descend(circuit, span, half, low + (i32::from(set) << bit), bit, pieces);
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Bitmaps, as the engine sees them.
+
+use std::time::Duration;
+
+use crate::model::error::Result;
+use crate::model::job::Input;
+
+/// One stored bitmap: a shard of an input. The pieces of one shard are ORed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Piece {
+    pub shard: u64,
+    /// Which of the input's templates and hours this is.
+    pub variant: u16,
+    pub len: u64,
+}
+
+/// What exists of one input.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Listing {
+    /// In ascending order.
+    pub pieces: Vec<Piece>,
+    pub keys: u64,
+}
+
+impl Listing {
+    pub fn bytes(&self) -> u64 {
+        self.pieces.iter().map(|piece| piece.len).sum()
+    }
+
+    pub fn shard(&self, shard: u64) -> &[Piece] {
+        let start = self.pieces.partition_point(|piece| piece.shard < shard);
+        let count = self.pieces[start..].iter().take_while(|piece| piece.shard == shard).count();
+        &self.pieces[start..start + count]
+    }
+}
+
+/// Bytes that lie within a piece.
+#[derive(Debug, Clone, Copy)]
+pub struct Slice {
+    pub input: Input,
+    pub piece: Piece,
+    pub offset: u64,
+    pub len: usize,
+}
+
+/// Gives the id of the user at a shard and bit.
+pub type Places = Box<dyn Fn(u64, u64) -> Option<String> + Send>;
+
+pub trait Source: Send {
+    /// Says that results will be stored by shard and bit. A source that chooses those for its users must
+    /// keep the choices of every later `discover` for good; until this is called it writes nothing.
+    fn keep_places(&mut self) {}
+
+    /// Who is where in the inputs surveyed so far, if this source chose that.
+    fn places(&self) -> Option<Places> {
+        None
+    }
+
+    /// Searches afresh for the keys of inputs that will be surveyed, so that one search serves them all.
+    fn discover(&mut self, inputs: &[Input]) -> Result<()>;
+
+    fn survey(&mut self, inputs: &[Input]) -> Result<Vec<Listing>>;
+
+    /// The bytes of each slice, or `Kind::SourceChanged` if a piece is no longer as surveyed. Only zeros
+    /// at a slice's end may be left off.
+    fn read(&mut self, slices: &[Slice]) -> Result<Vec<Vec<u8>>>;
+
+    /// `None` when the piece does not expire.
+    fn time_to_live(&mut self, input: Input, piece: Piece) -> Result<Option<Duration>>;
+}

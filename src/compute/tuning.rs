@@ -1,0 +1,61 @@
+//! Sizes and timings. None changes a figure; the environment can override most.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use crate::compute::bits::{BLOCK_BYTES, Kernel};
+use crate::model::error::{Error, Result};
+use crate::model::words;
+
+/// The largest read of one key. Parts share work out in stripes of this size.
+pub const MAX_CHUNK_BYTES: usize = 256 << 10;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Tuning {
+    /// The most due days in one batch.
+    pub batch_days: usize,
+    /// A power of two. `None` leaves it to the engine.
+    pub chunk_bytes: Option<usize>,
+    /// Asked of one server and not yet received. Replies waiting in its buffers count toward `maxmemory`,
+    /// and so can evict keys.
+    pub bytes_in_flight: usize,
+    pub kernel: Kernel,
+    pub lease: Duration,
+    /// How long one reply may take.
+    pub timeout: Duration,
+    /// How long a failing call is tried again.
+    pub retry: Duration,
+    /// What an import gathers in memory before it writes.
+    pub import_bytes: usize,
+}
+
+impl Tuning {
+    pub fn from_environment() -> Result<Self> {
+        let millis =
+            |name, least, default| Ok(Duration::from_millis(number(name, least..=3_600_000)?.unwrap_or(default)));
+        let kernels: Vec<_> = Kernel::available().into_iter().map(|kernel| (kernel.name(), kernel)).collect();
+        let chunk_bytes = number("BITCOHORT_CHUNK_BYTES", BLOCK_BYTES as u64..=MAX_CHUNK_BYTES as u64)?;
+        Ok(Self {
+            batch_days: number("BITCOHORT_BATCH_DAYS", 1..=3660)?.unwrap_or(96) as usize,
+            chunk_bytes: chunk_bytes.map(|bytes| 1 << bytes.ilog2()),
+            bytes_in_flight: 1 << 20,
+            kernel: variable("BITCOHORT_KERNEL", |text| words::choose(text, &kernels))?.unwrap_or_else(Kernel::fastest),
+            lease: millis("BITCOHORT_LEASE_MS", 100, 30_000)?,
+            timeout: millis("BITCOHORT_TIMEOUT_MS", 1, 10_000)?,
+            retry: millis("BITCOHORT_RETRY_MS", 0, 20_000)?,
+            import_bytes: number("BITCOHORT_IMPORT_BYTES", 1..=1 << 36)?.unwrap_or(256 << 20) as usize,
+        })
+    }
+}
+
+fn variable<T>(name: &str, read: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>> {
+    let text = std::env::var(name).ok().filter(|text| !text.is_empty());
+    text.map(|text| read(&text).map_err(|error| Error::invalid(format!("{name}")).because(error))).transpose()
+}
+
+fn number(name: &str, range: RangeInclusive<u64>) -> Result<Option<u64>> {
+    variable(name, |text| {
+        (text.trim().parse().ok().filter(|number| range.contains(number)))
+            .ok_or_else(|| format!("expected a whole number from {} to {}", range.start(), range.end()))
+    })
+}

@@ -1,0 +1,94 @@
+//! Files and standard input, read on one thread and grouped on another.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+
+use super::gather::{Batch, Numbering};
+use super::log::{Log, Reading, Refusal, Totals};
+use crate::model::error::{Error, Result};
+
+const QUEUED_BATCHES: usize = 8;
+
+/// The logs to read, and how.
+pub struct Intake<'a> {
+    /// `-` is standard input.
+    pub files: &'a [PathBuf],
+    pub reading: Reading,
+    /// Told how many of the files' bytes have been read, and of how many if that is known.
+    pub progress: &'a dyn Fn(u64, Option<u64>),
+}
+
+fn is_standard_input(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+fn unreadable(path: &Path, error: std::io::Error) -> Error {
+    Error::invalid(format!("cannot read {}", path.display())).because(error)
+}
+
+impl Intake<'_> {
+    /// The size of all the files, or `None` if one is a pipe, which can be read only once.
+    pub fn size(&self) -> Result<Option<u64>> {
+        let mut size = Some(0);
+        for path in self.files {
+            let metadata = (!is_standard_input(path)).then(|| path.metadata());
+            let metadata = metadata.transpose().map_err(|error| unreadable(path, error))?;
+            size = size.zip(metadata.filter(|metadata| metadata.is_file())).map(|(size, file)| size + file.len());
+        }
+        Ok(size)
+    }
+
+    /// Reads every file through, handing its events to `group`.
+    pub fn read(&self, numbering: Numbering, mut group: impl FnMut(&Batch) -> Result<()> + Send) -> Result<Totals> {
+        let (sender, batches) = mpsc::sync_channel::<Batch>(QUEUED_BATCHES);
+        std::thread::scope(|scope| {
+            let grouping = scope.spawn(move || batches.iter().try_for_each(|batch| group(&batch)));
+            let totals = self.read_batches(numbering, move |batch| {
+                sender.send(batch).map_err(|_| Error::bug("events were read after grouping had ended"))
+            });
+            // The reader only notices that grouping has failed, so the cause comes first.
+            grouping.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            totals
+        })
+    }
+
+    fn read_batches(&self, numbering: Numbering, send: impl Fn(Batch) -> Result<()>) -> Result<Totals> {
+        let (mut totals, mut batch) = (Totals::default(), Batch::new(numbering));
+        let (mut done, size) = (0, self.size()?);
+        for path in self.files {
+            let (name, file): (String, Box<dyn Read>) = match is_standard_input(path) {
+                true => ("standard input".into(), Box::new(std::io::stdin().lock())),
+                false => {
+                    (path.display().to_string(), Box::new(File::open(path).map_err(|error| unreadable(path, error))?))
+                }
+            };
+            let take = |hour, id: &[u8]| {
+                batch.push(hour, id).map_err(Refusal::Row)?;
+                if batch.is_full() {
+                    send(std::mem::replace(&mut batch, Batch::new(numbering))).map_err(Refusal::Stop)?;
+                }
+                Ok(())
+            };
+            let count = |bytes| {
+                done += bytes as u64;
+                (self.progress)(done, size);
+            };
+            Log { name: &name, reading: &self.reading, totals: &mut totals, take }.read(Counted { file, count })?;
+        }
+        send(batch)?;
+        totals.check_any_taken().map(|()| totals)
+    }
+}
+
+struct Counted<Count> {
+    file: Box<dyn Read>,
+    count: Count,
+}
+
+impl<Count: FnMut(usize)> Read for Counted<Count> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        self.file.read(buffer).inspect(|bytes| (self.count)(*bytes))
+    }
+}

@@ -1,0 +1,117 @@
+use chrono::{FixedOffset, Timelike};
+
+use super::*;
+
+fn read_in(zone: Tz, order: Option<DateOrder>, text: &str) -> Result<String, BadTime> {
+    TimeReader { zone, order }.read(text.as_bytes()).map(|hour| hour.start().format("%F %H").to_string())
+}
+
+fn read(text: &str) -> Result<String, BadTime> {
+    read_in(Tz::UTC, None, text)
+}
+
+#[test]
+fn dates_are_read_however_they_are_spelled() {
+    let spellings = "2025-01-05|20250105|20250105.0|2025/1/5|2025.01.05|2025年1月5日|5 Jan 2025|05-JAN-25|\
+                     January 5, 2025|Jan. 5 2025|Sunday, January 5, 2025|2025-Jan-05|2025-01-04T24:00:00";
+    for text in spellings.split('|') {
+        assert_eq!(read(text).as_deref(), Ok("2025-01-05 00"), "{text}");
+    }
+}
+
+#[test]
+fn an_instant_moves_to_the_zone_and_a_wall_time_stays() {
+    let instants = "2025-01-05T18:30:00Z|2025-01-05 18:30:00.123456+00|2025-01-05T13:30-05:00|2025-01-06T00:00:00+0530|\
+                    2025-01-05 18:30:00 UTC|2025-01-05 19:30:00 +0100 CET|2025-01-05T19:30+01:00[Europe/Paris]|\
+                    Sun, 05 Jan 2025 18:30:00 GMT|05/Jan/2025:18:30:00 +0000|20250105T183000Z|\
+                    Sun Jan 05 2025 19:30:00 GMT+0100 (Central European Standard Time)|\
+                    1736101800|1736101800.25|1736101800000|1736101800000.0|1736101800000000|1736101800000000000";
+    for text in instants.split('|') {
+        assert_eq!(read_in(Tz::Asia__Shanghai, None, text).as_deref(), Ok("2025-01-06 02"), "{text}");
+    }
+    for text in
+        ["2025-01-05T18:30:00", "2025/1/5 6:30 PM", "Jan 5, 2025, 6:30\u{202f}pm", "20250105183000", "202501051830"]
+    {
+        assert_eq!(read_in(Tz::Asia__Shanghai, None, text).as_deref(), Ok("2025-01-05 18"), "{text}");
+    }
+}
+
+#[test]
+fn summer_time_decides_the_day() {
+    let berlin = |text| read_in(Tz::Europe__Berlin, None, text).unwrap();
+    assert_eq!([berlin("2025-03-29T22:30Z"), berlin("2025-03-30T22:30Z")], ["2025-03-29 23", "2025-03-31 00"]);
+}
+
+#[test]
+fn the_ends_of_a_day_stay_in_it() {
+    assert_eq!(read("2025-01-05 12:10 AM").unwrap(), "2025-01-05 00");
+    assert_eq!(read("2025-01-05 12:10 PM").unwrap(), "2025-01-05 12");
+    assert_eq!(read("2016-12-31T23:59:60Z").unwrap(), "2016-12-31 23");
+}
+
+#[test]
+fn the_order_of_day_and_month_is_never_guessed() {
+    for text in ["01/02/2025", "1.2.2025 10:00", "12/1/10 8:26", "25-01-05"] {
+        assert_eq!(read(text), Err(Ambiguous), "{text}");
+    }
+    assert_eq!(read("31/01/2025"), read("1/31/2025"));
+    assert_eq!(read("02/02/2025").unwrap(), "2025-02-02 00");
+    let told = |order, text| read_in(Tz::UTC, Some(order), text);
+    assert_eq!(told(DateOrder::DayFirst, "01/02/2025").unwrap(), "2025-02-01 00");
+    assert_eq!(told(DateOrder::MonthFirst, "12/1/10 8:26").unwrap(), "2010-12-01 08");
+    assert_eq!(told(DateOrder::MonthFirst, "31/01/2025"), Err(NoSuchDate));
+}
+
+#[test]
+fn what_is_not_a_time_is_refused_with_the_cause() {
+    for (cause, texts) in [
+        (Unreadable, "|soon|2025|2025-01|2025111|08:26:00|-1736101800|1.7361E+12|2025-01-05x|2025-01-05 10:00:00 5"),
+        (NoSuchDate, "2025-02-29|2025-13-01|20251301|2025-01-05 25:00|0000-00-00 00:00:00|2025-01-05 13:00 PM"),
+        (Serial, "45662|45662.75"),
+        (UnknownZone, "2025-01-05 10:00 CST"),
+        (OutOfRange, "1969-12-31|0001-01-01T00:00:00|9999-12-31"),
+    ] {
+        for text in texts.split('|') {
+            assert_eq!(read(text), Err(cause), "{text}");
+        }
+    }
+}
+
+#[rustfmt::skip]
+const WITH_OFFSET: [&str; 6] = ["%+", "%F %T%.3f%z", "%a, %d %b %Y %T %z", "%Y%m%dT%H%M%S%z", "%s", "%s%3f"];
+const WITHOUT_OFFSET: [&str; 5] = ["%FT%T", "%Y/%-m/%-d %-H:%M", "%B %-d, %Y %-I:%M %p", "%d-%b-%Y %R", "%Y%m%d%H%M%S"];
+
+#[test]
+fn fuzzed_times_agree_with_chrono_and_never_panic() {
+    let mut random = fastrand::Rng::with_seed(6);
+    for _ in 0..crate::model::fuzzing::cases(20_000) {
+        let zone = *random.choice(&chrono_tz::TZ_VARIANTS).unwrap();
+        let order = random.choice([None, Some(DateOrder::DayFirst), Some(DateOrder::MonthFirst)]).unwrap();
+        let reader = TimeReader { zone, order };
+        let instant = DateTime::from_timestamp(random.i64(300_000_000..4_000_000_000), random.u32(..1_000_000_000));
+        let written = instant.unwrap().with_timezone(&FixedOffset::east_opt(900 * random.i32(-48..56)).unwrap());
+        let (format, wall) = match random.bool() {
+            true => (random.choice(WITH_OFFSET), written.with_timezone(&zone).naive_local()),
+            false => (random.choice(WITHOUT_OFFSET), written.naive_local()),
+        };
+        let text = written.format(format.unwrap()).to_string();
+        let hour = reader.read(text.as_bytes()).map(Hour::start);
+        assert_eq!(hour, Ok(wall.date().and_hms_opt(wall.hour(), 0, 0).unwrap()), "{text} in {zone}");
+
+        let mut damaged = text.into_bytes();
+        for _ in 0..random.usize(1..4) {
+            let from = random.usize(..=damaged.len());
+            let to = if random.u8(..) < 32 { damaged.len() } else { (from + random.usize(..3)).min(damaged.len()) };
+            let byte = *random.choice(b"0011223999-+/.,: TZapM\xe5\xff").unwrap();
+            damaged.splice(from..to, vec![byte; random.choice([0, 1, 1, 1, 2, 17]).unwrap()]);
+        }
+        let (hour, text) = (reader.read(&damaged), String::from_utf8_lossy(&damaged));
+        if let (Ok(hour), Ok(strict)) = (hour, DateTime::parse_from_rfc3339(&text)) {
+            assert_eq!(hour.day(), Day::at(strict.to_utc(), zone), "{text} in {zone}");
+        }
+        // The command line's dates and a log's must never mean different days.
+        if let (Ok(hour), Ok(day)) = (hour, text.parse::<Day>()) {
+            assert_eq!(hour.day(), day, "{text}");
+        }
+    }
+}

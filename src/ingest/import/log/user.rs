@@ -1,0 +1,70 @@
+//! The user ids that logs hold.
+
+use super::quoted;
+use crate::model::job::USE_MAPPED_IDS;
+
+/// How databases, R, pandas and spreadsheets export a missing value.
+const BLANKS: [&[u8]; 12] =
+    [b"", b"NULL", b"null", b"\\N", b"NA", b"N/A", b"#N/A", b"<NA>", b"NaN", b"nan", b"None", b"undefined"];
+
+/// The id in a trimmed cell, or `None` for a blank one.
+#[inline]
+pub fn id(cell: &[u8]) -> Result<Option<&[u8]>, String> {
+    let (whole, rest) = cell.split_at(cell.iter().take_while(|byte| byte.is_ascii_digit()).count());
+    match (whole, rest) {
+        ([], _) => Ok((!BLANKS.contains(&cell)).then_some(cell)),
+        // A column with a blank in it comes out of pandas as floats. `17,000` is left alone.
+        (_, [b'.', b'0'] | [b'.' | b',', b'0', b'0'] | [b',', b'0']) => Ok(Some(whole)),
+        ([_], [b'.' | b',' | b'E' | b'e', ..]) if is_scientific(rest) => {
+            Err(format!("the id {} has lost its last digits to a spreadsheet or a float", quoted(cell)))
+        }
+        _ => Ok(Some(cell)),
+    }
+}
+
+/// Whether this is the `.23457E+18` of a rounded number.
+fn is_scientific(rest: &[u8]) -> bool {
+    let mut marks = rest.iter().filter(|byte| !byte.is_ascii_digit()).map(u8::to_ascii_lowercase).peekable();
+    marks.next_if(|mark| b".,".contains(mark));
+    marks.eq(*b"e+")
+}
+
+#[inline]
+pub fn integer(id: &[u8]) -> Result<u64, String> {
+    let digit = |byte: &u8| byte.is_ascii_digit().then(|| u64::from(byte - b'0'));
+    let number = id.iter().try_fold(0u64, |number, byte| number.checked_mul(10)?.checked_add(digit(byte)?));
+    number.ok_or_else(|| format!("the id {} is not a whole number from 0 up: {USE_MAPPED_IDS}", quoted(id)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(cell: &str) -> Result<Option<&str>, String> {
+        id(cell.as_bytes()).map(|id| id.map(|id| str::from_utf8(id).unwrap()))
+    }
+
+    #[test]
+    fn a_whole_float_is_its_integer_and_other_ids_are_kept() {
+        for cell in ["17850", "17850.0", "17850.00", "17850,0"] {
+            assert_eq!(read(cell), Ok(Some("17850")));
+        }
+        for cell in ["0", "007", "17.000", "17,000", "1.10", "10.0.0.0", "1e50", "5e3f", "Nan", "1+e@example.com"] {
+            assert_eq!(read(cell), Ok(Some(cell)));
+        }
+    }
+
+    #[test]
+    fn blanks_are_nobody_and_rounded_ids_are_refused() {
+        assert!(["", "NULL", "\\N", "NA", "NaN"].iter().all(|cell| read(cell) == Ok(None)));
+        assert!(["1.23457E+18", "1,2e+17", "1E+18"].iter().all(|cell| read(cell).is_err()));
+    }
+
+    #[test]
+    fn an_integer_id_fits_64_bits() {
+        assert_eq!(integer(b"18446744073709551615"), Ok(u64::MAX));
+        for id in ["18446744073709551616", "-1", "1.5", "u1"] {
+            assert!(integer(id.as_bytes()).unwrap_err().contains("mapped"), "{id}");
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! What writes activity: event logs, check-ins and presence.
+
+pub mod import;
+pub mod tracker;

@@ -1,0 +1,69 @@
+//! From ids as callers give them to places in keys.
+
+use std::borrow::Cow;
+
+use crate::model::error::{Error, Result};
+use crate::model::job::{Ids, Seat, Seating, SourceSettings, USE_MAPPED_IDS, check_calendar_id, check_mapped_id};
+use crate::store::id_map::IdMap;
+use crate::store::redis::Client;
+
+const SHOWN_CHARS: usize = 60;
+
+fn integer(id: &str) -> Result<u64, String> {
+    id.parse().ok().filter(|_| !id.starts_with('+')).ok_or_else(|| {
+        let id: String = id.chars().take(SHOWN_CHARS).collect();
+        format!("the id {id:?} is not a whole number from 0 to 2^64 - 1: {USE_MAPPED_IDS}")
+    })
+}
+
+/// What stands for `{user}` in a user's keys.
+pub fn calendar_id<'a>(source: &SourceSettings, id: &'a str) -> Result<Cow<'a, str>> {
+    let id = match source.ids {
+        Ids::Integer => integer(id).map(|number| number.to_string().into()),
+        Ids::Mapped => check_calendar_id(id).map(|()| id.into()),
+    };
+    id.map_err(Error::invalid)
+}
+
+/// Refuses an id that can have no activity keys. It asks no server.
+pub fn check_id(source: &SourceSettings, id: &str) -> Result<()> {
+    match (source.calendars, source.ids) {
+        (Some(_), _) => calendar_id(source, id).map(drop),
+        (None, Ids::Mapped) => check_mapped_id(id.as_bytes()).map_err(Error::invalid),
+        (None, Ids::Integer) => seat(&Seating::of(source)?, integer(id).map_err(Error::invalid)?).map(drop),
+    }
+}
+
+/// Each user's seat. A mapped id that is new gets a number.
+pub fn assign(source: &SourceSettings, seating: &Seating, client: &mut Client, ids: &[&str]) -> Result<Vec<Seat>> {
+    let numbers = match IdMap::of(source) {
+        Some(mut map) => map.assign(client, ids)?,
+        None => integers(ids)?,
+    };
+    numbers.into_iter().map(|number| seat(seating, number)).collect()
+}
+
+/// Each user's seat, or `None` for a mapped id that was never seen. It only reads.
+pub fn find(
+    source: &SourceSettings,
+    seating: &Seating,
+    client: &mut Client,
+    ids: &[&str],
+) -> Result<Vec<Option<Seat>>> {
+    numbers(source, client, ids)?.into_iter().map(|number| number.map(|it| seat(seating, it)).transpose()).collect()
+}
+
+pub fn numbers(source: &SourceSettings, client: &mut Client, ids: &[&str]) -> Result<Vec<Option<u64>>> {
+    match IdMap::of(source) {
+        Some(map) => map.look_up(client, ids),
+        None => Ok(integers(ids)?.into_iter().map(Some).collect()),
+    }
+}
+
+fn integers(ids: &[&str]) -> Result<Vec<u64>> {
+    ids.iter().map(|id| integer(id).map_err(Error::invalid)).collect()
+}
+
+fn seat(seating: &Seating, number: u64) -> Result<Seat> {
+    seating.seat(number).map_err(Error::invalid)
+}

@@ -1,0 +1,281 @@
+//! The job file, checked and with its defaults filled in.
+
+mod calendars;
+mod cron;
+mod endpoint;
+mod folder;
+mod key_encoding;
+mod lifetime;
+mod metrics;
+mod off_peak;
+mod presence;
+mod seating;
+mod source;
+mod table;
+mod template;
+
+use std::io::Read;
+use std::path::Path;
+
+use chrono::{DateTime, Utc};
+use chrono_tz::Tz;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use toml::de::DeTable;
+
+pub use self::calendars::{Calendars, Cycle, check_calendar_id};
+pub use self::cron::Cron;
+pub use self::endpoint::{Endpoint, Secret};
+pub use self::key_encoding::KeyEncoding;
+pub use self::lifetime::Lifetime;
+pub use self::metrics::{Cohort, Metrics};
+pub use self::off_peak::OffPeak;
+pub use self::presence::PresenceSettings;
+pub use self::seating::{MAX_KEY_BITS, Seat, Seating, USE_MAPPED_IDS, check_mapped_id};
+pub use self::source::{Ids, Missing, Placement, Shards, SourceSettings};
+use self::table::{Checked, Complaint, Field, Schema, Table};
+pub use self::template::{KeyPattern, Template, UserPattern, escape_glob};
+use crate::model::calendar::Day;
+use crate::model::error::{Error, Result};
+use crate::model::words;
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_NAME_CHARS: usize = 100;
+const MAX_NAMED: usize = 500;
+const MAX_FIGURES_A_DAY: usize = 100_000;
+
+#[rustfmt::skip]
+const SCHEMA: Schema = &[
+    ("", &["name", "since", "timezone", "lookback_days", "source", "summary", "metrics", "cohorts", "segments", "schedule", "presence"]),
+    ("source", &[
+        "url", "cluster", "sentinel", "sentinel_password", "ca_file", "cert_file", "key_file",
+        "key", "key_encoding", "shards", "missing_day", "missing_shard", "exclude", "max_read_rate",
+        "ids", "id_map", "shard_by", "shard_size", "ttl_days", "first_bit", "epoch",
+    ]),
+    ("summary", &["url", "cluster", "sentinel", "sentinel_password", "ca_file", "cert_file", "key_file"]),
+    ("metrics", &["periods", "rolling", "week_start", "lifecycle", "streaks", "days_active", "retention"]),
+    ("metrics.retention", &["cohorts", "day", "week", "month"]),
+    ("presence", &["key", "states", "bits"]),
+    ("schedule", &["cron", "window"]),
+];
+
+/// A cohort or a segment.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Named {
+    pub name: String,
+    pub key: Vec<Template>,
+}
+
+/// One family of bitmaps that a job reads.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Family {
+    Activity,
+    Exclude,
+    /// An index into the job's cohorts.
+    Cohort(usize),
+    /// An index into the job's segments.
+    Segment(usize),
+}
+
+/// One bitmap over all users: the OR of a family's keys for a day, shard by shard.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Input {
+    pub family: Family,
+    /// `None` when the family's keys have no date.
+    pub day: Option<Day>,
+}
+
+impl Input {
+    pub const EXCLUDE: Self = Self { family: Family::Exclude, day: None };
+
+    pub fn activity(day: Day) -> Self {
+        Self { family: Family::Activity, day: Some(day) }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Job {
+    pub name: String,
+    pub since: Day,
+    pub timezone: Tz,
+    pub lookback_days: u16,
+    pub source: SourceSettings,
+    pub summary: Endpoint,
+    pub metrics: Metrics,
+    pub cohorts: Vec<Named>,
+    pub segments: Vec<Named>,
+    pub cron: Option<Cron>,
+    pub window: Option<OffPeak>,
+    pub presence: Option<PresenceSettings>,
+}
+
+impl Job {
+    pub fn load(path: &Path) -> Result<Self> {
+        let invalid = |problem: String| Error::invalid(format!("{}: {problem}", path.display()));
+        let mut text = String::new();
+        // Windows PowerShell saves `bitcohort init > job.toml` as UTF-16.
+        std::fs::File::open(path)
+            .map(|file| DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file))
+            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text))
+            .map_err(|error| invalid(format!("cannot read the job file: {error}")))?;
+        if text.len() as u64 > MAX_FILE_BYTES {
+            return Err(invalid("a job file is at most 1 MiB".into()));
+        }
+        Self::parse(&text, path.parent().unwrap_or(Path::new(""))).map_err(|error| invalid(error.to_string()))
+    }
+
+    /// Relative paths in the text start from `folder`.
+    pub fn parse(text: &str, folder: &Path) -> Result<Self> {
+        let document = DeTable::parse(text).map_err(|error| Complaint::of_syntax(text, &error));
+        let job = document.and_then(|document| Self::read(&Table::root(document.get_ref(), SCHEMA)?, folder));
+        job.map_err(|Complaint { at, message }| {
+            let line = 1 + text.bytes().take(at).filter(|byte| *byte == b'\n').count();
+            Error::invalid(format!("line {line}: {message}"))
+        })
+    }
+
+    fn read(root: &Table, folder: &Path) -> Checked<Self> {
+        let source_table = root.table("source")?;
+        let name = tag_name(&root.required("name", "\"app\"")?)?;
+        let since = root.required("since", "\"2025-01-01\"")?.parsed()?;
+        let source = SourceSettings::read(&source_table, since, folder)?;
+        let cohorts = named(&root.table("cohorts")?, source.shards, &["active", "new"])?;
+        for table in ["cohorts", "segments"] {
+            root.table(table)?.fields().try_for_each(|(_, field)| source.check_companion(&field))?;
+        }
+        source_table.optional("exclude", |field| source.check_companion(field))?;
+        let schedule = root.table("schedule")?;
+        let job = Self {
+            name,
+            since,
+            timezone: root.optional("timezone", timezone)?.unwrap_or(Tz::UTC),
+            lookback_days: root.optional("lookback_days", |field| field.number(0..=366))?.unwrap_or(2),
+            summary: Endpoint::read(&root.table("summary")?, Some(&source.endpoint), folder)?,
+            metrics: Metrics::read(&root.table("metrics")?, &cohorts)?,
+            segments: named(&root.table("segments")?, source.shards, &[])?,
+            cron: schedule.optional("cron", Field::parsed)?,
+            window: schedule.optional("window", Field::parsed)?,
+            presence: root.optional("presence", |_| PresenceSettings::read(&root.table("presence")?, source.shards))?,
+            source,
+            cohorts,
+        };
+        let figures = job.figures_a_day();
+        match root.get("metrics").or(root.get("segments")) {
+            Some(field) if figures > MAX_FIGURES_A_DAY => Err(field
+                .complaint(format!("the job asks for {figures} figures a day, and the limit is {MAX_FIGURES_A_DAY}"))),
+            _ => Ok(job),
+        }
+    }
+
+    /// The most figures that one day can have.
+    pub fn figures_a_day(&self) -> usize {
+        self.metrics.figures_a_day() * (1 + self.segments.len())
+    }
+
+    pub fn last_closed_day(&self, now: DateTime<Utc>) -> Day {
+        Day::at(now, self.timezone) - 1
+    }
+
+    pub fn templates(&self, family: Family) -> &[Template] {
+        match family {
+            Family::Activity => &self.source.key,
+            Family::Exclude => &self.source.exclude,
+            Family::Cohort(at) => &self.cohorts[at].key,
+            Family::Segment(at) => &self.segments[at].key,
+        }
+    }
+
+    /// The cohorts and the segments.
+    pub fn named_families(&self) -> impl Iterator<Item = Family> + use<> {
+        (0..self.cohorts.len()).map(Family::Cohort).chain((0..self.segments.len()).map(Family::Segment))
+    }
+
+    /// The family's place in the job file.
+    pub fn family_name(&self, family: Family) -> String {
+        match family {
+            Family::Activity => "source.key".into(),
+            Family::Exclude => "source.exclude".into(),
+            Family::Cohort(at) => format!("cohorts.{}", self.cohorts[at].name),
+            Family::Segment(at) => format!("segments.{}", self.segments[at].name),
+        }
+    }
+
+    /// The bitmap that stands for `family` on `day`.
+    pub fn input(&self, family: Family, day: Day) -> Input {
+        let is_dated = |template: &Template| template.is_dated() || self.counts_from_epoch(family, template);
+        let dated = self.templates(family).iter().any(is_dated);
+        Input { family, day: dated.then_some(day) }
+    }
+
+    /// An undated `{user}` key is otherwise a mark, which says something of its user by existing.
+    pub fn counts_from_epoch(&self, family: Family, template: &Template) -> bool {
+        let has_epoch = self.source.calendars.is_some_and(|calendars| calendars.epoch.is_some());
+        has_epoch && family != Family::Exclude && template.is_per_user() && !template.is_dated()
+    }
+
+    /// The patterns of all the keys that are ORed into `input`.
+    pub fn patterns(&self, input: Input) -> Vec<KeyPattern> {
+        let day = input.day.unwrap_or(self.since);
+        self.templates(input.family).iter().flat_map(|template| template.patterns(day)).collect()
+    }
+
+    /// A pattern as the job file would have it.
+    pub fn spell(&self, pattern: &KeyPattern) -> String {
+        match (self.source.calendars, pattern.shard_width) {
+            (Some(_), Some(_)) => format!("{}{{user}}{}", pattern.prefix, pattern.suffix),
+            _ => pattern.to_string(),
+        }
+    }
+
+    pub fn cohort_name(&self, cohort: Cohort) -> &str {
+        match cohort {
+            Cohort::Active => "active",
+            Cohort::New => "new",
+            Cohort::Named(at) => &self.cohorts[at].name,
+        }
+    }
+}
+
+fn check_name(name: &str, field: &Field) -> Checked<String> {
+    if name.trim().is_empty() || name.chars().count() > MAX_NAME_CHARS || name.contains(char::is_control) {
+        return Err(field.complaint(format!("a name takes 1 to {MAX_NAME_CHARS} printable characters")));
+    }
+    Ok(name.into())
+}
+
+fn tag_name(field: &Field) -> Checked<String> {
+    let name: String = field.parsed()?;
+    if name.contains(['{', '}']) {
+        return Err(field.complaint("cannot hold braces: it becomes the hash tag of some keys"));
+    }
+    check_name(&name, field)
+}
+
+fn timezone(field: &Field) -> Checked<Tz> {
+    time_zone(field.text()?).map_err(|problem| field.complaint(problem))
+}
+
+pub fn time_zone(name: &str) -> Result<Tz, String> {
+    let name = name.trim();
+    Tz::from_str_insensitive(name).map_err(|_| {
+        let nearest = words::nearest(name, chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name()));
+        format!("{name:?} is not an IANA time zone; did you mean {:?}?", nearest.unwrap_or("UTC"))
+    })
+}
+
+fn named(table: &Table, shards: Shards, reserved: &[&str]) -> Checked<Vec<Named>> {
+    let read = |(at, (name, field)): (usize, (&str, Field))| {
+        if at >= MAX_NAMED {
+            return Err(field.complaint(format!("a job takes at most {MAX_NAMED} of these")));
+        }
+        if reserved.contains(&name) {
+            return Err(field.complaint("this name is built in; choose another"));
+        }
+        Ok(Named { name: check_name(name, &field)?, key: source::templates(&field, Some(shards))? })
+    };
+    table.fields().enumerate().map(read).collect()
+}
+
+#[cfg(test)]
+mod fuzz;
+#[cfg(test)]
+mod tests;

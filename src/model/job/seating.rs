@@ -1,0 +1,139 @@
+//! From a user's id to their shard and bit.
+
+use super::source::{Ids, Placement, Shards, SourceSettings};
+use crate::model::error::{Error, Result};
+use crate::model::words::{byte_size, grouped};
+
+/// A bitmap is as long as its highest bit, so one stray id costs this many bits a day: 32 MiB.
+/// Only a larger `shard_size` raises it.
+pub const MAX_KEY_BITS: u64 = 1 << 28;
+
+pub const USE_MAPPED_IDS: &str = "set ids = \"mapped\" under [source] to give each user a dense number";
+
+const MAX_ID_BYTES: usize = 512;
+
+/// Refuses what an id map does not take.
+#[inline]
+pub fn check_mapped_id(id: &[u8]) -> Result<(), String> {
+    if !(1..=MAX_ID_BYTES).contains(&id.len()) {
+        return Err(format!("an id takes 1 to {MAX_ID_BYTES} bytes, not {}", id.len()));
+    }
+    // Ids are exported one a line, often to a terminal.
+    let plain = id.iter().fold(true, |plain, byte| plain & (b' '..=b'~').contains(byte));
+    match plain || str::from_utf8(id).is_ok_and(|id| !id.contains(char::is_control)) {
+        true => Ok(()),
+        false => Err(format!("the id \"{}\" is not printable UTF-8 text", id.escape_ascii())),
+    }
+}
+
+/// A user's place, the same in every bitmap of a job.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Seat {
+    pub shard: u64,
+    pub bit: u32,
+}
+
+/// What it takes to write or look up a user.
+#[derive(Debug, Clone, Copy)]
+pub struct Seating {
+    placement: Placement,
+    shards: Shards,
+    ids: Ids,
+}
+
+impl Seating {
+    pub fn of(source: &SourceSettings) -> Result<Self> {
+        let unsaid = "the job does not say which shard holds a user: under [source], set shard_size \
+                      (shard = id / shard_size) or shard_by = \"modulo\" (shard = id % shards)";
+        let placement = source.placement.ok_or_else(|| Error::invalid(unsaid))?;
+        Ok(Self { placement, shards: source.shards, ids: source.ids })
+    }
+
+    /// The seat of an integer id or of a mapped id's number, or why it has none.
+    #[inline]
+    pub fn seat(&self, number: u64) -> Result<Seat, String> {
+        let (shard, bit, key_bits) = match self.placement {
+            Placement::Unsharded => (0, number, MAX_KEY_BITS),
+            Placement::Range { shard_size } => (number / shard_size, number % shard_size, shard_size),
+            Placement::Modulo { shards } => (number % shards, number / shards, MAX_KEY_BITS),
+        };
+        match (self.shards, u32::try_from(bit)) {
+            (Shards::Declared(shards), _) if shard >= shards => Err(self.past_last_shard(number, shard, shards)),
+            (_, Ok(bit)) if u64::from(bit) < key_bits => Ok(Seat { shard, bit }),
+            _ => Err(self.past_key_limit(number, bit)),
+        }
+    }
+
+    /// The number of the user at a set bit.
+    pub fn number(&self, shard: u64, bit: u64) -> Result<u64> {
+        let problem = match (self.placement, u64::try_from(self.placement.user(shard, bit))) {
+            (Placement::Range { shard_size }, _) if bit >= shard_size => {
+                format!("shard_size = {shard_size} has no such bit")
+            }
+            (_, Ok(number)) => return Ok(number),
+            (_, Err(_)) => "its id would pass 64 bits".into(),
+        };
+        Err(Error::invalid(format!(
+            "bit {bit} of shard {shard} is set, but {problem}: the job does not match the writer"
+        )))
+    }
+
+    #[cold]
+    fn past_last_shard(&self, number: u64, shard: u64, shards: u64) -> String {
+        let problem = format!("belongs in shard {shard}, but the job reads shards 0 to {}", shards - 1);
+        self.refusal(number, &problem, "raise source.shards")
+    }
+
+    #[cold]
+    fn past_key_limit(&self, number: u64, bit: u64) -> String {
+        let (size, limit) = (byte_size(bit / 8 + 1), grouped(MAX_KEY_BITS));
+        let problem = format!("would inflate a key to {size}, past the limit of 32 MiB ({limit} bits)");
+        self.refusal(number, &problem, "spread users over more keys with {shard}")
+    }
+
+    fn refusal(&self, number: u64, problem: &str, remedy: &str) -> String {
+        match self.ids {
+            Ids::Integer => format!("id {number} {problem}. If ids are dense, {remedy}; if not, {USE_MAPPED_IDS}"),
+            Ids::Mapped => format!("the id map's user number {number} {problem}: {remedy}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn seating(placement: Placement, shards: Shards) -> Seating {
+        Seating { placement, shards, ids: Ids::Integer }
+    }
+
+    #[test]
+    fn a_seat_leads_back_to_its_user() {
+        for (placement, shards, shard, bit) in [
+            (Placement::Unsharded, Shards::Unsharded, 0, 1234),
+            (Placement::Range { shard_size: 100 }, Shards::Discovered, 12, 34),
+            (Placement::Modulo { shards: 10 }, Shards::Declared(10), 4, 123),
+        ] {
+            assert_eq!(seating(placement, shards).seat(1234), Ok(Seat { shard, bit }));
+            assert_eq!(placement.user(shard, bit.into()), 1234);
+        }
+    }
+
+    #[test]
+    fn an_id_that_would_inflate_a_key_is_refused_with_advice() {
+        let unsharded = seating(Placement::Unsharded, Shards::Unsharded);
+        assert!(unsharded.seat(MAX_KEY_BITS - 1).is_ok());
+        for id in [MAX_KEY_BITS, 1 << 32, u64::MAX] {
+            assert!(unsharded.seat(id).unwrap_err().contains("ids = \"mapped\""));
+        }
+        let modulo = seating(Placement::Modulo { shards: 4 }, Shards::Declared(4));
+        assert!(modulo.seat(4 * MAX_KEY_BITS - 1).is_ok() && modulo.seat(4 * MAX_KEY_BITS).is_err());
+    }
+
+    #[test]
+    fn an_id_in_a_shard_that_the_job_never_reads_is_refused() {
+        let two_shards = seating(Placement::Range { shard_size: 100 }, Shards::Declared(2));
+        assert!(two_shards.seat(199).is_ok());
+        assert!(two_shards.seat(200).unwrap_err().contains("raise source.shards"));
+    }
+}

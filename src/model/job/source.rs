@@ -1,0 +1,199 @@
+//! The `[source]` table: the keys that hold activity, and how users are laid out in them.
+
+use std::path::Path;
+
+use super::calendars::{self, Calendars};
+use super::endpoint::Endpoint;
+use super::key_encoding::KeyEncoding;
+use super::table::{Checked, Field, Table};
+use super::template::Template;
+use crate::model::calendar::Day;
+
+const MAX_DECLARED_SHARDS: u64 = 100_000;
+const MAX_TEMPLATES: usize = 100;
+/// Not the job's name: jobs that read the same bitmaps must agree on who each bit is.
+const DEFAULT_ID_MAP: &str = "users";
+/// SETBIT takes offsets below this.
+const MAX_SHARD_SIZE: u64 = 1 << 32;
+
+/// What an absent key means.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Missing {
+    Unknown,
+    Zero,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Shards {
+    Unsharded,
+    /// Shards 0 up to this number.
+    Declared(u64),
+    /// Whichever SCAN finds.
+    Discovered,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ids {
+    Integer,
+    Mapped,
+}
+
+/// How a user's number becomes a shard and a bit. `Seating` goes that way; `user` goes back.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Placement {
+    Unsharded,
+    Range { shard_size: u64 },
+    Modulo { shards: u64 },
+}
+
+impl Placement {
+    pub fn user(self, shard: u64, bit: u64) -> u128 {
+        let (shard, bit) = (u128::from(shard), u128::from(bit));
+        match self {
+            Self::Unsharded => bit,
+            Self::Range { shard_size } => shard * u128::from(shard_size) + bit,
+            Self::Modulo { shards } => bit * u128::from(shards) + shard,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SourceSettings {
+    pub endpoint: Endpoint,
+    pub key: Vec<Template>,
+    /// Holds for every key that a template names.
+    pub key_encoding: KeyEncoding,
+    pub shards: Shards,
+    pub missing_day: Missing,
+    pub missing_shard: Missing,
+    /// Empty when nobody is excluded.
+    pub exclude: Vec<Template>,
+    /// Bytes a second.
+    pub max_read_rate: Option<u64>,
+    pub ids: Ids,
+    /// Whether the job file says what ids are. Counting does not assume the default.
+    pub ids_are_stated: bool,
+    /// Which id map numbers the users, if ids are mapped.
+    pub id_map: String,
+    /// `None` when the keys are sharded and the job does not say how. Counting never needs it.
+    pub placement: Option<Placement>,
+    pub ttl_days: Option<u16>,
+    /// `Some` when `key` is a bitmap a user, not a bitmap a day.
+    pub calendars: Option<Calendars>,
+}
+
+impl SourceSettings {
+    pub(super) fn read(table: &Table, since: Day, folder: &Path) -> Checked<Self> {
+        let key_field = table.required("key", "\"user_active:{date:%Y%m%d}\"")?;
+        let key = templates(&key_field, None)?;
+        let calendars = Calendars::read(table, &key, &key_field)?;
+        let shards = shards(table, key.iter().any(Template::is_sharded))?;
+        for template in key.iter().filter(|template| !template.is_per_user()) {
+            check_daily(template, since, shards).map_err(|message| key_field.complaint(message))?;
+        }
+        let missing = |field: &Field| field.choice(&[("unknown", Missing::Unknown), ("zero", Missing::Zero)]);
+        let ids = |field: &Field| field.choice(&[("integer", Ids::Integer), ("mapped", Ids::Mapped)]);
+        Ok(Self {
+            endpoint: Endpoint::read(table, None, folder)?,
+            key,
+            key_encoding: table
+                .optional("key_encoding", |field| field.choice(&KeyEncoding::NAMES))?
+                .unwrap_or_default(),
+            shards,
+            missing_day: table.optional("missing_day", missing)?.unwrap_or(Missing::Unknown),
+            missing_shard: table.optional("missing_shard", missing)?.unwrap_or(Missing::Zero),
+            exclude: table.optional("exclude", |field| exclude(field, shards))?.unwrap_or_default(),
+            max_read_rate: table.optional("max_read_rate", read_rate)?,
+            ids: table.optional("ids", ids)?.unwrap_or(Ids::Integer),
+            ids_are_stated: table.get("ids").is_some(),
+            id_map: table.optional("id_map", super::tag_name)?.unwrap_or(DEFAULT_ID_MAP.into()),
+            placement: placement(table, shards)?,
+            ttl_days: table.optional("ttl_days", |field| field.number(1..=36_600))?,
+            calendars,
+        })
+    }
+
+    /// Refuses exclusions, cohorts and segments whose users cannot be matched with the source's.
+    pub(super) fn check_companion(&self, field: &Field) -> Checked<()> {
+        match (templates(field, None)?.iter().any(Template::is_per_user), self.calendars, self.ids) {
+            (true, None, _) => Err(field.complaint("has {user}, but source.key has none")),
+            (false, Some(_), Ids::Mapped) => {
+                Err(field.complaint("needs {user}: with calendars, a bitmap over all users takes ids = \"integer\""))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// One template or a list, all sharded or none, like the source's if `shards` is given.
+pub(super) fn templates(field: &Field, shards: Option<Shards>) -> Checked<Vec<Template>> {
+    let templates = field.list(|item| item.text()?.parse::<Template>().map_err(|error| item.complaint(error)))?;
+    let (Some(first), ..=MAX_TEMPLATES) = (templates.first(), templates.len()) else {
+        return Err(field.complaint(format!("takes 1 to {MAX_TEMPLATES} key templates")));
+    };
+    let sharded = shards.map_or(first.is_sharded(), |shards| shards != Shards::Unsharded);
+    if templates.iter().any(|template| template.is_sharded() != sharded) {
+        return Err(field.complaint("either all of a job's templates have {shard} or none has"));
+    }
+    for template in &templates {
+        if template.is_per_user() != first.is_per_user() {
+            return Err(field.complaint("either all of a list's templates have {user} or none has"));
+        }
+        if template.is_per_user() {
+            calendars::check_date(template).map_err(|message| field.complaint(message))?;
+        }
+    }
+    Ok(templates)
+}
+
+fn check_daily(template: &Template, since: Day, shards: Shards) -> Result<(), String> {
+    if !template.is_dated() {
+        return Err(format!("\"{template}\" needs a date, as in \"active:{{date:%Y%m%d}}\""));
+    }
+    // Shard 11 of day 1 and shard 1 of day 11 are one key if nothing stands between them.
+    let tried: &[u64] = if matches!(shards, Shards::Unsharded | Shards::Declared(..=10)) { &[1] } else { &[1, 11] };
+    match template.days_sharing_a_key(since, tried) {
+        Some((a, b)) => Err(format!("\"{template}\" gives {a} and {b} the same key")),
+        None => Ok(()),
+    }
+}
+
+fn exclude(field: &Field, shards: Shards) -> Checked<Vec<Template>> {
+    let templates = templates(field, Some(shards))?;
+    if templates.iter().any(Template::is_dated) {
+        return Err(field.complaint("cannot have a date: excluded users count on no day"));
+    }
+    Ok(templates)
+}
+
+fn shards(table: &Table, sharded: bool) -> Checked<Shards> {
+    let Some(field) = table.get("shards") else {
+        return Ok(if sharded { Shards::Discovered } else { Shards::Unsharded });
+    };
+    match (field.number(1..=MAX_DECLARED_SHARDS)?, sharded) {
+        (count, true) => Ok(Shards::Declared(count)),
+        (1, false) => Ok(Shards::Unsharded),
+        (_, false) => Err(field.complaint("is set, but source.key has no {shard}")),
+    }
+}
+
+fn placement(table: &Table, shards: Shards) -> Checked<Option<Placement>> {
+    let shard_size = table.optional("shard_size", |field| field.number(1..=MAX_SHARD_SIZE))?;
+    let mut placement = shard_size.map(|shard_size| Placement::Range { shard_size });
+    if let Some(field) = table.get("shard_by")
+        && field.choice(&[("range", false), ("modulo", true)])?
+    {
+        placement = match shards {
+            Shards::Declared(shards) => Some(Placement::Modulo { shards }),
+            _ => return Err(field.complaint("\"modulo\" needs {shard} in source.key, and source.shards")),
+        };
+    }
+    Ok(if shards == Shards::Unsharded { Some(Placement::Unsharded) } else { placement })
+}
+
+fn read_rate(field: &Field) -> Checked<u64> {
+    let text: String = field.parsed()?;
+    let size = text.strip_suffix("/s").or(text.strip_suffix("/S")).unwrap_or(&text);
+    let bytes = size.trim().parse::<bytesize::ByteSize>().ok().map(|size| size.0).filter(|bytes| *bytes > 0);
+    bytes.ok_or_else(|| field.complaint(format!("{text:?} is not a rate such as \"50MB/s\"")))
+}

@@ -1,0 +1,302 @@
+//! Key templates such as `user_active:{date:%Y%m%d}:{shard}`.
+
+use std::collections::HashMap;
+use std::fmt::{self, Write};
+use std::str::FromStr;
+
+use chrono::format::{Item, StrftimeItems};
+use chrono::{NaiveDateTime, NaiveTime, TimeDelta};
+
+use crate::model::calendar::{Day, Span};
+
+const MAX_TEMPLATE_BYTES: usize = 1024;
+const MAX_SHARD_DIGITS: usize = 20;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+enum Part {
+    Text(String),
+    Date(Vec<Item<'static>>),
+    Shard { width: usize },
+    User,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Template {
+    text: String,
+    parts: Vec<Part>,
+}
+
+/// A template with its date filled in: the names of one bitmap's shards.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct KeyPattern {
+    pub prefix: String,
+    /// How many digits the shard is padded to; `None` when there is no shard.
+    pub shard_width: Option<usize>,
+    pub suffix: String,
+}
+
+impl KeyPattern {
+    pub fn key(&self, shard: u64) -> String {
+        let mut key = String::with_capacity(self.prefix.len() + MAX_SHARD_DIGITS + self.suffix.len());
+        key.push_str(&self.prefix);
+        if let Some(width) = self.shard_width {
+            let mut digits = itoa::Buffer::new();
+            let digits = digits.format(shard);
+            key.extend(std::iter::repeat_n('0', width.saturating_sub(digits.len())));
+            key.push_str(digits);
+        }
+        key.push_str(&self.suffix);
+        key
+    }
+
+    /// The shard whose key has exactly `digits` between the prefix and the suffix.
+    pub fn shard(&self, digits: &str) -> Option<u64> {
+        let padded = digits.len() > self.shard_width?.max(1) && digits.starts_with('0');
+        let canonical = digits.len() >= self.shard_width? && !padded && !digits.starts_with('+');
+        digits.parse().ok().filter(|_| canonical)
+    }
+}
+
+impl fmt::Display for KeyPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shard = if self.shard_width.is_some() { "{shard}" } else { "" };
+        write!(f, "{}{shard}{}", self.prefix, self.suffix)
+    }
+}
+
+/// A `{user}` template with its date filled in: the names of one period's calendars.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct UserPattern {
+    pub prefix: String,
+    pub suffix: String,
+}
+
+impl fmt::Display for UserPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.key("{user}"))
+    }
+}
+
+impl UserPattern {
+    pub fn key(&self, user: &str) -> String {
+        [&self.prefix, user, &self.suffix].concat()
+    }
+
+    /// Whether some key would belong to both patterns.
+    pub(super) fn overlaps(&self, other: &Self) -> bool {
+        let could_be_id = |rest: Option<&str>| rest.is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_digit()));
+        let nests = |a: &Self, b: &Self| {
+            could_be_id(a.prefix.strip_prefix(&b.prefix)) && could_be_id(a.suffix.strip_suffix(&b.suffix))
+        };
+        nests(self, other) || nests(other, self)
+    }
+}
+
+impl Template {
+    pub fn is_per_user(&self) -> bool {
+        self.parts.contains(&Part::User)
+    }
+
+    /// The text on either side of `{user}` on `day`.
+    pub fn user_pattern(&self, day: Day) -> UserPattern {
+        let KeyPattern { prefix, suffix, .. } = self.pattern_at(midnight(day));
+        UserPattern { prefix, suffix }
+    }
+
+    pub fn is_sharded(&self) -> bool {
+        self.parts.iter().any(|part| matches!(part, Part::Shard { .. }))
+    }
+
+    pub fn is_dated(&self) -> bool {
+        self.parts.iter().any(|part| matches!(part, Part::Date(_)))
+    }
+
+    /// The pattern that activity at this wall-clock time is written under.
+    pub fn pattern_at(&self, time: NaiveDateTime) -> KeyPattern {
+        let mut pattern = KeyPattern::default();
+        for part in &self.parts {
+            let side = match pattern.shard_width {
+                None => &mut pattern.prefix,
+                Some(_) => &mut pattern.suffix,
+            };
+            match part {
+                Part::Text(text) => side.push_str(text),
+                // Parsing has shown that the format can be written.
+                Part::Date(items) => _ = write!(side, "{}", time.format_with_items(items.iter())),
+                Part::Shard { width } => pattern.shard_width = Some(*width),
+                Part::User => pattern.shard_width = Some(0),
+            }
+        }
+        pattern
+    }
+
+    /// One pattern for the day, or one for each of its hours.
+    pub fn patterns(&self, day: Day) -> Vec<KeyPattern> {
+        let at = |hour| self.pattern_at(midnight(day) + TimeDelta::hours(hour));
+        let first = at(0);
+        if first == at(23) {
+            return vec![first];
+        }
+        let mut patterns: Vec<_> = (0..24).map(at).collect();
+        patterns.dedup();
+        patterns
+    }
+
+    /// A SCAN pattern that matches at least this template's keys.
+    pub fn glob(&self) -> String {
+        let mut glob = String::new();
+        for part in &self.parts {
+            match part {
+                Part::Text(text) => glob.push_str(&escape_glob(text)),
+                _ if glob.ends_with('*') && !glob.ends_with("\\*") => {}
+                _ => glob.push('*'),
+            }
+        }
+        glob
+    }
+
+    /// Two days that would be read from the same key, as under `%m%d`, `%Y%-m%-d` or `%-d%-H`.
+    /// Only the given shards are tried.
+    pub fn days_sharing_a_key(&self, since: Day, shards: &[u64]) -> Option<(Day, Day)> {
+        let mut seen = HashMap::new();
+        Span::new(since, since + 400).days().find_map(|day| {
+            let patterns = self.patterns(day);
+            let mut keys = patterns.iter().flat_map(|pattern| shards.iter().map(|shard| pattern.key(*shard)));
+            let earlier = keys.find_map(|key| seen.insert(key, day).filter(|earlier| *earlier != day))?;
+            Some((earlier, day))
+        })
+    }
+}
+
+fn midnight(day: Day) -> NaiveDateTime {
+    day.date().and_time(NaiveTime::MIN)
+}
+
+/// `text` as a SCAN pattern that matches only itself.
+pub fn escape_glob(text: &str) -> String {
+    let escaped = |c| "*?[]\\".contains(c).then_some('\\').into_iter().chain([c]);
+    text.chars().flat_map(escaped).collect()
+}
+
+impl FromStr for Template {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.is_empty() || text.len() > MAX_TEMPLATE_BYTES {
+            return Err(format!("a key template takes 1 to {MAX_TEMPLATE_BYTES} bytes"));
+        }
+        let mut parts = Vec::new();
+        let mut chars = text.chars();
+        while let Some(c) = chars.next() {
+            let braced = chars.as_str().split_once('}').filter(|_| c == '{');
+            if let Some((inside, after)) = braced
+                && let Some(part) = placeholder(inside)?
+            {
+                parts.push(part);
+                chars = after.chars();
+            } else if let Some(Part::Text(literal)) = parts.last_mut() {
+                literal.push(c);
+            } else {
+                parts.push(Part::Text(c.into()));
+            }
+        }
+        if parts.iter().filter(|part| matches!(part, Part::Shard { .. } | Part::User)).count() > 1 {
+            return Err("a key template can hold one {shard} or one {user}, and no more".into());
+        }
+        Ok(Self { text: text.into(), parts })
+    }
+}
+
+/// `None` for text in braces that is literal, such as a cluster hash tag.
+fn placeholder(inside: &str) -> Result<Option<Part>, String> {
+    match inside.split_once(':').map_or((inside, None), |(name, argument)| (name, Some(argument))) {
+        // A hash tag around a placeholder, as in `{shard:{shard}}`.
+        (_, Some(argument)) if argument.contains('{') => Ok(None),
+        ("date", format) => date_items(format.unwrap_or("%Y-%m-%d")).map(Part::Date).map(Some),
+        ("user", None) => Ok(Some(Part::User)),
+        ("shard", None) => Ok(Some(Part::Shard { width: 0 })),
+        ("shard", Some(width)) => match width.parse() {
+            Ok(width @ 0..=MAX_SHARD_DIGITS) => Ok(Some(Part::Shard { width })),
+            _ => Err(format!("{{shard:N}} takes a width up to {MAX_SHARD_DIGITS}, not {width:?}")),
+        },
+        _ => Ok(None),
+    }
+}
+
+fn date_items(format: &str) -> Result<Vec<Item<'static>>, String> {
+    let unusable = || format!("{format:?} is not a strftime date format such as %Y%m%d");
+    let items = StrftimeItems::new(format).parse_to_owned().map_err(|_| unusable())?;
+    let write = |time: NaiveDateTime| {
+        let mut text = String::new();
+        write!(text, "{}", time.format_with_items(items.iter())).map_err(|_| unusable())?;
+        Ok::<_, String>(text)
+    };
+    let start = midnight(Day::MIN);
+    if !format.contains('%') {
+        return Err(unusable());
+    }
+    if write(start)? != write(start + TimeDelta::milliseconds(61_111))? {
+        return Err(format!(
+            "{format:?} has minutes or seconds, but keys are daily or hourly (the month is %m, not %M)"
+        ));
+    }
+    Ok(items)
+}
+
+impl fmt::Display for Template {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn keys(template: &str, shard: u64) -> Vec<String> {
+        let patterns = template.parse::<Template>().unwrap().patterns("2025-01-05".parse().unwrap());
+        patterns.iter().map(|pattern| pattern.key(shard)).collect()
+    }
+
+    #[test]
+    fn placeholders_are_filled_and_other_braces_kept() {
+        assert_eq!(keys("a:{date:%Y%m%d}:{shard}", 9731779627), ["a:20250105:9731779627"]);
+        assert_eq!(keys("a:{app}:{date}", 0), ["a:{app}:2025-01-05"]);
+        assert_eq!(keys("a:{{shard}}:{date:%Y-%-m-%-d}", 7), ["a:{7}:2025-1-5"]);
+        assert_eq!(keys("{shard:{shard}}:{date:{date:%y%j}}", 7), ["{shard:7}:{date:25005}"]);
+        assert_eq!(keys("{shard:3}é{date:%y%m%d}{", 7), ["007é250105{"]);
+    }
+
+    #[test]
+    fn an_hour_means_24_keys() {
+        let keys = keys("play:{date:%Y-%m-%d-%H}", 0);
+        assert_eq!((keys.len(), keys[9].as_str()), (24, "play:2025-01-05-09"));
+    }
+
+    #[test]
+    fn only_the_spelling_that_the_template_writes_is_a_shard() {
+        let pattern = |width| KeyPattern { shard_width: Some(width), ..KeyPattern::default() };
+        let shards = |width| ["0", "7", "07", "007", "1234", "+7", "", "7x"].map(|digits| pattern(width).shard(digits));
+        assert_eq!(shards(0), [Some(0), Some(7), None, None, Some(1234), None, None, None]);
+        assert_eq!(shards(3), [None, None, None, Some(7), Some(1234), None, None, None]);
+    }
+
+    #[test]
+    fn glob_characters_in_a_key_stay_text() {
+        let template: Template = "a[1]*{date}{shard}".parse().unwrap();
+        assert_eq!(template.glob(), r"a\[1\]\**");
+    }
+
+    #[test]
+    fn formats_that_cannot_name_a_day_are_refused() {
+        for template in ["{date:%Y%M%d}", "{date:%Q}", "{date:%z}", "{date:yyyyMMdd}", "{shard:x}"] {
+            assert!(template.parse::<Template>().is_err(), "{template}");
+        }
+        for template in
+            ["{date:%m%d}", "{date:%Y%m}", "{date:%Y-%m-%-d%-H}", "{date:%Y-%m-%-d}{shard}", "{date:%Y%-m%-d}"]
+        {
+            let template: Template = template.parse().unwrap();
+            assert!(template.days_sharing_a_key(Day::MIN, &[1, 11]).is_some(), "{template}");
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! Days, the job, sets, metrics and figures. Nothing here talks to a server.
+
+pub mod calendar;
+pub mod error;
+pub mod figure;
+pub mod filter;
+pub mod first_days;
+#[cfg(test)]
+pub mod fuzzing;
+pub mod job;
+pub mod metric;
+pub mod stop;
+pub mod words;

@@ -1,0 +1,46 @@
+//! The request to stop, passed to everything that loops or sleeps.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use crate::model::error::{Error, Kind, Result};
+
+/// A signal handler can only set a flag, so sleepers poll it.
+const POLL: Duration = Duration::from_millis(25);
+
+/// The default value is never set.
+#[derive(Debug, Clone, Default)]
+pub struct Stop {
+    signal: Arc<AtomicUsize>,
+}
+
+impl Stop {
+    /// Set by SIGINT and SIGTERM, which then no longer end the process by themselves.
+    pub fn on_signals() -> Result<Self> {
+        let stop = Self::default();
+        for signal in [SIGINT, SIGTERM] {
+            signal_hook::flag::register_usize(signal, stop.signal.clone(), signal as usize)
+                .map_err(|error| Error::failed("cannot handle signals").because(error))?;
+        }
+        Ok(stop)
+    }
+
+    pub fn check(&self) -> Result<()> {
+        match self.signal.load(Ordering::Relaxed) {
+            0 => Ok(()),
+            signal => Err(Error::new(Kind::Stopped(signal as u8), format!("stopped by signal {signal}"))),
+        }
+    }
+
+    pub fn sleep(&self, duration: Duration) -> Result<()> {
+        let start = Instant::now();
+        while let Some(left) = duration.checked_sub(start.elapsed()).filter(|left| !left.is_zero()) {
+            self.check()?;
+            std::thread::sleep(left.min(POLL));
+        }
+        Ok(())
+    }
+}

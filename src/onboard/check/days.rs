@@ -1,0 +1,115 @@
+//! Missing days and shards.
+
+use std::collections::BTreeSet;
+
+use super::{Exam, Level};
+use crate::model::calendar::{Day, Span, list_days};
+use crate::model::job::{Missing, Shards};
+use crate::model::words::{byte_size, counted};
+use crate::onboard::inspect::Stock;
+
+impl Exam<'_> {
+    pub(super) fn days(&mut self, stock: &Stock) {
+        let (Some(&oldest), Some(&newest)) = (stock.days.keys().next(), stock.days.keys().next_back()) else { return };
+        let bytes = byte_size(stock.days.values().map(|holding| holding.bytes).sum());
+        self.findings.ok("keys", format!("{}, {bytes}, {}", counted(stock.keys(), "key"), Span::new(oldest, newest)));
+
+        let keyless = self.closed_days().days().filter(|day| !stock.days.contains_key(day));
+        let (read, unread): (Vec<_>, Vec<_>) =
+            keyless.partition(|day| self.ledger.day(*day).reading.is_some_and(|reading| reading.keys > 0));
+        let (before, after): (Vec<_>, Vec<_>) = unread.into_iter().partition(|day| *day < oldest);
+        let (between, since): (Vec<_>, Vec<_>) = after.into_iter().partition(|day| *day < newest);
+        // A day that has passed as a gap and would have expired by now is past helping.
+        let before = before.into_iter().filter(|day| self.ledger.day(*day).outcome.is_none());
+        self.no_keys(
+            Level::Warning,
+            before.collect(),
+            "before the oldest key",
+            &format!("A run will find them missing and exit 3. Set since = \"{oldest}\", or import those days."),
+        );
+        self.no_keys(
+            Level::Warning,
+            read.into_iter().filter(|day| *day > oldest).collect(),
+            "which had keys when last read",
+            "Published figures stay, but new ones that read these days are partial. Look for eviction or deletion.",
+        );
+        let (level, advice) = match self.job.source.missing_day {
+            Missing::Zero => {
+                (Level::Note, "They count as days without users. If keys were lost, restore them and backfill.")
+            }
+            Missing::Unknown => (
+                Level::Warning,
+                "Figures that read them are partial or absent. Restore the keys and backfill or, if nobody was \
+                 active, set missing_day = \"zero\".",
+            ),
+        };
+        self.no_keys(level, between, "between days that have keys", advice);
+        let advice =
+            "See that the writer still runs, and still writes these names: `bitcohort init` shows what is there.";
+        self.no_keys(Level::Warning, since, "after the newest key", advice);
+
+        if newest > self.today {
+            self.findings.add(
+                Level::Warning,
+                "timezone",
+                format!("there are keys for {newest}, which has not begun in {}", self.job.timezone),
+                "Unless keys are made ahead of time, set timezone to the zone in which the writer dates them.",
+            );
+        }
+    }
+
+    fn no_keys(&mut self, level: Level, days: Vec<Day>, which: &str, advice: &str) {
+        if !days.is_empty() {
+            let message = format!("no keys for {} {which}: {}", counted(days.len(), "day"), list_days(days));
+            self.findings.add(level, "missing days", message, advice);
+        }
+    }
+
+    pub(super) fn shards(&mut self, stock: &Stock) {
+        let is_strict = self.job.source.missing_shard == Missing::Unknown;
+        let declared = match self.job.source.shards {
+            Shards::Unsharded => return,
+            Shards::Declared(count) => Some(count),
+            Shards::Discovered => None,
+        };
+        let unused: Vec<_> = (0..declared.unwrap_or(0)).filter(|shard| !stock.widths.contains_key(shard)).collect();
+        if let Some(first) = unused.first() {
+            let message =
+                format!("no day has keys for {}, from shard {first} on", counted(unused.len(), "declared shard"));
+            let (level, advice) = match is_strict {
+                true => {
+                    (Level::Problem, "That makes every day unknown. Correct shards, or set missing_shard = \"zero\".")
+                }
+                false => (Level::Note, "That is fine if they are yet to be used. If not, correct source.shards."),
+            };
+            self.findings.add(level, "missing shards", message, advice);
+        }
+
+        let (mut expected, mut days, mut example) = (BTreeSet::<u64>::new(), Vec::new(), None);
+        for (day, holding) in stock.days.range(..self.today) {
+            expected.extend(&holding.shards);
+            if declared.is_some() {
+                // Under range sharding, the shards above a day's highest had no users yet.
+                let highest = holding.shards.last().filter(|_| !is_strict).unwrap_or(&u64::MAX);
+                expected.extend(stock.widths.range(..=highest).map(|(shard, _)| shard));
+            }
+            if let Some(shard) = expected.iter().find(|shard| holding.shards.binary_search(shard).is_err()) {
+                days.push(*day);
+                example = Some(format!("shard {shard} on {day}"));
+            }
+        }
+        if let Some(example) = example {
+            let advice = match is_strict {
+                true => {
+                    "Those days are unknown. Restore the keys or, if a shard can be idle for a day, set missing_shard = \"zero\"."
+                }
+                false => {
+                    "They count as having no users, which is right if a shard can be idle for a day. If not, \
+                     restore the keys, or set missing_shard = \"unknown\" so that no low figure is published."
+                }
+            };
+            let message = format!("some shards have no key on {}, such as {example}", list_days(days));
+            self.findings.add(Level::Warning, "missing shards", message, advice);
+        }
+    }
+}

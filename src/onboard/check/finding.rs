@@ -1,0 +1,104 @@
+//! What `check` has to say.
+
+use std::fmt;
+
+use console::{Term, style};
+use serde::Serialize;
+
+use crate::model::error::{Error, Result};
+use crate::model::words::counted;
+
+const INDENT: usize = 9;
+const WIDEST_LINE: usize = 110;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    Ok,
+    /// Worth knowing, and often as intended.
+    Note,
+    /// Figures may be partial or absent, or the server may suffer.
+    Warning,
+    /// A run would fail, or give wrong figures.
+    Problem,
+}
+
+#[derive(Debug, Serialize)]
+struct Finding {
+    level: Level,
+    topic: &'static str,
+    message: String,
+    /// `None` only when all is well.
+    advice: Option<String>,
+}
+
+/// The least serious first, so that the worst end up next to the prompt.
+#[derive(Debug, Default, Serialize)]
+#[serde(transparent)]
+pub struct Findings {
+    all: Vec<Finding>,
+    #[serde(skip)]
+    is_worth_retrying: bool,
+}
+
+impl Findings {
+    pub fn ok(&mut self, topic: &'static str, message: impl Into<String>) {
+        self.insert(Finding { level: Level::Ok, topic, message: message.into(), advice: None });
+    }
+
+    pub fn add(&mut self, level: Level, topic: &'static str, message: impl Into<String>, advice: impl Into<String>) {
+        self.insert(Finding { level, topic, message: message.into(), advice: Some(advice.into()) });
+    }
+
+    fn insert(&mut self, finding: Finding) {
+        self.all.insert(self.all.partition_point(|other| other.level <= finding.level), finding);
+    }
+
+    /// Makes a problem of a step that could not be finished.
+    pub fn attempt<T>(&mut self, topic: &'static str, advice: &str, result: Result<T>) -> Option<T> {
+        let note = |error: &Error| {
+            self.is_worth_retrying |= error.exit_code() == 1;
+            self.add(Level::Problem, topic, error.to_string(), advice);
+        };
+        result.inspect_err(note).ok()
+    }
+
+    pub fn count(&self, level: Level) -> usize {
+        self.all.iter().filter(|finding| finding.level == level).count()
+    }
+
+    pub fn verdict(&self) -> Result<()> {
+        let found = format!("found {}", counted(self.count(Level::Problem), "problem"));
+        match self.count(Level::Problem) {
+            0 => Ok(()),
+            _ if self.is_worth_retrying => Err(Error::failed(found)),
+            _ => Err(Error::invalid(found)),
+        }
+    }
+}
+
+impl fmt::Display for Findings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // A pipe gets whole lines, for grep.
+        let width = Term::stdout().size_checked().map_or(usize::MAX, |(_, columns)| WIDEST_LINE.min(columns.into()));
+        let margin = " ".repeat(INDENT);
+        let options = textwrap::Options::new(width).initial_indent(&margin).subsequent_indent(&margin);
+        let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
+        for Finding { level, topic, message, advice } in &self.all {
+            let label = match level {
+                Level::Ok => style("ok").green(),
+                Level::Note => style("note").cyan(),
+                Level::Warning => style("warning").yellow().bold(),
+                Level::Problem => style("problem").red().bold(),
+            };
+            writeln!(f, "{label:<INDENT$}{}", textwrap::fill(&format!("{topic}: {message}"), &options).trim_start())?;
+            if let Some(advice) = advice {
+                let (arrow, hanging) = (format!("{margin}-> "), format!("{margin}   "));
+                let options = options.clone().initial_indent(&arrow).subsequent_indent(&hanging);
+                writeln!(f, "{}", textwrap::fill(advice, options))?;
+            }
+        }
+        let [problems, warnings] = [Level::Problem, Level::Warning].map(|level| self.count(level));
+        writeln!(f, "\n{}, {}", counted(problems, "problem"), counted(warnings, "warning"))
+    }
+}

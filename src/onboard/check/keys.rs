@@ -1,0 +1,87 @@
+//! Keys of the wrong type, out of reach, or too large.
+
+use super::{Exam, Level};
+use crate::model::error::{Kind, Result};
+use crate::model::job::{Family, USE_MAPPED_IDS};
+use crate::model::words::{byte_size, counted};
+use crate::onboard::estimate::{GOOD_SHARD_SIZE, HARMLESS_KEY_BYTES};
+use crate::onboard::inspect::{Key, Probe, Stock, Tally, not_bitmaps};
+
+/// With fewer users than one to this many bits, a set of their ids would be smaller.
+const SPARSE_BITS_A_USER: u64 = 1000;
+
+impl Exam<'_> {
+    pub(super) fn contents(&mut self, probe: &mut Probe, family: Family, stock: &Stock) -> Result<()> {
+        self.types(family, &stock.refused, &stock.specimens);
+        if stock.strays.count > 0 {
+            self.findings.add(
+                Level::Problem,
+                "shards",
+                format!("users beyond source.shards are not counted: {}", stock.strays),
+                format!(
+                    "Set shards = {} or more, or leave it out so that each run finds them. Then backfill.",
+                    stock.highest_shard.saturating_add(1)
+                ),
+            );
+        }
+        let heaviest = stock.days.values().filter(|holding| holding.bytes > HARMLESS_KEY_BYTES);
+        match heaviest.max_by_key(|holding| holding.largest.len) {
+            Some(holding) => self.size(probe, &holding.largest),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn types(&mut self, family: Family, refused: &Tally, specimens: &[Key]) {
+        let name = self.job.family_name(family);
+        if let Some(key) = &refused.first {
+            self.findings.add(
+                Level::Problem,
+                "type",
+                format!("{name} names keys that are not bitmaps: {refused}, which holds {}", key.content),
+                format!("Point {name} at keys written with SETBIT, or rename or delete the ones that are not."),
+            );
+        } else if let Some(key) = not_bitmaps(specimens) {
+            self.findings.add(
+                Level::Warning,
+                "type",
+                format!(
+                    "{name} names keys that do not look like bitmaps: {:?} seems to hold {}",
+                    key.name, key.content
+                ),
+                format!("A run would count their bits as users. Point {name} at keys written with SETBIT."),
+            );
+        }
+    }
+
+    fn size(&mut self, probe: &mut Probe, key: &Key) -> Result<()> {
+        let (name, size) = (&key.name, byte_size(key.len));
+        let counts = match probe.counts(name, key.len) {
+            // A run needs no BITCOUNT, so it may be refused.
+            Err(error) if error.kind == Kind::Invalid => Vec::new(),
+            counts => counts?,
+        };
+        let (users, used_ranges) = (counts.iter().sum::<u64>(), counts.iter().filter(|count| **count > 0).count());
+        if !counts.is_empty() && (users * SPARSE_BITS_A_USER < 8 * key.len || 10 * used_ranges < counts.len()) {
+            self.findings.add(
+                Level::Warning,
+                "sparse key",
+                format!("{name:?} takes {size} for {}: a bitmap is as long as its highest id", counted(users, "user")),
+                format!(
+                    "A raw 64-bit or hashed id was probably used as the offset. Have the writer use dense numbers \
+                     or, with `import` and `track`, {USE_MAPPED_IDS}."
+                ),
+            );
+        } else if key.len > HARMLESS_KEY_BYTES {
+            self.findings.add(
+                Level::Warning,
+                "large key",
+                format!("{name:?} takes {size}"),
+                format!(
+                    "A run reads it in ranges, but Redis stalls when it grows, moves or is freed. Spread users over \
+                     keys with {{shard}} and shard_size = {GOOD_SHARD_SIZE}; see `bitcohort estimate`."
+                ),
+            );
+        }
+        Ok(())
+    }
+}

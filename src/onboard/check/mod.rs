@@ -1,0 +1,169 @@
+//! Says what would go wrong with a job. Nothing here writes to a server.
+
+mod calendars;
+mod days;
+mod expiry;
+mod finding;
+mod keys;
+mod recount;
+mod servers;
+
+use chrono::{DateTime, Utc};
+
+pub use self::finding::Findings;
+use self::finding::Level;
+use crate::compute::tuning::Tuning;
+use crate::model::calendar::{Day, Span, list_days};
+use crate::model::error::Result;
+use crate::model::job::{Family, Job};
+use crate::model::stop::Stop;
+use crate::model::words::{byte_size, counted};
+use crate::onboard::estimate::FIRST_DAY_BYTES_A_USER;
+use crate::onboard::inspect::{Names, Probe, Stock};
+use crate::results::{Ledger, Results};
+use crate::run::open_source;
+use crate::run::{Context, Request};
+
+/// Cohorts and segments are looked at over the newest days only: a job may have hundreds.
+const COMPANION_DAYS: u16 = 62;
+/// A figure and its base, as two entries of a hash table.
+const BYTES_A_FIGURE: u64 = 150;
+
+/// One check of one job.
+struct Exam<'a> {
+    job: &'a Job,
+    tuning: &'a Tuning,
+    now: DateTime<Utc>,
+    today: Day,
+    /// `None` when the summary server cannot be read.
+    results: Option<Results>,
+    ledger: Ledger,
+    findings: Findings,
+}
+
+/// `recount` is the number of published days to count again.
+pub fn examine(job: &Job, tuning: &Tuning, now: DateTime<Utc>, recount: Option<u16>) -> Findings {
+    let today = Day::at(now, job.timezone);
+    let mut exam =
+        Exam { job, tuning, now, today, results: None, ledger: Ledger::default(), findings: Findings::default() };
+    let client = exam.connect(&job.source.endpoint, "source");
+    let is_same_failure = client.is_none() && job.summary == job.source.endpoint;
+    let source = client.and_then(|client| exam.source_server(client));
+    let memory = if is_same_failure { None } else { exam.summary_server() };
+    let mut users = None;
+    if let Some((mut probe, can_scan)) = source {
+        let examined = match job.source.calendars {
+            Some(calendars) => exam.calendars(&mut probe, calendars, recount.is_some()),
+            None => exam.daily(&mut probe, can_scan, recount),
+        };
+        users = exam.findings.attempt("keys", "Put that right, and check again.", examined);
+    }
+    let first_days = users.filter(|_| job.metrics.need_first_days()).unwrap_or(0) * FIRST_DAY_BYTES_A_USER;
+    let figures_a_day = job.figures_a_day() as u64 * BYTES_A_FIGURE;
+    if let Some(memory) = memory {
+        let unpublished = exam.closed_days().days().filter(|day| exam.ledger.day(*day).outcome.is_none()).count();
+        let first_days = if exam.ledger.has_read_keys() { 0 } else { first_days };
+        exam.room(&memory, first_days + unpublished as u64 * figures_a_day);
+    }
+    if exam.findings.count(Level::Problem) == 0 {
+        let planned = exam.next_run();
+        exam.findings.attempt("run", "A run would stop here too. Put that right, and check again.", planned);
+        let (first_days, figures) = (byte_size(first_days), byte_size(figures_a_day));
+        let prefix = exam.results.map(|results| results.key("")).unwrap_or_default();
+        exam.findings.ok(
+            "keeps",
+            format!("up to {first_days} of first days and about {figures} of figures a day, under {prefix}"),
+        );
+    }
+    exam.findings
+}
+
+impl Exam<'_> {
+    fn closed_days(&self) -> Span {
+        Span::new(self.job.since, self.today - 1)
+    }
+
+    /// The cohorts, segments and exclusions that are bitmaps over all users.
+    fn companions(&self) -> Vec<Family> {
+        let cohorts = (0..self.job.cohorts.len()).map(Family::Cohort);
+        let all = cohorts.chain((0..self.job.segments.len()).map(Family::Segment)).chain([Family::Exclude]);
+        all.filter(|family| self.job.templates(*family).first().is_some_and(|first| !first.is_per_user())).collect()
+    }
+
+    /// Returns how many users the bitmaps have room for.
+    fn daily(&mut self, probe: &mut Probe, can_scan: bool, recount: Option<u16>) -> Result<u64> {
+        // Keys for tomorrow give a wrong time zone away.
+        let span = Span::new(self.job.since.min(self.today), self.today + 1);
+        let mut families = vec![(Family::Activity, span)];
+        families.extend(self.companions().into_iter().map(|family| (family, self.companion_days())));
+        let names = if can_scan { Names::scan(self.job, probe, &families)? } else { Names::declared(self.job) };
+        let stock = Stock::take(probe, &names, Family::Activity, span)?;
+        self.contents(probe, Family::Activity, &stock)?;
+        if stock.days.is_empty() {
+            self.no_activity();
+        } else {
+            self.days(&stock);
+            self.shards(&stock);
+            self.expiry(&stock);
+        }
+        self.examine_companions(probe, &names)?;
+        if let Some(days) = recount {
+            self.recount(probe, &names, &stock, days)?;
+        }
+        Ok(8 * stock.widths.values().sum::<u64>())
+    }
+
+    fn companion_days(&self) -> Span {
+        Span::ending(self.today, COMPANION_DAYS)
+    }
+
+    fn examine_companions(&mut self, probe: &mut Probe, names: &Names) -> Result<()> {
+        for family in self.companions() {
+            let stock = Stock::take(probe, names, family, self.companion_days())?;
+            self.contents(probe, family, &stock)?;
+            if stock.days.is_empty() {
+                self.findings.add(
+                    Level::Warning,
+                    "keys",
+                    format!("{} matches no key such as {:?}", self.job.family_name(family), self.example(family)),
+                    "It counts as empty. Compare its template with the names on the server.",
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// The name of a key that a run would read.
+    fn example(&self, family: Family) -> String {
+        let patterns = self.job.patterns(self.job.input(family, self.today - 1));
+        patterns.first().map(|pattern| pattern.key(0)).unwrap_or_default()
+    }
+
+    fn no_activity(&mut self) {
+        self.findings.add(
+            Level::Problem,
+            "keys",
+            format!("source.key matches no key since {}, such as {:?}", self.job.since, self.example(Family::Activity)),
+            "`bitcohort init` shows the bitmaps that a server has, and `bitcohort import` makes them from an event log.",
+        );
+    }
+
+    fn next_run(&mut self) -> Result<()> {
+        let Some(results) = &self.results else { return Ok(()) };
+        let (job, tuning, stop) = (self.job, self.tuning, &Stop::default());
+        let mut source = open_source(job, 1, tuning, stop)?;
+        let context = Context { job, results, tuning, stop, progress: &|_, _| {} };
+        // What a dry run would log is among the findings already.
+        let silence = tracing::subscriber::NoSubscriber::new();
+        let run =
+            tracing::subscriber::with_default(silence, || context.estimate(&mut *source, &Request::at(self.now)))?;
+        let (bytes, keys, days) =
+            (byte_size(run.bytes), counted(run.keys, "key"), counted(run.days_due.len(), "due day"));
+        let message = match run.days_due.is_empty() {
+            true => "nothing until another day has closed".into(),
+            false => format!("{bytes} from {keys} in the next run, for {days} ({})", list_days(run.days_due)),
+        };
+        self.findings.ok("reads", message);
+        Ok(())
+    }
+}

@@ -1,0 +1,185 @@
+//! Connections, permissions, and whether the summary server will keep what it is given.
+
+use std::collections::BTreeSet;
+
+use redis::{FromRedisValue, InfoDict, Value};
+
+use super::{Exam, Level};
+use crate::model::error::Result;
+use crate::model::job::{Endpoint, Family, Shards};
+use crate::model::stop::Stop;
+use crate::model::words::byte_size;
+use crate::onboard::inspect::Probe;
+use crate::results;
+use crate::store::redis::{Client, Request};
+
+const RIGHTS: &str = include_str!("rights.lua");
+/// What a run does to its own keys, with arguments enough for the server to judge each.
+const SUMMARY_COMMANDS: [&str; 10] = [
+    "HGET KEY f",
+    "HGETALL KEY",
+    "HSCAN KEY 0",
+    "HLEN KEY",
+    "GET KEY",
+    "HSET KEY f v",
+    "HDEL KEY f",
+    "SET KEY v",
+    "PEXPIRE KEY 1",
+    "DEL KEY",
+];
+
+pub struct Memory {
+    policy: String,
+    /// 0 for no limit.
+    limit: u64,
+    used: u64,
+}
+
+impl Memory {
+    fn parse(info: &str) -> Option<Self> {
+        let info = InfoDict::new(info);
+        Some(Self {
+            policy: info.get("maxmemory_policy")?,
+            limit: info.get("maxmemory")?,
+            used: info.get("used_memory")?,
+        })
+    }
+}
+
+impl Exam<'_> {
+    pub(super) fn connect(&mut self, endpoint: &Endpoint, table: &'static str) -> Option<Client> {
+        let connected = Client::new(endpoint, table, self.tuning, &Stop::default()).and_then(|client| {
+            let mut client = client.paced(self.job.source.max_read_rate, 1);
+            client.ensure_synced()?;
+            Ok(client)
+        });
+        let advice = format!("See that {table}.url has the right host, port and password, and that the server is up.");
+        self.findings.attempt("connection", &advice, connected)
+    }
+
+    /// A probe of the source if a run could read it, and whether it allows SCAN.
+    pub(super) fn source_server(&mut self, client: Client) -> Option<(Probe, bool)> {
+        let source = &self.job.source;
+        let mut probe = Probe { client, encoding: source.key_encoding };
+        let refused = self.refused_reads(&mut probe);
+        let (mut commands, reason) = self.findings.attempt("connection", "Check again.", refused)?;
+        let can_scan = !commands.contains("SCAN");
+        if source.shards != Shards::Discovered && source.calendars.is_none() {
+            commands.remove("SCAN");
+        }
+        if commands.is_empty() {
+            self.findings.ok("source", "connected, and allowed to read");
+            return Some((probe, can_scan));
+        }
+        let families = self.companions().into_iter().chain([Family::Activity]);
+        let globs = families.flat_map(|family| self.job.templates(family)).map(|template| template.glob());
+        self.refusal("source", &Vec::from_iter(commands), &reason, globs.collect());
+        None
+    }
+
+    /// The commands of a run that the source refuses, and the server's first reason.
+    fn refused_reads(&self, probe: &mut Probe) -> Result<(BTreeSet<&'static str>, String)> {
+        let mut trials = Vec::new();
+        for key in self.companions().into_iter().chain([Family::Activity]).map(|family| self.example(family)) {
+            trials.extend(["STRLEN", "EXISTS", "PTTL"].map(|command| (command, probe.request(command, &key))));
+            trials.push(("GETRANGE", probe.request("GETRANGE", &key).arg(0).arg(0)));
+        }
+        if self.job.source.calendars.is_some() {
+            let calendar = self.example(Family::Activity);
+            trials.extend(["GET", "MGET"].map(|command| (command, probe.request(command, &calendar))));
+        }
+        trials.push(("SCAN", Request::keyless("SCAN").arg(0).arg("COUNT").arg(1)));
+        let (commands, requests): (Vec<_>, Vec<_>) = trials.into_iter().unzip();
+        let (mut refused, mut reason) = (BTreeSet::new(), None);
+        for (command, reply) in commands.into_iter().zip(probe.client.pipeline(&requests)?) {
+            if let Value::ServerError(error) = reply
+                && error.code() != "WRONGTYPE"
+            {
+                refused.insert(command);
+                reason.get_or_insert(format!("{} {}", error.code(), error.details().unwrap_or_default()));
+            }
+        }
+        Ok((refused, reason.unwrap_or_default()))
+    }
+
+    fn refusal(&mut self, table: &str, commands: &[&str], reason: &str, globs: BTreeSet<String>) {
+        let rules = commands.iter().map(|command| format!("+{}", command.to_lowercase()));
+        let rules: Vec<_> = rules.chain(globs.iter().map(|glob| format!("'~{glob}'"))).collect();
+        let message = format!("the {table} server refuses {} ({reason})", commands.join(", "));
+        let advice = format!("Allow the job's user what it needs: ACL SETUSER name {}", rules.join(" "));
+        self.findings.add(Level::Problem, "permissions", message, advice);
+    }
+
+    /// Reads what the job has kept, and gives the server's memory if it tells.
+    pub(super) fn summary_server(&mut self) -> Option<Memory> {
+        let table = if self.job.summary == self.job.source.endpoint { "source" } else { "summary" };
+        let mut client = self.connect(&self.job.summary, table)?;
+        let examined = self.summary_rights(&mut client);
+        self.findings.attempt("summary", "Put that right, and check again.", examined)?
+    }
+
+    fn summary_rights(&mut self, client: &mut Client) -> Result<Option<Memory>> {
+        let results = results::open(self.job, self.tuning, &Stop::default())?;
+        let trial = SUMMARY_COMMANDS.iter().fold(Request::script(RIGHTS, &[results.key("meta")]), Request::arg);
+        let own_keys = BTreeSet::from([results.key("*")]);
+        let (denied, info): (Option<Vec<String>>, Option<String>) = match client.pipeline(&[trial])?.pop() {
+            Some(Value::ServerError(error)) => {
+                let commands = SUMMARY_COMMANDS.iter().filter_map(|line| line.split(' ').next());
+                let reason = format!("{} {}", error.code(), error.details().unwrap_or_default());
+                self.refusal("summary", &Vec::from_iter(["EVAL"].into_iter().chain(commands)), &reason, own_keys);
+                return Ok(None);
+            }
+            reply => reply.and_then(|reply| FromRedisValue::from_redis_value(reply).ok()).unwrap_or_default(),
+        };
+        match denied.as_deref() {
+            _ if Probe::is_replica(client)? => self.findings.add(
+                Level::Problem,
+                "summary",
+                "results would go to a replica, which takes no writes",
+                "Add [summary] with the url of a primary. The source can stay on the replica.",
+            ),
+            Some([]) => self.findings.ok("summary", "connected, and allowed to write"),
+            Some(denied) => {
+                self.refusal("summary", &Vec::from_iter(denied.iter().map(String::as_str)), "NOPERM", own_keys);
+                return Ok(None);
+            }
+            None => self.findings.ok("summary", "connected; only Redis 7 and later can say whether it allows writes"),
+        }
+        self.ledger = results.ledger()?;
+        self.results = Some(results);
+        let memory = info.as_deref().and_then(Memory::parse);
+        if memory.is_none() {
+            self.findings.add(
+                Level::Note,
+                "eviction",
+                "the summary server does not say whether it evicts keys",
+                "Make sure that its maxmemory-policy is noeviction or volatile-*: results outlive the bitmaps.",
+            );
+        }
+        Ok(memory)
+    }
+
+    /// `needed` is what the next run may add.
+    pub(super) fn room(&mut self, Memory { policy, limit, used }: &Memory, needed: u64) {
+        if *limit == 0 {
+            return;
+        }
+        let usage = format!("{} of {} in use", byte_size(*used), byte_size(*limit));
+        if policy.starts_with("allkeys") {
+            self.findings.add(
+                Level::Warning,
+                "eviction",
+                format!("the summary server may evict results, which outlive the bitmaps ({policy}, {usage})"),
+                "Set its maxmemory-policy to noeviction or volatile-lru, or name another server under [summary].",
+            );
+        }
+        if used + needed > *limit {
+            self.findings.add(
+                Level::Warning,
+                "memory",
+                format!("the next run may store {}, and the summary server has {usage}", byte_size(needed)),
+                "Raise its maxmemory, or name another server under [summary].",
+            );
+        }
+    }
+}

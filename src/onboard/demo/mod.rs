@@ -1,0 +1,75 @@
+//! A made-up product, as the keys that its servers would have written and the job that reads them.
+
+mod product;
+mod server;
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use rayon::prelude::*;
+
+use self::product::{DAYS, Product};
+pub use self::server::OnServer;
+use crate::model::calendar::{Day, Span};
+use crate::model::error::Result;
+use crate::model::job::{Endpoint, Job};
+
+const NAME: &str = "bitcohort-demo";
+/// The job's own prefix. The made-up keys live under it too, so that one pattern finds all of the demo.
+const PREFIX: &str = "bitcohort:{bitcohort-demo}:";
+const SHARD_SIZE: u32 = 1 << 18;
+
+pub struct Demo {
+    pub history: Span,
+    users: u32,
+}
+
+impl Demo {
+    pub fn ending(last_day: Day, users: u32) -> Self {
+        Self { history: Span::ending(last_day, DAYS), users }
+    }
+
+    fn shards(&self) -> u32 {
+        self.users.div_ceil(SHARD_SIZE)
+    }
+
+    /// Every default metric, for everyone and for two segments.
+    pub fn job(&self, server: Option<Endpoint>) -> Result<Job> {
+        let (since, shards) = (self.history.first, self.shards());
+        let text = format!(
+            r#"
+            name = "{NAME}"
+            since = "{since}"
+
+            [source]
+            key = "{PREFIX}active:{{date}}:{{shard}}"
+            shards = {shards}
+            shard_size = {SHARD_SIZE}
+
+            [segments]
+            mobile = "{PREFIX}mobile:{{shard}}"
+            paying = "{PREFIX}paying:{{shard}}"
+            "#
+        );
+        let mut job = Job::parse(&text, Path::new(""))?;
+        if let Some(server) = server {
+            job.source.endpoint = server.clone();
+            job.summary = server;
+        }
+        Ok(job)
+    }
+
+    /// The same on every call.
+    pub fn bitmaps(&self) -> HashMap<String, Vec<u8>> {
+        let product = Product::new(self.history, self.users);
+        let keys = |shard: u32| {
+            let first = shard * SHARD_SIZE;
+            let bitmaps = product.simulate(first..self.users.min(first + SHARD_SIZE));
+            let active = self.history.days().map(|day| format!("active:{day}")).zip(bitmaps.active);
+            let named = active.chain([("mobile".into(), bitmaps.mobile), ("paying".into(), bitmaps.paying)]);
+            let written = named.filter(|(_, bitmap)| !bitmap.is_empty());
+            written.map(move |(name, bitmap)| (format!("{PREFIX}{name}:{shard}"), bitmap))
+        };
+        (0..self.shards()).into_par_iter().flat_map_iter(keys).collect()
+    }
+}

@@ -1,0 +1,56 @@
+//! The demo's keys on someone's server. It touches nothing outside its prefix, and what it leaves expires.
+
+use std::collections::HashMap;
+
+use super::PREFIX;
+use crate::compute::tuning::Tuning;
+use crate::model::error::{Error, Result};
+use crate::model::job::Job;
+use crate::model::stop::Stop;
+use crate::model::words::counted;
+use crate::results::{Definition, Results};
+use crate::store::redis::{Client, Request};
+
+const DAY_SECONDS: u32 = 86_400;
+
+pub struct OnServer(Client);
+
+impl OnServer {
+    /// Clears away an earlier demo, whose days may have had other users.
+    pub fn claim(job: &Job, results: &Results, tuning: &Tuning) -> Result<Self> {
+        if results.meta()?.definition.is_some_and(|stored| stored.source_key != Definition::of(job).source_key) {
+            return Err(Error::invalid(format!(
+                "this server holds a real job named {:?}, whose figures the demo would replace",
+                job.name
+            )));
+        }
+        if let Some(holder) = results.status()?.lease {
+            return Err(Error::lease_held(format!("another demo is using this server: {holder}")));
+        }
+        let mut server = Self(Client::new(&job.source.endpoint, "source", tuning, &Stop::default())?);
+        server.for_each_key(|key| Request::new("UNLINK", key))?;
+        Ok(server)
+    }
+
+    pub fn write(&mut self, bitmaps: HashMap<String, Vec<u8>>) -> Result<()> {
+        let writes: Vec<_> = bitmaps.into_iter().map(|(key, bitmap)| Request::new("SET", key).bytes(bitmap)).collect();
+        self.0.query_all::<()>(&writes).map(drop)
+    }
+
+    pub fn let_expire(&mut self) -> Result<()> {
+        let keys = self.for_each_key(|key| Request::new("EXPIRE", key).arg(DAY_SECONDS))?;
+        tracing::info!("left {} under {PREFIX}, which expire in 24 hours", counted(keys, "key"));
+        Ok(())
+    }
+
+    /// Says how many keys there were.
+    fn for_each_key(&mut self, request: impl Fn(&[u8]) -> Request) -> Result<usize> {
+        let mut keys = std::collections::BTreeSet::new();
+        self.0.scan(format!("{PREFIX}*").as_bytes(), |page| {
+            keys.extend(page);
+            Ok(())
+        })?;
+        let requests: Vec<_> = keys.iter().map(|key| request(key)).collect();
+        Ok(self.0.query_all::<()>(&requests)?.len())
+    }
+}

@@ -1,0 +1,128 @@
+//! The job file for the likeliest layout.
+
+use chrono::{DateTime, Utc};
+use chrono_tz::Tz;
+
+use super::connection::{Connection, PASSWORD_VARIABLE};
+use super::layout::Layout;
+use super::search::Search;
+use super::sizing;
+use super::study::Study;
+use super::text::{Text, quoted};
+use crate::model::calendar::Day;
+use crate::model::error::{Error, Result};
+use crate::model::job::{Job, KeyEncoding};
+use crate::onboard::inspect::Probe;
+use crate::run::reach::longest_lifetime_needed;
+
+const MOST_LISTED_SKIPS: usize = 10;
+
+pub struct Wishes<'a> {
+    pub connection: &'a Connection,
+    pub glob: &'a str,
+    pub name: &'a str,
+    pub timezone: Tz,
+    pub now: DateTime<Utc>,
+}
+
+pub struct Draft {
+    pub text: String,
+    /// What was found, in words.
+    pub summary: String,
+    /// What to look at before trusting the job. They are in `text` too.
+    pub doubts: Vec<String>,
+}
+
+impl Draft {
+    pub fn write(probe: &mut Probe, wishes: &Wishes) -> Result<Self> {
+        let today = Day::at(wishes.now, wishes.timezone);
+        probe.client.ensure_synced()?;
+        let search = Search::run(probe, wishes.glob, today)?;
+        let layout = &search.found[0];
+        let mut study = Study::of(layout, probe, search.is_sampled, wishes.timezone, wishes.now)?;
+        let is_sibling = |other: &&Layout| layout.has_as_shard(other) || other.has_as_shard(layout);
+        if let Some(other) = search.found[1..].iter().find(is_sibling) {
+            study.doubts.push(format!(
+                "{} looks like more of the same keys, and is not counted: a shard is a decimal number.",
+                other.key_value()
+            ));
+        }
+        if wishes.connection.hides_password() {
+            study.doubts.push(format!("The password is left out. Put it in the environment as {PASSWORD_VARIABLE}."));
+        }
+        if Probe::is_replica(&mut probe.client)? {
+            study.doubts.push(
+                "This server is a replica, which cannot store results. Add [summary] with a primary's url.".into(),
+            );
+        }
+        let text = compose(&study, &search, wishes, probe.client.is_cluster()?);
+        Job::parse(text.as_str(), "".as_ref())
+            .map_err(|error| Error::invalid("cannot write the job").because(error))?;
+        let summary = format!("{}: {}", quoted(layout.title()), study.summary);
+        Ok(Self { text: text.as_str().into(), summary, doubts: study.doubts })
+    }
+}
+
+fn compose(study: &Study, search: &Search, wishes: &Wishes, is_cluster: bool) -> Text {
+    let (layout, mut text) = (&search.found[0], Text::default());
+    let job = study.lifetime_days.map_or(study.job.clone(), |days| sizing::fitted(&study.job, days));
+    text.comment("Written by `bitcohort init`. Next: `bitcohort check`, `run` and `report`, each with this file.");
+    for doubt in &study.doubts {
+        text.comment(&format!("Note: {doubt}"));
+    }
+    text.line("");
+    text.comment("Results are kept under bitcohort:{NAME}:, so each job needs a name of its own.");
+    text.string("name", wishes.name);
+    text.comment("The first day of history. Everyone who came earlier counts as new when first seen.");
+    text.string("since", &job.since.to_string());
+    text.comment("The zone in which the writer dates its keys. It decides when a day has closed.");
+    text.string("timezone", job.timezone.name());
+    text.comment("The newest closed days are read again, for late writes.");
+    text.value("lookback_days", job.lookback_days);
+
+    text.table("source");
+    wishes.connection.write(&mut text);
+    if is_cluster {
+        text.value("cluster", true);
+    }
+    text.comment(&format!("Found {}.", study.summary));
+    text.value("key", layout.key_value());
+    if layout.encoding == KeyEncoding::Java {
+        text.comment("The names are Java-serialized, as Spring's RedisTemplate writes them by default.");
+        text.string("key_encoding", layout.encoding.name());
+    }
+    text.append(&study.source);
+
+    text.table("metrics");
+    if let Some(days) = study.lifetime_days {
+        let needed = longest_lifetime_needed(&study.job);
+        text.comment(&if job == study.job {
+            format!("Keys live about {days} days, which is enough for all of these.")
+        } else {
+            format!("Cut down to fit keys that live about {days} days. The defaults need a TTL of {needed} days.")
+        });
+    }
+    sizing::write(&job, &mut text);
+    list_others(search, &mut text);
+    text
+}
+
+fn list_others(search: &Search, text: &mut Text) {
+    if search.found.len() > 1 {
+        text.line("");
+        text.comment(
+            "Other bitmaps. For a job on one of them, run `bitcohort init` with --match. One with the same users \
+             can also go under [cohorts] or [segments].",
+        );
+    }
+    for layout in &search.found[1..] {
+        text.line(format_args!("#   {}: {}", layout.key_value(), layout.summary()));
+    }
+    if !search.skipped.is_empty() {
+        text.line("");
+        text.comment("Skipped:");
+    }
+    for (template, why) in search.skipped.iter().take(MOST_LISTED_SKIPS) {
+        text.line(format_args!("#   {}: {why}", quoted(template)));
+    }
+}

@@ -1,0 +1,58 @@
+//! From a sample of names to the families that they could be, the likeliest first.
+
+use std::collections::BTreeMap;
+
+use super::dates::{DAY_ORDERS, Name};
+use super::layout::{Layout, names_scratch};
+use super::sample::Sample;
+use super::{daily, per_user};
+use crate::model::calendar::Day;
+use crate::model::job::KeyEncoding;
+
+/// Weekly and monthly bitmaps, such as `active:2025-W52`, look like the calendars of up to this many users.
+const WEEKS_A_YEAR: usize = 53;
+
+pub fn layouts(sample: &Sample, today: Day) -> Vec<Layout> {
+    let mut layouts: Vec<_> =
+        KeyEncoding::NAMES.iter().flat_map(|&(_, encoding)| infer(&sample.names(encoding), encoding, today)).collect();
+    let newest = newest_day(&layouts, today);
+    layouts.sort_by_cached_key(|layout| {
+        let unlikelihood = (-100.0 * layout.likelihood(newest)) as i64;
+        (unlikelihood, layout.title().len(), layout.title().to_owned())
+    });
+    layouts
+}
+
+pub fn newest_day(layouts: &[Layout], today: Day) -> Day {
+    let lasting = layouts.iter().filter(|layout| !names_scratch(layout.title()));
+    lasting.map(|layout| layout.span().last).max().unwrap_or(today).min(today)
+}
+
+fn infer(names: &[&str], encoding: KeyEncoding, today: Day) -> Vec<Layout> {
+    let names: Vec<_> = names.iter().map(|text| Name::new(text)).collect();
+    let mut by_skeleton: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for name in &names {
+        by_skeleton.entry(name.skeleton()).or_default().push(name);
+    }
+    let (mut layouts, mut left) = (Vec::new(), Vec::new());
+    for names in by_skeleton.into_values().filter(|names| !names.iter().all(|name| has_two_dates(name, today))) {
+        let (found, rest) = daily::infer(names, encoding, today);
+        layouts.extend(found);
+        left.extend(rest);
+    }
+    layouts.extend(per_user::infer(&left, 2, encoding, today));
+    layouts
+}
+
+/// Whether `layout` is better explained as the weeks or months of a family of days.
+pub fn is_rollup(layout: &Layout, daily: &Layout) -> bool {
+    let stem = |layout: &Layout| layout.title().split('{').next().unwrap_or_default().to_owned();
+    let most_in_a_period = layout.keys.chunk_by(|a, b| a.day == b.day).map(<[_]>::len).max();
+    most_in_a_period <= Some(WEEKS_A_YEAR)
+        && (stem(layout).starts_with(&stem(daily)) || stem(daily).starts_with(&stem(layout)))
+}
+
+/// A key named after two days holds what somebody worked out from them.
+fn has_two_dates(name: &Name, today: Day) -> bool {
+    (0..name.numbers.len()).filter(|first| name.read(*first, DAY_ORDERS[0], today).is_some()).count() > 1
+}

@@ -1,0 +1,171 @@
+//! A family of keys, as far as their names tell.
+
+use std::collections::BTreeSet;
+
+use super::dates::{Name, Padding, Reading};
+use super::text::{list, quoted};
+use crate::model::calendar::{Day, Span};
+use crate::model::job::{KeyEncoding, Template};
+use crate::model::words::counted;
+
+/// Words in the names of keys that say who was active.
+const ACTIVITY_WORDS: [&str; 12] =
+    ["active", "activity", "dau", "uv", "login", "logins", "visit", "visits", "online", "seen", "sign", "checkin"];
+/// Words in the names of keys that hold a part of the active users, or the opposite.
+const NARROWER_WORDS: [&str; 10] =
+    ["new", "signup", "signups", "register", "registered", "first", "pay", "paid", "purchase", "test"];
+/// Words in the names of BITOP's results.
+const SCRATCH_WORDS: [&str; 9] = ["tmp", "temp", "scratch", "bitop", "dest", "result", "and", "or", "xor"];
+/// bitmapist's prefix. It never pads, which settles what dates from 10 October on leave open.
+const UNPADDED_PREFIX: &str = "trackist_";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Daily,
+    Hourly,
+    Calendars,
+    /// Daily, unless the end of the date is a user: `sign:2025:1001`.
+    DailyOrCalendars,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key {
+    /// For a calendar, the first day of its month or year.
+    pub day: Day,
+    pub shard: Option<u64>,
+    pub name: String,
+}
+
+#[derive(Debug, Clone)]
+pub struct Layout {
+    /// More than one where writers pad the date differently.
+    pub templates: Vec<String>,
+    pub encoding: KeyEncoding,
+    pub kind: Kind,
+    /// Oldest first, and never empty.
+    pub keys: Vec<Key>,
+    /// What the names leave open, and what to do if the guess is wrong.
+    pub doubts: Vec<String>,
+    /// Whether `{shard}` could as well be a tenant or an item, as in `room:7:active:20250105`.
+    pub has_doubtful_shard: bool,
+}
+
+impl Layout {
+    /// `template` writes a whole template around a date's placeholder. `None` without keys.
+    pub(super) fn new<'a>(
+        kind: Kind,
+        encoding: KeyEncoding,
+        members: &[(&'a Name<'a>, &'a Reading, Option<u64>)],
+        template: impl Fn(&str) -> String,
+    ) -> Option<Self> {
+        let &(name, reading, _) = members.first()?;
+        let padding = Padding::of(members.iter().map(|&(name, reading, _)| (name, reading)));
+        let is_bitmapist = name.text.contains(UNPADDED_PREFIX);
+        let spellings = padding.spellings(!is_bitmapist);
+        let mut keys: Vec<_> = members
+            .iter()
+            .map(|&(name, reading, shard)| Key { day: reading.day, shard, name: name.text.into() })
+            .collect();
+        keys.sort_unstable();
+        let doubt = "No month or day so far is below 10. If yours are written 1 and not 01, use %-m and %-d.";
+        Some(Self {
+            templates: spellings.iter().map(|padded| template(&reading.placeholder(name, padded))).collect(),
+            doubts: (padding.is_open() && !is_bitmapist).then(|| doubt.into()).into_iter().collect(),
+            has_doubtful_shard: false,
+            encoding,
+            kind,
+            keys,
+        })
+    }
+
+    pub fn title(&self) -> &str {
+        self.templates.first().map_or("", String::as_str)
+    }
+
+    /// The templates, as the value of `source.key`.
+    pub fn key_value(&self) -> String {
+        match &self.templates[..] {
+            [template] => quoted(template),
+            templates => list(templates.iter().map(|template| quoted(template))),
+        }
+    }
+
+    pub fn days(&self) -> BTreeSet<Day> {
+        self.keys.iter().map(|key| key.day).collect()
+    }
+
+    pub fn span(&self) -> Span {
+        let day = |key: Option<&Key>| key.map_or(Day::MIN, |key| key.day);
+        Span::new(day(self.keys.first()), day(self.keys.last()))
+    }
+
+    pub fn summary(&self) -> String {
+        let encoding = if self.encoding == KeyEncoding::Java { " Java-serialized" } else { "" };
+        match self.kind {
+            Kind::Calendars => format!("per-user{encoding} calendars from {}", self.span().first),
+            _ => format!("{} of{encoding} keys, {}", counted(self.days().len(), "day"), self.span()),
+        }
+    }
+
+    /// False when text in the keys, such as a hash tag `{date}`, would be taken for a placeholder.
+    pub fn can_be_written(&self) -> bool {
+        let names = |template: Template, key: &Key| match self.kind {
+            Kind::Calendars => {
+                let pattern = template.user_pattern(key.day);
+                key.name.starts_with(&pattern.prefix) && key.name.ends_with(&pattern.suffix)
+            }
+            _ => template.patterns(key.day).iter().any(|pattern| pattern.key(key.shard.unwrap_or(0)) == key.name),
+        };
+        let mut templates = self.templates.iter().filter_map(|text| text.parse::<Template>().ok());
+        templates.any(|template| self.keys.iter().take(100).any(|key| names(template.clone(), key)))
+    }
+
+    /// Whether `other` looks like one more shard of this layout, as when shards are hexadecimal.
+    pub fn has_as_shard(&self, other: &Self) -> bool {
+        let sides =
+            self.title().split_once("{shard").and_then(|(before, rest)| Some((before, rest.split_once('}')?.1)));
+        let part = sides.and_then(|(before, after)| other.title().strip_prefix(before)?.strip_suffix(after));
+        part.is_some_and(|part| !part.is_empty() && !part.contains(':'))
+    }
+
+    fn has_word(&self, words: &[&str]) -> bool {
+        has_word(self.title(), words)
+    }
+
+    /// How likely these are the keys that say who was active. `newest` is the last day of any family.
+    pub fn likelihood(&self, newest: Day) -> f64 {
+        let (days, is_abandoned) = match self.kind {
+            Kind::Calendars => (30, newest - self.span().last > 366),
+            _ => (self.days().len().min(60), newest - self.span().last > 7),
+        };
+        let signs = [
+            (self.has_word(&ACTIVITY_WORDS), 3.0),
+            (self.has_word(&ACTIVITY_WORDS[..3]), 1.0),
+            (self.has_word(&NARROWER_WORDS), -2.5),
+            (is_abandoned, -3.5),
+            (self.has_doubtful_shard, -2.5),
+            (self.kind == Kind::Hourly, -0.5),
+            (self.kind == Kind::Calendars, -1.5),
+            (self.kind == Kind::DailyOrCalendars, -3.0),
+        ];
+        (days as f64).ln() + signs.iter().filter(|(is_so, _)| *is_so).map(|(_, weight)| weight).sum::<f64>()
+    }
+}
+
+/// Whether a template or a glob names the results of BITOP.
+pub fn names_scratch(text: &str) -> bool {
+    has_word(text, &SCRATCH_WORDS)
+}
+
+fn has_word(text: &str, words: &[&str]) -> bool {
+    words_of(text).iter().any(|word| words.contains(&word.as_str()))
+}
+
+/// The words of `userActive:by_day`, in lower case.
+pub fn words_of(text: &str) -> Vec<String> {
+    let words = text.as_bytes().chunk_by(|a, b| {
+        a.is_ascii_alphabetic() && b.is_ascii_alphabetic() && !(a.is_ascii_lowercase() && b.is_ascii_uppercase())
+    });
+    let words = words.filter(|word| word[0].is_ascii_alphabetic());
+    words.map(|word| String::from_utf8_lossy(word).to_ascii_lowercase()).collect()
+}

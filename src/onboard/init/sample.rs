@@ -1,0 +1,154 @@
+//! A sample of a server's key names that stays small and misses no family.
+//!
+//! A uniform sample of fifty million sessions would hold none of the ninety daily bitmaps beside them.
+//! So names are sorted into a tree by their shape, and each branch gets an equal share of its parent's room.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
+use crate::model::job::KeyEncoding;
+
+/// No name of a bitmap is longer, and the limit bounds the sample's memory and the tree's depth.
+const MAX_NAME_BYTES: usize = 300;
+/// A year alone takes four digits.
+const MIN_DIGITS: usize = 4;
+/// What jobs keep is dated too.
+const OWN_PREFIX: &str = "bitcohort:{";
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Entry {
+    /// The encoding, then the name with each digit made 0.
+    shape: Box<[u8]>,
+    /// Within a shape the lowest lots stay, which does not depend on the order of arrival.
+    lot: u64,
+    name: Box<str>,
+    encoding: KeyEncoding,
+}
+
+#[derive(Debug)]
+pub struct Sample {
+    entries: Vec<Entry>,
+    room: usize,
+    is_thinned: bool,
+}
+
+impl Sample {
+    /// Holds at most twice `room` names.
+    pub fn new(room: usize) -> Self {
+        Self { entries: Vec::new(), room, is_thinned: false }
+    }
+
+    pub fn add(&mut self, key: &[u8]) {
+        let encoding = KeyEncoding::of(key);
+        let could_be_dated = |name: &str| {
+            let digits = name.bytes().filter(u8::is_ascii_digit).count();
+            name.len() <= MAX_NAME_BYTES && digits >= MIN_DIGITS && !name.contains(char::is_control)
+        };
+        let Some(name) = encoding.decode(key).filter(|name| could_be_dated(name) && !name.starts_with(OWN_PREFIX))
+        else {
+            return;
+        };
+        self.entries.push(Entry {
+            shape: [encoding as u8].into_iter().chain(shape(&name)).collect(),
+            lot: fastrand::Rng::with_seed(FxBuildHasher.hash_one(key)).u64(..),
+            name: name.into(),
+            encoding,
+        });
+        if self.entries.len() >= 2 * self.room {
+            self.thin();
+        }
+    }
+
+    /// Whether names have been dropped, so that a family may have days and shards that the sample lacks.
+    pub fn is_thinned(&self) -> bool {
+        self.is_thinned
+    }
+
+    /// Each once, although SCAN may return a key twice.
+    pub fn names(&self, encoding: KeyEncoding) -> Vec<&str> {
+        let entries = self.entries.iter().filter(|entry| entry.encoding == encoding);
+        let mut names: Vec<_> = entries.map(|entry| &*entry.name).collect();
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+
+    fn thin(&mut self) {
+        // A stable sort passes quickly over the half that is still in order.
+        self.entries.sort();
+        self.entries.dedup();
+        let (count, mut highest_lots) = (self.entries.len(), Vec::new());
+        share(&self.entries, 0, self.room, &mut highest_lots);
+        let mut highest_lots = highest_lots.into_iter().flat_map(|(count, lot)| std::iter::repeat_n(lot, count));
+        self.entries.retain(|entry| Some(entry.lot) <= highest_lots.next().flatten());
+        self.is_thinned |= self.entries.len() < count;
+    }
+}
+
+pub fn shape(name: &str) -> impl Iterator<Item = u8> {
+    name.bytes().map(|byte| if byte.is_ascii_digit() { b'0' } else { byte })
+}
+
+/// Appends, for each run of the sorted `entries`, its length and the highest lot that stays.
+fn share(entries: &[Entry], depth: usize, room: usize, highest_lots: &mut Vec<(usize, Option<u64>)>) {
+    let (Some(first), Some(last)) = (entries.first(), entries.last()) else { return };
+    if entries.len() <= room {
+        return highest_lots.push((entries.len(), Some(u64::MAX)));
+    }
+    let fork = depth + first.shape[depth..].iter().zip(&last.shape[depth..]).take_while(|(a, b)| a == b).count();
+    let branches: Vec<_> = entries.chunk_by(|a, b| a.shape.get(fork) == b.shape.get(fork)).collect();
+    if branches.len() == 1 || branches.len() > room {
+        let mut lots: Vec<_> = entries.iter().map(|entry| entry.lot).collect();
+        let first_dropped = *lots.select_nth_unstable(room).1;
+        return highest_lots.push((entries.len(), first_dropped.checked_sub(1)));
+    }
+    let each = equal_share(branches.iter().map(|branch| branch.len()).collect(), room);
+    for branch in branches {
+        share(branch, fork, each, highest_lots);
+    }
+}
+
+/// The most that any branch can have, when the small ones leave what they do not need to the rest.
+fn equal_share(mut sizes: Vec<usize>, mut room: usize) -> usize {
+    sizes.sort_unstable();
+    for (at, size) in sizes.iter().enumerate() {
+        let each = room / (sizes.len() - at);
+        if *size > each {
+            return each;
+        }
+        room -= size;
+    }
+    usize::MAX
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_family_stays_whole_among_crowds_and_the_sample_stays_small() {
+        let (mut sample, mut random) = (Sample::new(1000), fastrand::Rng::with_seed(1));
+        for at in 0..60_000 {
+            sample.add(format!("session:{:032x}", random.u128(..)).as_bytes());
+            sample.add(format!("{:016x}:20250105", random.u64(..)).as_bytes());
+            sample.add(format!("user:{at}").as_bytes());
+            if at % 2000 == 0 {
+                sample.add(format!("user_active:202501{:02}", 1 + at / 2000).as_bytes());
+            }
+            assert!(sample.entries.len() < 2000);
+        }
+        let names = sample.names(KeyEncoding::Plain);
+        assert_eq!(names.iter().filter(|name| name.starts_with("user_active:")).count(), 30);
+        assert!(sample.is_thinned());
+    }
+
+    #[test]
+    fn a_key_that_comes_again_takes_no_room() {
+        let mut sample = Sample::new(2);
+        for _ in 0..9 {
+            sample.add(b"dau:20250105");
+        }
+        assert_eq!((sample.names(KeyEncoding::Plain), sample.is_thinned()), (vec!["dau:20250105"], false));
+    }
+}

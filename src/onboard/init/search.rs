@@ -1,0 +1,130 @@
+//! Scans a server, and keeps the layouts whose keys hold bitmaps.
+
+use super::infer;
+use super::layout::{Kind, Layout, names_scratch};
+use super::sample::Sample;
+use crate::model::calendar::Day;
+use crate::model::error::{Error, Result};
+use crate::model::job::KeyEncoding;
+use crate::model::words::counted;
+use crate::onboard::inspect::{Key, Probe, not_bitmaps};
+
+const SAMPLE_NAMES: usize = 10_000;
+const KEYS_A_LAYOUT: usize = 16;
+/// The layouts come likeliest first, so these limits cut only the tail.
+const MAX_FOUND: usize = 20;
+const MAX_SKIPPED: usize = 2000;
+/// A leap year counted from bit 1 takes 46 bytes. Some writers round that up.
+const MAX_CALENDAR_BYTES: u64 = 64;
+/// Among families whose names say as much, the one with the most users is the likeliest.
+const WEIGHT_OF_USERS: f64 = 0.3;
+
+#[derive(Debug, Default)]
+pub struct Search {
+    /// The likeliest first.
+    pub found: Vec<Layout>,
+    /// Templates, each with why it is not activity.
+    pub skipped: Vec<(String, String)>,
+    /// Whether the layouts may have keys that they do not list.
+    pub is_sampled: bool,
+    keys_seen: u64,
+}
+
+impl Search {
+    /// Fails unless something is found.
+    pub fn run(probe: &mut Probe, glob: &str, today: Day) -> Result<Self> {
+        let mut search = Self::default();
+        for encoding in [KeyEncoding::Plain, KeyEncoding::Java] {
+            // A glob that starts with a star has already matched Java's header.
+            if search.found.is_empty() && (encoding == KeyEncoding::Plain || !glob.starts_with('*')) {
+                let mut sample = Sample::new(SAMPLE_NAMES);
+                probe.client.scan(&encoding.glob(glob), |keys| {
+                    search.keys_seen += keys.len() as u64;
+                    keys.iter().for_each(|key| sample.add(key));
+                    Ok(())
+                })?;
+                search.is_sampled = sample.is_thinned();
+                search.vet(probe, infer::layouts(&sample, today), glob, today)?;
+            }
+        }
+        if search.found.is_empty() { Err(search.nothing_found(glob)) } else { Ok(search) }
+    }
+
+    fn vet(&mut self, probe: &mut Probe, layouts: Vec<Layout>, glob: &str, today: Day) -> Result<()> {
+        let (newest, mut found) = (infer::newest_day(&layouts, today), Vec::new());
+        let days: Vec<_> = layouts.iter().filter(|it| matches!(it.kind, Kind::Daily | Kind::Hourly)).collect();
+        for layout in &layouts {
+            if found.len() >= MAX_FOUND || self.skipped.len() >= MAX_SKIPPED {
+                break;
+            }
+            let is_rollup = || days.iter().take(MAX_SKIPPED).any(|daily| infer::is_rollup(layout, daily));
+            if !layout.can_be_written() || (layout.kind == Kind::Calendars && is_rollup()) {
+                continue;
+            }
+            if names_scratch(layout.title()) && !names_scratch(glob) {
+                self.skipped.push((layout.title().into(), "scratch keys, by their name".into()));
+                continue;
+            }
+            probe.encoding = layout.encoding;
+            let keys = specimens(probe, layout)?;
+            let too_long = keys.iter().filter(|key| key.len > MAX_CALENDAR_BYTES).count();
+            if let Some(key) = not_bitmaps(&keys) {
+                self.skipped.push((layout.title().into(), format!("each holds {}", key.content)));
+            } else if layout.kind == Kind::Calendars && 2 * too_long > keys.len() {
+                self.skipped.push((layout.title().into(), "named by month or year, and too long for calendars".into()));
+            } else if !keys.is_empty() {
+                let users = if layout.kind == Kind::Calendars { 0 } else { users_seen(probe, &keys)? };
+                found.push((layout.likelihood(newest) + WEIGHT_OF_USERS * (users as f64).ln_1p(), layout));
+            }
+        }
+        found.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+        self.found = prefer_calendars(found.into_iter().map(|(_, layout)| layout.clone()).collect());
+        Ok(())
+    }
+
+    fn nothing_found(&self, glob: &str) -> Error {
+        let matching = if glob == "*" { String::new() } else { format!(" matching {glob:?}") };
+        let mut lines = vec![format!("found no activity bitmaps in {}{matching}", counted(self.keys_seen, "key"))];
+        lines.extend(self.skipped.iter().take(10).map(|(template, why)| format!("  skipped {template:?}: {why}")));
+        lines.push(match self.keys_seen {
+            0 if glob != "*" => "--match takes a glob for whole keys, such as '*active*'.".into(),
+            0 => "If the keys are in another database, end the URL with its number, as in /1.".into(),
+            _ => "A family is recognised by a year, month and day in digits, or a year or month beside a user. For \
+                  other names, write source.key by hand."
+                .into(),
+        });
+        lines.push("With only an event log, use `bitcohort analyze` or `bitcohort import`.".into());
+        Error::invalid(lines.join("\n"))
+    }
+}
+
+/// `sign:2025:1001` was read both ways, and where its values are short enough it is a calendar.
+fn prefer_calendars(mut layouts: Vec<Layout>) -> Vec<Layout> {
+    for daily in layouts.clone().iter().filter(|layout| layout.kind == Kind::DailyOrCalendars) {
+        let has_its_keys = |layout: &Layout| layout.keys.iter().any(|key| key.name == daily.keys[0].name);
+        let Some(calendars) = layouts.iter_mut().find(|it| it.kind == Kind::Calendars && has_its_keys(it)) else {
+            continue;
+        };
+        if calendars.keys.len() == daily.keys.len() {
+            calendars.doubts.push(format!("Every user could be a day too. If so, the key is {}.", daily.key_value()));
+        }
+        layouts.retain(|layout| layout.templates != daily.templates);
+    }
+    layouts
+}
+
+/// Keys from all over the layout's days, newest first.
+fn specimens(probe: &mut Probe, layout: &Layout) -> Result<Vec<Key>> {
+    let spread = layout.keys.iter().rev().step_by(layout.keys.len().div_ceil(KEYS_A_LAYOUT));
+    let names: Vec<_> = spread.map(|key| key.name.clone()).collect();
+    Ok(probe.keys(&names)?.into_iter().flatten().collect())
+}
+
+/// The most users in the first range of a few keys.
+fn users_seen(probe: &mut Probe, keys: &[Key]) -> Result<u32> {
+    let mut most = 0;
+    for key in keys.iter().filter(|key| !key.content.is_refused()).take(3) {
+        most = probe.range(key, 0)?.iter().map(|byte| byte.count_ones()).sum::<u32>().max(most);
+    }
+    Ok(most)
+}

@@ -1,0 +1,182 @@
+//! What a layout's keys say beyond their names: the first day, the shards, the TTL and the first bit.
+
+use std::time::Duration;
+
+use chrono::{DateTime, SecondsFormat, Utc, Weekday};
+use chrono_tz::Tz;
+
+use super::layout::{Kind, Layout};
+use super::text::Text;
+use crate::compute::bits::set_bits;
+use crate::model::calendar::{Day, Span, Unit, list_days};
+use crate::model::error::{Error, Result};
+use crate::model::job::{Calendars, Family, Job, Shards};
+use crate::model::words::counted;
+use crate::onboard::inspect::{CalendarSample, FirstBit, Names, Probe, Stock, in_seconds_by_mistake};
+use crate::run::reach::lifetime_days;
+
+/// A day or two this long before all the rest comes from a wrong clock or a test.
+const STRAY_GAP_DAYS: i32 = 60;
+const MOST_STRAY_DAYS: usize = 2;
+/// How far before a sample's oldest day the real one is looked for.
+const DAYS_BEFORE_SAMPLE: i32 = 400;
+const A_DAY: Duration = Duration::from_secs(86_400);
+
+pub struct Study {
+    /// With the default metrics.
+    pub job: Job,
+    /// The lines of `[source]` that follow `key`.
+    pub source: Text,
+    pub lifetime_days: Option<i64>,
+    pub summary: String,
+    pub doubts: Vec<String>,
+}
+
+impl Study {
+    /// `is_sampled` says that the layout may have keys that it does not list.
+    pub fn of(layout: &Layout, probe: &mut Probe, is_sampled: bool, timezone: Tz, now: DateTime<Utc>) -> Result<Self> {
+        let mut study = Self::from_names(layout, timezone)?;
+        probe.encoding = layout.encoding;
+        match study.job.source.calendars {
+            Some(calendars) => study.calendars(probe, calendars, Day::at(now, timezone))?,
+            None => study.days(probe, is_sampled, now)?,
+        }
+        Ok(study)
+    }
+
+    fn from_names(layout: &Layout, timezone: Tz) -> Result<Self> {
+        let mut text = Text::default();
+        text.string("name", "draft");
+        text.value("since", without_strays(layout));
+        text.string("timezone", timezone.name());
+        text.value("source.key", layout.key_value());
+        if layout.kind == Kind::Calendars {
+            text.value("source.first_bit", 0);
+        }
+        let job = Job::parse(text.as_str(), "".as_ref()).map_err(|error| {
+            Error::invalid(format!("no job can read the likeliest keys ({error}). Choose others with --match"))
+        })?;
+        let mut doubts = layout.doubts.clone();
+        if job.since > layout.span().first {
+            doubts.push(format!("Keys from {} lie long before the rest, and are left out.", layout.span().first));
+        }
+        Ok(Self { job, source: Text::default(), lifetime_days: None, summary: layout.summary(), doubts })
+    }
+
+    fn days(&mut self, probe: &mut Probe, is_sampled: bool, now: DateTime<Utc>) -> Result<()> {
+        let (job, today) = (&self.job, Day::at(now, self.job.timezone));
+        let first = (job.since - if is_sampled { DAYS_BEFORE_SAMPLE } else { 0 }).max(Day::MIN);
+        let span = Span::new(first, (today + 1).max(job.since));
+        let names = Names::scan(job, probe, &[(Family::Activity, span)])?;
+        let stock = Stock::take(probe, &names, Family::Activity, span)?;
+        let (Some((&oldest, _)), Some((&newest, _))) = (stock.days.first_key_value(), stock.days.last_key_value())
+        else {
+            return Err(Error::failed("the keys went away while they were being looked at"));
+        };
+        self.summary = format!("{}, {}", counted(stock.keys(), "key"), Span::new(oldest, newest));
+        self.job.since = first_lasting_day(&stock).unwrap_or(oldest);
+        self.note_shards(&stock);
+        self.note_lifetime(&stock, now);
+        self.note_faults(&stock, newest, today);
+        Ok(())
+    }
+
+    fn note_shards(&mut self, stock: &Stock) {
+        if self.job.source.shards == Shards::Unsharded {
+            return;
+        }
+        let found = format!("{} found, the highest {}", counted(stock.widths.len(), "shard"), stock.highest_shard);
+        self.source.comment(&format!("{found}. Each run looks for them with SCAN, so new ones count too."));
+        if stock.highest_shard < 2 * stock.widths.len() as u64 {
+            self.source.comment("If there will never be more, saying so saves that SCAN:");
+            self.source.line(format_args!("# shards = {}", stock.highest_shard + 1));
+        }
+        self.source.comment("To write or look up users, add shard_size = N, or shard_by = \"modulo\" with shards.");
+    }
+
+    fn note_lifetime(&mut self, stock: &Stock, now: DateTime<Utc>) {
+        let Some((day, key)) = stock.newest_expiring(Day::at(now, self.job.timezone)) else { return };
+        let lifetime = lifetime_days(&self.job, day, now, key.time_to_live.unwrap_or_default());
+        if let Some(mistake) = in_seconds_by_mistake(key) {
+            self.doubts.push(format!("{mistake}."));
+        } else if lifetime < 2 {
+            self.doubts.push("Keys expire before a run can read their day whole. Give them a longer TTL.".into());
+        } else {
+            self.lifetime_days = Some(lifetime);
+        }
+    }
+
+    fn note_faults(&mut self, stock: &Stock, newest: Day, today: Day) {
+        let closed = Span::new(self.job.since, newest.min(today - 1));
+        let missing: Vec<_> = closed.days().filter(|day| !stock.days.contains_key(day)).collect();
+        if closed.len() == 0 {
+            self.doubts.push(format!("No day has closed yet. The first figures come when {} has.", closed.first));
+        } else if !missing.is_empty() {
+            self.doubts.push(format!(
+                "There are no keys for {}, so the first run will publish the rest and exit 3. If nobody was active \
+                 then, set missing_day = \"zero\" under [source].",
+                list_days(missing)
+            ));
+        }
+        if newest < today - 1 {
+            let noon = (newest + 1).date().and_hms_opt(12, 0, 0);
+            let noon = noon.and_then(|noon| noon.and_local_timezone(self.job.timezone).earliest());
+            self.doubts.push(format!(
+                "The keys end on {newest}, so a run will find later days missing and exit 3. To stop there, give it \
+                 --now {}.",
+                noon.map_or_else(String::new, |noon| noon.to_rfc3339_opts(SecondsFormat::Secs, true))
+            ));
+        }
+        if stock.days.contains_key(&(today + 1)) {
+            self.doubts
+                .push(format!("There are keys for tomorrow, so timezone is probably not {}.", self.job.timezone));
+        }
+        if stock.refused.count > 0 {
+            self.doubts.push(format!("A run will stop at keys that are not bitmaps: {}.", stock.refused));
+        }
+    }
+
+    fn calendars(&mut self, probe: &mut Probe, calendars: Calendars, today: Day) -> Result<()> {
+        let days = Span::new((self.job.since - DAYS_BEFORE_SAMPLE).max(Day::MIN), today.max(self.job.since));
+        let sample = CalendarSample::take(&self.job, calendars, probe, days)?;
+        let evidence = sample.evidence(today);
+        let first_bit = evidence.best_guess();
+        self.source.comment(&format!("The bit of a calendar's first day. {}.", evidence.facts()));
+        self.source.value("first_bit", first_bit);
+        if !matches!(evidence.verdict(), FirstBit::Proved(_)) {
+            self.doubts.push(format!(
+                "first_bit = {first_bit} is a guess, and a wrong one moves every figure by a day. See whether the \
+                 writer's SETBIT subtracts 1 from the day."
+            ));
+        }
+        if sample.has_text_users {
+            self.source.comment("Users are not integers.");
+            self.source.string("ids", "mapped");
+        }
+        if let Some(oldest) = sample.periods.iter().find(|period| period.keys > 0) {
+            let first_bits = oldest.sample.iter().filter_map(|key| set_bits(&key.head).next());
+            let offset = first_bits.min().unwrap_or(0).saturating_sub(first_bit.into());
+            let first = (oldest.span.first + offset as i32).min(oldest.span.last);
+            // Calendars outside the sample may start a little earlier.
+            let is_exact = oldest.sample.len() as u64 == oldest.keys;
+            self.job.since = if is_exact { first } else { Unit::Month.period_of(first, Weekday::Mon).first };
+        }
+        let keys: u64 = sample.periods.iter().map(|period| period.keys).sum();
+        self.summary = format!("{}, from {}", counted(keys, "per-user calendar"), self.job.since);
+        Ok(())
+    }
+}
+
+fn without_strays(layout: &Layout) -> Day {
+    let days = Vec::from_iter(layout.days());
+    let gap = if layout.kind == Kind::Calendars { 366 + STRAY_GAP_DAYS } else { STRAY_GAP_DAYS };
+    let mut early_gaps = days.windows(2).take(MOST_STRAY_DAYS).filter(|pair| pair[1] - pair[0] > gap);
+    early_gaps.next_back().map_or(layout.span().first, |pair| pair[1])
+}
+
+/// A day whose keys are expiring may have lost some already, and would be published too low.
+fn first_lasting_day(stock: &Stock) -> Option<Day> {
+    let mut time_left =
+        stock.days.iter().map(|(day, it)| (*day, it.first_to_expire.as_ref().and_then(|key| key.time_to_live)));
+    time_left.find(|(_, left)| left.is_none_or(|left| left > A_DAY)).map(|(day, _)| day)
+}

@@ -1,0 +1,240 @@
+//! What a key holds, learned with read commands that each take the server microseconds.
+
+use std::fmt;
+use std::time::Duration;
+
+use redis::{FromRedisValue, Value};
+
+use crate::model::error::{Error, Result};
+use crate::model::job::KeyEncoding;
+use crate::model::words::grouped;
+use crate::store::is_hyperloglog;
+use crate::store::redis::{Client, Request};
+
+/// Enough to recognise a value, and all of a year's calendar.
+const HEAD_BYTES: usize = 64;
+/// The most that one BITCOUNT or GETRANGE covers.
+pub const RANGE_BYTES: u64 = 256 << 10;
+/// What `EXPIRE key 730` gives someone who meant two years.
+const MOST_DAYS_AS_SECONDS: Duration = Duration::from_secs(731);
+/// Java's serializer, and gzip.
+const PACKED_HEADERS: [&[u8]; 2] = [b"\xac\xed\x00\x05", b"\x1f\x8b\x08"];
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Content {
+    Bits,
+    /// A short bitmap can spell a number or text by chance, so one such key proves nothing.
+    Number,
+    Text,
+    HyperLogLog,
+    /// Not a string, with the type's name.
+    Other(String),
+}
+
+impl Content {
+    fn of(head: &[u8]) -> Self {
+        let text = head.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        // The head may end in the middle of a character.
+        let is_whole = text.len() == head.len() || (head.len() == HEAD_BYTES && text.len() + 4 > HEAD_BYTES);
+        let is_printable = is_whole && text.chars().all(|c| !c.is_control() || c.is_ascii_whitespace());
+        if is_hyperloglog(head) {
+            Self::HyperLogLog
+        } else if is_printable && text.parse::<f64>().is_ok() {
+            Self::Number
+        } else if (is_printable && text.len() > 1) || PACKED_HEADERS.iter().any(|header| head.starts_with(header)) {
+            Self::Text
+        } else {
+            Self::Bits
+        }
+    }
+
+    /// Whether a run would stop at such a key.
+    pub fn is_refused(&self) -> bool {
+        matches!(self, Self::HyperLogLog | Self::Other(_))
+    }
+}
+
+impl fmt::Display for Content {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bits => f.write_str("a bitmap"),
+            Self::Number => f.write_str("a counter"),
+            Self::Text => f.write_str("text or a serialized value"),
+            Self::HyperLogLog => f.write_str("a HyperLogLog"),
+            Self::Other(kind) => write!(f, "a {kind}"),
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Key {
+    pub name: String,
+    pub content: Content,
+    pub len: u64,
+    pub head: Vec<u8>,
+    /// `None` when it does not expire.
+    pub time_to_live: Option<Duration>,
+}
+
+/// How many keys have something in common, and the first of them.
+#[derive(Debug, Clone, Default)]
+pub struct Tally {
+    pub count: u64,
+    pub first: Option<Key>,
+}
+
+impl Tally {
+    pub fn add_if(&mut self, is_so: bool, key: &Key) {
+        if is_so {
+            self.count += 1;
+            self.first.get_or_insert_with(|| key.clone());
+        }
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.first, self.count) {
+            (None, _) => f.write_str("no key"),
+            (Some(key), 1) => write!(f, "{:?}", key.name),
+            (Some(key), count) => write!(f, "{:?} and {} more", key.name, grouped(count - 1)),
+        }
+    }
+}
+
+/// One key that shows what a family holds, if that is mostly not bitmaps.
+pub fn not_bitmaps(keys: &[Key]) -> Option<&Key> {
+    let refused: Vec<_> = keys.iter().filter(|key| key.content.is_refused()).collect();
+    let others = keys.iter().filter(|key| key.content != Content::Bits).count();
+    if 2 * refused.len() > keys.len() {
+        return refused.first().copied();
+    }
+    keys.iter().find(|key| key.content != Content::Bits).filter(|_| 10 * others >= 9 * keys.len())
+}
+
+/// What has gone wrong, if one of the newest keys is about to expire.
+pub fn in_seconds_by_mistake(key: &Key) -> Option<String> {
+    let seconds = key.time_to_live.filter(|left| *left <= MOST_DAYS_AS_SECONDS)?.as_secs();
+    Some(format!("{:?} expires in {seconds} seconds. EXPIRE takes seconds, not days: 90 days is 7776000", key.name))
+}
+
+pub struct Probe {
+    pub client: Client,
+    pub encoding: KeyEncoding,
+}
+
+impl Probe {
+    pub fn request(&self, command: &str, key: &str) -> Request {
+        Request::new(command, self.encoding.encode(key))
+    }
+
+    /// Visits the keys that match `glob`, some perhaps twice.
+    pub fn scan(&mut self, glob: &str, mut visit: impl FnMut(&str)) -> Result<()> {
+        self.client.scan(&self.encoding.glob(glob), |keys| {
+            keys.iter().filter_map(|key| self.encoding.decode(key)).for_each(|key| visit(&key));
+            Ok(())
+        })
+    }
+
+    /// `None` for an absent key.
+    pub fn keys(&mut self, names: &[String]) -> Result<Vec<Option<Key>>> {
+        let requests: Vec<_> = names.iter().map(|name| self.request("PTTL", name)).collect();
+        let millis: Vec<i64> = self.client.query_all(&requests)?;
+        let exists = |millis: i64| millis != -2;
+        let present = names.iter().zip(&millis).filter(|(_, millis)| exists(**millis));
+        let requests: Vec<_> = present
+            .flat_map(|(name, _)| {
+                [self.request("STRLEN", name), self.request("GETRANGE", name).arg(0).arg(HEAD_BYTES - 1)]
+            })
+            .collect();
+        let mut replies = self.client.pipeline(&requests)?.into_iter();
+        let key = |(name, millis): (&String, i64)| {
+            let mut key = Key {
+                name: name.clone(),
+                content: Content::Bits,
+                len: 0,
+                head: Vec::new(),
+                time_to_live: u64::try_from(millis).ok().map(Duration::from_millis),
+            };
+            if !exists(millis) {
+                return Ok(None);
+            }
+            match (replies.next(), replies.next()) {
+                (Some(Value::Int(len)), Some(Value::BulkString(head))) => {
+                    key.content = Content::of(&head);
+                    key.len = len.unsigned_abs();
+                    key.head = head;
+                }
+                (Some(Value::ServerError(error)), _) | (_, Some(Value::ServerError(error))) => match error.code() {
+                    "WRONGTYPE" => key.content = Content::Other(self.type_of(name)?),
+                    _ => {
+                        return Err(
+                            Error::invalid(format!("the source server refused to read {name:?}")).because(error)
+                        );
+                    }
+                },
+                _ => return Err(Error::invalid(format!("reading {name:?} gave a reply of an unexpected kind"))),
+            }
+            Ok(Some(key))
+        };
+        names.iter().zip(millis).map(key).collect()
+    }
+
+    /// A run does not need TYPE, so it may be refused.
+    fn type_of(&mut self, name: &str) -> Result<String> {
+        let reply = self.client.pipeline(&[self.request("TYPE", name)])?.pop();
+        let kind = reply.and_then(|reply| String::from_redis_value(reply).ok());
+        Ok(kind.unwrap_or("value that is not a string".into()))
+    }
+
+    /// The set bits in each range of a key's first `len` bytes. One BITCOUNT of it all could stall the server.
+    pub fn counts(&mut self, name: &str, len: u64) -> Result<Vec<u64>> {
+        let requests = self.over_ranges("BITCOUNT", name, (0..len).step_by(RANGE_BYTES as usize), len);
+        self.client.query_all(&requests)
+    }
+
+    /// As much as exists of the range that starts at `offset`.
+    pub fn range(&mut self, key: &Key, offset: u64) -> Result<Vec<u8>> {
+        let requests = self.over_ranges("GETRANGE", &key.name, (offset < key.len).then_some(offset), key.len);
+        Ok(self.client.query_all(&requests)?.pop().unwrap_or_default())
+    }
+
+    fn over_ranges(&self, command: &str, name: &str, starts: impl IntoIterator<Item = u64>, len: u64) -> Vec<Request> {
+        let request = |start: u64| {
+            let bytes = RANGE_BYTES.min(len - start);
+            self.request(command, name).arg(start).arg(start + bytes - 1).expecting(bytes as usize)
+        };
+        starts.into_iter().map(request).collect()
+    }
+
+    /// False too where the server does not say.
+    pub fn is_replica(client: &mut Client) -> Result<bool> {
+        let greeting = client.pipeline(&[Request::keyless("HELLO").arg(2)])?.pop();
+        let role = ["role", "replica"].map(|word| Value::BulkString(word.into()));
+        Ok(matches!(greeting, Some(Value::Array(facts)) if facts.chunks(2).any(|fact| fact == role)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_are_told_apart_by_their_first_bytes() {
+        let chinese = "签到".repeat(20);
+        for (head, content) in [
+            (&b"\x00\x40"[..], Content::Bits),
+            (b"@", Content::Bits),
+            (b"", Content::Bits),
+            (b"ab\xff", Content::Bits),
+            (b"7", Content::Number),
+            (b"-12.5", Content::Number),
+            (b"{\n\"a\": 1}", Content::Text),
+            (&chinese.as_bytes()[..HEAD_BYTES], Content::Text),
+            (b"\xac\xed\x00\x05sr\x00", Content::Text),
+            (b"HYLL\x01\0\0\0\0\0\0\0\0\0\0\x80\x7f\xff", Content::HyperLogLog),
+        ] {
+            assert_eq!(Content::of(head), content, "{head:?}");
+        }
+    }
+}

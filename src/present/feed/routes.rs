@@ -1,0 +1,115 @@
+//! Every route, and what stands before them. web/openapi.json describes them.
+
+use std::sync::LazyLock;
+
+use axum::Router;
+use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, Request, State};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::middleware::{Next, from_fn_with_state, map_response};
+use axum::response::Response;
+use axum::routing::get;
+use chrono::Utc;
+use serde::Serialize;
+use tower_http::CompressionLevel;
+use tower_http::compression::CompressionLayer;
+
+use super::access::{Access, Token};
+use super::problem::Problem;
+use super::{Feed, figures, metrics, presence, reply, users};
+use crate::model::calendar::Day;
+use crate::model::job::Job;
+use crate::present::page;
+
+const OPENAPI: &str = include_str!("../../../web/openapi.json");
+const POLICY: &str = "default-src 'self'; base-uri 'none'; form-action 'none'; object-src 'none'";
+
+pub fn router(feed: Feed, access: Access, app_token: Option<Token>) -> Router {
+    let for_readers = Router::new()
+        .route("/api/jobs", get(jobs))
+        .route("/api/jobs/{job}/figures", get(figures::get))
+        .route("/api/jobs/{job}/status", get(status))
+        .route("/api/jobs/{job}/presence", get(presence::get))
+        .route("/metrics", get(metrics::get))
+        .route_layer(from_fn_with_state(access, admit));
+    // The page holds no figures, and has to load before it can ask for the token.
+    let for_anyone = Router::new()
+        .route("/", get(page))
+        .route("/assets/{*path}", get(asset))
+        .route("/openapi.json", get(async |request: HeaderMap| reply::tagged(&request, "application/json", OPENAPI)))
+        .route("/healthz", get("ok\n"));
+    let routes = for_anyone.merge(for_readers).merge(users::router(app_token));
+    routes
+        .fallback(async || no_such_route())
+        .method_not_allowed_fallback(async || {
+            Problem::new(StatusCode::METHOD_NOT_ALLOWED, "the route has no such method")
+        })
+        .layer(map_response(harden))
+        // Rows repeat so much that a higher level saves little and takes twice as long.
+        .layer(CompressionLayer::new().quality(CompressionLevel::Precise(2)))
+        .with_state(feed)
+}
+
+fn no_such_route() -> Problem {
+    Problem::not_found("there is no such route; /openapi.json lists them")
+}
+
+async fn admit(State(access): State<Access>, request: Request, next: Next) -> Result<Response, Problem> {
+    access.check(request.headers())?;
+    Ok(next.run(request).await)
+}
+
+async fn harden(mut response: Response) -> Response {
+    let headers = response.headers_mut();
+    headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(POLICY));
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response
+}
+
+async fn page(request: HeaderMap) -> Response {
+    static PAGE: LazyLock<String> = LazyLock::new(page::page);
+    reply::tagged(&request, "text/html; charset=utf-8", PAGE.as_str())
+}
+
+async fn asset(path: Result<Path<String>, PathRejection>, request: HeaderMap) -> Result<Response, Problem> {
+    let Path(path) = path?;
+    let asset = page::ASSETS.iter().find(|asset| asset.path == path).ok_or_else(no_such_route)?;
+    Ok(reply::tagged(&request, asset.media_type(), asset.text))
+}
+
+/// What readers may know of a job: nothing of its servers or keys.
+#[derive(Serialize)]
+struct Listed<'a> {
+    name: &'a str,
+    since: Day,
+    timezone: &'a str,
+    last_closed_day: Day,
+    segments: Vec<&'a str>,
+    cohorts: Vec<&'a str>,
+}
+
+impl<'a> Listed<'a> {
+    fn of(job: &'a Job) -> Self {
+        Self {
+            name: &job.name,
+            since: job.since,
+            timezone: job.timezone.name(),
+            last_closed_day: job.last_closed_day(Utc::now()),
+            segments: job.segments.iter().map(|segment| segment.name.as_str()).collect(),
+            cohorts: job.metrics.retention_cohorts.iter().map(|cohort| job.cohort_name(*cohort)).collect(),
+        }
+    }
+}
+
+async fn jobs(State(feed): State<Feed>, request: HeaderMap) -> Response {
+    reply::json(&request, &Vec::from_iter(feed.jobs.iter().map(|served| Listed::of(&served.job))))
+}
+
+async fn status(
+    State(feed): State<Feed>,
+    name: Result<Path<String>, PathRejection>,
+    request: HeaderMap,
+) -> Result<Response, Problem> {
+    let status = feed.job(&name?)?.reader.read(|reader| reader.status()).await?;
+    Ok(reply::json(&request, &*status))
+}

@@ -1,0 +1,114 @@
+//! The files of web/, as the page that the feed serves and as one file that needs no server.
+
+use std::collections::BTreeMap;
+
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+
+pub struct Asset {
+    /// Under web/.
+    pub path: &'static str,
+    pub text: &'static str,
+}
+
+macro_rules! assets {
+    ($($path:literal,)*) => { &[$(Asset { path: $path, text: include_str!(concat!("../../web/", $path)) }),*] };
+}
+
+pub const ASSETS: &[Asset] = assets![
+    "icon.svg",
+    "page.css",
+    "views.css",
+    "vendor/chart.umd.min.js",
+    "js/card.js",
+    "js/choices.js",
+    "js/csv.js",
+    "js/dates.js",
+    "js/dom.js",
+    "js/feed.js",
+    "js/figures.js",
+    "js/format.js",
+    "js/growth.js",
+    "js/header.js",
+    "js/headline.js",
+    "js/heatmap.js",
+    "js/histogram.js",
+    "js/main.js",
+    "js/notices.js",
+    "js/paint.js",
+    "js/plot.js",
+    "js/presence.js",
+    "js/report.js",
+    "js/retention.js",
+    "js/tooltip.js",
+    "js/trends.js",
+];
+
+const FRAME: &str = include_str!("../../web/index.html");
+const SLOT: &str = "<!-- assets -->";
+const MAIN: &str = "js/main.js";
+/// What would end a `data:` URL, or the attribute or script that holds it.
+const IN_DATA_URL: &AsciiSet = &CONTROLS.add(b'%').add(b'#').add(b'"').add(b'<').add(b'&');
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Icon,
+    Style,
+    Script,
+}
+
+impl Asset {
+    fn kind(&self) -> Kind {
+        match self.path.rsplit_once('.') {
+            Some((_, "svg")) => Kind::Icon,
+            Some((_, "css")) => Kind::Style,
+            _ => Kind::Script,
+        }
+    }
+
+    pub fn media_type(&self) -> &'static str {
+        match self.kind() {
+            Kind::Icon => "image/svg+xml",
+            Kind::Style => "text/css;charset=utf-8",
+            Kind::Script => "text/javascript;charset=utf-8",
+        }
+    }
+
+    fn link(&self, url: &str) -> String {
+        let relation = match self.kind() {
+            Kind::Icon => "icon",
+            Kind::Style => "stylesheet",
+            Kind::Script => "modulepreload",
+        };
+        format!("<link rel=\"{relation}\" href=\"{url}\">\n")
+    }
+
+    /// A `data:` URL has no folder, so its imports become names for an import map to resolve.
+    fn data_url(&self) -> String {
+        let text = self.text.replace(" from \"./", " from \"js/").replace("import \"../", "import \"");
+        format!("data:{},{}", self.media_type(), utf8_percent_encode(&text, IN_DATA_URL))
+    }
+}
+
+/// The page that loads [`ASSETS`] from `assets/` beside it.
+pub fn page() -> String {
+    let links: String = ASSETS.iter().map(|asset| asset.link(&format!("assets/{}", asset.path))).collect();
+    FRAME.replace(SLOT, &format!("{links}<script type=\"module\" src=\"assets/{MAIN}\"></script>"))
+}
+
+/// The page with everything inside it. `report` is what web/js/types.d.ts calls a `Report`.
+pub fn standalone(report: &impl serde::Serialize) -> serde_json::Result<String> {
+    const POLICY: &str = "default-src 'none'; script-src data: 'unsafe-inline'; style-src data:; img-src data:";
+    let (scripts, others): (Vec<_>, Vec<_>) = ASSETS.iter().partition(|asset| asset.kind() == Kind::Script);
+    let links: String = others.iter().map(|asset| asset.link(&asset.data_url())).collect();
+    let imports: BTreeMap<_, _> = scripts.iter().map(|asset| (asset.path, asset.data_url())).collect();
+    let imports = serde_json::to_string(&imports)?;
+    // No name can close the element that holds it.
+    let report = serde_json::to_string(report)?.replace('<', "\\u003c");
+    let head = format!(
+        "<meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n{links}\
+         <script type=\"application/json\" id=\"report\">{report}</script>\n\
+         <script type=\"importmap\">{{\"imports\":{imports}}}</script>\n\
+         <script type=\"module\">import \"{MAIN}\";</script>"
+    );
+    Ok(FRAME.replace(SLOT, &head))
+}

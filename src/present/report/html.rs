@@ -1,0 +1,57 @@
+//! The dashboard as one file, with its figures inside.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::series::Series;
+use crate::model::figure::{Figure, Status};
+use crate::model::filter::Filter;
+use crate::model::job::Job;
+use crate::present::page;
+
+/// `[date, users, base, provisional, partial]`: a tenth of the size of a row, so that the file can be mailed.
+#[derive(Serialize)]
+struct Point(i32, u64, Option<u64>, u8, u8);
+
+#[derive(Serialize)]
+struct Line {
+    label: Value,
+    points: Vec<Point>,
+}
+
+#[derive(Serialize)]
+struct Report {
+    job: Value,
+    to: Option<i32>,
+    series: Vec<Line>,
+}
+
+pub fn write(mut out: impl Write, job: &Job, filter: &Filter, series: &[Series]) -> io::Result<()> {
+    let mut segments: Vec<_> = series.iter().filter_map(|series| series.label.segment.as_deref()).collect();
+    segments.dedup();
+    let report = Report {
+        job: json!({ "name": job.name, "since": job.since, "segments": segments }),
+        to: filter.to.map(|day| day.number()),
+        series: series.iter().map(line).collect(),
+    };
+    out.write_all(page::standalone(&report)?.as_bytes())
+}
+
+fn line(Series { label, by_date }: &Series) -> Line {
+    let point = |Figure { date, value, status, .. }: &Figure| {
+        Point(date.number(), value.users, value.base, (*status == Status::Provisional).into(), value.partial.into())
+    };
+    Line {
+        label: json!({
+            "metric": label.metric.name(),
+            "period": label.period.to_string(),
+            "segment": label.segment,
+            "cohort": label.cohort,
+            "n": label.offset.map(|offset| offset.n),
+            "through": label.offset.and_then(|offset| offset.through),
+        }),
+        points: by_date.values().copied().map(point).collect(),
+    }
+}

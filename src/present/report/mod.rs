@@ -1,0 +1,67 @@
+//! Published figures, for people and for programs.
+
+mod html;
+mod published;
+mod rows;
+mod series;
+mod table;
+mod triangle;
+
+use std::io::{self, BufWriter, Write};
+
+pub use self::rows::{CsvRows, JsonRows, Rows, write_csv, write_json};
+use self::series::Series;
+use self::triangle::Cells;
+use crate::model::error::{Error, Result};
+use crate::model::figure::Figure;
+use crate::model::filter::Filter;
+use crate::model::job::Job;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// Tables and charts for a terminal
+    #[default]
+    Table,
+    /// An array of figures
+    Json,
+    /// A row a figure
+    Csv,
+    /// The dashboard, as one self-contained file
+    Html,
+    /// Retention as a wide CSV of rates: a row a cohort, a column an offset
+    Triangle,
+    /// The same triangle with counts of users
+    TriangleUsers,
+}
+
+/// What to print and how: the flags of every command that ends in a report.
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct View {
+    /// How to print the figures
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    pub format: Format,
+    #[command(flatten)]
+    pub filter: Filter,
+}
+
+impl View {
+    /// Prints those of `figures` that pass `filter`, whose names have been checked.
+    fn write(&self, job: &Job, filter: &Filter, figures: &[Figure]) -> Result<()> {
+        let kept = figures.iter().filter(|figure| filter.keeps(figure));
+        let mut out = stdout();
+        let written = match self.format {
+            Format::Table => table::write(&mut out, job, filter, &Series::gather(kept)),
+            Format::Json => write_json(&mut out, kept),
+            Format::Csv => write_csv(&mut out, kept),
+            Format::Html => html::write(&mut out, job, filter, &Series::gather(kept)),
+            Format::Triangle => triangle::write_wide_csv(&mut out, &Series::gather(kept), Cells::Rates),
+            Format::TriangleUsers => triangle::write_wide_csv(&mut out, &Series::gather(kept), Cells::Users),
+        };
+        written.and_then(|()| out.flush()).map_err(Error::output)
+    }
+}
+
+/// Standard output, for much data.
+pub fn stdout() -> impl Write + Send {
+    BufWriter::with_capacity(1 << 16, io::stdout())
+}

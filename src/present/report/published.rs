@@ -1,0 +1,70 @@
+//! Reports of what a job has published. Rows are printed as they are read, so history may be any length.
+
+use std::collections::BTreeSet;
+
+use super::rows::{CsvRows, JsonRows, Rows};
+use super::{Format, View, stdout};
+use crate::model::calendar::{Day, Span};
+use crate::model::error::{Error, Result};
+use crate::model::figure::{Figure, Metric};
+use crate::model::filter::Filter;
+use crate::model::job::Job;
+use crate::results::Results;
+
+impl View {
+    /// Prints on standard output the published figures that pass the filter.
+    pub fn print_published(&self, job: &Job, results: &Results) -> Result<()> {
+        let filter = self.filter.checked(job, []).or_else(|_| {
+            // Only the figures know a segment or cohort that has left the job file.
+            let mut labels = BTreeSet::new();
+            each(results, &Filter::default(), |figure| {
+                labels.insert(figure.label);
+                Ok(())
+            })?;
+            self.filter.checked(job, &labels)
+        })?;
+        // Asked before anything is printed, so that a server that is down leaves no half of a document.
+        let filed = results.filed_days()?;
+        let printed = match self.format {
+            Format::Json => stream(results, &filter, JsonRows::new(stdout()))?,
+            Format::Csv => stream(results, &filter, CsvRows::new(stdout()).map_err(Error::output)?)?,
+            _ => {
+                let is_triangle = matches!(self.format, Format::Triangle | Format::TriangleUsers);
+                let mut figures = Vec::new();
+                each(results, &filter, |figure| {
+                    if !is_triangle || figure.label.metric == Metric::Retention {
+                        figures.push(figure);
+                    }
+                    Ok(())
+                })?;
+                self.write(job, &filter, &figures)?;
+                figures.len()
+            }
+        };
+        match (printed, filed) {
+            (0, None) => {
+                tracing::warn!("nothing is published for the job {:?} yet: `bitcohort run` does that", job.name)
+            }
+            (0, Some(days)) => tracing::warn!("no figure matches; runs have processed {days}"),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// Says how many rows there were.
+fn stream(results: &Results, filter: &Filter, mut rows: impl Rows) -> Result<usize> {
+    let mut count = 0;
+    each(results, filter, |figure| {
+        count += 1;
+        rows.push(&figure).map_err(Error::output)
+    })?;
+    rows.finish().map_err(Error::output)?;
+    Ok(count)
+}
+
+fn each(results: &Results, filter: &Filter, mut visit: impl FnMut(Figure) -> Result<()>) -> Result<()> {
+    results.figures(Span::new(filter.dates().first, Day::MAX), |of_a_day| {
+        of_a_day.into_iter().filter(|figure| filter.keeps(figure)).try_for_each(&mut visit)
+    })
+}

@@ -1,0 +1,110 @@
+//! Figures as flat rows, written one at a time.
+
+use std::borrow::{Borrow, Cow};
+use std::io::{self, Write};
+
+use crate::model::figure::Figure;
+
+pub fn write_json(out: impl Write, figures: impl IntoIterator<Item = impl Borrow<Figure>>) -> io::Result<()> {
+    JsonRows::new(out).write_all(figures)
+}
+
+pub fn write_csv(out: impl Write, figures: impl IntoIterator<Item = impl Borrow<Figure>>) -> io::Result<()> {
+    CsvRows::new(out)?.write_all(figures)
+}
+
+pub trait Rows: Sized {
+    fn push(&mut self, figure: &Figure) -> io::Result<()>;
+
+    fn finish(self) -> io::Result<()>;
+
+    fn write_all(mut self, figures: impl IntoIterator<Item = impl Borrow<Figure>>) -> io::Result<()> {
+        figures.into_iter().try_for_each(|figure| self.push(figure.borrow()))?;
+        self.finish()
+    }
+}
+
+/// An array with one item a line. Unless it is finished it is not JSON, so a cut list cannot pass for whole.
+pub struct JsonRows<W> {
+    out: W,
+    is_empty: bool,
+}
+
+impl<W: Write> JsonRows<W> {
+    pub fn new(out: W) -> Self {
+        Self { out, is_empty: true }
+    }
+
+    pub fn item(&mut self, item: &impl serde::Serialize) -> io::Result<()> {
+        self.out.write_all(if std::mem::take(&mut self.is_empty) { b"[\n" } else { b",\n" })?;
+        Ok(serde_json::to_writer(&mut self.out, item)?)
+    }
+
+    pub fn close(mut self) -> io::Result<()> {
+        self.out.write_all(if self.is_empty { b"[]\n" } else { b"\n]\n" })?;
+        self.out.flush()
+    }
+}
+
+impl<W: Write> Rows for JsonRows<W> {
+    fn push(&mut self, figure: &Figure) -> io::Result<()> {
+        self.item(figure)
+    }
+
+    fn finish(self) -> io::Result<()> {
+        self.close()
+    }
+}
+
+pub struct CsvRows<W: Write>(Csv<W>);
+
+impl<W: Write> CsvRows<W> {
+    pub fn new(out: W) -> io::Result<Self> {
+        let mut csv = Csv::new(out);
+        csv.row(Figure::COLUMNS)?;
+        Ok(Self(csv))
+    }
+}
+
+impl<W: Write> Rows for CsvRows<W> {
+    fn push(&mut self, Figure { label, date, value, status }: &Figure) -> io::Result<()> {
+        self.0.row((
+            (label.metric.name(), label.period.to_string(), date),
+            [&label.segment, &label.cohort].map(|name| name.as_deref().map(spreadsheet_text)),
+            (label.offset.map(|offset| offset.n), label.offset.and_then(|offset| offset.through)),
+            (value.users, value.base, value.rate(), status, value.partial),
+        ))
+    }
+
+    fn finish(self) -> io::Result<()> {
+        self.0.finish()
+    }
+}
+
+/// `text` for a CSV cell. A spreadsheet would run one that starts like a formula, unless an apostrophe leads.
+pub fn spreadsheet_text(text: &str) -> Cow<'_, str> {
+    match text.trim_start().starts_with(['=', '+', '-', '@']) {
+        true => format!("'{text}").into(),
+        false => text.into(),
+    }
+}
+
+/// A CSV writer whose errors keep their kind, so that a closed pipe is known as one.
+pub(super) struct Csv<W: Write>(csv::Writer<W>);
+
+impl<W: Write> Csv<W> {
+    pub fn new(out: W) -> Self {
+        Self(csv::WriterBuilder::new().has_headers(false).from_writer(out))
+    }
+
+    pub fn row(&mut self, cells: impl serde::Serialize) -> io::Result<()> {
+        self.0.serialize(cells).map_err(|error| match error.kind() {
+            csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
+            _ => error.into(),
+        })
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}

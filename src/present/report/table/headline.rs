@@ -1,0 +1,132 @@
+//! The few numbers that people look for first, and the same for each segment.
+
+use console::Style;
+
+use super::page::{Cell, Grid, Page};
+use super::{Subject, adjective, date_heading, date_text, listing, percent};
+use crate::model::calendar::Unit;
+use crate::model::figure::{Figure, Label, Metric, Period};
+use crate::present::report::series::{Series, step};
+use crate::present::report::triangle::mean;
+
+const MOST_SEGMENT_COLUMNS: usize = 7;
+
+pub fn newest(page: &mut Page, subject: &Subject) {
+    let row = |series: &Series| {
+        let (figure, period) = (series.newest()?, series.label.period);
+        let date = match period {
+            Period::Rolling(_) => format!("to {}", figure.date),
+            Period::Calendar(Unit::Week) => format!("{} {}", date_heading(period), figure.date),
+            Period::Calendar(_) => date_text(period, figure.date),
+        };
+        let cells = [Cell::left(name(series.label)), listing::cell(figure).bold(), Cell::left(date).dim()];
+        Some(cells.into_iter().chain(change(series, figure).into_iter().flatten()).collect())
+    };
+    let rows: Grid =
+        subject.series_of(Metric::Active).chain(subject.series_of(Metric::Stickiness)).filter_map(row).collect();
+    if !rows.is_empty() {
+        page.line("");
+        page.grid(&rows);
+    }
+}
+
+/// Days are set against the same weekday, and a partial figure against nothing.
+fn change(series: &Series, now: &Figure) -> Option<[Cell; 2]> {
+    let (steps, words) = match series.label.period {
+        Period::Calendar(Unit::Month) => (1, "in a month"),
+        Period::Calendar(Unit::Week) => (1, "in a week"),
+        Period::DAY | Period::Rolling(_) => (7, "in a week"),
+    };
+    let before = series.on(step(series.label.period, now.date, -steps))?.value;
+    if before.partial || now.value.partial || before.users == 0 {
+        return None;
+    }
+    let (change, unit) = match now.value.rate().zip(before.rate()) {
+        Some((now, before)) => (now - before, " pt"),
+        None if series.label.metric == Metric::Active => (now.value.users as f64 / before.users as f64 - 1.0, "%"),
+        None => return None,
+    };
+    let (percent, colour) = signed_percent(change);
+    Some([Cell::right(format!("{percent}{unit}")).styled(colour), Cell::left(words).dim()])
+}
+
+/// A change too small to show is neither good nor bad news.
+fn signed_percent(change: f64) -> (String, Style) {
+    let amount = format!("{:.1}", 100.0 * change.abs());
+    match change < 0.0 {
+        _ if amount == "0.0" => (amount, Style::new()),
+        true => (format!("-{amount}"), Style::new().red()),
+        false => (format!("+{amount}"), Style::new().green()),
+    }
+}
+
+fn name(label: &Label) -> String {
+    let (period, cohort) = (label.period, label.cohort.as_deref().unwrap_or(""));
+    match (label.metric, label.offset) {
+        (Metric::Retention, Some(offset)) => format!("{cohort}, {period} {offset}"),
+        (Metric::Streak, Some(days)) => format!("{days}-day streak"),
+        (Metric::DaysActive, Some(days)) => format!("{days} of {period}"),
+        (metric, _) => format!("{} {}", adjective(period), listing::metric_words(metric)),
+    }
+}
+
+/// The segments side by side, under the whole job.
+pub fn segments(page: &mut Page, segments: &[&[Series]]) {
+    let [first, _, ..] = segments else { return };
+    let labels = || first.iter().map(|series| series.label);
+    let has_key_figures = labels().any(is_key_figure);
+    let mut labels: Vec<_> = labels().filter(|label| !has_key_figures || is_key_figure(label)).collect();
+    labels.truncate(MOST_SEGMENT_COLUMNS);
+
+    let headings = labels.iter().map(|label| Cell::right(column_name(label)).dim());
+    let mut grid: Grid = vec![std::iter::once(Cell::default()).chain(headings).collect()];
+    for segment in segments {
+        let title = segment.first().and_then(|series| series.label.segment.clone());
+        let cell = |label: &Label| {
+            let wanted = Label { segment: title.clone(), ..label.clone() };
+            let series = segment.iter().find(|series| *series.label == wanted)?;
+            if label.metric == Metric::Retention {
+                return Some(Cell::right(percent(mean(series))));
+            }
+            let date = first.iter().find(|series| series.label == label)?.newest()?.date;
+            series.on(date).map(listing::cell)
+        };
+        let cells = labels.iter().map(|label| cell(label).unwrap_or_else(Cell::gap));
+        grid.push(std::iter::once(Cell::left(title.as_deref().unwrap_or("everyone"))).chain(cells).collect());
+    }
+    page.heading("Segments");
+    page.grid(&grid);
+    page.note("The newest counts, and pooled retention. --segment NAME reports on one.");
+}
+
+fn column_name(label: &Label) -> String {
+    match (label.metric, label.period) {
+        (Metric::Active, Period::DAY) => "DAU".into(),
+        (Metric::Active, Period::Calendar(Unit::Week)) => "WAU".into(),
+        (Metric::Active, Period::Calendar(Unit::Month)) => "MAU".into(),
+        _ => name(label),
+    }
+}
+
+fn is_key_figure(label: &Label) -> bool {
+    let key_offset = label.offset.is_some_and(|offset| offset.through.is_none() && [1, 7, 30].contains(&offset.n));
+    match label.metric {
+        Metric::Active => matches!(label.period, Period::Calendar(_)),
+        Metric::Retention => label.period == Period::DAY && label.cohort.as_deref() == Some("new") && key_offset,
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_that_rounds_to_nothing_has_no_sign_or_colour() {
+        for change in [-0.0004, 0.0, 0.0004] {
+            assert_eq!(signed_percent(change), ("0.0".into(), Style::new()));
+        }
+        assert_eq!(signed_percent(-0.001), ("-0.1".into(), Style::new().red()));
+        assert_eq!(signed_percent(1.254), ("+125.4".into(), Style::new().green()));
+    }
+}

@@ -1,0 +1,83 @@
+//! Tables with a row a date: actives, growth accounting and streaks.
+
+use super::page::{Cell, Grid, Page};
+use super::{Subject, date_heading, date_text, percent};
+use crate::model::calendar::Unit;
+use crate::model::figure::{Figure, Metric, Period};
+use crate::model::words::{counted, grouped};
+use crate::present::report::series::{Series, dates};
+
+const OVERVIEW_ROWS: usize = 5;
+const GROWTH: [Metric; 5] = [Metric::New, Metric::Retained, Metric::Resurrected, Metric::Churned, Metric::QuickRatio];
+
+pub fn cell(figure: &Figure) -> Cell {
+    let text = match figure.label.metric {
+        Metric::Stickiness | Metric::Retention => percent(figure.value),
+        Metric::QuickRatio => figure.value.rate().map_or("n/a".into(), |ratio| format!("{ratio:.2}")),
+        _ => grouped(figure.value.users),
+    };
+    Cell::right(text).marked(figure)
+}
+
+pub fn metric_words(metric: Metric) -> String {
+    metric.name().replace('_', " ")
+}
+
+pub fn actives(page: &mut Page, subject: &Subject) {
+    if !subject.in_full {
+        return;
+    }
+    let title = |series: &Series| format!("{} {}", series.label.metric.name(), series.label.period);
+    for unit in Unit::ALL {
+        let dated_by_unit = |series: &&Series| match series.label.period {
+            Period::Calendar(own) => own == unit,
+            Period::Rolling(_) => unit == Unit::Day,
+        };
+        let series = subject.series_of(Metric::Active).chain(subject.series_of(Metric::Stickiness));
+        let columns: Vec<_> = series.filter(dated_by_unit).map(|series| (title(series), series)).collect();
+        list(page, subject, &format!("Active users by {}", unit.name()), unit, &columns);
+    }
+}
+
+pub fn growth(page: &mut Page, subject: &Subject) {
+    for unit in Unit::ALL {
+        let column = |metric| {
+            let series = subject.series_of(metric).find(|series| series.label.period == Period::Calendar(unit))?;
+            Some((metric_words(metric), series))
+        };
+        let mut columns: Vec<_> = GROWTH.into_iter().filter_map(column).collect();
+        if !columns.is_empty() {
+            columns.splice(..0, column(Metric::Active));
+        }
+        list(page, subject, &format!("Growth accounting by {}", unit.name()), unit, &columns);
+    }
+}
+
+pub fn streaks(page: &mut Page, subject: &Subject) {
+    let column = |series| {
+        let &Series { label, .. } = series;
+        Some((counted(label.offset?.n, "day"), series))
+    };
+    let columns: Vec<_> = subject.series_of(Metric::Streak).filter_map(column).collect();
+    list(page, subject, "Streaks: users active this many days in a row", Unit::Day, &columns);
+}
+
+fn list(page: &mut Page, subject: &Subject, title: &str, unit: Unit, columns: &[(String, &Series)]) {
+    if columns.is_empty() {
+        return;
+    }
+    let period = Period::Calendar(unit);
+    let headings = columns.iter().map(|(heading, _)| Cell::right(heading).dim());
+    let mut grid: Grid = vec![std::iter::once(Cell::left(date_heading(period)).dim()).chain(headings).collect()];
+    for &date in subject.shown(&dates(period, columns.iter().map(|(_, series)| *series)), OVERVIEW_ROWS) {
+        let cells = columns.iter().map(|(_, series)| match series.on(date) {
+            Some(figure) => cell(figure),
+            // Before a series starts, it had no earlier days to read.
+            None if series.by_date.range(..date).next().is_none() => Cell::default(),
+            None => Cell::gap(),
+        });
+        grid.push(std::iter::once(Cell::left(date_text(period, date))).chain(cells).collect());
+    }
+    page.heading(title);
+    page.grid(&grid);
+}

@@ -1,0 +1,107 @@
+//! The report for a terminal. With no filter it is an overview of the newest figures; a metric or a
+//! first day asks for every row.
+
+mod charts;
+mod headline;
+mod listing;
+mod page;
+mod retention;
+
+use std::io::{self, Write};
+
+use self::page::Page;
+use super::series::Series;
+use crate::model::calendar::{Day, Span, Unit};
+use crate::model::figure::{Metric, Period, Value};
+use crate::model::filter::Filter;
+use crate::model::job::Job;
+
+/// The whole job, or the one segment, that the report is about.
+struct Subject<'a> {
+    series: &'a [Series<'a>],
+    /// The newest day that any figure reads. A figure that is absent before it is a gap.
+    newest_day: Day,
+    in_full: bool,
+}
+
+impl<'a> Subject<'a> {
+    fn series_of(&self, metric: Metric) -> impl Iterator<Item = &'a Series<'a>> + use<'a> {
+        self.series.iter().filter(move |series| series.label.metric == metric)
+    }
+
+    /// All of `dates` in full, and the newest few in an overview.
+    fn shown<'d>(&self, dates: &'d [Day], few: usize) -> &'d [Day] {
+        if self.in_full { dates } else { &dates[dates.len().saturating_sub(few)..] }
+    }
+}
+
+pub fn write(mut out: impl Write, job: &Job, filter: &Filter, series: &[Series]) -> io::Result<()> {
+    let mut page = Page::for_stdout();
+    let segments: Vec<_> = series.chunk_by(|a, b| a.label.segment == b.label.segment).collect();
+    let oldest = series.iter().filter_map(|series| series.by_date.values().next());
+    // The first week or month may be dated before the job's history starts.
+    let first_day = oldest.map(|figure| figure.date.max(job.since)).min();
+    let newest_day = series.iter().filter_map(Series::newest).map(|figure| figure.label.last_day(figure.date)).max();
+    let (Some(first_day), Some(newest_day), Some(&series)) = (first_day, newest_day, segments.first()) else {
+        page.heading(&format!("{}: no figures", job.name));
+        return out.write_all(page.into_text().as_bytes());
+    };
+    let subject = Subject { series, newest_day, in_full: !filter.metric.is_empty() || filter.from.is_some() };
+
+    let segment = series.first().and_then(|series| series.label.segment.as_deref());
+    let segment = segment.map(|name| format!(", segment {name}")).unwrap_or_default();
+    let days = Span::new(first_day, newest_day.min(filter.dates().last).max(first_day));
+    page.heading(&format!("{}{segment}: {days} ({})", job.name, job.timezone));
+    headline::newest(&mut page, &subject);
+    charts::trend(&mut page, &subject);
+    listing::actives(&mut page, &subject);
+    retention::triangles(&mut page, &subject);
+    listing::growth(&mut page, &subject);
+    listing::streaks(&mut page, &subject);
+    charts::histograms(&mut page, &subject);
+    headline::segments(&mut page, &segments);
+
+    page.line("");
+    page.legend();
+    let counts_new_users = |series: &Series| {
+        let Series { label, .. } = series;
+        matches!(label.metric, Metric::New | Metric::QuickRatio) || label.cohort.as_deref() == Some("new")
+    };
+    if series.iter().any(counts_new_users) {
+        page.note("New means first seen: the first cohorts hold everyone who came before.");
+    }
+    if !subject.in_full {
+        page.note("These are the newest figures. --metric or --from shows every row.");
+    }
+    out.write_all(page.into_text().as_bytes())
+}
+
+/// `daily`, `weekly`, `monthly` or `28-day`.
+fn adjective(period: Period) -> String {
+    match period {
+        Period::DAY => "daily".into(),
+        Period::Calendar(unit) => format!("{}ly", unit.name()),
+        Period::Rolling(days) => format!("{days}-day"),
+    }
+}
+
+/// What heads a column of dates.
+fn date_heading(period: Period) -> &'static str {
+    match period {
+        Period::Calendar(Unit::Week) => "week of",
+        Period::Calendar(Unit::Month) => "month",
+        Period::DAY | Period::Rolling(_) => "day",
+    }
+}
+
+fn date_text(period: Period, date: Day) -> String {
+    match period {
+        Period::Calendar(Unit::Month) => date.date().format("%Y-%m").to_string(),
+        _ => date.to_string(),
+    }
+}
+
+/// A share of nobody has no value.
+fn percent(value: Value) -> String {
+    value.rate().map_or("n/a".into(), |rate| format!("{:.1}%", 100.0 * rate))
+}

@@ -1,0 +1,100 @@
+//! Cohort triangles, shaded by rate.
+
+use console::Style;
+
+use super::page::{Cell, Grid, Page};
+use super::{Subject, date_heading, date_text, listing, percent};
+use crate::model::calendar::Day;
+use crate::model::figure::{Offset, Period, Value};
+use crate::model::words::grouped;
+use crate::present::report::triangle::Triangle;
+
+const OVERVIEW_COHORTS: usize = 10;
+/// The cohort's date and its size.
+const LEADING_COLUMNS: usize = 2;
+/// Offsets that stay longest when an overview must drop columns.
+const MILESTONES: [u16; 8] = [1, 7, 14, 30, 60, 90, 180, 365];
+/// Backgrounds in one hue from light to dark, each with a text colour that reads on it.
+const SHADES: [(u8, u8); 7] = [(195, 16), (153, 16), (117, 16), (75, 16), (33, 231), (26, 231), (19, 231)];
+
+/// An overview draws one cohort for each period, and only the means of the others.
+pub fn triangles(page: &mut Page, subject: &Subject) {
+    let mut all = Triangle::all(subject.series);
+    all.sort_by_key(|triangle| (triangle.label.period, triangle.cohort() != "new"));
+    for group in all.chunk_by(|a, b| !subject.in_full && a.label.period == b.label.period) {
+        if let [triangle, others @ ..] = group {
+            draw(page, subject, triangle, others);
+        }
+    }
+}
+
+fn draw(page: &mut Page, subject: &Subject, triangle: &Triangle, others: &[Triangle]) {
+    let (period, all_dates) = (triangle.label.period, triangle.dates());
+    let dates = subject.shown(&all_dates, OVERVIEW_COHORTS);
+    let shade = shading(triangle, dates);
+
+    let mut grid: Grid = Vec::new();
+    let mut row = |name: Cell, size: Cell, cell: &dyn Fn(Offset) -> Option<Cell>| {
+        let cells = triangle.columns.iter().map(|(offset, _)| cell(*offset).unwrap_or_default());
+        grid.push([name, size].into_iter().chain(cells).collect());
+    };
+    row(Cell::left(date_heading(period)).dim(), Cell::right("users").dim(), &|offset| {
+        Some(Cell::right(format!("+{offset}")).dim())
+    });
+    for &date in dates {
+        let size = triangle.size(date).map_or_else(Cell::gap, |size| Cell::right(grouped(size)));
+        row(Cell::left(date_text(period, date)), size, &|offset| {
+            let series = triangle.column(offset)?;
+            let shaded = series.on(date).map(|figure| listing::cell(figure).styled(shade(figure.value)));
+            shaded.or_else(|| (series.label.last_day(date) <= subject.newest_day).then(Cell::gap))
+        });
+    }
+    let mean = |triangle: &Triangle, offset| triangle.mean(offset).map(|mean| Cell::right(percent(mean)));
+    row(Cell::left("mean").bold(), Cell::default(), &|offset| mean(triangle, offset).map(Cell::bold));
+    for other in others {
+        row(Cell::left(format!("mean, {}", other.cohort())), Cell::default(), &|offset| mean(other, offset));
+    }
+    if !subject.in_full {
+        drop_columns_to_fit(page, &mut grid, triangle);
+    }
+
+    page.heading(&format!("Retention of {} users, by {period}", triangle.cohort()));
+    page.grid(&grid);
+    if dates.len() < all_dates.len() {
+        page.note(&format!("The newest {} of {} cohorts; means pool them all.", dates.len(), all_dates.len()));
+    }
+}
+
+/// Shades span the rates on show, so that a product with low retention still has contrast.
+fn shading(triangle: &Triangle, dates: &[Day]) -> impl Fn(Value) -> Style + use<> {
+    let later = triangle.columns.iter().filter(|(offset, _)| offset.n > 0);
+    let rates = later.flat_map(|(_, series)| dates.iter().filter_map(|date| series.on(*date)?.value.rate()));
+    let highest = rates.fold(f64::EPSILON, f64::max);
+    move |value| match value.rate() {
+        Some(rate) if !value.partial => {
+            let (background, text) = SHADES[((rate / highest * SHADES.len() as f64) as usize).min(SHADES.len() - 1)];
+            Style::new().on_color256(background).color256(text)
+        }
+        _ => Style::new().dim(),
+    }
+}
+
+fn drop_columns_to_fit(page: &Page, grid: &mut Grid, triangle: &Triangle) {
+    let widths = page.measure(grid);
+    let (leading, widths) = widths.split_at(LEADING_COLUMNS);
+    let is_milestone = |offset: Offset| {
+        offset.through.is_some() || triangle.label.period == Period::DAY && MILESTONES.contains(&offset.n)
+    };
+    let mut by_worth: Vec<_> = (0..widths.len()).collect();
+    by_worth.sort_by_key(|at| !is_milestone(triangle.columns[*at].0));
+    let mut used: usize = leading.iter().sum();
+    let mut kept = vec![true; LEADING_COLUMNS + widths.len()];
+    for (rank, at) in by_worth.into_iter().enumerate() {
+        used += widths[at];
+        kept[LEADING_COLUMNS + at] = rank == 0 || used <= page.width;
+    }
+    for row in grid {
+        let mut kept = kept.iter();
+        row.retain(|_| kept.next() == Some(&true));
+    }
+}

@@ -1,0 +1,105 @@
+//! The cohort triangle: a row a cohort, a column an offset.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+
+use super::rows::{Csv, spreadsheet_text};
+use super::series::{Series, dates};
+use crate::model::calendar::Day;
+use crate::model::figure::{Figure, Label, Metric, Offset, Status, Value};
+
+/// The retention of one cohort, period and segment.
+pub struct Triangle<'a> {
+    /// The first column's; the others differ in their offset alone.
+    pub label: &'a Label,
+    pub columns: Vec<(Offset, &'a Series<'a>)>,
+}
+
+impl<'a> Triangle<'a> {
+    pub fn all(series: &'a [Series<'a>]) -> Vec<Self> {
+        let together = |a: &Series, b: &Series| *a.label == Label { offset: a.label.offset, ..b.label.clone() };
+        let triangle = |group: &'a [Series<'a>]| {
+            let label = group.first().map(|series| series.label).filter(|label| label.metric == Metric::Retention)?;
+            let mut columns: Vec<_> = group.iter().filter_map(|series| Some((series.label.offset?, series))).collect();
+            columns.sort_by_key(|(offset, _)| column_order(*offset));
+            Some(Self { label, columns })
+        };
+        series.chunk_by(together).filter_map(triangle).collect()
+    }
+
+    pub fn cohort(&self) -> &'a str {
+        self.label.cohort.as_deref().unwrap_or("")
+    }
+
+    pub fn dates(&self) -> Vec<Day> {
+        dates(self.label.period, self.columns.iter().map(|(_, series)| *series))
+    }
+
+    pub fn column(&self, offset: Offset) -> Option<&'a Series<'a>> {
+        let at = self.columns.binary_search_by_key(&column_order(offset), |(offset, _)| column_order(*offset));
+        Some(self.columns[at.ok()?].1)
+    }
+
+    /// Cells that were worked out on different nights may disagree; the earliest whole one speaks for the row.
+    pub fn size(&self, date: Day) -> Option<u64> {
+        let cells = self.columns.iter().filter_map(|(_, series)| series.on(date));
+        cells.min_by_key(|figure| figure.value.partial)?.value.base
+    }
+
+    pub fn mean(&self, offset: Offset) -> Option<Value> {
+        Some(mean(self.column(offset)?)).filter(|mean| mean.rate().is_some())
+    }
+}
+
+pub fn mean(series: &Series) -> Value {
+    Value::pooled(series.by_date.values().map(|figure| figure.value))
+}
+
+/// Ranges come after single offsets, so that a row reads as a curve.
+fn column_order(offset: Offset) -> (bool, Offset) {
+    (offset.through.is_some(), offset)
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Cells {
+    Rates,
+    Users,
+}
+
+/// Every triangle under one header, each closed by a row of pooled means.
+pub fn write_wide_csv(out: impl Write, series: &[Series], cells: Cells) -> io::Result<()> {
+    let triangles = Triangle::all(series);
+    let columns = triangles.iter().flat_map(|triangle| &triangle.columns);
+    let ordered: BTreeSet<_> = columns.map(|(offset, _)| column_order(*offset)).collect();
+    let offsets: Vec<_> = ordered.into_iter().map(|(_, offset)| offset).collect();
+    // A spreadsheet would read a bare 8-14 as the 14th of August.
+    let heading = |offset: &Offset| format!("n={offset}");
+    let cell = |value: Value| match cells {
+        Cells::Rates => value.rate().map(|rate| rate.to_string()),
+        Cells::Users => Some(value.users.to_string()),
+    };
+
+    let mut csv = Csv::new(out);
+    let headings: Vec<_> = offsets.iter().map(heading).collect();
+    csv.row((["segment", "cohort", "period", "date", "size"], headings, ["partial", "provisional"]))?;
+    for triangle in &triangles {
+        let Label { segment, period, .. } = triangle.label;
+        let names = (segment.as_deref().map(spreadsheet_text), spreadsheet_text(triangle.cohort()), period.to_string());
+        for date in triangle.dates() {
+            let figures: Vec<_> = offsets.iter().map(|offset| triangle.column(*offset)?.on(date)).collect();
+            let columns_where = |flagged: fn(&Figure) -> bool| {
+                let flagged = offsets.iter().zip(&figures).filter(|(_, figure)| figure.is_some_and(flagged));
+                flagged.map(|(offset, _)| heading(offset)).collect::<Vec<_>>().join(" ")
+            };
+            let values: Vec<_> = figures.iter().map(|figure| cell((*figure)?.value)).collect();
+            let partial = columns_where(|figure| figure.value.partial);
+            let provisional = columns_where(|figure| figure.status == Status::Provisional);
+            csv.row((&names, date, triangle.size(date), values, partial, provisional))?;
+        }
+        if let Cells::Rates = cells {
+            let means: Vec<_> = offsets.iter().map(|offset| cell(triangle.mean(*offset)?)).collect();
+            csv.row((&names, "mean", "", means, "", ""))?;
+        }
+    }
+    csv.finish()
+}

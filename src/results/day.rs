@@ -1,0 +1,124 @@
+//! One day's hash of figures.
+
+use std::collections::BTreeMap;
+use std::fmt::Write as _;
+
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+
+use super::{Results, damaged};
+use crate::model::calendar::{Day, Span};
+use crate::model::error::Result;
+use crate::model::figure::{Figure, Label, Metric, Status, Value};
+use crate::store::{Fields, Write};
+
+const FINAL: &str = "final";
+const BASE: &str = ":base";
+const PARTIAL: &str = ":partial";
+const SEPARATORS: &AsciiSet = &CONTROLS.add(b'%').add(b':').add(b'@');
+
+#[derive(Debug, Clone, Default)]
+pub struct Published {
+    pub is_final: bool,
+    pub values: BTreeMap<Label, Value>,
+}
+
+impl Published {
+    pub fn into_figures(self, last_day: Day) -> Vec<Figure> {
+        let status = if self.is_final { Status::Final } else { Status::Provisional };
+        let figure = |(label, value): (Label, Value)| Figure { date: label.date(last_day), label, value, status };
+        self.values.into_iter().map(figure).collect()
+    }
+
+    fn decode(key: &str, fields: &Fields) -> Result<Self> {
+        let number = |field: &str| {
+            fields.get(field).map(|text| text.parse::<u64>().map_err(|_| damaged(key, field))).transpose()
+        };
+        let mut values = BTreeMap::new();
+        for (field, label) in fields.keys().filter_map(|field| Some((field, label(field)?))) {
+            let (base, partial) = (number(&format!("{field}{BASE}"))?, number(&format!("{field}{PARTIAL}"))?);
+            values.insert(label, Value { users: number(field)?.unwrap_or(0), base, partial: partial == Some(1) });
+        }
+        Ok(Self { is_final: number(FINAL)? == Some(1), values })
+    }
+}
+
+impl Results {
+    pub fn published(&self, days: &[Day]) -> Result<Vec<Published>> {
+        let keys: Vec<_> = days.iter().map(|day| self.key(day)).collect();
+        keys.iter().zip(self.store.hashes(&keys)?).map(|(key, fields)| Published::decode(key, &fields)).collect()
+    }
+
+    /// The status of each day in `span` that has been processed.
+    pub fn statuses(&self, span: Span) -> Result<BTreeMap<Day, Status>> {
+        let keys: Vec<_> = span.days().map(|day| self.key(day)).collect();
+        let status = |flag: String| if flag == "1" { Status::Final } else { Status::Provisional };
+        let flags = span.days().zip(self.store.field(&keys, FINAL)?);
+        Ok(flags.filter_map(|(day, flag)| Some((day, status(flag?)))).collect())
+    }
+
+    /// Sets these figures and the day's status, and leaves its other figures as they are.
+    pub fn write_day(&self, day: Day, before: &Published, is_final: bool, values: &[(&Label, Value)]) -> [Write; 2] {
+        let mut set = vec![(FINAL.to_owned(), u8::from(is_final).to_string())];
+        let mut whole = Vec::new();
+        for (label, value) in values {
+            let field = field_name(label);
+            set.extend(value.base.map(|base| (format!("{field}{BASE}"), base.to_string())));
+            if value.partial {
+                set.push((format!("{field}{PARTIAL}"), "1".into()));
+            } else if before.values.get(label).is_some_and(|old| old.partial) {
+                whole.push(format!("{field}{PARTIAL}"));
+            }
+            set.push((field, value.users.to_string()));
+        }
+        [Write::SetFields(self.key(day), set), Write::RemoveFields(self.key(day), whole)]
+    }
+}
+
+/// `metric:period[:cohort][:offset][@segment]`.
+pub fn field_name(label: &Label) -> String {
+    let mut field = format!("{}:{}", label.metric.name(), label.period);
+    // Writing to a string cannot fail.
+    if let Some(cohort) = &label.cohort {
+        _ = write!(field, ":{}", utf8_percent_encode(cohort, SEPARATORS));
+    }
+    if let Some(offset) = label.offset {
+        _ = write!(field, ":{offset}");
+    }
+    if let Some(segment) = &label.segment {
+        _ = write!(field, "@{}", utf8_percent_encode(segment, SEPARATORS));
+    }
+    field
+}
+
+/// `None` for any field but a figure's own.
+fn label(field: &str) -> Option<Label> {
+    if field.ends_with(BASE) || field.ends_with(PARTIAL) {
+        return None;
+    }
+    let name = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let (figure, segment) =
+        field.split_once('@').map_or((field, None), |(figure, segment)| (figure, Some(name(segment))));
+    let mut parts = figure.split(':');
+    let (metric, period) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
+    let cohort = if metric == Metric::Retention { Some(name(parts.next()?)) } else { None };
+    let offset = parts.next().map(str::parse).transpose().ok()?;
+    parts.next().is_none().then_some(Label { segment, metric, period, cohort, offset })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::figure::Period;
+
+    #[test]
+    fn names_with_separators_stay_names() {
+        let retention = Label {
+            segment: Some("a@b:base".into()),
+            cohort: Some("100%:partial".into()),
+            offset: "8-14".parse().ok(),
+            ..Label::new(Metric::Retention, Period::DAY)
+        };
+        assert_eq!(field_name(&retention), "retention:day:100%25%3Apartial:8-14@a%40b%3Abase");
+        assert_eq!(label(&field_name(&retention)), Some(retention));
+    }
+}

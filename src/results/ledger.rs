@@ -1,0 +1,164 @@
+//! What the job remembers of each day's keys, which is how it notices that some have been lost.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Results, from_json, to_json};
+use crate::model::calendar::{Day, Span};
+use crate::model::error::Result;
+use crate::store::Write;
+
+const LEDGER: &str = "days";
+const UNDATED: &str = "undated";
+const SHARDS: &str = "shards";
+
+/// A day's activity when it was last read whole.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reading {
+    pub keys: u64,
+    /// Before `exclude`.
+    pub users: u64,
+}
+
+impl Reading {
+    pub fn has_shrunk_from(self, before: Self) -> bool {
+        (before.users > 0 && self.keys < before.keys) || u128::from(self.users) * 100 < u128::from(before.users) * 99
+    }
+}
+
+/// How a day's own keys stood when it was due.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DayOutcome {
+    Counted,
+    Shrunk,
+    Gap,
+}
+
+/// A backfill's claim on a day that it has yet to reach.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Redo {
+    Plain,
+    Force,
+}
+
+/// Whether a day's users are in the index of first days.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Absorption {
+    #[default]
+    Pending,
+    /// Its keys were not all there.
+    Missed,
+    Done,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DayRecord {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<DayOutcome>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub redo: Option<Redo>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reading: Option<Reading>,
+    /// How many keys each cohort and segment had, by its templates, and 1 by its name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub other_keys: BTreeMap<String, u64>,
+    pub first_days: Absorption,
+    /// Its figures were published before first days were lost and rebuilt.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub before_rebuild: bool,
+}
+
+impl DayRecord {
+    pub fn had_users(&self) -> bool {
+        self.reading.is_some_and(|reading| reading.users > 0)
+    }
+
+    /// It had users, and their keys went before first days were taken from them.
+    pub fn is_forgotten(&self) -> bool {
+        self.first_days == Absorption::Missed && self.had_users()
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Ledger {
+    pub days: BTreeMap<Day, DayRecord>,
+    /// How many keys each undated cohort and segment had, by its templates, and 1 by its name.
+    pub undated_keys: BTreeMap<String, u64>,
+    /// The first day of each shard that SCAN has found, kept only for `missing_shard = "unknown"`.
+    pub shards: BTreeMap<u64, Day>,
+}
+
+impl Ledger {
+    pub fn day(&self, day: Day) -> &DayRecord {
+        static BLANK: DayRecord = DayRecord {
+            outcome: None,
+            redo: None,
+            reading: None,
+            other_keys: BTreeMap::new(),
+            first_days: Absorption::Pending,
+            before_rebuild: false,
+        };
+        self.days.get(&day).unwrap_or(&BLANK)
+    }
+
+    pub fn day_mut(&mut self, day: Day) -> &mut DayRecord {
+        self.days.entry(day).or_default()
+    }
+
+    pub fn days_where(&self, test: impl Fn(&DayRecord) -> bool) -> impl DoubleEndedIterator<Item = Day> {
+        self.days.iter().filter(move |(_, record)| test(record)).map(|(day, _)| *day)
+    }
+
+    /// Whether the index of first days should hold anyone.
+    pub fn has_first_days(&self) -> bool {
+        self.days.values().any(|record| record.first_days == Absorption::Done && record.had_users())
+    }
+
+    pub fn has_read_keys(&self) -> bool {
+        self.days.values().any(|record| record.reading.is_some_and(|reading| reading.keys > 0))
+    }
+}
+
+impl Results {
+    pub fn ledger_key(&self) -> String {
+        self.key(LEDGER)
+    }
+
+    pub fn ledger(&self) -> Result<Ledger> {
+        let (key, mut ledger) = (self.ledger_key(), Ledger::default());
+        for (field, text) in &self.store.large_hash(&key)? {
+            match (field.as_str(), field.parse()) {
+                (UNDATED, _) => ledger.undated_keys = from_json(&key, field, text)?,
+                (SHARDS, _) => ledger.shards = from_json(&key, field, text)?,
+                (_, Ok(day)) => _ = ledger.days.insert(day, from_json(&key, field, text)?),
+                _ => {}
+            }
+        }
+        Ok(ledger)
+    }
+
+    pub(super) fn recorded_days(&self) -> Result<Option<Span>> {
+        let ledger = self.ledger()?;
+        Ok(ledger.days.keys().next().zip(ledger.days.keys().next_back()).map(|(first, last)| Span::new(*first, *last)))
+    }
+
+    /// What turns the `stored` ledger into `ledger`.
+    pub fn write_ledger(&self, stored: &Ledger, ledger: &Ledger) -> Write {
+        let changed = ledger.days.iter().filter(|(day, record)| stored.day(**day) != *record);
+        let mut fields: Vec<_> = changed.map(|(day, record)| (day.to_string(), to_json(record))).collect();
+        fields.extend(
+            (stored.undated_keys != ledger.undated_keys).then(|| (UNDATED.into(), to_json(&ledger.undated_keys))),
+        );
+        fields.extend((stored.shards != ledger.shards).then(|| (SHARDS.into(), to_json(&ledger.shards))));
+        Write::SetFields(self.ledger_key(), fields)
+    }
+
+    pub fn write_record(&self, day: Day, ledger: &Ledger) -> Write {
+        Write::set_field(self.ledger_key(), day, to_json(ledger.day(day)))
+    }
+}

@@ -1,0 +1,140 @@
+//! The job's format version, its definition, and how its last run went.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::{Results, damaged, from_json, to_json};
+use crate::model::calendar::{Day, Span};
+use crate::model::error::{Error, Result};
+use crate::model::job::{Job, Template};
+use crate::store::Write;
+
+const META: &str = "meta";
+const FORMAT: u32 = 1;
+
+/// The settings that stored results depend on.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Definition {
+    pub since: Day,
+    pub timezone: String,
+    pub week_start: String,
+    /// In ascending order.
+    pub source_key: Vec<String>,
+}
+
+impl Definition {
+    pub fn of(job: &Job) -> Self {
+        let mut source_key: Vec<_> = job.source.key.iter().map(Template::to_string).collect();
+        source_key.sort();
+        Self {
+            since: job.since,
+            timezone: job.timezone.name().into(),
+            week_start: job.metrics.week_start.to_string(),
+            source_key,
+        }
+    }
+
+    /// Each setting that differs in `new`, in words.
+    pub fn changes_to(&self, new: &Self) -> Vec<String> {
+        let settings = |of: &Self| {
+            let key = format!("{:?}", of.source_key.join(", "));
+            [
+                ("since", of.since.to_string()),
+                ("timezone", of.timezone.clone()),
+                ("week_start", of.week_start.clone()),
+                ("source.key", key),
+            ]
+        };
+        let differing = settings(self).into_iter().zip(settings(new)).filter(|(old, new)| old != new);
+        differing.map(|((name, old), (_, new))| format!("{name} from {old} to {new}")).collect()
+    }
+}
+
+/// One published figure that a rerun replaced.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    pub day: Day,
+    pub field: String,
+    pub old: String,
+    pub new: String,
+}
+
+impl std::fmt::Display for Change {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {} from {} to {}", self.day, self.field, self.old, self.new)
+    }
+}
+
+/// What a run did to the published figures.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Changes {
+    pub added: u64,
+    pub changed: u64,
+    /// Left as published, because input that they read has been lost.
+    pub kept: u64,
+    pub changed_days: Vec<Span>,
+    /// The first few that changed.
+    pub examples: Vec<Change>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RunRecord {
+    pub command: String,
+    pub started: DateTime<Utc>,
+    pub finished: DateTime<Utc>,
+    pub exit_code: u8,
+    pub error: Option<String>,
+    pub days: u64,
+    pub bytes_read: u64,
+    pub figures: Changes,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Meta {
+    /// `None` before the first run.
+    pub definition: Option<Definition>,
+    /// Differs whenever published figures may.
+    pub revision: Option<String>,
+    pub last_run: Option<RunRecord>,
+    /// The end of the last run that published all that it could.
+    pub last_success: Option<DateTime<Utc>>,
+    /// Stands for the backfill whose days are marked in the ledger.
+    pub backfill: Option<String>,
+}
+
+impl Results {
+    pub fn meta(&self) -> Result<Meta> {
+        let (key, mut fields) = (self.key(META), self.hash(META)?);
+        if let Some(format) = fields.get("format").filter(|format| format.parse() != Ok(FORMAT)) {
+            return Err(Error::invalid(format!("{key:?} is in format {format:?}, which needs a newer bitcohort")));
+        }
+        let last_success =
+            fields.get("last_success").map(|text| text.parse().map_err(|_| damaged(&key, "last_success")));
+        Ok(Meta {
+            last_success: last_success.transpose()?,
+            definition: fields.get("definition").map(|text| from_json(&key, "definition", text)).transpose()?,
+            last_run: fields.get("last_run").map(|text| from_json(&key, "last_run", text)).transpose()?,
+            revision: fields.remove("revision"),
+            backfill: fields.remove("backfill"),
+        })
+    }
+
+    fn write_meta(&self, fields: impl IntoIterator<Item = (&'static str, String)>) -> Write {
+        let fields = fields.into_iter().chain([("format", FORMAT.to_string())]);
+        Write::SetFields(self.key(META), fields.map(|(field, value)| (field.into(), value)).collect())
+    }
+
+    pub fn write_start(&self, definition: &Definition, backfill: Option<String>) -> Write {
+        self.write_meta([("definition", to_json(definition))].into_iter().chain(backfill.map(|id| ("backfill", id))))
+    }
+
+    pub fn write_revision(&self) -> Write {
+        self.write_meta([("revision", format!("{:016x}", fastrand::u64(..)))])
+    }
+
+    pub fn write_run(&self, run: &RunRecord, succeeded: bool) -> Write {
+        let success = succeeded.then(|| ("last_success", run.finished.to_rfc3339()));
+        self.write_meta([("last_run", to_json(run))].into_iter().chain(success))
+    }
+}

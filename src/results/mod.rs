@@ -1,0 +1,94 @@
+//! What a job keeps, and the format that it is kept in. docs/storage.md describes every key.
+
+mod blocks;
+mod day;
+mod lease;
+mod ledger;
+mod meta;
+mod parts;
+mod status;
+mod users;
+
+use std::sync::Arc;
+
+pub use self::day::{Published, field_name};
+pub use self::lease::{Attempt, Claim, Holder, Lease};
+pub use self::ledger::{Absorption, DayOutcome, Ledger, Reading, Redo};
+pub use self::meta::{Change, Changes, Definition, RunRecord};
+pub use self::parts::BatchTally;
+pub use self::status::JobStatus;
+use crate::compute::tuning::Tuning;
+use crate::model::calendar::{Day, Span};
+use crate::model::error::{Error, Result};
+use crate::model::figure::Figure;
+use crate::model::job::Job;
+use crate::model::stop::Stop;
+use crate::store::redis::{Client, RedisSummary};
+use crate::store::{Fields, SummaryStore};
+
+/// Days whose hashes are asked for in one call.
+const DAYS_A_READ: usize = 64;
+
+#[derive(Clone)]
+pub struct Results {
+    store: Arc<dyn SummaryStore>,
+    job: String,
+    since: Day,
+}
+
+impl Results {
+    pub fn new(store: Arc<dyn SummaryStore>, job: &Job) -> Self {
+        Self { store, job: job.name.clone(), since: job.since }
+    }
+
+    pub fn key(&self, name: impl std::fmt::Display) -> String {
+        format!("bitcohort:{{{}}}:{name}", self.job)
+    }
+
+    fn hash(&self, name: &str) -> Result<Fields> {
+        Ok(self.store.hashes(&[self.key(name)])?.pop().unwrap_or_default())
+    }
+
+    /// The days that figures may be filed under, or `None` before the first run.
+    pub fn filed_days(&self) -> Result<Option<Span>> {
+        let meta = self.meta()?;
+        // Figures outlive a lost ledger. No time zone is more than a day ahead.
+        let last_run = meta.revision.and(meta.last_run);
+        let until_last_run = last_run.map(|run| Span::new(self.since, run.finished.date_naive().into()));
+        Ok(self.recorded_days()?.or(until_last_run).map(|span| Span::new(span.first.min(self.since), span.last)))
+    }
+
+    /// Visits the figures of each day in `last_days`, which are the last days that they read. A figure's
+    /// `date` is never after its last day.
+    pub fn figures(&self, last_days: Span, mut visit: impl FnMut(Vec<Figure>) -> Result<()>) -> Result<()> {
+        let days = self.filed_days()?.into_iter().flat_map(Span::days).filter(|day| last_days.contains(*day));
+        for days in days.collect::<Vec<_>>().chunks(DAYS_A_READ) {
+            for (day, published) in days.iter().zip(self.published(days)?) {
+                visit(published.into_figures(*day))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The job's results. Nothing connects until it is used.
+pub fn open(job: &Job, tuning: &Tuning, stop: &Stop) -> Result<Results> {
+    let client =
+        Client::new(&job.summary, if job.summary == job.source.endpoint { "source" } else { "summary" }, tuning, stop)?;
+    Ok(Results::new(Arc::new(RedisSummary::new(client)), job))
+}
+
+fn damaged(key: &str, field: &str) -> Error {
+    Error::invalid(format!("the field {field:?} of {key:?} holds something that bitcohort did not write"))
+}
+
+fn from_json<T: serde::de::DeserializeOwned>(key: &str, field: &str, text: &str) -> Result<T> {
+    serde_json::from_str(text).map_err(|_| damaged(key, field))
+}
+
+fn to_json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("stored records are plain data")
+}
+
+#[cfg(test)]
+mod fuzz;

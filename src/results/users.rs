@@ -1,0 +1,60 @@
+//! The list that gives users a lasting place when their ids cannot. It is only ever added to, a page at a
+//! time, and each page goes in only if no other has since the writer last read. So it needs no lease, and
+//! the parts of a run agree on it.
+
+use super::{Results, damaged};
+use crate::model::error::{Error, Result};
+use crate::store::{Guard, Transaction, Write};
+
+const USERS: &str = "users";
+const PAGES: &str = "pages";
+const PAGES_A_READ: usize = 64;
+
+impl Results {
+    /// A page ends with the line that takes it past this size.
+    pub const USER_PAGE_BYTES: usize = 64 << 10;
+
+    fn user_page_key(&self, page: usize) -> String {
+        self.key(format_args!("{USERS}:{page}"))
+    }
+
+    /// Visits the pages from `first` on. `visit` says whether a page made sense.
+    pub fn user_pages(&self, first: usize, mut visit: impl FnMut(&str) -> bool) -> Result<()> {
+        let count = self.hash(USERS)?.get(PAGES).map_or(Ok(0), |count| count.parse());
+        let count: usize = count.map_err(|_| damaged(&self.key(USERS), PAGES))?;
+        if count < first {
+            return Err(self.users_lost(None));
+        }
+        for start in (first..count).step_by(PAGES_A_READ) {
+            let pages = (start..count).take(PAGES_A_READ);
+            let keys: Vec<_> = pages.clone().map(|page| (self.user_page_key(page), Self::USER_PAGE_BYTES)).collect();
+            for (page, bytes) in pages.zip(self.store.values(&keys)?) {
+                if !bytes.and_then(|bytes| String::from_utf8(bytes).ok()).is_some_and(|text| visit(&text)) {
+                    return Err(self.users_lost(Some(page)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Says whether `page` was still the next one.
+    pub fn add_user_page(&self, page: usize, text: &str) -> Result<bool> {
+        let guard = Guard { key: self.key(USERS), field: PAGES.into(), value: (page > 0).then(|| page.to_string()) };
+        let writes = vec![
+            Write::SetValue(self.user_page_key(page), text.into()),
+            Write::set_field(self.key(USERS), PAGES, page + 1),
+        ];
+        self.store.apply(&[Transaction { guards: vec![guard], writes }])
+    }
+
+    /// Going on would give users each other's first days.
+    pub fn users_lost(&self, page: Option<usize>) -> Error {
+        let (list, first_days) = (self.key(USERS), self.key(super::blocks::DIRECTORY));
+        let key = page.map_or_else(|| list.clone(), |page| self.user_page_key(page));
+        Error::invalid(format!(
+            "{key:?}, which says whose first days are whose, was evicted, deleted or damaged, or the job has read \
+             sharded daily keys before. Restore it, or delete {list:?} and {first_days:?} and run once with \
+             --accept-change; users seen only in expired keys will then count as new when they return"
+        ))
+    }
+}

@@ -1,0 +1,40 @@
+//! How runs ended, as their own process saw it.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use chrono::{DateTime, Utc};
+
+use crate::model::error::{Error, Result};
+
+/// A run that is refused, or cannot reach the summary server, leaves no record there.
+#[derive(Debug, Clone, Copy)]
+pub struct Ending {
+    pub started: DateTime<Utc>,
+    pub finished: DateTime<Utc>,
+    pub exit_code: u8,
+}
+
+impl Ending {
+    pub fn now(started: DateTime<Utc>, outcome: &Result<()>) -> Self {
+        Self { started, finished: Utc::now(), exit_code: outcome.as_ref().map_or_else(Error::exit_code, |()| 0) }
+    }
+}
+
+/// The latest ending of each job that this process runs.
+#[derive(Debug, Clone, Default)]
+pub struct Endings(Arc<Mutex<BTreeMap<String, Ending>>>);
+
+impl Endings {
+    fn by_job(&self) -> MutexGuard<'_, BTreeMap<String, Ending>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn note(&self, job: &str, ending: Ending) {
+        self.by_job().insert(job.into(), ending);
+    }
+
+    pub fn of(&self, job: &str) -> Option<Ending> {
+        self.by_job().get(job).copied()
+    }
+}

@@ -1,0 +1,92 @@
+//! Runs jobs on their `cron` until told to stop.
+//!
+//! The scheduler crate freezes a zone's offset, and has no catch-up or overlap guard. So it only ticks, in UTC,
+//! and each job's `Timetable` says whether to start.
+
+mod runner;
+mod timetable;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use tokio::sync::{Mutex, Semaphore};
+use tokio_cron_scheduler::{JobScheduler, JobSchedulerError};
+
+use self::runner::Runner;
+use crate::compute::tuning::Tuning;
+use crate::model::error::{Error, Result};
+use crate::model::job::Job;
+use crate::model::stop::Stop;
+use crate::run::Endings;
+
+const EVERY_SECOND: &str = "* * * * * *";
+/// Bounds memory, and what the jobs together ask of a server, however many fire at once.
+const RUNS_AT_ONCE: usize = 4;
+const STOP_POLL: Duration = Duration::from_millis(50);
+
+/// The real time, or one that runs behind it.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Clock {
+    behind: TimeDelta,
+}
+
+impl Clock {
+    pub fn starting_at(instant: DateTime<Utc>) -> Self {
+        Self { behind: Utc::now() - instant }
+    }
+
+    fn now(self) -> DateTime<Utc> {
+        Utc::now() - self.behind
+    }
+}
+
+pub struct Scheduler {
+    /// A runner is locked while it works, so a job never overlaps itself.
+    runners: Vec<Arc<Mutex<Runner>>>,
+    stop: Stop,
+    pub endings: Endings,
+}
+
+impl Scheduler {
+    pub fn new(jobs: &[Job], clock: Clock, tuning: &Tuning, stop: &Stop) -> Result<Self> {
+        let (timed, untimed): (Vec<_>, Vec<_>) = jobs.iter().partition(|job| job.cron.is_some());
+        if timed.is_empty() {
+            return Err(Error::invalid("no job has a time to run; add [schedule] with cron = \"30 2 * * *\""));
+        }
+        untimed.iter().for_each(|job| tracing::warn!("{:?} has no schedule.cron, so it will not be run", job.name));
+        let tuning = Tuning { bytes_in_flight: tuning.bytes_in_flight / timed.len().min(RUNS_AT_ONCE), ..*tuning };
+        let endings = Endings::default();
+        let runners = timed.into_iter().filter_map(|job| Runner::new(job, clock, tuning, stop, &endings));
+        Ok(Self { runners: runners.map(|runner| Arc::new(Mutex::new(runner))).collect(), stop: stop.clone(), endings })
+    }
+
+    /// Returns once a signal has come and every run has let go of its lease.
+    pub async fn run(self) -> Result<()> {
+        let failed = |error: JobSchedulerError| Error::failed("the scheduler failed").because(error);
+        let (runners, permits) = (self.runners.clone(), Arc::new(Semaphore::new(RUNS_AT_ONCE)));
+        let tick = tokio_cron_scheduler::Job::new(EVERY_SECOND, move |_, _| {
+            runners.iter().for_each(|runner| start_if_due(runner, &permits));
+        });
+        let mut ticker = JobScheduler::new().await.map_err(failed)?;
+        ticker.add(tick.map_err(failed)?).await.map_err(failed)?;
+        ticker.start().await.map_err(failed)?;
+        while self.stop.check().is_ok() {
+            tokio::time::sleep(STOP_POLL).await;
+        }
+        tracing::info!("stopping");
+        for runner in &self.runners {
+            drop(runner.lock().await);
+        }
+        ticker.shutdown().await.map_err(failed)
+    }
+}
+
+fn start_if_due(runner: &Arc<Mutex<Runner>>, permits: &Arc<Semaphore>) {
+    let Some(mut runner) = runner.clone().try_lock_owned().ok().filter(|runner| runner.has_work()) else { return };
+    let permits = permits.clone();
+    tokio::spawn(async move {
+        let _permit = permits.acquire().await;
+        _ = tokio::task::spawn_blocking(move || runner.work()).await;
+    });
+}

@@ -1,0 +1,86 @@
+//! One scheduled job: its timetable, and a run whenever that says so.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use chrono::{DateTime, Utc};
+
+use super::Clock;
+use super::timetable::Timetable;
+use crate::compute::tuning::Tuning;
+use crate::model::error::{Error, Kind, Result};
+use crate::model::job::Job;
+use crate::model::stop::Stop;
+use crate::results;
+use crate::run::open_source;
+use crate::run::{Context, Request};
+use crate::run::{Ending, Endings};
+
+pub struct Runner {
+    job: Job,
+    timetable: Timetable,
+    has_looked_back: bool,
+    clock: Clock,
+    tuning: Tuning,
+    stop: Stop,
+    endings: Endings,
+}
+
+impl Runner {
+    /// `None` for a job without a `cron`.
+    pub fn new(job: &Job, clock: Clock, tuning: Tuning, stop: &Stop, endings: &Endings) -> Option<Self> {
+        // By the first retry, the lease of a runner that died has run out.
+        let timetable = Timetable::new(job, clock.now(), 2 * tuning.lease)?;
+        let (job, stop, endings) = (job.clone(), stop.clone(), endings.clone());
+        Some(Self { job, timetable, has_looked_back: false, clock, tuning, stop, endings })
+    }
+
+    pub fn has_work(&self) -> bool {
+        !self.has_looked_back || self.timetable.is_due(self.clock.now())
+    }
+
+    pub fn work(&mut self) {
+        // At this level the span still names the job under --quiet.
+        let _span = tracing::error_span!("schedule", job = self.job.name).entered();
+        if self.stop.check().is_ok() && !std::mem::replace(&mut self.has_looked_back, true) {
+            self.look_back();
+        }
+        let now = self.clock.now();
+        if self.stop.check().is_ok() && self.timetable.is_due(now) {
+            self.run(now);
+        }
+        if self.stop.check().is_ok() {
+            tracing::info!("{}", self.timetable.outlook(self.clock.now()));
+        }
+    }
+
+    /// A job whose record cannot be read is taken to have missed a run, which then reports the trouble.
+    fn look_back(&mut self) {
+        let status = results::open(&self.job, &self.tuning, &self.stop).and_then(|results| results.status());
+        let (last_success, newest_day) = status.map(|it| (it.last_success, it.newest_day)).unwrap_or_default();
+        self.timetable.catch_up(self.clock.now(), last_success, newest_day);
+    }
+
+    fn run(&mut self, now: DateTime<Utc>) {
+        tracing::info!("starting the run that was due at {}", self.timetable.owed_from());
+        let mut request = Request::at(Utc::now());
+        request.now = now;
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.publish(&request)))
+            .unwrap_or_else(|_| Err(Error::bug("the run panicked")));
+        self.endings.note(&self.job.name, Ending::now(request.started, &outcome));
+        match &outcome {
+            Ok(()) => tracing::info!(exit_code = 0, "the run is done"),
+            Err(error) if matches!(error.kind, Kind::LeaseHeld | Kind::OutsideWindow | Kind::Stopped(_)) => {
+                tracing::info!(exit_code = error.exit_code(), "{error}");
+            }
+            Err(error) => tracing::error!(exit_code = error.exit_code(), "{error}"),
+        }
+        self.timetable.record(now, self.clock.now(), &outcome);
+    }
+
+    fn publish(&self, request: &Request) -> Result<()> {
+        let Self { job, tuning, stop, .. } = self;
+        let (results, mut source) = (results::open(job, tuning, stop)?, open_source(job, 1, tuning, stop)?);
+        let context = Context { job, results: &results, tuning, stop, progress: &|_, _| {} };
+        context.run(&mut *source, request)?.completeness()
+    }
+}

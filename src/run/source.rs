@@ -1,0 +1,26 @@
+//! Where a job's bitmaps are read from.
+
+use crate::compute::source::Source;
+use crate::compute::tuning::Tuning;
+use crate::model::error::Result;
+use crate::model::job::Job;
+use crate::model::stop::Stop;
+use crate::results;
+use crate::store::KeyedSource;
+use crate::store::redis::{CalendarSource, Client, RedisKeys};
+
+/// The job's bitmaps, for one of `readers` processes that share each server's allowance.
+pub fn open_source(job: &Job, readers: u32, tuning: &Tuning, stop: &Stop) -> Result<Box<dyn Source>> {
+    let client = Client::new(&job.source.endpoint, "source", tuning, stop)?.paced(job.source.max_read_rate, readers);
+    if let Some(calendars) = job.source.calendars {
+        return Ok(Box::new(CalendarSource::new(
+            job,
+            calendars,
+            client,
+            results::open(job, tuning, stop)?,
+            readers,
+            stop,
+        )));
+    }
+    Ok(Box::new(KeyedSource::new(job, RedisKeys::new(client, job.source.key_encoding))))
+}

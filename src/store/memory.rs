@@ -1,0 +1,99 @@
+//! Stores that need no server, for `demo` and `analyze`.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crate::model::error::Result;
+use crate::store::{Fields, KeyRange, Keyspace, SummaryStore, Transaction, Write};
+
+/// Bitmaps by key.
+#[derive(Debug, Default)]
+pub struct MemoryKeys(pub HashMap<String, Vec<u8>>);
+
+impl Keyspace for MemoryKeys {
+    fn scan(&mut self, _glob: &str, visit: &mut dyn FnMut(&str)) -> Result<()> {
+        self.0.keys().for_each(|key| visit(key));
+        Ok(())
+    }
+
+    fn lengths(&mut self, keys: &[String]) -> Result<Vec<Option<u64>>> {
+        Ok(keys.iter().map(|key| self.0.get(key).map(|value| value.len() as u64)).collect())
+    }
+
+    fn ranges(&mut self, ranges: &[KeyRange]) -> Result<Vec<Vec<u8>>> {
+        let read = |range: &KeyRange| {
+            let rest = self.0.get(&range.key).and_then(|value| value.get(range.offset as usize..)).unwrap_or_default();
+            rest[..range.len.min(rest.len())].to_vec()
+        };
+        Ok(ranges.iter().map(read).collect())
+    }
+
+    fn time_to_live(&mut self, _key: &str) -> Result<Option<Duration>> {
+        Ok(None)
+    }
+}
+
+/// Nothing in it expires: only a dead process leaves a lease behind, and this store dies with it.
+#[derive(Debug, Default)]
+pub struct MemorySummary(Mutex<Contents>);
+
+#[derive(Debug, Default)]
+struct Contents {
+    hashes: HashMap<String, Fields>,
+    values: HashMap<String, Vec<u8>>,
+}
+
+impl MemorySummary {
+    fn contents(&self) -> MutexGuard<'_, Contents> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Contents {
+    fn field(&self, key: &str, field: &str) -> Option<&String> {
+        self.hashes.get(key)?.get(field)
+    }
+
+    fn write(&mut self, write: Write) {
+        match write {
+            Write::SetFields(key, fields) => self.hashes.entry(key).or_default().extend(fields),
+            Write::RemoveFields(key, fields) => {
+                let hash = self.hashes.entry(key).or_default();
+                fields.iter().for_each(|field| _ = hash.remove(field));
+            }
+            Write::SetValue(key, value) => _ = self.values.insert(key, value),
+            Write::Expire(..) => {}
+            Write::Delete(key) => _ = (self.hashes.remove(&key), self.values.remove(&key)),
+        }
+    }
+}
+
+impl SummaryStore for MemorySummary {
+    fn hashes(&self, keys: &[String]) -> Result<Vec<Fields>> {
+        keys.iter().map(|key| self.large_hash(key)).collect()
+    }
+
+    fn large_hash(&self, key: &str) -> Result<Fields> {
+        Ok(self.contents().hashes.get(key).cloned().unwrap_or_default())
+    }
+
+    fn field(&self, keys: &[String], field: &str) -> Result<Vec<Option<String>>> {
+        Ok(keys.iter().map(|key| self.contents().field(key, field).cloned()).collect())
+    }
+
+    fn values(&self, keys: &[(String, usize)]) -> Result<Vec<Option<Vec<u8>>>> {
+        Ok(keys.iter().map(|(key, _)| self.contents().values.get(key).cloned()).collect())
+    }
+
+    fn apply(&self, transactions: &[Transaction]) -> Result<bool> {
+        let mut contents = self.contents();
+        for Transaction { guards, writes } in transactions {
+            if guards.iter().any(|guard| contents.field(&guard.key, &guard.field) != guard.value.as_ref()) {
+                return Ok(false);
+            }
+            writes.iter().for_each(|write| contents.write(write.clone()));
+        }
+        Ok(true)
+    }
+}

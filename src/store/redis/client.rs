@@ -1,0 +1,199 @@
+//! Sends requests, and tries again for a bounded time.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use redis::{ConnectionAddr, FromRedisValue, RedisError, Value};
+
+use super::dial::Dialer;
+use super::failure::{self, Failure};
+use super::pace::Pace;
+use super::request::Request;
+use super::routing::attempt;
+use super::scan::check_synced;
+use super::topology::Topology;
+use crate::compute::tuning::Tuning;
+use crate::model::error::{Error, Result};
+use crate::model::job::Endpoint;
+use crate::model::stop::Stop;
+
+/// A server that has never answered is most likely misnamed, so it gets only a few quick tries.
+const FIRST_CONTACT: Duration = Duration::from_secs(3);
+const FIRST_CONTACT_TRIES: u32 = 4;
+const FIRST_PAUSE: Duration = Duration::from_millis(20);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+/// What a client and its siblings have in common.
+pub(super) struct Shared {
+    pub dialer: Dialer,
+    pub pace: Pace,
+    pub stop: Stop,
+    retry: Duration,
+    memory: Mutex<Memory>,
+}
+
+#[derive(Default)]
+struct Memory {
+    contact: Contact,
+    /// The one that sentinels named last. Siblings follow at once, so that none reads a deposed master
+    /// while another writes to the new one.
+    master: Option<ConnectionAddr>,
+}
+
+#[derive(Clone, Copy, Default)]
+enum Contact {
+    #[default]
+    NotYet,
+    Made,
+    /// Each call gets one try until the server answers again.
+    GivenUp,
+}
+
+impl Shared {
+    fn memory(&self) -> MutexGuard<'_, Memory> {
+        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// It connects when first used, and again after any failure.
+pub struct Client {
+    shared: Arc<Shared>,
+    topology: Option<Topology>,
+    known: Vec<ConnectionAddr>,
+    /// Each new connection is checked, since a replica comes back from a restart empty.
+    pub(super) needs_sync: bool,
+}
+
+impl Client {
+    /// `table` is where the job file describes the endpoint.
+    pub fn new(endpoint: &Endpoint, table: &'static str, tuning: &Tuning, stop: &Stop) -> Result<Self> {
+        let dialer = Dialer::new(endpoint, table, tuning.timeout)?;
+        let shared = Shared {
+            dialer,
+            pace: Pace::unlimited(tuning.bytes_in_flight),
+            stop: stop.clone(),
+            retry: tuning.retry,
+            memory: Mutex::default(),
+        };
+        Ok(Self { shared: Arc::new(shared), topology: None, known: Vec::new(), needs_sync: false })
+    }
+
+    /// Makes a new client a bulk reader: one of `readers` that share a rate, and give way when replies slow.
+    pub fn paced(mut self, bytes_a_second: Option<u64>, readers: u32) -> Self {
+        if let Some(shared) = Arc::get_mut(&mut self.shared) {
+            shared.pace = shared.pace.for_bulk_reading(bytes_a_second, readers);
+        }
+        self
+    }
+
+    /// A client of the same servers, with connections of its own.
+    pub fn sibling(&self) -> Self {
+        Self { shared: self.shared.clone(), topology: None, known: self.known.clone(), needs_sync: self.needs_sync }
+    }
+
+    pub fn is_cluster(&mut self) -> Result<bool> {
+        self.retrying(|topology, _| Ok(topology.is_cluster()))
+    }
+
+    pub fn query<T: FromRedisValue>(&mut self, request: Request) -> Result<T> {
+        self.query_all(&[request])?.pop().ok_or_else(|| Error::bug("a request had no reply"))
+    }
+
+    /// The replies in order. Requests to one node run in order unless they have to be retried.
+    pub fn query_all<T: FromRedisValue>(&mut self, requests: &[Request]) -> Result<Vec<T>> {
+        let replies = self.pipeline(requests)?;
+        let convert = |(request, reply): (&Request, Value)| match reply {
+            Value::ServerError(error) => Err(self.refusal(request, &error.into())),
+            reply => T::from_redis_value(reply)
+                .map_err(|_| Error::invalid(format!("{} had a reply of an unexpected kind", request.describe()))),
+        };
+        requests.iter().zip(replies).map(convert).collect()
+    }
+
+    /// As `query_all`, but a command that the server refuses gives a `Value::ServerError`.
+    pub fn pipeline(&mut self, requests: &[Request]) -> Result<Vec<Value>> {
+        let mut replies: Vec<Option<Value>> = vec![None; requests.len()];
+        if !requests.is_empty() {
+            self.retrying(|topology, shared| attempt(topology, shared, requests, &mut replies))?;
+        }
+        Ok(replies.into_iter().flatten().collect())
+    }
+
+    /// Runs `work` until it succeeds, on fresh connections and a fresh topology after each passing failure.
+    pub(super) fn retrying<T>(
+        &mut self,
+        mut work: impl FnMut(&mut Topology, &Shared) -> Result<T, Failure>,
+    ) -> Result<T> {
+        let shared = self.shared.clone();
+        let (started, mut first_failure, mut pause) = (Instant::now(), None, FIRST_PAUSE);
+        let mut tries = 0;
+        loop {
+            tries += 1;
+            let worked = self.connect().and_then(|mut topology| Ok((work(&mut topology, &shared)?, topology)));
+            let problem = match worked {
+                Ok((result, topology)) => {
+                    self.topology = Some(topology);
+                    return Ok(result);
+                }
+                Err(Failure::Lasting(error)) => return Err(error),
+                Err(Failure::Passing(problem)) => format!("the {} server {problem}", shared.dialer.table),
+            };
+            let contact = shared.memory().contact;
+            let failing_for = first_failure.get_or_insert_with(Instant::now).elapsed();
+            let waited = match contact {
+                Contact::NotYet
+                    if tries < FIRST_CONTACT_TRIES && started.elapsed() < FIRST_CONTACT.min(shared.retry) =>
+                {
+                    shared.stop.sleep(pause)
+                }
+                // Most often a connection has only gone stale.
+                Contact::Made if tries == 1 && !shared.retry.is_zero() => {
+                    tracing::warn!("{problem}; trying again");
+                    continue;
+                }
+                Contact::Made if failing_for < shared.retry => shared.stop.sleep(pause),
+                _ => Err(Error::failed(problem)),
+            };
+            waited.inspect_err(|_| shared.memory().contact = Contact::GivenUp)?;
+            pause = (2 * pause).min(LONGEST_PAUSE);
+        }
+    }
+
+    fn connect(&mut self) -> Result<Topology, Failure> {
+        let shared = &self.shared;
+        let master = |topology: &Topology| shared.dialer.sentinel.as_ref().map(|_| topology.nodes[0].address.clone());
+        if let Some(topology) = self.topology.take().filter(|topology| master(topology) == shared.memory().master) {
+            return Ok(topology);
+        }
+        let mut topology = Topology::find(&shared.dialer, &self.known, &shared.pace)?;
+        *shared.memory() = Memory { contact: Contact::Made, master: master(&topology) };
+        if topology.is_cluster() {
+            self.known = topology.nodes.iter().map(|node| node.address.clone()).collect();
+        }
+        if self.needs_sync {
+            check_synced(&mut topology, shared)?;
+        }
+        Ok(topology)
+    }
+
+    fn refusal(&mut self, request: &Request, error: &RedisError) -> Error {
+        let (what, words, table) = (request.describe(), failure::in_words(error), self.shared.dialer.table);
+        match (failure::refusal(error).map(|(code, _)| code), request.key()) {
+            (Some("WRONGTYPE"), Some(key)) => {
+                let kind = self
+                    .pipeline(&[Request::new("TYPE", key)])
+                    .ok()
+                    .and_then(|mut kind| String::from_redis_value(kind.pop()?).ok());
+                Error::invalid(format!(
+                    "{what} failed: the key holds a {}",
+                    kind.as_deref().unwrap_or("value of another type")
+                ))
+            }
+            (Some("READONLY"), _) => Error::failed(format!(
+                "the {table} server is a read-only replica; name a primary as summary.url, or as source.url to write activity"
+            )),
+            (Some("OOM" | "MISCONF"), _) => Error::failed(format!("the {table} server cannot store anything: {words}")),
+            _ => Error::invalid(format!("the {table} server refused {what}: {words}")),
+        }
+    }
+}

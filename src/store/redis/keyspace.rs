@@ -1,0 +1,100 @@
+//! Source keys, read with commands that each take the server microseconds.
+
+use std::time::Duration;
+
+use redis::Value;
+
+use super::client::Client;
+use super::request::Request;
+use crate::model::error::Result;
+use crate::model::job::KeyEncoding;
+use crate::store::{KeyRange, Keyspace};
+
+/// With fewer keys than this in a read, a command for each costs nothing to speak of.
+const MANY_KEYS: usize = 1000;
+const KEYS_AN_MGET: usize = 250;
+const BYTES_AN_MGET: usize = 64 << 10;
+
+pub struct RedisKeys {
+    client: Client,
+    encoding: KeyEncoding,
+    /// A proxy or an ACL may refuse it.
+    takes_mget: bool,
+}
+
+impl RedisKeys {
+    pub fn new(client: Client, encoding: KeyEncoding) -> Self {
+        Self { client, encoding, takes_mget: true }
+    }
+
+    fn request(&self, command: &str, key: &str) -> Request {
+        Request::new(command, self.encoding.encode(key))
+    }
+
+    fn getrange(&self, KeyRange { key, offset, len, .. }: &KeyRange) -> Request {
+        self.request("GETRANGE", key).arg(offset).arg(offset + *len as u64 - 1).expecting(*len)
+    }
+
+    /// Reads small whole values many to a command. `None` if the server refuses anything.
+    fn ranges_together(&mut self, ranges: &[KeyRange]) -> Result<Option<Vec<Vec<u8>>>> {
+        let mut requests = Vec::new();
+        for alike in ranges.chunk_by(|a, b| a.whole && b.whole) {
+            let longest = alike.iter().map(|range| range.len).fold(1, usize::max);
+            requests.extend(alike.chunks((BYTES_AN_MGET / longest).clamp(1, KEYS_AN_MGET)).map(|group| match group {
+                [range] => self.getrange(range),
+                _ => group.iter().fold(Request::keyless("MGET"), |request, range| {
+                    request.bytes(self.encoding.encode(&range.key)).expecting(range.len)
+                }),
+            }));
+        }
+        let bytes = |value| if let Value::BulkString(bytes) = value { bytes } else { Vec::new() };
+        let mut chunks = Vec::with_capacity(ranges.len());
+        for reply in self.client.pipeline(&requests)? {
+            match reply {
+                Value::ServerError(_) => return Ok(None),
+                Value::Array(values) => chunks.extend(values.into_iter().map(bytes)),
+                value => chunks.push(bytes(value)),
+            }
+        }
+        Ok((chunks.len() == ranges.len()).then_some(chunks))
+    }
+}
+
+impl Keyspace for RedisKeys {
+    fn scan(&mut self, glob: &str, visit: &mut dyn FnMut(&str)) -> Result<()> {
+        self.client.ensure_synced()?;
+        self.client.scan(&self.encoding.glob(glob), |keys| {
+            keys.iter().filter_map(|key| self.encoding.decode(key)).for_each(|key| visit(&key));
+            Ok(())
+        })?;
+        self.client.ensure_synced()
+    }
+
+    fn lengths(&mut self, keys: &[String]) -> Result<Vec<Option<u64>>> {
+        self.client.ensure_synced()?;
+        let requests: Vec<_> = keys.iter().map(|key| self.request("STRLEN", key)).collect();
+        let lengths: Vec<u64> = self.client.query_all(&requests)?;
+        // STRLEN gives 0 for an empty value and for no value alike.
+        let doubtful = keys.iter().zip(&lengths).filter(|(_, len)| **len == 0);
+        let requests: Vec<_> = doubtful.map(|(key, _)| self.request("EXISTS", key)).collect();
+        let mut exists = self.client.query_all::<bool>(&requests)?.into_iter();
+        self.client.ensure_synced()?;
+        Ok(lengths.into_iter().map(|len| (len > 0 || exists.next() == Some(true)).then_some(len)).collect())
+    }
+
+    fn ranges(&mut self, ranges: &[KeyRange]) -> Result<Vec<Vec<u8>>> {
+        if self.takes_mget && ranges.len() >= MANY_KEYS && !self.client.is_cluster()? {
+            match self.ranges_together(ranges)? {
+                Some(chunks) => return Ok(chunks),
+                None => self.takes_mget = false,
+            }
+        }
+        let requests: Vec<_> = ranges.iter().map(|range| self.getrange(range)).collect();
+        self.client.query_all(&requests)
+    }
+
+    fn time_to_live(&mut self, key: &str) -> Result<Option<Duration>> {
+        let millis: i64 = self.client.query(self.request("PTTL", key))?;
+        Ok(u64::try_from(millis).ok().map(Duration::from_millis))
+    }
+}

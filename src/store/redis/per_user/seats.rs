@@ -1,0 +1,281 @@
+//! A shard and a bit for each user, the same on every run, since first days are stored by them.
+//!
+//! Where integer ids are dense, a user's bit is their id, as in daily bitmaps, and nothing is stored for
+//! them. Everyone else gets the next bit of a second shard, and a line in the job's list of users. A line
+//! `:N` in that list opens block N of the integers to those of its users who are not listed yet.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use roaring::{MultiOps, RoaringBitmap};
+
+use super::census::{Names, User, Users};
+use crate::compute::bits::BLOCK_BYTES;
+use crate::compute::engine::StoredBlocks;
+use crate::model::error::Result;
+use crate::model::first_days::BlockId;
+use crate::model::job::MAX_KEY_BITS;
+use crate::results::Results;
+
+pub const DIRECT: u64 = 0;
+pub const LISTED: u64 = 1;
+pub const BLOCK_USERS: u32 = 8 * BLOCK_BYTES as u32;
+const DIRECT_BLOCKS: u32 = MAX_KEY_BITS as u32 / BLOCK_USERS;
+/// With fewer users than one id in this many, listing them takes less room than their block's first days.
+const SPARSE: u64 = 8;
+
+/// Some users' bits, in each of the two shards.
+pub struct Seated([RoaringBitmap; 2]);
+
+impl Seated {
+    pub fn len(&self) -> u64 {
+        self.0.iter().map(RoaringBitmap::len).sum()
+    }
+
+    /// Each occupied shard with its length in bytes. Lengths are whole blocks, so that the parts of a run
+    /// see the same ones although users sign up between their scans.
+    pub fn extents(&self) -> impl Iterator<Item = (u64, u64)> {
+        (0..).zip(&self.0).filter_map(|(shard, bits)| Some((shard, extent(bits.max()?))))
+    }
+
+    pub fn in_block(&self, block: BlockId) -> impl DoubleEndedIterator<Item = u32> {
+        self.0[block.shard as usize].range(bits_of(block.index))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (u64, u32)> {
+        (0..).zip(&self.0).flat_map(|(shard, bits)| bits.iter().map(move |bit| (shard, bit)))
+    }
+}
+
+fn extent(highest_bit: u32) -> u64 {
+    u64::from(highest_bit / BLOCK_USERS + 1) * BLOCK_BYTES as u64
+}
+
+fn bits_of(block: u32) -> Range<u32> {
+    block * BLOCK_USERS..(block + 1) * BLOCK_USERS
+}
+
+#[derive(Clone, Default)]
+pub struct Seats {
+    pub names: Names,
+    open_blocks: RoaringBitmap,
+    /// By bit.
+    listed: Vec<User>,
+    bits_of_names: Vec<Option<u32>>,
+    bits_of_numbers: BTreeMap<u32, u32>,
+    stored_pages: usize,
+}
+
+impl Seats {
+    /// The seats that earlier runs gave out.
+    pub fn read(results: &Results) -> Result<Self> {
+        // A user is listed before their first day is stored, so these are read in the other order.
+        let remembered = results.list()?;
+        let mut seats = Self::default();
+        seats.catch_up(results)?;
+        for block in remembered.keys() {
+            match block.shard {
+                DIRECT if block.index < DIRECT_BLOCKS => _ = seats.open_blocks.insert(block.index),
+                LISTED if 8 * block.offset() < seats.listed.len() as u64 => {}
+                _ => return Err(results.users_lost(None)),
+            }
+        }
+        Ok(seats)
+    }
+
+    fn catch_up(&mut self, results: &Results) -> Result<()> {
+        results.user_pages(self.stored_pages, |page| {
+            self.stored_pages += 1;
+            self.take_page(page)
+        })
+    }
+
+    /// Says whether the page made sense.
+    fn take_page(&mut self, page: &str) -> bool {
+        let Some(lines) = page.strip_suffix('\n') else { return false };
+        for line in lines.split('\n') {
+            match line.strip_prefix(':').map(str::parse) {
+                Some(Ok(block @ ..DIRECT_BLOCKS)) => _ = self.open_blocks.insert(block),
+                Some(_) => return false,
+                None => {
+                    let user = self.names.user(line);
+                    if self.listed_bit(user).is_some() {
+                        return false;
+                    }
+                    self.list(user);
+                }
+            }
+        }
+        true
+    }
+
+    fn list(&mut self, user: User) {
+        let bit = self.listed.len() as u32;
+        self.listed.push(user);
+        match user {
+            User::Number(number) => _ = self.bits_of_numbers.insert(number, bit),
+            User::Name(name) => {
+                self.bits_of_names.resize(self.bits_of_names.len().max(name as usize + 1), None);
+                self.bits_of_names[name as usize] = Some(bit);
+            }
+        }
+    }
+
+    fn listed_bit(&self, user: User) -> Option<u32> {
+        match user {
+            User::Number(number) => self.bits_of_numbers.get(&number).copied(),
+            User::Name(name) => self.bits_of_names.get(name as usize).copied().flatten(),
+        }
+    }
+
+    fn has_seat(&self, user: User) -> bool {
+        matches!(user, User::Number(number) if self.open_blocks.contains(number / BLOCK_USERS))
+            || self.listed_bit(user).is_some()
+    }
+
+    /// Gives everyone a seat, for good if there is an `results` to keep it in.
+    pub fn admit(&mut self, found: &[Users], results: Option<&Results>) -> Result<()> {
+        let mut waiting = Users {
+            numbers: found.iter().map(|users| &users.numbers).union(),
+            names: found.iter().map(|users| &users.names).union(),
+        };
+        let dense: Vec<_> = (0..DIRECT_BLOCKS).filter(|block| is_dense(&waiting.numbers, *block)).collect();
+        loop {
+            let closed = dense.iter().filter(|block| !self.open_blocks.contains(**block));
+            let page: String = closed.map(|block| format!(":{block}\n")).collect();
+            if page.is_empty() || self.add_page(&page, results)? {
+                break;
+            }
+        }
+        self.open_blocks.iter().for_each(|block| _ = waiting.numbers.remove_range(bits_of(block)));
+
+        let (mut waiting, mut next) = (waiting.iter().peekable(), Vec::new());
+        while waiting.peek().is_some() || !next.is_empty() {
+            // The users of a page that another writer overtook come first, unless it has seated them.
+            let (mut page, overtaken) = (String::new(), std::mem::take(&mut next));
+            let mut users = overtaken.into_iter().chain(waiting.by_ref()).filter(|user| !self.has_seat(*user));
+            while page.len() < Results::USER_PAGE_BYTES
+                && let Some(user) = users.next()
+            {
+                self.names.write_id(user, &mut page);
+                page.push('\n');
+                next.push(user);
+            }
+            if page.is_empty() || self.add_page(&page, results)? {
+                next.clear();
+            }
+        }
+        Ok(())
+    }
+
+    /// Says whether it went in. If not, the pages that came first have been read.
+    fn add_page(&mut self, page: &str, results: Option<&Results>) -> Result<bool> {
+        if let Some(results) = results {
+            if !results.add_user_page(self.stored_pages, page)? {
+                return self.catch_up(results).map(|()| false);
+            }
+            self.stored_pages += 1;
+        }
+        self.take_page(page);
+        Ok(true)
+    }
+
+    /// The seats of users who have been admitted.
+    pub fn of(&self, mut users: Users) -> Seated {
+        let moved = self.bits_of_numbers.keys().copied().filter(|number| users.numbers.contains(*number));
+        let direct = &users.numbers - RoaringBitmap::from_iter(moved);
+        users.numbers -= &direct;
+        Seated([direct, users.iter().filter_map(|user| self.listed_bit(user)).collect()])
+    }
+
+    /// `None` for a seat that nobody has.
+    pub fn user(&self, shard: u64, bit: u32) -> Option<User> {
+        if shard == DIRECT { Some(User::Number(bit)) } else { self.listed.get(bit as usize).copied() }
+    }
+
+    /// The listed users among the ids in `bytes` of a bitmap: the offset of each from there, and their bit.
+    pub fn listed_within(&self, bytes: Range<u64>) -> impl Iterator<Item = (usize, usize)> {
+        let (first, end) = (8 * bytes.start, 8 * bytes.end);
+        let from_first = u32::try_from(first).into_iter().flat_map(|first| self.bits_of_numbers.range(first..));
+        from_first
+            .take_while(move |(id, _)| u64::from(**id) < end)
+            .map(move |(id, bit)| ((u64::from(*id) - first) as usize, *bit as usize))
+    }
+
+    /// The length of the listed users' shard.
+    pub fn listed_extent(&self) -> u64 {
+        extent(self.listed.len().saturating_sub(1) as u32)
+    }
+}
+
+/// Judged up to its highest id, so that the block that sign-ups are filling counts from its first user.
+fn is_dense(numbers: &RoaringBitmap, block: u32) -> bool {
+    let Some(highest) = numbers.range(bits_of(block)).next_back() else { return false };
+    block == 0 || SPARSE * numbers.range_cardinality(bits_of(block)) > u64::from(highest % BLOCK_USERS)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::model::job::Job;
+    use crate::store::memory::MemorySummary;
+
+    fn results() -> Results {
+        let job = Job::parse("name = 'a'\nsince = 2025-01-01\nsource.key = '{date}'", "".as_ref()).unwrap();
+        Results::new(Arc::new(MemorySummary::default()), &job)
+    }
+
+    /// Admits the ids, and gives each one's seat.
+    fn admit(seats: &mut Seats, results: &Results, ids: &[String]) -> BTreeMap<String, (u64, u32)> {
+        let mut found = [Users::default()];
+        for id in ids {
+            match seats.names.user(id) {
+                User::Number(number) => found[0].numbers.insert(number),
+                User::Name(name) => found[0].names.insert(name),
+            };
+        }
+        seats.admit(&found, Some(results)).unwrap();
+        let [users] = found;
+        let id = |(shard, bit)| seats.names.id(seats.user(shard, bit).unwrap());
+        let seated: BTreeMap<_, _> = seats.of(users).iter().map(|seat| (id(seat), seat)).collect();
+        assert!(seated.len() == ids.len() && ids.iter().all(|id| seated.contains_key(id)));
+        seated
+    }
+
+    fn ids<T: ToString>(ids: impl IntoIterator<Item = T>) -> Vec<String> {
+        ids.into_iter().map(|id| id.to_string()).collect()
+    }
+
+    #[test]
+    fn a_seat_outlasts_a_change_in_how_dense_its_block_is() {
+        let results = results();
+        let night = |ids: Vec<String>| admit(&mut Seats::read(&results).unwrap(), &results, &ids);
+        let first = night(ids((65_536..70_000).chain([40_000])));
+        assert_eq!([first["40000"], first["69999"]], [(LISTED, 0), (DIRECT, 69_999)]);
+        let second = night(ids((32_768..=40_000).chain([69_999])));
+        assert_eq!(
+            [second["40000"], second["69999"], second["39999"]],
+            [(LISTED, 0), (DIRECT, 69_999), (DIRECT, 39_999)]
+        );
+    }
+
+    #[test]
+    fn writers_that_race_agree_on_every_seat() {
+        let results = results();
+        let (mut early, mut late) = (Seats::read(&results).unwrap(), Seats::read(&results).unwrap());
+        let names = |range: Range<u32>| ids(range.map(|number| format!("user-{number:030}")));
+        let early = admit(&mut early, &results, &names(1000..5000));
+        let late = admit(&mut late, &results, &names(0..8000));
+        assert!(early.iter().all(|(id, seat)| late[id] == *seat));
+        assert_eq!(admit(&mut Seats::read(&results).unwrap(), &results, &names(0..8000)), late);
+    }
+
+    #[test]
+    fn a_damaged_page_is_refused() {
+        for page in ["", "ann", "ann\nann\n", ":x\n", ":8192\n"] {
+            assert!(!Seats::default().take_page(page), "{page:?}");
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! One period's calendars, read a block of users at a time and turned into a bitmap for each day.
+
+use std::ops::Range;
+
+use redis::Value;
+
+use super::seats::{BLOCK_USERS, Seated, Seats};
+use super::transpose::{Columns, Rows};
+use crate::compute::bits::set_bit;
+use crate::model::error::{Error, Result};
+use crate::model::first_days::BlockId;
+use crate::model::job::{KeyEncoding, UserPattern};
+use crate::model::words::byte_size;
+use crate::store::redis::{Client, Request};
+
+/// One MGET holds the server for a fraction of a millisecond.
+const KEYS_A_COMMAND: usize = 256;
+const BYTES_A_COMMAND: usize = 32 << 10;
+const SAMPLED_KEYS: usize = 32;
+/// Twice what a bit for every day from 1970 to 2149 takes.
+const MAX_CALENDAR_BYTES: usize = 16 << 10;
+
+/// The keys of one pattern.
+pub struct Sheet {
+    pub pattern: UserPattern,
+    pub users: Seated,
+    /// The bits that surveys have asked about.
+    pub wanted: Option<Range<usize>>,
+    /// The length of the longest calendar seen.
+    pub calendar_bytes: usize,
+    /// Keys that SCAN found and that have gone since.
+    pub vanished: u64,
+}
+
+pub struct Reader {
+    pub client: Client,
+    encoding: KeyEncoding,
+    rows: Rows,
+}
+
+impl Reader {
+    pub fn new(client: Client, encoding: KeyEncoding) -> Self {
+        Self { client, encoding, rows: Rows::default() }
+    }
+
+    pub fn request(&self, command: &str, pattern: &UserPattern, id: &str) -> Request {
+        Request::new(command, self.encoding.encode(&pattern.key(id)))
+    }
+
+    /// The length of the longest of a few calendars. It fails on what cannot be one, before anything is
+    /// written or read in bulk.
+    pub fn sample(&mut self, pattern: &UserPattern, ids: impl Iterator<Item = String>) -> Result<usize> {
+        let ids: Vec<_> = ids.take(SAMPLED_KEYS).collect();
+        let requests: Vec<_> = ids.iter().map(|id| self.request("STRLEN", pattern, id)).collect();
+        match self.client.query_all::<usize>(&requests)?.into_iter().zip(&ids).max() {
+            Some((len, id)) if len > MAX_CALENDAR_BYTES => Err(Error::invalid(format!(
+                "{:?} is {} long, so its bits are not consecutive days",
+                pattern.key(id),
+                byte_size(len as u64)
+            ))),
+            longest => Ok(longest.map_or(0, |(len, _)| len)),
+        }
+    }
+
+    /// Fills `columns` with at least `bits` of the block's calendars.
+    pub fn read(
+        &mut self,
+        sheet: &mut Sheet,
+        seats: &Seats,
+        block: BlockId,
+        bits: Range<usize>,
+        columns: &mut Columns,
+    ) -> Result<()> {
+        let users: Vec<_> = sheet.users.in_block(block).collect();
+        let row = |user: u32| (user % BLOCK_USERS) as usize;
+        self.rows.reset(users.last().map_or(0, |last| row(*last) + 1), bits);
+        let requests = self.requests(sheet, seats, block.shard, &users)?;
+        let replies = self.client.query_all::<Value>(&requests)?.into_iter();
+        let values = replies.flat_map(|reply| reply.into_sequence().unwrap_or_else(|single| vec![single]));
+        let mut absent = Vec::new();
+        for (&user, value) in users.iter().zip(values) {
+            match value {
+                Value::BulkString(calendar) => self.take(sheet, row(user), &calendar),
+                _ => absent.push(user),
+            }
+        }
+        // MGET answers for a key of another type as it does for none.
+        let ids = absent.iter().filter_map(|bit| seats.user(block.shard, *bit)).map(|user| seats.names.id(user));
+        let requests: Vec<_> = ids.map(|id| self.request("GET", &sheet.pattern, &id)).collect();
+        for (&user, calendar) in absent.iter().zip(self.client.query_all::<Option<Vec<u8>>>(&requests)?) {
+            match calendar {
+                Some(calendar) => self.take(sheet, row(user), &calendar),
+                None => sheet.vanished += 1,
+            }
+        }
+        // Among millions, some calendar expires during every run. That is lost input only past the 1% that
+        // a day may shrink by.
+        if 100 * sheet.vanished > sheet.users.len() {
+            return Err(Error::source_changed(format!(
+                "keys of \"{}\" expired while they were being read",
+                sheet.pattern
+            )));
+        }
+        self.rows.transpose(columns);
+        Ok(())
+    }
+
+    fn take(&mut self, sheet: &mut Sheet, row: usize, calendar: &[u8]) {
+        sheet.calendar_bytes = sheet.calendar_bytes.max(calendar.len().min(MAX_CALENDAR_BYTES));
+        self.rows.set(row, calendar);
+    }
+
+    fn requests(&mut self, sheet: &Sheet, seats: &Seats, shard: u64, users: &[u32]) -> Result<Vec<Request>> {
+        let reply_bytes = sheet.calendar_bytes + 8;
+        // A cluster takes one slot a command, and a block's keys are spread over all of them.
+        let (name, keys_a_command) = match self.client.is_cluster()? {
+            true => ("GET", 1),
+            false => ("MGET", (BYTES_A_COMMAND / reply_bytes).clamp(1, KEYS_A_COMMAND)),
+        };
+        let UserPattern { prefix, suffix } = &sheet.pattern;
+        let mut key = prefix.clone();
+        let mut request = |users: &[u32]| {
+            let mut request: Option<Request> = None;
+            for user in users.iter().filter_map(|bit| seats.user(shard, *bit)) {
+                key.truncate(prefix.len());
+                seats.names.write_id(user, &mut key);
+                key.push_str(suffix);
+                let key = self.encoding.encode(&key);
+                request = Some(match request {
+                    Some(request) => request.bytes(key),
+                    None => Request::new(name, key),
+                });
+            }
+            request.map(|request| request.expecting(users.len() * reply_bytes))
+        };
+        Ok(users.chunks(keys_a_command).filter_map(&mut request).collect())
+    }
+}
+
+impl Sheet {
+    /// The users of a block who have a key at all.
+    pub fn marked(&self, block: BlockId) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.users.in_block(block).rev().for_each(|bit| set_bit(&mut bytes, (bit % BLOCK_USERS) as usize));
+        bytes
+    }
+}
