@@ -207,6 +207,34 @@ pub enum Status {
     Final,
 }
 
+/// Why a figure may mislead although it is not partial.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Caveat {
+    /// Users who came before the job could see them are likely counted as new.
+    OlderUsers,
+    /// It could not be recomputed, although a day that it reads has changed.
+    Stale,
+}
+
+impl Caveat {
+    pub const ALL: [Self; 2] = [Self::OlderUsers, Self::Stale];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::OlderUsers => "older_users",
+            Self::Stale => "stale",
+        }
+    }
+
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::OlderUsers => "older users are likely counted as new; source.existing can name them",
+            Self::Stale => "stale: a day that it reads has changed, and it could not be recomputed",
+        }
+    }
+}
+
 /// Serializes as the flat row that reports and the feed print.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Figure {
@@ -214,9 +242,11 @@ pub struct Figure {
     pub date: Day,
     pub value: Value,
     pub status: Status,
+    pub caveat: Option<Caveat>,
 }
 
 impl Figure {
+    /// Those of a CSV file. JSON has `caveat` too.
     pub const COLUMNS: [&str; 12] =
         ["metric", "period", "date", "segment", "cohort", "n", "through", "users", "base", "rate", "status", "partial"];
 }
@@ -224,8 +254,8 @@ impl Figure {
 impl Serialize for Figure {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         use serde::ser::SerializeStruct;
-        let Self { label, date, value, status } = self;
-        let mut row = serializer.serialize_struct("Figure", Self::COLUMNS.len())?;
+        let Self { label, date, value, status, caveat } = self;
+        let mut row = serializer.serialize_struct("Figure", Self::COLUMNS.len() + 1)?;
         row.serialize_field("metric", label.metric.name())?;
         row.serialize_field("period", &label.period.to_string())?;
         row.serialize_field("date", date)?;
@@ -238,6 +268,7 @@ impl Serialize for Figure {
         row.serialize_field("rate", &value.rate())?;
         row.serialize_field("status", status)?;
         row.serialize_field("partial", &value.partial)?;
+        row.serialize_field("caveat", caveat)?;
         row.end()
     }
 }

@@ -8,24 +8,32 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_enco
 use super::{Results, damaged};
 use crate::model::calendar::{Day, Span};
 use crate::model::error::Result;
-use crate::model::figure::{Figure, Label, Metric, Status, Value};
+use crate::model::figure::{Caveat, Figure, Label, Metric, Status, Value};
 use crate::store::{Fields, Write};
 
 const FINAL: &str = "final";
 const BASE: &str = ":base";
 const PARTIAL: &str = ":partial";
+const CAVEAT: &str = ":caveat";
 const SEPARATORS: &AsciiSet = &CONTROLS.add(b'%').add(b':').add(b'@');
 
 #[derive(Debug, Clone, Default)]
 pub struct Published {
     pub is_final: bool,
     pub values: BTreeMap<Label, Value>,
+    pub caveats: BTreeMap<Label, Caveat>,
 }
+
+/// A figure to be filed under a day.
+pub type Entry<'a> = (&'a Label, Value, Option<Caveat>);
 
 impl Published {
     pub fn into_figures(self, last_day: Day) -> Vec<Figure> {
         let status = if self.is_final { Status::Final } else { Status::Provisional };
-        let figure = |(label, value): (Label, Value)| Figure { date: label.date(last_day), label, value, status };
+        let figure = |(label, value): (Label, Value)| {
+            let caveat = self.caveats.get(&label).copied();
+            Figure { date: label.date(last_day), label, value, status, caveat }
+        };
         self.values.into_iter().map(figure).collect()
     }
 
@@ -33,12 +41,16 @@ impl Published {
         let number = |field: &str| {
             fields.get(field).map(|text| text.parse::<u64>().map_err(|_| damaged(key, field))).transpose()
         };
-        let mut values = BTreeMap::new();
+        let (mut values, mut caveats) = (BTreeMap::new(), BTreeMap::new());
         for (field, label) in fields.keys().filter_map(|field| Some((field, label(field)?))) {
             let (base, partial) = (number(&format!("{field}{BASE}"))?, number(&format!("{field}{PARTIAL}"))?);
+            if let Some((field, name)) = fields.get_key_value(&format!("{field}{CAVEAT}")) {
+                let caveat = Caveat::ALL.into_iter().find(|caveat| caveat.name() == name);
+                caveats.insert(label.clone(), caveat.ok_or_else(|| damaged(key, field))?);
+            }
             values.insert(label, Value { users: number(field)?.unwrap_or(0), base, partial: partial == Some(1) });
         }
-        Ok(Self { is_final: number(FINAL)? == Some(1), values })
+        Ok(Self { is_final: number(FINAL)? == Some(1), values, caveats })
     }
 }
 
@@ -57,20 +69,25 @@ impl Results {
     }
 
     /// Sets these figures and the day's status, and leaves its other figures as they are.
-    pub fn write_day(&self, day: Day, before: &Published, is_final: bool, values: &[(&Label, Value)]) -> [Write; 2] {
+    pub fn write_day(&self, day: Day, before: &Published, is_final: bool, entries: &[Entry]) -> [Write; 2] {
         let mut set = vec![(FINAL.to_owned(), u8::from(is_final).to_string())];
-        let mut whole = Vec::new();
-        for (label, value) in values {
+        let mut cleared = Vec::new();
+        for (label, value, caveat) in entries {
             let field = field_name(label);
             set.extend(value.base.map(|base| (format!("{field}{BASE}"), base.to_string())));
             if value.partial {
                 set.push((format!("{field}{PARTIAL}"), "1".into()));
             } else if before.values.get(label).is_some_and(|old| old.partial) {
-                whole.push(format!("{field}{PARTIAL}"));
+                cleared.push(format!("{field}{PARTIAL}"));
+            }
+            if let Some(caveat) = caveat {
+                set.push((format!("{field}{CAVEAT}"), caveat.name().into()));
+            } else if before.caveats.contains_key(label) {
+                cleared.push(format!("{field}{CAVEAT}"));
             }
             set.push((field, value.users.to_string()));
         }
-        [Write::SetFields(self.key(day), set), Write::RemoveFields(self.key(day), whole)]
+        [Write::SetFields(self.key(day), set), Write::RemoveFields(self.key(day), cleared)]
     }
 }
 
@@ -92,7 +109,7 @@ pub fn field_name(label: &Label) -> String {
 
 /// `None` for any field but a figure's own.
 fn label(field: &str) -> Option<Label> {
-    if field.ends_with(BASE) || field.ends_with(PARTIAL) {
+    if [BASE, PARTIAL, CAVEAT].iter().any(|suffix| field.ends_with(suffix)) {
         return None;
     }
     let name = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();

@@ -2,7 +2,7 @@
 
 use super::worksheet::Computed;
 use crate::model::calendar::{Day, Span};
-use crate::model::figure::{Label, Value};
+use crate::model::figure::{Caveat, Label, Value};
 use crate::results::{Change, Changes, Published, field_name};
 
 const EXAMPLES: usize = 5;
@@ -14,7 +14,7 @@ pub fn settle<'a>(
     knew_more_first_days: bool,
     computed: impl Iterator<Item = Computed<'a>>,
     changes: &mut Changes,
-) -> Vec<(&'a Label, Value)> {
+) -> Vec<(&'a Label, Value, Option<Caveat>)> {
     let mut writes = Vec::new();
     for Computed { label, value, damaged, remembered, reads_first_days } in computed {
         let knows_less = damaged || (remembered && published.is_final) || (reads_first_days && knew_more_first_days);
@@ -22,12 +22,12 @@ pub fn settle<'a>(
             (None, None) => {}
             (None, Some(new)) => {
                 changes.added += 1;
-                writes.push((label, new));
+                writes.push((label, new, None));
             }
             (Some(old), Some(new)) if !knows_less && (old.partial || !new.partial) => {
                 if *old != new {
                     note_change(changes, day, label, *old, new);
-                    writes.push((label, new));
+                    writes.push((label, new, None));
                 }
             }
             (Some(_), _) => changes.kept += 1,

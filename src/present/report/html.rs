@@ -6,14 +6,15 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::series::Series;
-use crate::model::figure::{Figure, Status};
+use crate::model::figure::{Caveat, Figure, Status};
 use crate::model::filter::Filter;
 use crate::model::job::Job;
 use crate::present::page;
 
-/// `[date, users, base, provisional, partial]`: a tenth of the size of a row, so that the file can be mailed.
+/// `[date, users, base, provisional, partial, caveat]`, with the caveat left out if there is none: a tenth of the
+/// size of a row, so that the file can be mailed.
 #[derive(Serialize)]
-struct Point(i32, u64, Option<u64>, u8, u8);
+struct Point(i32, u64, Option<u64>, u8, u8, #[serde(skip_serializing_if = "Option::is_none")] Option<Caveat>);
 
 #[derive(Serialize)]
 struct Line {
@@ -40,8 +41,9 @@ pub fn write(mut out: impl Write, job: &Job, filter: &Filter, series: &[Series])
 }
 
 fn line(Series { label, by_date }: &Series) -> Line {
-    let point = |Figure { date, value, status, .. }: &Figure| {
-        Point(date.number(), value.users, value.base, (*status == Status::Provisional).into(), value.partial.into())
+    let point = |Figure { date, value, status, caveat, .. }: &Figure| {
+        let is_provisional = *status == Status::Provisional;
+        Point(date.number(), value.users, value.base, is_provisional.into(), value.partial.into(), *caveat)
     };
     Line {
         label: json!({

@@ -30,14 +30,14 @@ pub fn newest(page: &mut Page, subject: &Subject) {
     }
 }
 
-/// Days are set against the same weekday, and a partial figure against nothing.
+/// Days are set against the same weekday, and a partial figure against nothing. A change against a caveat is no news.
 fn change(series: &Series, now: &Figure) -> Option<[Cell; 2]> {
     let (steps, words) = match series.label.period {
         Period::Calendar(Unit::Month) => (1, "in a month"),
         Period::Calendar(Unit::Week) => (1, "in a week"),
         Period::DAY | Period::Rolling(_) => (7, "in a week"),
     };
-    let before = series.on(step(series.label.period, now.date, -steps))?.value;
+    let &Figure { value: before, caveat, .. } = series.on(step(series.label.period, now.date, -steps))?;
     if before.partial || now.value.partial || before.users == 0 {
         return None;
     }
@@ -47,6 +47,7 @@ fn change(series: &Series, now: &Figure) -> Option<[Cell; 2]> {
         None => return None,
     };
     let (percent, colour) = signed_percent(change);
+    let colour = if caveat.or(now.caveat).is_some() { Style::new().dim() } else { colour };
     Some([Cell::right(format!("{percent}{unit}")).styled(colour), Cell::left(words).dim()])
 }
 

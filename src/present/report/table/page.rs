@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use console::{Alignment, Style, Term, measure_text_width, pad_str, truncate_str};
 
-use crate::model::figure::{Figure, Status};
+use crate::model::figure::{Caveat, Figure, Status};
 use crate::model::words;
 
 const INDENT: &str = "  ";
@@ -16,6 +16,7 @@ const MOST_WIDTH: usize = 400;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mark {
     Partial,
+    Caveat(Caveat),
     Provisional,
     Gap,
 }
@@ -23,18 +24,15 @@ pub enum Mark {
 impl Mark {
     pub fn of(figure: &Figure) -> Vec<Self> {
         let provisional = figure.status == Status::Provisional;
-        figure
-            .value
-            .partial
-            .then_some(Self::Partial)
-            .into_iter()
-            .chain(provisional.then_some(Self::Provisional))
-            .collect()
+        let marks = [figure.value.partial.then_some(Self::Partial), figure.caveat.map(Self::Caveat)];
+        marks.into_iter().flatten().chain(provisional.then_some(Self::Provisional)).collect()
     }
 
     pub fn sign(self) -> char {
         match self {
             Self::Partial => '*',
+            Self::Caveat(Caveat::OlderUsers) => '^',
+            Self::Caveat(Caveat::Stale) => '!',
             Self::Provisional => '~',
             Self::Gap => '?',
         }
@@ -43,6 +41,7 @@ impl Mark {
     fn meaning(self) -> &'static str {
         match self {
             Self::Partial => "partial: some of its days are unknown, so means leave it out",
+            Self::Caveat(caveat) => caveat.meaning(),
             Self::Provisional => "provisional: late writes may still change it",
             Self::Gap => "no figure: its keys were missing, which is not zero users",
         }
