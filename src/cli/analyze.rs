@@ -1,7 +1,6 @@
 use std::sync::Arc;
 
 use chrono::{Utc, Weekday};
-use chrono_tz::Tz;
 use tracing::subscriber::NoSubscriber;
 
 use super::{event_log, logging};
@@ -9,8 +8,8 @@ use crate::compute::tuning::Tuning;
 use crate::ingest::import::{Analysis, Question};
 use crate::model::calendar::Day;
 use crate::model::error::Result;
-use crate::model::job::time_zone;
 use crate::model::stop::Stop;
+use crate::model::zone::Zone;
 use crate::present::report::View;
 use crate::results::Results;
 use crate::run::{Context, Request};
@@ -25,8 +24,8 @@ pub struct Arguments {
     #[command(flatten)]
     log: event_log::Arguments,
     /// The zone whose days are counted
-    #[arg(long, value_name = "ZONE", default_value = "UTC", value_parser = time_zone)]
-    timezone: Tz,
+    #[arg(long, value_name = "ZONE", default_value = "UTC")]
+    timezone: Zone,
     /// The first day of a week
     #[arg(long, value_name = "WEEKDAY", default_value = "monday", value_parser = weekday)]
     week_start: Weekday,

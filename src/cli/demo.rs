@@ -10,6 +10,7 @@ use crate::model::error::Result;
 use crate::model::job::{Endpoint, Job};
 use crate::model::stop::Stop;
 use crate::model::words::{counted, grouped};
+use crate::model::zone::Zone;
 use crate::onboard::demo::{Demo, OnServer};
 use crate::present::feed::{self, Exposure, Feed, Listener};
 use crate::present::report::View;
@@ -48,7 +49,7 @@ impl Arguments {
     pub fn execute(self) -> Result<()> {
         let listener = self.serve.then(|| Listener::bind(&self.listen, self.exposure)).transpose()?;
         let request = Request::at(Utc::now());
-        let demo = Demo::ending(Day::at(request.now, chrono_tz::UTC) - 1, self.users);
+        let demo = Demo::ending(Day::at(request.now, Zone::UTC) - 1, self.users);
         let job = demo.job(self.redis.as_deref().map(Endpoint::from_url))?;
         tracing::info!("making up {} users over {}", grouped(self.users.into()), counted(demo.history.len(), "day"));
         let results = match self.redis {

@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
-use chrono_tz::Tz;
-
 use super::logging;
 use crate::ingest::import::{DateOrder, Intake, Reading, TimeReader, Wanted};
 use crate::model::calendar::Day;
 use crate::model::error::Result;
+use crate::model::zone::Zone;
 
 #[derive(clap::Args)]
 #[group(id = "event_log")]
@@ -34,7 +33,7 @@ pub struct Arguments {
 
 impl Arguments {
     /// Gives `work` the logs, and shows how far it has read them.
-    pub fn read<T>(&self, zone: Tz, today: Day, work: impl FnOnce(&Intake) -> Result<T>) -> Result<T> {
+    pub fn read<T>(&self, zone: Zone, today: Day, work: impl FnOnce(&Intake) -> Result<T>) -> Result<T> {
         let order = self.day_first.then_some(DateOrder::DayFirst).or(self.month_first.then_some(DateOrder::MonthFirst));
         let reading = Reading {
             columns: Wanted { user: self.user.clone(), time: self.time.clone() },

@@ -1,11 +1,11 @@
 use chrono::Utc;
-use chrono_tz::Tz;
 
 use super::output;
 use crate::compute::tuning::Tuning;
 use crate::model::error::Result;
-use crate::model::job::{KeyEncoding, time_zone};
+use crate::model::job::KeyEncoding;
 use crate::model::stop::Stop;
+use crate::model::zone::Zone;
 use crate::onboard::init::{Connection, Draft, Wishes};
 use crate::onboard::inspect::Probe;
 use crate::store::redis::Client;
@@ -28,8 +28,8 @@ pub struct Arguments {
     #[arg(long, default_value = "app")]
     name: String,
     /// The zone in which the writer dates its keys
-    #[arg(long, value_name = "ZONE", default_value = "UTC", value_parser = time_zone)]
-    timezone: Tz,
+    #[arg(long, value_name = "ZONE", default_value = "UTC")]
+    timezone: Zone,
     #[command(flatten)]
     connection: Connection,
 }

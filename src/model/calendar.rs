@@ -5,8 +5,9 @@ use std::ops::{Add, Sub};
 use std::str::FromStr;
 
 use chrono::{DateTime, Datelike, Months, NaiveDate, Utc, Weekday};
-use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
+
+use crate::model::zone::Zone;
 
 /// A calendar date, as days since 1970-01-01.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -27,7 +28,7 @@ impl Day {
     }
 
     /// The date on the wall in `zone` at `instant`.
-    pub fn at(instant: DateTime<Utc>, zone: Tz) -> Self {
+    pub fn at(instant: DateTime<Utc>, zone: Zone) -> Self {
         instant.with_timezone(&zone).date_naive().into()
     }
 

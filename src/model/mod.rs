@@ -11,3 +11,4 @@ pub mod job;
 pub mod metric;
 pub mod stop;
 pub mod words;
+pub mod zone;

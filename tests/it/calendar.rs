@@ -52,6 +52,25 @@ fn the_writers_zone_decides_which_day_has_closed() {
     }
 }
 
+/// A zone file, as RFC 8536 has it, whose clocks are always this far ahead of UTC.
+fn zone_file(hours_east: i32) -> Vec<u8> {
+    let counts = [0u32, 0, 0, 0, 1, 4].map(u32::to_be_bytes).concat();
+    [&b"TZif"[..], &[0; 16], &counts, &(3600 * hours_east).to_be_bytes(), b"\0\0ABC\0"].concat()
+}
+
+#[test]
+fn the_machines_zone_rules_win_and_the_built_in_ones_fill_in() {
+    let rules = tempfile::tempdir().unwrap();
+    std::fs::create_dir(rules.path().join("America")).unwrap();
+    std::fs::write(rules.path().join("America/Vancouver"), zone_file(-7)).unwrap();
+    for (zone, newest) in [("America/Vancouver", "2025-01-07"), ("America/Los_Angeles", "2025-01-06")] {
+        let (_server, job) = one_user_a_day("2025-01-01", 9, "");
+        job.edit("[source]", &format!("timezone = \"{zone}\"\n[source]"));
+        job.command("run", &["--now", "2025-01-08T07:30:00Z"]).env("TZDIR", rules.path()).run().success();
+        assert_eq!(job.figures().iter().map(|row| row.last_day()).max().unwrap().to_string(), newest);
+    }
+}
+
 #[test]
 fn nothing_is_due_before_the_first_day_has_closed() {
     let (_server, job) = one_user_a_day("2025-01-01", 1, "");

@@ -4,8 +4,9 @@ use std::fmt;
 use std::str::FromStr;
 
 use chrono::{DateTime, SubsecRound, Utc};
-use chrono_tz::Tz;
 use croner::parser::{CronParser, FixedTimeRule};
+
+use crate::model::zone::Zone;
 
 /// Five fields as in crontab. Each time on the wall clock fires once: one that a change of the clocks
 /// skips fires at the change, and one that it repeats fires the first time round.
@@ -13,16 +14,16 @@ use croner::parser::{CronParser, FixedTimeRule};
 pub struct Cron(croner::Cron);
 
 impl Cron {
-    pub fn next_after(&self, instant: DateTime<Utc>, zone: Tz) -> Option<DateTime<Utc>> {
+    pub fn next_after(&self, instant: DateTime<Utc>, zone: Zone) -> Option<DateTime<Utc>> {
         self.0.find_next_occurrence(&wall_time(instant, zone), false).ok().map(|next| next.to_utc())
     }
 
-    pub fn latest_by(&self, instant: DateTime<Utc>, zone: Tz) -> Option<DateTime<Utc>> {
+    pub fn latest_by(&self, instant: DateTime<Utc>, zone: Zone) -> Option<DateTime<Utc>> {
         self.0.find_previous_occurrence(&wall_time(instant, zone), true).ok().map(|latest| latest.to_utc())
     }
 }
 
-fn wall_time(instant: DateTime<Utc>, zone: Tz) -> DateTime<Tz> {
+fn wall_time(instant: DateTime<Utc>, zone: Zone) -> DateTime<Zone> {
     instant.trunc_subsecs(0).with_timezone(&zone)
 }
 
@@ -38,7 +39,7 @@ impl FromStr for Cron {
         }
         let parser = CronParser::builder().sloppy_ranges(true).fixed_time_rule(FixedTimeRule::All).build();
         let cron = Self(parser.parse(text).map_err(|error| format!("{text:?} is not a cron expression: {error}"))?);
-        match cron.next_after(DateTime::UNIX_EPOCH, Tz::UTC) {
+        match cron.next_after(DateTime::UNIX_EPOCH, Zone::UTC) {
             Some(_) => Ok(cron),
             None => Err(format!("{text:?} names a date that never comes")),
         }
@@ -59,7 +60,7 @@ mod tests {
         let cron: Cron = cron.parse().unwrap();
         let mut instant = "2025-06-01T00:00:00.5Z".parse().unwrap();
         std::array::from_fn(|_| {
-            instant = cron.next_after(instant, Tz::UTC).unwrap();
+            instant = cron.next_after(instant, Zone::UTC).unwrap();
             instant.format("%a %d %T%.f").to_string()
         })
     }

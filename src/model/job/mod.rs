@@ -18,7 +18,6 @@ use std::io::Read;
 use std::path::Path;
 
 use chrono::{DateTime, Utc};
-use chrono_tz::Tz;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use toml::de::DeTable;
 
@@ -36,7 +35,7 @@ use self::table::{Checked, Complaint, Field, Schema, Table};
 pub use self::template::{KeyPattern, Template, UserPattern, escape_glob};
 use crate::model::calendar::Day;
 use crate::model::error::{Error, Result};
-use crate::model::words;
+use crate::model::zone::Zone;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_NAME_CHARS: usize = 100;
@@ -96,7 +95,7 @@ impl Input {
 pub struct Job {
     pub name: String,
     pub since: Day,
-    pub timezone: Tz,
+    pub timezone: Zone,
     pub lookback_days: u16,
     pub source: SourceSettings,
     pub summary: Endpoint,
@@ -147,7 +146,7 @@ impl Job {
         let job = Self {
             name,
             since,
-            timezone: root.optional("timezone", timezone)?.unwrap_or(Tz::UTC),
+            timezone: root.optional("timezone", Field::parsed)?.unwrap_or(Zone::UTC),
             lookback_days: root.optional("lookback_days", |field| field.number(0..=366))?.unwrap_or(2),
             summary: Endpoint::read(&root.table("summary")?, Some(&source.endpoint), folder)?,
             metrics: Metrics::read(&root.table("metrics")?, &cohorts)?,
@@ -248,18 +247,6 @@ fn tag_name(field: &Field) -> Checked<String> {
         return Err(field.complaint("cannot hold braces: it becomes the hash tag of some keys"));
     }
     check_name(&name, field)
-}
-
-fn timezone(field: &Field) -> Checked<Tz> {
-    time_zone(field.text()?).map_err(|problem| field.complaint(problem))
-}
-
-pub fn time_zone(name: &str) -> Result<Tz, String> {
-    let name = name.trim();
-    Tz::from_str_insensitive(name).map_err(|_| {
-        let nearest = words::nearest(name, chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name()));
-        format!("{name:?} is not an IANA time zone; did you mean {:?}?", nearest.unwrap_or("UTC"))
-    })
 }
 
 fn named(table: &Table, shards: Shards, reserved: &[&str]) -> Checked<Vec<Named>> {

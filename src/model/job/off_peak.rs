@@ -4,7 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use chrono::{DateTime, NaiveTime, Utc};
-use chrono_tz::Tz;
+
+use crate::model::zone::Zone;
 
 /// From `opens` up to but not including `closes`, on the wall clock. It may cross midnight.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -14,7 +15,7 @@ pub struct OffPeak {
 }
 
 impl OffPeak {
-    pub fn is_open(self, instant: DateTime<Utc>, zone: Tz) -> bool {
+    pub fn is_open(self, instant: DateTime<Utc>, zone: Zone) -> bool {
         let time = instant.with_timezone(&zone).time();
         if self.opens < self.closes {
             self.opens <= time && time < self.closes
@@ -55,7 +56,9 @@ mod tests {
     #[test]
     fn a_window_may_cross_midnight_in_its_own_zone() {
         let window: OffPeak = "23:00 - 6:00".parse().unwrap();
-        let open = |utc: &str| window.is_open(format!("2025-01-07T{utc}:00Z").parse().unwrap(), Tz::Asia__Shanghai);
+        let open = |utc: &str| {
+            window.is_open(format!("2025-01-07T{utc}:00Z").parse().unwrap(), "Asia/Shanghai".parse().unwrap())
+        };
         assert_eq!(["14:59", "15:00", "21:59", "22:00"].map(open), [false, true, true, false]);
     }
 }

@@ -1,7 +1,6 @@
 //! The job file for the likeliest layout.
 
 use chrono::{DateTime, Utc};
-use chrono_tz::Tz;
 
 use super::connection::{Connection, PASSWORD_VARIABLE};
 use super::layout::Layout;
@@ -12,6 +11,7 @@ use super::text::{Text, quoted};
 use crate::model::calendar::Day;
 use crate::model::error::{Error, Result};
 use crate::model::job::{Job, KeyEncoding};
+use crate::model::zone::Zone;
 use crate::onboard::inspect::Probe;
 use crate::run::reach::longest_lifetime_needed;
 
@@ -21,7 +21,7 @@ pub struct Wishes<'a> {
     pub connection: &'a Connection,
     pub glob: &'a str,
     pub name: &'a str,
-    pub timezone: Tz,
+    pub timezone: Zone,
     pub now: DateTime<Utc>,
 }
 

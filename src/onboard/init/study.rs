@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use chrono::{DateTime, SecondsFormat, Utc, Weekday};
-use chrono_tz::Tz;
 
 use super::layout::{Kind, Layout};
 use super::text::Text;
@@ -12,6 +11,7 @@ use crate::model::calendar::{Day, Span, Unit, list_days};
 use crate::model::error::{Error, Result};
 use crate::model::job::{Calendars, Family, Job, Shards};
 use crate::model::words::counted;
+use crate::model::zone::Zone;
 use crate::onboard::inspect::{CalendarSample, FirstBit, Names, Probe, Stock, in_seconds_by_mistake};
 use crate::run::reach::lifetime_days;
 
@@ -34,7 +34,13 @@ pub struct Study {
 
 impl Study {
     /// `is_sampled` says that the layout may have keys that it does not list.
-    pub fn of(layout: &Layout, probe: &mut Probe, is_sampled: bool, timezone: Tz, now: DateTime<Utc>) -> Result<Self> {
+    pub fn of(
+        layout: &Layout,
+        probe: &mut Probe,
+        is_sampled: bool,
+        timezone: Zone,
+        now: DateTime<Utc>,
+    ) -> Result<Self> {
         let mut study = Self::from_names(layout, timezone)?;
         probe.encoding = layout.encoding;
         match study.job.source.calendars {
@@ -44,7 +50,7 @@ impl Study {
         Ok(study)
     }
 
-    fn from_names(layout: &Layout, timezone: Tz) -> Result<Self> {
+    fn from_names(layout: &Layout, timezone: Zone) -> Result<Self> {
         let mut text = Text::default();
         text.string("name", "draft");
         text.value("since", without_strays(layout));

@@ -1,7 +1,6 @@
 //! Runs jobs on their `cron` until told to stop.
 //!
-//! The scheduler crate freezes a zone's offset, and has no catch-up or overlap guard. So it only ticks, in UTC,
-//! and each job's `Timetable` says whether to start.
+//! A loop only ticks, and each job's `Timetable` says whether to start.
 
 mod runner;
 mod timetable;
@@ -11,7 +10,6 @@ use std::time::Duration;
 
 use chrono::{DateTime, TimeDelta, Utc};
 use tokio::sync::{Mutex, Semaphore};
-use tokio_cron_scheduler::{JobScheduler, JobSchedulerError};
 
 use self::runner::Runner;
 use crate::compute::tuning::Tuning;
@@ -20,10 +18,9 @@ use crate::model::job::Job;
 use crate::model::stop::Stop;
 use crate::run::Endings;
 
-const EVERY_SECOND: &str = "* * * * * *";
 /// Bounds memory, and what the jobs together ask of a server, however many fire at once.
 const RUNS_AT_ONCE: usize = 4;
-const STOP_POLL: Duration = Duration::from_millis(50);
+const TICK: Duration = Duration::from_millis(100);
 
 /// The real time, or one that runs behind it.
 #[derive(Debug, Clone, Copy, Default)]
@@ -63,22 +60,16 @@ impl Scheduler {
 
     /// Returns once a signal has come and every run has let go of its lease.
     pub async fn run(self) -> Result<()> {
-        let failed = |error: JobSchedulerError| Error::failed("the scheduler failed").because(error);
-        let (runners, permits) = (self.runners.clone(), Arc::new(Semaphore::new(RUNS_AT_ONCE)));
-        let tick = tokio_cron_scheduler::Job::new(EVERY_SECOND, move |_, _| {
-            runners.iter().for_each(|runner| start_if_due(runner, &permits));
-        });
-        let mut ticker = JobScheduler::new().await.map_err(failed)?;
-        ticker.add(tick.map_err(failed)?).await.map_err(failed)?;
-        ticker.start().await.map_err(failed)?;
+        let permits = Arc::new(Semaphore::new(RUNS_AT_ONCE));
         while self.stop.check().is_ok() {
-            tokio::time::sleep(STOP_POLL).await;
+            self.runners.iter().for_each(|runner| start_if_due(runner, &permits));
+            tokio::time::sleep(TICK).await;
         }
         tracing::info!("stopping");
         for runner in &self.runners {
             drop(runner.lock().await);
         }
-        ticker.shutdown().await.map_err(failed)
+        Ok(())
     }
 }
 

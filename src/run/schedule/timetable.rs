@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use chrono::{DateTime, SecondsFormat, Utc};
-use chrono_tz::Tz;
 
 use crate::model::calendar::Day;
 use crate::model::error::{Kind, Result, kind_of};
 use crate::model::job::{Cron, Job, OffPeak};
+use crate::model::zone::Zone;
 
 /// The wait before a retry doubles this often, and then stays.
 const DOUBLINGS: u32 = 5;
@@ -15,7 +15,7 @@ const DOUBLINGS: u32 = 5;
 #[derive(Debug, Clone)]
 pub struct Timetable {
     cron: Cron,
-    zone: Tz,
+    zone: Zone,
     window: Option<OffPeak>,
     first_retry: Duration,
     failures: u32,

@@ -2,6 +2,7 @@
 
 use super::time::{BadTime, TimeReader};
 use crate::model::words;
+use crate::model::zone::Zone;
 
 /// Names as `plain_name` gives them, the surest first. Two of the same rank are a question for the user.
 #[rustfmt::skip]
@@ -50,7 +51,7 @@ pub fn plain_name(name: &str) -> impl Iterator<Item = char> {
 
 /// Whether this is meant as a time, even one that will be refused.
 pub fn is_time(value: &[u8]) -> bool {
-    let read = TimeReader { zone: chrono_tz::UTC, order: None }.read(value);
+    let read = TimeReader { zone: Zone::UTC, order: None }.read(value);
     !matches!(read, Err(BadTime::Unreadable | BadTime::NoSuchDate))
 }
 

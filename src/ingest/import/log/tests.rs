@@ -1,14 +1,13 @@
 use std::io::Write;
 
-use chrono_tz::Tz;
-
 use super::*;
+use crate::model::zone::Zone;
 
 const CLEAN: &str = "user_id,event,time\n7,open,2025-01-05\n17850,buy,2025-01-06\n";
 const EVENTS: [&str; 2] = ["7 2025-01-05", "17850 2025-01-06"];
 
 fn plain() -> Reading {
-    let times = TimeReader { zone: Tz::UTC, order: None };
+    let times = TimeReader { zone: Zone::UTC, order: None };
     Reading { columns: Wanted::default(), times, skip_bad_rows: false, latest: "2025-12-31".parse().unwrap() }
 }
 

@@ -1,9 +1,9 @@
 //! The times that logs hold, as hours on the job's wall clock.
 
-use chrono::{DateTime, Month, NaiveDate, NaiveDateTime, NaiveTime, Offset, TimeDelta, TimeZone, Weekday};
-use chrono_tz::Tz;
+use chrono::{Month, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Weekday};
 
 use crate::model::calendar::Day;
+use crate::model::zone::Zone;
 
 const HOUR: i64 = 3600;
 const DAY: i64 = 24 * HOUR;
@@ -50,7 +50,7 @@ use BadTime::{Ambiguous, NoSuchDate, OutOfRange, Serial, UnknownZone, Unreadable
 
 #[derive(Debug, Clone, Copy)]
 pub struct TimeReader {
-    pub zone: Tz,
+    pub zone: Zone,
     pub order: Option<DateOrder>,
 }
 
@@ -78,11 +78,7 @@ impl TimeReader {
     }
 
     fn on_the_wall(&self, epoch: i64) -> Result<i64, BadTime> {
-        if matches!(self.zone, Tz::UTC) {
-            return Ok(epoch);
-        }
-        let instant = DateTime::from_timestamp(epoch, 0).ok_or(OutOfRange)?.naive_utc();
-        Ok(epoch + i64::from(self.zone.offset_from_utc_datetime(&instant).fix().local_minus_utc()))
+        epoch.checked_add(self.zone.seconds_east_at(epoch).into()).ok_or(OutOfRange)
     }
 
     /// The count of digits gives an epoch's unit away, for any time since 1973.

@@ -1,13 +1,13 @@
-use chrono::{FixedOffset, Timelike};
+use chrono::{DateTime, FixedOffset, Timelike};
 
 use super::*;
 
-fn read_in(zone: Tz, order: Option<DateOrder>, text: &str) -> Result<String, BadTime> {
+fn read_in(zone: Zone, order: Option<DateOrder>, text: &str) -> Result<String, BadTime> {
     TimeReader { zone, order }.read(text.as_bytes()).map(|hour| hour.start().format("%F %H").to_string())
 }
 
 fn read(text: &str) -> Result<String, BadTime> {
-    read_in(Tz::UTC, None, text)
+    read_in(Zone::UTC, None, text)
 }
 
 #[test]
@@ -27,18 +27,18 @@ fn an_instant_moves_to_the_zone_and_a_wall_time_stays() {
                     Sun Jan 05 2025 19:30:00 GMT+0100 (Central European Standard Time)|\
                     1736101800|1736101800.25|1736101800000|1736101800000.0|1736101800000000|1736101800000000000";
     for text in instants.split('|') {
-        assert_eq!(read_in(Tz::Asia__Shanghai, None, text).as_deref(), Ok("2025-01-06 02"), "{text}");
+        assert_eq!(read_in("Asia/Shanghai".parse().unwrap(), None, text).as_deref(), Ok("2025-01-06 02"), "{text}");
     }
     for text in
         ["2025-01-05T18:30:00", "2025/1/5 6:30 PM", "Jan 5, 2025, 6:30\u{202f}pm", "20250105183000", "202501051830"]
     {
-        assert_eq!(read_in(Tz::Asia__Shanghai, None, text).as_deref(), Ok("2025-01-05 18"), "{text}");
+        assert_eq!(read_in("Asia/Shanghai".parse().unwrap(), None, text).as_deref(), Ok("2025-01-05 18"), "{text}");
     }
 }
 
 #[test]
 fn summer_time_decides_the_day() {
-    let berlin = |text| read_in(Tz::Europe__Berlin, None, text).unwrap();
+    let berlin = |text| read_in("Europe/Berlin".parse().unwrap(), None, text).unwrap();
     assert_eq!([berlin("2025-03-29T22:30Z"), berlin("2025-03-30T22:30Z")], ["2025-03-29 23", "2025-03-31 00"]);
 }
 
@@ -56,7 +56,7 @@ fn the_order_of_day_and_month_is_never_guessed() {
     }
     assert_eq!(read("31/01/2025"), read("1/31/2025"));
     assert_eq!(read("02/02/2025").unwrap(), "2025-02-02 00");
-    let told = |order, text| read_in(Tz::UTC, Some(order), text);
+    let told = |order, text| read_in(Zone::UTC, Some(order), text);
     assert_eq!(told(DateOrder::DayFirst, "01/02/2025").unwrap(), "2025-02-01 00");
     assert_eq!(told(DateOrder::MonthFirst, "12/1/10 8:26").unwrap(), "2010-12-01 08");
     assert_eq!(told(DateOrder::MonthFirst, "31/01/2025"), Err(NoSuchDate));
@@ -84,8 +84,10 @@ const WITHOUT_OFFSET: [&str; 5] = ["%FT%T", "%Y/%-m/%-d %-H:%M", "%B %-d, %Y %-I
 #[test]
 fn fuzzed_times_agree_with_chrono_and_never_panic() {
     let mut random = fastrand::Rng::with_seed(6);
+    let rules = jiff::tz::TimeZoneDatabase::bundled();
+    let zones: Vec<Zone> = rules.available().filter_map(|name| name.as_str().parse().ok()).collect();
     for _ in 0..crate::model::fuzzing::cases(20_000) {
-        let zone = *random.choice(&chrono_tz::TZ_VARIANTS).unwrap();
+        let zone = *random.choice(&zones).unwrap();
         let order = random.choice([None, Some(DateOrder::DayFirst), Some(DateOrder::MonthFirst)]).unwrap();
         let reader = TimeReader { zone, order };
         let instant = DateTime::from_timestamp(random.i64(300_000_000..4_000_000_000), random.u32(..1_000_000_000));

@@ -1,0 +1,149 @@
+//! Time zones, by the machine's own rules, since those date the application's keys.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+use std::sync::{Mutex, PoisonError};
+
+use chrono::{FixedOffset, MappedLocalTime, NaiveDate, NaiveDateTime, NaiveTime};
+use jiff::Timestamp;
+use jiff::tz::{AmbiguousOffset, TimeZone, TimeZoneDatabase};
+
+use crate::model::words;
+
+/// An IANA zone. Its rules are read once in a process, so that a run sees one set of them.
+#[derive(Clone, Copy)]
+pub struct Zone(&'static TimeZone);
+
+static UTC_RULES: TimeZone = TimeZone::UTC;
+
+impl Zone {
+    pub const UTC: Self = Self(&UTC_RULES);
+
+    /// In IANA's letter case. An alias keeps its own name, which stored definitions are compared by.
+    pub fn name(self) -> &'static str {
+        self.0.iana_name().unwrap_or("UTC")
+    }
+
+    pub fn seconds_east_at(self, epoch_seconds: i64) -> i32 {
+        self.0.to_offset(timestamp(epoch_seconds)).seconds()
+    }
+
+    fn offset(self, seconds_east: i32) -> ZoneOffset {
+        ZoneOffset { zone: self, seconds_east }
+    }
+}
+
+fn timestamp(epoch_seconds: i64) -> Timestamp {
+    Timestamp::from_second(epoch_seconds).unwrap_or(if epoch_seconds < 0 { Timestamp::MIN } else { Timestamp::MAX })
+}
+
+fn rules_of(name: &str) -> Option<TimeZone> {
+    let bundled = TimeZoneDatabase::bundled().get(name).ok();
+    // A machine's folder also holds files that are no zone, such as `localtime`, and may lack the old aliases.
+    let own = jiff::tz::db().get(name).ok().filter(|_| bundled.is_some() || name.contains('/'));
+    own.or(bundled).filter(|rules| !rules.is_unknown())
+}
+
+impl FromStr for Zone {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        static READ: Mutex<BTreeMap<String, Zone>> = Mutex::new(BTreeMap::new());
+        let name = name.trim();
+        let Some(rules) = rules_of(name) else {
+            let names: Vec<_> = TimeZoneDatabase::bundled().available().map(|name| name.to_string()).collect();
+            let nearest = words::nearest(name, names.iter().map(String::as_str));
+            return Err(format!("{name:?} is not an IANA time zone; did you mean {:?}?", nearest.unwrap_or("UTC")));
+        };
+        let mut read = READ.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(*read.entry(name.to_ascii_lowercase()).or_insert_with(|| Self(Box::leak(Box::new(rules)))))
+    }
+}
+
+impl PartialEq for Zone {
+    fn eq(&self, other: &Self) -> bool {
+        self.name() == other.name()
+    }
+}
+
+impl Eq for Zone {}
+
+impl fmt::Display for Zone {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// Only the name, so that parts on different machines give one job the same fingerprint.
+impl fmt::Debug for Zone {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// A zone at one instant, as chrono wants it.
+#[derive(Debug, Clone, Copy)]
+pub struct ZoneOffset {
+    zone: Zone,
+    seconds_east: i32,
+}
+
+impl chrono::Offset for ZoneOffset {
+    fn fix(&self) -> FixedOffset {
+        FixedOffset::east_opt(self.seconds_east).unwrap_or(chrono::Utc.fix())
+    }
+}
+
+impl fmt::Display for ZoneOffset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        chrono::Offset::fix(self).fmt(f)
+    }
+}
+
+impl chrono::TimeZone for Zone {
+    type Offset = ZoneOffset;
+
+    fn from_offset(offset: &ZoneOffset) -> Self {
+        offset.zone
+    }
+
+    fn offset_from_local_date(&self, local: &NaiveDate) -> MappedLocalTime<ZoneOffset> {
+        self.offset_from_local_datetime(&local.and_time(NaiveTime::MIN))
+    }
+
+    fn offset_from_local_datetime(&self, local: &NaiveDateTime) -> MappedLocalTime<ZoneOffset> {
+        let wall = TimeZone::UTC.to_datetime(timestamp(local.and_utc().timestamp()));
+        match self.0.to_ambiguous_timestamp(wall).offset() {
+            AmbiguousOffset::Unambiguous { offset } => MappedLocalTime::Single(self.offset(offset.seconds())),
+            AmbiguousOffset::Gap { .. } => MappedLocalTime::None,
+            AmbiguousOffset::Fold { before, after } => {
+                MappedLocalTime::Ambiguous(self.offset(before.seconds()), self.offset(after.seconds()))
+            }
+        }
+    }
+
+    fn offset_from_utc_date(&self, utc: &NaiveDate) -> ZoneOffset {
+        self.offset_from_utc_datetime(&utc.and_time(NaiveTime::MIN))
+    }
+
+    fn offset_from_utc_datetime(&self, utc: &NaiveDateTime) -> ZoneOffset {
+        self.offset(self.seconds_east_at(utc.and_utc().timestamp()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_kept_as_iana_spells_it_even_if_it_is_an_alias() {
+        for name in ["UTC", "Etc/UTC", "GMT", "Zulu", "Asia/Calcutta", "Asia/Kolkata", "US/Pacific", "Etc/GMT+5"] {
+            assert_eq!(name.to_lowercase().parse().map(Zone::name), Ok(name));
+        }
+        assert_eq!(" utc".parse(), Ok(Zone::UTC));
+        for name in ["", "localtime", "posixrules", "Etc/Unknown", "zone.tab", "../zoneinfo/UTC", "right/UTC"] {
+            assert!(name.parse::<Zone>().is_err(), "{name}");
+        }
+    }
+}
