@@ -2,8 +2,24 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::error::Result;
 use crate::model::job::Input;
+
+/// What is known of an input on a day, from best to worst. The aliases are its names in the ledger.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Knowledge {
+    #[serde(alias = "counted", alias = "done")]
+    Known,
+    /// It is read as it is, but it was once more.
+    Shrunk,
+    #[serde(alias = "gap", alias = "missed")]
+    Unknown,
+    /// Unknown now, and known before.
+    Gone,
+}
 
 /// One stored bitmap: a shard of an input. The pieces of one shard are ORed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -1,10 +1,12 @@
 //! What the job remembers of each day's keys, which is how it notices that some have been lost.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Results, from_json, to_json};
+use crate::compute::source::Knowledge;
 use crate::model::calendar::{Day, Span};
 use crate::model::error::Result;
 use crate::store::Write;
@@ -12,9 +14,14 @@ use crate::store::Write;
 const LEDGER: &str = "days";
 const UNDATED: &str = "undated";
 const SHARDS: &str = "shards";
+const EXCLUDE: &str = "exclude";
+const PENDING: &str = "pending";
 
-/// A day's activity when it was last read whole.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+/// The shards of each key pattern.
+pub type ExcludeKeys = BTreeMap<String, BTreeSet<u64>>;
+
+/// What an input held.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reading {
     pub keys: u64,
     /// Before `exclude`.
@@ -27,15 +34,6 @@ impl Reading {
     }
 }
 
-/// How a day's own keys stood when it was due.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum DayOutcome {
-    Counted,
-    Shrunk,
-    Gap,
-}
-
 /// A backfill's claim on a day that it has yet to reach.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -44,33 +42,48 @@ pub enum Redo {
     Force,
 }
 
-/// Whether a day's users are in the index of first days.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Absorption {
-    #[default]
-    Pending,
-    /// Its keys were not all there.
-    Missed,
-    Done,
-}
-
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct DayRecord {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub outcome: Option<DayOutcome>,
+    /// How its own keys stood when it was due.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "spell_outcome")]
+    pub outcome: Option<Knowledge>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub redo: Option<Redo>,
+    /// The most that its activity has held, since a forced backfill last accepted less.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reading: Option<Reading>,
     /// How many keys each cohort and segment had, by its templates, and 1 by its name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub other_keys: BTreeMap<String, u64>,
-    pub first_days: Absorption,
+    /// How much of its activity is in the index of first days. `None` until that has been tried.
+    #[serde(serialize_with = "spell_first_days", deserialize_with = "read_first_days")]
+    pub first_days: Option<Knowledge>,
     /// Its figures were published before first days were lost and rebuilt.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub before_rebuild: bool,
+}
+
+fn spell<S: Serializer>(knowledge: Option<Knowledge>, [known, unknown]: [&str; 2], to: S) -> Result<S::Ok, S::Error> {
+    to.serialize_str(match knowledge {
+        None => PENDING,
+        Some(Knowledge::Known) => known,
+        Some(Knowledge::Shrunk) => "shrunk",
+        Some(Knowledge::Unknown | Knowledge::Gone) => unknown,
+    })
+}
+
+fn spell_outcome<S: Serializer>(knowledge: &Option<Knowledge>, to: S) -> Result<S::Ok, S::Error> {
+    spell(*knowledge, ["counted", "gap"], to)
+}
+
+fn spell_first_days<S: Serializer>(knowledge: &Option<Knowledge>, to: S) -> Result<S::Ok, S::Error> {
+    spell(*knowledge, ["done", "missed"], to)
+}
+
+fn read_first_days<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Knowledge>, D::Error> {
+    let word = String::deserialize(from)?;
+    (word != PENDING).then(|| Knowledge::deserialize(word.into_deserializer())).transpose()
 }
 
 impl DayRecord {
@@ -78,9 +91,14 @@ impl DayRecord {
         self.reading.is_some_and(|reading| reading.users > 0)
     }
 
+    /// Whether its users, or some of them, are in the index of first days.
+    pub fn has_first_days(&self) -> bool {
+        self.first_days.is_some_and(|knowledge| knowledge <= Knowledge::Shrunk)
+    }
+
     /// It had users, and their keys went before first days were taken from them.
     pub fn is_forgotten(&self) -> bool {
-        self.first_days == Absorption::Missed && self.had_users()
+        self.first_days == Some(Knowledge::Unknown) && self.had_users()
     }
 }
 
@@ -91,6 +109,8 @@ pub struct Ledger {
     pub undated_keys: BTreeMap<String, u64>,
     /// The first day of each shard that SCAN has found, kept only for `missing_shard = "unknown"`.
     pub shards: BTreeMap<u64, Day>,
+    /// The keys of `source.exclude` that were last read.
+    pub exclude_keys: ExcludeKeys,
 }
 
 impl Ledger {
@@ -100,7 +120,7 @@ impl Ledger {
             redo: None,
             reading: None,
             other_keys: BTreeMap::new(),
-            first_days: Absorption::Pending,
+            first_days: None,
             before_rebuild: false,
         };
         self.days.get(&day).unwrap_or(&BLANK)
@@ -116,7 +136,7 @@ impl Ledger {
 
     /// Whether the index of first days should hold anyone.
     pub fn has_first_days(&self) -> bool {
-        self.days.values().any(|record| record.first_days == Absorption::Done && record.had_users())
+        self.days.values().any(|record| record.has_first_days() && record.had_users())
     }
 
     pub fn has_read_keys(&self) -> bool {
@@ -135,6 +155,7 @@ impl Results {
             match (field.as_str(), field.parse()) {
                 (UNDATED, _) => ledger.undated_keys = from_json(&key, field, text)?,
                 (SHARDS, _) => ledger.shards = from_json(&key, field, text)?,
+                (EXCLUDE, _) => ledger.exclude_keys = from_json(&key, field, text)?,
                 (_, Ok(day)) => _ = ledger.days.insert(day, from_json(&key, field, text)?),
                 _ => {}
             }
@@ -155,10 +176,32 @@ impl Results {
             (stored.undated_keys != ledger.undated_keys).then(|| (UNDATED.into(), to_json(&ledger.undated_keys))),
         );
         fields.extend((stored.shards != ledger.shards).then(|| (SHARDS.into(), to_json(&ledger.shards))));
+        fields.extend(
+            (stored.exclude_keys != ledger.exclude_keys).then(|| (EXCLUDE.into(), to_json(&ledger.exclude_keys))),
+        );
         Write::SetFields(self.ledger_key(), fields)
     }
 
     pub fn write_record(&self, day: Day, ledger: &Ledger) -> Write {
         Write::set_field(self.ledger_key(), day, to_json(ledger.day(day)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_keeps_the_spelling_of_format_1() {
+        for (text, outcome, first_days) in [
+            (r#"{"first_days":"pending"}"#, None, None),
+            (r#"{"outcome":"counted","first_days":"done"}"#, Some(Knowledge::Known), Some(Knowledge::Known)),
+            (r#"{"outcome":"shrunk","first_days":"missed"}"#, Some(Knowledge::Shrunk), Some(Knowledge::Unknown)),
+            (r#"{"outcome":"gap","first_days":"pending"}"#, Some(Knowledge::Unknown), None),
+        ] {
+            let record = DayRecord { outcome, first_days, ..DayRecord::default() };
+            assert_eq!(to_json(&record), text);
+            assert_eq!(serde_json::from_str::<DayRecord>(text).unwrap(), record);
+        }
     }
 }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub use self::day::{Published, field_name};
 pub use self::lease::{Attempt, Claim, Holder, Lease};
-pub use self::ledger::{Absorption, DayOutcome, Ledger, Reading, Redo};
+pub use self::ledger::{ExcludeKeys, Ledger, Reading, Redo};
 pub use self::meta::{Change, Changes, Definition, RunRecord};
 pub use self::parts::BatchTally;
 pub use self::status::JobStatus;
@@ -88,6 +88,13 @@ fn from_json<T: serde::de::DeserializeOwned>(key: &str, field: &str, text: &str)
 
 fn to_json(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).expect("stored records are plain data")
+}
+
+pub struct Absorption;
+
+#[allow(non_upper_case_globals)]
+impl Absorption {
+    pub const Pending: Option<crate::compute::source::Knowledge> = None;
 }
 
 #[cfg(test)]

@@ -4,7 +4,8 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 use super::parts::UnfinishedParts;
-use super::{DayOutcome, Holder, Results, RunRecord};
+use super::{Holder, Results, RunRecord};
+use crate::compute::source::Knowledge;
 use crate::model::calendar::Day;
 use crate::model::error::Result;
 
@@ -34,9 +35,9 @@ impl Results {
             job: self.job.clone(),
             last_run: meta.last_run,
             last_success: meta.last_success,
-            newest_day: days(DayOutcome::Counted).next_back().max(days(DayOutcome::Shrunk).next_back()),
-            gaps: days(DayOutcome::Gap).collect(),
-            shrunk: days(DayOutcome::Shrunk).collect(),
+            newest_day: days(Knowledge::Known).next_back().max(days(Knowledge::Shrunk).next_back()),
+            gaps: days(Knowledge::Unknown).collect(),
+            shrunk: days(Knowledge::Shrunk).collect(),
             backfill_days_left: ledger.days_where(|record| record.redo.is_some()).count(),
             lease: self.holder()?,
             parts: self.unfinished_parts()?,

@@ -39,6 +39,11 @@ impl Agenda {
                 record.outcome = None;
             }
         }
+        // So the ledger shows how recent a key can be.
+        agenda.ledger.day_mut(last_closed);
+        if request.accept_change {
+            agenda.ledger.exclude_keys.clear();
+        }
         let definition = Definition::of(job);
         if let Some(before) = meta.definition {
             agenda.admit_changes(&before, &definition, request.accept_change)?;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use super::coverage::{Coverage, Sightings};
+use super::coverage::{Coverage, DAYS_A_LOOK, Sightings};
 use super::due::Batch;
 use super::reach;
 use crate::compute::source::{Piece, Source};
@@ -36,8 +36,18 @@ pub struct Preflight<'a> {
 /// Has the source look for every key that `batches` may ask about.
 pub fn discover(job: &Job, source: &mut dyn Source, batches: &[Batch]) -> Result<()> {
     let mut inputs: BTreeSet<_> = batches.iter().flat_map(|batch| &batch.inputs).copied().collect();
-    if let (Missing::Zero, Some(last)) = (job.source.missing_day, batches.iter().flat_map(Batch::activity_days).max()) {
-        inputs.extend(Span::new(job.since, last).days().map(Input::activity));
+    // The days around them, which tell whether a day without keys was quiet.
+    let days = || batches.iter().flat_map(Batch::activity_days);
+    if let Some((first, last)) = days().min().zip(days().max()) {
+        let families: BTreeSet<_> = inputs.iter().map(|input| input.family).collect();
+        for family in families {
+            let first = match family {
+                Family::Activity if job.source.missing_day == Missing::Zero => job.since,
+                _ if family == Family::Activity || job.source.calendars.is_some() => continue,
+                _ => job.since.max(first - DAYS_A_LOOK as i32),
+            };
+            inputs.extend(Span::new(first, last + 1).days().map(|day| job.input(family, day)));
+        }
     }
     source.discover(&Vec::from_iter(inputs))
 }
@@ -54,6 +64,7 @@ impl<'a> Preflight<'a> {
         let (mut sought, mut found) = (BTreeSet::new(), BTreeSet::new());
         for batch in batches {
             let coverage = Coverage::survey(job, source, ledger, batch)?;
+            coverage.check_exclusions(ledger)?;
             preflight.add(batch, &coverage);
             sought.extend(batch.inputs.iter().map(|input| input.family));
             found.extend(

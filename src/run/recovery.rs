@@ -4,11 +4,12 @@
 use super::Request;
 use super::agenda::Agenda;
 use crate::compute::engine::StoredBlocks;
+use crate::compute::source::Knowledge;
 use crate::model::calendar::{Day, Unit, list_days};
 use crate::model::error::{Error, Result};
 use crate::model::figure::{Label, Metric, Period};
 use crate::model::job::{Family, Job};
-use crate::results::{Absorption, DayOutcome, Published, Reading, Results};
+use crate::results::{Published, Reading, Results};
 
 const DAYS_A_READ: usize = 64;
 
@@ -42,13 +43,13 @@ impl Agenda {
         let daily = |metric| published.values.get(&Label::new(metric, Period::DAY));
         let record = self.ledger.day_mut(day);
         let is_gap = daily(Metric::Active).is_none() && job.metrics.periods.contains(&Unit::Day);
-        record.outcome = Some(if is_gap { DayOutcome::Gap } else { DayOutcome::Counted });
+        record.outcome = Some(if is_gap { Knowledge::Unknown } else { Knowledge::Known });
         if is_gap {
             return;
         }
         record.reading = Some(Reading { keys: 1, users: daily(Metric::Active).map_or(1, |value| value.users) });
         if daily(Metric::New).is_some() {
-            record.first_days = Absorption::Done;
+            record.first_days = Some(Knowledge::Known);
         }
         let is_dated = |family: &Family| job.input(*family, day).day.is_some();
         record.other_keys.extend(job.named_families().filter(is_dated).map(|family| (job.family_name(family), 1)));
@@ -63,7 +64,7 @@ impl Agenda {
         if all_lost || write_off.is_some() {
             tracing::warn!("some first days were lost, and are rebuilt from the keys that remain");
             for record in self.ledger.days.values_mut() {
-                record.first_days = Absorption::Pending;
+                record.first_days = None;
                 record.before_rebuild = record.outcome.is_some();
             }
             self.opening.extend(write_off);

@@ -16,7 +16,7 @@ use crate::model::error::{Kind, Result};
 use crate::model::figure::Status;
 use crate::model::job::Input;
 use crate::model::words::counted;
-use crate::results::{BatchTally, DayOutcome, Lease, Redo};
+use crate::results::{BatchTally, Lease, Redo};
 use crate::store::Write;
 
 /// How often a batch starts over because its keys changed under it.
@@ -105,6 +105,8 @@ impl<'a> Session<'a, '_> {
                 Some(coverage) => coverage,
                 None => Coverage::resurvey(job, self.source, &mut self.agenda.ledger, &batches[0], &mut self.sighted)?,
             };
+            coverage.check_exclusions(&self.agenda.ledger)?;
+            coverage.note_exclusions(&mut self.agenda.ledger);
             let worksheet = Worksheet::new(job, &batches[0], &coverage, &self.agenda.ledger);
             let fingerprint =
                 if share == Share::WHOLE && ready.is_empty() { String::new() } else { identify(&worksheet, &coverage) };
@@ -207,9 +209,8 @@ impl<'a> Session<'a, '_> {
         self.agenda.statuses.insert(day, if is_final { Status::Final } else { Status::Provisional });
         let record = self.agenda.ledger.day_mut(day);
         record.outcome = match knowledge {
-            Knowledge::Known => Some(DayOutcome::Counted),
-            Knowledge::Shrunk => Some(DayOutcome::Shrunk),
-            Knowledge::Unknown | Knowledge::Gone => record.outcome.or(Some(DayOutcome::Gap)),
+            Knowledge::Known | Knowledge::Shrunk => Some(knowledge),
+            Knowledge::Unknown | Knowledge::Gone => record.outcome.or(Some(Knowledge::Unknown)),
         };
         // A nightly run can overtake a backfill, which may yet find earlier first days for this day's users.
         let overtakes = self.request.backfill.is_none() && unfinished.is_some_and(|unfinished| unfinished < day);

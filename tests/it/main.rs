@@ -22,3 +22,4 @@ mod report;
 mod reruns;
 mod status;
 mod support;
+mod trust;
