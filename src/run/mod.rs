@@ -137,9 +137,14 @@ impl Context<'_> {
                 self.work(source, request, &mut lease, &mut outcome, resuming).map_err(|error| lease.explain(error));
             resuming = lease.is_wanted() && kind_of(&worked) == Some(Kind::LeaseHeld);
             let recorded = match &worked {
-                // Bad input writes nothing, a part that leaves the publishing to another is no run yet,
-                // and a run without its lease has no say.
-                Err(Error { kind: Kind::Invalid | Kind::LeaseHeld, .. }) | Ok(false) => Ok(()),
+                // A part that leaves the publishing to another is no run yet, and a run without its lease has no say.
+                Err(Error { kind: Kind::LeaseHeld, .. }) | Ok(false) => Ok(()),
+                // A slip in a backfill's flags says nothing of the job's health, and a later format is left alone.
+                Err(Error { kind: Kind::Invalid, .. })
+                    if request.backfill.is_some() || self.results.meta().is_err() =>
+                {
+                    Ok(())
+                }
                 Ok(true) => self.record(request, &lease, &outcome, outcome.completeness().err().as_ref()),
                 Err(error) => self.record(request, &lease, &outcome, Some(error)),
             };

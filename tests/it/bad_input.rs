@@ -1,4 +1,4 @@
-//! Bad input gets one clear message and its exit code, and nothing is written.
+//! Bad input gets one clear message and its exit code, and nothing is written but the record of a refused run.
 
 use std::net::TcpListener;
 
@@ -15,6 +15,21 @@ fn refused(server: &Server, run: impl FnOnce() -> Outcome) -> Outcome {
     outcome
 }
 
+/// For a run that got as far as the keys, which `status` and the dashboard must hear of.
+#[track_caller]
+fn refused_on_record(server: &Server, job: &Job, last_closed: &str) -> Outcome {
+    const META: &str = "bitcohort:{app}:meta";
+    let mut status = serde_json::Value::Null;
+    let outcome = refused(server, || {
+        let outcome = job.run_through(last_closed);
+        status = job.command("status", &["--format", "json"]).run().success().json();
+        server.exec(&format!("HDEL {META} format last_run"));
+        outcome
+    });
+    assert_eq!(status["last_run"]["exit_code"], 2);
+    outcome.says(status["last_run"]["error"].as_str().unwrap())
+}
+
 fn job_at(url: &str) -> Job {
     Job::from_text(&format!("name = \"app\"\nsince = 2025-01-01\n[source]\nurl = {url:?}\nkey = \"active:{{date}}\""))
 }
@@ -29,7 +44,7 @@ fn a_template_that_matches_nothing_shows_the_keys_that_it_tried() {
     ] {
         let (server, job) = Job::over(&[&[1], &[1]], "");
         job.edit("\"active:{date}\"", key);
-        refused(&server, || job.run_through("2025-01-02")).says(tried);
+        refused_on_record(&server, &job, "2025-01-02").says(tried);
     }
 }
 
@@ -41,7 +56,7 @@ fn a_key_that_is_no_bitmap_is_named() {
         for (write, found) in [("SADD", "set"), ("RPUSH", "list"), ("PFADD", "HyperLogLog")] {
             let (server, job) = Job::over(&[&[1], &[1], &[1]], rest);
             server.exec(&format!("DEL {key}\n{write} {key} 1"));
-            refused(&server, || job.run_through("2025-01-03")).says(key).says(found);
+            refused_on_record(&server, &job, "2025-01-03").says(key).says(found);
         }
     }
 }

@@ -86,6 +86,7 @@ struct Listed<'a> {
     last_closed_day: Day,
     segments: Vec<&'a str>,
     cohorts: Vec<&'a str>,
+    presence: bool,
 }
 
 impl<'a> Listed<'a> {
@@ -97,6 +98,7 @@ impl<'a> Listed<'a> {
             last_closed_day: job.last_closed_day(Utc::now()),
             segments: job.segments.iter().map(|segment| segment.name.as_str()).collect(),
             cohorts: job.metrics.retention_cohorts.iter().map(|cohort| job.cohort_name(*cohort)).collect(),
+            presence: job.presence.is_some(),
         }
     }
 }

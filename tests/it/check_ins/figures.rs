@@ -158,7 +158,7 @@ fn keys_that_cannot_be_calendars_are_refused() {
     job.run_through("2025-01-01").exits(2).says("sign:2025:{user}");
     server.exec("SETBIT sign:2025:ann 20250101 1");
     job.run_through("2025-01-01").exits(2).says("not consecutive days");
-    assert_eq!(server.keys("bitcohort*"), [""; 0]);
+    assert_eq!(server.keys("bitcohort*"), ["bitcohort:{app}:meta"], "only the record of the refusal");
 
     server.exec("FLUSHALL\nHSET sign:2025:999 a b");
     (0..100).for_each(|user| server.set_bits(&format!("sign:2025:{user}"), [0]));
