@@ -47,7 +47,7 @@ impl fmt::Display for Holder {
 #[derive(Debug, Clone)]
 pub struct Claim {
     pub holder: Holder,
-    /// The parts of one run hold the lease together under the run's name, each in a seat of its own.
+    /// The parts of one run hold the lease together under the run's name, and each has a lease of its own too.
     pub part: Option<(Share, String)>,
     pub lifetime: Duration,
 }
@@ -67,7 +67,7 @@ struct Signals {
 pub struct Lease {
     results: Results,
     claim: Claim,
-    /// The job's lease, and then a part's seat.
+    /// The job's lease, and then a part's own.
     guards: Vec<Guard>,
     /// Holds only on a server that has every commit so far.
     seal: Mutex<Guard>,
@@ -97,7 +97,7 @@ fn publisher_prefix(run: &str) -> String {
 }
 
 impl Results {
-    fn seat_key(&self, index: u32) -> String {
+    fn part_lease_key(&self, index: u32) -> String {
         self.key(format_args!("{LEASE}:{index}"))
     }
 
@@ -114,7 +114,7 @@ impl Results {
     }
 
     pub fn acquire(&self, claim: &Claim) -> Result<Attempt> {
-        let vacant_seat = claim.part.as_ref().map(|(share, _)| token_is(self.seat_key(share.index()), None));
+        let part_is_free = claim.part.as_ref().map(|(share, _)| token_is(self.part_lease_key(share.index()), None));
         let mut seen = self.hash(LEASE)?;
         loop {
             let (token, wanted) = (seen.get(TOKEN), seen.contains_key(WANTED));
@@ -124,15 +124,15 @@ impl Results {
                 break;
             }
             let unchanged = token_is(self.key(LEASE), token.map(String::as_str));
-            let expected: Vec<_> = [unchanged].into_iter().chain(vacant_seat.clone()).collect();
+            let expected: Vec<_> = [unchanged].into_iter().chain(part_is_free.clone()).collect();
             if let Some(mut lease) = self.take(claim, &unique_text(), &expected)? {
                 lease.borrowed = wanted;
                 return Ok(Attempt::Acquired(Box::new(lease)));
             }
-            // Parts come and go while this one joins, so only a taken seat turns it away from its own run.
+            // Parts come and go while this one joins, so only its own lease being taken turns it away from its own run.
             let now = self.hash(LEASE)?;
-            let may_retry = match &vacant_seat {
-                Some(_) => self.try_apply(vacant_seat.as_slice(), Vec::new())?,
+            let may_retry = match &part_is_free {
+                Some(_) => self.try_apply(part_is_free.as_slice(), Vec::new())?,
                 None => now.get(TOKEN) != token,
             };
             if !may_retry {
@@ -147,7 +147,7 @@ impl Results {
         let guards = match &claim.part {
             None => vec![token_is(self.key(LEASE), Some(token))],
             Some((share, run)) => {
-                vec![token_is(self.key(LEASE), Some(run)), token_is(self.seat_key(share.index()), Some(token))]
+                vec![token_is(self.key(LEASE), Some(run)), token_is(self.part_lease_key(share.index()), Some(token))]
             }
         };
         let mut writes: Vec<_> = guards.iter().map(establish).chain(renewal(&guards, claim)).collect();
@@ -170,7 +170,7 @@ impl Results {
     }
 }
 
-/// A part's seat, or else the job's lease.
+/// A part's own lease, or else the job's.
 fn own_guard(guards: &[Guard]) -> &Guard {
     &guards[guards.len() - 1]
 }
@@ -267,7 +267,7 @@ impl Lease {
         self.guards.iter().cloned().chain(more).collect()
     }
 
-    /// Turns a part's seat into the whole lease, unless another part did so first.
+    /// Turns a part's lease into the job's, unless another part did so first.
     pub fn promote(&mut self, run: &str) -> Result<bool> {
         let token = publisher_prefix(run) + &unique_text();
         let Some(whole) = self.results.take(&Claim { part: None, ..self.claim.clone() }, &token, &self.guards)? else {
@@ -287,7 +287,7 @@ impl Lease {
         }
         results.try_apply(own, vec![Write::Delete(own[0].key.clone())])?;
         if let Some((share, _)) = self.claim.part {
-            let vacant = (0..share.parts()).map(|index| token_is(results.seat_key(index), None));
+            let vacant = (0..share.parts()).map(|index| token_is(results.part_lease_key(index), None));
             let last_to_leave: Vec<_> = vacant.chain([guards[0].clone()]).collect();
             results.try_apply(&last_to_leave, vec![Write::Delete(results.key(LEASE))])?;
         }

@@ -4,41 +4,49 @@
 
 use super::{Results, damaged};
 use crate::model::error::{Error, Result};
-use crate::store::{Guard, Transaction, Write};
+use crate::store::{Guard, Transaction, USER_PAGE_BYTES, UserList, Write};
 
 const USERS: &str = "users";
 const PAGES: &str = "pages";
 const PAGES_A_READ: usize = 64;
 
 impl Results {
-    /// A page ends with the line that takes it past this size.
-    pub const USER_PAGE_BYTES: usize = 64 << 10;
-
     fn user_page_key(&self, page: usize) -> String {
         self.key(format_args!("{USERS}:{page}"))
     }
 
-    /// Visits the pages from `first` on. `visit` says whether a page made sense.
-    pub fn user_pages(&self, first: usize, mut visit: impl FnMut(&str) -> bool) -> Result<()> {
+    /// Going on would give users each other's first days.
+    fn page_lost(&self, page: Option<usize>) -> Error {
+        let (list, first_days) = (self.key(USERS), self.key(super::blocks::DIRECTORY));
+        let key = page.map_or_else(|| list.clone(), |page| self.user_page_key(page));
+        Error::invalid(format!(
+            "{key:?}, which says whose first days are whose, was evicted, deleted or damaged, or the job has read \
+             sharded daily keys before. Restore it, or delete {list:?} and {first_days:?} and run once with \
+             --accept-change; users seen only in expired keys will then count as new when they return"
+        ))
+    }
+}
+
+impl UserList for Results {
+    fn user_pages(&self, first: usize, visit: &mut dyn FnMut(&str) -> bool) -> Result<()> {
         let count = self.hash(USERS)?.get(PAGES).map_or(Ok(0), |count| count.parse());
         let count: usize = count.map_err(|_| damaged(&self.key(USERS), PAGES))?;
         if count < first {
-            return Err(self.users_lost(None));
+            return Err(self.users_lost());
         }
         for start in (first..count).step_by(PAGES_A_READ) {
             let pages = (start..count).take(PAGES_A_READ);
-            let keys: Vec<_> = pages.clone().map(|page| (self.user_page_key(page), Self::USER_PAGE_BYTES)).collect();
+            let keys: Vec<_> = pages.clone().map(|page| (self.user_page_key(page), USER_PAGE_BYTES)).collect();
             for (page, bytes) in pages.zip(self.store.values(&keys)?) {
                 if !bytes.and_then(|bytes| String::from_utf8(bytes).ok()).is_some_and(|text| visit(&text)) {
-                    return Err(self.users_lost(Some(page)));
+                    return Err(self.page_lost(Some(page)));
                 }
             }
         }
         Ok(())
     }
 
-    /// Says whether `page` was still the next one.
-    pub fn add_user_page(&self, page: usize, text: &str) -> Result<bool> {
+    fn add_user_page(&self, page: usize, text: &str) -> Result<bool> {
         let guard = Guard { key: self.key(USERS), field: PAGES.into(), value: (page > 0).then(|| page.to_string()) };
         let writes = vec![
             Write::SetValue(self.user_page_key(page), text.into()),
@@ -47,14 +55,7 @@ impl Results {
         self.store.apply(&[Transaction { guards: vec![guard], writes }])
     }
 
-    /// Going on would give users each other's first days.
-    pub fn users_lost(&self, page: Option<usize>) -> Error {
-        let (list, first_days) = (self.key(USERS), self.key(super::blocks::DIRECTORY));
-        let key = page.map_or_else(|| list.clone(), |page| self.user_page_key(page));
-        Error::invalid(format!(
-            "{key:?}, which says whose first days are whose, was evicted, deleted or damaged, or the job has read \
-             sharded daily keys before. Restore it, or delete {list:?} and {first_days:?} and run once with \
-             --accept-change; users seen only in expired keys will then count as new when they return"
-        ))
+    fn users_lost(&self) -> Error {
+        self.page_lost(None)
     }
 }

@@ -17,7 +17,7 @@ pub fn open_source(job: &Job, readers: u32, tuning: &Tuning, stop: &Stop) -> Res
             job,
             calendars,
             client,
-            results::open(job, tuning, stop)?,
+            Box::new(results::open(job, tuning, stop)?),
             readers,
             stop,
         )));

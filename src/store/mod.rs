@@ -6,7 +6,9 @@ pub mod memory;
 pub mod redis;
 mod shard_index;
 mod summary;
+mod user_list;
 
 pub use self::keyed::{HYPERLOGLOG_HEADER, KeyRange, KeyedSource, Keyspace, is_hyperloglog, refuse_hyperloglog};
 pub use self::shard_index::ShardIndex;
 pub use self::summary::{Fields, Guard, SummaryStore, Transaction, Write};
+pub use self::user_list::{USER_PAGE_BYTES, UserList};

@@ -11,7 +11,7 @@ use crate::store::id_map::IdMap;
 use crate::store::redis::Client;
 
 pub struct Namer {
-    seating: Seating,
+    sharding: Seating,
     map: Option<(IdMap, Client)>,
     /// From a source that chose its users' places itself.
     pub(super) places: Option<Places>,
@@ -21,7 +21,7 @@ impl Namer {
     pub fn new(job: &Job, tuning: &Tuning) -> Result<Self> {
         let with_client = |map| Ok((map, Client::new(&job.source.endpoint, "source", tuning, &Stop::default())?));
         let map = IdMap::of(&job.source).map(with_client).transpose()?;
-        Ok(Self { seating: Seating::of(&job.source)?, map, places: None })
+        Ok(Self { sharding: Seating::of(&job.source)?, map, places: None })
     }
 
     /// The ids of a block's set bits.
@@ -31,7 +31,7 @@ impl Namer {
             let vacant = |bit| Error::bug(format!("nobody has bit {bit} of shard {}", block.shard));
             return set.map(|bit| places(block.shard, bit).ok_or_else(|| vacant(bit))).collect();
         }
-        let numbers: Vec<_> = set.map(|bit| self.seating.number(block.shard, bit)).collect::<Result<_>>()?;
+        let numbers: Vec<_> = set.map(|bit| self.sharding.number(block.shard, bit)).collect::<Result<_>>()?;
         match &mut self.map {
             Some((map, client)) => map.originals(client, &numbers),
             None => Ok(numbers.iter().map(u64::to_string).collect()),

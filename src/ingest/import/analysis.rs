@@ -44,8 +44,8 @@ pub struct Analysis {
 impl Analysis {
     pub fn of(intake: &Intake, question: Question) -> Result<Self> {
         let mut gathering = Gathering::default();
-        let totals = intake.read(Numbering::Listed, |batch| {
-            gathering.add(batch, false);
+        let totals = intake.read(Numbering::Listed, |events| {
+            gathering.add(events, false);
             Ok(())
         })?;
         let days = question.days(totals.span.ok_or_else(|| Error::invalid("the log has no events"))?)?;

@@ -9,14 +9,14 @@ use super::log::{self, Hour};
 use super::roster::Roster;
 use crate::model::job::{Cycle, Ids, Seat, Seating, check_calendar_id, check_mapped_id};
 
-const BATCH_EVENTS: usize = 16_384;
+const EVENTS_A_SEND: usize = 16_384;
 /// What a bitmap costs beyond its bits, with the slack of the tables that hold it.
 const BITMAP_OVERHEAD: isize = 320;
 
 /// What becomes of a log's ids.
 #[derive(Debug, Clone, Copy)]
 pub enum Numbering {
-    /// They are integers, seated as they stand.
+    /// They are integers, placed as they stand.
     Given(Seating),
     /// They are numbered by a `Roster`, all in shard 0.
     Listed,
@@ -26,24 +26,24 @@ pub enum Numbering {
 
 /// Events on their way from the thread that reads to the one that groups.
 #[derive(Debug)]
-pub struct Batch {
+pub struct Events {
     numbering: Numbering,
     hours: Vec<Hour>,
-    seats: Vec<Seat>,
+    places: Vec<Seat>,
     /// Listed ids end to end, and where each ends.
     text: Vec<u8>,
     ends: Vec<usize>,
 }
 
-impl Batch {
+impl Events {
     pub fn new(numbering: Numbering) -> Self {
-        Self { numbering, hours: Vec::new(), seats: Vec::new(), text: Vec::new(), ends: Vec::new() }
+        Self { numbering, hours: Vec::new(), places: Vec::new(), text: Vec::new(), ends: Vec::new() }
     }
 
     #[inline]
     pub fn push(&mut self, hour: Hour, id: &[u8]) -> Result<(), String> {
         match self.numbering {
-            Numbering::Given(seating) => self.seats.push(seating.seat(log::integer(id)?)?),
+            Numbering::Given(sharding) => self.places.push(sharding.seat(log::integer(id)?)?),
             Numbering::Listed => {
                 check_mapped_id(id)?;
                 self.list(id);
@@ -68,7 +68,7 @@ impl Batch {
     }
 
     pub fn is_full(&self) -> bool {
-        self.hours.len() >= BATCH_EVENTS
+        self.hours.len() >= EVENTS_A_SEND
     }
 }
 
@@ -77,7 +77,7 @@ pub type Cell = (Hour, u64);
 
 #[derive(Debug, Default)]
 pub struct Gathering {
-    places: FxHashMap<Cell, usize>,
+    bitmap_of: FxHashMap<Cell, usize>,
     bitmaps: Vec<Filling>,
     bitmap_bytes: isize,
     roster: Roster,
@@ -93,27 +93,27 @@ pub struct Gathered {
 }
 
 impl Gathering {
-    pub fn add(&mut self, batch: &Batch, hourly: bool) {
-        let hours = batch.hours.iter().map(|hour| if hourly { *hour } else { hour.midnight() });
-        match batch.numbering {
-            Numbering::Given(_) => self.seat(hours.zip(batch.seats.iter().copied())),
+    pub fn add(&mut self, events: &Events, hourly: bool) {
+        let hours = events.hours.iter().map(|hour| if hourly { *hour } else { hour.midnight() });
+        match events.numbering {
+            Numbering::Given(_) => self.place(hours.zip(events.places.iter().copied())),
             Numbering::Listed | Numbering::Calendars(..) => {
-                let starts = std::iter::once(&0).chain(&batch.ends);
-                let ids: Vec<_> = starts.zip(&batch.ends).map(|(start, end)| &batch.text[*start..*end]).collect();
+                let starts = std::iter::once(&0).chain(&events.ends);
+                let ids: Vec<_> = starts.zip(&events.ends).map(|(start, end)| &events.text[*start..*end]).collect();
                 let numbers = self.roster.number(&ids);
-                self.seat(hours.zip(numbers.into_iter().map(|bit| Seat { shard: 0, bit })));
+                self.place(hours.zip(numbers.into_iter().map(|bit| Seat { shard: 0, bit })));
             }
         }
     }
 
-    pub fn seat(&mut self, events: impl Iterator<Item = (Hour, Seat)>) {
-        for (hour, seat) in events {
-            let at = *self.places.entry((hour, seat.shard)).or_insert_with(|| {
+    pub fn place(&mut self, events: impl Iterator<Item = (Hour, Seat)>) {
+        for (hour, place) in events {
+            let at = *self.bitmap_of.entry((hour, place.shard)).or_insert_with(|| {
                 self.bitmap_bytes += BITMAP_OVERHEAD;
                 self.bitmaps.push(Filling::default());
                 self.bitmaps.len() - 1
             });
-            self.bitmap_bytes += self.bitmaps[at].insert(seat.bit);
+            self.bitmap_bytes += self.bitmaps[at].insert(place.bit);
             self.events += 1;
         }
     }
@@ -124,6 +124,6 @@ impl Gathering {
 
     pub fn finish(mut self) -> Gathered {
         let filled = |(cell, at): (Cell, usize)| (cell, std::mem::take(&mut self.bitmaps[at]).finish());
-        Gathered { bitmaps: self.places.into_iter().map(filled).collect(), roster: self.roster, events: self.events }
+        Gathered { bitmaps: self.bitmap_of.into_iter().map(filled).collect(), roster: self.roster, events: self.events }
     }
 }

@@ -5,11 +5,11 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
-use super::gather::{Batch, Numbering};
+use super::gather::{Events, Numbering};
 use super::log::{Log, Reading, Refusal, Totals};
 use crate::model::error::{Error, Result};
 
-const QUEUED_BATCHES: usize = 8;
+const QUEUED_SENDS: usize = 8;
 
 /// The logs to read, and how.
 pub struct Intake<'a> {
@@ -41,12 +41,12 @@ impl Intake<'_> {
     }
 
     /// Reads every file through, handing its events to `group`.
-    pub fn read(&self, numbering: Numbering, mut group: impl FnMut(&Batch) -> Result<()> + Send) -> Result<Totals> {
-        let (sender, batches) = mpsc::sync_channel::<Batch>(QUEUED_BATCHES);
+    pub fn read(&self, numbering: Numbering, mut group: impl FnMut(&Events) -> Result<()> + Send) -> Result<Totals> {
+        let (sender, queue) = mpsc::sync_channel::<Events>(QUEUED_SENDS);
         std::thread::scope(|scope| {
-            let grouping = scope.spawn(move || batches.iter().try_for_each(|batch| group(&batch)));
-            let totals = self.read_batches(numbering, move |batch| {
-                sender.send(batch).map_err(|_| Error::bug("events were read after grouping had ended"))
+            let grouping = scope.spawn(move || queue.iter().try_for_each(|events| group(&events)));
+            let totals = self.read_events(numbering, move |events| {
+                sender.send(events).map_err(|_| Error::bug("events were read after grouping had ended"))
             });
             // The reader only notices that grouping has failed, so the cause comes first.
             grouping.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
@@ -54,8 +54,8 @@ impl Intake<'_> {
         })
     }
 
-    fn read_batches(&self, numbering: Numbering, send: impl Fn(Batch) -> Result<()>) -> Result<Totals> {
-        let (mut totals, mut batch) = (Totals::default(), Batch::new(numbering));
+    fn read_events(&self, numbering: Numbering, send: impl Fn(Events) -> Result<()>) -> Result<Totals> {
+        let (mut totals, mut events) = (Totals::default(), Events::new(numbering));
         let (mut done, size) = (0, self.size()?);
         for path in self.files {
             let (name, file): (String, Box<dyn Read>) = match is_standard_input(path) {
@@ -65,9 +65,9 @@ impl Intake<'_> {
                 }
             };
             let take = |hour, id: &[u8]| {
-                batch.push(hour, id).map_err(Refusal::Row)?;
-                if batch.is_full() {
-                    send(std::mem::replace(&mut batch, Batch::new(numbering))).map_err(Refusal::Stop)?;
+                events.push(hour, id).map_err(Refusal::Row)?;
+                if events.is_full() {
+                    send(std::mem::replace(&mut events, Events::new(numbering))).map_err(Refusal::Stop)?;
                 }
                 Ok(())
             };
@@ -77,7 +77,7 @@ impl Intake<'_> {
             };
             Log { name: &name, reading: &self.reading, totals: &mut totals, take }.read(Counted { file, count })?;
         }
-        send(batch)?;
+        send(events)?;
         totals.check_any_taken().map(|()| totals)
     }
 }

@@ -49,9 +49,9 @@ pub fn import(job: &Job, intake: &Intake, today: Day, tuning: &Tuning) -> Result
 
 fn gather_if_it_fits(intake: &Intake, target: &Target, most_bytes: usize) -> Result<(Totals, Option<Gathering>)> {
     let (mut gathering, hourly) = (Some(Gathering::default()), target.is_hourly());
-    let totals = intake.read(target.numbering(), |batch| {
+    let totals = intake.read(target.numbering(), |events| {
         gathering.take_if(|gathering| gathering.bytes_held() > most_bytes);
-        gathering.iter_mut().for_each(|gathering| gathering.add(batch, hourly));
+        gathering.iter_mut().for_each(|gathering| gathering.add(events, hourly));
         Ok(())
     })?;
     Ok((totals, gathering))
@@ -59,8 +59,8 @@ fn gather_if_it_fits(intake: &Intake, target: &Target, most_bytes: usize) -> Res
 
 fn write_in_parts(intake: &Intake, target: &mut Target, most_bytes: usize) -> Result<Totals> {
     let (mut gathering, hourly) = (Gathering::default(), target.is_hourly());
-    let totals = intake.read(target.numbering(), |batch| {
-        gathering.add(batch, hourly);
+    let totals = intake.read(target.numbering(), |events| {
+        gathering.add(events, hourly);
         match gathering.bytes_held() > most_bytes {
             true => target.write(std::mem::take(&mut gathering).finish()),
             false => Ok(()),

@@ -54,7 +54,7 @@ impl<'a> Target<'a> {
 
     pub fn numbering(&self) -> Numbering {
         match (self.layout, self.job.source.ids) {
-            (Layout::Daily(seating), Ids::Integer) => Numbering::Given(seating),
+            (Layout::Daily(sharding), Ids::Integer) => Numbering::Given(sharding),
             (Layout::Daily(_), Ids::Mapped) => Numbering::Listed,
             (Layout::PerUser(_, cycle), ids) => Numbering::Calendars(cycle, ids),
         }
@@ -68,7 +68,7 @@ impl<'a> Target<'a> {
         let days: Vec<_> = gathered.bitmaps.keys().map(|(hour, _)| hour.day()).collect();
         match (self.layout, IdMap::of(&self.job.source)) {
             (Layout::PerUser(calendars, cycle), _) => self.write_calendars(&gathered, calendars, cycle)?,
-            (Layout::Daily(seating), Some(map)) => self.write_mapped(gathered, seating, map)?,
+            (Layout::Daily(sharding), Some(map)) => self.write_mapped(gathered, sharding, map)?,
             (Layout::Daily(_), None) => self.write_daily(gathered)?,
         }
         self.written.days.extend(days);
@@ -105,19 +105,19 @@ impl<'a> Target<'a> {
         self.writer.survey(&Vec::from_iter(additions.iter().map(|addition| addition.key.as_str())))
     }
 
-    fn write_mapped(&mut self, gathered: Gathered, seating: Seating, mut map: IdMap) -> Result<()> {
+    fn write_mapped(&mut self, gathered: Gathered, sharding: Seating, mut map: IdMap) -> Result<()> {
         self.refuse_foreign_bits(&gathered, &map)?;
         let Gathered { bitmaps, roster, .. } = gathered;
-        let mut seats: Vec<Seat> = Vec::with_capacity(roster.len() as usize);
+        let mut places: Vec<Seat> = Vec::with_capacity(roster.len() as usize);
         let mut ids = roster.ids().peekable();
         while ids.peek().is_some() {
             for number in map.assign(&mut self.writer.client, &Vec::from_iter(ids.by_ref().take(IDS_A_CALL)))? {
-                seats.push(seating.seat(number).map_err(Error::invalid)?);
+                places.push(sharding.seat(number).map_err(Error::invalid)?);
             }
         }
         let mut renumbered = Gathering::default();
         for ((hour, _), bitmap) in bitmaps {
-            renumbered.seat(bitmap.ones_in(0..bitmap.len()).map(|listed| (hour, seats[listed as usize])));
+            renumbered.place(bitmap.ones_in(0..bitmap.len()).map(|listed| (hour, places[listed as usize])));
             if renumbered.bytes_held() > RENUMBERED_BYTES {
                 self.write_daily(std::mem::take(&mut renumbered).finish())?;
             }

@@ -67,11 +67,11 @@ type Days = Vec<bool>;
 pub fn look_up(job: &Job, client: &mut Client, ids: &[&str], day: Day) -> Result<Vec<Attendance>> {
     let (source, month) = (&job.source, Unit::Month.period_of(day, Weekday::Mon));
     let Some(calendars) = source.calendars else {
-        let seats = users::find(source, &Seating::of(source)?, client, ids)?;
-        let seen: Vec<_> = seats.iter().flatten().copied().collect();
+        let places = users::find(source, &Seating::of(source)?, client, ids)?;
+        let seen: Vec<_> = places.iter().flatten().copied().collect();
         let mut found =
-            walk(seen, day, month, month.first, |seats, span| read_daily(job, client, seats, span))?.into_iter();
-        return Ok(seats.iter().map(|seat| seat.and_then(|_| found.next()).unwrap_or_default()).collect());
+            walk(seen, day, month, month.first, |places, span| read_daily(job, client, places, span))?.into_iter();
+        return Ok(places.iter().map(|place| place.and_then(|_| found.next()).unwrap_or_default()).collect());
     };
     let ids = ids.iter().map(|id| users::calendar_id(source, id)).collect::<Result<_>>()?;
     // The days before the month come free if the same key holds them.
@@ -125,16 +125,16 @@ fn last_run(days: &[bool]) -> u32 {
     days.iter().rev().take_while(|active| **active).count() as u32
 }
 
-fn read_daily(job: &Job, client: &mut Client, seats: &[Seat], span: Span) -> Result<Vec<Days>> {
+fn read_daily(job: &Job, client: &mut Client, places: &[Seat], span: Span) -> Result<Vec<Days>> {
     let of_day = |(at, day)| job.patterns(Input::activity(day)).into_iter().map(move |pattern| (at, pattern));
     let keys: Vec<_> = span.days().enumerate().flat_map(of_day).collect();
     ask_each(
         client,
-        seats,
+        places,
         &keys,
         span,
-        |seat, (_, pattern)| {
-            Request::new("GETBIT", job.source.key_encoding.encode(&pattern.key(seat.shard))).arg(seat.bit)
+        |place, (_, pattern)| {
+            Request::new("GETBIT", job.source.key_encoding.encode(&pattern.key(place.shard))).arg(place.bit)
         },
         |days, (at, _), is_set: bool| days[*at] |= is_set,
     )

@@ -81,10 +81,10 @@ fn in_daily_keys(job: &Job, client: &mut Client, ids: &[&str], time: NaiveDateTi
     let mut patterns = job.patterns(Input::activity(time.date().into()));
     let own = source.key.first().map(|template| template.pattern_at(time));
     patterns.sort_by_key(|pattern| Some(pattern) != own.as_ref());
-    let seats = users::assign(source, &Seating::of(source)?, client, ids)?;
-    let spots = seats.iter().map(|seat| {
-        let keys = patterns.iter().map(|pattern| source.key_encoding.encode(&pattern.key(seat.shard)).into_owned());
-        keys.map(|key| Spot { key, bit: seat.bit as usize }).collect()
+    let places = users::assign(source, &Seating::of(source)?, client, ids)?;
+    let spots = places.iter().map(|place| {
+        let keys = patterns.iter().map(|pattern| source.key_encoding.encode(&pattern.key(place.shard)).into_owned());
+        keys.map(|key| Spot { key, bit: place.bit as usize }).collect()
     });
     let lifetime = source.ttl_days.map(Lifetime::daily);
     Ok(Marks { spots: spots.collect(), lifetime })

@@ -30,27 +30,27 @@ pub fn check_id(source: &SourceSettings, id: &str) -> Result<()> {
     match (source.calendars, source.ids) {
         (Some(_), _) => calendar_id(source, id).map(drop),
         (None, Ids::Mapped) => check_mapped_id(id.as_bytes()).map_err(Error::invalid),
-        (None, Ids::Integer) => seat(&Seating::of(source)?, integer(id).map_err(Error::invalid)?).map(drop),
+        (None, Ids::Integer) => place(&Seating::of(source)?, integer(id).map_err(Error::invalid)?).map(drop),
     }
 }
 
-/// Each user's seat. A mapped id that is new gets a number.
-pub fn assign(source: &SourceSettings, seating: &Seating, client: &mut Client, ids: &[&str]) -> Result<Vec<Seat>> {
+/// Each user's place. A mapped id that is new gets a number.
+pub fn assign(source: &SourceSettings, sharding: &Seating, client: &mut Client, ids: &[&str]) -> Result<Vec<Seat>> {
     let numbers = match IdMap::of(source) {
         Some(mut map) => map.assign(client, ids)?,
         None => integers(ids)?,
     };
-    numbers.into_iter().map(|number| seat(seating, number)).collect()
+    numbers.into_iter().map(|number| place(sharding, number)).collect()
 }
 
-/// Each user's seat, or `None` for a mapped id that was never seen. It only reads.
+/// Each user's place, or `None` for a mapped id that was never seen. It only reads.
 pub fn find(
     source: &SourceSettings,
-    seating: &Seating,
+    sharding: &Seating,
     client: &mut Client,
     ids: &[&str],
 ) -> Result<Vec<Option<Seat>>> {
-    numbers(source, client, ids)?.into_iter().map(|number| number.map(|it| seat(seating, it)).transpose()).collect()
+    numbers(source, client, ids)?.into_iter().map(|number| number.map(|it| place(sharding, it)).transpose()).collect()
 }
 
 pub fn numbers(source: &SourceSettings, client: &mut Client, ids: &[&str]) -> Result<Vec<Option<u64>>> {
@@ -64,6 +64,6 @@ fn integers(ids: &[&str]) -> Result<Vec<u64>> {
     ids.iter().map(|id| integer(id).map_err(Error::invalid)).collect()
 }
 
-fn seat(seating: &Seating, number: u64) -> Result<Seat> {
-    seating.seat(number).map_err(Error::invalid)
+fn place(sharding: &Seating, number: u64) -> Result<Seat> {
+    sharding.seat(number).map_err(Error::invalid)
 }

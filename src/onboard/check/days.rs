@@ -6,15 +6,18 @@ use super::{Exam, Level};
 use crate::model::calendar::{Day, Span, list_days};
 use crate::model::job::{Missing, Shards};
 use crate::model::words::{byte_size, counted};
-use crate::onboard::inspect::Stock;
+use crate::onboard::inspect::Inventory;
 
 impl Exam<'_> {
-    pub(super) fn days(&mut self, stock: &Stock) {
-        let (Some(&oldest), Some(&newest)) = (stock.days.keys().next(), stock.days.keys().next_back()) else { return };
-        let bytes = byte_size(stock.days.values().map(|holding| holding.bytes).sum());
-        self.findings.ok("keys", format!("{}, {bytes}, {}", counted(stock.keys(), "key"), Span::new(oldest, newest)));
+    pub(super) fn days(&mut self, inventory: &Inventory) {
+        let (Some(&oldest), Some(&newest)) = (inventory.days.keys().next(), inventory.days.keys().next_back()) else {
+            return;
+        };
+        let bytes = byte_size(inventory.days.values().map(|holding| holding.bytes).sum());
+        self.findings
+            .ok("keys", format!("{}, {bytes}, {}", counted(inventory.keys(), "key"), Span::new(oldest, newest)));
 
-        let keyless = self.closed_days().days().filter(|day| !stock.days.contains_key(day));
+        let keyless = self.closed_days().days().filter(|day| !inventory.days.contains_key(day));
         let (read, unread): (Vec<_>, Vec<_>) =
             keyless.partition(|day| self.ledger.day(*day).reading.is_some_and(|reading| reading.keys > 0));
         let (before, after): (Vec<_>, Vec<_>) = unread.into_iter().partition(|day| *day < oldest);
@@ -65,14 +68,14 @@ impl Exam<'_> {
         }
     }
 
-    pub(super) fn shards(&mut self, stock: &Stock) {
+    pub(super) fn shards(&mut self, inventory: &Inventory) {
         let is_strict = self.job.source.missing_shard == Missing::Unknown;
         let declared = match self.job.source.shards {
             Shards::Unsharded => return,
             Shards::Declared(count) => Some(count),
             Shards::Discovered => None,
         };
-        let unused: Vec<_> = (0..declared.unwrap_or(0)).filter(|shard| !stock.widths.contains_key(shard)).collect();
+        let unused: Vec<_> = (0..declared.unwrap_or(0)).filter(|shard| !inventory.widths.contains_key(shard)).collect();
         if let Some(first) = unused.first() {
             let message =
                 format!("no day has keys for {}, from shard {first} on", counted(unused.len(), "declared shard"));
@@ -86,12 +89,12 @@ impl Exam<'_> {
         }
 
         let (mut expected, mut days, mut example) = (BTreeSet::<u64>::new(), Vec::new(), None);
-        for (day, holding) in stock.days.range(..self.today) {
+        for (day, holding) in inventory.days.range(..self.today) {
             expected.extend(&holding.shards);
             if declared.is_some() {
                 // Under range sharding, the shards above a day's highest had no users yet.
                 let highest = holding.shards.last().filter(|_| !is_strict).unwrap_or(&u64::MAX);
-                expected.extend(stock.widths.range(..=highest).map(|(shard, _)| shard));
+                expected.extend(inventory.widths.range(..=highest).map(|(shard, _)| shard));
             }
             if let Some(shard) = expected.iter().find(|shard| holding.shards.binary_search(shard).is_err()) {
                 days.push(*day);

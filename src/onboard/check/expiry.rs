@@ -3,25 +3,25 @@
 use super::{Exam, Level};
 use crate::model::calendar::Day;
 use crate::model::words::byte_size;
-use crate::onboard::inspect::{Key, Stock, in_seconds_by_mistake};
+use crate::onboard::inspect::{Inventory, Key, in_seconds_by_mistake};
 use crate::run::reach::{lifetime_days, longest_lifetime_needed, ttl_warning};
 
 const DAY_SECONDS: i64 = 86_400;
 
 impl Exam<'_> {
-    pub(super) fn expiry(&mut self, stock: &Stock) {
-        if let Some((day, key)) = stock.newest_expiring(self.today) {
+    pub(super) fn expiry(&mut self, inventory: &Inventory) {
+        if let Some((day, key)) = inventory.newest_expiring(self.today) {
             self.lifetime(day, key);
         }
         let needed = longest_lifetime_needed(self.job);
         let advice = format!("Have the writer send EXPIRE in the same step as SETBIT. This job needs {needed} days.");
-        if stock.without_ttl.count == stock.keys() {
-            let a_day = stock.days.values().rev().take(7).map(|holding| holding.bytes).max().unwrap_or(0);
+        if inventory.without_ttl.count == inventory.keys() {
+            let a_day = inventory.days.values().rev().take(7).map(|holding| holding.bytes).max().unwrap_or(0);
             let message = format!("no key expires, so they take up to {} more each year", byte_size(365 * a_day));
             let advice = format!("{advice} Figures stay when keys go, but only days with keys can be backfilled.");
             self.findings.add(Level::Note, "no TTL", message, advice);
-        } else if stock.without_ttl.count > 0 {
-            let message = format!("some keys never expire, although others do: {}", stock.without_ttl);
+        } else if inventory.without_ttl.count > 0 {
+            let message = format!("some keys never expire, although others do: {}", inventory.without_ttl);
             self.findings.add(Level::Warning, "no TTL", message, advice);
         }
     }

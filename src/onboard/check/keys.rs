@@ -5,26 +5,26 @@ use crate::model::error::{Kind, Result};
 use crate::model::job::{Family, USE_MAPPED_IDS};
 use crate::model::words::{byte_size, counted};
 use crate::onboard::estimate::{GOOD_SHARD_SIZE, HARMLESS_KEY_BYTES};
-use crate::onboard::inspect::{Key, Probe, Stock, Tally, not_bitmaps};
+use crate::onboard::inspect::{Inventory, Key, Probe, Tally, not_bitmaps};
 
 /// With fewer users than one to this many bits, a set of their ids would be smaller.
 const SPARSE_BITS_A_USER: u64 = 1000;
 
 impl Exam<'_> {
-    pub(super) fn contents(&mut self, probe: &mut Probe, family: Family, stock: &Stock) -> Result<()> {
-        self.types(family, &stock.refused, &stock.specimens);
-        if stock.strays.count > 0 {
+    pub(super) fn contents(&mut self, probe: &mut Probe, family: Family, inventory: &Inventory) -> Result<()> {
+        self.types(family, &inventory.refused, &inventory.specimens);
+        if inventory.strays.count > 0 {
             self.findings.add(
                 Level::Problem,
                 "shards",
-                format!("users beyond source.shards are not counted: {}", stock.strays),
+                format!("users beyond source.shards are not counted: {}", inventory.strays),
                 format!(
                     "Set shards = {} or more, or leave it out so that each run finds them. Then backfill.",
-                    stock.highest_shard.saturating_add(1)
+                    inventory.highest_shard.saturating_add(1)
                 ),
             );
         }
-        let heaviest = stock.days.values().filter(|holding| holding.bytes > HARMLESS_KEY_BYTES);
+        let heaviest = inventory.days.values().filter(|holding| holding.bytes > HARMLESS_KEY_BYTES);
         match heaviest.max_by_key(|holding| holding.largest.len) {
             Some(holding) => self.size(probe, &holding.largest),
             None => Ok(()),

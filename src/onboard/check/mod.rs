@@ -19,7 +19,7 @@ use crate::model::job::{Family, Job};
 use crate::model::stop::Stop;
 use crate::model::words::{byte_size, counted};
 use crate::onboard::estimate::FIRST_DAY_BYTES_A_USER;
-use crate::onboard::inspect::{Names, Probe, Stock};
+use crate::onboard::inspect::{Inventory, Names, Probe};
 use crate::results::{Ledger, Results};
 use crate::run::open_source;
 use crate::run::{Context, Request};
@@ -97,20 +97,20 @@ impl Exam<'_> {
         let mut families = vec![(Family::Activity, span)];
         families.extend(self.companions().into_iter().map(|family| (family, self.companion_days())));
         let names = if can_scan { Names::scan(self.job, probe, &families)? } else { Names::declared(self.job) };
-        let stock = Stock::take(probe, &names, Family::Activity, span)?;
-        self.contents(probe, Family::Activity, &stock)?;
-        if stock.days.is_empty() {
+        let inventory = Inventory::take(probe, &names, Family::Activity, span)?;
+        self.contents(probe, Family::Activity, &inventory)?;
+        if inventory.days.is_empty() {
             self.no_activity();
         } else {
-            self.days(&stock);
-            self.shards(&stock);
-            self.expiry(&stock);
+            self.days(&inventory);
+            self.shards(&inventory);
+            self.expiry(&inventory);
         }
         self.examine_companions(probe, &names)?;
         if let Some(days) = recount {
-            self.recount(probe, &names, &stock, days)?;
+            self.recount(probe, &names, &inventory, days)?;
         }
-        Ok(8 * stock.widths.values().sum::<u64>())
+        Ok(8 * inventory.widths.values().sum::<u64>())
     }
 
     fn companion_days(&self) -> Span {
@@ -119,9 +119,9 @@ impl Exam<'_> {
 
     fn examine_companions(&mut self, probe: &mut Probe, names: &Names) -> Result<()> {
         for family in self.companions() {
-            let stock = Stock::take(probe, names, family, self.companion_days())?;
-            self.contents(probe, family, &stock)?;
-            if stock.days.is_empty() {
+            let inventory = Inventory::take(probe, names, family, self.companion_days())?;
+            self.contents(probe, family, &inventory)?;
+            if inventory.days.is_empty() {
                 self.findings.add(
                     Level::Warning,
                     "keys",

@@ -9,15 +9,15 @@ use crate::model::error::Result;
 use crate::model::figure::{Label, Metric, Period};
 use crate::model::job::Input;
 use crate::model::words::{counted, grouped};
-use crate::onboard::inspect::{Key, Names, Probe, RANGE_BYTES, Stock};
+use crate::onboard::inspect::{Inventory, Key, Names, Probe, RANGE_BYTES};
 
 type KeysByShard = BTreeMap<u64, Vec<Key>>;
 
 impl Exam<'_> {
-    pub(super) fn recount(&mut self, probe: &mut Probe, names: &Names, stock: &Stock, most: u16) -> Result<()> {
+    pub(super) fn recount(&mut self, probe: &mut Probe, names: &Names, inventory: &Inventory, most: u16) -> Result<()> {
         let Some(results) = &self.results else { return Ok(()) };
         let mut days: Vec<_> =
-            stock.days.keys().copied().filter(|day| self.ledger.day(*day).reading.is_some()).collect();
+            inventory.days.keys().copied().filter(|day| self.ledger.day(*day).reading.is_some()).collect();
         fastrand::shuffle(&mut days);
         days.truncate(most.into());
         days.sort_unstable();

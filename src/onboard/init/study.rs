@@ -12,7 +12,7 @@ use crate::model::error::{Error, Result};
 use crate::model::job::{Calendars, Family, Job, Shards};
 use crate::model::words::counted;
 use crate::model::zone::Zone;
-use crate::onboard::inspect::{CalendarSample, FirstBit, Names, Probe, Stock, in_seconds_by_mistake};
+use crate::onboard::inspect::{CalendarSample, FirstBit, Inventory, Names, Probe, in_seconds_by_mistake};
 use crate::run::reach::lifetime_days;
 
 /// A day or two this long before all the rest comes from a wrong clock or a test.
@@ -74,34 +74,36 @@ impl Study {
         let first = (job.since - if is_sampled { DAYS_BEFORE_SAMPLE } else { 0 }).max(Day::MIN);
         let span = Span::new(first, (today + 1).max(job.since));
         let names = Names::scan(job, probe, &[(Family::Activity, span)])?;
-        let stock = Stock::take(probe, &names, Family::Activity, span)?;
-        let (Some((&oldest, _)), Some((&newest, _))) = (stock.days.first_key_value(), stock.days.last_key_value())
+        let inventory = Inventory::take(probe, &names, Family::Activity, span)?;
+        let (Some((&oldest, _)), Some((&newest, _))) =
+            (inventory.days.first_key_value(), inventory.days.last_key_value())
         else {
             return Err(Error::failed("the keys went away while they were being looked at"));
         };
-        self.summary = format!("{}, {}", counted(stock.keys(), "key"), Span::new(oldest, newest));
-        self.job.since = first_lasting_day(&stock).unwrap_or(oldest);
-        self.note_shards(&stock);
-        self.note_lifetime(&stock, now);
-        self.note_faults(&stock, newest, today);
+        self.summary = format!("{}, {}", counted(inventory.keys(), "key"), Span::new(oldest, newest));
+        self.job.since = first_lasting_day(&inventory).unwrap_or(oldest);
+        self.note_shards(&inventory);
+        self.note_lifetime(&inventory, now);
+        self.note_faults(&inventory, newest, today);
         Ok(())
     }
 
-    fn note_shards(&mut self, stock: &Stock) {
+    fn note_shards(&mut self, inventory: &Inventory) {
         if self.job.source.shards == Shards::Unsharded {
             return;
         }
-        let found = format!("{} found, the highest {}", counted(stock.widths.len(), "shard"), stock.highest_shard);
+        let found =
+            format!("{} found, the highest {}", counted(inventory.widths.len(), "shard"), inventory.highest_shard);
         self.source.comment(&format!("{found}. Each run looks for them with SCAN, so new ones count too."));
-        if stock.highest_shard < 2 * stock.widths.len() as u64 {
+        if inventory.highest_shard < 2 * inventory.widths.len() as u64 {
             self.source.comment("If there will never be more, saying so saves that SCAN:");
-            self.source.line(format_args!("# shards = {}", stock.highest_shard + 1));
+            self.source.line(format_args!("# shards = {}", inventory.highest_shard + 1));
         }
         self.source.comment("To write or look up users, add shard_size = N, or shard_by = \"modulo\" with shards.");
     }
 
-    fn note_lifetime(&mut self, stock: &Stock, now: DateTime<Utc>) {
-        let Some((day, key)) = stock.newest_expiring(Day::at(now, self.job.timezone)) else { return };
+    fn note_lifetime(&mut self, inventory: &Inventory, now: DateTime<Utc>) {
+        let Some((day, key)) = inventory.newest_expiring(Day::at(now, self.job.timezone)) else { return };
         let lifetime = lifetime_days(&self.job, day, now, key.time_to_live.unwrap_or_default());
         if let Some(mistake) = in_seconds_by_mistake(key) {
             self.doubts.push(format!("{mistake}."));
@@ -112,9 +114,9 @@ impl Study {
         }
     }
 
-    fn note_faults(&mut self, stock: &Stock, newest: Day, today: Day) {
+    fn note_faults(&mut self, inventory: &Inventory, newest: Day, today: Day) {
         let closed = Span::new(self.job.since, newest.min(today - 1));
-        let missing: Vec<_> = closed.days().filter(|day| !stock.days.contains_key(day)).collect();
+        let missing: Vec<_> = closed.days().filter(|day| !inventory.days.contains_key(day)).collect();
         if closed.len() == 0 {
             self.doubts.push(format!("No day has closed yet. The first figures come when {} has.", closed.first));
         } else if !missing.is_empty() {
@@ -133,12 +135,12 @@ impl Study {
                 noon.map_or_else(String::new, |noon| noon.to_rfc3339_opts(SecondsFormat::Secs, true))
             ));
         }
-        if stock.days.contains_key(&(today + 1)) {
+        if inventory.days.contains_key(&(today + 1)) {
             self.doubts
                 .push(format!("There are keys for tomorrow, so timezone is probably not {}.", self.job.timezone));
         }
-        if stock.refused.count > 0 {
-            self.doubts.push(format!("A run will stop at keys that are not bitmaps: {}.", stock.refused));
+        if inventory.refused.count > 0 {
+            self.doubts.push(format!("A run will stop at keys that are not bitmaps: {}.", inventory.refused));
         }
     }
 
@@ -181,8 +183,8 @@ fn without_strays(layout: &Layout) -> Day {
 }
 
 /// A day whose keys are expiring may have lost some already, and would be published too low.
-fn first_lasting_day(stock: &Stock) -> Option<Day> {
+fn first_lasting_day(inventory: &Inventory) -> Option<Day> {
     let mut time_left =
-        stock.days.iter().map(|(day, it)| (*day, it.first_to_expire.as_ref().and_then(|key| key.time_to_live)));
+        inventory.days.iter().map(|(day, it)| (*day, it.first_to_expire.as_ref().and_then(|key| key.time_to_live)));
     time_left.find(|(_, left)| left.is_none_or(|left| left > A_DAY)).map(|(day, _)| day)
 }

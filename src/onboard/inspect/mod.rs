@@ -3,10 +3,10 @@
 
 mod calendars;
 mod first_bit;
+mod inventory;
 mod probe;
-mod stock;
 
 pub use self::calendars::CalendarSample;
 pub use self::first_bit::FirstBit;
+pub use self::inventory::{Inventory, Names};
 pub use self::probe::{Key, Probe, RANGE_BYTES, Tally, in_seconds_by_mistake, not_bitmaps};
-pub use self::stock::{Names, Stock};

@@ -37,28 +37,28 @@ impl Presence<'_> {
 
     /// The fields of the users in `source.exclude`, by shard.
     fn excluded(&self, client: &mut Client, layout: &SourceSettings) -> Result<BTreeMap<u64, BTreeSet<u64>>> {
-        let (source, mut seats) = (&self.job.source, Vec::new());
+        let (source, mut places) = (&self.job.source, Vec::new());
         if source.exclude.iter().any(Template::is_per_user) {
-            let seating = Seating::of(layout)?;
+            let sharding = Seating::of(layout)?;
             let patterns: BTreeSet<_> = source.exclude.iter().map(|mark| mark.user_pattern(self.job.since)).collect();
             let mut names = census::Names::default();
             let marked = census::take(client, source, &Vec::from_iter(patterns), &mut names)?;
             let ids: Vec<_> = marked.iter().flat_map(census::Users::iter).map(|user| names.id(user)).collect();
             let ids: Vec<_> = ids.iter().map(String::as_str).filter(|id| users::check_id(source, id).is_ok()).collect();
             let numbers = users::numbers(source, client, &ids)?.into_iter().flatten();
-            seats.extend(numbers.filter_map(|number| seating.seat(number).ok()));
+            places.extend(numbers.filter_map(|number| sharding.seat(number).ok()));
         } else if !source.exclude.is_empty() {
             self.read_all(client, source, &source.exclude, |shard, offset, chunk| {
-                seats.extend(set_bits(chunk).map(|bit| Seat { shard, bit: (8 * offset + bit) as u32 }));
+                places.extend(set_bits(chunk).map(|bit| Seat { shard, bit: (8 * offset + bit) as u32 }));
             })?;
             if layout.shards != source.shards {
                 let (from, to) = (Seating::of(source)?, Seating::of(layout)?);
-                let numbers = seats.iter().filter_map(|seat| from.number(seat.shard, seat.bit.into()).ok());
-                seats = numbers.filter_map(|number| to.seat(number).ok()).collect();
+                let numbers = places.iter().filter_map(|place| from.number(place.shard, place.bit.into()).ok());
+                places = numbers.filter_map(|number| to.seat(number).ok()).collect();
             }
         }
         let mut fields = BTreeMap::<_, BTreeSet<_>>::new();
-        seats.into_iter().for_each(|seat| _ = fields.entry(seat.shard).or_default().insert(seat.bit.into()));
+        places.into_iter().for_each(|place| _ = fields.entry(place.shard).or_default().insert(place.bit.into()));
         Ok(fields)
     }
 

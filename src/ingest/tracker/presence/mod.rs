@@ -52,8 +52,8 @@ impl<'a> Presence<'a> {
         Request::new(command, self.job.source.key_encoding.encode(&self.pattern.key(shard)))
     }
 
-    fn field(&self, request: Request, operation: &str, seat: Seat) -> Request {
-        request.arg(operation).arg(format!("u{}", self.settings.bits)).arg(format!("#{}", seat.bit))
+    fn field(&self, request: Request, operation: &str, place: Seat) -> Request {
+        request.arg(operation).arg(format!("u{}", self.settings.bits)).arg(format!("#{}", place.bit))
     }
 
     fn name(&self, value: usize) -> String {
@@ -64,17 +64,17 @@ impl<'a> Presence<'a> {
         let states: Vec<_> = self.settings.states.iter().map(String::as_str).zip(0u32..).collect();
         let value = choose(state, &states).map_err(|problem| Error::invalid(format!("the state {problem}")))?;
         let layout = self.layout();
-        for seat in users::assign(&layout, &Seating::of(&layout)?, client, &[id])? {
-            self.check_room(id, seat, layout.placement)?;
-            client.query::<()>(self.field(self.request("BITFIELD", seat.shard), "SET", seat).arg(value))?;
+        for place in users::assign(&layout, &Seating::of(&layout)?, client, &[id])? {
+            self.check_room(id, place, layout.placement)?;
+            client.query::<()>(self.field(self.request("BITFIELD", place.shard), "SET", place).arg(value))?;
         }
         Ok(())
     }
 
     /// A field is wider than a bit, so a key reaches its limit at a lower id than activity keys do.
-    fn check_room(&self, id: &str, seat: Seat, placement: Option<Placement>) -> Result<()> {
+    fn check_room(&self, id: &str, place: Seat, placement: Option<Placement>) -> Result<()> {
         let limit = if matches!(placement, Some(Placement::Range { .. })) { 1 << 32 } else { MAX_KEY_BITS };
-        match (u64::from(seat.bit) + 1) * u64::from(self.settings.bits) {
+        match (u64::from(place.bit) + 1) * u64::from(self.settings.bits) {
             bits if bits <= limit => Ok(()),
             bits => Err(Error::invalid(format!(
                 "user {id:?} would inflate a presence key to {}, past the limit of {}: spread users over more keys \
@@ -88,16 +88,16 @@ impl<'a> Presence<'a> {
     pub fn get(&self, client: &mut Client, ids: &[&str]) -> Result<Vec<String>> {
         let layout = self.layout();
         let mut by_shard = BTreeMap::<_, Vec<_>>::new();
-        for (at, seat) in users::find(&layout, &Seating::of(&layout)?, client, ids)?.into_iter().enumerate() {
-            if let Some(seat) = seat {
-                by_shard.entry(seat.shard).or_default().push((at, seat));
+        for (at, place) in users::find(&layout, &Seating::of(&layout)?, client, ids)?.into_iter().enumerate() {
+            if let Some(place) = place {
+                by_shard.entry(place.shard).or_default().push((at, place));
             }
         }
         let mut requests = Vec::new();
         for (shard, users) in &by_shard {
             requests.extend(users.chunks(FIELDS_A_COMMAND).map(|users| {
                 let read = self.request("BITFIELD_RO", *shard).expecting(40 * users.len());
-                users.iter().fold(read, |read, (_, seat)| self.field(read, "GET", *seat))
+                users.iter().fold(read, |read, (_, place)| self.field(read, "GET", *place))
             }));
         }
         let mut values = vec![0; ids.len()];

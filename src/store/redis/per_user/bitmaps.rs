@@ -1,9 +1,9 @@
 //! Cohorts, segments and exclusions that are ordinary bitmaps, with a bit at each user's id. They line up
-//! with the calendars as they are, except for listed users, whose bits are moved to their seats.
+//! with the calendars as they are, except for listed users, whose bits are moved to their places.
 
 use rustc_hash::FxHashMap;
 
-use super::seats::{DIRECT, LISTED, Seats};
+use super::places::{DIRECT, LISTED, UserPlaces};
 use crate::compute::bits::{has_bit, set_bit};
 use crate::compute::source::{Listing, Piece, Slice, Source};
 use crate::model::error::Result;
@@ -22,7 +22,7 @@ pub struct Bitmaps {
 /// A stored piece that reaches some listed users' ids.
 struct Moved {
     piece: Piece,
-    /// Those of them that it holds, by seat, once it has been read.
+    /// Those of them that it holds, by place, once it has been read.
     listed: Option<Vec<u8>>,
 }
 
@@ -31,29 +31,29 @@ impl Bitmaps {
         Self { keys, moved: FxHashMap::default() }
     }
 
-    pub fn survey(&mut self, inputs: &[Input], seats: &Seats) -> Result<Vec<Listing>> {
+    pub fn survey(&mut self, inputs: &[Input], places: &UserPlaces) -> Result<Vec<Listing>> {
         self.moved.values_mut().for_each(|moved| moved.listed = None);
         let mut listings = if inputs.is_empty() { Vec::new() } else { self.keys.survey(inputs)? };
         for (input, listing) in inputs.iter().zip(&mut listings) {
             for piece in listing.pieces.clone() {
-                if seats.listed_within(0..piece.len).next().is_some() {
+                if places.listed_within(0..piece.len).next().is_some() {
                     self.moved.insert((*input, piece.variant), Moved { piece, listed: None });
-                    listing.pieces.push(Piece { shard: LISTED, len: seats.listed_extent(), ..piece });
+                    listing.pieces.push(Piece { shard: LISTED, len: places.listed_extent(), ..piece });
                 }
             }
         }
         Ok(listings)
     }
 
-    pub fn read(&mut self, slices: &[Slice], seats: &Seats) -> Result<Vec<Vec<u8>>> {
+    pub fn read(&mut self, slices: &[Slice], places: &UserPlaces) -> Result<Vec<Vec<u8>>> {
         let direct: Vec<_> = slices.iter().copied().filter(|slice| slice.piece.shard == DIRECT).collect();
         let mut chunks = self.keys.read(&direct)?.into_iter();
         let read = |slice: &Slice| {
             if slice.piece.shard == LISTED {
-                return self.read_listed(slice, seats);
+                return self.read_listed(slice, places);
             }
             let mut chunk = chunks.next().unwrap_or_default();
-            for (offset, _) in seats.listed_within(slice.offset..slice.offset + chunk.len() as u64) {
+            for (offset, _) in places.listed_within(slice.offset..slice.offset + chunk.len() as u64) {
                 chunk[offset / 8] &= !(0x80 >> (offset % 8));
             }
             Ok(chunk)
@@ -61,24 +61,24 @@ impl Bitmaps {
         slices.iter().map(read).collect()
     }
 
-    fn read_listed(&mut self, slice: &Slice, seats: &Seats) -> Result<Vec<u8>> {
+    fn read_listed(&mut self, slice: &Slice, places: &UserPlaces) -> Result<Vec<u8>> {
         let Some(Moved { piece, listed }) = self.moved.get_mut(&(slice.input, slice.piece.variant)) else {
             return Ok(Vec::new());
         };
         let listed = match listed {
             Some(listed) => listed,
-            None => listed.insert(gather(&mut self.keys, slice.input, *piece, seats)?),
+            None => listed.insert(gather(&mut self.keys, slice.input, *piece, places)?),
         };
         Ok(listed.iter().skip(slice.offset as usize).take(slice.len).copied().collect())
     }
 }
 
-/// The listed users whose ids are set in a stored piece, by seat.
-fn gather(keys: &mut impl Source, input: Input, piece: Piece, seats: &Seats) -> Result<Vec<u8>> {
+/// The listed users whose ids are set in a stored piece, by place.
+fn gather(keys: &mut impl Source, input: Input, piece: Piece, places: &UserPlaces) -> Result<Vec<u8>> {
     let mut listed = Vec::new();
     for offset in (0..piece.len).step_by(CHUNK_BYTES as usize) {
         let len = CHUNK_BYTES.min(piece.len - offset);
-        let mut users = seats.listed_within(offset..offset + len).peekable();
+        let mut users = places.listed_within(offset..offset + len).peekable();
         if users.peek().is_some() {
             let chunk = keys.read(&[Slice { input, piece, offset, len: len as usize }])?.concat();
             users.filter(|(offset, _)| has_bit(&chunk, *offset)).for_each(|(_, bit)| set_bit(&mut listed, bit));

@@ -1,13 +1,13 @@
 //! Per-user calendars, made to look like daily bitmaps.
 //!
-//! A SCAN finds who has which calendar, and each user gets a seat. Calendars are then read in order of
-//! seat, a block of users at a time as the engine asks for them, and transposed.
+//! A SCAN finds who has which calendar, and each user gets a place. Calendars are then read in order of
+//! place, a block of users at a time as the engine asks for them, and transposed.
 
 mod bitmaps;
+mod cache;
 pub mod census;
-mod seats;
-mod sheet;
-mod shelf;
+mod group;
+mod places;
 mod transpose;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,9 +18,9 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use self::bitmaps::Bitmaps;
-use self::seats::Seats;
-use self::sheet::{Reader, Sheet};
-use self::shelf::{Label, Shelf};
+use self::cache::{BlockCache, GroupBlock};
+use self::group::{KeyGroup, Reader};
+use self::places::UserPlaces;
 use self::transpose::Columns;
 use super::{Client, RedisKeys};
 use crate::compute::bits::BLOCK_BYTES;
@@ -29,56 +29,62 @@ use crate::model::error::{Error, Result};
 use crate::model::first_days::BlockId;
 use crate::model::job::{Calendars, Input, Job, Template, UserPattern};
 use crate::model::stop::Stop;
-use crate::results::Results;
-use crate::store::KeyedSource;
+use crate::store::{KeyedSource, UserList};
 
 /// Where one of an input's templates has its users: at a bit of some calendars, or with no bit, in the
 /// names of some keys.
 #[derive(Debug, Clone, Copy)]
 struct Cell {
-    sheet: usize,
+    group: usize,
     bit: Option<usize>,
 }
 
 /// What has been found since the last `discover`.
 #[derive(Default)]
 struct Findings {
-    seats: Arc<Seats>,
-    sheets: Vec<Sheet>,
-    sheet_of: FxHashMap<UserPattern, usize>,
+    places: Arc<UserPlaces>,
+    groups: Vec<KeyGroup>,
+    group_of: FxHashMap<UserPattern, usize>,
     /// By surveyed input and variant.
     cells: BTreeMap<(Input, u16), Cell>,
     /// Surveys have differed, so there is more than one batch to read calendars for.
     will_reread: bool,
-    shelf: Shelf,
+    cache: BlockCache,
 }
 
 pub struct CalendarSource {
     job: Job,
     calendars: Calendars,
-    results: Results,
+    list: Box<dyn UserList>,
     reader: Reader,
     bitmaps: Bitmaps,
     stop: Stop,
-    /// Whether anything but this process will rely on its seats.
-    seats_matter: bool,
-    keeps_seats: bool,
+    /// Whether anything but this process will rely on its places.
+    places_matter: bool,
+    keeps_places: bool,
     found: Findings,
     columns: Columns,
 }
 
 impl CalendarSource {
-    pub fn new(job: &Job, calendars: Calendars, client: Client, results: Results, readers: u32, stop: &Stop) -> Self {
+    pub fn new(
+        job: &Job,
+        calendars: Calendars,
+        client: Client,
+        list: Box<dyn UserList>,
+        readers: u32,
+        stop: &Stop,
+    ) -> Self {
         let encoding = job.source.key_encoding;
         Self {
             job: job.clone(),
             calendars,
-            results,
+            list,
             bitmaps: Bitmaps::new(KeyedSource::new(job, RedisKeys::new(client.sibling(), encoding))),
             reader: Reader::new(client, encoding),
             stop: stop.clone(),
-            seats_matter: job.metrics.need_first_days() || readers > 1,
-            keeps_seats: false,
+            places_matter: job.metrics.need_first_days() || readers > 1,
+            keeps_places: false,
             found: Findings::default(),
             columns: Columns::default(),
         }
@@ -91,7 +97,7 @@ impl CalendarSource {
     /// The variant, pattern and bit of each `{user}` template that has keys for `input`.
     fn keys_of(&self, input: Input) -> Vec<(u16, UserPattern, Option<usize>)> {
         let day = input.day.unwrap_or(self.job.since);
-        let place = |(variant, template): (u16, &Template)| {
+        let locate = |(variant, template): (u16, &Template)| {
             let bit = match template.is_dated() || self.job.counts_from_epoch(input.family, template) {
                 true => Some(self.calendars.bit(self.calendars.cycle(template)?.period_of(day)?, day)),
                 false => None,
@@ -99,34 +105,34 @@ impl CalendarSource {
             Some((variant, template.user_pattern(day), bit))
         };
         let templates = (0..).zip(self.job.templates(input.family));
-        templates.filter(|(_, template)| template.is_per_user()).filter_map(place).collect()
+        templates.filter(|(_, template)| template.is_per_user()).filter_map(locate).collect()
     }
 
-    /// Finds and seats the users of the patterns that have not been searched for.
+    /// Finds and places the users of the patterns that have not been searched for.
     fn search(&mut self, inputs: &[Input]) -> Result<()> {
         let keys = inputs.iter().flat_map(|input| self.keys_of(*input));
-        let unsought = keys.filter(|(_, pattern, _)| !self.found.sheet_of.contains_key(pattern));
+        let unsought = keys.filter(|(_, pattern, _)| !self.found.group_of.contains_key(pattern));
         let unsought: BTreeSet<_> = unsought.map(|(_, pattern, bit)| (pattern, bit.is_some())).collect();
         // A pattern that is both a calendar and a mark is a calendar, which sorts later.
         let (patterns, are_calendars): (Vec<_>, Vec<_>) = BTreeMap::from_iter(unsought).into_iter().unzip();
         if patterns.is_empty() {
             return Ok(());
         }
-        let Findings { seats, sheets, sheet_of, .. } = &mut self.found;
-        let seats = Arc::make_mut(seats);
-        if sheets.is_empty() {
-            *seats = Seats::read(&self.results)?;
+        let Findings { places, groups, group_of, .. } = &mut self.found;
+        let places = Arc::make_mut(places);
+        if groups.is_empty() {
+            *places = UserPlaces::read(&*self.list)?;
         }
-        let found = census::take(&mut self.reader.client, &self.job.source, &patterns, &mut seats.names)?;
+        let found = census::take(&mut self.reader.client, &self.job.source, &patterns, &mut places.names)?;
         let mut lengths = Vec::new();
         for ((pattern, users), is_calendar) in patterns.iter().zip(&found).zip(are_calendars) {
-            let ids = users.iter().map(|user| seats.names.id(user));
+            let ids = users.iter().map(|user| places.names.id(user));
             lengths.push(if is_calendar { self.reader.sample(pattern, ids)? } else { 0 });
         }
-        seats.admit(&found, self.keeps_seats.then_some(&self.results))?;
+        places.admit(&found, self.keeps_places.then_some(&*self.list))?;
         for ((pattern, users), calendar_bytes) in patterns.into_iter().zip(found).zip(lengths) {
-            sheet_of.insert(pattern.clone(), sheets.len());
-            sheets.push(Sheet { pattern, users: seats.of(users), wanted: None, calendar_bytes, vanished: 0 });
+            group_of.insert(pattern.clone(), groups.len());
+            groups.push(KeyGroup { pattern, users: places.of(users), wanted: None, calendar_bytes, vanished: 0 });
         }
         Ok(())
     }
@@ -135,15 +141,15 @@ impl CalendarSource {
     fn list(&mut self, input: Input, is_first_survey: bool) -> Listing {
         let mut listing = Listing::default();
         for (variant, pattern, bit) in self.keys_of(input) {
-            let cell = Cell { sheet: self.found.sheet_of[&pattern], bit };
+            let cell = Cell { group: self.found.group_of[&pattern], bit };
             let is_new = self.found.cells.insert((input, variant), cell).is_none();
             self.found.will_reread |= is_new && !is_first_survey;
-            let sheet = &mut self.found.sheets[cell.sheet];
+            let group = &mut self.found.groups[cell.group];
             if let Some(bit) = bit {
-                sheet.wanted = Some(widened(sheet.wanted.take(), bit));
+                group.wanted = Some(widened(group.wanted.take(), bit));
             }
-            listing.pieces.extend(sheet.users.extents().map(|(shard, len)| Piece { shard, variant, len }));
-            listing.keys += u64::from(sheet.users.len() > 0);
+            listing.pieces.extend(group.users.extents().map(|(shard, len)| Piece { shard, variant, len }));
+            listing.keys += u64::from(group.users.len() > 0);
         }
         listing.pieces.sort_unstable();
         listing
@@ -155,16 +161,16 @@ impl CalendarSource {
     }
 
     /// Leaves at least `bits` of a block's calendars in `columns`.
-    fn load(&mut self, label @ (sheet, block): Label, bits: Range<usize>) -> Result<()> {
+    fn load(&mut self, id @ (group, block): GroupBlock, bits: Range<usize>) -> Result<()> {
         self.stop.check()?;
-        let Findings { seats, sheets, shelf, will_reread, .. } = &mut self.found;
-        if shelf.get(label, bits.clone(), &mut self.columns) {
+        let Findings { places, groups, cache, will_reread, .. } = &mut self.found;
+        if cache.get(id, bits.clone(), &mut self.columns) {
             return Ok(());
         }
-        let bits = sheets[sheet].wanted.clone().unwrap_or(bits);
-        self.reader.read(&mut sheets[sheet], seats, block, bits.clone(), &mut self.columns)?;
+        let bits = groups[group].wanted.clone().unwrap_or(bits);
+        self.reader.read(&mut groups[group], places, block, bits.clone(), &mut self.columns)?;
         if *will_reread {
-            shelf.put(label, &self.columns, bits);
+            cache.put(id, &self.columns, bits);
         }
         Ok(())
     }
@@ -172,12 +178,12 @@ impl CalendarSource {
 
 impl Source for CalendarSource {
     fn keep_places(&mut self) {
-        self.keeps_seats = self.seats_matter;
+        self.keeps_places = self.places_matter;
     }
 
     fn places(&self) -> Option<Places> {
-        let seats = self.found.seats.clone();
-        Some(Box::new(move |shard, bit| Some(seats.names.id(seats.user(shard, bit.try_into().ok()?)?))))
+        let places = self.found.places.clone();
+        Some(Box::new(move |shard, bit| Some(places.names.id(places.user(shard, bit.try_into().ok()?)?))))
     }
 
     fn discover(&mut self, inputs: &[Input]) -> Result<()> {
@@ -188,7 +194,7 @@ impl Source for CalendarSource {
     fn survey(&mut self, inputs: &[Input]) -> Result<Vec<Listing>> {
         self.search(inputs)?;
         let plain: Vec<_> = inputs.iter().copied().filter(|input| !self.is_per_user(*input)).collect();
-        let mut plain = self.bitmaps.survey(&plain, &self.found.seats)?.into_iter();
+        let mut plain = self.bitmaps.survey(&plain, &self.found.places)?.into_iter();
         let is_first = self.found.cells.is_empty();
         let list = |input: &Input| match self.is_per_user(*input) {
             true => self.list(*input, is_first),
@@ -200,24 +206,24 @@ impl Source for CalendarSource {
     fn read(&mut self, slices: &[Slice]) -> Result<Vec<Vec<u8>>> {
         let (per_user, plain): (Vec<_>, Vec<_>) = (0..slices.len()).partition(|at| self.is_per_user(slices[*at].input));
         let mut chunks = vec![Vec::new(); slices.len()];
-        let read = self.bitmaps.read(&Vec::from_iter(plain.iter().map(|at| slices[*at])), &self.found.seats)?;
+        let read = self.bitmaps.read(&Vec::from_iter(plain.iter().map(|at| slices[*at])), &self.found.places)?;
         plain.into_iter().zip(read).for_each(|(at, chunk)| chunks[at] = chunk);
 
         // Each block of calendars serves many slices, one for each day.
-        let mut takers = BTreeMap::<Label, Vec<(usize, usize)>>::new();
+        let mut takers = BTreeMap::<GroupBlock, Vec<(usize, usize)>>::new();
         for at in per_user {
-            let Cell { sheet, bit } = self.cell(slices[at].input, slices[at].piece)?;
-            let users = &self.found.sheets[sheet];
+            let Cell { group, bit } = self.cell(slices[at].input, slices[at].piece)?;
+            let users = &self.found.groups[group];
             for block in blocks(&slices[at]).filter(|block| users.users.in_block(*block).next().is_some()) {
                 match bit {
-                    Some(bit) => takers.entry((sheet, block)).or_default().push((at, bit)),
+                    Some(bit) => takers.entry((group, block)).or_default().push((at, bit)),
                     None => append(&mut chunks[at], &slices[at], block, &users.marked(block)),
                 }
             }
         }
-        for (label @ (_, block), takers) in takers {
+        for (id @ (_, block), takers) in takers {
             let bits = takers.iter().fold(None, |bits, (_, bit)| Some(widened(bits, *bit)));
-            self.load(label, bits.unwrap_or_default())?;
+            self.load(id, bits.unwrap_or_default())?;
             for (at, bit) in takers {
                 append(&mut chunks[at], &slices[at], block, self.columns.of(bit..bit + 1));
             }
@@ -229,9 +235,9 @@ impl Source for CalendarSource {
         if !self.is_per_user(input) {
             return self.bitmaps.keys.time_to_live(input, piece);
         }
-        let (seats, sheet) = (&self.found.seats, &self.found.sheets[self.cell(input, piece)?.sheet]);
-        let Some(user) = sheet.users.iter().find_map(|(shard, bit)| seats.user(shard, bit)) else { return Ok(None) };
-        let request = self.reader.request("PTTL", &sheet.pattern, &seats.names.id(user));
+        let (places, group) = (&self.found.places, &self.found.groups[self.cell(input, piece)?.group]);
+        let Some(user) = group.users.iter().find_map(|(shard, bit)| places.user(shard, bit)) else { return Ok(None) };
+        let request = self.reader.request("PTTL", &group.pattern, &places.names.id(user));
         Ok(u64::try_from(self.reader.client.query::<i64>(request)?).ok().map(Duration::from_millis))
     }
 }

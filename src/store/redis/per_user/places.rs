@@ -11,11 +11,10 @@ use roaring::{MultiOps, RoaringBitmap};
 
 use super::census::{Names, User, Users};
 use crate::compute::bits::BLOCK_BYTES;
-use crate::compute::engine::StoredBlocks;
 use crate::model::error::Result;
 use crate::model::first_days::BlockId;
 use crate::model::job::MAX_KEY_BITS;
-use crate::results::Results;
+use crate::store::{USER_PAGE_BYTES, UserList};
 
 pub const DIRECT: u64 = 0;
 pub const LISTED: u64 = 1;
@@ -25,9 +24,9 @@ const DIRECT_BLOCKS: u32 = MAX_KEY_BITS as u32 / BLOCK_USERS;
 const SPARSE: u64 = 8;
 
 /// Some users' bits, in each of the two shards.
-pub struct Seated([RoaringBitmap; 2]);
+pub struct Placed([RoaringBitmap; 2]);
 
-impl Seated {
+impl Placed {
     pub fn len(&self) -> u64 {
         self.0.iter().map(RoaringBitmap::len).sum()
     }
@@ -56,7 +55,7 @@ fn bits_of(block: u32) -> Range<u32> {
 }
 
 #[derive(Clone, Default)]
-pub struct Seats {
+pub struct UserPlaces {
     pub names: Names,
     open_blocks: RoaringBitmap,
     /// By bit.
@@ -66,25 +65,25 @@ pub struct Seats {
     stored_pages: usize,
 }
 
-impl Seats {
-    /// The seats that earlier runs gave out.
-    pub fn read(results: &Results) -> Result<Self> {
+impl UserPlaces {
+    /// The places that earlier runs gave out.
+    pub fn read(list: &dyn UserList) -> Result<Self> {
         // A user is listed before their first day is stored, so these are read in the other order.
-        let remembered = results.list()?;
-        let mut seats = Self::default();
-        seats.catch_up(results)?;
+        let remembered = list.list()?;
+        let mut places = Self::default();
+        places.catch_up(list)?;
         for block in remembered.keys() {
             match block.shard {
-                DIRECT if block.index < DIRECT_BLOCKS => _ = seats.open_blocks.insert(block.index),
-                LISTED if 8 * block.offset() < seats.listed.len() as u64 => {}
-                _ => return Err(results.users_lost(None)),
+                DIRECT if block.index < DIRECT_BLOCKS => _ = places.open_blocks.insert(block.index),
+                LISTED if 8 * block.offset() < places.listed.len() as u64 => {}
+                _ => return Err(list.users_lost()),
             }
         }
-        Ok(seats)
+        Ok(places)
     }
 
-    fn catch_up(&mut self, results: &Results) -> Result<()> {
-        results.user_pages(self.stored_pages, |page| {
+    fn catch_up(&mut self, list: &dyn UserList) -> Result<()> {
+        list.user_pages(self.stored_pages, &mut |page| {
             self.stored_pages += 1;
             self.take_page(page)
         })
@@ -128,13 +127,13 @@ impl Seats {
         }
     }
 
-    fn has_seat(&self, user: User) -> bool {
+    fn has_place(&self, user: User) -> bool {
         matches!(user, User::Number(number) if self.open_blocks.contains(number / BLOCK_USERS))
             || self.listed_bit(user).is_some()
     }
 
-    /// Gives everyone a seat, for good if there is an `results` to keep it in.
-    pub fn admit(&mut self, found: &[Users], results: Option<&Results>) -> Result<()> {
+    /// Gives everyone a place, for good if there is a `list` to keep it in.
+    pub fn admit(&mut self, found: &[Users], list: Option<&dyn UserList>) -> Result<()> {
         let mut waiting = Users {
             numbers: found.iter().map(|users| &users.numbers).union(),
             names: found.iter().map(|users| &users.names).union(),
@@ -143,7 +142,7 @@ impl Seats {
         loop {
             let closed = dense.iter().filter(|block| !self.open_blocks.contains(**block));
             let page: String = closed.map(|block| format!(":{block}\n")).collect();
-            if page.is_empty() || self.add_page(&page, results)? {
+            if page.is_empty() || self.add_page(&page, list)? {
                 break;
             }
         }
@@ -151,17 +150,17 @@ impl Seats {
 
         let (mut waiting, mut next) = (waiting.iter().peekable(), Vec::new());
         while waiting.peek().is_some() || !next.is_empty() {
-            // The users of a page that another writer overtook come first, unless it has seated them.
+            // The users of a page that another writer overtook come first, unless it has placed them.
             let (mut page, overtaken) = (String::new(), std::mem::take(&mut next));
-            let mut users = overtaken.into_iter().chain(waiting.by_ref()).filter(|user| !self.has_seat(*user));
-            while page.len() < Results::USER_PAGE_BYTES
+            let mut users = overtaken.into_iter().chain(waiting.by_ref()).filter(|user| !self.has_place(*user));
+            while page.len() < USER_PAGE_BYTES
                 && let Some(user) = users.next()
             {
                 self.names.write_id(user, &mut page);
                 page.push('\n');
                 next.push(user);
             }
-            if page.is_empty() || self.add_page(&page, results)? {
+            if page.is_empty() || self.add_page(&page, list)? {
                 next.clear();
             }
         }
@@ -169,10 +168,10 @@ impl Seats {
     }
 
     /// Says whether it went in. If not, the pages that came first have been read.
-    fn add_page(&mut self, page: &str, results: Option<&Results>) -> Result<bool> {
-        if let Some(results) = results {
-            if !results.add_user_page(self.stored_pages, page)? {
-                return self.catch_up(results).map(|()| false);
+    fn add_page(&mut self, page: &str, list: Option<&dyn UserList>) -> Result<bool> {
+        if let Some(list) = list {
+            if !list.add_user_page(self.stored_pages, page)? {
+                return self.catch_up(list).map(|()| false);
             }
             self.stored_pages += 1;
         }
@@ -180,15 +179,15 @@ impl Seats {
         Ok(true)
     }
 
-    /// The seats of users who have been admitted.
-    pub fn of(&self, mut users: Users) -> Seated {
+    /// The places of users who have been admitted.
+    pub fn of(&self, mut users: Users) -> Placed {
         let moved = self.bits_of_numbers.keys().copied().filter(|number| users.numbers.contains(*number));
         let direct = &users.numbers - RoaringBitmap::from_iter(moved);
         users.numbers -= &direct;
-        Seated([direct, users.iter().filter_map(|user| self.listed_bit(user)).collect()])
+        Placed([direct, users.iter().filter_map(|user| self.listed_bit(user)).collect()])
     }
 
-    /// `None` for a seat that nobody has.
+    /// `None` for a place that nobody has.
     pub fn user(&self, shard: u64, bit: u32) -> Option<User> {
         if shard == DIRECT { Some(User::Number(bit)) } else { self.listed.get(bit as usize).copied() }
     }
@@ -216,32 +215,55 @@ fn is_dense(numbers: &RoaringBitmap, block: u32) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
+    use std::sync::Mutex;
 
     use super::*;
-    use crate::model::job::Job;
-    use crate::store::memory::MemorySummary;
+    use crate::compute::engine::StoredBlocks;
+    use crate::model::error::Error;
 
-    fn results() -> Results {
-        let job = Job::parse("name = 'a'\nsince = 2025-01-01\nsource.key = '{date}'", "".as_ref()).unwrap();
-        Results::new(Arc::new(MemorySummary::default()), &job)
+    #[derive(Default)]
+    struct Pages(Mutex<Vec<String>>);
+
+    impl StoredBlocks for Pages {
+        fn list(&self) -> Result<BTreeMap<BlockId, usize>> {
+            Ok(BTreeMap::new())
+        }
+
+        fn read(&self, _: &[(BlockId, usize)]) -> Result<Vec<Vec<u8>>> {
+            Ok(Vec::new())
+        }
     }
 
-    /// Admits the ids, and gives each one's seat.
-    fn admit(seats: &mut Seats, results: &Results, ids: &[String]) -> BTreeMap<String, (u64, u32)> {
+    impl UserList for Pages {
+        fn user_pages(&self, first: usize, visit: &mut dyn FnMut(&str) -> bool) -> Result<()> {
+            self.0.lock().unwrap()[first..].iter().all(|page| visit(page)).then_some(()).ok_or(self.users_lost())
+        }
+
+        fn add_user_page(&self, page: usize, text: &str) -> Result<bool> {
+            let mut pages = self.0.lock().unwrap();
+            Ok((pages.len() == page).then(|| pages.push(text.into())).is_some())
+        }
+
+        fn users_lost(&self) -> Error {
+            Error::invalid("lost")
+        }
+    }
+
+    /// Admits the ids, and gives each one's place.
+    fn admit(places: &mut UserPlaces, list: &dyn UserList, ids: &[String]) -> BTreeMap<String, (u64, u32)> {
         let mut found = [Users::default()];
         for id in ids {
-            match seats.names.user(id) {
+            match places.names.user(id) {
                 User::Number(number) => found[0].numbers.insert(number),
                 User::Name(name) => found[0].names.insert(name),
             };
         }
-        seats.admit(&found, Some(results)).unwrap();
+        places.admit(&found, Some(list)).unwrap();
         let [users] = found;
-        let id = |(shard, bit)| seats.names.id(seats.user(shard, bit).unwrap());
-        let seated: BTreeMap<_, _> = seats.of(users).iter().map(|seat| (id(seat), seat)).collect();
-        assert!(seated.len() == ids.len() && ids.iter().all(|id| seated.contains_key(id)));
-        seated
+        let id = |(shard, bit)| places.names.id(places.user(shard, bit).unwrap());
+        let placed: BTreeMap<_, _> = places.of(users).iter().map(|place| (id(place), place)).collect();
+        assert!(placed.len() == ids.len() && ids.iter().all(|id| placed.contains_key(id)));
+        placed
     }
 
     fn ids<T: ToString>(ids: impl IntoIterator<Item = T>) -> Vec<String> {
@@ -249,9 +271,9 @@ mod tests {
     }
 
     #[test]
-    fn a_seat_outlasts_a_change_in_how_dense_its_block_is() {
-        let results = results();
-        let night = |ids: Vec<String>| admit(&mut Seats::read(&results).unwrap(), &results, &ids);
+    fn a_place_outlasts_a_change_in_how_dense_its_block_is() {
+        let list = Pages::default();
+        let night = |ids: Vec<String>| admit(&mut UserPlaces::read(&list).unwrap(), &list, &ids);
         let first = night(ids((65_536..70_000).chain([40_000])));
         assert_eq!([first["40000"], first["69999"]], [(LISTED, 0), (DIRECT, 69_999)]);
         let second = night(ids((32_768..=40_000).chain([69_999])));
@@ -262,20 +284,20 @@ mod tests {
     }
 
     #[test]
-    fn writers_that_race_agree_on_every_seat() {
-        let results = results();
-        let (mut early, mut late) = (Seats::read(&results).unwrap(), Seats::read(&results).unwrap());
+    fn writers_that_race_agree_on_every_place() {
+        let list = Pages::default();
+        let (mut early, mut late) = (UserPlaces::read(&list).unwrap(), UserPlaces::read(&list).unwrap());
         let names = |range: Range<u32>| ids(range.map(|number| format!("user-{number:030}")));
-        let early = admit(&mut early, &results, &names(1000..5000));
-        let late = admit(&mut late, &results, &names(0..8000));
-        assert!(early.iter().all(|(id, seat)| late[id] == *seat));
-        assert_eq!(admit(&mut Seats::read(&results).unwrap(), &results, &names(0..8000)), late);
+        let early = admit(&mut early, &list, &names(1000..5000));
+        let late = admit(&mut late, &list, &names(0..8000));
+        assert!(early.iter().all(|(id, place)| late[id] == *place));
+        assert_eq!(admit(&mut UserPlaces::read(&list).unwrap(), &list, &names(0..8000)), late);
     }
 
     #[test]
     fn a_damaged_page_is_refused() {
         for page in ["", "ann", "ann\nann\n", ":x\n", ":8192\n"] {
-            assert!(!Seats::default().take_page(page), "{page:?}");
+            assert!(!UserPlaces::default().take_page(page), "{page:?}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Takes stock of a family of daily or undated keys.
+//! Lists what exists of a family of daily or undated keys.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -79,7 +79,7 @@ pub struct Holding {
 
 /// What exists of a family. Keys beyond the declared shards count only as `strays`.
 #[derive(Debug, Default)]
-pub struct Stock {
+pub struct Inventory {
     /// The days that have keys. An undated family is filed under the first day asked for.
     pub days: BTreeMap<Day, Holding>,
     /// The greatest length of each shard's keys.
@@ -92,9 +92,9 @@ pub struct Stock {
     pub highest_shard: u64,
 }
 
-impl Stock {
+impl Inventory {
     pub fn take(probe: &mut Probe, names: &Names, family: Family, span: Span) -> Result<Self> {
-        let mut stock = Self::default();
+        let mut inventory = Self::default();
         let mut wanted = inputs(names.job, family, span).into_iter().rev().flat_map(|input| {
             let day = input.day.unwrap_or(span.first);
             names.of(input).into_iter().map(move |(shard, name)| ((day, shard), name))
@@ -106,18 +106,18 @@ impl Stock {
             }
             for ((day, shard), key) in places.into_iter().zip(probe.keys(&some)?) {
                 let Some(key) = key else { continue };
-                stock.highest_shard = stock.highest_shard.max(shard);
-                stock.strays.add_if(!names.is_read(shard), &key);
+                inventory.highest_shard = inventory.highest_shard.max(shard);
+                inventory.strays.add_if(!names.is_read(shard), &key);
                 if names.is_read(shard) {
-                    stock.add(day, shard, key);
+                    inventory.add(day, shard, key);
                 }
             }
         }
-        for holding in stock.days.values_mut() {
+        for holding in inventory.days.values_mut() {
             holding.shards.sort_unstable();
             holding.shards.dedup();
         }
-        Ok(stock)
+        Ok(inventory)
     }
 
     fn add(&mut self, day: Day, shard: u64, key: Key) {

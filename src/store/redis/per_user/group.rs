@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use redis::Value;
 
-use super::seats::{BLOCK_USERS, Seated, Seats};
+use super::places::{BLOCK_USERS, Placed, UserPlaces};
 use super::transpose::{Columns, Rows};
 use crate::compute::bits::set_bit;
 use crate::model::error::{Error, Result};
@@ -21,9 +21,9 @@ const SAMPLED_KEYS: usize = 32;
 const MAX_CALENDAR_BYTES: usize = 16 << 10;
 
 /// The keys of one pattern.
-pub struct Sheet {
+pub struct KeyGroup {
     pub pattern: UserPattern,
-    pub users: Seated,
+    pub users: Placed,
     /// The bits that surveys have asked about.
     pub wanted: Option<Range<usize>>,
     /// The length of the longest calendar seen.
@@ -65,65 +65,65 @@ impl Reader {
     /// Fills `columns` with at least `bits` of the block's calendars.
     pub fn read(
         &mut self,
-        sheet: &mut Sheet,
-        seats: &Seats,
+        group: &mut KeyGroup,
+        places: &UserPlaces,
         block: BlockId,
         bits: Range<usize>,
         columns: &mut Columns,
     ) -> Result<()> {
-        let users: Vec<_> = sheet.users.in_block(block).collect();
+        let users: Vec<_> = group.users.in_block(block).collect();
         let row = |user: u32| (user % BLOCK_USERS) as usize;
         self.rows.reset(users.last().map_or(0, |last| row(*last) + 1), bits);
-        let requests = self.requests(sheet, seats, block.shard, &users)?;
+        let requests = self.requests(group, places, block.shard, &users)?;
         let replies = self.client.query_all::<Value>(&requests)?.into_iter();
         let values = replies.flat_map(|reply| reply.into_sequence().unwrap_or_else(|single| vec![single]));
         let mut absent = Vec::new();
         for (&user, value) in users.iter().zip(values) {
             match value {
-                Value::BulkString(calendar) => self.take(sheet, row(user), &calendar),
+                Value::BulkString(calendar) => self.take(group, row(user), &calendar),
                 _ => absent.push(user),
             }
         }
         // MGET answers for a key of another type as it does for none.
-        let ids = absent.iter().filter_map(|bit| seats.user(block.shard, *bit)).map(|user| seats.names.id(user));
-        let requests: Vec<_> = ids.map(|id| self.request("GET", &sheet.pattern, &id)).collect();
+        let ids = absent.iter().filter_map(|bit| places.user(block.shard, *bit)).map(|user| places.names.id(user));
+        let requests: Vec<_> = ids.map(|id| self.request("GET", &group.pattern, &id)).collect();
         for (&user, calendar) in absent.iter().zip(self.client.query_all::<Option<Vec<u8>>>(&requests)?) {
             match calendar {
-                Some(calendar) => self.take(sheet, row(user), &calendar),
-                None => sheet.vanished += 1,
+                Some(calendar) => self.take(group, row(user), &calendar),
+                None => group.vanished += 1,
             }
         }
         // Among millions, some calendar expires during every run. That is lost input only past the 1% that
         // a day may shrink by.
-        if 100 * sheet.vanished > sheet.users.len() {
+        if 100 * group.vanished > group.users.len() {
             return Err(Error::source_changed(format!(
                 "keys of \"{}\" expired while they were being read",
-                sheet.pattern
+                group.pattern
             )));
         }
         self.rows.transpose(columns);
         Ok(())
     }
 
-    fn take(&mut self, sheet: &mut Sheet, row: usize, calendar: &[u8]) {
-        sheet.calendar_bytes = sheet.calendar_bytes.max(calendar.len().min(MAX_CALENDAR_BYTES));
+    fn take(&mut self, group: &mut KeyGroup, row: usize, calendar: &[u8]) {
+        group.calendar_bytes = group.calendar_bytes.max(calendar.len().min(MAX_CALENDAR_BYTES));
         self.rows.set(row, calendar);
     }
 
-    fn requests(&mut self, sheet: &Sheet, seats: &Seats, shard: u64, users: &[u32]) -> Result<Vec<Request>> {
-        let reply_bytes = sheet.calendar_bytes + 8;
+    fn requests(&mut self, group: &KeyGroup, places: &UserPlaces, shard: u64, users: &[u32]) -> Result<Vec<Request>> {
+        let reply_bytes = group.calendar_bytes + 8;
         // A cluster takes one slot a command, and a block's keys are spread over all of them.
         let (name, keys_a_command) = match self.client.is_cluster()? {
             true => ("GET", 1),
             false => ("MGET", (BYTES_A_COMMAND / reply_bytes).clamp(1, KEYS_A_COMMAND)),
         };
-        let UserPattern { prefix, suffix } = &sheet.pattern;
+        let UserPattern { prefix, suffix } = &group.pattern;
         let mut key = prefix.clone();
         let mut request = |users: &[u32]| {
             let mut request: Option<Request> = None;
-            for user in users.iter().filter_map(|bit| seats.user(shard, *bit)) {
+            for user in users.iter().filter_map(|bit| places.user(shard, *bit)) {
                 key.truncate(prefix.len());
-                seats.names.write_id(user, &mut key);
+                places.names.write_id(user, &mut key);
                 key.push_str(suffix);
                 let key = self.encoding.encode(&key);
                 request = Some(match request {
@@ -137,7 +137,7 @@ impl Reader {
     }
 }
 
-impl Sheet {
+impl KeyGroup {
     /// The users of a block who have a key at all.
     pub fn marked(&self, block: BlockId) -> Vec<u8> {
         let mut bytes = Vec::new();
