@@ -29,6 +29,14 @@ tests:
       - {expr: *firing, eval_time: 20m, exp_samples: []}
       - {expr: *firing, eval_time: 25m, exp_samples: []}
 
+  - name: a server that stays away alerts, and a restart does not
+    interval: 5m
+    input_series:
+      - {series: 'bitcohort_redis_up{job_name="away"}', values: 1 0+0x5}
+      - {series: 'bitcohort_redis_up{job_name="restarted"}', values: 1 1 1 1 0 1}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 20m, exp_samples: [{value: 1, labels: '{alertname="BitcohortRedisDown", job_name="away"}'}]}
+
   - name: one job falls silent
     interval: 5m
     input_series:

@@ -27,6 +27,13 @@ groups:
         annotations:
           summary: "{{ $labels.job_name }} fails in a way that trying again will not fix"
 
+      - alert: BitcohortRedisDown
+        expr: max by (job_name) (bitcohort_redis_up) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job_name }} cannot read the server that holds its figures"
+
       # The first half covers a total silence, the second a job that reported in the last two days.
       - alert: BitcohortNoSignal
         expr: |

@@ -25,6 +25,8 @@ pub struct Tuning {
     pub timeout: Duration,
     /// How long a failing call is tried again.
     pub retry: Duration,
+    /// How long the feed waits for a client. It outlasts the minute for which proxies keep an idle connection.
+    pub client_patience: Duration,
     /// What an import gathers in memory before it writes.
     pub import_bytes: usize,
 }
@@ -43,6 +45,7 @@ impl Tuning {
             lease: millis("BITCOHORT_LEASE_MS", 100, 30_000)?,
             timeout: millis("BITCOHORT_TIMEOUT_MS", 1, 10_000)?,
             retry: millis("BITCOHORT_RETRY_MS", 0, 20_000)?,
+            client_patience: millis("BITCOHORT_CLIENT_TIMEOUT_MS", 1, 75_000)?,
             import_bytes: number("BITCOHORT_IMPORT_BYTES", 1..=1 << 36)?.unwrap_or(256 << 20) as usize,
         })
     }
@@ -50,7 +53,7 @@ impl Tuning {
 
 fn variable<T>(name: &str, read: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>> {
     let text = std::env::var(name).ok().filter(|text| !text.is_empty());
-    text.map(|text| read(&text).map_err(|error| Error::invalid(format!("{name}")).because(error))).transpose()
+    text.map(|text| read(&text).map_err(|error| Error::invalid(name).because(error))).transpose()
 }
 
 fn number(name: &str, range: RangeInclusive<u64>) -> Result<Option<u64>> {

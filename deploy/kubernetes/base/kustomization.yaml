@@ -1,6 +1,5 @@
 # What every workload shares: the image, the job files, the secret, and an unprivileged pod.
-# Apply one of the folders beside this one, after making the secret from a file that sets REDIS_URL and,
-# for the scheduler or the feed, BITCOHORT_READ_TOKEN:
+# Apply one of the folders beside this one, after making the secret from a copy of secrets.env.example:
 #   kubectl create secret generic bitcohort --from-env-file=secrets.env
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component

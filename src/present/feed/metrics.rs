@@ -2,21 +2,22 @@
 
 use std::sync::Arc;
 
+use axum::body::Bytes;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use futures_util::future::join_all;
 
+use super::allowance::Held;
 use super::problem::Problem;
 use super::reader::Reader;
 use super::{Feed, presence};
 use crate::model::calendar::{Day, Span, Unit};
 use crate::model::error::Result;
 use crate::model::figure::{Figure, Period};
-use crate::present::prometheus::{CONTENT_TYPE, Exposition, Gauge, JOB_LABEL};
+use crate::present::prometheus::{CONTENT_TYPE, Exposition, Gauge, Health, JOB_LABEL, READABLE};
 use crate::results::JobStatus;
 
-const READABLE: Gauge = Gauge { name: "bitcohort_redis_up", help: "1 if the job's published figures could be read." };
 const USERS: Gauge = Gauge { name: "bitcohort_figure_users", help: "The users of the latest figure." };
 const RATE: Gauge = Gauge { name: "bitcohort_figure_ratio", help: "The latest figure's users over its base." };
 const PARTIAL: Gauge =
@@ -27,11 +28,25 @@ struct Latest {
     figures: Vec<Arc<Figure>>,
 }
 
-/// One job's outage does not hide the others, so the scrape fails only when no job can be read.
+/// Keeps its share of the allowance until the client has taken it.
+struct Scrape {
+    text: String,
+    _held: Held,
+}
+
+impl AsRef<[u8]> for Scrape {
+    fn as_ref(&self) -> &[u8] {
+        self.text.as_bytes()
+    }
+}
+
+/// One job's outage does not hide the others, nor how this process's runs ended. So the scrape fails only
+/// when there is nothing else to tell.
 pub async fn get(State(feed): State<Feed>) -> Result<Response, Problem> {
     let readings = join_all(feed.jobs.iter().map(|served| served.reader.read(latest)));
     let (readings, present) = tokio::join!(readings, join_all(feed.jobs.iter().map(presence::count)));
-    if let Some(Err(error)) = readings.first().filter(|_| readings.iter().all(Result::is_err)) {
+    let has_nothing = feed.endings.is_none() && readings.iter().all(Result::is_err);
+    if let Some(Err(error)) = readings.first().filter(|_| has_nothing) {
         return Err(error.clone().into());
     }
     let mut exposition = Exposition::default();
@@ -39,12 +54,14 @@ pub async fn get(State(feed): State<Feed>) -> Result<Response, Problem> {
         let job = &served.job.name;
         exposition.add(READABLE, &[(JOB_LABEL, job)], u8::from(reading.is_ok()).into());
         counts.iter().for_each(|counts| presence::expose(&mut exposition, job, counts));
-        if let Ok(Latest { status, figures }) = reading {
-            exposition.add_health(&feed.endings.health(&status));
-            figures.iter().for_each(|figure| add_figure(&mut exposition, job, figure));
-        }
+        let ending = feed.endings.as_ref().and_then(|endings| endings.of(job));
+        exposition.add_health(&Health::known(job, reading.as_ref().ok().map(|latest| &*latest.status), ending));
+        let figures = reading.iter().flat_map(|latest| &latest.figures);
+        figures.for_each(|figure| add_figure(&mut exposition, job, figure));
     }
-    Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], exposition.to_string()).into_response())
+    let text = exposition.to_string();
+    let scrape = Scrape { _held: feed.scrapes.take(text.len())?, text };
+    Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], Bytes::from_owner(scrape)).into_response())
 }
 
 fn latest(reader: &mut Reader) -> Result<Latest> {

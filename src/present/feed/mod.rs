@@ -1,6 +1,8 @@
 //! The HTTP feed and the dashboard. Figures come from what jobs have published, never from their bitmaps.
 
 mod access;
+mod allowance;
+mod connections;
 mod figures;
 mod metrics;
 mod parameters;
@@ -16,10 +18,8 @@ mod users;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::serve::ListenerExt;
-use tokio::sync::Notify;
-
 pub use self::access::{Exposure, Listener};
+use self::allowance::Allowance;
 use self::presence::LastCount;
 use self::problem::Problem;
 use self::reader::SharedReader;
@@ -38,8 +38,6 @@ pub const DEFAULT_ADDRESS: &str = "127.0.0.1:8080";
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 /// Enough to replace a connection that has gone stale.
 const LONGEST_RETRY: Duration = Duration::from_millis(50);
-/// How long replies under way may take after a shutdown.
-const DRAIN: Duration = Duration::from_secs(5);
 
 /// One job of the feed.
 struct Served {
@@ -59,7 +57,9 @@ impl Served {
 #[derive(Clone)]
 pub struct Feed {
     jobs: Arc<[Served]>,
-    endings: Endings,
+    /// `None` unless this process runs the jobs too.
+    endings: Option<Endings>,
+    scrapes: Allowance,
 }
 
 impl Feed {
@@ -70,17 +70,21 @@ impl Feed {
             let results = results::open(job, &tuning, &Stop::default())?;
             Ok(Served::new(job.clone(), results, Tracker::tuned(job.clone(), &tuning)))
         };
-        Ok(Self { jobs: jobs.iter().map(open).collect::<Result<_>>()?, endings: Endings::default() })
+        Ok(Self::of(jobs.iter().map(open).collect::<Result<_>>()?))
     }
 
     pub fn new(jobs: impl IntoIterator<Item = (Job, Results)>) -> Self {
         let served = |(job, results)| Served::new(job, results, Err(Error::invalid("this feed has only figures")));
-        Self { jobs: jobs.into_iter().map(served).collect(), endings: Endings::default() }
+        Self::of(jobs.into_iter().map(served).collect())
+    }
+
+    fn of(jobs: Arc<[Served]>) -> Self {
+        Self { jobs, endings: None, scrapes: Allowance::default() }
     }
 
     /// Lets `/metrics` tell of this process's runs that left no record.
     pub fn with_endings(self, endings: Endings) -> Self {
-        Self { endings, ..self }
+        Self { endings: Some(endings), ..self }
     }
 
     fn job(&self, name: &str) -> Result<&Served, Problem> {
@@ -94,18 +98,8 @@ impl Feed {
         let router = routes::router(self, listener.access, listener.app_token);
         let socket = tokio::net::TcpListener::from_std(listener.socket).map_err(failed)?;
         tracing::info!("the dashboard is at http://{}/", socket.local_addr().map_err(failed)?);
-        let draining = Arc::new(Notify::new());
-        let begin_draining = draining.clone();
-        // Without TCP_NODELAY the end of a streamed reply waits for an acknowledgement.
-        let server = axum::serve(socket.tap_io(|stream| _ = stream.set_nodelay(true)), router);
-        let server = server.with_graceful_shutdown(async move {
-            shutdown.await;
-            begin_draining.notify_one();
-        });
-        tokio::select! {
-            served = server => served.map_err(failed),
-            () = async { draining.notified().await; tokio::time::sleep(DRAIN).await } => Ok(()),
-        }
+        connections::serve(socket, router, Tuning::from_environment()?.client_patience, shutdown).await;
+        Ok(())
     }
 
     /// [`Self::serve`], for a caller with no runtime.

@@ -6,12 +6,13 @@ use chrono::{DateTime, NaiveTime, Utc};
 
 use super::Gauge;
 use crate::results::JobStatus;
-use crate::run::{Ending, Endings};
+use crate::run::Ending;
 
 const fn gauge(name: &'static str, help: &'static str) -> Gauge {
     Gauge { name, help }
 }
 
+pub const READABLE: Gauge = gauge("bitcohort_redis_up", "1 if the job's published figures could be read.");
 pub(super) const LAST_SUCCESS: Gauge =
     gauge("bitcohort_last_success_timestamp_seconds", "When a run last published all that it could, or 0 if none has.");
 const LAST_RUN: Gauge = gauge("bitcohort_last_run_timestamp_seconds", "When the last run ended.");
@@ -39,17 +40,6 @@ pub(super) const GAUGES: [Gauge; 10] = [
     BACKFILL_DAYS,
 ];
 
-impl Endings {
-    /// The last run is this process's, unless another has been recorded since.
-    pub fn health(&self, status: &JobStatus) -> Health {
-        let (mut health, recorded) = (Health::of(status), status.last_run.as_ref().map(|run| run.finished));
-        if let Some(ending) = self.of(&status.job).filter(|ending| Some(ending.finished) > recorded) {
-            health.set_last_run(ending);
-        }
-        health
-    }
-}
-
 #[derive(Debug, Clone, PartialEq)]
 pub struct Health {
     pub(super) job: String,
@@ -57,6 +47,17 @@ pub struct Health {
 }
 
 impl Health {
+    /// `status` is `None` if it cannot be read. The last run is this process's `ending`, unless another has been
+    /// recorded since.
+    pub fn known(job: &str, status: Option<&JobStatus>, ending: Option<Ending>) -> Self {
+        let mut health = status.map_or_else(|| Self { job: job.into(), values: BTreeMap::new() }, Self::of);
+        let recorded = status.and_then(|status| status.last_run.as_ref()).map(|run| run.finished);
+        if let Some(ending) = ending.filter(|ending| Some(ending.finished) > recorded) {
+            health.set_last_run(ending);
+        }
+        health
+    }
+
     pub fn of(status: &JobStatus) -> Self {
         let mut values = BTreeMap::from([
             (LAST_SUCCESS, status.last_success.map_or(0.0, seconds)),

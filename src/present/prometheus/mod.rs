@@ -6,7 +6,7 @@ mod textfile;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use self::health::Health;
+pub use self::health::{Health, READABLE};
 pub use self::textfile::update as update_textfile;
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";

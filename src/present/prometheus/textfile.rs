@@ -1,7 +1,9 @@
 //! One job's health in a file, for the node exporter's textfile collector.
 
 use std::collections::BTreeMap;
-use std::fs;
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use super::health::{GAUGES, LAST_SUCCESS};
@@ -26,13 +28,16 @@ pub fn update(path: &Path, job: Option<&str>, status: Option<&JobStatus>, ending
 
     let mut exposition = Exposition::default();
     exposition.add_health(&health);
-    // The collector reads only *.prom, so it never sees a half-written file.
-    let mut draft = path.as_os_str().to_owned();
-    draft.push(format!(".{:x}.tmp", fastrand::u64(..)));
-    fs::write(&draft, exposition.to_string()).and_then(|()| fs::rename(&draft, path)).map_err(|error| {
-        _ = fs::remove_file(&draft);
-        Error::invalid(format!("--textfile: cannot write {}", path.display())).because(error)
-    })
+    replace(path, &exposition.to_string())
+        .map_err(|error| Error::invalid(format!("--textfile: cannot write {}", path.display())).because(error))
+}
+
+/// The collector reads only *.prom, so it never sees a half-written file. It runs as another user.
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    let mut draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    draft.write_all(text.as_bytes())?;
+    Ok(draft.persist(path).map(drop)?)
 }
 
 fn parse(text: &str) -> Option<Health> {
@@ -67,7 +72,7 @@ mod tests {
         let names: Vec<_> = words.filter(|word| word.starts_with("bitcohort_")).collect();
         assert!(names.contains(&LAST_SUCCESS.name));
         for name in names {
-            assert!(GAUGES.iter().any(|gauge| gauge.name == name), "{name}");
+            assert!(GAUGES.iter().chain([&super::super::READABLE]).any(|gauge| gauge.name == name), "{name}");
         }
     }
 }

@@ -3,6 +3,7 @@
 mod access;
 mod api;
 mod grafana;
+mod limits;
 mod load;
 mod metrics;
 mod page;

@@ -1,9 +1,10 @@
-//! The command lines and job files in deploy/. `.ci/check-deploy` validates the rest.
+//! The command lines and job files in deploy/. `.ci/check-deploy` and `.ci/check-kubernetes` check the rest.
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use crate::support::{Server, bitcohort};
+use crate::support::{Program, Server, bitcohort};
 
 const DEPLOY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy");
 
@@ -57,6 +58,42 @@ fn the_job_file_runs_at_the_cronjobs_time_with_its_url_from_the_environment() {
     let run = bitcohort(&["run", &format!("{DEPLOY}/kubernetes/base/app.toml"), "--now", &now]);
     run.env("REDIS_URL", server.url()).run().success();
     assert_eq!(server.query::<u8>(&["HGET", "bitcohort:{app}:2025-01-01", "active:day"]), 1);
+}
+
+#[test]
+fn the_unit_writes_only_where_systemd_lets_it() {
+    let unit = fs::read_to_string(format!("{DEPLOY}/systemd/bitcohort@.service")).unwrap();
+    let setting = |name| unit.lines().find_map(|line| line.strip_prefix(name)).unwrap_or_else(|| panic!("no {name}"));
+    assert!(setting("ExecStart=").contains(&format!("--textfile /var/lib/{}/", setting("StateDirectory="))));
+    assert_eq!(setting("PrivateTmp="), "yes");
+}
+
+/// Both lines are run, under another root and as this user.
+#[test]
+fn the_crontab_reads_unquoted_secrets_and_its_textfile_reaches_the_collector() {
+    let server = Server::start();
+    server.set_bits("user_active:20250101", [1]);
+    let folder = tempfile::tempdir().unwrap();
+    let root = folder.path().to_str().unwrap();
+    let [jobs, collector] = ["etc/bitcohort", "var/lib/prometheus/node-exporter"].map(|path| format!("{root}/{path}"));
+    [&jobs, &collector].iter().for_each(|path| fs::create_dir_all(path).unwrap());
+    fs::copy(format!("{DEPLOY}/kubernetes/base/app.toml"), format!("{jobs}/app.toml")).unwrap();
+    server.exec("ACL SETUSER job on >a&b$c;d ~* +@all");
+    let secrets = format!("# it's a note\n\nREDIS_URL={}", server.url().replace("://", "://job:a&b$c;d@"));
+    fs::write(format!("{jobs}/secrets.env"), secrets).unwrap();
+
+    let crontab = fs::read_to_string(format!("{DEPLOY}/cron/bitcohort")).unwrap();
+    for line in crontab.lines().filter(|line| !line.starts_with('#')) {
+        let [.., user, script] = line.splitn(7, ' ').collect::<Vec<_>>()[..] else { panic!("{line}") };
+        assert!(user == "root" || !script.contains("node-exporter"), "only root may write there");
+        let script = (script.replace("/var/", &format!("{root}/var/")).replace("/etc/", &format!("{root}/etc/")))
+            .replace("/usr/local/bin/bitcohort", env!("CARGO_BIN_EXE_bitcohort"))
+            .replace(" -o bitcohort", "")
+            .replace("2>&1 | logger -t bitcohort", "--now 2025-01-02T02:30:00Z");
+        Program::from(Command::new("sh")).args(&["-c", &script]).run().success();
+    }
+    let health = fs::read_to_string(format!("{collector}/bitcohort-app.prom")).unwrap();
+    assert!(health.contains("bitcohort_last_run_exit_code{job_name=\"app\"} 0"), "{health}");
 }
 
 #[test]

@@ -58,6 +58,8 @@ fn the_last_success_outlives_every_kind_of_failure() {
     job.edit("since", "snice");
     fails_with(2);
     assert_eq!(fs::read_dir(job.folder()).unwrap().count(), 2, "a draft was left behind");
+    let permissions = |name| fs::metadata(job.folder().join(name)).unwrap().permissions();
+    assert_eq!(permissions("health.prom"), permissions("job.toml"), "the collector runs as another user");
 }
 
 #[test]

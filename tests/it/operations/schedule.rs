@@ -156,3 +156,16 @@ fn listen_serves_the_feed_and_tells_of_a_run_that_could_record_nothing() {
     running.signal("TERM");
     running.wait().success();
 }
+
+#[test]
+fn listen_tells_how_a_run_ended_although_no_summary_server_can_be_read() {
+    let mut server = Server::start_with(&["--requirepass", "right"]);
+    let job = Job::from_text(&job_text(&url(&server.url().replace("://", "://:wrong@")), NIGHTLY));
+    for code in [2, 1] {
+        let feed = Feed::start(schedule(&job, NOON).env("BITCOHORT_RETRY_MS", "0"));
+        let sample = format!("bitcohort_last_run_exit_code{{job_name=\"app\"}} {code}\n");
+        let reply = feed.get_until("/metrics", |reply| reply.status != 200 || reply.text().contains(&sample));
+        assert!(reply.ok().text().contains("bitcohort_redis_up{job_name=\"app\"} 0\n"));
+        server.stop();
+    }
+}
