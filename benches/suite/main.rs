@@ -27,6 +27,7 @@ const WORKLOADS: &[Workload] = &[
     ("check-ins", check_ins::run),
     ("import", event_log::import),
     ("analyze", event_log::analyze),
+    ("parquet", event_log::formats),
     ("feed", feed::readers),
 ];
 

@@ -32,6 +32,9 @@ pub struct Arguments {
     /// Leave out events before this day [default: the log's first day]
     #[arg(long, value_name = "DAY")]
     since: Option<Day>,
+    /// The day that the log runs to, with or without events; later ones are left out [default: the log's last day]
+    #[arg(long, value_name = "DAY")]
+    until: Option<Day>,
     #[command(flatten)]
     view: View,
 }
@@ -44,9 +47,10 @@ impl Arguments {
     pub fn execute(self) -> Result<()> {
         let (tuning, mut request) = (Tuning::from_environment()?, Request::at(Utc::now()));
         let today = Day::at(request.now, self.timezone);
-        let question = Question { name: self.name(), since: self.since, week_start: self.week_start, today };
+        let question =
+            Question { name: self.name(), since: self.since, until: self.until, week_start: self.week_start, today };
         let Analysis { job, mut source, as_of, totals } =
-            self.log.read(self.timezone, today, |intake| Analysis::of(intake, question))?;
+            self.log.read(self.timezone, today, |intake| Analysis::of(&intake, question))?;
         totals.log();
         request.now = as_of;
         let results = Results::new(Arc::new(MemorySummary::default()), &job);

@@ -1,7 +1,8 @@
-//! `import` against its targets, and `analyze` against DuckDB.
+//! `import` against its targets, and `analyze` against DuckDB and on Parquet.
 
 mod duckdb;
 mod log;
+mod parquet;
 
 use self::duckdb::Table;
 use self::log::{FIRST_DAY, Ids, Log};
@@ -50,6 +51,28 @@ pub fn analyze(bench: &mut Bench) {
         bench.report(
             format!("`analyze` of 20 million rows, {}: the same {} cells as DuckDB", ids.name(), table.len()),
             format!("{ours}; DuckDB {version} with {query} {peer}: **{ratio:.1}x**"),
+        );
+    }
+}
+
+pub fn formats(bench: &mut Bench) {
+    for ids in Ids::ALL {
+        let log = Log::write(bench.scaled(ROWS / 2), ids);
+        let copy = parquet::copy_of(&log, ids);
+        let [csv, parquet] = [log.path(), copy.path().to_str().unwrap()].map(|path| {
+            measure::best(RUNS, || {
+                let flags = ["--metric", "active", "--period", "day", "--format", "csv"];
+                let (usage, printed) = measure::process(bitcohort(&["analyze", path]).args(&flags));
+                assert_eq!(Vec::from_iter(Rows::from_csv(&printed).iter().map(|row| row.users)), log.actives);
+                usage
+            })
+        });
+        let ratio = csv.seconds / parquet.seconds;
+        bench.check(
+            format!("`analyze` of 10 million rows as Parquet, {}", ids.name()),
+            format!("{parquet}; as CSV {csv}: **{ratio:.1}x**"),
+            "1x",
+            ratio >= 1.0,
         );
     }
 }

@@ -29,6 +29,8 @@ pub struct Question {
     pub name: String,
     /// The log's first day when `None`.
     pub since: Option<Day>,
+    /// The log's last day when `None`.
+    pub until: Option<Day>,
     pub week_start: Weekday,
     pub today: Day,
 }
@@ -63,19 +65,23 @@ impl Analysis {
 
 impl Question {
     fn days(&self, log: Span) -> Result<Span> {
-        let days = Span::new(self.since.map_or(log.first, |since| since.max(log.first)), log.last.min(self.today - 1));
-        if log.last >= self.today && days.len() > 0 {
+        let last = self.until.unwrap_or(log.last);
+        let days = Span::new(self.since.map_or(log.first, |since| since.max(log.first)), last.min(self.today - 1));
+        if last >= self.today && days.len() > 0 {
             tracing::info!("{} has not closed, so the figures end the day before", self.today);
         }
         match days.len() {
-            0 if self.since > Some(log.last) => Err(Error::invalid(format!("--since is after the log's days, {log}"))),
+            _ if self.until.is_some() && last < days.first => {
+                Err(Error::invalid(format!("--until is before the first day, {}", days.first)))
+            }
+            _ if self.since > Some(log.last) => Err(Error::invalid(format!("--since is after the log's days, {log}"))),
             0 => Err(Error::invalid(format!(
                 "no day has figures until it has closed, and the log starts on {}",
                 days.first
             ))),
             1..=MAX_DAYS => Ok(days),
             _ => Err(Error::invalid(format!(
-                "the log runs from {days}, and the limit is 20 years: --since DAY leaves out earlier rows"
+                "the log runs from {days}, and the limit is 20 years: --since DAY leaves out earlier rows, and --until DAY later ones"
             ))),
         }
     }

@@ -1,12 +1,11 @@
 //! Files and standard input, read on one thread and grouped on another.
 
-use std::fs::File;
-use std::io::Read;
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use super::gather::{Events, Numbering};
-use super::log::{Log, Reading, Refusal, Totals};
+use super::log::{self, Input, Labels, Reading, Refusal, Totals};
 use crate::model::error::{Error, Result};
 
 const QUEUED_SENDS: usize = 8;
@@ -55,40 +54,25 @@ impl Intake<'_> {
     }
 
     fn read_events(&self, numbering: Numbering, send: impl Fn(Events) -> Result<()>) -> Result<Totals> {
-        let (mut totals, mut events) = (Totals::default(), Events::new(numbering));
-        let (mut done, size) = (0, self.size()?);
-        for path in self.files {
-            let (name, file): (String, Box<dyn Read>) = match is_standard_input(path) {
-                true => ("standard input".into(), Box::new(std::io::stdin().lock())),
-                false => {
-                    (path.display().to_string(), Box::new(File::open(path).map_err(|error| unreadable(path, error))?))
-                }
-            };
-            let take = |hour, id: &[u8]| {
-                events.push(hour, id).map_err(Refusal::Row)?;
-                if events.is_full() {
-                    send(std::mem::replace(&mut events, Events::new(numbering))).map_err(Refusal::Stop)?;
-                }
-                Ok(())
-            };
-            let count = |bytes| {
-                done += bytes as u64;
-                (self.progress)(done, size);
-            };
-            Log { name: &name, reading: &self.reading, totals: &mut totals, take }.read(Counted { file, count })?;
-        }
+        let input = |path: &PathBuf| match is_standard_input(path) {
+            true => Ok(Input::pipe("standard input", std::io::stdin())),
+            false => Input::at(path),
+        };
+        let (done, size) = (Cell::new(0u64), self.size()?);
+        let progress = |bytes| {
+            done.set(done.get().saturating_add(bytes));
+            (self.progress)(done.get().min(size.unwrap_or(u64::MAX)), size);
+        };
+        let mut events = Events::new(numbering);
+        let take = |hour, id: &[u8], _: &Labels| {
+            events.push(hour, id).map_err(Refusal::Row)?;
+            if events.is_full() {
+                send(std::mem::replace(&mut events, Events::new(numbering))).map_err(Refusal::Stop)?;
+            }
+            Ok(())
+        };
+        let totals = log::read(self.files.iter().map(input).collect::<Result<_>>()?, &self.reading, &progress, take)?;
         send(events)?;
         totals.check_any_taken().map(|()| totals)
-    }
-}
-
-struct Counted<Count> {
-    file: Box<dyn Read>,
-    count: Count,
-}
-
-impl<Count: FnMut(usize)> Read for Counted<Count> {
-    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        self.file.read(buffer).inspect(|bytes| (self.count)(*bytes))
     }
 }

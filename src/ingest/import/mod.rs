@@ -12,7 +12,7 @@ mod writer;
 pub use self::analysis::{Analysis, Question};
 use self::gather::Gathering;
 pub use self::intake::Intake;
-pub use self::log::{DateOrder, Reading, TimeReader, Totals, Wanted};
+pub use self::log::{Clock, DateOrder, Reading, TimeReader, Totals, Wanted};
 use self::target::Target;
 pub use self::target::Written;
 use self::writer::Writer;
@@ -25,7 +25,9 @@ use crate::store::redis::Client;
 
 /// Sets the logs' bits in the job's keys. Files are read to their end before anything is written, and so is
 /// a pipe unless it outgrows `Tuning::import_bytes`.
-pub fn import(job: &Job, intake: &Intake, today: Day, tuning: &Tuning) -> Result<(Totals, Written)> {
+pub fn import(job: &Job, mut intake: Intake, today: Day, tuning: &Tuning) -> Result<(Totals, Written)> {
+    intake.reading.columns.keeps_usual_user = true;
+    let intake = &intake;
     // Every write stands alone and can be repeated, so a signal may simply end the process.
     let client = Client::new(&job.source.endpoint, "source", tuning, &Stop::default())?;
     let mut client = client.paced(job.source.max_read_rate, 1);

@@ -76,6 +76,16 @@ fn the_zone_the_week_and_the_first_day_are_flags() {
 }
 
 #[test]
+fn until_says_where_the_log_ends() {
+    let log = "user,day\n1,2024-11-01\n1,2024-12-05\n2,2024-12-30";
+    assert_eq!(figures(log, &[]).value("active month 2024-12-01"), "none");
+    let whole = figures(log, &["--until", "2024-12-31"]);
+    assert_eq!([whole.value("active month 2024-12-01"), whole.value("active day 2024-12-31")], ["2", "0"]);
+    assert_eq!(figures(log, &["--until", "2024-12-29"]).value("active day 2024-12-30"), "none");
+    analyze(log, &["--until", "2024-10-31"]).exits(2).says("--until is before");
+}
+
+#[test]
 fn a_day_that_has_not_closed_has_no_figure() {
     let (today, earlier) = (Utc::now().date_naive(), Utc::now().date_naive() - Days::new(2));
     let tomorrow = today + Days::new(1);

@@ -1,6 +1,7 @@
 //! `import`, `analyze` and the id map.
 
 mod analyze;
+mod exports;
 mod id_map;
 mod import;
 mod refusals;

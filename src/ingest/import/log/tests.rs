@@ -7,22 +7,28 @@ const CLEAN: &str = "user_id,event,time\n7,open,2025-01-05\n17850,buy,2025-01-06
 const EVENTS: [&str; 2] = ["7 2025-01-05", "17850 2025-01-06"];
 
 fn plain() -> Reading {
-    let times = TimeReader { zone: Zone::UTC, order: None };
-    Reading { columns: Wanted::default(), times, skip_bad_rows: false, latest: "2025-12-31".parse().unwrap() }
+    let (times, latest) = (TimeReader::new(Zone::UTC, None), "2025-12-31".parse().unwrap());
+    Reading { columns: Wanted::default(), times, encoding: None, skip_bad_rows: false, latest }
 }
 
 fn naming(user: &str, time: &str) -> Reading {
-    Reading { columns: Wanted { user: Some(user.into()), time: Some(time.into()) }, ..plain() }
+    Reading { columns: Wanted { user: Some(user.into()), time: Some(time.into()), ..Wanted::default() }, ..plain() }
+}
+
+fn read_all(reading: &Reading, files: &[&[u8]]) -> Result<(Vec<String>, Totals), String> {
+    let mut events = Vec::new();
+    let take = |hour: Hour, id: &[u8], labels: &Labels| {
+        let labels: String = labels.iter().map(|label| format!(" <{}>", label.escape_ascii())).collect();
+        events.push(format!("{} {}{labels}", String::from_utf8_lossy(id), hour.day()));
+        Ok(())
+    };
+    let inputs = files.iter().map(|file| Input::pipe("log", *file)).collect();
+    let totals = read(inputs, reading, &|_| {}, take).map_err(|error| error.to_string())?;
+    Ok((events, totals))
 }
 
 fn read_as(reading: &Reading, file: impl AsRef<[u8]>) -> Result<(Vec<String>, Totals), String> {
-    let (mut events, mut totals) = (Vec::new(), Totals::default());
-    let take = |hour: Hour, id: &[u8]| {
-        events.push(format!("{} {}", String::from_utf8_lossy(id), hour.day()));
-        Ok(())
-    };
-    Log { name: "log", reading, totals: &mut totals, take }.read(file.as_ref()).map_err(|error| error.to_string())?;
-    Ok((events, totals))
+    read_all(reading, &[file.as_ref()])
 }
 
 fn events(file: impl AsRef<[u8]>) -> Vec<String> {
@@ -87,8 +93,101 @@ fn json_lines_give_the_same_events() {
     assert!(complaint("{\"user\":123456789012345678901,\"ts\":20250105}").contains("lost its last digits"));
     assert!(complaint("{\"user\":7,\"ts\":20250105}\n{\"user\":8,").starts_with("log, line 2: bad JSON"));
     assert!(complaint("# export\n{\"user\":7,\"ts\":20250105}").starts_with("log, line 1: bad JSON"));
-    for file in ["[{\"user\":7}]", "{\n  \"user\": 7\n}"] {
-        assert!(complaint(file).contains("one object a line"));
+}
+
+#[test]
+fn json_may_be_an_array_or_indented_and_may_come_from_mongo() {
+    let (first, second) = (r#"{"user":7,"ts":"2025-01-05"}"#, "{\n \"user\": 17850,\n \"ts\": \"2025-01-06\"\n}");
+    let mongo = r#"{"user":{"$numberInt":"7"},"at":{"$date":{"$numberLong":"1736035200000"}}}
+                   {"user":{"$numberLong":"17850"},"at":{"$date":"2025-01-06T00:00:00Z"}}"#;
+    let indented = format!("{}\n{second}", first.replace(',', ",\n"));
+    for file in [format!("[{first},{second}]"), format!("[]\n[{first}]\n[\n{second}\n]\n"), indented, mongo.into()] {
+        assert_eq!(events(&file), EVENTS, "{file}");
+    }
+    let skipping = Reading { skip_bad_rows: true, ..plain() };
+    let (events, totals) = read_as(&skipping, format!("[{first},\n{{\"user\":[]}},3,{second}]")).unwrap();
+    assert_eq!((events, totals.bad_rows), (EVENTS.map(String::from).into(), 2));
+    assert!(read_as(&skipping, format!("[{first},{second}")).unwrap_err().contains("cut short"));
+    assert!(
+        read_as(&skipping, format!("[{first},\n{{\"user\" 8}}]")).unwrap_err().starts_with("log, line 2: bad JSON")
+    );
+    assert!(complaint(format!("{{\"count\":1,\"data\":[{first}]}}")).contains("the list \"data\""));
+    let long = format!("[{}{second}]", format!("{first},").repeat(200_000));
+    assert_eq!(read_as(&plain(), long).unwrap().1.events, 200_001);
+}
+
+#[test]
+fn a_filled_column_beats_a_blank_one_and_a_top_level_field_a_nested_one() {
+    assert_eq!(events("user_id,email,time,created_at\n-,7,,2025-01-05\n,17850,,2025-01-06"), EVENTS);
+    let nested = r#"{"customer":7,"created_at":"2025-01-05","to":{"user_id":1,"date":"2025-02-01"}}"#;
+    assert_eq!(events(nested), EVENTS[..1]);
+    assert_eq!(events(r#"{"user":{"id":7},"email":"a@b.c","time":"2025-01-05"}"#), EVENTS[..1]);
+    let unsure = complaint(r#"{"device_id":1,"received_at":"2025-02-01","data":{"user_id":7,"time":"2025-01-05"}}"#);
+    assert!(unsure.contains("choose with --user") && unsure.contains("choose with --time"), "{unsure}");
+}
+
+#[test]
+fn files_with_no_column_of_ids_in_common_need_both_named() {
+    let files: [&[u8]; 2] = [b"user_id,time\n7,2025-01-05", b"day,customer_id\n2025-01-06,17850"];
+    assert!(read_all(&plain(), &files).unwrap_err().contains("\"user_id\" here and \"customer_id\""));
+    let user = |flag: &str| Reading { columns: Wanted { user: Some(flag.into()), ..Wanted::default() }, ..plain() };
+    assert_eq!(read_all(&user("user_id, customer_id"), &files).unwrap().0, EVENTS);
+    assert!(read_all(&user("user_id"), &files).unwrap_err().contains("there is no column \"user_id\""));
+    assert!(read_all(&user("user_id,custmer_id"), &files).unwrap_err().contains("there is no column \"custmer_id\""));
+    let late = "{\"guest\":7,\"ts\":20250105}\n".repeat(1500) + "{\"guest\":1,\"login\":17850,\"ts\":20250106}";
+    assert_eq!(read_as(&user("login,guest"), late).unwrap().0[1499..], EVENTS);
+}
+
+#[test]
+fn labels_come_from_every_format_and_wait_with_undecided_dates() {
+    let columns = Wanted { event: Some("name".into()), properties: vec!["pro".into()], ..Wanted::default() };
+    let reading = Reading { columns, ..plain() };
+    let json = r#"{"user":7,"ts":"01/13/2025","name":"buy","traits":{"pro":true}}
+                  {"user":8,"ts":"01/05/2025","name":"open"}"#;
+    for file in [json, "user,ts,name,pro\n8,01/05/2025,open\n7,01/13/2025,buy,true"] {
+        assert_eq!(read_as(&reading, file).unwrap().0, ["7 2025-01-13 <buy> <true>", "8 2025-01-05 <open> <>"]);
+    }
+    assert!(read_as(&reading, json.replace("pro", "prod")).unwrap_err().contains("--property: there is no column"));
+}
+
+#[test]
+fn any_row_settles_the_order_of_day_and_month() {
+    let days = |files: &[&str]| {
+        let files: Vec<_> = files.iter().map(|dates| format!("user,date\n1,{}", dates.replace(' ', "\n1,"))).collect();
+        let (mut events, _) = read_all(&plain(), &Vec::from_iter(files.iter().map(String::as_bytes)))?;
+        events.sort();
+        Ok::<_, String>(events.join(" ").replace("1 2025-", ""))
+    };
+    assert_eq!(days(&["01/02/2025 13/02/2025"]).unwrap(), "02-01 02-13");
+    assert_eq!(days(&["1/13/25 1/2/25"]).unwrap(), "01-02 01-13");
+    assert_eq!(days(&["01.02.25 28.02.25"]).unwrap(), "02-01 02-28");
+    assert_eq!(days(&["01/02/2025", "02/13/2025"]).unwrap(), "01-02 02-13");
+    assert_eq!(days(&["01/02/2025 13/03/2025", "04/05/2025 06/13/2025"]).unwrap(), "02-01 03-13 04-05 06-13");
+    for unsettled in
+        [&["01/02/2025 03/03/2025"][..], &["25/01/10 25/01/28"], &["01/02/2025", "13/01/2025", "01/13/2025"]]
+    {
+        assert!(days(unsettled).unwrap_err().contains("--day-first or --month-first"), "{unsettled:?}");
+    }
+}
+
+#[test]
+fn a_serial_date_needs_a_column_named_as_a_date() {
+    assert_eq!(events("user;Order Date\n7;45662\n17850;45663,99"), EVENTS);
+    assert!(read_as(&naming("user", "amount"), "user,amount\n7,45662").unwrap_err().contains("serial date"));
+}
+
+#[test]
+fn a_damaged_file_is_read_or_refused() {
+    let (mut random, folder) = (fastrand::Rng::with_seed(6), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/logs"));
+    for name in ["events.parquet", "nested.parquet", "plain-dates.parquet", "events.zip", "sheets.xlsx", "array.json"] {
+        let whole = std::fs::read(format!("{folder}/{name}")).unwrap();
+        assert_eq!(events(&whole).len(), 24, "{name}");
+        assert!(read_as(&plain(), &whole[..whole.len() - 30]).is_err(), "{name}");
+        for _ in 0..crate::model::fuzzing::cases(20) {
+            let mut damaged = whole.clone();
+            damaged[random.usize(4..whole.len())] = random.u8(..);
+            assert!(read_as(&plain(), damaged).map_or_else(|problem| problem.contains("log"), |(it, _)| it.len() < 27));
+        }
     }
 }
 
@@ -141,7 +240,7 @@ fn blank_ids_are_counted_and_are_nobody() {
 
 #[test]
 fn an_ambiguous_date_is_not_skipped_as_a_bad_row() {
-    let message = read_as(&Reading { skip_bad_rows: true, ..plain() }, "user,date\n1,13/01/2025\n1,01/02/2025");
+    let message = read_as(&Reading { skip_bad_rows: true, ..plain() }, "user,date\n1,03/03/2025\n1,01/02/2025");
     assert!(message.is_err_and(|message| message.contains("line 3") && message.contains("--day-first")));
 }
 
@@ -151,5 +250,5 @@ fn rows_are_whole_across_the_window_and_an_endless_one_is_refused() {
     let message = complaint(format!("{CLEAN}{}8,x,soon", long.repeat(12)));
     assert!(message.starts_with(&format!("log, line {}: \"soon\"", 4 + 12 * 400_001)), "{message}");
     assert!(complaint(format!("{CLEAN}7,{}", "x".repeat(5 << 20))).ends_with("line 4: a row is at most 1 MiB long"));
-    assert!(complaint(b"PK\x03\x04\x14\0\0\0").contains("save it as CSV"));
+    assert!(complaint(b"\x7fELF\x02\0\0\0").contains("save it as CSV"));
 }

@@ -3,16 +3,25 @@
 use super::quoted;
 use crate::model::job::USE_MAPPED_IDS;
 
-/// How databases, R, pandas and spreadsheets export a missing value.
-const BLANKS: [&[u8]; 12] =
-    [b"", b"NULL", b"null", b"\\N", b"NA", b"N/A", b"#N/A", b"<NA>", b"NaN", b"nan", b"None", b"undefined"];
+/// How databases, web servers, R, pandas and spreadsheets export a missing value.
+#[inline]
+pub fn is_blank(cell: &[u8]) -> bool {
+    is_blank_label(cell) || matches!(cell, b"NA" | b"None")
+}
+
+/// `NA` can be Namibia, and `None` a plan.
+#[inline]
+pub fn is_blank_label(cell: &[u8]) -> bool {
+    matches!(cell, b"" | b"-" | b"NULL" | b"null" | b"(null)" | b"\\N" | b"undefined" | b"(not set)")
+        || matches!(cell, b"N/A" | b"#N/A" | b"<NA>" | b"NaN" | b"nan")
+}
 
 /// The id in a trimmed cell, or `None` for a blank one.
 #[inline]
 pub fn id(cell: &[u8]) -> Result<Option<&[u8]>, String> {
     let (whole, rest) = cell.split_at(cell.iter().take_while(|byte| byte.is_ascii_digit()).count());
     match (whole, rest) {
-        ([], _) => Ok((!BLANKS.contains(&cell)).then_some(cell)),
+        ([], _) => Ok((!is_blank(cell)).then_some(cell)),
         // A column with a blank in it comes out of pandas as floats. `17,000` is left alone.
         (_, [b'.', b'0'] | [b'.' | b',', b'0', b'0'] | [b',', b'0']) => Ok(Some(whole)),
         ([_], [b'.' | b',' | b'E' | b'e', ..]) if is_scientific(rest) => {
@@ -56,7 +65,7 @@ mod tests {
 
     #[test]
     fn blanks_are_nobody_and_rounded_ids_are_refused() {
-        assert!(["", "NULL", "\\N", "NA", "NaN"].iter().all(|cell| read(cell) == Ok(None)));
+        assert!(["", "-", "NULL", "\\N", "NA", "NaN"].iter().all(|cell| read(cell) == Ok(None)));
         assert!(["1.23457E+18", "1,2e+17", "1E+18"].iter().all(|cell| read(cell).is_err()));
     }
 

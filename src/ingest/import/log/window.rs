@@ -1,13 +1,12 @@
-//! A log's text, unpacked and seen through a window that always holds a whole row.
+//! A log's text, decoded and seen through a window that always holds a whole row.
 
 use std::io::{self, Read};
 
+use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::read::MultiGzDecoder;
 
 pub const MAX_ROW_BYTES: usize = 1 << 20;
 const WINDOW_BYTES: usize = 4 * MAX_ROW_BYTES;
-const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 
 pub struct Window<'a> {
     text: Box<dyn Read + 'a>,
@@ -27,21 +26,24 @@ pub struct Extent {
 }
 
 impl<'a> Window<'a> {
-    pub fn open(mut file: impl Read + 'a) -> io::Result<Self> {
-        let mut magic = Vec::new();
-        file.by_ref().take(GZIP_MAGIC.len() as u64).read_to_end(&mut magic)?;
-        let gzipped = magic == GZIP_MAGIC;
-        let file = io::Cursor::new(magic).chain(file);
-        let bytes: Box<dyn Read> = if gzipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
-        let text = Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes));
-        Ok(Self { text, buffer: vec![0; WINDOW_BYTES], at: 0, filled: 0, ended: false, line: 1 })
+    pub fn open(bytes: impl Read + 'a, encoding: Option<&'static Encoding>) -> Self {
+        let mut decoding = DecodeReaderBytesBuilder::new();
+        decoding.encoding(encoding).bom_override(true).utf8_passthru(encoding.is_none()).strip_bom(true);
+        let text = Box::new(decoding.build(bytes));
+        Self { text, buffer: vec![0; WINDOW_BYTES], at: 0, filled: 0, ended: false, line: 1 }
+    }
+
+    /// The first bytes, for less work than `ahead`.
+    pub fn head(&mut self, bytes: usize) -> io::Result<&[u8]> {
+        self.refill(bytes)?;
+        Ok(&self.buffer[..self.filled])
     }
 
     /// All the text that is left, or more of it than the longest row. Empty at the end.
     #[inline]
     pub fn ahead(&mut self) -> io::Result<&[u8]> {
         if self.filled - self.at <= MAX_ROW_BYTES + 1 && !self.ended {
-            self.refill()?;
+            self.refill(WINDOW_BYTES)?;
         }
         Ok(&self.buffer[self.at..self.filled])
     }
@@ -52,11 +54,11 @@ impl<'a> Window<'a> {
         self.line += row.lines;
     }
 
-    fn refill(&mut self) -> io::Result<()> {
+    fn refill(&mut self, bytes: usize) -> io::Result<()> {
         self.buffer.copy_within(self.at..self.filled, 0);
         (self.filled, self.at) = (self.filled - self.at, 0);
-        while self.filled < WINDOW_BYTES && !self.ended {
-            match self.text.read(&mut self.buffer[self.filled..]) {
+        while self.filled < bytes && !self.ended {
+            match self.text.read(&mut self.buffer[self.filled..bytes]) {
                 Ok(0) => self.ended = true,
                 Ok(bytes) => self.filled += bytes,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}

@@ -1,18 +1,32 @@
 //! The times that logs hold, as hours on the job's wall clock.
 
-use chrono::{Month, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Weekday};
+mod clock;
+mod clues;
+mod cursor;
 
+use chrono::{NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
+
+pub use self::clock::Clock;
+pub use self::clues::Clues;
+use self::cursor::{Cursor, Part};
 use crate::model::calendar::Day;
 use crate::model::zone::Zone;
 
 const HOUR: i64 = 3600;
 const DAY: i64 = 24 * HOUR;
+const SERIAL_OF_1970: i64 = 25_569;
 
 /// An hour on the wall clock, counted from the start of `Day::MIN`. Keys are never finer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Hour(u32);
 
 impl Hour {
+    #[inline]
+    pub fn at(wall_seconds: i64) -> Result<Self, BadTime> {
+        let within = (0..(i64::from(Day::MAX.number()) + 1) * DAY).contains(&wall_seconds);
+        within.then_some(Self((wall_seconds / HOUR) as u32)).ok_or(OutOfRange)
+    }
+
     pub fn day(self) -> Day {
         Day::MIN + (self.0 / 24) as i32
     }
@@ -46,35 +60,83 @@ pub enum BadTime {
     OutOfRange,
 }
 
-use BadTime::{Ambiguous, NoSuchDate, OutOfRange, Serial, UnknownZone, Unreadable};
+use BadTime::{Ambiguous, NoSuchDate, OutOfRange, Serial, Unreadable};
+
+/// Whether this is meant as a time, even one that will be refused.
+pub fn is_time(value: &[u8]) -> bool {
+    !matches!(TimeReader::new(Zone::UTC, None).read(value, &mut Clues::default()), Err(Unreadable | NoSuchDate))
+}
 
 #[derive(Debug, Clone, Copy)]
 pub struct TimeReader {
     pub zone: Zone,
     pub order: Option<DateOrder>,
+    /// What a time of day with no offset is on. The zone's own when `None`.
+    pub clock: Option<Clock>,
+    /// 45667 is a day, as spreadsheets count them.
+    pub reads_serials: bool,
 }
 
 impl TimeReader {
-    /// A time with an offset, and an epoch, move to the zone. Any other is taken to be there already.
-    pub fn read(&self, text: &[u8]) -> Result<Hour, BadTime> {
+    pub fn new(zone: Zone, order: Option<DateOrder>) -> Self {
+        Self { zone, order, clock: None, reads_serials: false }
+    }
+
+    /// A time with an offset, and an epoch, move to the zone. A date stays as it is.
+    #[inline]
+    pub fn read(&self, text: &[u8], clues: &mut Clues) -> Result<Hour, BadTime> {
         let mut cursor = Cursor(text);
-        let wall = match cursor.shaped(b"0000-00-00") {
-            Some(yyyymmdd) => self.at_time_of_day(packed_date(yyyymmdd)?, cursor)?,
+        Hour::at(match cursor.shaped(b"0000-00-00") {
+            Some(yyyymmdd) => self.at_time_of_day(packed_date(yyyymmdd)?, cursor, clues)?,
             None => match cursor.part()? {
-                Part::Number { value, digits: digits @ (5..=7 | 9..) } => self.long_number(value, digits, cursor)?,
-                first => self.at_time_of_day(self.date(first, &mut cursor)?, cursor)?,
+                Part::Number { value, digits: 5 } => self.serial(value, cursor, clues)?,
+                Part::Number { value, digits: digits @ (6 | 7 | 9..) } => {
+                    self.long_number(value, digits, cursor, clues)?
+                }
+                first => self.at_time_of_day(self.date(first, &mut cursor, clues)?, cursor, clues)?,
             },
-        };
-        let within = (0..(i64::from(Day::MAX.number()) + 1) * DAY).contains(&wall);
-        within.then_some(Hour((wall / HOUR) as u32)).ok_or(OutOfRange)
+        })
     }
 
     #[inline]
-    fn at_time_of_day(&self, midnight: i64, mut rest: Cursor) -> Result<i64, BadTime> {
+    pub fn instant(&self, epoch: i64) -> Result<Hour, BadTime> {
+        Hour::at(self.on_the_wall(epoch)?)
+    }
+
+    #[inline]
+    pub fn unzoned(&self, seconds: i64, clues: &mut Clues) -> Result<Hour, BadTime> {
+        Hour::at(self.off_the_clock(seconds, clues)?)
+    }
+
+    #[inline]
+    fn at_time_of_day(&self, midnight: i64, mut rest: Cursor, clues: &mut Clues) -> Result<i64, BadTime> {
+        if rest.0.is_empty() {
+            return Ok(midnight);
+        }
         match rest.time_of_day()? {
-            (seconds, None) => Ok(midnight + seconds),
+            (seconds, None) => self.off_the_clock(midnight + seconds, clues),
             (seconds, Some(offset)) => self.on_the_wall(midnight + seconds - offset),
         }
+    }
+
+    #[inline]
+    fn off_the_clock(&self, seconds: i64, clues: &mut Clues) -> Result<i64, BadTime> {
+        clues.took_local_time |= self.clock.is_none();
+        self.clock.map_or(Ok(seconds), |clock| self.on_the_wall(clock.instant(seconds).ok_or(OutOfRange)?))
+    }
+
+    fn serial(&self, days: u64, mut rest: Cursor, clues: &mut Clues) -> Result<i64, BadTime> {
+        let before = rest.0;
+        rest.skip_fraction();
+        match (rest.0, self.reads_serials) {
+            ([], true) => {}
+            ([], false) => return Err(Serial),
+            _ => return Err(Unreadable),
+        }
+        let midnight = (days as i64 - SERIAL_OF_1970) * DAY;
+        let Some((_, digits)) = before.split_first() else { return Ok(midnight) };
+        let fraction = digits.iter().rfold(0.0, |sum, digit| (sum + f64::from(digit - b'0')) / 10.0);
+        self.off_the_clock(midnight + (fraction * DAY as f64).round() as i64, clues)
     }
 
     fn on_the_wall(&self, epoch: i64) -> Result<i64, BadTime> {
@@ -82,17 +144,16 @@ impl TimeReader {
     }
 
     /// The count of digits gives an epoch's unit away, for any time since 1973.
-    fn long_number(&self, value: u64, digits: usize, mut rest: Cursor) -> Result<i64, BadTime> {
+    fn long_number(&self, value: u64, digits: usize, mut rest: Cursor, clues: &mut Clues) -> Result<i64, BadTime> {
         rest.skip_fraction();
         if !rest.0.is_empty() {
             return Err(Unreadable);
         }
         let per_second = match (digits, value) {
-            (5, _) => return Err(Serial),
             (12, 197_000_000_000..215_000_000_000) => {
-                return Ok(packed_date(value / 10_000)? + packed_clock(value * 100)?);
+                return self.off_the_clock(packed_date(value / 10_000)? + packed_clock(value * 100)?, clues);
             }
-            (14, _) => return Ok(packed_date(value / 1_000_000)? + packed_clock(value)?),
+            (14, _) => return self.off_the_clock(packed_date(value / 1_000_000)? + packed_clock(value)?, clues),
             (9 | 10, _) => 1,
             (12 | 13, _) => 1_000,
             (15 | 16, _) => 1_000_000,
@@ -103,7 +164,7 @@ impl TimeReader {
     }
 
     /// Seconds to the date's midnight.
-    fn date(&self, first: Part, cursor: &mut Cursor) -> Result<i64, BadTime> {
+    fn date(&self, first: Part, cursor: &mut Cursor, clues: &mut Clues) -> Result<i64, BadTime> {
         use Part::{Month, Number};
         if let Number { value, digits: 8 } = first {
             cursor.skip_fraction();
@@ -119,7 +180,10 @@ impl TimeReader {
             }
             (Number { value: a, digits: ..=2 }, Number { value: b, digits: ..=2 }, last) => {
                 let year = last.year()?;
-                match (self.order, midnight(year, b, a), midnight(year, a, b)) {
+                let (day_first, month_first) = (midnight(year, b, a), midnight(year, a, b));
+                let written_year = if matches!(last, Number { digits: 2, .. }) { year % 100 } else { year.max(100) };
+                clues.note([a, b, written_year], day_first.is_ok(), month_first.is_ok());
+                match (self.order, day_first, month_first) {
                     (Some(DateOrder::DayFirst), date, _) | (Some(DateOrder::MonthFirst), _, date) => date,
                     (None, Err(_), Err(error)) => Err(error),
                     // With two digits each, the year may as well come first.
@@ -154,183 +218,6 @@ fn clock(hour: u64, minute: u64, second: u64) -> Result<i64, BadTime> {
         // A leap second stays in its day.
         (..24, ..60, ..=60) | (24, 0, 0) => Ok((hour * 3600 + minute * 60 + second.min(59)) as i64),
         _ => Err(NoSuchDate),
-    }
-}
-
-/// A third of a date.
-#[derive(Debug, Clone, Copy)]
-enum Part {
-    Number { value: u64, digits: usize },
-    Month(u64),
-}
-
-impl Part {
-    fn year(self) -> Result<u64, BadTime> {
-        match self {
-            Self::Number { value, digits: 4 } => Ok(value),
-            Self::Number { value, digits: 2 } => Ok(value + if value < 70 { 2000 } else { 1900 }),
-            _ => Err(Unreadable),
-        }
-    }
-}
-
-/// The text not yet read.
-struct Cursor<'a>(&'a [u8]);
-
-impl<'a> Cursor<'a> {
-    #[inline]
-    fn take_while(&mut self, wanted: impl Fn(&u8) -> bool) -> &'a [u8] {
-        let (taken, rest) = self.0.split_at(self.0.iter().take_while(|byte| wanted(byte)).count());
-        self.0 = rest;
-        taken
-    }
-
-    #[inline]
-    fn skip_text(&mut self, text: &str) -> bool {
-        self.0.strip_prefix(text.as_bytes()).map(|rest| self.0 = rest).is_some()
-    }
-
-    #[inline]
-    fn skip_spaces(&mut self) {
-        while self.skip_text(" ") || self.skip_text("\u{a0}") || self.skip_text("\u{202f}") {}
-    }
-
-    #[inline]
-    fn skip_fraction(&mut self) {
-        if let [b'.' | b',', b'0'..=b'9', rest @ ..] = self.0 {
-            self.0 = rest;
-            self.take_while(u8::is_ascii_digit);
-        }
-    }
-
-    fn word(&mut self) -> &'a str {
-        str::from_utf8(self.take_while(u8::is_ascii_alphabetic)).unwrap_or_default()
-    }
-
-    /// The digits, run together, of text with just this shape, where `0` stands for any digit. Most logs
-    /// hold ISO times, which this reads without a branch for each character.
-    #[inline(always)]
-    fn shaped<const LEN: usize>(&mut self, shape: &[u8; LEN]) -> Option<u64> {
-        let (text, rest) = self.0.split_first_chunk::<LEN>()?;
-        let (mut fits, mut digits) = (!rest.first().is_some_and(u8::is_ascii_digit), 0);
-        for (byte, wanted) in text.iter().zip(shape) {
-            if *wanted == b'0' {
-                fits &= byte.is_ascii_digit();
-                digits = 10 * digits + u64::from(byte & 0xf);
-            } else {
-                fits &= byte == wanted;
-            }
-        }
-        fits.then(|| self.0 = rest).map(|()| digits)
-    }
-
-    /// A number and how many digits it has.
-    #[inline]
-    fn number(&mut self) -> Result<(u64, usize), BadTime> {
-        let (mut value, mut digits) = (0u64, 0);
-        while let [digit @ b'0'..=b'9', rest @ ..] = self.0 {
-            (value, digits, self.0) = (value.wrapping_mul(10).wrapping_add((digit - b'0').into()), digits + 1, rest);
-        }
-        if (1..20).contains(&digits) { Ok((value, digits)) } else { Err(Unreadable) }
-    }
-
-    #[inline]
-    fn part(&mut self) -> Result<Part, BadTime> {
-        match self.0 {
-            [b'0'..=b'9', ..] => self.number().map(|(value, digits)| Part::Number { value, digits }),
-            _ => self.named_part(),
-        }
-    }
-
-    fn named_part(&mut self) -> Result<Part, BadTime> {
-        let mut word = self.word();
-        if word.parse::<Weekday>().is_ok() {
-            self.skip_separators();
-            if self.0.first().is_some_and(u8::is_ascii_digit) {
-                return self.part();
-            }
-            word = self.word();
-        }
-        let month = if word.eq_ignore_ascii_case("sept") { Ok(Month::September) } else { word.parse() };
-        month.map(|month| Part::Month(month.number_from_month().into())).map_err(|_| Unreadable)
-    }
-
-    fn skip_separators(&mut self) {
-        self.take_while(|byte| b"-/.,".contains(byte));
-        let _ = self.skip_text("年") || self.skip_text("月");
-        self.skip_spaces();
-    }
-
-    #[inline]
-    fn next_part(&mut self) -> Result<Part, BadTime> {
-        match self.0 {
-            [b'-' | b'/', b'0'..=b'9', ..] => self.0 = &self.0[1..],
-            _ => self.skip_separators(),
-        }
-        self.part()
-    }
-
-    /// What follows a date: seconds since midnight, and the offset from UTC if one is given.
-    fn time_of_day(&mut self) -> Result<(i64, Option<i64>), BadTime> {
-        match self.0 {
-            [] => return Ok((0, None)),
-            [b'T' | b't' | b' ' | b',' | b':' | b'_', rest @ ..] => self.0 = rest,
-            _ => return Err(Unreadable),
-        }
-        self.skip_spaces();
-        let mut seconds = match self.shaped(b"00:00:00") {
-            Some(hhmmss) => packed_clock(hhmmss)?,
-            None => match self.number()? {
-                (hhmmss, 6) => packed_clock(hhmmss)?,
-                (hhmm, 4) => packed_clock(hhmm * 100)?,
-                (hour, ..=2) => clock(hour, self.after_colon()?, self.after_colon()?)?,
-                _ => return Err(Unreadable),
-            },
-        };
-        self.skip_fraction();
-        match self.0 {
-            [] => return Ok((seconds, None)),
-            b"Z" => return Ok((seconds, Some(0))),
-            _ => self.skip_spaces(),
-        }
-        if let [half @ (b'A' | b'a' | b'P' | b'p'), b'M' | b'm', rest @ ..] = self.0 {
-            if seconds >= 13 * HOUR {
-                return Err(NoSuchDate);
-            }
-            seconds = seconds % (12 * HOUR) + if half.eq_ignore_ascii_case(&b'p') { 12 * HOUR } else { 0 };
-            self.0 = rest;
-            self.skip_spaces();
-        }
-        Ok((seconds, self.offset()?))
-    }
-
-    #[inline]
-    fn after_colon(&mut self) -> Result<u64, BadTime> {
-        if self.skip_text(":") { self.number().map(|(value, _)| value) } else { Ok(0) }
-    }
-
-    fn offset(&mut self) -> Result<Option<i64>, BadTime> {
-        let mut offset = match self.word() {
-            "" => None,
-            word if ["Z", "UTC", "GMT"].iter().any(|utc| utc.eq_ignore_ascii_case(word)) => Some(0),
-            _ => return Err(UnknownZone),
-        };
-        if let [sign @ (b'+' | b'-'), rest @ ..] = self.0 {
-            self.0 = rest;
-            let size = match self.number()? {
-                (hhmm, 4) => packed_clock(hhmm * 100)?,
-                (hours, ..=2) => clock(hours, self.after_colon()?, 0)?,
-                _ => return Err(Unreadable),
-            };
-            offset = Some(if *sign == b'+' { size } else { -size });
-        }
-        // Go, Java and JavaScript name the zone after its offset.
-        self.skip_spaces();
-        match (self.0, offset) {
-            ([], _) | ([b'[', .., b']'] | [b'(', .., b')'], Some(_)) => Ok(offset),
-            (name, Some(_)) if name.iter().all(u8::is_ascii_uppercase) => Ok(offset),
-            _ => Err(Unreadable),
-        }
     }
 }
 

@@ -1,9 +1,12 @@
 use chrono::{DateTime, FixedOffset, Timelike};
 
+use super::BadTime::UnknownZone;
 use super::*;
 
 fn read_in(zone: Zone, order: Option<DateOrder>, text: &str) -> Result<String, BadTime> {
-    TimeReader { zone, order }.read(text.as_bytes()).map(|hour| hour.start().format("%F %H").to_string())
+    TimeReader::new(zone, order)
+        .read(text.as_bytes(), &mut Clues::default())
+        .map(|hour| hour.start().format("%F %H").to_string())
 }
 
 fn read(text: &str) -> Result<String, BadTime> {
@@ -77,6 +80,41 @@ fn what_is_not_a_time_is_refused_with_the_cause() {
     }
 }
 
+#[test]
+fn a_columns_name_may_give_its_clock() {
+    let clock = |name| Clock::named_in(name).map(|clock| clock.to_string());
+    for name in
+        ["Created (UTC)", "created_utc", "timeUtc", "EventTimeUTC", "UTCTime", "utc_date", "timeutc", "Date GMT"]
+    {
+        assert_eq!(clock(name).as_deref(), Some("UTC"), "{name}");
+    }
+    assert_eq!(clock("Date (UTC+8)").as_deref(), Some("UTC+08:00"));
+    assert_eq!(clock("Time (GMT -05:30)").as_deref(), Some("UTC-05:30"));
+    assert_eq!(clock("Date/Time (Europe/Paris)").as_deref(), Some("Europe/Paris"));
+    for name in ["checkoutCompleted", "outcome_time", "mgmt_date", "gmt_create", "gmtModified", "Date/Time"] {
+        assert_eq!(clock(name), None, "{name}");
+    }
+}
+
+#[test]
+fn a_time_on_another_clock_moves_and_a_date_stays() {
+    let clock = Some(Clock::Of("Europe/Berlin".parse().unwrap()));
+    let reader = TimeReader { clock, reads_serials: true, ..TimeReader::new(Zone::UTC, None) };
+    for (text, hour) in [
+        ("2025-01-05 00:30", "2025-01-04 23"),
+        ("2025-01-05", "2025-01-05 00"),
+        ("2025-03-30 02:30", "2025-03-30 01"),
+        ("2025-07-01 02:30+00:00", "2025-07-01 02"),
+        ("20250701013000", "2025-06-30 23"),
+        ("45662", "2025-01-05 00"),
+        ("45662,75", "2025-01-05 17"),
+        ("45662.0416666666", "2025-01-05 00"),
+    ] {
+        let found = reader.read(text.as_bytes(), &mut Clues::default()).unwrap();
+        assert_eq!(found.start().format("%F %H").to_string(), hour, "{text}");
+    }
+}
+
 #[rustfmt::skip]
 const WITH_OFFSET: [&str; 6] = ["%+", "%F %T%.3f%z", "%a, %d %b %Y %T %z", "%Y%m%dT%H%M%S%z", "%s", "%s%3f"];
 const WITHOUT_OFFSET: [&str; 5] = ["%FT%T", "%Y/%-m/%-d %-H:%M", "%B %-d, %Y %-I:%M %p", "%d-%b-%Y %R", "%Y%m%d%H%M%S"];
@@ -89,7 +127,7 @@ fn fuzzed_times_agree_with_chrono_and_never_panic() {
     for _ in 0..crate::model::fuzzing::cases(20_000) {
         let zone = *random.choice(&zones).unwrap();
         let order = random.choice([None, Some(DateOrder::DayFirst), Some(DateOrder::MonthFirst)]).unwrap();
-        let reader = TimeReader { zone, order };
+        let reader = TimeReader::new(zone, order);
         let instant = DateTime::from_timestamp(random.i64(300_000_000..4_000_000_000), random.u32(..1_000_000_000));
         let written = instant.unwrap().with_timezone(&FixedOffset::east_opt(900 * random.i32(-48..56)).unwrap());
         let (format, wall) = match random.bool() {
@@ -97,7 +135,7 @@ fn fuzzed_times_agree_with_chrono_and_never_panic() {
             false => (random.choice(WITHOUT_OFFSET), written.naive_local()),
         };
         let text = written.format(format.unwrap()).to_string();
-        let hour = reader.read(text.as_bytes()).map(Hour::start);
+        let hour = reader.read(text.as_bytes(), &mut Clues::default()).map(Hour::start);
         assert_eq!(hour, Ok(wall.date().and_hms_opt(wall.hour(), 0, 0).unwrap()), "{text} in {zone}");
 
         let mut damaged = text.into_bytes();
@@ -107,7 +145,7 @@ fn fuzzed_times_agree_with_chrono_and_never_panic() {
             let byte = *random.choice(b"0011223999-+/.,: TZapM\xe5\xff").unwrap();
             damaged.splice(from..to, vec![byte; random.choice([0, 1, 1, 1, 2, 17]).unwrap()]);
         }
-        let (hour, text) = (reader.read(&damaged), String::from_utf8_lossy(&damaged));
+        let (hour, text) = (reader.read(&damaged, &mut Clues::default()), String::from_utf8_lossy(&damaged));
         if let (Ok(hour), Ok(strict)) = (hour, DateTime::parse_from_rfc3339(&text)) {
             assert_eq!(hour.day(), Day::at(strict.to_utc(), zone), "{text} in {zone}");
         }

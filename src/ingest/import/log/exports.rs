@@ -1,0 +1,97 @@
+//! What is known of the common analytics exports, whose columns a guess would get wrong.
+
+use super::columns::Column;
+
+/// Names are as `plain_name` gives them.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Export {
+    pub name: &'static str,
+    /// A log is this export if it has a column from each group.
+    marks: &'static [&'static [&'static str]],
+    /// Together, as `--user A,B` would take them.
+    pub users: &'static [&'static str],
+    /// The first of these that is there.
+    pub times: &'static [&'static str],
+}
+
+/// All of them write times in UTC, and several do not say so.
+const EXPORTS: [Export; 8] = [
+    Export {
+        name: "Mixpanel",
+        marks: &[&["event"], &["propertiesdistinctid"], &["propertiestime"]],
+        users: &["propertiesdistinctid"],
+        times: &["propertiestime"],
+    },
+    Export {
+        name: "Mixpanel",
+        marks: &[&["distinctid"], &["time"], &["insertid", "mpinsertid", "mpprocessingtimems"]],
+        users: &["distinctid"],
+        times: &["time"],
+    },
+    Export {
+        name: "Amplitude",
+        marks: &[&["amplitudeid"], &["eventtime"]],
+        users: &["amplitudeid"],
+        times: &["eventtime"],
+    },
+    Export {
+        name: "GA4",
+        marks: &[&["userpseudoid"], &["eventtimestamp", "eventdate"]],
+        users: &["userpseudoid"],
+        times: &["eventtimestamp", "eventdate"],
+    },
+    Export {
+        name: "PostHog",
+        marks: &[&["distinctid"], &["personid"], &["timestamp"]],
+        users: &["personid"],
+        times: &["timestamp"],
+    },
+    Export {
+        name: "PostHog",
+        marks: &[&["distinctid"], &["uuid"], &["event"], &["timestamp"]],
+        users: &["distinctid"],
+        times: &["timestamp"],
+    },
+    Export {
+        name: "Segment",
+        marks: &[&["anonymousid"], &["timestamp"], &["receivedat", "messageid", "originaltimestamp"]],
+        users: &["userid", "anonymousid"],
+        times: &["timestamp"],
+    },
+    Export {
+        name: "Snowplow",
+        marks: &[&["domainuserid", "networkuserid"], &["collectortstamp", "derivedtstamp"]],
+        // Only web trackers set the first.
+        users: &["domainuserid", "userid"],
+        times: &["derivedtstamp", "collectortstamp"],
+    },
+];
+
+impl Export {
+    pub fn of(columns: &[Column]) -> Option<&'static Self> {
+        let has = |names: &&[&str]| columns.iter().any(|column| names.contains(&column.plain.as_str()));
+        EXPORTS.iter().find(|export| export.marks.iter().all(has))
+    }
+}
+
+/// Snowplow's enriched events are tab-separated, with no header.
+pub const SNOWPLOW_WIDTH: usize = 131;
+pub const SNOWPLOW_COLLECTOR_TIME: usize = 3;
+pub const SNOWPLOW_COLUMNS: [(usize, &str); 16] = [
+    (0, "app_id"),
+    (1, "platform"),
+    (SNOWPLOW_COLLECTOR_TIME, "collector_tstamp"),
+    (4, "dvce_created_tstamp"),
+    (5, "event"),
+    (12, "user_id"),
+    (15, "domain_userid"),
+    (17, "network_userid"),
+    (18, "geo_country"),
+    (19, "geo_region"),
+    (20, "geo_city"),
+    (123, "domain_sessionid"),
+    (124, "derived_tstamp"),
+    (125, "event_vendor"),
+    (126, "event_name"),
+    (130, "true_tstamp"),
+];

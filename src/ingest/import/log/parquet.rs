@@ -1,0 +1,303 @@
+//! Parquet, of which only the chosen columns are decoded, a few thousand rows at a time.
+
+use std::fs::File;
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use chrono::DateTime;
+use parquet::basic::{Compression, ConvertedType, LogicalType, TimeUnit, Type};
+use parquet::column::reader::ColumnReader;
+use parquet::data_type::{ByteArray, FixedLenByteArray, Int96};
+use parquet::errors::ParquetError;
+use parquet::file::reader::{FileReader, RowGroupReader, SerializedFileReader};
+use parquet::schema::types::ColumnDescriptor;
+
+use super::choice::Choice;
+use super::columns::Column;
+use super::events::{EventMaker, Time};
+use super::sample::SAMPLED_ROWS;
+use super::unpack::check_declared_growth;
+use super::window::trimmed;
+use super::{Take, unreadable, user};
+use crate::model::error::Result;
+
+/// Few enough to stay in cache between decoding and use.
+const ROWS_AT_ONCE: usize = 2048;
+const DAY: i64 = 86_400;
+
+/// The columns that hold at most one value a row.
+pub fn sample(name: &str, file: File) -> Result<Vec<Column>> {
+    guarded(name, || {
+        let reader = SerializedFileReader::new(file)?;
+        let group = (0..reader.num_row_groups()).find(|at| reader.metadata().row_group(*at).num_rows() > 0);
+        let group = group.map(|at| reader.get_row_group(at)).transpose()?;
+        let (mut columns, mut text) = (Vec::new(), Vec::new());
+        let described = reader.metadata().file_metadata().schema_descr().columns().iter().enumerate();
+        for (at, described) in described.filter(|(_, described)| described.max_rep_level() == 0) {
+            let mut column = Column::nested(described.path().parts(), at);
+            if let Some(group) = &group {
+                let mut cells = Cells::open(&**group, at)?;
+                column.rows = SAMPLED_ROWS.min(group.metadata().num_rows() as usize);
+                cells.load(column.rows)?;
+                for row in 0..column.rows {
+                    match cells.time(row, &mut text) {
+                        Time::Text(text) => column.sample(text),
+                        _ => column.sample_time(),
+                    }
+                }
+            }
+            columns.push(column);
+        }
+        Ok(columns)
+    })
+}
+
+pub fn read(file: File, choice: &Choice, progress: &dyn Fn(u64), events: &mut EventMaker<impl Take>) -> Result<()> {
+    let name = &events.part_name().to_owned();
+    let reader = guarded(name, || SerializedFileReader::new(file))?;
+    let (mut user_text, mut time_text, mut label_text) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut labels, mut number) = (vec![Vec::new(); choice.labels.len()], 0);
+    for group in 0..reader.num_row_groups() {
+        let group = guarded(name, || reader.get_row_group(group))?;
+        let open = |column: &Column| guarded(name, || Cells::open(&*group, column.at));
+        let mut users = choice.users.iter().map(open).collect::<Result<Vec<_>>>()?;
+        let mut time = open(&choice.time)?;
+        let mut labelling =
+            choice.labels.iter().map(|it| it.as_ref().map(open).transpose()).collect::<Result<Vec<_>>>()?;
+        let mut left = usize::try_from(group.metadata().num_rows()).unwrap_or(0);
+        while let rows @ 1.. = left.min(ROWS_AT_ONCE) {
+            let all = users.iter_mut().chain([&mut time]).chain(labelling.iter_mut().flatten());
+            guarded(name, || { all }.try_for_each(|cells| cells.load(rows)))?;
+            for row in 0..rows {
+                number += 1;
+                let (last, others) = (&users[users.len() - 1], &users[..users.len() - 1]);
+                let user = others.iter().find(|it| !user::is_blank(it.text(row, &mut user_text))).unwrap_or(last);
+                for (label, cells) in labels.iter_mut().zip(&labelling) {
+                    label.clear();
+                    label.extend_from_slice(cells.as_ref().map_or(&[], |cells| cells.text(row, &mut label_text)));
+                }
+                let (user, time) = (user.text(row, &mut user_text), time.time(row, &mut time_text));
+                if let Err(refusal) = events.take(number, user, time, &labels) {
+                    events.refuse(number, refusal)?;
+                }
+            }
+            left -= rows;
+        }
+        let sizes = group.metadata().columns().iter().map(|column| column.compressed_size() as u64);
+        progress(sizes.fold(0, u64::saturating_add));
+    }
+    Ok(())
+}
+
+/// The library panics on some damaged files.
+fn guarded<T>(name: &str, work: impl FnOnce() -> Result<T, ParquetError>) -> Result<T> {
+    match catch_unwind(AssertUnwindSafe(work)) {
+        Ok(result) => result.map_err(|error| unreadable(name, error)),
+        Err(_) => Err(unreadable(name, "the file is damaged")),
+    }
+}
+
+/// What a column's numbers or bytes stand for.
+#[derive(Clone, Copy, PartialEq)]
+enum Meaning {
+    Themselves,
+    Unsigned,
+    Date,
+    Timestamp { per_second: i64, is_utc: bool },
+    Decimal { scale: usize },
+    Uuid,
+}
+
+impl Meaning {
+    fn of(column: &ColumnDescriptor) -> Self {
+        match (column.logical_type_ref(), column.converted_type()) {
+            (Some(LogicalType::Timestamp(stamp)), _) => {
+                let per_second = match stamp.unit {
+                    TimeUnit::MILLIS => 1_000,
+                    TimeUnit::MICROS => 1_000_000,
+                    TimeUnit::NANOS => 1_000_000_000,
+                };
+                Self::Timestamp { per_second, is_utc: stamp.is_adjusted_to_u_t_c }
+            }
+            (_, ConvertedType::TIMESTAMP_MILLIS) => Self::Timestamp { per_second: 1_000, is_utc: true },
+            (_, ConvertedType::TIMESTAMP_MICROS) => Self::Timestamp { per_second: 1_000_000, is_utc: true },
+            (_, ConvertedType::DATE) => Self::Date,
+            (_, ConvertedType::DECIMAL) => Self::Decimal { scale: column.type_scale().clamp(0, 38) as usize },
+            (_, ConvertedType::UINT_32 | ConvertedType::UINT_64) => Self::Unsigned,
+            _ if column.physical_type() == Type::FIXED_LEN_BYTE_ARRAY && column.type_length() == 16 => Self::Uuid,
+            _ => Self::Themselves,
+        }
+    }
+}
+
+/// Decoded values, without the nulls. A column uses one of these.
+#[derive(Default)]
+struct Values {
+    truths: Vec<bool>,
+    ints: Vec<i32>,
+    longs: Vec<i64>,
+    stamps: Vec<Int96>,
+    floats: Vec<f32>,
+    doubles: Vec<f64>,
+    bytes: Vec<ByteArray>,
+    fixed: Vec<FixedLenByteArray>,
+}
+
+/// Some rows of one column.
+struct Cells {
+    reader: ColumnReader,
+    meaning: Meaning,
+    values: Values,
+    /// The definition level of a value that is not null.
+    filled: i16,
+    levels: Vec<i16>,
+    /// By row, where its value is. Empty if every row has one.
+    places: Vec<Option<u16>>,
+}
+
+impl Cells {
+    fn open(group: &dyn RowGroupReader, at: usize) -> Result<Self, ParquetError> {
+        let chunk = group.metadata().column(at);
+        if matches!(chunk.compression(), Compression::BROTLI(_) | Compression::LZO) {
+            return Err(ParquetError::General("Brotli and LZO are not read: write it with Snappy or zstd".into()));
+        }
+        check_declared_growth(chunk.compressed_size() as u64, chunk.uncompressed_size() as u128)?;
+        let (meaning, filled) = (Meaning::of(chunk.column_descr()), chunk.column_descr().max_def_level());
+        let (values, levels, places) = Default::default();
+        Ok(Self { reader: group.get_column_reader(at)?, meaning, values, filled, levels, places })
+    }
+
+    fn load(&mut self, rows: usize) -> Result<(), ParquetError> {
+        fn emptied<T>(values: &mut Vec<T>) -> &mut Vec<T> {
+            values.clear();
+            values
+        }
+        use ColumnReader::*;
+        let (levels, all) = (Some(emptied(&mut self.levels)), &mut self.values);
+        let (read, values, _) = match &mut self.reader {
+            BoolColumnReader(it) => it.read_records(rows, levels, None, emptied(&mut all.truths)),
+            Int32ColumnReader(it) => it.read_records(rows, levels, None, emptied(&mut all.ints)),
+            Int64ColumnReader(it) => it.read_records(rows, levels, None, emptied(&mut all.longs)),
+            Int96ColumnReader(it) => it.read_records(rows, levels, None, emptied(&mut all.stamps)),
+            FloatColumnReader(it) => it.read_records(rows, levels, None, emptied(&mut all.floats)),
+            DoubleColumnReader(it) => it.read_records(rows, levels, None, emptied(&mut all.doubles)),
+            ByteArrayColumnReader(it) => it.read_records(rows, levels, None, emptied(&mut all.bytes)),
+            FixedLenByteArrayColumnReader(it) => it.read_records(rows, levels, None, emptied(&mut all.fixed)),
+        }?;
+        self.places.clear();
+        let mut next = 0..values as u16;
+        if values < rows {
+            self.places.extend(self.levels.iter().map(|level| (*level == self.filled).then(|| next.next()).flatten()));
+        }
+        match read == rows && (values == rows || self.places.len() == rows) {
+            true => Ok(()),
+            false => Err(ParquetError::General("a column has fewer rows than the file says".into())),
+        }
+    }
+
+    #[inline]
+    fn place(&self, row: usize) -> Option<usize> {
+        self.places.get(row).map_or(Some(row), |place| place.map(usize::from))
+    }
+
+    #[inline]
+    fn time<'a>(&'a self, row: usize, spare: &'a mut Vec<u8>) -> Time<'a> {
+        self.place(row).and_then(|at| self.typed_time(at)).unwrap_or_else(|| Time::Text(self.text(row, spare)))
+    }
+
+    #[inline]
+    fn typed_time(&self, at: usize) -> Option<Time<'static>> {
+        match self.meaning {
+            Meaning::Timestamp { per_second, is_utc } => {
+                // A division by a constant is several times quicker.
+                let count = *self.values.longs.get(at)?;
+                let seconds = match per_second {
+                    1_000 => count.div_euclid(1_000),
+                    1_000_000 => count.div_euclid(1_000_000),
+                    _ => count.div_euclid(1_000_000_000),
+                };
+                Some(if is_utc { Time::Instant(seconds) } else { Time::Unzoned(seconds) })
+            }
+            Meaning::Date => Some(Time::Date(i64::from(*self.values.ints.get(at)?) * DAY)),
+            _ => self.values.stamps.get(at).map(|stamp| Time::Instant(stamp.to_seconds())),
+        }
+    }
+
+    /// The text that a CSV file would hold.
+    #[inline]
+    fn text<'a>(&'a self, row: usize, spare: &'a mut Vec<u8>) -> &'a [u8] {
+        let Some(at) = self.place(row) else { return &[] };
+        spare.clear();
+        match (&self.reader, self.meaning) {
+            (ColumnReader::ByteArrayColumnReader(_), Meaning::Themselves) => {
+                return trimmed(self.values.bytes[at].data());
+            }
+            (ColumnReader::Int64ColumnReader(_), Meaning::Themselves) => {
+                spare.extend_from_slice(itoa::Buffer::new().format(self.values.longs[at]).as_bytes());
+            }
+            (ColumnReader::Int32ColumnReader(_), Meaning::Themselves) => {
+                spare.extend_from_slice(itoa::Buffer::new().format(self.values.ints[at]).as_bytes());
+            }
+            _ => _ = self.write(at, spare),
+        }
+        spare
+    }
+
+    fn write(&self, at: usize, text: &mut Vec<u8>) -> std::io::Result<()> {
+        use ColumnReader::*;
+        let all = &self.values;
+        if let Some(time) = self.typed_time(at) {
+            let civil = |seconds| DateTime::from_timestamp(seconds, 0).unwrap_or_default().naive_utc();
+            return match time {
+                Time::Date(seconds) => write!(text, "{}", civil(seconds).date()),
+                Time::Instant(seconds) | Time::Unzoned(seconds) => write!(text, "{}", civil(seconds)),
+                Time::Text(_) => Ok(()),
+            };
+        }
+        match (&self.reader, self.meaning) {
+            (BoolColumnReader(_), _) => write!(text, "{}", all.truths[at]),
+            (FloatColumnReader(_), _) => write_float(text, all.floats[at], f32::MANTISSA_DIGITS),
+            (DoubleColumnReader(_), _) => write_float(text, all.doubles[at], f64::MANTISSA_DIGITS),
+            (Int32ColumnReader(_), Meaning::Unsigned) => write!(text, "{}", all.ints[at] as u32),
+            (Int64ColumnReader(_), Meaning::Unsigned) => write!(text, "{}", all.longs[at] as u64),
+            (Int32ColumnReader(_), meaning) => write_bytes(text, &all.ints[at].to_be_bytes(), meaning),
+            (Int64ColumnReader(_), meaning) => write_bytes(text, &all.longs[at].to_be_bytes(), meaning),
+            (ByteArrayColumnReader(_), meaning) => write_bytes(text, all.bytes[at].data(), meaning),
+            (FixedLenByteArrayColumnReader(_), meaning) => write_bytes(text, all.fixed[at].data(), meaning),
+            (Int96ColumnReader(_), _) => Ok(()),
+        }
+    }
+}
+
+/// One too large to be exact is written as a spreadsheet would, and so is refused as an id.
+fn write_float(
+    text: &mut Vec<u8>,
+    number: impl Into<f64> + std::fmt::Display + Copy,
+    bits: u32,
+) -> std::io::Result<()> {
+    match number.into() {
+        wide if wide.abs() > (1u64 << bits) as f64 => text.write_all(format!("{wide:E}").replace('E', "E+").as_bytes()),
+        _ => write!(text, "{number}"),
+    }
+}
+
+fn write_bytes(text: &mut Vec<u8>, bytes: &[u8], meaning: Meaning) -> std::io::Result<()> {
+    match (meaning, bytes) {
+        (Meaning::Decimal { scale }, [first, rest @ ..]) if rest.len() < 16 => {
+            let number = rest.iter().fold(i128::from(*first as i8), |number, byte| number << 8 | i128::from(*byte));
+            let (unit, sign) = (10u128.pow(scale as u32), if number < 0 { "-" } else { "" });
+            match (number.unsigned_abs() / unit, number.unsigned_abs() % unit) {
+                (whole, 0) => write!(text, "{sign}{whole}"),
+                (whole, fraction) => write!(text, "{sign}{whole}.{fraction:0scale$}"),
+            }
+        }
+        (Meaning::Uuid, _) => {
+            for (at, byte) in bytes.iter().enumerate() {
+                text.extend(matches!(at, 4 | 6 | 8 | 10).then_some(b'-'));
+                text.extend([byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]));
+            }
+            Ok(())
+        }
+        _ => text.write_all(trimmed(bytes)),
+    }
+}

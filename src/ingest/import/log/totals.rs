@@ -1,0 +1,73 @@
+//! What was read, chosen and left out.
+
+use crate::model::calendar::Span;
+use crate::model::error::{Error, Result};
+use crate::model::words::{counted, grouped};
+
+/// Past this share of the rows, blank ids are more likely a wrong column than visitors who never signed in.
+const MANY_PERCENT: u64 = 20;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Note {
+    Chosen(String),
+    Warning(String),
+}
+
+/// What the rows read so far held.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Totals {
+    pub events: u64,
+    pub blank_ids: u64,
+    pub bad_rows: u64,
+    /// The first few bad rows, each with its place.
+    pub examples: Vec<String>,
+    pub notes: Vec<Note>,
+    pub span: Option<Span>,
+}
+
+impl Totals {
+    /// A thousand files that are read alike make one note.
+    pub(super) fn note(&mut self, note: Note) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    /// Says what was guessed and what was left out.
+    pub fn log(&self) {
+        for note in &self.notes {
+            match note {
+                Note::Chosen(text) => tracing::info!("{text}"),
+                Note::Warning(text) => tracing::warn!("{text}"),
+            }
+        }
+        if let Some(span) = self.span {
+            tracing::info!("read {}, {span}", counted(self.events, "event"));
+        }
+        let blank = counted(self.blank_ids, "row");
+        match 100 * self.blank_ids / (self.events + self.blank_ids).max(1) {
+            percent @ MANY_PERCENT.. => tracing::warn!(
+                "left out {blank} with a blank id, {percent}% of the log: --user COLUMN names another column, and \
+                 --user A,B takes the first that is filled"
+            ),
+            _ if self.blank_ids > 0 => tracing::warn!("left out {blank} with a blank id"),
+            _ => {}
+        }
+        if self.bad_rows > 0 {
+            tracing::warn!("left out {}, such as:", counted(self.bad_rows, "bad row"));
+            self.examples.iter().for_each(|example| tracing::warn!("{example}"));
+        }
+    }
+
+    /// Rows that all had to be left out are a wrong column or a wrong job, not a quiet day.
+    pub fn check_any_taken(&self) -> Result<()> {
+        let cause = match (self.events, self.examples.first(), self.blank_ids) {
+            (0, Some(example), _) => format!("{} were bad, such as {example}", grouped(self.bad_rows)),
+            (0, None, 1..) => "every id is blank. --user COLUMN names another column".into(),
+            _ => return Ok(()),
+        };
+        // The notes name the column, and often a better one.
+        self.log();
+        Err(Error::invalid(format!("no row is left: {cause}")))
+    }
+}
