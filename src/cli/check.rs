@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 
 use super::output::Format;
+use super::run::past_instant;
 use crate::compute::tuning::Tuning;
 use crate::model::error::Result;
 use crate::model::job::Job;
@@ -24,6 +25,9 @@ pub struct Arguments {
     /// Also count some published days again with ranged BITCOUNT: 5, unless a number is given
     #[arg(long, value_name = "DAYS", num_args = 0..=1, require_equals = true, default_missing_value = "5", value_parser = clap::value_parser!(u16).range(1..))]
     recount: Option<u16>,
+    /// Check as of an earlier instant, such as 2025-02-03T02:30:00Z
+    #[arg(long, value_name = "RFC3339", value_parser = past_instant)]
+    now: Option<DateTime<Utc>>,
     /// How to print the findings
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
@@ -31,7 +35,8 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn execute(self) -> Result<()> {
-        let findings = check::examine(&Job::load(&self.job)?, &Tuning::from_environment()?, Utc::now(), self.recount);
+        let (job, now) = (Job::load(&self.job)?, self.now.unwrap_or_else(Utc::now));
+        let findings = check::examine(&job, &self.job, &Tuning::from_environment()?, now, self.recount);
         let printed = self.format.print(&findings, Findings::to_string);
         findings.verdict().and(printed)
     }

@@ -1,6 +1,7 @@
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 
 use super::output;
+use super::run::past_instant;
 use crate::compute::tuning::Tuning;
 use crate::model::error::Result;
 use crate::model::job::KeyEncoding;
@@ -30,16 +31,20 @@ pub struct Arguments {
     /// The zone in which the writer dates its keys
     #[arg(long, value_name = "ZONE", default_value = "UTC")]
     timezone: Zone,
+    /// Look at the keys as of an earlier instant, such as 2025-02-03T02:30:00Z
+    #[arg(long, value_name = "RFC3339", value_parser = past_instant)]
+    now: Option<DateTime<Utc>>,
     #[command(flatten)]
     connection: Connection,
 }
 
 impl Arguments {
     pub fn execute(self) -> Result<()> {
-        let Self { glob, name, timezone, connection } = &self;
+        let Self { glob, name, timezone, now, connection } = &self;
+        let now = now.unwrap_or_else(Utc::now);
         let client = Client::new(&connection.endpoint(), "source", &Tuning::from_environment()?, &Stop::default())?;
         let mut probe = Probe { client: client.paced(None, 1), encoding: KeyEncoding::Plain };
-        let draft = Draft::write(&mut probe, &Wishes { connection, glob, name, timezone: *timezone, now: Utc::now() })?;
+        let draft = Draft::write(&mut probe, &Wishes { connection, glob, name, timezone: *timezone, now })?;
         output::print(&draft.text)?;
         tracing::info!("found {}", draft.summary);
         draft.doubts.iter().for_each(|doubt| tracing::warn!("{doubt}"));

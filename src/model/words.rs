@@ -1,5 +1,7 @@
 //! Small pieces of messages.
 
+use std::path::Path;
+
 /// The name that `text` was most likely meant to be.
 pub fn nearest<'a>(text: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // Comparing is quadratic, and no typing slip is longer than this.
@@ -26,6 +28,18 @@ pub fn choose<T: Clone>(text: &str, choices: &[(&str, T)]) -> Result<T, String> 
 pub fn wrapped(text: &str, width: usize) -> Vec<String> {
     let options = textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::wrap(text, options).into_iter().map(String::from).collect()
+}
+
+/// `text` as one word of a command that is safe to paste.
+pub fn shell_word(text: &str) -> String {
+    shlex::try_quote(text).map_or_else(|_| format!("{text:?}"), String::from)
+}
+
+/// `bitcohort VERB JOB`, safe to paste.
+pub fn command(verb: &str, job_file: &Path) -> String {
+    let path = job_file.to_string_lossy();
+    let not_a_flag = if path.starts_with('-') { "./" } else { "" };
+    format!("bitcohort {verb} {}", shell_word(&format!("{not_a_flag}{path}")))
 }
 
 /// `1234567` as `1,234,567`.

@@ -211,7 +211,7 @@ fn a_change_that_alters_what_figures_mean_must_be_accepted_once() {
 #[test]
 fn a_run_names_each_metric_that_outlives_the_keys() {
     // A key's life is measured from its day, so these days must be recent.
-    let yesterday = chrono::Utc::now().date_naive().pred_opt().unwrap().to_string();
+    let yesterday = crate::support::today().pred_opt().unwrap().to_string();
     let server = Server::start();
     server.exec(&format!("SETBIT active:{yesterday} 1 1\nEXPIRE active:{yesterday} {}", 20 * 86_400));
     let job = Job::simple(&server, &yesterday, "[metrics]\nrolling = [7, 45]");

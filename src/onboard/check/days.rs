@@ -51,7 +51,8 @@ impl Exam<'_> {
             "See that the writer still runs, and still writes these names: `bitcohort init` shows what is there.";
         self.no_keys(Level::Warning, since, "after the newest key", advice);
 
-        if newest > self.today {
+        // Under --now, later days have really begun.
+        if newest > Day::at(chrono::Utc::now(), self.job.timezone) {
             self.findings.add(
                 Level::Warning,
                 "timezone",

@@ -7,6 +7,9 @@ mod finding;
 mod keys;
 mod recount;
 mod servers;
+mod stored;
+
+use std::path::Path;
 
 use chrono::{DateTime, Utc};
 
@@ -17,7 +20,7 @@ use crate::model::calendar::{Day, Span, list_days};
 use crate::model::error::Result;
 use crate::model::job::{Family, Job};
 use crate::model::stop::Stop;
-use crate::model::words::{byte_size, counted};
+use crate::model::words::{byte_size, command, counted};
 use crate::onboard::estimate::FIRST_DAY_BYTES_A_USER;
 use crate::onboard::inspect::{Inventory, Names, Probe};
 use crate::results::{Ledger, Results};
@@ -32,6 +35,7 @@ const BYTES_A_FIGURE: u64 = 150;
 /// One check of one job.
 struct Exam<'a> {
     job: &'a Job,
+    job_file: &'a Path,
     tuning: &'a Tuning,
     now: DateTime<Utc>,
     today: Day,
@@ -42,14 +46,24 @@ struct Exam<'a> {
 }
 
 /// `recount` is the number of published days to count again.
-pub fn examine(job: &Job, tuning: &Tuning, now: DateTime<Utc>, recount: Option<u16>) -> Findings {
+pub fn examine(job: &Job, job_file: &Path, tuning: &Tuning, now: DateTime<Utc>, recount: Option<u16>) -> Findings {
     let today = Day::at(now, job.timezone);
-    let mut exam =
-        Exam { job, tuning, now, today, results: None, ledger: Ledger::default(), findings: Findings::default() };
+    let mut exam = Exam {
+        job,
+        job_file,
+        tuning,
+        now,
+        today,
+        results: None,
+        ledger: Ledger::default(),
+        findings: Findings::default(),
+    };
     let client = exam.connect(&job.source.endpoint, "source");
     let is_same_failure = client.is_none() && job.summary == job.source.endpoint;
     let source = client.and_then(|client| exam.source_server(client));
     let memory = if is_same_failure { None } else { exam.summary_server() };
+    let stored = exam.stored_results();
+    exam.findings.attempt("results", "Put that right, and check again.", stored);
     let mut users = None;
     if let Some((mut probe, can_scan)) = source {
         let examined = match job.source.calendars {
@@ -81,6 +95,10 @@ pub fn examine(job: &Job, tuning: &Tuning, now: DateTime<Utc>, recount: Option<u
 impl Exam<'_> {
     fn closed_days(&self) -> Span {
         Span::new(self.job.since, self.today - 1)
+    }
+
+    fn backfill_from(&self, day: Day) -> String {
+        format!("{} --from {day}", command("backfill", self.job_file))
     }
 
     /// The cohorts, segments and exclusions that are bitmaps over all users.

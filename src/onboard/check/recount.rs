@@ -52,19 +52,17 @@ impl Exam<'_> {
     }
 
     fn difference(&mut self, day: Day, published: u64, now: u64, is_final: bool) {
+        let backfill = self.backfill_from(day);
         let (level, advice) = match (now > published, is_final) {
             (true, false) => (Level::Note, "The day is provisional, so the next run takes the late writes in.".into()),
-            (true, true) => (
-                Level::Problem,
-                format!(
-                    "Run `bitcohort backfill` with --from {day}. If writes often come this late, raise lookback_days."
-                ),
-            ),
+            (true, true) => {
+                (Level::Problem, format!("Run `{backfill}`. If writes often come this late, raise lookback_days."))
+            }
             (false, _) => (
                 Level::Warning,
                 format!(
                     "If keys have expired or were evicted, the published figure is the right one. If users were \
-                     removed or excluded on purpose, run `bitcohort backfill` with --from {day} --force."
+                     removed or excluded on purpose, run `{backfill} --force`."
                 ),
             ),
         };

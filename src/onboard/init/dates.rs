@@ -102,6 +102,18 @@ impl<'a> Name<'a> {
         Self { text, numbers }
     }
 
+    /// The name with a date cut out of a longer run of digits, as in `sys0120250101`. The rest of the run is text.
+    pub fn with_date_cut_out(&self, today: Day) -> Option<Self> {
+        const DIGITS: usize = "20250101".len();
+        let long_runs = self.numbers.iter().enumerate().filter(|(_, run)| run.len() > DIGITS);
+        let mut cuts = long_runs.flat_map(|(at, run)| [(at, run.end - DIGITS), (at, run.start)]);
+        cuts.find_map(|(at, start)| {
+            let mut cut = Self { text: self.text, numbers: self.numbers.clone() };
+            cut.numbers[at] = start..start + DIGITS;
+            cut.read(at, DAY_ORDERS[0], today).map(|_| cut)
+        })
+    }
+
     pub fn number(&self, at: usize) -> &'a str {
         &self.text[self.numbers[at].clone()]
     }

@@ -108,15 +108,25 @@ fn compose(study: &Study, search: &Search, wishes: &Wishes, is_cluster: bool) ->
 }
 
 fn list_others(search: &Search, text: &mut Text) {
-    if search.found.len() > 1 {
-        text.line("");
-        text.comment(
-            "Other bitmaps. For a job on one of them, run `bitcohort init` with --match. One with the same users \
-             can also go under [cohorts] or [segments].",
-        );
-    }
-    for layout in &search.found[1..] {
-        text.line(format_args!("#   {}: {}", layout.key_value(), layout.summary()));
+    let (job, main) = (text.as_str().to_owned(), &search.found[0]);
+    let fits = |other: &&Layout| {
+        let with_it = format!("{job}\n[segments]\nother = {}", other.key_value());
+        other.encoding == main.encoding && Job::parse(&with_it, "".as_ref()).is_ok()
+    };
+    let (fitting, apart): (Vec<_>, Vec<_>) = search.found[1..].iter().partition(fits);
+    for (layouts, advice) in [
+        (fitting, "One with the same users can also go under [cohorts] or [segments]."),
+        (apart, "They are not sharded or named as source.key is, so this job cannot read them."),
+    ] {
+        if !layouts.is_empty() {
+            text.line("");
+            text.comment(&format!(
+                "Other bitmaps. For a job on one of them, run `bitcohort init` with --match. {advice}"
+            ));
+        }
+        for layout in layouts {
+            text.line(format_args!("#   {}: {}", layout.key_value(), layout.summary()));
+        }
     }
     if !search.skipped.is_empty() {
         text.line("");

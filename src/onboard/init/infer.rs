@@ -30,17 +30,39 @@ pub fn newest_day(layouts: &[Layout], today: Day) -> Day {
 
 fn infer(names: &[&str], encoding: KeyEncoding, today: Day) -> Vec<Layout> {
     let names: Vec<_> = names.iter().map(|text| Name::new(text)).collect();
-    let mut by_skeleton: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for name in &names {
-        by_skeleton.entry(name.skeleton()).or_default().push(name);
-    }
     let (mut layouts, mut left) = (Vec::new(), Vec::new());
-    for names in by_skeleton.into_values().filter(|names| !names.iter().all(|name| has_two_dates(name, today))) {
+    for names in by_skeleton(&names).filter(|names| !names.iter().all(|name| has_two_dates(name, today))) {
         let (found, rest) = daily::infer(names, encoding, today);
-        layouts.extend(found);
+        let glued = if found.is_empty() { among_other_digits(&rest, encoding, today) } else { Vec::new() };
+        layouts.extend(found.into_iter().chain(glued));
         left.extend(rest);
     }
     layouts.extend(per_user::infer(&left, 2, encoding, today));
+    layouts
+}
+
+fn by_skeleton<'a>(names: &'a [Name<'a>]) -> impl Iterator<Item = Vec<&'a Name<'a>>> {
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for name in names {
+        groups.entry(name.skeleton()).or_default().push(name);
+    }
+    groups.into_values()
+}
+
+/// The layouts of names whose date touches other digits. Ids and times hold dates by chance, so nearly all of
+/// the names must have one, and the other digits must come back on another day.
+fn among_other_digits(names: &[&Name], encoding: KeyEncoding, today: Day) -> Vec<Layout> {
+    let cut: Vec<_> = names.iter().filter_map(|name| name.with_date_cut_out(today)).collect();
+    let mut layouts: Vec<_> = by_skeleton(&cut).flat_map(|names| daily::infer(names, encoding, today).0).collect();
+    layouts.retain(|layout| layout.days().len() > 1);
+    if 10 * layouts.iter().map(|layout| layout.keys.len()).sum::<usize>() < 9 * names.len() {
+        return Vec::new();
+    }
+    if layouts.len() > 1 {
+        let doubt = "Other keys differ from these only in the digits beside the date, and are not counted. If those \
+                     digits are a shard, write {shard} for them, or {shard:2} if they are padded to two.";
+        layouts.iter_mut().for_each(|layout| layout.doubts.push(doubt.into()));
+    }
     layouts
 }
 

@@ -135,7 +135,7 @@ impl Study {
                 noon.map_or_else(String::new, |noon| noon.to_rfc3339_opts(SecondsFormat::Secs, true))
             ));
         }
-        if inventory.days.contains_key(&(today + 1)) {
+        if inventory.days.contains_key(&(today + 1)) && Day::at(Utc::now(), self.job.timezone) == today {
             self.doubts
                 .push(format!("There are keys for tomorrow, so timezone is probably not {}.", self.job.timezone));
         }

@@ -152,6 +152,19 @@ fn ids_that_look_like_dates_and_results_of_two_days_are_no_family() {
 }
 
 #[test]
+fn a_date_is_found_among_other_digits_that_stay_the_same() {
+    for template in ["sys01{date:%Y%m%d}", "7{date:%Y%m%d}:{shard}", "dau:{date:%Y%m%d}001"] {
+        let layouts = layouts_of(january(template, &[0, 1]));
+        assert_eq!(Vec::from_iter(layouts.iter().map(|it| (it.title(), it.doubts.len()))), [(template, 0)]);
+        assert!(layouts[0].can_be_written());
+    }
+    let two = layouts_of([january("sys01{date:%Y%m%d}", &[0]), january("sys02{date:%Y%m%d}", &[0])].concat());
+    assert!(two.len() == 2 && two[0].doubts[0].contains("not counted"), "{two:?}");
+    let orders = (0..500).map(|nth| format!("order:202501{:02}{:06}", 1 + nth % 20, 1999 * nth));
+    assert_eq!(titles(orders), [""; 0]);
+}
+
+#[test]
 fn what_the_names_leave_open_is_said() {
     let doubt = |keys: &[&str]| layouts_of(keys).remove(0).doubts.concat();
     assert!(doubt(&["a:2025-11-20", "a:2025-11-21"]).contains("%-m"));

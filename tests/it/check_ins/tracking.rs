@@ -193,7 +193,8 @@ fn keys_get_a_ttl_that_lets_a_streak_into_the_next_year_and_is_never_shortened()
     let server = Server::start();
     let days_left = |key: &str| (server.query::<f64>(&["TTL", key]) / 86_400.0).round() as i64;
     let yearly = tracker(&job(&server, "2020-01-01", &format!("{YEARLY}\nttl_days = 30")));
-    let today = yearly.today();
+    let today = crate::support::today();
+    assert_eq!(yearly.today(), today);
     let key = |user| format!("sign:{}:{user}", today.year());
     server.exec(&format!("SETEX {} 3600 x\nSETEX {} {} x", key(2), key(3), 5000 * 86_400));
     yearly.check_in_many(&["1", "2", "3"], today).unwrap();

@@ -137,7 +137,7 @@ fn keys_for_tomorrow_give_a_wrong_time_zone_away() {
     let server = Server::start();
     recent(3).write(&server);
     let job = job(&server, 3, "");
-    let tomorrow = chrono::Utc::now().date_naive().succ_opt().unwrap();
+    let tomorrow = days_ago(-1);
     server.set_bits(&format!("active:{tomorrow}"), [1]);
     Checked::run(&job, &[], 0).finds("warning timezone", &[&tomorrow.to_string()]);
 }
@@ -183,4 +183,16 @@ fn a_recount_takes_unions_and_exclusions_as_a_run_does() {
     Checked::run(&job, &["--recount"], 0).finds("ok recount", &[&days_ago(3).to_string()]).has_no_warning();
     server.exec(&format!("HINCRBY bitcohort:{{app}}:{} active:day -1", days_ago(3)));
     Checked::run(&job, &["--recount"], 2).finds("problem recount", &[&days_ago(3).to_string()]);
+}
+
+#[test]
+fn results_that_have_gone_are_noticed() {
+    let (server, job) = Job::over(&[&[1], &[1], &[1], &[1], &[1]], "");
+    job.run_through("2025-01-04").success();
+    let check = || Checked::run(&job, &["--now", "2025-01-05T02:30:00Z"], 0);
+    check().has_no_warning().finds("ok results", &["4 days published"]);
+    server.delete("bitcohort:{app}:2025-01-01");
+    check().finds("warning results", &["1 day", "2025-01-01", "backup"]);
+    server.delete("bitcohort:*");
+    check().finds("note results", &["nothing is published", "results have gone"]);
 }

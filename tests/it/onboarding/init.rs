@@ -198,3 +198,24 @@ fn sparse_shards_of_huge_ids_are_read() {
     activity.write_as(&server, "active:%Y%m%d:shard:{shard}", RANGE);
     assert_reports(&init(&server.url(), &[]).success().never_shows("# shards ="), &activity);
 }
+
+#[test]
+fn as_of_an_earlier_instant_later_keys_are_no_fault() {
+    let (server, activity) = (Server::start(), spring());
+    activity.write_as(&server, "sys01%Y%m%d", Layout::Unsharded);
+    let now = ["--now", "2025-03-08T02:30:00Z"];
+    let printed = init(&server.url(), &now).success().never_shows("Note:");
+    Checked::run(&Job::from_text(&printed.stdout), &now, 0).has_no_warning().finds("ok reads", &["10 due days"]);
+    assert_reports(&printed, &activity);
+}
+
+#[test]
+fn only_bitmaps_that_the_job_could_read_are_offered_as_segments() {
+    let server = Server::start();
+    spring().write_as(&server, "active:%Y%m%d:{shard}", RANGE);
+    spring().write_as(&server, "paid:%Y%m%d:{shard}", RANGE);
+    spring().write_as(&server, "signup:%Y%m%d", Layout::Unsharded);
+    let printed = init(&server.url(), &[]).success().prints("#   \"signup:").stdout;
+    let offer = printed.split("\n\n").find(|paragraph| paragraph.contains("[segments]")).unwrap();
+    assert!(offer.contains("paid:") && !offer.contains("signup:"), "{printed}");
+}

@@ -7,13 +7,13 @@ mod estimate;
 mod init;
 mod servers;
 
-use chrono::{NaiveDate, TimeDelta, Utc};
+use chrono::{NaiveDate, TimeDelta};
 use serde_json::Value;
 
-use crate::support::{Activity, Job, Outcome, Server, bitcohort};
+use crate::support::{Activity, Job, Outcome, Server, bitcohort, today};
 
 fn days_ago(days: i64) -> NaiveDate {
-    Utc::now().date_naive() - TimeDelta::days(days)
+    today() - TimeDelta::days(days)
 }
 
 /// The last `days` closed days, and today.

@@ -15,7 +15,7 @@ mod tls;
 
 use std::time::{Duration, Instant};
 
-use chrono::{Days, NaiveDate};
+use chrono::{Days, NaiveDate, TimeDelta, Utc};
 
 pub use self::activity::{Activity, Layout, bitmap};
 pub use self::browser::Browser;
@@ -36,6 +36,20 @@ pub fn cases(usual: u64) -> u64 {
 
 pub fn day(text: &str) -> NaiveDate {
     text.parse().unwrap_or_else(|error| panic!("{text:?}: {error}"))
+}
+
+/// The real date in UTC. A test's first call waits out the last minutes of a day, so that the test and the
+/// programs that it starts agree on it.
+pub fn today() -> NaiveDate {
+    thread_local! {
+        static TODAY: NaiveDate = {
+            while (Utc::now() + TimeDelta::minutes(3)).date_naive() != Utc::now().date_naive() {
+                std::thread::sleep(Duration::from_secs(1));
+            }
+            Utc::now().date_naive()
+        };
+    }
+    TODAY.with(|today| *today)
 }
 
 /// Both ends included.

@@ -1,0 +1,39 @@
+//! Results that are not where the job left them.
+
+use super::{Exam, Level};
+use crate::model::calendar::{Span, list_days};
+use crate::model::error::Result;
+use crate::model::words::counted;
+
+impl Exam<'_> {
+    pub(super) fn stored_results(&mut self) -> Result<()> {
+        let Some(results) = &self.results else { return Ok(()) };
+        let (closed, prefix) = (self.closed_days(), results.key(""));
+        let published = results.statuses(closed)?;
+        let processed = self.ledger.days_where(|record| record.outcome.is_some());
+        let gone: Vec<_> = processed.filter(|day| closed.contains(*day) && !published.contains_key(day)).collect();
+        if !gone.is_empty() {
+            self.findings.add(
+                Level::Warning,
+                "results",
+                format!("the figures of {} have gone from {prefix}: {}", counted(gone.len(), "day"), list_days(gone)),
+                "Look for eviction or deletion, and restore them from a backup. Otherwise the next run counts those \
+                 days again, from the keys that remain.",
+            );
+        } else if let Some((first, last)) = published.keys().next().zip(published.keys().next_back()) {
+            let days = counted(published.len(), "day");
+            self.findings.ok("results", format!("{days} published, {}", Span::new(*first, *last)));
+        } else if closed.len() > 0 {
+            // Nothing on an empty server can tell a new job from one that has lost everything.
+            self.findings.add(
+                Level::Note,
+                "results",
+                format!("nothing is published under {prefix}"),
+                "That is right for a new job. If it has run before, its results have gone, or its name or summary \
+                 server has changed: restore them before the next run, which would start afresh and count \
+                 returning users as new.",
+            );
+        }
+        Ok(())
+    }
+}
