@@ -17,9 +17,8 @@ pub struct Filter {
     /// Only figures dated this day or earlier
     #[arg(long, value_name = "DAY")]
     pub to: Option<Day>,
-    /// Only these metrics: active, stickiness, retention, new, retained, resurrected, churned, quick_ratio,
-    /// streak, days_active
     #[arg(long, value_name = "METRIC", value_delimiter = ',')]
+    #[arg(help = format!("Only these metrics: {}, or a custom one", crate::model::metric::names()))]
     pub metric: Vec<Metric>,
     /// Only this period: day, week, month, or a rolling window such as 7d
     #[arg(long)]
@@ -51,11 +50,17 @@ impl Filter {
         let mut segments: BTreeSet<_> = job.segments.iter().map(|segment| segment.name.as_str()).collect();
         let mut cohorts: BTreeSet<_> = job.cohorts.iter().map(|cohort| cohort.name.as_str()).collect();
         cohorts.extend(["active", "new"]);
+        let mut metrics: BTreeSet<_> = job.metrics.custom.iter().map(|custom| &custom.metric).collect();
         for label in published {
+            metrics.insert(&label.metric);
             segments.extend(label.segment.as_deref());
             cohorts.extend(label.cohort.as_deref());
         }
+        let known = |metric: &Metric| {
+            metric.among(metrics.iter().copied()).map_err(|problem| Error::invalid(format!("--metric: {problem}")))
+        };
         Ok(Self {
+            metric: self.metric.iter().map(known).collect::<Result<_>>()?,
             segment: known_name("--segment", &self.segment, segments)?,
             cohort: known_name("--cohort", &self.cohort, cohorts)?,
             ..self.clone()
@@ -70,7 +75,7 @@ impl Filter {
             |wanted: Offset| label.offset.is_some_and(|offset| offset == wanted || Offset::single(offset.n) == wanted);
         self.from.is_none_or(|from| *date >= from)
             && self.to.is_none_or(|to| *date <= to)
-            && (self.metric.is_empty() || self.metric.contains(&label.metric))
+            && (self.metric.is_empty() || self.metric.iter().any(|metric| metric.name() == label.metric.name()))
             && self.period.is_none_or(|period| period == label.period)
             && named(&self.segment, &label.segment)
             && named(&self.cohort, &label.cohort)

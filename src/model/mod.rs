@@ -7,8 +7,10 @@ pub mod filter;
 pub mod first_days;
 #[cfg(test)]
 pub mod fuzzing;
+pub mod input;
 pub mod job;
 pub mod metric;
+pub mod set;
 pub mod stop;
 pub mod words;
 pub mod zone;

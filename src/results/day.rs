@@ -15,6 +15,7 @@ const FINAL: &str = "final";
 const BASE: &str = ":base";
 const PARTIAL: &str = ":partial";
 const CAVEAT: &str = ":caveat";
+const AHEAD: &str = ":ahead";
 const SEPARATORS: &AsciiSet = &CONTROLS.add(b'%').add(b':').add(b'@');
 
 #[derive(Debug, Clone, Default)]
@@ -42,7 +43,12 @@ impl Published {
             fields.get(field).map(|text| text.parse::<u64>().map_err(|_| damaged(key, field))).transpose()
         };
         let (mut values, mut caveats) = (BTreeMap::new(), BTreeMap::new());
-        for (field, label) in fields.keys().filter_map(|field| Some((field, label(field)?))) {
+        for (field, mut label) in fields.keys().filter_map(|field| Some((field, label(field)?))) {
+            if let Metric::Custom { days_ahead, .. } = &mut label.metric {
+                // Without it, this is no figure's field.
+                let Some(days) = number(&format!("{field}{AHEAD}"))? else { continue };
+                *days_ahead = days.try_into().map_err(|_| damaged(key, field))?;
+            }
             let (base, partial) = (number(&format!("{field}{BASE}"))?, number(&format!("{field}{PARTIAL}"))?);
             if let Some((field, name)) = fields.get_key_value(&format!("{field}{CAVEAT}")) {
                 let caveat = Caveat::ALL.into_iter().find(|caveat| caveat.name() == name);
@@ -75,6 +81,9 @@ impl Results {
         for (label, value, caveat) in entries {
             let field = field_name(label);
             set.extend(value.base.map(|base| (format!("{field}{BASE}"), base.to_string())));
+            if let Metric::Custom { days_ahead, .. } = label.metric {
+                set.push((format!("{field}{AHEAD}"), days_ahead.to_string()));
+            }
             if value.partial {
                 set.push((format!("{field}{PARTIAL}"), "1".into()));
             } else if before.values.get(label).is_some_and(|old| old.partial) {
@@ -93,7 +102,7 @@ impl Results {
 
 /// `metric:period[:cohort][:offset][@segment]`.
 pub fn field_name(label: &Label) -> String {
-    let mut field = format!("{}:{}", label.metric.name(), label.period);
+    let mut field = format!("{}:{}", utf8_percent_encode(label.metric.name(), SEPARATORS), label.period);
     // Writing to a string cannot fail.
     if let Some(cohort) = &label.cohort {
         _ = write!(field, ":{}", utf8_percent_encode(cohort, SEPARATORS));
@@ -109,16 +118,16 @@ pub fn field_name(label: &Label) -> String {
 
 /// `None` for any field but a figure's own.
 fn label(field: &str) -> Option<Label> {
-    if [BASE, PARTIAL, CAVEAT].iter().any(|suffix| field.ends_with(suffix)) {
+    if [BASE, PARTIAL, CAVEAT, AHEAD].iter().any(|suffix| field.ends_with(suffix)) {
         return None;
     }
     let name = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let (figure, segment) =
         field.split_once('@').map_or((field, None), |(figure, segment)| (figure, Some(name(segment))));
     let mut parts = figure.split(':');
-    let (metric, period) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
-    let cohort = if metric == Metric::Retention { Some(name(parts.next()?)) } else { None };
-    let offset = parts.next().map(str::parse).transpose().ok()?;
+    let (metric, period) = (name(parts.next()?).parse().ok()?, parts.next()?.parse().ok()?);
+    let offset = parts.next_back().map(str::parse).transpose().ok()?;
+    let cohort = parts.next().map(name);
     parts.next().is_none().then_some(Label { segment, metric, period, cohort, offset })
 }
 
@@ -133,7 +142,7 @@ mod tests {
             segment: Some("a@b:base".into()),
             cohort: Some("100%:partial".into()),
             offset: "8-14".parse().ok(),
-            ..Label::new(Metric::Retention, Period::DAY)
+            ..Label::new(Metric::RETENTION, Period::DAY)
         };
         assert_eq!(field_name(&retention), "retention:day:100%25%3Apartial:8-14@a%40b%3Abase");
         assert_eq!(label(&field_name(&retention)), Some(retention));

@@ -90,12 +90,5 @@ fn to_json(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).expect("stored records are plain data")
 }
 
-pub struct Absorption;
-
-#[allow(non_upper_case_globals)]
-impl Absorption {
-    pub const Pending: Option<crate::compute::source::Knowledge> = None;
-}
-
 #[cfg(test)]
 mod fuzz;

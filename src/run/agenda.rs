@@ -49,7 +49,7 @@ impl Agenda {
             agenda.admit_changes(&before, &definition, request.accept_change)?;
         }
         agenda.check_ledger(job, results, request)?;
-        if job.metrics.need_first_days() {
+        if job.keeps_first_days() {
             agenda.check_first_days(results, request)?;
         }
         let id = request

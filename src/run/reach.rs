@@ -8,7 +8,7 @@ use chrono::{DateTime, NaiveTime, Utc};
 use crate::model::calendar::{Day, Span, Unit};
 use crate::model::figure::{Label, Metric};
 use crate::model::job::Job;
-use crate::model::metric::{Evidence, Sheet};
+use crate::model::set::Evidence;
 
 const DAY_SECONDS: i64 = 86_400;
 
@@ -18,12 +18,17 @@ pub fn lifetimes_needed(job: &Job) -> BTreeMap<String, i32> {
     let month_ends = (0..48).map(|offset| {
         Unit::Month.period_from(Unit::Month.period_of(job.since, job.metrics.week_start).first, offset).last
     });
+    // Every segment that has keys of its own reaches equally far.
+    let mut job = job.clone();
+    let keyed = job.segments.iter().find(|segment| !segment.key.is_empty()).map(|segment| segment.name.clone());
+    job.segments.retain(|segment| segment.key.is_empty() || Some(&segment.name) == keyed.as_ref());
     let mut needed = BTreeMap::new();
     for day in Span::ending(job.since, 7).days().chain(month_ends) {
-        for recipe in Sheet::new(job, day, job.segments.first().map(|_| 0)).recipes {
-            let needs = recipe.fallback.unwrap_or(recipe.measure).needs;
+        for recipe in job.recipes(day) {
+            // Undated keys and first days do not age.
+            let needs = recipe.fallback.unwrap_or(recipe.measure).needs.into_iter();
             let oldest =
-                needs.iter().filter(|need| need.evidence != Evidence::FirstDays).map(|need| need.span.first).min();
+                needs.filter(|need| matches!(need.evidence, Evidence::Daily(_))).map(|need| need.span.first).min();
             let days = Span::new(oldest.unwrap_or(day), day).len() + i32::from(job.lookback_days) + 1;
             let Label { metric, period, cohort, .. } = recipe.label;
             let most = needed.entry((metric, period, cohort)).or_insert(0);

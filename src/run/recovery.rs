@@ -5,7 +5,7 @@ use super::Request;
 use super::agenda::Agenda;
 use crate::compute::engine::StoredBlocks;
 use crate::compute::source::Knowledge;
-use crate::model::calendar::{Day, Unit, list_days};
+use crate::model::calendar::{Day, list_days};
 use crate::model::error::{Error, Result};
 use crate::model::figure::{Label, Metric, Period};
 use crate::model::job::{Family, Job};
@@ -42,13 +42,14 @@ impl Agenda {
     fn rebuild_record(&mut self, job: &Job, day: Day, published: &Published) {
         let daily = |metric| published.values.get(&Label::new(metric, Period::DAY));
         let record = self.ledger.day_mut(day);
-        let is_gap = daily(Metric::Active).is_none() && job.metrics.periods.contains(&Unit::Day);
+        let is_gap = daily(Metric::ACTIVE).is_none()
+            && job.metrics.labels().any(|label| label == Label::new(Metric::ACTIVE, Period::DAY));
         record.outcome = Some(if is_gap { Knowledge::Unknown } else { Knowledge::Known });
         if is_gap {
             return;
         }
-        record.reading = Some(Reading { keys: 1, users: daily(Metric::Active).map_or(1, |value| value.users) });
-        if daily(Metric::New).is_some() {
+        record.reading = Some(Reading { keys: 1, users: daily(Metric::ACTIVE).map_or(1, |value| value.users) });
+        if daily(Metric::NEW).is_some() {
             record.first_days = Some(Knowledge::Known);
         }
         let is_dated = |family: &Family| job.input(*family, day).day.is_some();

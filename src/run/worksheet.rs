@@ -9,7 +9,8 @@ use crate::model::calendar::Day;
 use crate::model::error::{Error, Result};
 use crate::model::figure::{Label, Value};
 use crate::model::job::{Input, Job};
-use crate::model::metric::{Measure, Need, Sheet};
+use crate::model::metric::Measure;
+use crate::model::set::{Need, Set};
 use crate::results::Ledger;
 
 struct PlannedMeasure {
@@ -20,7 +21,6 @@ struct PlannedMeasure {
 
 struct PlannedFigure {
     label: Label,
-    segment: Option<usize>,
     reads_first_days: bool,
     measure: Option<PlannedMeasure>,
     fallback: Option<PlannedMeasure>,
@@ -56,37 +56,37 @@ impl Worksheet {
     pub fn new(job: &Job, batch: &Batch, coverage: &Coverage, ledger: &Ledger) -> Self {
         let readable = coverage.readable();
         let days = batch.activity_days().filter(|day| readable.binary_search(&Input::activity(*day)).is_ok());
-        let mut planner = Planner::new(job, readable.clone());
+        let mut planner = Planner::new(job, readable.clone(), days.clone().collect());
         let (mut figures, mut identities) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         let mut raw_users = Vec::new();
         let mut days = days.peekable();
-        for sheet in batch.due.iter().flat_map(|day| Sheet::all(job, *day)) {
-            let Sheet { day, segment, recipes, .. } = sheet;
+        for &day in &batch.due {
             // Counting each day next to its first use keeps few bitmaps in cache at once.
             while let Some(day) = days.next_if(|earlier| *earlier <= day) {
                 raw_users.push((day, planner.count_raw(day)));
             }
-            let mut plan = |Measure { users, base, needs }| {
-                coverage.trust(ledger, segment, &needs)?;
-                let (users, base) = (planner.count(segment, &users), base.map(|base| planner.count(segment, &base)));
-                Some(PlannedMeasure { users, base, needs })
-            };
-            figures.entry(day).or_default().extend(recipes.into_iter().map(|recipe| PlannedFigure {
-                label: recipe.label,
-                segment,
-                reads_first_days: recipe.measure.users.reads_first_days(),
-                measure: plan(recipe.measure),
-                fallback: recipe.fallback.and_then(&mut plan),
-            }));
-            identities.extend(sheet.identities.iter().map(|identity| PlannedIdentity {
-                law: identity.law,
-                day,
-                total: planner.count(segment, &identity.total),
-                parts: identity.parts.iter().map(|part| planner.count(segment, part)).collect(),
-            }));
+            for recipe in job.recipes(day) {
+                let date = recipe.measure.date;
+                let reads_first_days = recipe.measure.sets().any(Set::reads_first_days);
+                let mut plan = |Measure { date, users, base, needs }| {
+                    coverage.trust(ledger, &needs)?;
+                    let (users, base) = (planner.count(&users, date), base.map(|base| planner.count(&base, date)));
+                    Some(PlannedMeasure { users, base, needs })
+                };
+                let (measure, fallback) = (plan(recipe.measure), recipe.fallback.and_then(&mut plan));
+                let figure = PlannedFigure { label: recipe.label, reads_first_days, measure, fallback };
+                figures.entry(day).or_default().push(figure);
+                identities.extend(recipe.identity.map(|identity| PlannedIdentity {
+                    law: identity.law,
+                    day,
+                    total: planner.count(&identity.total, date),
+                    parts: identity.parts.iter().map(|part| planner.count(part, date)).collect(),
+                }));
+            }
         }
         raw_users.extend(days.map(|day| (day, planner.count_raw(day))));
-        Self { plan: planner.finish(), raw_users, figures, identities }
+        let plan = if job.keeps_first_days() { planner.finish_with_first_days() } else { planner.finish() };
+        Self { plan, raw_users, figures, identities }
     }
 
     /// Each readable day's users before `exclude`.
@@ -117,7 +117,7 @@ impl Worksheet {
         self.figures.get(&day).into_iter().flatten().map(move |figure| {
             let value = |measure: &Option<PlannedMeasure>| {
                 let PlannedMeasure { users, base, needs } = measure.as_ref()?;
-                let Trust { partial, damaged } = coverage.trust(ledger, figure.segment, needs)?;
+                let Trust { partial, damaged } = coverage.trust(ledger, needs)?;
                 let count = |ticket| self.plan.count(counts, ticket);
                 Some((Value { users: count(*users), base: base.map(count), partial }, damaged))
             };

@@ -41,7 +41,7 @@ impl Members<'_> {
         namer: &mut Namer,
         mut emit: impl FnMut(&str) -> Result<()> + Send,
     ) -> Result<()> {
-        let Subject { job, segment, recipe, .. } = self.subject;
+        let Subject { job, recipe, .. } = self.subject;
         let (published, mut ledger) = (self.published()?, self.results.ledger()?);
         let mut coverage = self.subject.survey(source, &ledger)?;
         namer.places = source.places();
@@ -49,14 +49,14 @@ impl Members<'_> {
         if self.is_damaged(measure, &coverage, &ledger) {
             measure = recipe.fallback.as_ref().unwrap_or(measure);
         }
-        let count = measure.base.as_ref().filter(|_| self.side == Side::Base).unwrap_or(&measure.users);
+        let set = measure.base.as_ref().filter(|_| self.side == Side::Base).unwrap_or(&measure.users);
 
         let readable = coverage.readable();
-        let mut planner = Planner::new(job, readable.clone());
         let days = readable.iter().filter_map(|input| input.day.filter(|day| *input == Input::activity(*day)));
+        let mut planner = Planner::new(job, readable.clone(), days.clone().collect());
         let raw_users: Vec<_> = days.map(|day| (day, planner.count_raw(day))).collect();
-        let ticket = planner.count(*segment, count);
-        let plan = planner.finish_with_members(*segment, count);
+        let ticket = planner.count(set, measure.date);
+        let plan = planner.finish_with_members(set, measure.date);
         if plan.reads_first_days() && ledger.has_first_days() && self.results.list()?.is_empty() {
             return Err(self.results.first_days_lost(None));
         }
@@ -65,7 +65,7 @@ impl Members<'_> {
         coverage.record(&mut ledger, raw_users.into_iter().map(|(day, raw)| (day, plan.count(&counts, raw))));
         let found = plan.count(&counts, ticket);
         let lost = self.is_damaged(measure, &coverage, &ledger).then(|| lost_keys(job, &coverage, &ledger));
-        self.vouch(published, found, lost.flatten())?;
+        self.confirm(published, found, lost.flatten())?;
 
         let recounts = self.fold(&plan, &coverage, source, |blocks| {
             blocks.into_iter().try_for_each(|(block, bits)| namer.ids(block, &bits)?.iter().try_for_each(|id| emit(id)))
@@ -92,10 +92,10 @@ impl Members<'_> {
     }
 
     fn is_damaged(&self, measure: &Measure, coverage: &Coverage, ledger: &Ledger) -> bool {
-        coverage.trust(ledger, self.subject.segment, &measure.needs).is_none_or(|trust| trust.damaged)
+        coverage.trust(ledger, &measure.needs).is_none_or(|trust| trust.damaged)
     }
 
-    fn vouch(&self, published: u64, found: u64, lost: Option<String>) -> Result<()> {
+    fn confirm(&self, published: u64, found: u64, lost: Option<String>) -> Result<()> {
         let is_partial = self.subject.published.as_ref().is_some_and(|figure| figure.value.partial);
         let difference = format!("they now give {}, and {} was published", counted(found, "user"), grouped(published));
         let doubt = match lost {

@@ -1,6 +1,5 @@
 //! Where a figure comes from: its definition, its keys, and the users that it counts. Nothing is written.
 
-mod definition;
 mod ids;
 mod members;
 mod question;
@@ -11,20 +10,20 @@ use serde::Serialize;
 pub use self::ids::Namer;
 pub use self::members::{Members, Side};
 pub use self::question::Question;
+use super::words::Wording;
 use crate::compute::source::Source;
 use crate::model::calendar::Day;
 use crate::model::error::Result;
 use crate::model::figure::Figure;
 use crate::model::job::{Family, Input, Job};
-use crate::model::metric::{Evidence, Measure, Recipe};
+use crate::model::metric::{Measure, Recipe};
+use crate::model::set::Evidence;
 use crate::results::{Ledger, Results, field_name};
 use crate::run::{self, Batch, Coverage, Knowledge};
 
 /// The one figure that a question is about.
 pub struct Subject {
-    /// With this figure's metric in place of its own.
     job: Job,
-    segment: Option<usize>,
     recipe: Recipe,
     date: Day,
     published: Option<Figure>,
@@ -68,8 +67,7 @@ enum State {
 
 impl Subject {
     fn survey(&self, source: &mut dyn Source, ledger: &Ledger) -> Result<Coverage<'_>> {
-        let needs = self.recipe.measure.needs.iter().map(|need| (self.segment, *need));
-        let batch = Batch::reading(&self.job, needs);
+        let batch = Batch::reading(&self.job, self.recipe.measure.needs.iter().copied());
         run::discover(&self.job, source, std::slice::from_ref(&batch))?;
         Coverage::survey(&self.job, source, ledger, &batch)
     }
@@ -84,11 +82,13 @@ impl Subject {
             keys_now: coverage.listings[input].keys,
             state: State::of(*input, &coverage, &ledger),
         };
+        let segment = job.segments.iter().find(|segment| Some(&segment.name) == recipe.label.segment.as_ref());
+        let wording = Wording { job, segment: segment.map(|segment| &segment.set), date: Some(*date) };
         Ok(Explanation {
             name: self.to_string(),
             figure: self.published.clone(),
-            users: definition::in_words(job, &recipe.measure.users),
-            base: recipe.measure.base.as_ref().map(|base| definition::in_words(job, base)),
+            users: wording.users(&recipe.measure.users),
+            base: recipe.measure.base.as_ref().map(|base| wording.users(base)),
             notes: self.notes(results),
             hash: results.key(recipe.label.last_day(*date)),
             field: field_name(&recipe.label),

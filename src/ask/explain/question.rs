@@ -2,15 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use chrono::Datelike;
-
 use super::Subject;
-use crate::model::calendar::{Day, Span, Unit};
+use crate::model::calendar::{Day, Span};
 use crate::model::error::{Error, Result};
 use crate::model::figure::{Figure, Label, Metric, Offset, Period};
 use crate::model::filter::Filter;
-use crate::model::job::{Cohort, Job};
-use crate::model::metric::Sheet;
+use crate::model::job::Job;
 use crate::results::Results;
 
 /// Days asked for at once, in the search for a label's newest figure.
@@ -19,7 +16,7 @@ const DAYS_A_LOOK_BACK: usize = 8;
 /// What is left out is taken from the job, where that leaves one choice.
 #[derive(Debug, Clone, clap::Args)]
 pub struct Question {
-    /// active, stickiness, retention, new, retained, resurrected, churned, quick_ratio, streak or days_active
+    #[arg(help = format!("{}, or a custom metric", crate::model::metric::names()))]
     metric: Metric,
     /// The figure's date, or any day of its week or month [default: the newest published]
     #[arg(long, value_name = "DAY")]
@@ -40,30 +37,26 @@ pub struct Question {
 
 impl Question {
     pub fn subject(&self, job: &Job, results: &Results) -> Result<Subject> {
-        let names = Filter { segment: self.segment.clone(), cohort: self.cohort.clone(), ..Filter::default() };
-        // A segment or cohort that has left the job file has no keys to show.
-        let Filter { segment, cohort, .. } = names.checked(job, [])?;
-        let segment = job.segments.iter().position(|named| Some(&named.name) == segment.as_ref());
-        let label = Self { cohort, ..self.clone() }.label(job, segment, results)?;
+        let (metric, segment, cohort) = (vec![self.metric.clone()], self.segment.clone(), self.cohort.clone());
+        // A name that has left the job file has no keys to show.
+        let mut names = Filter { metric, segment, cohort, ..Filter::default() }.checked(job, [])?;
+        let (metric, segment) = (names.metric.remove(0), names.segment.filter(|name| !name.is_empty()));
+        let label = Self { metric, cohort: names.cohort, ..self.clone() }.label(job, segment, results)?;
         let (date, published) = self.find(job, &label, results)?;
-
-        let job = asking_only_for(job, &label, date)?;
-        let recipes = Sheet::new(&job, label.last_day(date), segment).recipes;
-        let recipe = recipes.into_iter().find(|recipe| recipe.label == label);
-        let recipe = recipe.ok_or_else(|| Error::bug(format!("{label:?} has no recipe")))?;
-        Ok(Subject { job, segment, recipe, date, published })
+        let recipe = job.recipe(&label, label.last_day(date)).ok_or_else(|| {
+            let name = label.cohort.as_deref().unwrap_or(label.metric.name());
+            Error::invalid(format!("{name:?} has left the job file, so its keys are not known"))
+        })?;
+        Ok(Subject { job: job.clone(), recipe, date, published })
     }
 
-    fn label(&self, job: &Job, segment: Option<usize>, results: &Results) -> Result<Label> {
-        let closing_days = Unit::ALL.map(|unit| unit.period_of(job.since, job.metrics.week_start).last);
-        let recipes = closing_days.into_iter().flat_map(|day| Sheet::new(job, day, segment).recipes);
-        let mut labels: BTreeSet<_> = recipes.map(|recipe| recipe.label).collect();
+    fn label(&self, job: &Job, segment: Option<String>, results: &Results) -> Result<Label> {
+        let mut labels: BTreeSet<_> = job.metrics.labels().map(|it| Label { segment: segment.clone(), ..it }).collect();
         self.choose(&labels).or_else(|_| {
             // A metric that has left the job file stays published.
-            let name = segment.map(|at| &job.segments[at].name);
             results.figures(Span::ALL, |figures| {
                 let published = figures.into_iter().map(|figure| figure.label);
-                labels.extend(published.filter(|label| label.segment.as_ref() == name));
+                labels.extend(published.filter(|label| label.segment == segment));
                 Ok(())
             })?;
             self.choose(&labels)
@@ -126,28 +119,4 @@ fn narrow<T: Ord + ToString>(
         }
     };
     Err(Error::invalid(problem))
-}
-
-/// The job with metrics that describe `label`, whether or not its file still asks for that.
-fn asking_only_for(job: &Job, label: &Label, date: Day) -> Result<Job> {
-    let (units, windows) = match label.period {
-        Period::Calendar(unit) => (vec![unit], vec![]),
-        Period::Rolling(days) => (vec![], vec![days]),
-    };
-    let cohorts = [Cohort::Active, Cohort::New].into_iter().chain((0..job.cohorts.len()).map(Cohort::Named));
-    let cohorts: Vec<_> = cohorts.filter(|cohort| Some(job.cohort_name(*cohort)) == label.cohort.as_deref()).collect();
-    if let (Some(name), []) = (&label.cohort, &cohorts[..]) {
-        return Err(Error::invalid(format!("the cohort {name:?} has left the job file, so its keys are not known")));
-    }
-    let metrics = crate::model::job::Metrics {
-        week_start: date.date().weekday(),
-        streaks: label.offset.filter(|_| label.metric == Metric::Streak).map(|days| days.n).into_iter().collect(),
-        days_active: if label.metric == Metric::DaysActive { windows.clone() } else { vec![] },
-        retention_cohorts: cohorts,
-        retention_offsets: units.iter().copied().zip(label.offset).collect(),
-        rolling: windows,
-        periods: units.clone(),
-        lifecycle: units,
-    };
-    Ok(Job { metrics, ..job.clone() })
 }

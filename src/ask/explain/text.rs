@@ -3,7 +3,8 @@
 use std::fmt;
 
 use super::{Explanation, InputState, State, Subject};
-use crate::model::figure::{Figure, Metric, Period, Status};
+use crate::model::figure::{Figure, Period, Status};
+use crate::model::metric::Shown;
 use crate::model::words::{counted, grouped};
 
 /// `retention, week of 2025-01-06, cohort new, n = 1, segment ios`.
@@ -47,7 +48,7 @@ impl Explanation {
 fn value(Figure { label, value, status, .. }: &Figure) -> String {
     let share = match (value.base.map(grouped), value.rate()) {
         (None, _) => String::new(),
-        (Some(base), Some(ratio)) if label.metric == Metric::QuickRatio => format!(" to {base} ({ratio:.2})"),
+        (Some(base), Some(ratio)) if label.metric.shown() == Shown::Ratio => format!(" to {base} ({ratio:.2})"),
         (Some(base), Some(rate)) => format!(" of {base} ({:.1}%)", 100.0 * rate),
         (Some(base), None) => format!(" of {base}"),
     };

@@ -2,7 +2,9 @@
 
 use crate::compute::bits::{self, Block, Kernel, Operation};
 use crate::compute::plan::{Plan, Product, Register, Step};
-use crate::model::first_days::{self, Planes};
+use crate::model::first_days::{self, BlockId, Planes};
+
+static EVERYONE: [u8; bits::BLOCK_BYTES] = [u8::MAX; bits::BLOCK_BYTES];
 
 /// One thread's registers and counts.
 pub struct Machine<'a> {
@@ -31,7 +33,13 @@ impl<'a> Machine<'a> {
 
     /// `input` gives the bytes of each piece of an input, none longer than `len`. Returns the plan's
     /// product, if this block has one.
-    pub fn fold<'b, I>(&mut self, len: usize, input: impl Fn(usize) -> I, planes: &Planes) -> Option<Vec<u8>>
+    pub fn fold<'b, I>(
+        &mut self,
+        block: BlockId,
+        len: usize,
+        input: impl Fn(usize) -> I,
+        planes: &Planes,
+    ) -> Option<Vec<u8>>
     where
         I: Iterator<Item = &'b [u8]>,
     {
@@ -46,6 +54,9 @@ impl<'a> Machine<'a> {
                     }
                 }
                 Step::Plane { to, plane } => self.load(to, std::iter::once(planes[usize::from(plane)])),
+                Step::Shard { to, shard } => {
+                    self.load(to, (shard == block.shard).then_some(&EVERYONE[..len]).into_iter())
+                }
                 Step::Combine { operation, to, a, b } => self.combine(operation, to as usize, a as usize, b as usize),
                 Step::Count { slot, a, b } => {
                     let (a, b) = (a as usize, b as usize);

@@ -106,7 +106,7 @@ impl Work<'_> {
             let own = &machines[rayon::current_thread_index().unwrap_or(0) % machines.len()];
             let mut machine = own.lock().unwrap_or_else(PoisonError::into_inner);
             let machine = machine.get_or_insert_with(|| Machine::new(self.plan, self.tuning.kernel));
-            Ok(machine.fold(len, |input| pieces(input..input + 1), &planes).map(|product| (id, product)))
+            Ok(machine.fold(id, len, |input| pieces(input..input + 1), &planes).map(|product| (id, product)))
         };
         blocks.into_par_iter().map(fold_block).filter_map(Result::transpose).collect()
     }

@@ -16,6 +16,7 @@ pub type Register = u32;
 pub enum Step {
     Input { to: Register, input: u32 },
     Plane { to: Register, plane: u8 },
+    Shard { to: Register, shard: u64 },
     Combine { operation: Operation, to: Register, a: Register, b: Register },
     Count { slot: u32, a: Register, b: Register },
 }
@@ -60,6 +61,7 @@ impl Program {
                 Gate::Empty => None,
                 Gate::Input(input) => Some(Step::Input { to, input }),
                 Gate::Plane(plane) => Some(Step::Plane { to, plane }),
+                Gate::Shard(shard) => Some(Step::Shard { to, shard }),
                 Gate::Combine(operation, a, b) => {
                     Some(Step::Combine { operation, to, a: program.place(a), b: program.place(b) })
                 }

@@ -24,10 +24,20 @@ impl Counter {
         }
     }
 
-    /// The users of `among` at `value`.
-    pub fn equals(&self, circuit: &mut Circuit, among: Node, value: u16) -> Node {
+    /// `value` is not zero, and fits the counter.
+    pub fn equals(&self, circuit: &mut Circuit, value: u16) -> Node {
         let planes = self.0.iter().enumerate();
+        let among = self.0[value.trailing_zeros() as usize];
         planes.fold(among, |users, (bit, plane)| circuit.select(users, *plane, value >> bit & 1 == 1))
+    }
+
+    /// `value` is not zero, and fits the counter.
+    pub fn at_least(&self, circuit: &mut Circuit, value: u16) -> Node {
+        let lowest = value.trailing_zeros() as usize;
+        self.0.iter().enumerate().skip(lowest).fold(self.0[lowest], |users, (bit, plane)| match value >> bit & 1 {
+            1 => circuit.and(users, *plane),
+            _ => circuit.or(users, *plane),
+        })
     }
 
     /// Two sets whose intersection is the users who have at least the bits of `mask`, which is not zero.
@@ -68,6 +78,9 @@ impl FirstDays {
     /// Each user's earlier day of the two, and the users for whom that is `other`'s.
     pub fn minimum(self, circuit: &mut Circuit, other: Self) -> (Self, Node) {
         let (mut own, other) = (self.0, other.0);
+        if other[SEEN] == EMPTY {
+            return (self, EMPTY);
+        }
         let mut earlier = EMPTY;
         for bit in 0..DAY_BITS {
             let differs = circuit.xor(own[bit], other[bit]);

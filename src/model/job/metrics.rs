@@ -5,67 +5,39 @@ use chrono::Weekday;
 use super::Named;
 use super::table::{Checked, Field, Table};
 use crate::model::calendar::Unit;
-use crate::model::figure::Offset;
+use crate::model::metric::{MAX_REACH_DAYS, Metrics, Offset, Period, SETTINGS, Setting, Takes};
 
-/// Ten years: how far a rolling window, a streak or a retention offset may reach.
-const MAX_REACH_DAYS: u16 = 3660;
-/// A histogram has a figure for every day of its window.
-const MAX_HISTOGRAM_DAYS: u16 = 366;
+const OTHER_KEYS: [&str; 2] = ["week_start", "retention"];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Cohort {
-    Active,
-    New,
-    /// An index into the job's cohorts.
-    Named(usize),
+pub(super) const KEYS: [&str; SETTINGS.len() + OTHER_KEYS.len()] = {
+    let (mut keys, mut at) = ([""; SETTINGS.len() + OTHER_KEYS.len()], 0);
+    while at < keys.len() {
+        keys[at] = if at < SETTINGS.len() { SETTINGS[at].key } else { OTHER_KEYS[at - SETTINGS.len()] };
+        at += 1;
+    }
+    keys
+};
+
+pub(super) fn read(table: &Table, cohorts: &[Named]) -> Checked<Metrics> {
+    let retention = table.table("retention")?;
+    Ok(Metrics {
+        lists: SETTINGS.iter().map(|setting| Ok((setting.key, list(table, setting)?))).collect::<Checked<_>>()?,
+        week_start: table.optional("week_start", weekday)?.unwrap_or(Weekday::Mon),
+        retention_cohorts: retention_cohorts(&retention, cohorts)?,
+        retention_offsets: retention_offsets(&retention)?,
+        custom: Vec::new(),
+    })
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Metrics {
-    pub periods: Vec<Unit>,
-    pub rolling: Vec<u16>,
-    pub week_start: Weekday,
-    pub lifecycle: Vec<Unit>,
-    pub streaks: Vec<u16>,
-    pub days_active: Vec<u16>,
-    pub retention_cohorts: Vec<Cohort>,
-    pub retention_offsets: Vec<(Unit, Offset)>,
-}
-
-impl Metrics {
-    pub fn need_first_days(&self) -> bool {
-        let new_cohorts = self.retention_cohorts.contains(&Cohort::New) && !self.retention_offsets.is_empty();
-        new_cohorts || !self.lifecycle.is_empty()
-    }
-
-    pub(super) fn figures_a_day(&self) -> usize {
-        let histograms: usize = self.days_active.iter().map(|days| usize::from(*days)).sum();
-        let retention = self.retention_cohorts.len() * self.retention_offsets.len();
-        let others = self.periods.len() + 2 * self.rolling.len() + 5 * self.lifecycle.len() + self.streaks.len();
-        histograms + retention + others
-    }
-
-    pub(super) fn read(table: &Table, cohorts: &[Named]) -> Checked<Self> {
-        let units = |key| {
-            let unit = |field: &Field| field.choice(&Unit::ALL.map(|unit| (unit.name(), unit)));
-            Ok(table.optional(key, |field| field.list(unit))?.unwrap_or(Unit::ALL.into()))
-        };
-        let lengths = |key, most: u16, default: &[u16]| {
-            let lengths = table.optional(key, |field| field.list(|item| item.number(1..=most)))?;
-            Ok(lengths.unwrap_or(default.into()))
-        };
-        let retention = table.table("retention")?;
-        Ok(Self {
-            periods: units("periods")?,
-            rolling: lengths("rolling", MAX_REACH_DAYS, &[7, 28, 30])?,
-            week_start: table.optional("week_start", weekday)?.unwrap_or(Weekday::Mon),
-            lifecycle: units("lifecycle")?,
-            streaks: lengths("streaks", MAX_REACH_DAYS, &[3, 7, 30])?,
-            days_active: lengths("days_active", MAX_HISTOGRAM_DAYS, &[7, 28])?,
-            retention_cohorts: retention_cohorts(&retention, cohorts)?,
-            retention_offsets: retention_offsets(&retention)?,
-        })
-    }
+fn list(table: &Table, setting: &Setting) -> Checked<Vec<Period>> {
+    let item = |field: &Field| match setting.takes {
+        Takes::Units => field.choice(&Unit::ALL.map(|unit| (unit.name(), Period::Calendar(unit)))),
+        Takes::Days { most, .. } => field.number(1..=most).map(Period::Rolling),
+    };
+    Ok(table.optional(setting.key, |field| field.list(item))?.unwrap_or_else(|| match setting.takes {
+        Takes::Units => Unit::ALL.map(Period::Calendar).into(),
+        Takes::Days { default, .. } => default.iter().copied().map(Period::Rolling).collect(),
+    }))
 }
 
 fn weekday(field: &Field) -> Checked<Weekday> {
@@ -83,11 +55,11 @@ fn weekday(field: &Field) -> Checked<Weekday> {
     })
 }
 
-fn retention_cohorts(table: &Table, named: &[Named]) -> Checked<Vec<Cohort>> {
-    let mut choices = vec![("active", Cohort::Active), ("new", Cohort::New)];
-    choices.extend(named.iter().enumerate().map(|(at, cohort)| (cohort.name.as_str(), Cohort::Named(at))));
+fn retention_cohorts(table: &Table, named: &[Named]) -> Checked<Vec<String>> {
+    let names = ["active", "new"].into_iter().chain(named.iter().map(|cohort| cohort.name.as_str()));
+    let choices: Vec<_> = names.map(|name| (name, name.to_owned())).collect();
     let listed = table.optional("cohorts", |field| field.list(|item| item.choice(&choices)))?;
-    Ok(listed.unwrap_or(vec![Cohort::Active, Cohort::New]))
+    Ok(listed.unwrap_or(vec!["active".into(), "new".into()]))
 }
 
 fn retention_offsets(table: &Table) -> Checked<Vec<(Unit, Offset)>> {

@@ -9,6 +9,7 @@ mod lifetime;
 mod metrics;
 mod off_peak;
 mod presence;
+mod recipes;
 mod seating;
 mod source;
 mod table;
@@ -26,7 +27,6 @@ pub use self::cron::Cron;
 pub use self::endpoint::{Endpoint, Secret};
 pub use self::key_encoding::KeyEncoding;
 pub use self::lifetime::Lifetime;
-pub use self::metrics::{Cohort, Metrics};
 pub use self::off_peak::OffPeak;
 pub use self::presence::PresenceSettings;
 pub use self::seating::{MAX_KEY_BITS, Seat, Seating, USE_MAPPED_IDS, check_mapped_id};
@@ -35,6 +35,9 @@ use self::table::{Checked, Complaint, Field, Schema, Table};
 pub use self::template::{KeyPattern, Template, UserPattern, escape_glob};
 use crate::model::calendar::Day;
 use crate::model::error::{Error, Result};
+pub use crate::model::input::{Family, Input};
+use crate::model::metric::Metrics;
+use crate::model::set::{Name, Set};
 use crate::model::zone::Zone;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -51,44 +54,24 @@ const SCHEMA: Schema = &[
         "ids", "id_map", "shard_by", "shard_size", "ttl_days", "first_bit", "epoch",
     ]),
     ("summary", &["url", "cluster", "sentinel", "sentinel_password", "ca_file", "cert_file", "key_file"]),
-    ("metrics", &["periods", "rolling", "week_start", "lifecycle", "streaks", "days_active", "retention"]),
+    ("metrics", &metrics::KEYS),
     ("metrics.retention", &["cohorts", "day", "week", "month"]),
     ("presence", &["key", "states", "bits"]),
     ("schedule", &["cron", "window"]),
 ];
 
-/// A cohort or a segment.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Named {
     pub name: String,
     pub key: Vec<Template>,
 }
 
-/// One family of bitmaps that a job reads.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Family {
-    Activity,
-    Exclude,
-    /// An index into the job's cohorts.
-    Cohort(usize),
-    /// An index into the job's segments.
-    Segment(usize),
-}
-
-/// One bitmap over all users: the OR of a family's keys for a day, shard by shard.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Input {
-    pub family: Family,
-    /// `None` when the family's keys have no date.
-    pub day: Option<Day>,
-}
-
-impl Input {
-    pub const EXCLUDE: Self = Self { family: Family::Exclude, day: None };
-
-    pub fn activity(day: Day) -> Self {
-        Self { family: Family::Activity, day: Some(day) }
-    }
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Segment {
+    pub name: String,
+    /// Empty for one that is an expression.
+    pub key: Vec<Template>,
+    pub set: Set,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -101,7 +84,7 @@ pub struct Job {
     pub summary: Endpoint,
     pub metrics: Metrics,
     pub cohorts: Vec<Named>,
-    pub segments: Vec<Named>,
+    pub segments: Vec<Segment>,
     pub cron: Option<Cron>,
     pub window: Option<OffPeak>,
     pub presence: Option<PresenceSettings>,
@@ -143,31 +126,30 @@ impl Job {
         }
         source_table.optional("exclude", |field| source.check_companion(field))?;
         let schedule = root.table("schedule")?;
-        let job = Self {
+        let mut job = Self {
             name,
             since,
             timezone: root.optional("timezone", Field::parsed)?.unwrap_or(Zone::UTC),
             lookback_days: root.optional("lookback_days", |field| field.number(0..=366))?.unwrap_or(2),
             summary: Endpoint::read(&root.table("summary")?, Some(&source.endpoint), folder)?,
-            metrics: Metrics::read(&root.table("metrics")?, &cohorts)?,
-            segments: named(&root.table("segments")?, source.shards, &[])?,
+            metrics: metrics::read(&root.table("metrics")?, &cohorts)?,
+            segments: Vec::new(),
             cron: schedule.optional("cron", Field::parsed)?,
             window: schedule.optional("window", Field::parsed)?,
             presence: root.optional("presence", |_| PresenceSettings::read(&root.table("presence")?, source.shards))?,
             source,
             cohorts,
         };
+        for Named { name, key } in named(&root.table("segments")?, job.source.shards, &[])? {
+            let set = job.set_of(Family::Segment(job.segments.len()), &key);
+            job.segments.push(Segment { name, key, set });
+        }
         let figures = job.figures_a_day();
         match root.get("metrics").or(root.get("segments")) {
             Some(field) if figures > MAX_FIGURES_A_DAY => Err(field
                 .complaint(format!("the job asks for {figures} figures a day, and the limit is {MAX_FIGURES_A_DAY}"))),
             _ => Ok(job),
         }
-    }
-
-    /// The most figures that one day can have.
-    pub fn figures_a_day(&self) -> usize {
-        self.metrics.figures_a_day() * (1 + self.segments.len())
     }
 
     pub fn last_closed_day(&self, now: DateTime<Utc>) -> Day {
@@ -200,9 +182,16 @@ impl Job {
 
     /// The bitmap that stands for `family` on `day`.
     pub fn input(&self, family: Family, day: Day) -> Input {
-        let is_dated = |template: &Template| template.is_dated() || self.counts_from_epoch(family, template);
-        let dated = self.templates(family).iter().any(is_dated);
-        Input { family, day: dated.then_some(day) }
+        Input { family, day: self.is_dated(family, self.templates(family)).then_some(day) }
+    }
+
+    fn is_dated(&self, family: Family, templates: &[Template]) -> bool {
+        templates.iter().any(|template| template.is_dated() || self.counts_from_epoch(family, template))
+    }
+
+    /// The users in a family's keys.
+    fn set_of(&self, family: Family, templates: &[Template]) -> Set {
+        Set::Name(if self.is_dated(family, templates) { Name::Daily(family) } else { Name::Undated(family) })
     }
 
     /// An undated `{user}` key is otherwise a mark, which says something of its user by existing.
@@ -222,14 +211,6 @@ impl Job {
         match (self.source.calendars, pattern.shard_width) {
             (Some(_), Some(_)) => format!("{}{{user}}{}", pattern.prefix, pattern.suffix),
             _ => pattern.to_string(),
-        }
-    }
-
-    pub fn cohort_name(&self, cohort: Cohort) -> &str {
-        match cohort {
-            Cohort::Active => "active",
-            Cohort::New => "new",
-            Cohort::Named(at) => &self.cohorts[at].name,
         }
     }
 }

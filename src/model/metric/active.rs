@@ -1,22 +1,28 @@
 //! Active users and stickiness.
 
-use super::{Count, Need, Sheet};
+use super::definition::{Definition, Formula, Shown};
+use super::{MAX_REACH_DAYS, Metric, Setting, Takes};
 use crate::model::calendar::Span;
-use crate::model::figure::{Label, Metric, Period};
-use crate::model::job::Job;
 
-pub fn describe(job: &Job, sheet: &mut Sheet) {
-    for &unit in &job.metrics.periods {
-        if let Some(period) = sheet.closing(job, unit) {
-            let label = Label::new(Metric::Active, Period::Calendar(unit));
-            sheet.add(label, Count::active(period), None, vec![Need::activity(period)]);
-        }
-    }
-    for &days in &job.metrics.rolling {
-        let (window, last_day) = (Span::ending(sheet.day, days), Span::day(sheet.day));
-        let label = |metric| Label::new(metric, Period::Rolling(days));
-        sheet.add(label(Metric::Active), Count::active(window), None, vec![Need::activity(window)]);
-        let needs = vec![Need::activity(window), Need::activity(last_day)];
-        sheet.add(label(Metric::Stickiness), Count::active(last_day), Some(Count::active(window)), needs);
-    }
+pub const PERIODS: Setting = Setting { key: "periods", takes: Takes::Units };
+pub const ROLLING: Setting =
+    Setting { key: "rolling", takes: Takes::Days { most: MAX_REACH_DAYS, default: &[7, 28, 30] } };
+
+pub const ACTIVE: Definition = Definition {
+    name: "active",
+    shown: Shown::Users,
+    labels: |metric, settings| settings.each(metric, &[PERIODS, ROLLING]),
+    formula: |figure| Formula::count(figure.active_in(0)),
+};
+
+pub const STICKINESS: Definition = Definition {
+    name: "stickiness",
+    shown: Shown::Share,
+    labels: |metric, settings| settings.each(metric, &[ROLLING]),
+    formula: |figure| Formula::share(figure.active().during(Span::day(figure.date)), figure.active_in(0)),
+};
+
+impl Metric {
+    pub const ACTIVE: Self = Self::named("active");
+    pub const STICKINESS: Self = Self::named("stickiness");
 }

@@ -1,54 +1,60 @@
 //! Growth accounting: where each period's actives came from, and who left.
 
-use super::{Count, Identity, Measure, Need, Recipe, Set, Sheet};
-use crate::model::calendar::{Span, Unit};
-use crate::model::figure::{Label, Metric, Period};
-use crate::model::job::{Cohort, Job};
+use super::definition::{Definition, Formula, Identity, Shown, Subject};
+use super::{Metric, Setting, Takes};
+use crate::model::set::Set;
 
-pub fn describe(job: &Job, sheet: &mut Sheet) {
-    for &unit in &job.metrics.lifecycle {
-        if let Some(period) = sheet.closing(job, unit) {
-            describe_period(sheet, unit, period);
-        }
-    }
+pub const LIFECYCLE: Setting = Setting { key: "lifecycle", takes: Takes::Units };
+
+const fn of_each_period(name: &'static str, shown: Shown, formula: fn(&Subject) -> Formula) -> Definition {
+    Definition { name, shown, labels: |metric, settings| settings.each(metric, &[LIFECYCLE]), formula }
 }
 
-fn describe_period(sheet: &mut Sheet, unit: Unit, period: Span) {
-    let previous = unit.period_from(period.first, -1);
-    let (active, were_active) = (Count::active(period), Count::active(previous));
-    let arrived = active.clone().without(Set::ActiveOnAny(previous));
-    // Being active too keeps the sums right when a user's first bit has since been cleared.
-    let new = active.clone().and(Set::FirstSeenIn(period));
-    let retained = were_active.clone().and(Set::ActiveOnAny(period));
-    let resurrected = arrived.clone().and(Set::FirstSeenBefore(period.first));
-    let churned = were_active.clone().without(Set::ActiveOnAny(period));
+pub const NEW: Definition = of_each_period("new", Shown::Users, |figure| Formula {
+    fallback: figure.segment.is_none().then(|| Set::NEW.during(figure.period(0))),
+    ..Formula::count(new(figure))
+});
 
-    let label = |metric| Label::new(metric, Period::Calendar(unit));
-    let (new_cohort, need) = sheet.cohort(Cohort::New, period);
-    let from_first_days = Measure { users: new_cohort, base: None, needs: vec![need] };
-    sheet.recipes.push(Recipe {
-        label: label(Metric::New),
-        measure: Measure { users: new.clone(), base: None, needs: vec![Need::activity(period)] },
-        fallback: sheet.segment.is_none().then_some(from_first_days),
-    });
-    for (metric, users, base) in [
-        (Metric::Retained, &retained, Some(&were_active)),
-        (Metric::Resurrected, &resurrected, None),
-        (Metric::Churned, &churned, Some(&were_active)),
-        (Metric::QuickRatio, &arrived, Some(&churned)),
-    ] {
-        let needs = vec![Need::activity(period), Need::activity(previous)];
-        sheet.add(label(metric), users.clone(), base.cloned(), needs);
-    }
+pub const RETAINED: Definition =
+    of_each_period("retained", Shown::Users, |figure| Formula::share(retained(figure), figure.active_in(-1)));
 
-    sheet.identities.push(Identity {
-        law: "active = new + retained + resurrected",
-        total: active,
-        parts: vec![new, retained.clone(), resurrected],
-    });
-    sheet.identities.push(Identity {
-        law: "previous active = retained + churned",
-        total: were_active,
-        parts: vec![retained, churned],
-    });
+pub const RESURRECTED: Definition = of_each_period("resurrected", Shown::Users, |figure| {
+    let resurrected = arrived(figure).and(Set::SEEN.during(figure.period(-1)));
+    let parts = vec![new(figure), retained(figure), resurrected.clone()];
+    let identity = Identity { law: "active = new + retained + resurrected", total: figure.active_in(0), parts };
+    Formula { identity: Some(identity), ..Formula::count(resurrected) }
+});
+
+pub const CHURNED: Definition = of_each_period("churned", Shown::Users, |figure| {
+    let parts = vec![retained(figure), churned(figure)];
+    let identity = Identity { law: "previous active = retained + churned", total: figure.active_in(-1), parts };
+    Formula { identity: Some(identity), ..Formula::share(churned(figure), figure.active_in(-1)) }
+});
+
+pub const QUICK_RATIO: Definition =
+    of_each_period("quick_ratio", Shown::Ratio, |figure| Formula::share(arrived(figure), churned(figure)));
+
+/// New to the whole job. Being active too keeps the sums right when a user's first bit has since been cleared.
+pub fn new(figure: &Subject) -> Set {
+    figure.active_in(0).and(Set::NEW.during(figure.period(0)))
+}
+
+fn retained(figure: &Subject) -> Set {
+    figure.active_in(-1).and(figure.active_in(0))
+}
+
+fn arrived(figure: &Subject) -> Set {
+    figure.active_in(0).and_not(figure.active_in(-1))
+}
+
+fn churned(figure: &Subject) -> Set {
+    figure.active_in(-1).and_not(figure.active_in(0))
+}
+
+impl Metric {
+    pub const NEW: Self = Self::named("new");
+    pub const RETAINED: Self = Self::named("retained");
+    pub const RESURRECTED: Self = Self::named("resurrected");
+    pub const CHURNED: Self = Self::named("churned");
+    pub const QUICK_RATIO: Self = Self::named("quick_ratio");
 }

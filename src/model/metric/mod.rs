@@ -1,152 +1,122 @@
-//! Metrics, as descriptions of what to count. Nothing here touches a bitmap.
+//! Metrics, as sets to count. A new one is a file here and a line in `DEFINITIONS`.
 
 mod active;
-mod habit;
+mod custom;
+mod days_active;
+mod definition;
+mod label;
 mod lifecycle;
+mod recipe;
 mod retention;
+mod settings;
+mod streak;
 
-use crate::model::calendar::{Day, Span, Unit};
-use crate::model::figure::Label;
-use crate::model::job::{Cohort, Job};
+use std::str::FromStr;
+use std::sync::Arc;
 
-/// A set of users. Inside a segment, activity and named cohorts are cut down to the segment's users.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Set {
-    ActiveOnAny(Span),
-    ActiveOnEach(Span),
-    /// Active on exactly this many of the span's days, at least one.
-    ActiveOnExactly(Span, u16),
-    /// In a named cohort on any day of the span.
-    InCohort(usize, Span),
-    FirstSeenIn(Span),
-    FirstSeenBefore(Day),
+pub use self::custom::Custom;
+use self::definition::Definition;
+pub use self::definition::Shown;
+pub use self::label::{Label, Offset, Period};
+pub use self::recipe::{Measure, Recipe};
+pub use self::settings::{MAX_REACH_DAYS, Metrics, Setting, Takes};
+use crate::model::words;
+
+/// In the order of reports.
+const DEFINITIONS: &[Definition] = &[
+    active::ACTIVE,
+    active::STICKINESS,
+    retention::RETENTION,
+    lifecycle::NEW,
+    lifecycle::RETAINED,
+    lifecycle::RESURRECTED,
+    lifecycle::CHURNED,
+    lifecycle::QUICK_RATIO,
+    streak::STREAK,
+    days_active::DAYS_ACTIVE,
+];
+
+/// The lists under `[metrics]`.
+pub const SETTINGS: &[Setting] =
+    &[active::PERIODS, active::ROLLING, lifecycle::LIFECYCLE, streak::STREAKS, days_active::WINDOWS];
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Metric {
+    /// An index into `DEFINITIONS`.
+    BuiltIn(usize),
+    /// One under `[metrics.custom]`, which reads up to `days_ahead` days past its figure's date.
+    Custom { name: Arc<str>, days_ahead: u16 },
 }
 
-/// The users in all of some sets and in none of others. There is no bare NOT, because a bitmap's
-/// length is not the population.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Count {
-    pub start: Set,
-    pub also_in: Vec<Set>,
-    pub not_in: Vec<Set>,
-}
-
-impl Count {
-    pub fn reads_first_days(&self) -> bool {
-        let mut sets = std::iter::once(&self.start).chain(&self.also_in).chain(&self.not_in);
-        sets.any(|set| matches!(set, Set::FirstSeenIn(_) | Set::FirstSeenBefore(_)))
-    }
-
-    fn of(start: Set) -> Self {
-        Self { start, also_in: Vec::new(), not_in: Vec::new() }
-    }
-
-    fn active(span: Span) -> Self {
-        Self::of(Set::ActiveOnAny(span))
-    }
-
-    fn and(mut self, set: Set) -> Self {
-        self.also_in.push(set);
-        self
-    }
-
-    fn without(mut self, set: Set) -> Self {
-        self.not_in.push(set);
-        self
-    }
-}
-
-/// Where a figure learns about a day.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Evidence {
-    Activity,
-    Cohort(usize),
-    /// The job's own record of first days, which outlives the keys.
-    FirstDays,
-}
-
-/// A span that must have a known day for a figure to exist, and no unknown one for it to be whole.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Need {
-    pub evidence: Evidence,
-    pub span: Span,
-}
-
-impl Need {
-    fn activity(span: Span) -> Self {
-        Self { evidence: Evidence::Activity, span }
-    }
-}
-
-#[derive(Debug, Clone)]
-pub struct Measure {
-    pub users: Count,
-    pub base: Option<Count>,
-    pub needs: Vec<Need>,
-}
-
-/// How one figure is worked out.
-#[derive(Debug, Clone)]
-pub struct Recipe {
-    pub label: Label,
-    pub measure: Measure,
-    /// Another way to the same figure, for when keys that `measure` needs have gone.
-    pub fallback: Option<Measure>,
-}
-
-/// Counts that must add up, whatever the data.
-#[derive(Debug, Clone)]
-pub struct Identity {
-    pub law: &'static str,
-    pub total: Count,
-    pub parts: Vec<Count>,
-}
-
-/// The figures whose last day is `day`, for the whole job or one segment.
-#[derive(Debug)]
-pub struct Sheet {
-    pub day: Day,
-    pub segment: Option<usize>,
-    pub recipes: Vec<Recipe>,
-    pub identities: Vec<Identity>,
-}
-
-impl Sheet {
-    pub fn new(job: &Job, day: Day, segment: Option<usize>) -> Self {
-        let mut sheet = Self { day, segment, recipes: Vec::new(), identities: Vec::new() };
-        active::describe(job, &mut sheet);
-        retention::describe(job, &mut sheet);
-        lifecycle::describe(job, &mut sheet);
-        habit::describe(job, &mut sheet);
-        for recipe in &mut sheet.recipes {
-            recipe.label.segment = segment.map(|at| job.segments[at].name.clone());
+impl Metric {
+    /// For constants, so that a slip in `name` does not compile.
+    const fn named(name: &str) -> Self {
+        let mut at = 0;
+        while !DEFINITIONS[at].name.as_bytes().eq_ignore_ascii_case(name.as_bytes()) {
+            at += 1;
         }
-        sheet
+        Self::BuiltIn(at)
     }
 
-    /// The whole job's sheet for `day`, and each segment's.
-    pub fn all(job: &Job, day: Day) -> impl Iterator<Item = Self> {
-        let segments = std::iter::once(None).chain((0..job.segments.len()).map(Some));
-        segments.map(move |segment| Self::new(job, day, segment))
+    pub fn built_in() -> impl Iterator<Item = Self> {
+        (0..DEFINITIONS.len()).map(Self::BuiltIn)
     }
 
-    /// The period of `unit` that closes with this sheet's day, if one does.
-    fn closing(&self, job: &Job, unit: Unit) -> Option<Span> {
-        Some(unit.period_of(self.day, job.metrics.week_start)).filter(|period| period.last == self.day)
-    }
-
-    fn add(&mut self, label: Label, users: Count, base: Option<Count>, needs: Vec<Need>) {
-        self.recipes.push(Recipe { label, measure: Measure { users, base, needs }, fallback: None });
-    }
-
-    /// The members of a cohort in `period`, and what it takes to know them.
-    fn cohort(&self, cohort: Cohort, period: Span) -> (Count, Need) {
-        let need = |evidence| Need { evidence, span: period };
-        match (cohort, self.segment) {
-            (Cohort::Active, _) => (Count::active(period), need(Evidence::Activity)),
-            (Cohort::New, None) => (Count::of(Set::FirstSeenIn(period)), need(Evidence::FirstDays)),
-            (Cohort::New, Some(_)) => (Count::active(period).and(Set::FirstSeenIn(period)), need(Evidence::Activity)),
-            (Cohort::Named(at), _) => (Count::of(Set::InCohort(at, period)), need(Evidence::Cohort(at))),
+    pub fn name(&self) -> &str {
+        match self {
+            Self::BuiltIn(at) => DEFINITIONS[*at].name,
+            Self::Custom { name, .. } => name,
         }
+    }
+
+    pub fn shown(&self) -> Shown {
+        match self {
+            Self::BuiltIn(at) => DEFINITIONS[*at].shown,
+            Self::Custom { .. } => Shown::Share,
+        }
+    }
+
+    /// The metric that `self` was typed for: a built-in one, or one of `custom`.
+    pub fn among<'a>(&self, custom: impl IntoIterator<Item = &'a Self>) -> Result<Self, String> {
+        let known: Vec<_> = Self::built_in().chain(custom.into_iter().filter(|it| it.is_custom()).cloned()).collect();
+        words::choose(self.name(), &Vec::from_iter(known.iter().map(|metric| (metric.name(), metric.clone()))))
+    }
+
+    pub fn is_custom(&self) -> bool {
+        matches!(self, Self::Custom { .. })
+    }
+}
+
+/// Only a job can say whether a name that is not built in is right: see `among`.
+impl FromStr for Metric {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        let period = match text.to_lowercase().as_str() {
+            "dau" => "day",
+            "wau" => "7d",
+            "mau" => "30d",
+            name => {
+                let built_in = DEFINITIONS.iter().position(|definition| definition.name == name.trim());
+                return Ok(built_in.map_or_else(|| Self::Custom { name: text.into(), days_ahead: 0 }, Self::BuiltIn));
+            }
+        };
+        Err(format!("{text:?} is the metric \"active\" with the period {period}"))
+    }
+}
+
+/// The built-in metrics' names, for a flag's help.
+pub fn names() -> String {
+    DEFINITIONS.iter().map(|definition| definition.name).collect::<Vec<_>>().join(", ")
+}
+
+#[allow(non_upper_case_globals, dead_code)]
+impl Metric {
+    pub const Active: Self = Self::ACTIVE;
+}
+
+#[allow(dead_code)]
+impl Metrics {
+    pub fn need_first_days(&self) -> bool {
+        self.labels().any(|label| label.metric == Metric::NEW || label.cohort.as_deref() == Some("new"))
     }
 }

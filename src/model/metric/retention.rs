@@ -1,24 +1,32 @@
 //! Retention: how many of a cohort came back.
 
-use super::{Need, Set, Sheet};
+use super::definition::{Definition, Formula, Shown};
+use super::{Label, Metric, Period, lifecycle};
 use crate::model::calendar::Span;
-use crate::model::figure::{Label, Metric, Period};
-use crate::model::job::Job;
+use crate::model::set::Set;
 
-pub fn describe(job: &Job, sheet: &mut Sheet) {
-    for &cohort in &job.metrics.retention_cohorts {
-        for &(unit, offset) in &job.metrics.retention_offsets {
-            let Some(closing) = sheet.closing(job, unit) else { continue };
-            let period = unit.period_from(closing.first, -i32::from(offset.last()));
-            let returns = Span::new(unit.period_from(period.first, offset.n.into()).first, closing.last);
-            let (members, need) = sheet.cohort(cohort, period);
-            let label = Label {
-                cohort: Some(job.cohort_name(cohort).into()),
-                offset: Some(offset),
-                ..Label::new(Metric::Retention, Period::Calendar(unit))
-            };
-            let returned = members.clone().and(Set::ActiveOnAny(returns));
-            sheet.add(label, returned, Some(members), vec![need, Need::activity(returns)]);
-        }
-    }
+pub const RETENTION: Definition = Definition {
+    name: "retention",
+    shown: Shown::Share,
+    labels: |metric, settings| {
+        let label = |cohort: &String, &(unit, offset)| Label {
+            cohort: Some(cohort.clone()),
+            offset: Some(offset),
+            ..Label::new(metric.clone(), Period::Calendar(unit))
+        };
+        let of_cohort = |cohort| settings.retention_offsets.iter().map(move |offset| label(cohort, offset));
+        settings.retention_cohorts.iter().flat_map(of_cohort).collect()
+    },
+    formula: |figure| {
+        let members = match (figure.cohort.clone().unwrap_or(Set::ACTIVE), figure.segment) {
+            (Set::NEW, Some(_)) => lifecycle::new(figure),
+            (cohort, segment) => cohort.within(segment).during(figure.period(0)),
+        };
+        let returns = Span::new(figure.period(figure.n().into()).first, figure.label.last_day(figure.date));
+        Formula::share(members.clone().and(figure.active().during(returns)), members)
+    },
+};
+
+impl Metric {
+    pub const RETENTION: Self = Self::named("retention");
 }

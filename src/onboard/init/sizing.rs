@@ -2,7 +2,8 @@
 
 use super::text::{Text, list, quoted};
 use crate::model::calendar::Unit;
-use crate::model::job::{Job, Metrics};
+use crate::model::job::Job;
+use crate::model::metric::{Metrics, Period, SETTINGS};
 use crate::run::reach::longest_lifetime_needed;
 
 /// `job`, less each metric that reaches back further than `lifetime_days`.
@@ -12,11 +13,7 @@ pub fn fitted(job: &Job, lifetime_days: i64) -> Job {
     let mut fitted = Job { lookback_days, ..job.clone() };
     let mut bare = fitted.clone();
     let metrics = &mut bare.metrics;
-    metrics.periods.clear();
-    metrics.rolling.clear();
-    metrics.lifecycle.clear();
-    metrics.streaks.clear();
-    metrics.days_active.clear();
+    metrics.lists.clear();
     metrics.retention_offsets.clear();
     let fits = |turn_on: &dyn Fn(&mut Metrics)| {
         let mut alone = bare.clone();
@@ -24,25 +21,24 @@ pub fn fitted(job: &Job, lifetime_days: i64) -> Job {
         i64::from(longest_lifetime_needed(&alone)) <= lifetime_days
     };
     let metrics = &mut fitted.metrics;
-    metrics.periods.retain(|unit| fits(&|alone| alone.periods.push(*unit)));
-    metrics.rolling.retain(|days| fits(&|alone| alone.rolling.push(*days)));
-    metrics.lifecycle.retain(|unit| fits(&|alone| alone.lifecycle.push(*unit)));
-    metrics.streaks.retain(|days| fits(&|alone| alone.streaks.push(*days)));
-    metrics.days_active.retain(|days| fits(&|alone| alone.days_active.push(*days)));
+    for (key, periods) in &mut metrics.lists {
+        periods.retain(|period| fits(&|alone| _ = alone.lists.insert(key, vec![*period])));
+    }
     metrics.retention_offsets.retain(|offset| fits(&|alone| alone.retention_offsets.push(*offset)));
     fitted
 }
 
 pub fn write(job: &Job, text: &mut Text) {
     let metrics = &job.metrics;
-    let units = |units: &[Unit]| list(units.iter().map(|unit| quoted(unit.name())));
-    text.value("periods", units(&metrics.periods));
-    text.value("rolling", list(&metrics.rolling));
-    text.value("lifecycle", units(&metrics.lifecycle));
-    text.value("streaks", list(&metrics.streaks));
-    text.value("days_active", list(&metrics.days_active));
+    let spelled = |period| match period {
+        Period::Calendar(unit) => quoted(unit.name()),
+        Period::Rolling(days) => days.to_string(),
+    };
+    for setting in SETTINGS {
+        text.value(setting.key, list(metrics.list(setting).map(spelled)));
+    }
     text.table("metrics.retention");
-    text.value("cohorts", list(metrics.retention_cohorts.iter().map(|cohort| quoted(job.cohort_name(*cohort)))));
+    text.value("cohorts", list(metrics.retention_cohorts.iter().map(|cohort| quoted(cohort))));
     for unit in Unit::ALL {
         let offsets = metrics.retention_offsets.iter().filter(|(of, _)| *of == unit);
         text.value(unit.name(), list(offsets.map(|(_, offset)| offset.n)));
@@ -60,7 +56,7 @@ mod tests {
         for lifetime in [2, 7, 30, 64] {
             let fitted = fitted(&job, lifetime);
             assert_eq!(ttl_warning(&fitted, lifetime), None);
-            assert!(fitted.metrics.periods.contains(&Unit::Day));
+            assert!(fitted.metrics.lists["periods"].contains(&Period::DAY));
         }
         let days = fitted(&job, 30).metrics.retention_offsets.into_iter().filter(|(unit, _)| *unit == Unit::Day);
         assert_eq!(days.count(), 26);

@@ -73,10 +73,11 @@ async fn select(served: &Served, filter: &Filter) -> Result<(String, Vec<Arc<Fig
     Ok((revision, rows))
 }
 
-/// A figure is filed under the last day that it reads, which only for retention lies beyond its own period.
+/// A figure is filed under the last day that it reads, which for retention and custom metrics lies beyond its own period.
 fn last_days(filter: &Filter) -> Span {
     let dates = filter.dates();
-    let looks_ahead = filter.metric.is_empty() || filter.metric.contains(&Metric::Retention);
+    let looks_ahead =
+        filter.metric.is_empty() || filter.metric.iter().any(|it| *it == Metric::RETENTION || it.is_custom());
     Span::new(dates.first, if looks_ahead { Day::MAX } else { dates.last + i32::from(Unit::Month.most_days()) })
 }
 

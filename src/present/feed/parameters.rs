@@ -1,6 +1,7 @@
 //! The query string of the figures route.
 
 use super::problem::Problem;
+use crate::model::figure::Metric;
 use crate::model::filter::Filter;
 use crate::model::job::Job;
 use crate::model::words;
@@ -60,7 +61,7 @@ impl Parameters {
             "cohort" => filter.cohort = spelled(cohorts(job)),
             "metric" => {
                 for metric in value.split(',') {
-                    let metric = metric.parse()?;
+                    let metric = metric.parse::<Metric>()?.among(job.metrics.custom.iter().map(|it| &it.metric))?;
                     if !filter.metric.contains(&metric) {
                         filter.metric.push(metric);
                     }

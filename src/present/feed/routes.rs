@@ -97,7 +97,7 @@ impl<'a> Listed<'a> {
             timezone: job.timezone.name(),
             last_closed_day: job.last_closed_day(Utc::now()),
             segments: job.segments.iter().map(|segment| segment.name.as_str()).collect(),
-            cohorts: job.metrics.retention_cohorts.iter().map(|cohort| job.cohort_name(*cohort)).collect(),
+            cohorts: job.metrics.retention_cohorts.iter().map(String::as_str).collect(),
             presence: job.presence.is_some(),
         }
     }

@@ -32,7 +32,7 @@ impl View {
                 let is_triangle = matches!(self.format, Format::Triangle | Format::TriangleUsers);
                 let mut figures = Vec::new();
                 each(results, &filter, |figure| {
-                    if !is_triangle || figure.label.metric == Metric::Retention {
+                    if !is_triangle || figure.label.metric == Metric::RETENTION {
                         figures.push(figure);
                     }
                     Ok(())

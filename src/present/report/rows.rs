@@ -69,7 +69,7 @@ impl<W: Write> CsvRows<W> {
 impl<W: Write> Rows for CsvRows<W> {
     fn push(&mut self, Figure { label, date, value, status, .. }: &Figure) -> io::Result<()> {
         self.0.row((
-            (label.metric.name(), label.period.to_string(), date),
+            (spreadsheet_text(label.metric.name()), label.period.to_string(), date),
             [&label.segment, &label.cohort].map(|name| name.as_deref().map(spreadsheet_text)),
             (label.offset.map(|offset| offset.n), label.offset.and_then(|offset| offset.through)),
             (value.users, value.base, value.rate(), status, value.partial),

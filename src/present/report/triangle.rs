@@ -19,7 +19,7 @@ impl<'a> Triangle<'a> {
     pub fn all(series: &'a [Series<'a>]) -> Vec<Self> {
         let together = |a: &Series, b: &Series| *a.label == Label { offset: a.label.offset, ..b.label.clone() };
         let triangle = |group: &'a [Series<'a>]| {
-            let label = group.first().map(|series| series.label).filter(|label| label.metric == Metric::Retention)?;
+            let label = group.first().map(|series| series.label).filter(|label| label.metric == Metric::RETENTION)?;
             let mut columns: Vec<_> = group.iter().filter_map(|series| Some((series.label.offset?, series))).collect();
             columns.sort_by_key(|(offset, _)| column_order(*offset));
             Some(Self { label, columns })

@@ -19,7 +19,7 @@ use crate::compute::source::{Listing, Source};
 use crate::model::calendar::Day;
 use crate::model::error::Result;
 use crate::model::job::{Family, Input, Job, Missing, Shards};
-use crate::model::metric::{Evidence, Need};
+use crate::model::set::{Evidence, Need};
 use crate::results::{Ledger, Reading, Redo};
 
 /// The most keys that a run has seen each input have.
@@ -150,12 +150,12 @@ impl<'a> Coverage<'a> {
     }
 
     /// `None` when some span has no known day, so that there is no figure.
-    pub fn trust(&self, ledger: &Ledger, segment: Option<usize>, needs: &[Need]) -> Option<Trust> {
+    pub fn trust(&self, ledger: &Ledger, needs: &[Need]) -> Option<Trust> {
         let has_lost_exclusions = self.of(Input::EXCLUDE) == Knowledge::Shrunk;
         let mut trust = Trust { partial: has_lost_exclusions, damaged: has_lost_exclusions };
         for need in needs {
             let mut exists = false;
-            for knowledge in need.span.days().map(|day| self.of_day(ledger, segment, need.evidence, day)) {
+            for knowledge in need.span.days().map(|day| self.of_day(ledger, need.evidence, day)) {
                 exists |= knowledge <= Knowledge::Shrunk;
                 trust.partial |= knowledge != Knowledge::Known;
                 trust.damaged |= matches!(knowledge, Knowledge::Shrunk | Knowledge::Gone);
@@ -165,12 +165,12 @@ impl<'a> Coverage<'a> {
         Some(trust)
     }
 
-    fn of_day(&self, ledger: &Ledger, segment: Option<usize>, kind: Evidence, day: Day) -> Knowledge {
+    fn of_day(&self, ledger: &Ledger, kind: Evidence, day: Day) -> Knowledge {
         match kind {
-            _ if day < self.job.since => Knowledge::Unknown,
+            Evidence::FirstDays if day < self.job.since => Knowledge::Unknown,
             Evidence::FirstDays if ledger.day(day).first_days == Some(Knowledge::Known) => Knowledge::Known,
             Evidence::FirstDays => self.of(Input::activity(day)),
-            _ => evidence(self.job, segment, kind, day).map(|input| self.of(input)).max().unwrap_or(Knowledge::Unknown),
+            _ => evidence(self.job, kind, day).map(|input| self.of(input)).max().unwrap_or(Knowledge::Unknown),
         }
     }
 

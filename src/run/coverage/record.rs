@@ -28,7 +28,8 @@ impl Coverage<'_> {
         }
         self.note_shards(&mut ledger.shards);
         let days = self.listings.keys().filter(|input| input.family == Family::Activity).filter_map(|input| input.day);
-        for day in days.filter(|_| self.job.metrics.need_first_days()) {
+        let keeps_first_days = self.job.keeps_first_days();
+        for day in days.filter(|_| keeps_first_days) {
             let first_days = &mut ledger.day_mut(day).first_days;
             match self.of(Input::activity(day)) {
                 Knowledge::Known => *first_days = Some(Knowledge::Known),

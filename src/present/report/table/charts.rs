@@ -26,7 +26,7 @@ fn eighths(users: u64, most: u64, characters: u64) -> u64 {
 
 /// A bar a period, for as many of the newest as fit. Marks stand on the axis.
 pub fn trend(page: &mut Page, subject: &Subject) {
-    let Some(series) = subject.series_of(Metric::Active).next() else { return };
+    let Some(series) = subject.series_of(Metric::ACTIVE).next() else { return };
     let period = series.label.period;
     let all_dates = dates(period, [series]);
     let highest = |figures: &mut dyn Iterator<Item = &Figure>| figures.map(|figure| figure.value.users).max();
@@ -65,7 +65,7 @@ pub fn trend(page: &mut Page, subject: &Subject) {
 
 /// Each window's newest histogram. An overview gathers a long one into buckets.
 pub fn histograms(page: &mut Page, subject: &Subject) {
-    let all: Vec<_> = subject.series_of(Metric::DaysActive).collect();
+    let all: Vec<_> = subject.series_of(Metric::DAYS_ACTIVE).collect();
     for window in all.chunk_by(|a, b| a.label.period == b.label.period) {
         histogram(page, window, if subject.in_full { 1 } else { window.len().div_ceil(OVERVIEW_BUCKETS) });
     }

@@ -23,7 +23,7 @@ pub fn newest(page: &mut Page, subject: &Subject) {
         Some(cells.into_iter().chain(change(series, figure).into_iter().flatten()).collect())
     };
     let rows: Grid =
-        subject.series_of(Metric::Active).chain(subject.series_of(Metric::Stickiness)).filter_map(row).collect();
+        subject.series_of(Metric::ACTIVE).chain(subject.series_of(Metric::STICKINESS)).filter_map(row).collect();
     if !rows.is_empty() {
         page.line("");
         page.grid(&rows);
@@ -43,7 +43,7 @@ fn change(series: &Series, now: &Figure) -> Option<[Cell; 2]> {
     }
     let (change, unit) = match now.value.rate().zip(before.rate()) {
         Some((now, before)) => (now - before, " pt"),
-        None if series.label.metric == Metric::Active => (now.value.users as f64 / before.users as f64 - 1.0, "%"),
+        None if series.label.metric == Metric::ACTIVE => (now.value.users as f64 / before.users as f64 - 1.0, "%"),
         None => return None,
     };
     let (percent, colour) = signed_percent(change);
@@ -61,12 +61,12 @@ fn signed_percent(change: f64) -> (String, Style) {
     }
 }
 
-fn name(label: &Label) -> String {
+pub fn name(label: &Label) -> String {
     let (period, cohort) = (label.period, label.cohort.as_deref().unwrap_or(""));
-    match (label.metric, label.offset) {
-        (Metric::Retention, Some(offset)) => format!("{cohort}, {period} {offset}"),
-        (Metric::Streak, Some(days)) => format!("{days}-day streak"),
-        (Metric::DaysActive, Some(days)) => format!("{days} of {period}"),
+    match (&label.metric, label.offset) {
+        (&Metric::RETENTION, Some(offset)) => format!("{cohort}, {period} {offset}"),
+        (&Metric::STREAK, Some(days)) => format!("{days}-day streak"),
+        (&Metric::DAYS_ACTIVE, Some(days)) => format!("{days} of {period}"),
         (metric, _) => format!("{} {}", adjective(period), listing::metric_words(metric)),
     }
 }
@@ -86,7 +86,7 @@ pub fn segments(page: &mut Page, segments: &[&[Series]]) {
         let cell = |label: &Label| {
             let wanted = Label { segment: title.clone(), ..label.clone() };
             let series = segment.iter().find(|series| *series.label == wanted)?;
-            if label.metric == Metric::Retention {
+            if label.metric == Metric::RETENTION {
                 return Some(Cell::right(percent(mean(series))));
             }
             let date = first.iter().find(|series| series.label == label)?.newest()?.date;
@@ -101,10 +101,10 @@ pub fn segments(page: &mut Page, segments: &[&[Series]]) {
 }
 
 fn column_name(label: &Label) -> String {
-    match (label.metric, label.period) {
-        (Metric::Active, Period::DAY) => "DAU".into(),
-        (Metric::Active, Period::Calendar(Unit::Week)) => "WAU".into(),
-        (Metric::Active, Period::Calendar(Unit::Month)) => "MAU".into(),
+    match (&label.metric, label.period) {
+        (&Metric::ACTIVE, Period::DAY) => "DAU".into(),
+        (&Metric::ACTIVE, Period::Calendar(Unit::Week)) => "WAU".into(),
+        (&Metric::ACTIVE, Period::Calendar(Unit::Month)) => "MAU".into(),
         _ => name(label),
     }
 }
@@ -112,8 +112,8 @@ fn column_name(label: &Label) -> String {
 fn is_key_figure(label: &Label) -> bool {
     let key_offset = label.offset.is_some_and(|offset| offset.through.is_none() && [1, 7, 30].contains(&offset.n));
     match label.metric {
-        Metric::Active => matches!(label.period, Period::Calendar(_)),
-        Metric::Retention => label.period == Period::DAY && label.cohort.as_deref() == Some("new") && key_offset,
+        Metric::ACTIVE => matches!(label.period, Period::Calendar(_)),
+        Metric::RETENTION => label.period == Period::DAY && label.cohort.as_deref() == Some("new") && key_offset,
         _ => false,
     }
 }

@@ -4,22 +4,23 @@ use super::page::{Cell, Grid, Page};
 use super::{Subject, date_heading, date_text, percent};
 use crate::model::calendar::Unit;
 use crate::model::figure::{Figure, Metric, Period};
+use crate::model::metric::Shown;
 use crate::model::words::{counted, grouped};
 use crate::present::report::series::{Series, dates};
 
 const OVERVIEW_ROWS: usize = 5;
-const GROWTH: [Metric; 5] = [Metric::New, Metric::Retained, Metric::Resurrected, Metric::Churned, Metric::QuickRatio];
+const GROWTH: [Metric; 5] = [Metric::NEW, Metric::RETAINED, Metric::RESURRECTED, Metric::CHURNED, Metric::QUICK_RATIO];
 
 pub fn cell(figure: &Figure) -> Cell {
-    let text = match figure.label.metric {
-        Metric::Stickiness | Metric::Retention => percent(figure.value),
-        Metric::QuickRatio => figure.value.rate().map_or("n/a".into(), |ratio| format!("{ratio:.2}")),
+    let text = match (figure.label.metric.shown(), figure.value.base) {
+        (Shown::Share, Some(_)) => percent(figure.value),
+        (Shown::Ratio, _) => figure.value.rate().map_or("n/a".into(), |ratio| format!("{ratio:.2}")),
         _ => grouped(figure.value.users),
     };
     Cell::right(text).marked(figure)
 }
 
-pub fn metric_words(metric: Metric) -> String {
+pub fn metric_words(metric: &Metric) -> String {
     metric.name().replace('_', " ")
 }
 
@@ -29,25 +30,23 @@ pub fn actives(page: &mut Page, subject: &Subject) {
     }
     let title = |series: &Series| format!("{} {}", series.label.metric.name(), series.label.period);
     for unit in Unit::ALL {
-        let dated_by_unit = |series: &&Series| match series.label.period {
-            Period::Calendar(own) => own == unit,
-            Period::Rolling(_) => unit == Unit::Day,
-        };
-        let series = subject.series_of(Metric::Active).chain(subject.series_of(Metric::Stickiness));
-        let columns: Vec<_> = series.filter(dated_by_unit).map(|series| (title(series), series)).collect();
+        let series = subject.series_of(Metric::ACTIVE).chain(subject.series_of(Metric::STICKINESS));
+        let columns: Vec<_> =
+            series.filter(|series| is_dated_by(series, unit)).map(|series| (title(series), series)).collect();
         list(page, subject, &format!("Active users by {}", unit.name()), unit, &columns);
     }
 }
 
 pub fn growth(page: &mut Page, subject: &Subject) {
     for unit in Unit::ALL {
-        let column = |metric| {
-            let series = subject.series_of(metric).find(|series| series.label.period == Period::Calendar(unit))?;
-            Some((metric_words(metric), series))
+        let column = |metric: Metric| {
+            let series =
+                subject.series_of(metric.clone()).find(|series| series.label.period == Period::Calendar(unit))?;
+            Some((metric_words(&metric), series))
         };
         let mut columns: Vec<_> = GROWTH.into_iter().filter_map(column).collect();
         if !columns.is_empty() {
-            columns.splice(..0, column(Metric::Active));
+            columns.splice(..0, column(Metric::ACTIVE));
         }
         list(page, subject, &format!("Growth accounting by {}", unit.name()), unit, &columns);
     }
@@ -58,8 +57,29 @@ pub fn streaks(page: &mut Page, subject: &Subject) {
         let &Series { label, .. } = series;
         Some((counted(label.offset?.n, "day"), series))
     };
-    let columns: Vec<_> = subject.series_of(Metric::Streak).filter_map(column).collect();
+    let columns: Vec<_> = subject.series_of(Metric::STREAK).filter_map(column).collect();
     list(page, subject, "Streaks: users active this many days in a row", Unit::Day, &columns);
+}
+
+/// The metrics that have no table of their own, custom ones among them.
+pub fn others(page: &mut Page, subject: &Subject) {
+    let own = [Metric::ACTIVE, Metric::STICKINESS, Metric::RETENTION, Metric::STREAK, Metric::DAYS_ACTIVE];
+    let others = subject.series.iter().filter(|it| !own.iter().chain(&GROWTH).any(|own| *own == it.label.metric));
+    for unit in Unit::ALL {
+        let title = |series: &Series| match series.label.metric.is_custom() {
+            true => series.label.metric.name().to_owned(),
+            false => super::headline::name(series.label),
+        };
+        let columns: Vec<_> = others.clone().filter(|it| is_dated_by(it, unit)).map(|it| (title(it), it)).collect();
+        list(page, subject, &format!("Other metrics by {}", unit.name()), unit, &columns);
+    }
+}
+
+fn is_dated_by(series: &Series, unit: Unit) -> bool {
+    match series.label.period {
+        Period::Calendar(own) => own == unit,
+        Period::Rolling(_) => unit == Unit::Day,
+    }
 }
 
 fn list(page: &mut Page, subject: &Subject, title: &str, unit: Unit, columns: &[(String, &Series)]) {

@@ -58,6 +58,7 @@ pub fn write(mut out: impl Write, job: &Job, filter: &Filter, series: &[Series])
     retention::triangles(&mut page, &subject);
     listing::growth(&mut page, &subject);
     listing::streaks(&mut page, &subject);
+    listing::others(&mut page, &subject);
     charts::histograms(&mut page, &subject);
     headline::segments(&mut page, &segments);
 
@@ -65,7 +66,7 @@ pub fn write(mut out: impl Write, job: &Job, filter: &Filter, series: &[Series])
     page.legend();
     let counts_new_users = |series: &Series| {
         let Series { label, .. } = series;
-        matches!(label.metric, Metric::New | Metric::QuickRatio) || label.cohort.as_deref() == Some("new")
+        matches!(label.metric, Metric::NEW | Metric::QUICK_RATIO) || label.cohort.as_deref() == Some("new")
     };
     if series.iter().any(counts_new_users) {
         page.note("New means first seen: the first cohorts hold everyone who came before.");

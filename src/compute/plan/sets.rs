@@ -1,0 +1,215 @@
+//! From a set's tree to the gates that build it.
+
+use rustc_hash::FxHashMap;
+
+use super::circuit::{Circuit, EMPTY, Gate, Node};
+use super::sliced::{Counter, FirstDays};
+use crate::compute::bits::Operation;
+use crate::model::calendar::{Day, Span};
+use crate::model::job::{Input, Job};
+use crate::model::set::{Days, Name, Point, Set, Times};
+
+/// A set as an intersection that is yet to be built, since counting one builds nothing.
+#[derive(Clone, Copy)]
+struct Factors {
+    pair: [Node; 2],
+    /// It is kept apart to the last, so that all segments and dimension values share the work on the days.
+    undated: Option<Node>,
+}
+
+impl Factors {
+    fn of(node: Node, undated: Option<Node>) -> Self {
+        Self { pair: [node; 2], undated }
+    }
+}
+
+pub struct Sets<'a> {
+    job: &'a Job,
+    /// In ascending order.
+    pub inputs: Vec<Input>,
+    recent: Vec<Day>,
+    pub circuit: Circuit,
+    /// The first days after `recent`, and the users whose day those moved.
+    first_days: Option<(FirstDays, Node)>,
+    over: FxHashMap<(Set, Span, Times), Factors>,
+    counters: FxHashMap<(Set, Span), Counter>,
+}
+
+impl<'a> Sets<'a> {
+    pub fn new(job: &'a Job, mut inputs: Vec<Input>, recent: Vec<Day>) -> Self {
+        inputs.sort_unstable();
+        let (over, counters) = Default::default();
+        Self { job, inputs, recent, circuit: Circuit::new(), first_days: None, over, counters }
+    }
+
+    pub fn input(&mut self, input: Input) -> Node {
+        self.inputs.binary_search(&input).map_or(EMPTY, |at| self.circuit.add(Gate::Input(at as u32)))
+    }
+
+    /// Two sets whose intersection is `set`.
+    pub fn pair(&mut self, set: &Set, date: Day) -> [Node; 2] {
+        match self.factors(set, date) {
+            Factors { pair, undated: None } => pair,
+            Factors { pair: [a, b], undated: Some(undated) } if a == b => [a, undated],
+            // A cohort comes first, and serves many counts.
+            Factors { pair: [a, b], undated: Some(undated) } => [self.circuit.and(a, undated), b],
+        }
+    }
+
+    pub fn whole(&mut self, set: &Set, date: Day) -> Node {
+        let [a, b] = self.pair(set, date);
+        self.circuit.and(a, b)
+    }
+
+    /// The dated part of a set, and the undated one, which is the same for every date.
+    fn split(&mut self, set: &Set, date: Day) -> (Node, Option<Node>) {
+        let Factors { pair: [a, b], undated } = self.factors(set, date);
+        (self.circuit.and(a, b), undated)
+    }
+
+    fn factors(&mut self, set: &Set, date: Day) -> Factors {
+        match set {
+            Set::Name(name) => Factors::of(self.name(*name, Span::day(date)), None),
+            Set::And(a, b) if a.is_undated() != b.is_undated() => {
+                let (dated, undated) = if a.is_undated() { (b, a) } else { (a, b) };
+                let (factors, undated) = (self.factors(dated, date), self.whole(undated, date));
+                Factors { undated: self.both(factors.undated, Some(undated)), ..factors }
+            }
+            Set::And(a, b) => {
+                let ((a, undated), (b, other)) = (self.split(a, date), self.split(b, date));
+                Factors { pair: [a, b], undated: self.both(undated, other) }
+            }
+            Set::AndNot(a, b) => {
+                let ((a, undated), (b, other)) = (self.split(a, date), self.split(b, date));
+                let b = if other == undated { b } else { self.narrowed(b, other) };
+                Factors::of(self.circuit.minus(a, b), undated)
+            }
+            Set::Or(a, b) => match (self.split(a, date), self.split(b, date)) {
+                ((a, undated), (b, other)) if other == undated => Factors::of(self.circuit.or(a, b), undated),
+                ((a, undated), (b, other)) => {
+                    let (a, b) = (self.narrowed(a, undated), self.narrowed(b, other));
+                    Factors::of(self.circuit.or(a, b), None)
+                }
+            },
+            Set::Over(set, days, times) => {
+                let key = (Set::clone(set), days.on(date), *times);
+                if let Some(factors) = self.over.get(&key) {
+                    return *factors;
+                }
+                let factors = self.over(set, *days, key.1, *times);
+                *self.over.entry(key).or_insert(factors)
+            }
+            Set::Funnel(steps, days) => self.funnel(steps, Span::new(date, date + i32::from(*days))),
+        }
+    }
+
+    fn both(&mut self, a: Option<Node>, b: Option<Node>) -> Option<Node> {
+        a.map(|a| self.narrowed(a, b)).or(b)
+    }
+
+    fn narrowed(&mut self, node: Node, undated: Option<Node>) -> Node {
+        undated.map_or(node, |undated| self.circuit.and(node, undated))
+    }
+
+    /// Only first days can be asked for several days at once.
+    fn name(&mut self, name: Name, days: Span) -> Node {
+        let (since, excluded) = (self.job.since, self.input(Input::EXCLUDE));
+        let first_days = match name {
+            Name::Shard(shard) => return self.circuit.add(Gate::Shard(shard)),
+            Name::Daily(family) | Name::Undated(family) => {
+                let raw = self.input(self.job.input(family, days.last));
+                return self.circuit.minus(raw, excluded);
+            }
+            // A user seen before a `since` that has moved is not new again.
+            Name::New => Span::new(days.first.max(since), days.last),
+            Name::Seen => Span::new(Day::MIN, days.last.max(since - 1)),
+        };
+        self.first_days().0.within(&mut self.circuit, first_days, excluded)
+    }
+
+    fn over(&mut self, set: &Set, days: Days, span: Span, times: Times) -> Factors {
+        // Even with no days, so that it does not depend on the date.
+        let undated = self.factors(set, span.last).undated;
+        let pair = match (set, times) {
+            (_, Times::AtLeast(least) | Times::Exactly(least)) if i32::from(least) > span.len() => [EMPTY; 2],
+            (Set::Name(name @ (Name::New | Name::Seen)), Times::ANY) => [self.name(*name, span); 2],
+            (_, Times::ANY) => {
+                let [before, after] = self.halves(set, Operation::Union, days, span);
+                [self.circuit.or(before, after); 2]
+            }
+            (_, Times::Every) => self.halves(set, Operation::Intersection, days, span),
+            (_, Times::AtLeast(least)) => [self.counter(set, span).0.at_least(&mut self.circuit, least); 2],
+            (_, Times::Exactly(times)) => [self.counter(set, span).0.equals(&mut self.circuit, times); 2],
+        };
+        Factors { pair, undated }
+    }
+
+    /// Windows of one width are cut at its multiples and built outwards from the cut, so neighbours share
+    /// their chains and each costs three operations however wide it is. Those with one fixed end are cut there.
+    fn halves(&mut self, set: &Set, operation: Operation, days: Days, span: Span) -> [Node; 2] {
+        let cut = match (days.first, days.last) {
+            (Point::Date(_), Point::Offset(_)) => span.first,
+            (Point::Offset(_), Point::Date(_)) => span.last,
+            _ => span.last - span.last.number().rem_euclid(span.len().max(1)),
+        };
+        let mut chain = |days: &mut dyn Iterator<Item = Day>| {
+            let first = self.split(set, days.next()?).0;
+            Some(days.fold(first, |chain, day| {
+                let (on_day, _) = self.split(set, day);
+                self.circuit.combine(operation, chain, on_day)
+            }))
+        };
+        let before = chain(&mut Span::new(span.first, cut - 1).days().rev());
+        let after = chain(&mut Span::new(cut.max(span.first), span.last).days()).unwrap_or(EMPTY);
+        [before.unwrap_or(after), after]
+    }
+
+    /// On how many days of `span` each user is in the set's dated part, and its undated part.
+    pub fn counter(&mut self, set: &Set, span: Span) -> (Counter, Option<Node>) {
+        let undated = self.factors(set, span.last).undated;
+        if let Some(counter) = self.counters.get(&(set.clone(), span)) {
+            return (counter.clone(), undated);
+        }
+        let (mut counter, entering, leaving) =
+            match self.counters.get(&(set.clone(), Span::new(span.first - 1, span.last - 1))) {
+                Some(previous) => (previous.clone(), Span::day(span.last), self.split(set, span.first - 1).0),
+                None => (Counter::up_to(span.len() as u32), span, EMPTY),
+            };
+        for day in entering.days() {
+            let (entering, _) = self.split(set, day);
+            counter.slide(&mut self.circuit, entering, leaving);
+        }
+        self.counters.insert((set.clone(), span), counter.clone());
+        (counter, undated)
+    }
+
+    fn funnel(&mut self, steps: &[Set], days: Span) -> Factors {
+        let Some((first, later)) = steps.split_first() else { return Factors::of(EMPTY, None) };
+        let (started, mut undated) = self.split(first, days.first);
+        // Who has reached the step before, by each day.
+        let mut reached = vec![started; days.len() as usize];
+        for step in later {
+            let mut so_far = EMPTY;
+            for (day, reached) in days.days().zip(&mut reached) {
+                let (on_day, _) = self.split(step, day);
+                let arriving = self.circuit.and(*reached, on_day);
+                so_far = self.circuit.or(so_far, arriving);
+                *reached = so_far;
+            }
+            let own = self.factors(step, days.first).undated;
+            undated = self.both(undated, own);
+        }
+        Factors::of(reached.last().copied().unwrap_or(EMPTY), undated)
+    }
+
+    pub fn first_days(&mut self) -> (FirstDays, Node) {
+        if let Some(first_days) = self.first_days {
+            return first_days;
+        }
+        let days = std::mem::take(&mut self.recent).into_iter();
+        let days: Vec<_> = days.map(|day| (day, self.input(Input::activity(day)))).collect();
+        let recent = FirstDays::among(&mut self.circuit, &days);
+        let stored = FirstDays::stored(&mut self.circuit);
+        *self.first_days.insert(stored.minimum(&mut self.circuit, recent))
+    }
+}

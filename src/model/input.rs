@@ -1,0 +1,30 @@
+//! The bitmaps that a job reads.
+
+use crate::model::calendar::Day;
+
+/// One family of bitmaps: a setting of the job file that names keys.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Family {
+    Activity,
+    Exclude,
+    /// An index into the job's cohorts.
+    Cohort(usize),
+    /// An index into the job's segments.
+    Segment(usize),
+}
+
+/// One bitmap over all users: the OR of a family's keys for a day, shard by shard.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Input {
+    pub family: Family,
+    /// `None` when the family's keys have no date.
+    pub day: Option<Day>,
+}
+
+impl Input {
+    pub const EXCLUDE: Self = Self { family: Family::Exclude, day: None };
+
+    pub fn activity(day: Day) -> Self {
+        Self { family: Family::Activity, day: Some(day) }
+    }
+}

@@ -1,0 +1,57 @@
+//! The figures that a job publishes, and how each is worked out.
+
+use super::{Family, Job};
+use crate::model::calendar::Day;
+use crate::model::metric::{Label, Recipe};
+use crate::model::set::{Name, Set};
+
+impl Job {
+    /// The figures whose last day is `day`: the whole job's, and then each segment's.
+    pub fn recipes(&self, day: Day) -> impl Iterator<Item = Recipe> {
+        let closing: Vec<_> =
+            self.metrics.labels().filter(|it| it.period.ends_on(day, self.metrics.week_start)).collect();
+        let segments = std::iter::once(None).chain(self.segments.iter().map(Some));
+        segments.flat_map(move |segment| {
+            // A segment of fixed dates has no figures until those have closed.
+            let has_closed = segment.is_none_or(|segment| segment.set.last_day(day) <= Some(day));
+            closing.clone().into_iter().filter(move |_| has_closed).filter_map(move |label| {
+                let label = Label { segment: segment.map(|segment| segment.name.clone()), ..label };
+                self.recipe_within(label, day, segment.map(|segment| &segment.set))
+            })
+        })
+    }
+
+    /// Whether or not the job still asks for that figure. `None` if it has a name that the job no longer defines.
+    pub fn recipe(&self, label: &Label, last_day: Day) -> Option<Recipe> {
+        let segment = match &label.segment {
+            Some(name) => Some(&self.segments.iter().find(|segment| segment.name == *name)?.set),
+            None => None,
+        };
+        self.recipe_within(label.clone(), last_day, segment)
+    }
+
+    fn recipe_within(&self, label: Label, last_day: Day, segment: Option<&Set>) -> Option<Recipe> {
+        let cohort = match label.cohort.as_deref() {
+            None => None,
+            Some("active") => Some(Set::ACTIVE),
+            Some("new") => Some(Set::NEW),
+            Some(name) => {
+                Some(Set::Name(Name::Daily(Family::Cohort(self.cohorts.iter().position(|it| it.name == name)?))))
+            }
+        };
+        let date = label.date(last_day);
+        self.metrics.recipe(label, date, segment, cohort)
+    }
+
+    /// The most figures that one day can have.
+    pub fn figures_a_day(&self) -> usize {
+        self.metrics.labels().count() * (1 + self.segments.len())
+    }
+
+    /// Whether some figure reads first days.
+    pub fn keeps_first_days(&self) -> bool {
+        let mut recipes = self.metrics.labels().filter_map(|label| self.recipe_within(label, self.since, None));
+        recipes.any(|recipe| recipe.measure.sets().any(Set::reads_first_days))
+            || self.segments.iter().any(|segment| segment.set.reads_first_days())
+    }
+}

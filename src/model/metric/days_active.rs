@@ -1,0 +1,31 @@
+//! The histogram of how many days of a window users were active on.
+
+use super::definition::{Definition, Formula, Identity, Shown};
+use super::{Metric, Setting, Takes};
+use crate::model::set::Times;
+
+/// A window has a figure for each of its days, hence the lower limit.
+pub const WINDOWS: Setting = Setting { key: "days_active", takes: Takes::Days { most: 366, default: &[7, 28] } };
+
+pub const DAYS_ACTIVE: Definition = Definition {
+    name: "days_active",
+    shown: Shown::Users,
+    labels: |metric, settings| {
+        let windows = settings.each(metric, &[WINDOWS]).into_iter();
+        windows.flat_map(|label| (1..=label.period.most_days()).map(move |n| label.clone().with_n(n))).collect()
+    },
+    formula: |figure| {
+        let bar = |n| figure.active().over(figure.period(0), Times::Exactly(n));
+        let days = figure.label.period.most_days();
+        let identity = (figure.n() == days).then(|| Identity {
+            law: "the days-active histogram sums to the window's actives",
+            total: figure.active_in(0),
+            parts: (1..=days).map(bar).collect(),
+        });
+        Formula { identity, ..Formula::share(bar(figure.n()), figure.active_in(0)) }
+    },
+};
+
+impl Metric {
+    pub const DAYS_ACTIVE: Self = Self::named("days_active");
+}

@@ -1,0 +1,142 @@
+//! What a figure is a figure of.
+
+use std::fmt;
+use std::str::FromStr;
+
+use chrono::Weekday;
+
+use super::Metric;
+use crate::model::calendar::{Day, Unit};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Period {
+    Calendar(Unit),
+    /// A window of this many days.
+    Rolling(u16),
+}
+
+impl Period {
+    pub const DAY: Self = Self::Calendar(Unit::Day);
+
+    pub fn most_days(self) -> u16 {
+        match self {
+            Self::Calendar(unit) => unit.most_days(),
+            Self::Rolling(days) => days,
+        }
+    }
+
+    pub fn ends_on(self, day: Day, week_start: Weekday) -> bool {
+        match self {
+            Self::Calendar(unit) => unit.period_of(day, week_start).last == day,
+            Self::Rolling(_) => true,
+        }
+    }
+}
+
+impl fmt::Display for Period {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Calendar(unit) => f.write_str(unit.name()),
+            Self::Rolling(days) => write!(f, "{days}d"),
+        }
+    }
+}
+
+impl FromStr for Period {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        let unit = Unit::ALL.into_iter().find(|unit| text.eq_ignore_ascii_case(unit.name()));
+        let window = || text.strip_suffix(['d', 'D'])?.parse().ok().filter(|days| *days > 0);
+        unit.map(Self::Calendar)
+            .or_else(|| window().map(Self::Rolling))
+            .ok_or_else(|| format!("{text:?} is not day, week, month or a window such as 7d"))
+    }
+}
+
+/// A figure's `n`, with `through` when it is a range.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Offset {
+    pub n: u16,
+    pub through: Option<u16>,
+}
+
+impl Offset {
+    pub fn single(n: u16) -> Self {
+        Self { n, through: None }
+    }
+
+    pub fn last(self) -> u16 {
+        self.through.unwrap_or(self.n)
+    }
+}
+
+impl fmt::Display for Offset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.through {
+            Some(through) => write!(f, "{}-{through}", self.n),
+            None => write!(f, "{}", self.n),
+        }
+    }
+}
+
+impl FromStr for Offset {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        let number = |part: &str| {
+            (part.trim().parse()).map_err(|_| format!("{text:?} is not a number or a range such as \"8-14\""))
+        };
+        let Some((n, through)) = text.split_once(['-', '\u{2013}']) else {
+            return number(text).map(Self::single);
+        };
+        let (n, through) = (number(n)?, number(through)?);
+        if through < n {
+            return Err(format!("the range {text:?} ends before it starts"));
+        }
+        Ok(Self { n, through: Some(through) })
+    }
+}
+
+/// What tells a figure from the others that are filed under the same day.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Label {
+    pub segment: Option<String>,
+    pub metric: Metric,
+    pub period: Period,
+    pub cohort: Option<String>,
+    pub offset: Option<Offset>,
+}
+
+impl Label {
+    pub fn new(metric: Metric, period: Period) -> Self {
+        Self { segment: None, metric, period, cohort: None, offset: None }
+    }
+
+    pub fn with_n(self, n: u16) -> Self {
+        Self { offset: Some(Offset::single(n)), ..self }
+    }
+
+    /// How many periods lie between the figure's own and the last one that it reads.
+    pub fn periods_ahead(&self) -> i32 {
+        match (&self.metric, &self.cohort, self.offset) {
+            (Metric::Custom { days_ahead, .. }, ..) => (*days_ahead).into(),
+            (_, Some(_), Some(offset)) => offset.last().into(),
+            _ => 0,
+        }
+    }
+
+    /// The figure's `date`, given the last day that it reads.
+    pub fn date(&self, last_day: Day) -> Day {
+        match self.period {
+            Period::Rolling(_) => last_day,
+            Period::Calendar(unit) => unit.period_from(last_day + 1, -1 - self.periods_ahead()).first,
+        }
+    }
+
+    /// The last day that the figure dated `date` reads.
+    pub fn last_day(&self, date: Day) -> Day {
+        match self.period {
+            Period::Rolling(_) => date,
+            Period::Calendar(unit) => unit.period_from(date, self.periods_ahead()).last,
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! How one figure is worked out.
+
+use super::definition::{Formula, Identity, Subject};
+use super::{DEFINITIONS, Label, Metric, Metrics};
+use crate::model::calendar::Day;
+use crate::model::set::{Need, Set};
+
+/// A count, and the count that it is a share of, with what they read.
+#[derive(Debug, Clone)]
+pub struct Measure {
+    pub date: Day,
+    pub users: Set,
+    pub base: Option<Set>,
+    pub needs: Vec<Need>,
+}
+
+impl Measure {
+    pub fn new(date: Day, users: Set, base: Option<Set>) -> Self {
+        Self { needs: Need::of(base.iter().chain([&users]), date), date, users, base }
+    }
+
+    pub fn sets(&self) -> impl Iterator<Item = &Set> {
+        std::iter::once(&self.users).chain(&self.base)
+    }
+
+    /// The last day that must have closed.
+    pub fn last_day(&self) -> Option<Day> {
+        self.sets().filter_map(|set| set.last_day(self.date)).max()
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Recipe {
+    pub label: Label,
+    pub measure: Measure,
+    /// Another way to the same figure, for when keys that `measure` needs have gone.
+    pub fallback: Option<Measure>,
+    pub identity: Option<Identity>,
+}
+
+impl Metrics {
+    /// `segment` and `cohort` are what the label's stand for. `None` for a custom metric that is not among these.
+    pub fn recipe(&self, label: Label, date: Day, segment: Option<&Set>, cohort: Option<Set>) -> Option<Recipe> {
+        let subject = Subject { label: &label, date, segment, cohort };
+        let Formula { users, base, fallback, identity } = match &label.metric {
+            Metric::BuiltIn(at) => (DEFINITIONS[*at].formula)(&subject),
+            metric => self.custom.iter().find(|custom| custom.metric == *metric)?.formula(&subject),
+        };
+        let fallback = fallback.map(|users| Measure::new(date, users, base.clone()));
+        Some(Recipe { measure: Measure::new(date, users, base), fallback, identity, label })
+    }
+}

@@ -1,0 +1,54 @@
+//! Which figures a job publishes.
+
+use std::collections::BTreeMap;
+
+use chrono::Weekday;
+
+use super::{Custom, DEFINITIONS, Label, Metric, Offset, Period};
+use crate::model::calendar::Unit;
+
+/// Ten years: how far a window, a streak or an offset may reach.
+pub const MAX_REACH_DAYS: u16 = 3660;
+
+/// A list under `[metrics]`.
+pub struct Setting {
+    pub key: &'static str,
+    pub takes: Takes,
+}
+
+pub enum Takes {
+    /// Day, week or month, and all three by default.
+    Units,
+    Days {
+        most: u16,
+        default: &'static [u16],
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Metrics {
+    /// By each setting's key.
+    pub lists: BTreeMap<&'static str, Vec<Period>>,
+    pub week_start: Weekday,
+    pub retention_cohorts: Vec<String>,
+    pub retention_offsets: Vec<(Unit, Offset)>,
+    pub custom: Vec<Custom>,
+}
+
+impl Metrics {
+    pub fn list(&self, setting: &Setting) -> impl Iterator<Item = Period> {
+        self.lists.get(setting.key).into_iter().flatten().copied()
+    }
+
+    /// A figure for each period of these settings.
+    pub(super) fn each(&self, metric: Metric, settings: &[Setting]) -> Vec<Label> {
+        let periods = settings.iter().flat_map(|setting| self.list(setting));
+        periods.map(|period| Label::new(metric.clone(), period)).collect()
+    }
+
+    /// The whole job's figures.
+    pub fn labels(&self) -> impl Iterator<Item = Label> {
+        let built_in = Metric::built_in().zip(DEFINITIONS).flat_map(|(metric, it)| (it.labels)(metric, self));
+        built_in.chain(self.custom.iter().map(|custom| Label::new(custom.metric.clone(), Period::DAY)))
+    }
+}

@@ -1,0 +1,189 @@
+//! A set of users, as a tree that is worked out for a date. Every figure is the size of one.
+
+mod needs;
+
+use std::sync::Arc;
+
+pub use self::needs::{Evidence, Need};
+use crate::model::calendar::{Day, Span};
+use crate::model::input::Family;
+
+/// There is no bare NOT, because a bitmap's length is not the population.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Set {
+    Name(Name),
+    And(Arc<Set>, Arc<Set>),
+    Or(Arc<Set>, Arc<Set>),
+    AndNot(Arc<Set>, Arc<Set>),
+    /// In the set, as worked out for each of some days, so many times.
+    Over(Arc<Set>, Days, Times),
+    /// In the first step on the date, and in each later one no earlier than the one before, within so many days.
+    Funnel(Arc<[Set]>, u16),
+}
+
+/// Users in `source.exclude` are in none of these.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Name {
+    /// The date's bitmap of this family.
+    Daily(Family),
+    Undated(Family),
+    /// First active on the date.
+    New,
+    /// First active on the date or before it.
+    Seen,
+    /// Every place in a shard, whether or not a user has it. `Set::among_users` makes users of them.
+    Shard(u64),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Point {
+    /// Days from the date.
+    Offset(i32),
+    Date(Day),
+}
+
+/// Both ends are included.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Days {
+    pub first: Point,
+    pub last: Point,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Times {
+    /// Never 0.
+    AtLeast(u16),
+    /// Never 0.
+    Exactly(u16),
+    Every,
+}
+
+impl Times {
+    pub const ANY: Self = Self::AtLeast(1);
+}
+
+impl Point {
+    pub fn on(self, date: Day) -> Day {
+        match self {
+            Self::Offset(days) => date + days,
+            Self::Date(day) => day,
+        }
+    }
+}
+
+impl Days {
+    pub fn on(self, date: Day) -> Span {
+        self.on_any(Span::day(date))
+    }
+
+    /// The days for all of `dates` together.
+    pub fn on_any(self, dates: Span) -> Span {
+        Span::new(self.first.on(dates.first), self.last.on(dates.last))
+    }
+}
+
+impl From<Span> for Days {
+    fn from(span: Span) -> Self {
+        Self { first: Point::Date(span.first), last: Point::Date(span.last) }
+    }
+}
+
+impl Set {
+    pub const ACTIVE: Self = Self::Name(Name::Daily(Family::Activity));
+    pub const NEW: Self = Self::Name(Name::New);
+    pub const SEEN: Self = Self::Name(Name::Seen);
+
+    pub fn and(self, other: Self) -> Self {
+        Self::And(self.into(), other.into())
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        Self::Or(self.into(), other.into())
+    }
+
+    pub fn and_not(self, other: Self) -> Self {
+        Self::AndNot(self.into(), other.into())
+    }
+
+    pub fn over(self, days: impl Into<Days>, times: Times) -> Self {
+        Self::Over(self.into(), days.into(), times)
+    }
+
+    /// On any day of `span`.
+    pub fn during(self, span: Span) -> Self {
+        self.over(span, Times::ANY)
+    }
+
+    /// With every name, on every day that it is read, cut down to `segment` as it is on that day.
+    pub fn within(&self, segment: Option<&Self>) -> Self {
+        match (self, segment) {
+            (_, None) => self.clone(),
+            (Self::Name(_), Some(segment)) => self.clone().and(segment.clone()),
+            _ => self.map(|part| part.within(segment)),
+        }
+    }
+
+    /// Whether it is the same on every date because it has no dated name.
+    pub fn is_undated(&self) -> bool {
+        match self {
+            Self::Name(name) => matches!(name, Name::Undated(_) | Name::Shard(_)),
+            Self::Over(..) | Self::Funnel(..) => false,
+            _ => self.parts().all(Self::is_undated),
+        }
+    }
+
+    pub fn has(&self, test: &impl Fn(Name) -> bool) -> bool {
+        match self {
+            Self::Name(name) => test(*name),
+            _ => self.parts().any(|part| part.has(test)),
+        }
+    }
+
+    pub fn reads_first_days(&self) -> bool {
+        self.has(&|name| matches!(name, Name::New | Name::Seen))
+    }
+
+    /// The same set, except that a shard which nothing else narrows holds only the users ever seen.
+    pub fn among_users(&self) -> Self {
+        if self.holds_only_users() { self.clone() } else { self.clone().narrowed_to_users() }
+    }
+
+    fn narrowed_to_users(self) -> Self {
+        match self {
+            Self::Name(_) => Self::SEEN.and(self),
+            Self::And(a, b) => Self::And(a.among_users().into(), b),
+            Self::AndNot(a, b) => Self::AndNot(a.among_users().into(), b),
+            _ => self.map(Self::among_users),
+        }
+    }
+
+    fn holds_only_users(&self) -> bool {
+        match self {
+            Self::Name(name) => !matches!(name, Name::Shard(_)),
+            Self::And(..) | Self::Funnel(..) => self.parts().any(Self::holds_only_users),
+            Self::Or(..) => self.parts().all(Self::holds_only_users),
+            Self::AndNot(set, _) | Self::Over(set, ..) => set.holds_only_users(),
+        }
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = &Self> {
+        let (first, second): (&[Self], _) = match self {
+            Self::Name(_) => (&[], None),
+            Self::And(a, b) | Self::Or(a, b) | Self::AndNot(a, b) => (std::slice::from_ref(a), Some(&**b)),
+            Self::Over(set, ..) => (std::slice::from_ref(set), None),
+            Self::Funnel(steps, _) => (steps, None),
+        };
+        first.iter().chain(second)
+    }
+
+    fn map(&self, change: impl Fn(&Self) -> Self) -> Self {
+        match self {
+            Self::Name(_) => self.clone(),
+            Self::And(a, b) => change(a).and(change(b)),
+            Self::Or(a, b) => change(a).or(change(b)),
+            Self::AndNot(a, b) => change(a).and_not(change(b)),
+            Self::Over(set, days, times) => change(set).over(*days, *times),
+            Self::Funnel(steps, days) => Self::Funnel(steps.iter().map(change).collect(), *days),
+        }
+    }
+}

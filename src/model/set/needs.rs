@@ -1,0 +1,116 @@
+//! What a set reads, which says whether it is whole and how long keys must live.
+
+use super::{Name, Set, Times};
+use crate::model::calendar::{Day, Span};
+use crate::model::input::Family;
+
+/// Where a set learns about a day.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Evidence {
+    /// The day's bitmap of this family. It is known only if the day's activity is.
+    Daily(Family),
+    Undated(Family),
+    /// The job's own record of first days, which outlives the keys.
+    FirstDays,
+}
+
+/// A span that must have a known day for a figure to exist, and no unknown one for it to be whole.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Need {
+    pub evidence: Evidence,
+    pub span: Span,
+}
+
+impl Need {
+    pub fn activity(span: Span) -> Self {
+        Self { evidence: Evidence::Daily(Family::Activity), span }
+    }
+
+    /// What these sets need between them for `date`, each need once.
+    pub fn of<'a>(sets: impl IntoIterator<Item = &'a Set>, date: Day) -> Vec<Self> {
+        let mut needs = Vec::new();
+        sets.into_iter().for_each(|set| set.add_needs(Span::day(date), &mut needs));
+        // First days are known wherever activity is.
+        let is_implied =
+            |need: &Self| need.evidence == Evidence::FirstDays && needs.contains(&Self::activity(need.span));
+        needs.iter().copied().filter(|need| !is_implied(need)).collect()
+    }
+}
+
+impl Set {
+    fn add_needs(&self, dates: Span, needs: &mut Vec<Need>) {
+        match self {
+            _ if dates.len() == 0 => {}
+            Self::Name(name) => {
+                let evidence = match *name {
+                    Name::Daily(family) => Evidence::Daily(family),
+                    Name::Undated(family) => Evidence::Undated(family),
+                    Name::New | Name::Seen => Evidence::FirstDays,
+                    Name::Shard(_) => return,
+                };
+                let need = Need { evidence, span: dates };
+                // A day at a time, there are many needs and none repeats a distant one.
+                if !needs.iter().rev().take(64).any(|known| *known == need) {
+                    needs.push(need);
+                }
+            }
+            // One unknown day would make it nobody.
+            Self::Over(set, days, Times::Every) => {
+                days.on_any(dates).days().for_each(|day| set.add_needs(Span::day(day), needs))
+            }
+            _ => self.parts_on(dates).for_each(|(part, dates)| part.add_needs(dates, needs)),
+        }
+    }
+
+    /// Each part, with the dates that it is worked out for when the whole is worked out for `dates`.
+    fn parts_on(&self, dates: Span) -> impl Iterator<Item = (&Self, Span)> {
+        self.parts().enumerate().map(move |(at, part)| match self {
+            Self::Over(_, days, _) => (part, days.on_any(dates)),
+            Self::Funnel(_, days) if at > 0 => (part, Span::new(dates.first, dates.last + i32::from(*days))),
+            _ => (part, dates),
+        })
+    }
+
+    /// The last day that must have closed for it to be worked out for `date`, if any must.
+    pub fn last_day(&self, date: Day) -> Option<Day> {
+        match self {
+            _ if self.is_undated() => None,
+            Self::Name(_) => Some(date),
+            // Days that run up to a date which comes before their start have not begun.
+            _ => self.parts_on(Span::day(date)).filter_map(|(part, on)| part.last_day(on.last.max(on.first))).max(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Days, Point};
+    use super::*;
+
+    #[test]
+    fn needs_follow_from_the_tree() {
+        let date = Day::MIN + 100;
+        let span = |first, last| Span::new(date + first, date + last);
+        let over = |set: Set, first, last, times| {
+            set.over(Days { first: Point::Offset(first), last: Point::Offset(last) }, times)
+        };
+        let (active, need) =
+            (|first, last| Need::activity(span(first, last)), |evidence, span| Need { evidence, span });
+        let ios = Set::Name(Name::Undated(Family::Segment(0)));
+        let week = over(Set::ACTIVE, -6, 0, Times::ANY);
+        for (set, needs, last) in [
+            (Set::ACTIVE.and_not(week.clone()), vec![active(0, 0), active(-6, 0)], Some(0)),
+            (over(week.clone(), 1, 7, Times::AtLeast(2)), vec![active(-5, 7)], Some(7)),
+            (over(Set::ACTIVE, -2, -1, Times::Every), vec![active(-2, -2), active(-1, -1)], Some(-1)),
+            (over(Set::ACTIVE, 7, 3, Times::ANY), vec![], Some(7)),
+            (Set::ACTIVE.and(Set::NEW), vec![active(0, 0)], Some(0)),
+            (week.clone().and(Set::NEW), vec![active(-6, 0), need(Evidence::FirstDays, span(0, 0))], Some(0)),
+            (Set::Funnel([Set::ACTIVE, Set::ACTIVE].into(), 3), vec![active(0, 0), active(0, 3)], Some(3)),
+            (ios.clone(), vec![need(Evidence::Undated(Family::Segment(0)), span(0, 0))], None),
+            (Set::Name(Name::Shard(1)), vec![], None),
+        ] {
+            assert_eq!(Need::of([&set], date), needs, "{set:?}");
+            assert_eq!(set.last_day(date), last.map(|last| date + last), "{set:?}");
+        }
+    }
+}
