@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::model::error::Result;
@@ -83,4 +84,9 @@ pub trait Source: Send {
 
     /// `None` when the piece does not expire.
     fn time_to_live(&mut self, input: Input, piece: Piece) -> Result<Option<Duration>>;
+
+    /// What the clock of the server that holds the keys reads, if it says.
+    fn clock(&mut self) -> Result<Option<DateTime<Utc>>> {
+        Ok(None)
+    }
 }

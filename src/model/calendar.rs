@@ -142,6 +142,11 @@ impl Span {
         (self.last - self.first + 1).max(0)
     }
 
+    /// The shortest span that holds both.
+    pub fn hull(self, other: Self) -> Self {
+        Self::new(self.first.min(other.first), self.last.max(other.last))
+    }
+
     pub fn contains(self, day: Day) -> bool {
         (self.first..=self.last).contains(&day)
     }

@@ -34,6 +34,23 @@ impl Reading {
     }
 }
 
+/// The users of an input when it was last read whole.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Contents {
+    pub users: u64,
+    /// How many more it once had.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub lost: u64,
+    /// The ledger's `changes` when it last changed, or may have.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub changed: u64,
+}
+
+fn is_zero(number: &u64) -> bool {
+    *number == 0
+}
+
 /// A backfill's claim on a day that it has yet to reach.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -62,6 +79,12 @@ pub struct DayRecord {
     /// Its figures were published before first days were lost and rebuilt.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub before_rebuild: bool,
+    /// By the family's place in the job file.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub contents: BTreeMap<String, Contents>,
+    /// The ledger's `changes` when each of its figures was last either recomputed or marked.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub settled: u64,
 }
 
 fn spell<S: Serializer>(knowledge: Option<Knowledge>, [known, unknown]: [&str; 2], to: S) -> Result<S::Ok, S::Error> {
@@ -111,6 +134,8 @@ pub struct Ledger {
     pub shards: BTreeMap<u64, Day>,
     /// The keys of `source.exclude` that were last read.
     pub exclude_keys: ExcludeKeys,
+    /// How often an input has changed after it was first read. It is stored only in the days' records.
+    pub changes: u64,
 }
 
 impl Ledger {
@@ -122,6 +147,8 @@ impl Ledger {
             other_keys: BTreeMap::new(),
             first_days: None,
             before_rebuild: false,
+            contents: BTreeMap::new(),
+            settled: 0,
         };
         self.days.get(&day).unwrap_or(&BLANK)
     }
@@ -132,6 +159,24 @@ impl Ledger {
 
     pub fn days_where(&self, test: impl Fn(&DayRecord) -> bool) -> impl DoubleEndedIterator<Item = Day> {
         self.days.iter().filter(move |(_, record)| test(record)).map(|(day, _)| *day)
+    }
+
+    pub fn note_change(&mut self, day: Day, family: String) {
+        self.changes = self.changes.saturating_add(1);
+        self.days.entry(day).or_default().contents.entry(family).or_default().changed = self.changes;
+    }
+
+    /// Each day and family, up to `day`, that has changed since the figures filed under `day` were settled.
+    pub fn unsettled_changes(&self, day: Day) -> impl Iterator<Item = (Day, &str)> {
+        let settled = self.day(day).settled;
+        let days = self.days.range(..=day).take_while(move |_| settled < self.changes);
+        let contents = days.flat_map(|(day, record)| record.contents.iter().map(move |contents| (*day, contents)));
+        contents.filter(move |(_, (_, it))| it.changed > settled).map(|(day, (name, _))| (day, name.as_str()))
+    }
+
+    /// Whether `day`'s published figures knew first days that the job no longer has.
+    pub fn knew_more_first_days(&self, day: Day) -> bool {
+        self.day(day).before_rebuild && self.days.range(..=day).any(|(_, record)| record.is_forgotten())
     }
 
     /// Whether the index of first days should hold anyone.
@@ -160,6 +205,8 @@ impl Results {
                 _ => {}
             }
         }
+        let latest = |record: &DayRecord| record.contents.values().map(|it| it.changed).fold(record.settled, u64::max);
+        ledger.changes = ledger.days.values().map(latest).max().unwrap_or(0);
         Ok(ledger)
     }
 

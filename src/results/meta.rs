@@ -1,5 +1,7 @@
 //! The job's format version, its definition, and how its last run went.
 
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +12,7 @@ use crate::model::job::{Job, Template};
 use crate::store::Write;
 
 const META: &str = "meta";
+const PLACES: &str = "places";
 const FORMAT: u32 = 1;
 
 /// The settings that stored results depend on.
@@ -94,6 +97,8 @@ pub struct RunRecord {
 pub struct Meta {
     /// `None` before the first run.
     pub definition: Option<Definition>,
+    /// The last stated value of each setting that decides where users are.
+    pub places: BTreeMap<String, String>,
     /// Differs whenever published figures may.
     pub revision: Option<String>,
     pub last_run: Option<RunRecord>,
@@ -114,6 +119,7 @@ impl Results {
         Ok(Meta {
             last_success: last_success.transpose()?,
             definition: fields.get("definition").map(|text| from_json(&key, "definition", text)).transpose()?,
+            places: fields.get(PLACES).map(|text| from_json(&key, PLACES, text)).transpose()?.unwrap_or_default(),
             last_run: fields.get("last_run").map(|text| from_json(&key, "last_run", text)).transpose()?,
             revision: fields.remove("revision"),
             backfill: fields.remove("backfill"),
@@ -127,6 +133,22 @@ impl Results {
 
     pub fn write_start(&self, definition: &Definition, backfill: Option<String>) -> Write {
         self.write_meta([("definition", to_json(definition))].into_iter().chain(backfill.map(|id| ("backfill", id))))
+    }
+
+    /// What adds the job's `places` to those `stored`. First days are kept by place, so none may differ.
+    pub fn write_places(&self, mut stored: BTreeMap<String, String>, job: &Job) -> Result<Write> {
+        for (name, new) in &job.source.places {
+            if let Some(old) = stored.insert(name.clone(), new.clone()).filter(|old| old != new) {
+                return Err(Error::invalid(format!(
+                    "the job has changed source.{name} from {old} to {new}, so users have moved, and each would be \
+                     taken for whoever had their bit before. Put the setting back, or give the job a new name and a \
+                     `since` from which all keys are laid out the new way. If the old value was only misstated, \
+                     `HDEL {} {PLACES}` forgets it",
+                    self.key(META)
+                )));
+            }
+        }
+        Ok(self.write_meta([(PLACES, to_json(&stored))]))
     }
 
     pub fn write_revision(&self) -> Write {

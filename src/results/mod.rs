@@ -11,9 +11,9 @@ mod users;
 
 use std::sync::Arc;
 
-pub use self::day::{Published, field_name};
+pub use self::day::{Entry, Published, field_name};
 pub use self::lease::{Attempt, Claim, Holder, Lease};
-pub use self::ledger::{ExcludeKeys, Ledger, Reading, Redo};
+pub use self::ledger::{Contents, ExcludeKeys, Ledger, Reading, Redo};
 pub use self::meta::{Change, Changes, Definition, RunRecord};
 pub use self::parts::BatchTally;
 pub use self::status::JobStatus;

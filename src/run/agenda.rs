@@ -26,8 +26,8 @@ pub struct Agenda {
 
 impl Agenda {
     /// `resuming` is for a backfill that stepped aside, and so has marked its days already.
-    pub fn read(job: &Job, results: &Results, request: &Request, resuming: bool) -> Result<Self> {
-        let (meta, last_closed) = (results.meta()?, job.last_closed_day(request.now));
+    pub fn read(job: &Job, results: &Results, request: &Request, last_closed: Day, resuming: bool) -> Result<Self> {
+        let meta = results.meta()?;
         // In this order, a day that another run publishes meanwhile cannot seem to have lost its record.
         let statuses = results.statuses(Span::new(job.since, last_closed))?;
         let stored = results.ledger()?;
@@ -44,6 +44,7 @@ impl Agenda {
         if request.accept_change {
             agenda.ledger.exclude_keys.clear();
         }
+        agenda.opening.push(results.write_places(meta.places, job)?);
         let definition = Definition::of(job);
         if let Some(before) = meta.definition {
             agenda.admit_changes(&before, &definition, request.accept_change)?;
@@ -110,7 +111,7 @@ impl Agenda {
         let later: Vec<_> = self.statuses.range(range.last + 1..).map(|(day, _)| *day).collect();
         if !later.is_empty() {
             tracing::warn!(
-                "left as they were: the figures whose last day is {}, which may read the days being redone",
+                "left as they were: the figures whose last day is {}. Those that read a day that has changed turn stale",
                 list_days(later)
             );
         }

@@ -1,6 +1,8 @@
 //! One run of a job, whichever command asked for it and wherever its bitmaps are.
 
 mod agenda;
+mod caveats;
+mod clock;
 mod coverage;
 mod due;
 mod ending;
@@ -22,6 +24,7 @@ use std::time::Instant;
 use chrono::{DateTime, SubsecRound, Utc};
 
 use self::agenda::Agenda;
+pub use self::clock::last_closed_day;
 pub use self::coverage::{Coverage, Knowledge};
 pub use self::due::Batch;
 pub use self::ending::{Ending, Endings};
@@ -114,7 +117,8 @@ pub struct Context<'a> {
 impl Context<'_> {
     /// What `run` would read. Nothing is written.
     pub fn estimate(&self, source: &mut dyn Source, request: &Request) -> Result<Estimate> {
-        let mut agenda = Agenda::read(self.job, self.results, request, false)?;
+        let last_closed = last_closed_day(self.job, source, request.now)?;
+        let mut agenda = Agenda::read(self.job, self.results, request, last_closed, false)?;
         if request.backfill.is_none() {
             agenda.due.extend(agenda.leftovers(self.job));
             agenda.due.sort_unstable();
@@ -204,7 +208,8 @@ impl Context<'_> {
         if resuming {
             request.check_window(self.job)?;
         }
-        let agenda = Agenda::read(self.job, self.results, request, resuming)?;
+        let last_closed = last_closed_day(self.job, source, request.now)?;
+        let agenda = Agenda::read(self.job, self.results, request, last_closed, resuming)?;
         let mut session =
             Session { context: self, request, source, lease, outcome, agenda, sighted: HashMap::default() };
         if let Some(part) = &request.part {

@@ -26,7 +26,10 @@ impl Outcome {
             Knowledge::Known => {
                 let lost = coverage.lost_families(day).into_iter();
                 lost.map(|family| {
-                    format!("{} has lost keys (`backfill --force` accepts those that remain)", job.family_name(family))
+                    format!(
+                        "{} has lost keys or users (`backfill --force` accepts those that remain)",
+                        job.family_name(family)
+                    )
                 })
                 .collect()
             }

@@ -72,11 +72,6 @@ impl Agenda {
         }
         Ok(())
     }
-
-    /// Whether `day`'s published figures knew first days that the job no longer has.
-    pub(super) fn knew_more_first_days(&self, day: Day) -> bool {
-        self.ledger.day(day).before_rebuild && self.ledger.days.range(..=day).any(|(_, record)| record.is_forgotten())
-    }
 }
 
 /// Parts must all plan from the same records.

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use super::agenda::Agenda;
+use super::caveats::change_finder;
 use super::coverage::{Coverage, Knowledge, Sightings};
 use super::due::{self, Batch};
 use super::preflight::{self, Preflight};
-use super::settle::settle;
+use super::settle::{Computed, Settlement};
 use super::worksheet::Worksheet;
 use super::{Context, Outcome, Request, fingerprint};
 use crate::compute::engine::{Products, Share, Work};
@@ -16,7 +17,7 @@ use crate::model::error::{Kind, Result};
 use crate::model::figure::Status;
 use crate::model::job::Input;
 use crate::model::words::counted;
-use crate::results::{BatchTally, Lease, Redo};
+use crate::results::{BatchTally, Changes, Lease, Published, Redo};
 use crate::store::Write;
 
 /// How often a batch starts over because its keys changed under it.
@@ -59,6 +60,7 @@ impl<'a> Session<'a, '_> {
     /// Publishes the agenda's due days. `ready` holds counts that parts have taken, by fingerprint.
     pub fn publish_all(&mut self, ready: &HashMap<String, Vec<u64>>) -> Result<()> {
         let (batches, mut coverage) = self.prepare(Share::WHOLE)?;
+        let first_redone = self.agenda.due.iter().copied().find(|day| self.agenda.ledger.day(*day).redo.is_some());
         let opening = std::mem::take(&mut self.agenda.opening);
         self.save_ledger(opening)?;
         for (at, batch) in batches.iter().enumerate() {
@@ -66,7 +68,7 @@ impl<'a> Session<'a, '_> {
             let folded = self.fold(&batches[at..], coverage.take(), Share::WHOLE, ready)?;
             self.publish(batch, folded)?;
         }
-        Ok(())
+        first_redone.map_or(Ok(()), |first| self.mark_days_after(first))
     }
 
     /// One share's counts for every batch.
@@ -77,7 +79,7 @@ impl<'a> Session<'a, '_> {
             self.pause(at)?;
             let mut folded = self.fold(&batches[at..], coverage.take(), share, &HashMap::new())?;
             // The next batch must be planned as the publisher will plan it, knowing this one's days.
-            folded.coverage.record(&mut self.agenda.ledger, []);
+            folded.coverage.record(&mut self.agenda.ledger, std::iter::empty::<(Input, u64)>());
             tallies.push(folded.tally);
         }
         self.agenda.ledger = ledger;
@@ -161,14 +163,14 @@ impl<'a> Session<'a, '_> {
         let unfinished = self.agenda.leftovers(job).into_iter().find(|day| self.agenda.due.binary_search(day).is_err());
         let (mut transactions, mut outcome) = (Vec::new(), self.outcome.clone());
         for (&day, published) in batch.due.iter().zip(results.published(&batch.due)?) {
-            let computed = worksheet.figures(day, &tally.counts, &coverage, &self.agenda.ledger);
-            let values = settle(day, &published, self.agenda.knew_more_first_days(day), computed, &mut outcome.figures);
             let is_final = published.is_final || self.agenda.last_closed - day >= i32::from(job.lookback_days);
+            if is_final && !published.is_final {
+                coverage.record_closing(&mut self.agenda.ledger, day);
+            }
+            let computed = worksheet.figures(job, day, &tally.counts, &coverage, &self.agenda.ledger);
             self.close_day(day, is_final, coverage.of(Input::activity(day)), unfinished);
+            transactions.push(self.settle(day, &published, is_final, computed, &mut outcome.figures));
             outcome.note_day(job, day, &coverage);
-            let mut writes = Vec::from(results.write_day(day, &published, is_final, &values));
-            writes.extend([results.write_record(day, &self.agenda.ledger), results.write_revision()]);
-            transactions.push(writes);
         }
         self.lease.commit(transactions)?;
         self.agenda.stored = self.agenda.ledger.clone();
@@ -177,6 +179,40 @@ impl<'a> Session<'a, '_> {
             tracing::info!("published {}", list_days(batch.due.iter().copied()));
         }
         Ok(())
+    }
+
+    /// Marks the figures that a backfill left out, where they read a day that has changed.
+    fn mark_days_after(&mut self, first: Day) -> Result<()> {
+        let Agenda { statuses, ledger, .. } = &self.agenda;
+        let is_behind = |day: &Day| ledger.day(*day).redo.is_none() && ledger.unsettled_changes(*day).next().is_some();
+        let days: Vec<_> = statuses.range(first..).map(|(day, _)| *day).filter(is_behind).collect();
+        for days in days.chunks(self.context.tuning.batch_days) {
+            let (mut transactions, mut changes) = (Vec::new(), self.outcome.figures.clone());
+            for (&day, published) in days.iter().zip(self.context.results.published(days)?) {
+                transactions.push(self.settle(day, &published, published.is_final, Vec::new(), &mut changes));
+            }
+            self.lease.commit(transactions)?;
+            (self.agenda.stored, self.outcome.figures) = (self.agenda.ledger.clone(), changes);
+        }
+        Ok(())
+    }
+
+    /// The transaction that brings `day`'s figures and its record up to date.
+    fn settle(
+        &mut self,
+        day: Day,
+        published: &Published,
+        is_final: bool,
+        computed: Vec<Computed>,
+        changes: &mut Changes,
+    ) -> Vec<Write> {
+        let (Context { job, results, .. }, ledger) = (*self.context, &mut self.agenda.ledger);
+        let figures = {
+            let settlement = Settlement { day, published, is_final, has_changed: &change_finder(job, ledger, day) };
+            results.write_day(day, published, is_final, &settlement.settle(computed, changes))
+        };
+        ledger.day_mut(day).settled = ledger.changes;
+        figures.into_iter().chain([results.write_record(day, ledger), results.write_revision()]).collect()
     }
 
     /// A day whose shards are expiring one by one looks just like a day that was cleaned on purpose.

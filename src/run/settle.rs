@@ -1,48 +1,160 @@
 //! Decides, figure by figure, between what is published and what was just computed.
 
-use super::worksheet::Computed;
+use rustc_hash::FxHashSet;
+
 use crate::model::calendar::{Day, Span};
 use crate::model::figure::{Caveat, Label, Value};
-use crate::results::{Change, Changes, Published, field_name};
+use crate::results::{Change, Changes, Entry, Published, field_name};
 
 const EXAMPLES: usize = 5;
 
-/// The figures to write for `day`. Lost input never damages a published one.
-pub fn settle<'a>(
-    day: Day,
-    published: &Published,
-    knew_more_first_days: bool,
-    computed: impl Iterator<Item = Computed<'a>>,
-    changes: &mut Changes,
-) -> Vec<(&'a Label, Value, Option<Caveat>)> {
-    let mut writes = Vec::new();
-    for Computed { label, value, damaged, remembered, reads_first_days } in computed {
-        let knows_less = damaged || (remembered && published.is_final) || (reads_first_days && knew_more_first_days);
-        match (published.values.get(label), value) {
-            (None, None) => {}
-            (None, Some(new)) => {
-                changes.added += 1;
-                writes.push((label, new, None));
-            }
-            (Some(old), Some(new)) if !knows_less && (old.partial || !new.partial) => {
-                if *old != new {
-                    note_change(changes, day, label, *old, new);
-                    writes.push((label, new, None));
-                }
-            }
-            (Some(_), _) => changes.kept += 1,
-        }
-    }
-    writes
+/// Why a published figure is worth more than what was just computed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kept {
+    /// Input that it reads has gone or shrunk.
+    InputLost,
+    /// It knew first days that the job no longer has.
+    FirstDaysLost,
+    /// Its keys have gone, and first days alone still count a user whose bit was cleared.
+    OnlyRemembered,
+    /// It is whole, and the new one is not.
+    WasWhole,
 }
 
-fn note_change(changes: &mut Changes, day: Day, label: &Label, old: Value, new: Value) {
-    changes.changed += 1;
-    match changes.changed_days.last_mut() {
-        Some(run) if run.last == day || run.last + 1 == day => run.last = day,
-        _ => changes.changed_days.push(Span::day(day)),
+/// A figure as this batch finds it.
+pub struct Computed<'a> {
+    pub label: &'a Label,
+    /// `None` when its input is not there to count.
+    pub value: Option<Value>,
+    pub caveat: Option<Caveat>,
+    /// What may speak for keeping a published value.
+    pub doubt: Option<Kept>,
+}
+
+/// One day's published figures, about to be written again.
+pub struct Settlement<'a> {
+    pub day: Day,
+    pub published: &'a Published,
+    /// The day's status from now on.
+    pub is_final: bool,
+    /// Whether a figure reads anything that has changed since the day was last settled.
+    pub has_changed: &'a dyn Fn(&Label) -> bool,
+}
+
+impl<'a> Settlement<'a> {
+    /// The figures to write. Lost input never damages a published one, and one that falls behind says so.
+    pub fn settle(&self, computed: impl IntoIterator<Item = Computed<'a>>, changes: &mut Changes) -> Vec<Entry<'a>> {
+        let (mut writes, mut current) = (Vec::new(), FxHashSet::default());
+        for Computed { label, value, caveat, doubt } in computed {
+            match (self.published.values.get(label), value) {
+                (None, None) => {}
+                (None, Some(new)) => {
+                    changes.added += 1;
+                    writes.push((label, new, caveat));
+                }
+                (Some(old), Some(new)) if self.why_kept(label, *old, new, doubt).is_none() => {
+                    current.insert(label);
+                    writes.extend(self.replacement((label, new, caveat), changes));
+                }
+                (Some(_), _) => changes.kept += 1,
+            }
+        }
+        // Those whose metric or segment has left the job are kept too.
+        for (label, value) in self.published.values.iter().filter(|(label, _)| !current.contains(label)) {
+            writes.extend(self.replacement(self.marked(label, *value), changes));
+        }
+        writes
     }
-    if changes.examples.len() < EXAMPLES {
-        changes.examples.push(Change { day, field: field_name(label), old: old.to_string(), new: new.to_string() });
+
+    fn why_kept(&self, label: &Label, old: Value, new: Value, doubt: Option<Kept>) -> Option<Kept> {
+        // First days that moved earlier can only have made it smaller.
+        let is_behind = || !self.published.is_final || new.users <= old.users && (self.has_changed)(label);
+        let doubt = doubt.filter(|doubt| *doubt != Kept::OnlyRemembered || !is_behind());
+        doubt.or((new.partial && !old.partial).then_some(Kept::WasWhole))
+    }
+
+    /// A kept figure. If it turns final while it is behind, it was never whole.
+    fn marked(&self, label: &'a Label, value: Value) -> Entry<'a> {
+        let caveat = self.published.caveats.get(label).copied();
+        let is_stale = caveat == Some(Caveat::Stale) || (self.has_changed)(label);
+        match (is_stale, self.is_final && !self.published.is_final) {
+            (false, _) => (label, value, caveat),
+            (true, false) => (label, value, Some(Caveat::Stale)),
+            (true, true) => (label, Value { partial: true, ..value }, caveat.filter(|it| *it != Caveat::Stale)),
+        }
+    }
+
+    /// `None` if it is published already.
+    fn replacement(&self, entry @ (label, value, caveat): Entry<'a>, changes: &mut Changes) -> Option<Entry<'a>> {
+        let (day, old) = (self.day, (self.published.values[label], self.published.caveats.get(label).copied()));
+        if old == (value, caveat) {
+            return None;
+        }
+        changes.changed += 1;
+        match changes.changed_days.last_mut() {
+            Some(run) if run.last == day || run.last + 1 == day => run.last = day,
+            _ => changes.changed_days.push(Span::day(day)),
+        }
+        if changes.examples.len() < EXAMPLES {
+            let [old, new] = [old, (value, caveat)].map(in_words);
+            changes.examples.push(Change { day, field: field_name(label), old, new });
+        }
+        Some(entry)
+    }
+}
+
+fn in_words((value, caveat): (Value, Option<Caveat>)) -> String {
+    caveat.map_or(value.to_string(), |caveat| format!("{value} ({})", caveat.name()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Kept::{FirstDaysLost, InputLost, OnlyRemembered};
+    use super::*;
+    use crate::model::figure::{Metric, Period};
+
+    const STAYS_OPEN: [bool; 2] = [false, false];
+    const TURNS_FINAL: [bool; 2] = [false, true];
+    const WAS_FINAL: [bool; 2] = [true, true];
+
+    fn figure(text: &str) -> (Value, Option<Caveat>) {
+        let users = text[..1].parse().unwrap();
+        let caveat = Caveat::ALL.into_iter().find(|caveat| text.contains(caveat.name()));
+        (Value { users, base: None, partial: text.contains("partial") }, caveat)
+    }
+
+    #[test]
+    fn a_figure_is_replaced_by_one_that_knows_as_much_and_is_otherwise_kept_and_marked() {
+        let label = Label::new(Metric::NEW, Period::DAY);
+        for (old, new, doubt, [was_final, is_final], has_changed, expected) in [
+            ("5", Some("7"), None, WAS_FINAL, true, "7"),
+            ("5 (stale)", Some("5"), None, WAS_FINAL, false, "5"),
+            ("5 (older_users)", Some("3"), None, WAS_FINAL, true, "3"),
+            ("5 (partial)", Some("7 (partial)"), None, TURNS_FINAL, true, "7 (partial)"),
+            ("5", Some("7 (partial)"), None, WAS_FINAL, false, "5"),
+            ("5", Some("3 (partial)"), Some(InputLost), TURNS_FINAL, false, "5"),
+            ("5", Some("3 (partial)"), Some(InputLost), TURNS_FINAL, true, "5 (partial)"),
+            ("5", Some("3 (partial)"), Some(InputLost), STAYS_OPEN, true, "5 (stale)"),
+            ("5", Some("3 (partial)"), Some(InputLost), WAS_FINAL, true, "5 (stale)"),
+            ("5 (stale)", None, None, TURNS_FINAL, false, "5 (partial)"),
+            ("5 (stale)", None, None, WAS_FINAL, false, "5 (stale)"),
+            ("5 (older_users)", None, None, TURNS_FINAL, true, "5 (partial) (older_users)"),
+            ("5", Some("7"), Some(FirstDaysLost), WAS_FINAL, false, "5"),
+            ("5", Some("7"), Some(OnlyRemembered), STAYS_OPEN, false, "7"),
+            ("5", Some("3"), Some(OnlyRemembered), WAS_FINAL, false, "5"),
+            ("5", Some("3"), Some(OnlyRemembered), WAS_FINAL, true, "3"),
+            ("5", Some("7"), Some(OnlyRemembered), WAS_FINAL, true, "5 (stale)"),
+        ] {
+            let (value, caveat) = figure(old);
+            let caveats = caveat.map(|caveat| (label.clone(), caveat)).into_iter().collect();
+            let published = Published { is_final: was_final, values: [(label.clone(), value)].into(), caveats };
+            let settlement =
+                Settlement { day: Day::MIN, published: &published, is_final, has_changed: &|_| has_changed };
+            let computed =
+                new.map(figure).map(|(value, caveat)| Computed { label: &label, value: Some(value), caveat, doubt });
+            let written = settlement.settle(computed, &mut Changes::default()).pop();
+            let result = written.map_or(old.into(), |(_, value, caveat)| in_words((value, caveat)));
+            assert_eq!(result, expected, "{old} against {new:?}, {doubt:?}, {was_final} {is_final} {has_changed}");
+        }
     }
 }

@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use super::caveats::has_older_users;
 use super::coverage::{Coverage, Trust};
 use super::due::Batch;
+use super::settle::{Computed, Kept};
 use crate::compute::plan::{Plan, Planner, Ticket};
-use crate::model::calendar::Day;
+use crate::model::calendar::{Day, Span};
 use crate::model::error::{Error, Result};
-use crate::model::figure::{Label, Value};
+use crate::model::figure::{Caveat, Label, Value};
 use crate::model::job::{Input, Job};
 use crate::model::metric::Measure;
-use crate::model::set::{Need, Set};
+use crate::model::set::Need;
 use crate::results::Ledger;
 
 struct PlannedMeasure {
@@ -21,7 +23,7 @@ struct PlannedMeasure {
 
 struct PlannedFigure {
     label: Label,
-    reads_first_days: bool,
+    arrivals: Option<Span>,
     measure: Option<PlannedMeasure>,
     fallback: Option<PlannedMeasure>,
 }
@@ -33,21 +35,9 @@ struct PlannedIdentity {
     parts: Vec<Ticket>,
 }
 
-/// A figure as this batch finds it.
-pub struct Computed<'a> {
-    pub label: &'a Label,
-    /// `None` when its input is not there to count.
-    pub value: Option<Value>,
-    /// It reads input that has been lost, so a published value is worth more.
-    pub damaged: bool,
-    /// It came from the job's own records, since its keys have gone.
-    pub remembered: bool,
-    pub reads_first_days: bool,
-}
-
 pub struct Worksheet {
     pub plan: Plan,
-    raw_users: Vec<(Day, Ticket)>,
+    raw_users: Vec<(Input, Ticket)>,
     figures: BTreeMap<Day, Vec<PlannedFigure>>,
     identities: Vec<PlannedIdentity>,
 }
@@ -56,25 +46,27 @@ impl Worksheet {
     pub fn new(job: &Job, batch: &Batch, coverage: &Coverage, ledger: &Ledger) -> Self {
         let readable = coverage.readable();
         let days = batch.activity_days().filter(|day| readable.binary_search(&Input::activity(*day)).is_ok());
-        let mut planner = Planner::new(job, readable.clone(), days.clone().collect());
+        let mut planner = Planner::new(job, readable.clone(), days.collect());
         let (mut figures, mut identities) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         let mut raw_users = Vec::new();
-        let mut days = days.peekable();
+        let mut dated = Vec::from_iter(readable.iter().copied().filter(|input| input.day.is_some()));
+        dated.sort_by_key(|input| input.day);
+        let mut dated = dated.into_iter().peekable();
         for &day in &batch.due {
             // Counting each day next to its first use keeps few bitmaps in cache at once.
-            while let Some(day) = days.next_if(|earlier| *earlier <= day) {
-                raw_users.push((day, planner.count_raw(day)));
+            while let Some(input) = dated.next_if(|input| input.day <= Some(day)) {
+                raw_users.push((input, planner.count_raw(input)));
             }
             for recipe in job.recipes(day) {
                 let date = recipe.measure.date;
-                let reads_first_days = recipe.measure.sets().any(Set::reads_first_days);
+                let arrivals = recipe.measure.arrivals();
                 let mut plan = |Measure { date, users, base, needs }| {
                     coverage.trust(ledger, &needs)?;
                     let (users, base) = (planner.count(&users, date), base.map(|base| planner.count(&base, date)));
                     Some(PlannedMeasure { users, base, needs })
                 };
                 let (measure, fallback) = (plan(recipe.measure), recipe.fallback.and_then(&mut plan));
-                let figure = PlannedFigure { label: recipe.label, reads_first_days, measure, fallback };
+                let figure = PlannedFigure { label: recipe.label, arrivals, measure, fallback };
                 figures.entry(day).or_default().push(figure);
                 identities.extend(recipe.identity.map(|identity| PlannedIdentity {
                     law: identity.law,
@@ -84,14 +76,14 @@ impl Worksheet {
                 }));
             }
         }
-        raw_users.extend(days.map(|day| (day, planner.count_raw(day))));
+        raw_users.extend(dated.map(|input| (input, planner.count_raw(input))));
         let plan = if job.keeps_first_days() { planner.finish_with_first_days() } else { planner.finish() };
         Self { plan, raw_users, figures, identities }
     }
 
-    /// Each readable day's users before `exclude`.
-    pub fn raw_users(&self, counts: &[u64]) -> impl Iterator<Item = (Day, u64)> {
-        self.raw_users.iter().map(|(day, ticket)| (*day, self.plan.count(counts, *ticket)))
+    /// Each readable dated input's users before `exclude`.
+    pub fn raw_users(&self, counts: &[u64]) -> impl Iterator<Item = (Input, u64)> {
+        self.raw_users.iter().map(|(input, ticket)| (*input, self.plan.count(counts, *ticket)))
     }
 
     pub fn check_identities(&self, counts: &[u64]) -> Result<()> {
@@ -109,29 +101,33 @@ impl Worksheet {
 
     pub fn figures(
         &self,
+        job: &Job,
         day: Day,
         counts: &[u64],
         coverage: &Coverage,
         ledger: &Ledger,
-    ) -> impl Iterator<Item = Computed<'_>> {
-        self.figures.get(&day).into_iter().flatten().map(move |figure| {
-            let value = |measure: &Option<PlannedMeasure>| {
-                let PlannedMeasure { users, base, needs } = measure.as_ref()?;
-                let Trust { partial, damaged } = coverage.trust(ledger, needs)?;
-                let count = |ticket| self.plan.count(counts, ticket);
-                Some((Value { users: count(*users), base: base.map(count), partial }, damaged))
+    ) -> Vec<Computed<'_>> {
+        let value = |measure: &Option<PlannedMeasure>, doubt| {
+            let PlannedMeasure { users, base, needs } = measure.as_ref()?;
+            let Trust { partial, damaged } = coverage.trust(ledger, needs)?;
+            let count = |ticket| self.plan.count(counts, ticket);
+            let value = Value { users: count(*users), base: base.map(count), partial };
+            Some((value, if damaged { Some(Kept::InputLost) } else { doubt }))
+        };
+        let knew_more = ledger.knew_more_first_days(day);
+        let figures = self.figures.get(&day).into_iter().flatten().map(|figure| {
+            let PlannedFigure { label, arrivals, measure, fallback } = figure;
+            let doubt = (knew_more && arrivals.is_some()).then_some(Kept::FirstDaysLost);
+            let best = match value(measure, doubt) {
+                lost @ (None | Some((_, Some(Kept::InputLost)))) => {
+                    value(fallback, doubt.or(Some(Kept::OnlyRemembered))).or(lost)
+                }
+                measured => measured,
             };
-            let measured = value(&figure.measure);
-            let remembered = value(&figure.fallback).filter(|_| measured.is_none_or(|(_, damaged)| damaged));
-            let best = remembered.or(measured);
-            Computed {
-                label: &figure.label,
-                value: best.map(|(value, _)| value),
-                damaged: best.is_none_or(|(_, damaged)| damaged),
-                remembered: remembered.is_some(),
-                reads_first_days: figure.reads_first_days,
-            }
-        })
+            let caveat = arrivals.filter(|span| has_older_users(job, ledger, *span)).map(|_| Caveat::OlderUsers);
+            Computed { label, value: best.map(|(value, _)| value), caveat, doubt: best.and_then(|(_, doubt)| doubt) }
+        });
+        figures.collect()
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use rustc_hash::FxHashMap;
 
 use super::ShardIndex;
@@ -36,6 +37,10 @@ pub trait Keyspace: Send {
     fn ranges(&mut self, ranges: &[KeyRange]) -> Result<Vec<Vec<u8>>>;
 
     fn time_to_live(&mut self, key: &str) -> Result<Option<Duration>>;
+
+    fn clock(&mut self) -> Result<Option<DateTime<Utc>>> {
+        Ok(None)
+    }
 }
 
 pub struct KeyedSource<K> {
@@ -172,6 +177,10 @@ impl<K: Keyspace> Source for KeyedSource<K> {
 
     fn time_to_live(&mut self, input: Input, piece: Piece) -> Result<Option<Duration>> {
         self.keyspace.time_to_live(&self.key(input, piece.shard, piece.variant))
+    }
+
+    fn clock(&mut self) -> Result<Option<DateTime<Utc>>> {
+        self.keyspace.clock()
     }
 }
 

@@ -69,14 +69,15 @@ fn a_late_write_moves_a_first_day_earlier_and_nothing_moves_it_later() {
 }
 
 #[test]
-fn a_provisional_figure_whose_keys_went_turns_final_as_it_is() {
+fn a_provisional_figure_whose_keys_went_turns_final_with_its_value_but_partial() {
     let (server, job) = steady();
     job.run_through("2025-01-05").success();
     server.delete("active:2025-01-05:*");
     job.run_through("2025-01-10").exits(3).says("2025-01-05");
     job.figures().assert(&[
-        "active day 2025-01-05: 200",
-        "active 3d 2025-01-05: 200",
+        "active day 2025-01-05: 200 partial",
+        "active 3d 2025-01-05: 200 partial",
+        "active 3d 2025-01-04: 200",
         "active 3d 2025-01-06: 200 partial",
     ]);
     job.run_through("2025-01-10").success();

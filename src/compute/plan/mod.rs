@@ -94,9 +94,9 @@ impl<'a> Planner<'a> {
         Ticket(Origin::Direct(self.sets.circuit.count(a, b)))
     }
 
-    /// The users of a day before `exclude`.
-    pub fn count_raw(&mut self, day: Day) -> Ticket {
-        let raw = self.sets.input(Input::activity(day));
+    /// The users of an input before `exclude`.
+    pub fn count_raw(&mut self, input: impl Into<Input>) -> Ticket {
+        let raw = self.sets.input(input.into());
         Ticket(Origin::Direct(self.sets.circuit.count(raw, raw)))
     }
 

@@ -1,5 +1,6 @@
 //! The `[source]` table: the keys that hold activity, and how users are laid out in them.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::calendars::{self, Calendars};
@@ -77,6 +78,8 @@ pub struct SourceSettings {
     pub id_map: String,
     /// `None` when the keys are sharded and the job does not say how. Counting never needs it.
     pub placement: Option<Placement>,
+    /// The settings that decide each user's shard and bit, as far as the job file states them.
+    pub places: BTreeMap<String, String>,
     pub ttl_days: Option<u16>,
     /// `Some` when `key` is a bitmap a user, not a bitmap a day.
     pub calendars: Option<Calendars>,
@@ -93,7 +96,7 @@ impl SourceSettings {
         }
         let missing = |field: &Field| field.choice(&[("unknown", Missing::Unknown), ("zero", Missing::Zero)]);
         let ids = |field: &Field| field.choice(&[("integer", Ids::Integer), ("mapped", Ids::Mapped)]);
-        Ok(Self {
+        let mut source = Self {
             endpoint: Endpoint::read(table, None, folder)?,
             key,
             key_encoding: table
@@ -108,9 +111,30 @@ impl SourceSettings {
             ids_are_stated: table.get("ids").is_some(),
             id_map: table.optional("id_map", super::tag_name)?.unwrap_or(DEFAULT_ID_MAP.into()),
             placement: placement(table, shards)?,
+            places: BTreeMap::new(),
             ttl_days: table.optional("ttl_days", |field| field.number(1..=36_600))?,
             calendars,
-        })
+        };
+        source.places = source.stated_places(table);
+        Ok(source)
+    }
+
+    fn stated_places(&self, table: &Table) -> BTreeMap<String, String> {
+        let (shard_by, size) = match self.placement {
+            Some(Placement::Range { shard_size }) => (Some("range"), Some(("shard_size", shard_size.to_string()))),
+            Some(Placement::Modulo { shards }) => (Some("modulo"), Some(("shards", shards.to_string()))),
+            Some(Placement::Unsharded) => (None, None),
+            None => (table.get("shard_by").map(|_| "range"), None),
+        };
+        let settings = [
+            shard_by.map(|way| ("shard_by", way.into())),
+            size,
+            (self.ids == Ids::Mapped || table.get("id_map").is_some())
+                .then(|| ("id_map", format!("{:?}", self.id_map))),
+            self.calendars.map(|calendars| ("first_bit", calendars.first_bit.to_string())),
+            self.calendars.and_then(|calendars| Some(("epoch", calendars.epoch?.to_string()))),
+        ];
+        settings.into_iter().flatten().map(|(name, value)| (name.into(), value)).collect()
     }
 
     /// Refuses exclusions, cohorts and segments whose users cannot be matched with the source's.

@@ -2,7 +2,7 @@
 
 use super::definition::{Formula, Identity, Subject};
 use super::{DEFINITIONS, Label, Metric, Metrics};
-use crate::model::calendar::Day;
+use crate::model::calendar::{Day, Span};
 use crate::model::set::{Need, Set};
 
 /// A count, and the count that it is a share of, with what they read.
@@ -21,6 +21,12 @@ impl Measure {
 
     pub fn sets(&self) -> impl Iterator<Item = &Set> {
         std::iter::once(&self.users).chain(&self.base)
+    }
+
+    /// The days on which it tells new users from old ones. `None` if it reads no first days.
+    pub fn arrivals(&self) -> Option<Span> {
+        let spans = self.sets().filter_map(|set| set.arrivals(Span::day(self.date)));
+        spans.reduce(Span::hull)
     }
 
     /// The last day that must have closed.

@@ -71,6 +71,16 @@ impl Set {
         })
     }
 
+    /// The days on which it tells new users from old ones, when it is worked out for `dates`.
+    pub fn arrivals(&self, dates: Span) -> Option<Span> {
+        match self {
+            Self::Name(Name::New) => Some(dates),
+            // Those who were not seen by a day are new from the next.
+            Self::Name(Name::Seen) => Some(Span::day(dates.last + 1)),
+            _ => self.parts_on(dates).filter_map(|(part, dates)| part.arrivals(dates)).reduce(Span::hull),
+        }
+    }
+
     /// The last day that must have closed for it to be worked out for `date`, if any must.
     pub fn last_day(&self, date: Day) -> Option<Day> {
         match self {

@@ -168,15 +168,19 @@ impl<'a> Coverage<'a> {
     fn of_day(&self, ledger: &Ledger, kind: Evidence, day: Day) -> Knowledge {
         match kind {
             Evidence::FirstDays if day < self.job.since => Knowledge::Unknown,
-            Evidence::FirstDays if ledger.day(day).first_days == Some(Knowledge::Known) => Knowledge::Known,
-            Evidence::FirstDays => self.of(Input::activity(day)),
+            Evidence::FirstDays => {
+                let (stored, now) = (ledger.day(day).first_days, self.of(Input::activity(day)));
+                stored.filter(|stored| *stored <= Knowledge::Shrunk).map_or(now, |stored| stored.min(now))
+            }
             _ => evidence(self.job, kind, day).map(|input| self.of(input)).max().unwrap_or(Knowledge::Unknown),
         }
     }
 
-    /// The cohorts and segments whose keys for `day` have been lost.
+    /// The cohorts and segments that have lost keys or users of `day`.
     pub fn lost_families(&self, day: Day) -> BTreeSet<Family> {
-        self.job.named_families().filter(|family| self.of(self.job.input(*family, day)) == Knowledge::Gone).collect()
+        let is_lost =
+            |family: &Family| matches!(self.of(self.job.input(*family, day)), Knowledge::Shrunk | Knowledge::Gone);
+        self.job.named_families().filter(is_lost).collect()
     }
 }
 

@@ -4,26 +4,25 @@ use super::{Coverage, is_forced};
 use crate::compute::source::Knowledge;
 use crate::model::calendar::Day;
 use crate::model::job::{Family, Input, Job, Template};
-use crate::results::{Ledger, Reading};
+use crate::results::{Contents, Ledger, Reading};
 
 impl Coverage<'_> {
     /// Compares what was read with the ledger, and records what has not shrunk. `users` are each readable
-    /// day's, before `exclude`.
-    pub fn record(&mut self, ledger: &mut Ledger, users: impl IntoIterator<Item = (Day, u64)>) {
-        for (day, users) in users {
-            let input = Input::activity(day);
+    /// dated input's, before `exclude`.
+    pub fn record(&mut self, ledger: &mut Ledger, users: impl IntoIterator<Item = (impl Into<Input>, u64)>) {
+        for (input, users) in users.into_iter().map(|(input, users)| (input.into(), users)) {
             let now = Reading { keys: self.listings[&input].keys, users };
-            match most_held(self.job, ledger, input).filter(|_| !is_forced(ledger, day)) {
-                Some(most) if now.has_shrunk_from(most) => _ = self.knowledge.insert(input, Knowledge::Shrunk),
-                most => {
-                    let users = most.map_or(users, |most| most.users.max(users));
-                    set_most_held(self.job, ledger, input, Reading { users, ..now });
-                }
+            let is_forced = input.day.is_none_or(|day| is_forced(ledger, day));
+            let most = most_held(self.job, ledger, input);
+            if !is_forced && most.is_some_and(|most| now.has_shrunk_from(most)) {
+                self.knowledge.insert(input, Knowledge::Shrunk);
+                continue;
             }
+            let most_users = most.filter(|_| !is_forced).map_or(users, |most| most.users.max(users));
+            note_contents(self.job, ledger, input, users, most_users);
+            set_most_held(self.job, ledger, input, Reading { users: most_users, ..now });
         }
-        for input in
-            self.readable().into_iter().filter(|input| !matches!(input.family, Family::Activity | Family::Exclude))
-        {
+        for input in self.readable().into_iter().filter(|input| input.day.is_none() && *input != Input::EXCLUDE) {
             set_most_held(self.job, ledger, input, Reading { keys: self.listings[&input].keys, users: 0 });
         }
         self.note_shards(&mut ledger.shards);
@@ -37,19 +36,60 @@ impl Coverage<'_> {
             }
         }
     }
+
+    /// `day` turns final. What was read of it before, and not now, may have had late writes that nobody saw.
+    pub fn record_closing(&self, ledger: &mut Ledger, day: Day) {
+        let is_whole = |input: &&Input| input.day == Some(day) && self.of(**input) == Knowledge::Known;
+        let whole: Vec<_> = self.listings.keys().filter(is_whole).map(|it| self.job.family_name(it.family)).collect();
+        let (activity, record) = (self.job.family_name(Family::Activity), ledger.day_mut(day));
+        if !whole.contains(&activity) && record.first_days == Some(Knowledge::Known) {
+            record.first_days = Some(Knowledge::Shrunk);
+        }
+        let read = record.contents.keys().cloned().chain(record.reading.map(|_| activity));
+        for name in Vec::from_iter(read.filter(|name| !whole.contains(name))) {
+            ledger.note_change(day, name);
+        }
+    }
+}
+
+impl From<Day> for Input {
+    fn from(day: Day) -> Self {
+        Self::activity(day)
+    }
+}
+
+fn note_contents(job: &Job, ledger: &mut Ledger, input: Input, users: u64, most_users: u64) {
+    let (day, name) = (input.day.unwrap_or(job.since), job.family_name(input.family));
+    let record = ledger.day(day);
+    let before = match (record.contents.get(&name), most_held(job, ledger, input)) {
+        (Some(contents), _) => contents.users,
+        // Earlier releases counted the users of activity alone.
+        (None, Some(most)) if input.family == Family::Activity => most.users,
+        (None, Some(_)) => users,
+        (None, None) if record.outcome.is_some() || record.first_days.is_some() => 0,
+        (None, None) => users,
+    };
+    if before != users {
+        ledger.note_change(day, name.clone());
+    }
+    let contents = ledger.day_mut(day).contents.entry(name).or_default();
+    *contents = Contents { users, lost: most_users - users, ..*contents };
 }
 
 /// `None` if the job has never read `input`.
 pub fn most_held(job: &Job, ledger: &Ledger, input: Input) -> Option<Reading> {
-    let counts = match (input.family, input.day) {
+    let record = match (input.family, input.day) {
         (Family::Activity, Some(day)) => return ledger.day(day).reading,
-        (_, Some(day)) => &ledger.day(day).other_keys,
-        (_, None) => &ledger.undated_keys,
+        (_, day) => day.map(|day| ledger.day(day)),
     };
-    let keys = *ledger_names(job, input.family).iter().filter_map(|name| counts.get(name)).max()?;
-    Some(Reading { keys, users: keys.min(1) })
+    let (counts, [templates, name]) =
+        (record.map_or(&ledger.undated_keys, |record| &record.other_keys), ledger_names(job, input.family));
+    let keys = *counts.get(&templates).max(counts.get(&name))?;
+    let contents = record.and_then(|record| record.contents.get(&name)).filter(|_| counts.contains_key(&templates));
+    Some(Reading { keys, users: contents.map_or(keys.min(1), |it| it.users.saturating_add(it.lost)) })
 }
 
+/// Only activity's users are set here. The others' are in `Contents`.
 pub fn set_most_held(job: &Job, ledger: &mut Ledger, input: Input, reading: Reading) {
     let counts = match (input.family, input.day) {
         (Family::Activity, Some(day)) => return ledger.day_mut(day).reading = Some(reading),
