@@ -10,6 +10,7 @@ use crate::ingest::import::{Written, import};
 use crate::model::calendar::{Day, Span, list_days};
 use crate::model::error::Result;
 use crate::model::job::{Job, Missing};
+use crate::model::words::command;
 use crate::model::words::grouped;
 
 /// Turn an event log into the job's daily bitmaps
@@ -60,9 +61,10 @@ impl Arguments {
     }
 
     fn next_command(&self, first: Day, today: Day) -> String {
-        let path = self.job.to_string_lossy();
-        let job = shlex::try_quote(&path).unwrap_or("JOB".into());
-        if first < today { format!("bitcohort backfill {job} --from {first}") } else { format!("bitcohort run {job}") }
+        match first < today {
+            true => format!("{} --from {first}", command("backfill", &self.job)),
+            false => command("run", &self.job),
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use chrono::{DateTime, NaiveTime, Utc};
 
 use crate::model::calendar::{Day, Span, Unit};
 use crate::model::figure::{Label, Metric};
-use crate::model::job::Job;
+use crate::model::job::{Family, Job};
 use crate::model::set::Evidence;
 
 const DAY_SECONDS: i64 = 86_400;
@@ -18,9 +18,10 @@ pub fn lifetimes_needed(job: &Job) -> BTreeMap<String, i32> {
     let month_ends = (0..48).map(|offset| {
         Unit::Month.period_from(Unit::Month.period_of(job.since, job.metrics.week_start).first, offset).last
     });
-    // Every segment that has keys of its own reaches equally far.
+    // Of the segments with keys of their own, the dated ones all reach equally far and the others not at all.
     let mut job = job.clone();
-    let keyed = job.segments.iter().find(|segment| !segment.key.is_empty()).map(|segment| segment.name.clone());
+    let dated = (0..job.segments.len()).find(|at| job.input(Family::Segment(*at), job.since).day.is_some());
+    let keyed = dated.map(|at| job.segments[at].name.clone());
     job.segments.retain(|segment| segment.key.is_empty() || Some(&segment.name) == keyed.as_ref());
     let mut needed = BTreeMap::new();
     for day in Span::ending(job.since, 7).days().chain(month_ends) {

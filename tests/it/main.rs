@@ -6,6 +6,7 @@ mod calendar;
 mod check_ins;
 mod demo;
 mod event_log;
+mod everyday;
 mod example;
 mod explain;
 mod feed;

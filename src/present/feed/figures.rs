@@ -11,18 +11,20 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use super::parameters::{Format, Parameters};
 use super::problem::Problem;
 use super::reply::ETag;
-use super::{Feed, Served, stream};
+use super::stream::{ROWS_AHEAD, Selection};
+use super::{Feed, Served};
 use crate::model::calendar::{Day, Span, Unit};
 use crate::model::error::Result;
-use crate::model::figure::{Figure, Metric};
+use crate::model::figure::Metric;
 use crate::model::filter::Filter;
 use crate::model::words;
 
 /// Over twenty years of the default metrics.
 const MOST_ROWS: usize = 1_000_000;
 const SAMPLED_DAYS: usize = 8;
-/// A long read lets the job's other requests in between.
-const FIGURES_A_TURN: usize = 30_000;
+const BYTES_A_FIGURE: usize = 200;
+/// The compressor, and the connection's buffer.
+const BYTES_A_REPLY: usize = 512 << 10;
 const IN_FILE_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
 pub async fn get(
@@ -33,43 +35,41 @@ pub async fn get(
 ) -> Result<Response, Problem> {
     let served = feed.job(&name?)?;
     let parameters = Parameters::read(&pairs, &served.job)?;
-    let (revision, rows) = select(served, &parameters.filter).await?;
-    if rows.is_empty() {
+    let (revision, mut rows) = select(served, &parameters.filter).await?;
+    if rows.ahead.is_empty() {
         parameters.check_names(&served.job)?;
+    } else if rows.ahead.len() >= ROWS_AHEAD {
+        // A later day may give more rows than the first ones did, but seldom twice as many.
+        rows.held = Some(feed.figure_replies.take(BYTES_A_REPLY + 2 * rows.ahead.len() * BYTES_A_FIGURE)?);
     }
     let tag = ETag::of(format!("{revision} {parameters:?}"));
     Ok(match parameters.format {
-        Format::Json => tag.reply(&request, ([(header::CONTENT_TYPE, "application/json")], stream::json(rows))),
+        Format::Json => tag.reply(&request, ([(header::CONTENT_TYPE, "application/json")], rows.into_json())),
         Format::Csv => {
             let name = utf8_percent_encode(&served.job.name, IN_FILE_NAME);
             let headers = [
                 (header::CONTENT_TYPE, "text/csv; charset=utf-8".into()),
                 (header::CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{name}.csv")),
             ];
-            tag.reply(&request, (headers, stream::csv(rows)?))
+            tag.reply(&request, (headers, rows.into_csv()?))
         }
     })
 }
 
-/// The revision, and the figures that pass the filter.
-async fn select(served: &Served, filter: &Filter) -> Result<(String, Vec<Arc<Figure>>), Problem> {
-    let span = last_days(filter);
+/// The revision, and the figures that pass the filter. The first are read, so that a failure gets its status.
+async fn select(served: &Served, filter: &Filter) -> Result<(String, Selection), Problem> {
+    let (span, filter) = (last_days(filter), Arc::new(filter.clone()));
     let (revision, days) = served.reader.read(move |reader| Ok((reader.refresh()?, reader.filed_days(span)))).await?;
-    let read = |days: Vec<Day>| {
-        let filter = filter.clone();
-        served.reader.read(move |reader| reader.figures(&days, |figure| filter.keeps(figure)))
-    };
-    let figures_a_day = served.job.figures_a_day().max(1);
     // A sample shows that there are too many, without reading them all first.
-    if days.len() * figures_a_day > MOST_ROWS {
+    if days.len() * served.job.figures_a_day() > MOST_ROWS {
         let sample: Vec<_> = days.iter().copied().step_by(days.len().div_ceil(SAMPLED_DAYS)).collect();
-        check_size(read(sample.clone()).await?.len() * days.len() / sample.len())?;
+        let (sampled, filter) = (sample.len(), filter.clone());
+        let rows = served.reader.read(move |reader| Ok(reader.figures(&sample, |figure| filter.keeps(figure))?.len()));
+        check_size(rows.await? * days.len() / sampled)?;
     }
-    let mut rows = Vec::new();
-    for turn in days.chunks(FIGURES_A_TURN.div_ceil(figures_a_day)) {
-        rows.extend(read(turn.into()).await?);
-        check_size(rows.len())?;
-    }
+    let mut rows =
+        Selection { reader: served.reader.clone(), filter, unread: days.into(), ahead: [].into(), held: None };
+    rows.read_ahead().await?;
     Ok((revision, rows))
 }
 

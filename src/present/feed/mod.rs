@@ -59,6 +59,8 @@ pub struct Feed {
     jobs: Arc<[Served]>,
     /// `None` unless this process runs the jobs too.
     endings: Option<Endings>,
+    figure_replies: Allowance,
+    /// Apart, so that readers of figures cannot keep Prometheus out.
     scrapes: Allowance,
 }
 
@@ -79,7 +81,7 @@ impl Feed {
     }
 
     fn of(jobs: Arc<[Served]>) -> Self {
-        Self { jobs, endings: None, scrapes: Allowance::default() }
+        Self { jobs, endings: None, figure_replies: Allowance::default(), scrapes: Allowance::default() }
     }
 
     /// Lets `/metrics` tell of this process's runs that left no record.

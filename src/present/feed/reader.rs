@@ -2,7 +2,7 @@
 //!
 //! Requests take turns at the reader, so a job uses one connection however many people are looking.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -18,7 +18,10 @@ use crate::results::{JobStatus, Results};
 /// About 100 MB. Past it the oldest days are dropped, and read again when they are asked for.
 const MOST_KEPT_FIGURES: usize = 600_000;
 const FIGURES_A_READ: usize = 10_000;
+/// A long read lets the job's other requests in between.
+const FIGURES_A_TURN: usize = 30_000;
 
+#[derive(Clone)]
 pub struct SharedReader(Arc<Mutex<Reader>>);
 
 impl SharedReader {
@@ -99,6 +102,29 @@ impl Reader {
             self.load(days)?;
             let figures = days.iter().filter_map(|day| self.edition.days.get(day)).flatten();
             kept.extend(figures.filter(|figure| keep(figure)).cloned());
+        }
+        Ok(kept)
+    }
+
+    /// Takes days off the front of `days` until `enough` figures are kept, or it is another request's turn.
+    pub fn turn(
+        &mut self,
+        days: &mut VecDeque<Day>,
+        enough: usize,
+        keep: impl Fn(&Figure) -> bool,
+    ) -> Result<Vec<Arc<Figure>>> {
+        let (mut kept, mut seen) = (Vec::new(), 0);
+        while kept.len() < enough
+            && seen < FIGURES_A_TURN
+            && let Some(&day) = days.front()
+        {
+            if !self.edition.days.contains_key(&day) {
+                self.load(&Vec::from_iter(days.iter().copied().take(self.days_a_read)))?;
+            }
+            let figures = self.edition.days.get(&day).map_or(&[][..], Vec::as_slice);
+            seen += figures.len();
+            kept.extend(figures.iter().filter(|figure| keep(figure)).cloned());
+            days.pop_front();
         }
         Ok(kept)
     }

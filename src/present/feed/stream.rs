@@ -1,40 +1,75 @@
-//! Rows as a body whose text is made as the client takes it, so a slow client holds only a pointer a row.
+//! Rows as a body that is read and written out as the client takes it, so a slow client holds few of them.
 
+use std::collections::VecDeque;
 use std::io::{self, BufWriter, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use axum::body::Body;
 
+use super::allowance::Held;
+use super::reader::SharedReader;
+use crate::model::calendar::Day;
 use crate::model::error::{Error, Result};
 use crate::model::figure::Figure;
+use crate::model::filter::Filter;
 use crate::present::report::{CsvRows, JsonRows, Rows};
 
 const ROWS_A_PIECE: usize = 256;
+/// Days are read whole, so up to a day's more are held.
+pub const ROWS_AHEAD: usize = 2000;
 
-pub fn json(figures: Vec<Arc<Figure>>) -> Body {
-    let text = Pending::default();
-    body(JsonRows::new(BufWriter::new(text.clone())), text, figures)
+/// The figures of a reply that have yet to be sent.
+pub struct Selection {
+    pub reader: SharedReader,
+    pub filter: Arc<Filter>,
+    pub unread: VecDeque<Day>,
+    pub ahead: VecDeque<Arc<Figure>>,
+    pub held: Option<Held>,
 }
 
-pub fn csv(figures: Vec<Arc<Figure>>) -> Result<Body> {
-    let text = Pending::default();
-    Ok(body(CsvRows::new(text.clone()).map_err(Error::output)?, text, figures))
-}
-
-/// `rows` writes to `text`.
-fn body(rows: impl Rows + Send + 'static, text: Pending, figures: Vec<Arc<Figure>>) -> Body {
-    let (mut unfinished, mut figures) = (Some(rows), figures.into_iter());
-    let pieces = std::iter::from_fn(move || {
-        let mut rows = unfinished.take()?;
-        let mut written = figures.by_ref().take(ROWS_A_PIECE).try_for_each(|figure| rows.push(&figure));
-        if figures.as_slice().is_empty() {
-            written = written.and_then(|()| rows.finish());
-        } else {
-            unfinished = Some(rows);
+impl Selection {
+    /// Reads on until there are `ROWS_AHEAD` rows, or no more days.
+    pub async fn read_ahead(&mut self) -> Result<()> {
+        while self.ahead.len() < ROWS_AHEAD && !self.unread.is_empty() {
+            let (mut days, filter) = (std::mem::take(&mut self.unread), self.filter.clone());
+            let wanted = ROWS_AHEAD - self.ahead.len();
+            let turn = self
+                .reader
+                .read(move |reader| Ok((reader.turn(&mut days, wanted, |figure| filter.keeps(figure))?, days)));
+            let (figures, unread) = turn.await?;
+            self.ahead.extend(figures);
+            self.unread = unread;
         }
-        Some(written.map(|()| std::mem::take(&mut *text.bytes())))
-    });
-    Body::from_stream(futures_util::stream::iter(pieces))
+        Ok(())
+    }
+
+    pub fn into_json(self) -> Body {
+        let text = Pending::default();
+        self.into_body(JsonRows::new(BufWriter::new(text.clone())), text)
+    }
+
+    pub fn into_csv(self) -> Result<Body> {
+        let text = Pending::default();
+        Ok(self.into_body(CsvRows::new(text.clone()).map_err(Error::output)?, text))
+    }
+
+    /// `rows` writes to `text`. An error breaks the connection off, so that a part is never taken for the whole.
+    fn into_body(self, rows: impl Rows + Send + 'static, text: Pending) -> Body {
+        Body::from_stream(futures_util::stream::try_unfold(Some((self, rows, text)), |unfinished| async {
+            let Some((mut selection, mut rows, text)) = unfinished else { return Ok::<_, Error>(None) };
+            if selection.ahead.is_empty() {
+                selection.read_ahead().await?;
+            }
+            let piece = ROWS_A_PIECE.min(selection.ahead.len());
+            selection.ahead.drain(..piece).try_for_each(|figure| rows.push(&figure)).map_err(Error::output)?;
+            let unfinished = match selection.ahead.is_empty() && selection.unread.is_empty() {
+                true => rows.finish().map(|()| None).map_err(Error::output)?,
+                false => Some((selection, rows, text.clone())),
+            };
+            let piece = std::mem::take(&mut *text.bytes());
+            Ok(Some((piece, unfinished)))
+        }))
+    }
 }
 
 /// Text that has been written and not yet sent.

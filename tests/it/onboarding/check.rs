@@ -196,3 +196,15 @@ fn results_that_have_gone_are_noticed() {
     server.delete("bitcohort:*");
     check().finds("note results", &["nothing is published", "results have gone"]);
 }
+
+#[test]
+fn the_ttl_needed_does_not_depend_on_the_order_of_segments() {
+    let (server, activity) = (Server::start(), recent(3));
+    activity.write(&server);
+    expire(&server, &activity, "active:%Y-%m-%d", 200);
+    let metrics = "[metrics.retention]\ncohorts = ['new']\nday = [90]\n[segments]";
+    for (segments, days) in [("a = 'a'", 65), ("a = 'a'\nb = 'b:{date}'", 94), ("a = 'a:{date}'\nb = 'b'", 94)] {
+        Checked::run(&job(&server, 3, &format!("{metrics}\n{segments}")), &[], 0)
+            .finds("ok TTL", &[&format!("need {days}")]);
+    }
+}
