@@ -9,6 +9,7 @@ source tests/tools.sh
 has openssl || from_debian openssl || from_brew openssl || from_conda conda openssl || missing openssl
 has chromedriver || from_debian chromium chromium-driver || from_brew --cask google-chrome chromedriver ||
     missing "Chromium with chromedriver"
+server_from_conda kvrocks >/dev/null
 need_bitmapist
 export BITCOHORT_TEST_PYTHON=$tools/python/bin/python
 

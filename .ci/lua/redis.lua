@@ -27,3 +27,9 @@ function redis.pcall(command, ...) end
 ---Absent before Redis 7.
 ---@type (fun(command: string, ...: string): boolean)?
 redis.acl_check_cmd = nil
+
+cjson = {}
+
+---@param json string
+---@return any
+function cjson.decode(json) end

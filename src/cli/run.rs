@@ -68,10 +68,11 @@ impl Arguments {
     }
 
     fn run(&self, job: &Job, backfill: Option<Backfill>) -> Result<()> {
-        let (tuning, stop) = (Tuning::from_environment()?, Stop::on_signals()?);
+        let parts = self.part.map_or(1, Share::parts);
+        let (tuning, stop) = (Tuning::from_environment()?.shared_among(parts), Stop::on_signals()?);
         let request = self.request(backfill);
         let results = results::open(job, &tuning, &stop)?;
-        let mut source = open_source(job, self.part.map_or(1, Share::parts), &tuning, &stop)?;
+        let mut source = open_source(job, parts, &tuning, &stop)?;
         let progress = logging::reading_progress();
         let context = Context { job, results: &results, tuning: &tuning, stop: &stop, progress: &progress };
         if self.dry_run {

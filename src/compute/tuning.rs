@@ -10,14 +10,17 @@ use crate::model::words;
 /// The largest read of one key. Parts share work out in stripes of this size.
 pub const MAX_CHUNK_BYTES: usize = 256 << 10;
 
+/// Asked of one server and not yet received. Replies waiting in its buffers count toward `maxmemory`, and so can
+/// evict keys.
+pub const BYTES_IN_FLIGHT: usize = 1 << 20;
+
 #[derive(Debug, Clone, Copy)]
 pub struct Tuning {
     /// The most due days in one batch.
     pub batch_days: usize,
     /// A power of two. `None` leaves it to the engine.
     pub chunk_bytes: Option<usize>,
-    /// Asked of one server and not yet received. Replies waiting in its buffers count toward `maxmemory`,
-    /// and so can evict keys.
+    /// This process's part of `BYTES_IN_FLIGHT`.
     pub bytes_in_flight: usize,
     pub kernel: Kernel,
     pub lease: Duration,
@@ -40,7 +43,7 @@ impl Tuning {
         Ok(Self {
             batch_days: number("BITCOHORT_BATCH_DAYS", 1..=3660)?.unwrap_or(96) as usize,
             chunk_bytes: chunk_bytes.map(|bytes| 1 << bytes.ilog2()),
-            bytes_in_flight: 1 << 20,
+            bytes_in_flight: BYTES_IN_FLIGHT,
             kernel: variable("BITCOHORT_KERNEL", |text| words::choose(text, &kernels))?.unwrap_or_else(Kernel::fastest),
             lease: millis("BITCOHORT_LEASE_MS", 100, 30_000)?,
             timeout: millis("BITCOHORT_TIMEOUT_MS", 1, 10_000)?,
@@ -48,6 +51,11 @@ impl Tuning {
             client_patience: millis("BITCOHORT_CLIENT_TIMEOUT_MS", 1, 75_000)?,
             import_bytes: number("BITCOHORT_IMPORT_BYTES", 1..=1 << 36)?.unwrap_or(256 << 20) as usize,
         })
+    }
+
+    /// For one of several processes that read the same servers.
+    pub fn shared_among(self, processes: u32) -> Self {
+        Self { bytes_in_flight: self.bytes_in_flight / processes as usize, ..self }
     }
 }
 

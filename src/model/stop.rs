@@ -1,7 +1,7 @@
 //! The request to stop, passed to everything that loops or sleeps.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -20,12 +20,18 @@ pub struct Stop {
 impl Stop {
     /// Set by SIGINT and SIGTERM, which then no longer end the process by themselves.
     pub fn on_signals() -> Result<Self> {
-        let stop = Self::default();
+        let stop = Self::of_process().clone();
         for signal in [SIGINT, SIGTERM] {
             signal_hook::flag::register_usize(signal, stop.signal.clone(), signal as usize)
                 .map_err(|error| Error::failed("cannot handle signals").because(error))?;
         }
         Ok(stop)
+    }
+
+    /// The one that `on_signals` gives, for a wait that no caller's `Stop` reaches. Until then it is never set.
+    pub fn of_process() -> &'static Self {
+        static STOP: LazyLock<Stop> = LazyLock::new(Stop::default);
+        &STOP
     }
 
     pub fn check(&self) -> Result<()> {

@@ -109,6 +109,11 @@ impl Results {
         Ok(self.hash(LEASE)?.get(HOLDER).and_then(|text| serde_json::from_str(text).ok()))
     }
 
+    /// A read this short never waits behind the run's others, and so cannot hold up a renewal.
+    fn is_lease_wanted(&self) -> Result<bool> {
+        Ok(self.store.field(&[self.key(LEASE)], WANTED)?.iter().any(Option::is_some))
+    }
+
     pub fn is_publishing_parts(&self, run: &str) -> Result<bool> {
         Ok(self.hash(LEASE)?.get(TOKEN).is_some_and(|token| token.starts_with(&publisher_prefix(run))))
     }
@@ -198,7 +203,7 @@ impl Lease {
                 if let Ok(false) = results.try_apply(&guards, renewal(&guards, &claim)) {
                     return signals.lost.store(true, Relaxed);
                 }
-                if claim.holder.yields && results.hash(LEASE).is_ok_and(|lease| lease.contains_key(WANTED)) {
+                if claim.holder.yields && results.is_lease_wanted().unwrap_or(false) {
                     signals.wanted.store(true, Relaxed);
                 }
             }
@@ -225,7 +230,9 @@ impl Lease {
                 "the summary server lost writes of this run in a restart or failover; the next run repeats them",
             ),
             Ok(Some(holder)) => Error::lease_held(format!("this run lost its lease, which is now held by {holder}")),
-            _ => Error::failed("this run's lease expired, so it stopped publishing"),
+            _ => Error::failed(
+                "this run's lease expired, or a full server evicted it (as volatile-ttl does first), so it stopped publishing",
+            ),
         }
     }
 

@@ -10,6 +10,8 @@ use crate::model::error::Result;
 use crate::store::{Fields, Write};
 
 const PARTS: &str = "parts";
+/// Tallies can take megabytes, so their JSON is cut into the fields of a hash, which is read a page at a time.
+const CHARS_A_FIELD: usize = 500;
 const LIFETIME: Duration = Duration::from_secs(24 * 3600);
 
 /// One part's counts for one batch.
@@ -39,7 +41,7 @@ fn missing(fields: &Fields, run: &str, parts: u32) -> Vec<u32> {
 
 impl Results {
     fn part_key(&self, index: u32) -> String {
-        self.key(format_args!("{PARTS}:{index}"))
+        self.key(format_args!("{PARTS}:{index}:counts"))
     }
 
     pub fn write_tallies(&self, run: &str, share: Share, batches: Vec<BatchTally>) -> Vec<Write> {
@@ -49,8 +51,12 @@ impl Results {
             ("of".into(), share.parts().to_string()),
             (share.index().to_string(), run.into()),
         ];
+        let json = Vec::from_iter(to_json(&stored).chars());
+        let pieces =
+            json.chunks(CHARS_A_FIELD).enumerate().map(|(at, piece)| (format!("{at:08}"), piece.iter().collect()));
         vec![
-            Write::SetValue(key.clone(), to_json(&stored).into()),
+            Write::Delete(key.clone()),
+            Write::SetFields(key.clone(), pieces.collect()),
             Write::Expire(key, LIFETIME),
             Write::SetFields(self.key(PARTS), fields.into()),
             Write::Expire(self.key(PARTS), LIFETIME),
@@ -63,8 +69,9 @@ impl Results {
 
     /// One part's tallies; none if they have expired or are another run's.
     pub fn tallies(&self, run: &str, index: u32) -> Result<Vec<BatchTally>> {
-        let bytes = self.store.values(&[(self.part_key(index), 0)])?.pop().flatten();
-        let stored = bytes.and_then(|bytes| serde_json::from_slice::<StoredTallies>(&bytes).ok());
+        let json: String =
+            self.store.hashes(&[self.part_key(index)])?.into_iter().flat_map(Fields::into_values).collect();
+        let stored = serde_json::from_str::<StoredTallies>(&json).ok();
         Ok(stored.filter(|stored| stored.run == run).map(|stored| stored.batches).unwrap_or_default())
     }
 

@@ -42,13 +42,13 @@ pub trait SummaryStore: Send + Sync {
     /// Each hash as it was at one instant. An absent one is empty.
     fn hashes(&self, keys: &[String]) -> Result<Vec<Fields>>;
 
-    /// A hash that may be too large to ask for at once.
+    /// A hash whose fields need not be of one instant, and whose values may be long.
     fn large_hash(&self, key: &str) -> Result<Fields>;
 
-    /// The same field of each hash.
+    /// The same field of each hash. Its values are short.
     fn field(&self, keys: &[String], field: &str) -> Result<Vec<Option<String>>>;
 
-    /// Values by key, each with the size that it is expected to have.
+    /// Values by key, each with the most bytes that it can have.
     fn values(&self, keys: &[(String, usize)]) -> Result<Vec<Option<Vec<u8>>>>;
 
     /// Applies transactions in any order, and says whether all of their guards held.

@@ -127,14 +127,15 @@ fn a_part_that_dies_at_any_write_changes_no_figure() {
 }
 
 fn stores_a_tally(command: &[String]) -> bool {
-    command[0] == "EVAL" && command.iter().any(|word| word.ends_with(":parts:0"))
+    command[0] == "EVAL" && command.iter().any(|word| word.ends_with(":parts:0:counts"))
 }
 
 /// Holds the write that confirms part 0's tally, which others can see by then.
 fn hold_after_tally(proxy: &Proxy) -> Hold {
     let is_stored = AtomicBool::new(false);
     proxy.hold(move |command| {
-        is_stored.fetch_or(stores_a_tally(command), Relaxed) && command.iter().any(|word| word == "receipt:0")
+        is_stored.fetch_or(stores_a_tally(command), Relaxed)
+            && command.iter().any(|word| word.contains("\"receipt:0\""))
     })
 }
 

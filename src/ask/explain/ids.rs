@@ -5,13 +5,13 @@ use crate::compute::source::Places;
 use crate::compute::tuning::Tuning;
 use crate::model::error::{Error, Result};
 use crate::model::first_days::BlockId;
-use crate::model::job::{Job, Seating};
+use crate::model::job::{Job, Sharding};
 use crate::model::stop::Stop;
 use crate::store::id_map::IdMap;
 use crate::store::redis::Client;
 
 pub struct Namer {
-    sharding: Seating,
+    sharding: Sharding,
     map: Option<(IdMap, Client)>,
     /// From a source that chose its users' places itself.
     pub(super) places: Option<Places>,
@@ -21,7 +21,7 @@ impl Namer {
     pub fn new(job: &Job, tuning: &Tuning) -> Result<Self> {
         let with_client = |map| Ok((map, Client::new(&job.source.endpoint, "source", tuning, &Stop::default())?));
         let map = IdMap::of(&job.source).map(with_client).transpose()?;
-        Ok(Self { sharding: Seating::of(&job.source)?, map, places: None })
+        Ok(Self { sharding: Sharding::of(&job.source)?, map, places: None })
     }
 
     /// The ids of a block's set bits.

@@ -105,11 +105,12 @@ impl<'a> Fetcher<'a> {
         Ok(())
     }
 
-    /// The largest chunk with which one tile fits a load.
+    /// The largest chunk with which one tile fits a load, and one read fits what may be in flight.
     fn chunk_bytes(&self, load_bytes: usize) -> usize {
         let most_of_a_shard = |pieces: &[Piece]| pieces.chunk_by(|a, b| a.shard == b.shard).map(<[_]>::len).max();
         let pieces: usize = self.work.listings.iter().filter_map(|listing| most_of_a_shard(&listing.pieces)).sum();
-        1 << (load_bytes / pieces.max(1)).clamp(BLOCK_BYTES, DEFAULT_CHUNK_BYTES).ilog2()
+        let bytes = (load_bytes / pieces.max(1)).min(self.work.tuning.bytes_in_flight);
+        1 << bytes.clamp(BLOCK_BYTES, DEFAULT_CHUNK_BYTES).ilog2()
     }
 
     /// `ahead` holds each input's pieces from the last tile's shard on, since tiles ascend.

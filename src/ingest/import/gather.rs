@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::bitmap::{Bitmap, Filling};
 use super::log::{self, Hour};
 use super::roster::Roster;
-use crate::model::job::{Cycle, Ids, Seat, Seating, check_calendar_id, check_mapped_id};
+use crate::model::job::{Cycle, Ids, Place, Sharding, check_calendar_id, check_mapped_id};
 
 const EVENTS_A_SEND: usize = 16_384;
 /// What a bitmap costs beyond its bits, with the slack of the tables that hold it.
@@ -17,7 +17,7 @@ const BITMAP_OVERHEAD: isize = 320;
 #[derive(Debug, Clone, Copy)]
 pub enum Numbering {
     /// They are integers, placed as they stand.
-    Given(Seating),
+    Given(Sharding),
     /// They are numbered by a `Roster`, all in shard 0.
     Listed,
     /// As `Listed`, for ids that become part of a key's name.
@@ -29,7 +29,7 @@ pub enum Numbering {
 pub struct Events {
     numbering: Numbering,
     hours: Vec<Hour>,
-    places: Vec<Seat>,
+    places: Vec<Place>,
     /// Listed ids end to end, and where each ends.
     text: Vec<u8>,
     ends: Vec<usize>,
@@ -43,7 +43,7 @@ impl Events {
     #[inline]
     pub fn push(&mut self, hour: Hour, id: &[u8]) -> Result<(), String> {
         match self.numbering {
-            Numbering::Given(sharding) => self.places.push(sharding.seat(log::integer(id)?)?),
+            Numbering::Given(sharding) => self.places.push(sharding.place(log::integer(id)?)?),
             Numbering::Listed => {
                 check_mapped_id(id)?;
                 self.list(id);
@@ -101,12 +101,12 @@ impl Gathering {
                 let starts = std::iter::once(&0).chain(&events.ends);
                 let ids: Vec<_> = starts.zip(&events.ends).map(|(start, end)| &events.text[*start..*end]).collect();
                 let numbers = self.roster.number(&ids);
-                self.place(hours.zip(numbers.into_iter().map(|bit| Seat { shard: 0, bit })));
+                self.place(hours.zip(numbers.into_iter().map(|bit| Place { shard: 0, bit })));
             }
         }
     }
 
-    pub fn place(&mut self, events: impl Iterator<Item = (Hour, Seat)>) {
+    pub fn place(&mut self, events: impl Iterator<Item = (Hour, Place)>) {
         for (hour, place) in events {
             let at = *self.bitmap_of.entry((hour, place.shard)).or_insert_with(|| {
                 self.bitmap_bytes += BITMAP_OVERHEAD;

@@ -7,7 +7,7 @@ use super::gather::{Cell, Gathered, Gathering, Numbering};
 use super::writer::{Addition, Writer};
 use crate::model::calendar::{Day, Span};
 use crate::model::error::{Error, Result};
-use crate::model::job::{Calendars, Cycle, Ids, Job, Lifetime, Seat, Seating, Template, USE_MAPPED_IDS};
+use crate::model::job::{Calendars, Cycle, Ids, Job, Lifetime, Place, Sharding, Template, USE_MAPPED_IDS};
 use crate::model::words::{byte_size, counted};
 use crate::store::id_map::IdMap;
 
@@ -28,7 +28,7 @@ pub struct Written {
 
 #[derive(Debug, Clone, Copy)]
 enum Layout {
-    Daily(Seating),
+    Daily(Sharding),
     PerUser(Calendars, Cycle),
 }
 
@@ -47,7 +47,7 @@ impl<'a> Target<'a> {
         let template = job.source.key.first().ok_or_else(|| Error::bug("a job has no key"))?;
         let layout = match job.source.calendars.and_then(|calendars| Some((calendars, calendars.cycle(template)?))) {
             Some((calendars, cycle)) => Layout::PerUser(calendars, cycle),
-            None => Layout::Daily(Seating::of(&job.source)?),
+            None => Layout::Daily(Sharding::of(&job.source)?),
         };
         Ok(Self { job, template, layout, today, writer, written: Written::default() })
     }
@@ -105,14 +105,14 @@ impl<'a> Target<'a> {
         self.writer.survey(&Vec::from_iter(additions.iter().map(|addition| addition.key.as_str())))
     }
 
-    fn write_mapped(&mut self, gathered: Gathered, sharding: Seating, mut map: IdMap) -> Result<()> {
+    fn write_mapped(&mut self, gathered: Gathered, sharding: Sharding, mut map: IdMap) -> Result<()> {
         self.refuse_foreign_bits(&gathered, &map)?;
         let Gathered { bitmaps, roster, .. } = gathered;
-        let mut places: Vec<Seat> = Vec::with_capacity(roster.len() as usize);
+        let mut places: Vec<Place> = Vec::with_capacity(roster.len() as usize);
         let mut ids = roster.ids().peekable();
         while ids.peek().is_some() {
             for number in map.assign(&mut self.writer.client, &Vec::from_iter(ids.by_ref().take(IDS_A_CALL)))? {
-                places.push(sharding.seat(number).map_err(Error::invalid)?);
+                places.push(sharding.place(number).map_err(Error::invalid)?);
             }
         }
         let mut renumbered = Gathering::default();

@@ -111,7 +111,7 @@ impl Writer {
     }
 
     fn read(&self, key: &str, range: &Range<usize>) -> Request {
-        self.on("GETRANGE", key).arg(range.start).arg(range.end - 1).expecting(range.len())
+        Request::range(self.encoding.encode(key), range.start as u64, range.len())
     }
 
     fn script(&self, addition: &Addition) -> Request {

@@ -9,7 +9,7 @@ use super::users;
 use crate::compute::bits::has_bit;
 use crate::model::calendar::{Day, Span, Unit};
 use crate::model::error::Result;
-use crate::model::job::{Calendars, Cycle, Input, Job, Seat, Seating};
+use crate::model::job::{Calendars, Cycle, Input, Job, Place, Sharding};
 use crate::store::redis::{Client, Request};
 
 /// Bounds memory, however many users and days are asked about.
@@ -67,7 +67,7 @@ type Days = Vec<bool>;
 pub fn look_up(job: &Job, client: &mut Client, ids: &[&str], day: Day) -> Result<Vec<Attendance>> {
     let (source, month) = (&job.source, Unit::Month.period_of(day, Weekday::Mon));
     let Some(calendars) = source.calendars else {
-        let places = users::find(source, &Seating::of(source)?, client, ids)?;
+        let places = users::find(source, &Sharding::of(source)?, client, ids)?;
         let seen: Vec<_> = places.iter().flatten().copied().collect();
         let mut found =
             walk(seen, day, month, month.first, |places, span| read_daily(job, client, places, span))?.into_iter();
@@ -125,7 +125,7 @@ fn last_run(days: &[bool]) -> u32 {
     days.iter().rev().take_while(|active| **active).count() as u32
 }
 
-fn read_daily(job: &Job, client: &mut Client, places: &[Seat], span: Span) -> Result<Vec<Days>> {
+fn read_daily(job: &Job, client: &mut Client, places: &[Place], span: Span) -> Result<Vec<Days>> {
     let of_day = |(at, day)| job.patterns(Input::activity(day)).into_iter().map(move |pattern| (at, pattern));
     let keys: Vec<_> = span.days().enumerate().flat_map(of_day).collect();
     ask_each(
@@ -161,8 +161,8 @@ fn read_calendars(
         &keys,
         span,
         |id, (pattern, _, bits)| {
-            let range = Request::new("GETRANGE", job.source.key_encoding.encode(&pattern.key(id)));
-            range.arg(bits.start() / 8).arg(bits.end() / 8)
+            let (first, last) = (bits.start() / 8, bits.end() / 8);
+            Request::range(job.source.key_encoding.encode(&pattern.key(id)), first as u64, last - first + 1)
         },
         |days, (_, at, bits), bytes: Vec<u8>| {
             let bits_before = bits.start() / 8 * 8;

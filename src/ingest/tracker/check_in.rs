@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::users;
 use crate::model::calendar::Day;
 use crate::model::error::{Error, Result};
-use crate::model::job::{Calendars, Input, Job, Lifetime, Seating, Template};
+use crate::model::job::{Calendars, Input, Job, Lifetime, Sharding, Template};
 use crate::store::redis::{Client, Request};
 
 const SCRIPT: &str = include_str!("check_in.lua");
@@ -81,7 +81,7 @@ fn in_daily_keys(job: &Job, client: &mut Client, ids: &[&str], time: NaiveDateTi
     let mut patterns = job.patterns(Input::activity(time.date().into()));
     let own = source.key.first().map(|template| template.pattern_at(time));
     patterns.sort_by_key(|pattern| Some(pattern) != own.as_ref());
-    let places = users::assign(source, &Seating::of(source)?, client, ids)?;
+    let places = users::assign(source, &Sharding::of(source)?, client, ids)?;
     let spots = places.iter().map(|place| {
         let keys = patterns.iter().map(|pattern| source.key_encoding.encode(&pattern.key(place.shard)).into_owned());
         keys.map(|key| Spot { key, bit: place.bit as usize }).collect()

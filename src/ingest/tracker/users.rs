@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::model::error::{Error, Result};
-use crate::model::job::{Ids, Seat, Seating, SourceSettings, USE_MAPPED_IDS, check_calendar_id, check_mapped_id};
+use crate::model::job::{Ids, Place, Sharding, SourceSettings, USE_MAPPED_IDS, check_calendar_id, check_mapped_id};
 use crate::store::id_map::IdMap;
 use crate::store::redis::Client;
 
@@ -30,12 +30,12 @@ pub fn check_id(source: &SourceSettings, id: &str) -> Result<()> {
     match (source.calendars, source.ids) {
         (Some(_), _) => calendar_id(source, id).map(drop),
         (None, Ids::Mapped) => check_mapped_id(id.as_bytes()).map_err(Error::invalid),
-        (None, Ids::Integer) => place(&Seating::of(source)?, integer(id).map_err(Error::invalid)?).map(drop),
+        (None, Ids::Integer) => place(&Sharding::of(source)?, integer(id).map_err(Error::invalid)?).map(drop),
     }
 }
 
 /// Each user's place. A mapped id that is new gets a number.
-pub fn assign(source: &SourceSettings, sharding: &Seating, client: &mut Client, ids: &[&str]) -> Result<Vec<Seat>> {
+pub fn assign(source: &SourceSettings, sharding: &Sharding, client: &mut Client, ids: &[&str]) -> Result<Vec<Place>> {
     let numbers = match IdMap::of(source) {
         Some(mut map) => map.assign(client, ids)?,
         None => integers(ids)?,
@@ -46,10 +46,10 @@ pub fn assign(source: &SourceSettings, sharding: &Seating, client: &mut Client, 
 /// Each user's place, or `None` for a mapped id that was never seen. It only reads.
 pub fn find(
     source: &SourceSettings,
-    sharding: &Seating,
+    sharding: &Sharding,
     client: &mut Client,
     ids: &[&str],
-) -> Result<Vec<Option<Seat>>> {
+) -> Result<Vec<Option<Place>>> {
     numbers(source, client, ids)?.into_iter().map(|number| number.map(|it| place(sharding, it)).transpose()).collect()
 }
 
@@ -64,6 +64,6 @@ fn integers(ids: &[&str]) -> Result<Vec<u64>> {
     ids.iter().map(|id| integer(id).map_err(Error::invalid)).collect()
 }
 
-fn place(sharding: &Seating, number: u64) -> Result<Seat> {
-    sharding.seat(number).map_err(Error::invalid)
+fn place(sharding: &Sharding, number: u64) -> Result<Place> {
+    sharding.place(number).map_err(Error::invalid)
 }

@@ -2,7 +2,6 @@
 
 use chrono::{Datelike, Weekday};
 
-use super::check_mapped_id;
 use super::table::{Checked, Field, Table};
 use super::template::Template;
 use crate::model::calendar::{Day, Span, Unit};
@@ -87,16 +86,6 @@ impl Calendars {
     /// The bit of `day` in the key that holds `period`.
     pub fn bit(self, period: Span, day: Day) -> usize {
         (day - period.first).max(0) as usize + usize::from(self.first_bit)
-    }
-}
-
-/// Refuses what cannot stand for `{user}`. A colon would reach into other keys' names, and a brace would
-/// change a key's hash tag.
-pub fn check_calendar_id(id: &str) -> Result<(), String> {
-    check_mapped_id(id.as_bytes())?;
-    match id.contains([':', '{', '}']) {
-        true => Err(format!("the id {id:?} becomes part of a key's name, so it cannot hold a colon or a brace")),
-        false => Ok(()),
     }
 }
 

@@ -53,6 +53,7 @@ pub struct Endpoint {
     pub cluster: bool,
     /// The master's name, when `urls` are sentinels.
     pub sentinel: Option<String>,
+    pub sentinel_user: Option<Secret>,
     pub sentinel_password: Option<Secret>,
     pub ca_file: Option<PathBuf>,
     /// A client certificate and its private key.
@@ -65,6 +66,7 @@ impl Endpoint {
             urls: vec![Secret(url.into())],
             cluster: false,
             sentinel: None,
+            sentinel_user: None,
             sentinel_password: None,
             ca_file: None,
             identity: None,
@@ -89,6 +91,10 @@ impl Endpoint {
         endpoint.sentinel = table.optional("sentinel", text)?.or(endpoint.sentinel);
         endpoint.sentinel_password =
             table.optional("sentinel_password", text)?.map(Secret).or(endpoint.sentinel_password);
+        endpoint.sentinel_user = table.optional("sentinel_user", text)?.map(Secret).or(endpoint.sentinel_user);
+        if let (Some(field), None) = (table.get("sentinel_user"), &endpoint.sentinel_password) {
+            return Err(field.complaint("needs sentinel_password"));
+        }
         endpoint.ca_file = table.optional("ca_file", path)?.or(endpoint.ca_file);
         if table.get("cert_file").or(table.get("key_file")).is_some() {
             let certificate = path(&table.required("cert_file", "\"client.crt\"")?)?;

@@ -4,13 +4,14 @@ mod calendars;
 mod cron;
 mod endpoint;
 mod folder;
+mod ids;
 mod key_encoding;
 mod lifetime;
 mod metrics;
 mod off_peak;
 mod presence;
 mod recipes;
-mod seating;
+mod sharding;
 mod source;
 mod table;
 mod template;
@@ -22,14 +23,15 @@ use chrono::{DateTime, Utc};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use toml::de::DeTable;
 
-pub use self::calendars::{Calendars, Cycle, check_calendar_id};
+pub use self::calendars::{Calendars, Cycle};
 pub use self::cron::Cron;
 pub use self::endpoint::{Endpoint, Secret};
+pub use self::ids::{MAX_ID_BYTES, check_calendar_id, check_mapped_id};
 pub use self::key_encoding::KeyEncoding;
 pub use self::lifetime::Lifetime;
 pub use self::off_peak::OffPeak;
 pub use self::presence::PresenceSettings;
-pub use self::seating::{MAX_KEY_BITS, Seat, Seating, USE_MAPPED_IDS, check_mapped_id};
+pub use self::sharding::{MAX_KEY_BITS, Place, Sharding, USE_MAPPED_IDS};
 pub use self::source::{Ids, Missing, Placement, Shards, SourceSettings};
 use self::table::{Checked, Complaint, Field, Schema, Table};
 pub use self::template::{KeyPattern, Template, UserPattern, escape_glob};
@@ -49,11 +51,11 @@ const MAX_FIGURES_A_DAY: usize = 100_000;
 const SCHEMA: Schema = &[
     ("", &["name", "since", "timezone", "lookback_days", "source", "summary", "metrics", "cohorts", "segments", "schedule", "presence"]),
     ("source", &[
-        "url", "cluster", "sentinel", "sentinel_password", "ca_file", "cert_file", "key_file",
+        "url", "cluster", "sentinel", "sentinel_user", "sentinel_password", "ca_file", "cert_file", "key_file",
         "key", "key_encoding", "shards", "missing_day", "missing_shard", "exclude", "max_read_rate",
         "ids", "id_map", "shard_by", "shard_size", "ttl_days", "first_bit", "epoch",
     ]),
-    ("summary", &["url", "cluster", "sentinel", "sentinel_password", "ca_file", "cert_file", "key_file"]),
+    ("summary", &["url", "cluster", "sentinel", "sentinel_user", "sentinel_password", "ca_file", "cert_file", "key_file"]),
     ("metrics", &metrics::KEYS),
     ("metrics.retention", &["cohorts", "day", "week", "month"]),
     ("presence", &["key", "states", "bits"]),

@@ -11,13 +11,12 @@ use crate::model::stop::Stop;
 use crate::model::words::byte_size;
 use crate::onboard::inspect::Probe;
 use crate::results;
-use crate::store::redis::{Client, Request};
+use crate::store::redis::{Client, Freshness, Request};
 
 const RIGHTS: &str = include_str!("rights.lua");
 /// What a run does to its own keys, with arguments enough for the server to judge each.
-const SUMMARY_COMMANDS: [&str; 10] = [
+const SUMMARY_COMMANDS: [&str; 9] = [
     "HGET KEY f",
-    "HGETALL KEY",
     "HSCAN KEY 0",
     "HLEN KEY",
     "GET KEY",
@@ -57,8 +56,22 @@ impl Exam<'_> {
         self.findings.attempt("connection", &advice, connected)
     }
 
+    fn doubt_replica(&mut self, freshness: Freshness) {
+        let (level, doubt) = match freshness {
+            Freshness::Current => return,
+            Freshness::Unsaid => (Level::Note, "does not say whether it is a replica".into()),
+            Freshness::Unproven(reason) => (Level::Warning, format!("is a replica that {reason}")),
+        };
+        let message = format!("the source server {doubt}, so a run cannot tell whether it is current");
+        let advice =
+            "A stale replica gives low figures. Have source.url lead to a primary, or alert on the replica's lag.";
+        self.findings.add(level, "replica", message, advice);
+    }
+
     /// A probe of the source if a run could read it, and whether it allows SCAN.
-    pub(super) fn source_server(&mut self, client: Client) -> Option<(Probe, bool)> {
+    pub(super) fn source_server(&mut self, mut client: Client) -> Option<(Probe, bool)> {
+        let freshness = self.findings.attempt("connection", "Check again.", client.freshness())?;
+        self.doubt_replica(freshness);
         let source = &self.job.source;
         let mut probe = Probe { client, encoding: source.key_encoding };
         let refused = self.refused_reads(&mut probe);
@@ -132,7 +145,7 @@ impl Exam<'_> {
             reply => reply.and_then(|reply| FromRedisValue::from_redis_value(reply).ok()).unwrap_or_default(),
         };
         match denied.as_deref() {
-            _ if Probe::is_replica(client)? => self.findings.add(
+            _ if client.is_replica()? => self.findings.add(
                 Level::Problem,
                 "summary",
                 "results would go to a replica, which takes no writes",
@@ -153,7 +166,7 @@ impl Exam<'_> {
                 Level::Note,
                 "eviction",
                 "the summary server does not say whether it evicts keys",
-                "Make sure that its maxmemory-policy is noeviction or volatile-*: results outlive the bitmaps.",
+                "Make sure that its maxmemory-policy is noeviction or volatile-lru: results outlive the bitmaps.",
             );
         }
         Ok(memory)
@@ -165,11 +178,16 @@ impl Exam<'_> {
             return;
         }
         let usage = format!("{} of {} in use", byte_size(*used), byte_size(*limit));
-        if policy.starts_with("allkeys") {
+        let at_risk = match policy.as_str() {
+            "volatile-ttl" => Some("a run's lease before any other key, which stops the run"),
+            "volatile-random" => Some("a run's lease, which stops the run"),
+            _ => policy.starts_with("allkeys").then_some("results, which outlive the bitmaps"),
+        };
+        if let Some(at_risk) = at_risk {
             self.findings.add(
                 Level::Warning,
                 "eviction",
-                format!("the summary server may evict results, which outlive the bitmaps ({policy}, {usage})"),
+                format!("the summary server may evict {at_risk} ({policy}, {usage})"),
                 "Set its maxmemory-policy to noeviction or volatile-lru, or name another server under [summary].",
             );
         }

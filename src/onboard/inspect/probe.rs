@@ -144,7 +144,7 @@ impl Probe {
         let present = names.iter().zip(&millis).filter(|(_, millis)| exists(**millis));
         let requests: Vec<_> = present
             .flat_map(|(name, _)| {
-                [self.request("STRLEN", name), self.request("GETRANGE", name).arg(0).arg(HEAD_BYTES - 1)]
+                [self.request("STRLEN", name), Request::range(self.encoding.encode(name), 0, HEAD_BYTES)]
             })
             .collect();
         let mut replies = self.client.pipeline(&requests)?.into_iter();
@@ -209,9 +209,7 @@ impl Probe {
 
     /// False too where the server does not say.
     pub fn is_replica(client: &mut Client) -> Result<bool> {
-        let greeting = client.pipeline(&[Request::keyless("HELLO").arg(2)])?.pop();
-        let role = ["role", "replica"].map(|word| Value::BulkString(word.into()));
-        Ok(matches!(greeting, Some(Value::Array(facts)) if facts.chunks(2).any(|fact| fact == role)))
+        client.is_replica()
     }
 }
 

@@ -18,7 +18,7 @@ use crate::model::job::Job;
 use crate::model::stop::Stop;
 use crate::run::Endings;
 
-/// Bounds memory, and what the jobs together ask of a server, however many fire at once.
+/// Bounds memory, however many fire at once.
 const RUNS_AT_ONCE: usize = 4;
 const TICK: Duration = Duration::from_millis(100);
 
@@ -52,9 +52,8 @@ impl Scheduler {
             return Err(Error::invalid("no job has a time to run; add [schedule] with cron = \"30 2 * * *\""));
         }
         untimed.iter().for_each(|job| tracing::warn!("{:?} has no schedule.cron, so it will not be run", job.name));
-        let tuning = Tuning { bytes_in_flight: tuning.bytes_in_flight / timed.len().min(RUNS_AT_ONCE), ..*tuning };
         let endings = Endings::default();
-        let runners = timed.into_iter().filter_map(|job| Runner::new(job, clock, tuning, stop, &endings));
+        let runners = timed.into_iter().filter_map(|job| Runner::new(job, clock, *tuning, stop, &endings));
         Ok(Self { runners: runners.map(|runner| Arc::new(Mutex::new(runner))).collect(), stop: stop.clone(), endings })
     }
 

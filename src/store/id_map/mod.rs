@@ -4,7 +4,7 @@ mod layout;
 
 use self::layout::{FORMAT, Layout, PAGE, bucket_of};
 use crate::model::error::{Error, Result};
-use crate::model::job::{Ids, SourceSettings, check_mapped_id};
+use crate::model::job::{Ids, MAX_ID_BYTES, SourceSettings, check_mapped_id};
 use crate::store::redis::{Client, Request};
 
 const ASSIGN: &str = include_str!("assign.lua");
@@ -15,7 +15,8 @@ const IDS_A_SCRIPT: usize = 64;
 const PAGES_NAMED: u64 = 3;
 /// The most ids that one command reads. It divides `PAGE`.
 const IDS_A_READ: u64 = 256;
-const TYPICAL_ID_BYTES: usize = 64;
+/// Room for a stored number, or for the format and the count.
+const NUMBER_BYTES: usize = 32;
 
 /// The stored format, the count, a lost key, and numbers: see the script.
 type Assigned = (Vec<u8>, Vec<u8>, String, Vec<Vec<u8>>);
@@ -79,7 +80,9 @@ impl IdMap {
     pub fn look_up(&self, client: &mut Client, ids: &[impl AsRef<[u8]>]) -> Result<Vec<Option<u64>>> {
         check_all(ids)?;
         let buckets: Vec<_> = ids.iter().map(|id| bucket_of(id.as_ref())).collect();
-        let get = |(id, bucket): (_, &u16)| Request::new("HGET", self.layout.bucket(*bucket)).bytes(id);
+        let get = |(id, bucket): (_, &u16)| {
+            Request::new("HGET", self.layout.bucket(*bucket)).bytes(id).expecting(NUMBER_BYTES)
+        };
         let stored: Vec<Option<Vec<u8>>> = client.query_all(&Vec::from_iter(ids.iter().zip(&buckets).map(get)))?;
         // Read after the numbers, since it only grows.
         let count = self.count(client)?;
@@ -103,7 +106,9 @@ impl IdMap {
     /// How many numbers have been given out: they are those below this one.
     pub fn count(&self, client: &mut Client) -> Result<u64> {
         let meta = self.layout.meta();
-        let read = |client: &mut Client| client.query(Request::new("HMGET", &meta).arg("format").arg("count"));
+        let read = |client: &mut Client| {
+            client.query(Request::new("HMGET", &meta).arg("format").arg("count").expecting(NUMBER_BYTES))
+        };
         let mut stored: (Option<Vec<u8>>, Option<Vec<u8>>) = read(client)?;
         if stored == (None, None) {
             if !client.query::<bool>(Request::new("EXISTS", self.layout.buckets()))? {
@@ -126,7 +131,7 @@ impl IdMap {
         let read = |run: &&[u64]| {
             let (first, last) = (run[0], run[run.len() - 1]);
             let range = Request::new("LRANGE", self.layout.page(first / PAGE)).arg(first % PAGE).arg(last % PAGE);
-            range.expecting(TYPICAL_ID_BYTES * (last - first + 1) as usize)
+            range.expecting(MAX_ID_BYTES * (last - first + 1) as usize)
         };
         let mut ids = Vec::with_capacity(numbers.len());
         for runs in runs.chunks(IDS_A_READ as usize) {

@@ -1,17 +1,20 @@
--- Applies writes if every guard holds. ARGV is the number of guards; for each, a key's index, a field and
--- the value that it must have ("" for none); then for each write, a command, a key's index, the number of
--- its arguments, and the arguments.
----@type number
-local at = 2
-for _ = 1, tonumber(ARGV[1]) do
-  if (redis.call('HGET', KEYS[tonumber(ARGV[at])], ARGV[at + 1]) or '') ~= ARGV[at + 2] then
+-- Applies writes if every guard holds. ARGV[1] is JSON, since some services limit a command's arguments: the
+-- guards, each a key's index, a field and the value that it must have ("" for none); then the writes, each a
+-- command, a key's index and its other arguments. The rest of ARGV are the values of the SETs, in order.
+local guards, writes = unpack(cjson.decode(ARGV[1]))
+for _, guard in ipairs(guards) do
+  if (redis.call('HGET', KEYS[guard[1]], guard[2]) or '') ~= guard[3] then
     return 0
   end
-  at = at + 3
 end
-while at <= #ARGV do
-  local last = at + 2 + tonumber(ARGV[at + 2])
-  redis.call(ARGV[at], KEYS[tonumber(ARGV[at + 1])], unpack(ARGV, at + 3, last))
-  at = last + 1
+---@type integer
+local value = 1
+for _, write in ipairs(writes) do
+  if write[1] == 'SET' then
+    value = value + 1
+    redis.call('SET', KEYS[write[2]], ARGV[value])
+  else
+    redis.call(write[1], KEYS[write[2]], unpack(write[3]))
+  end
 end
 return 1

@@ -1,16 +1,18 @@
 //! Sends requests, and tries again for a bounded time.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 use std::time::{Duration, Instant};
 
 use redis::{ConnectionAddr, FromRedisValue, RedisError, Value};
 
+use super::access::Access;
 use super::dial::Dialer;
 use super::failure::{self, Failure};
 use super::pace::Pace;
+use super::replica::{self, Freshness};
 use super::request::Request;
 use super::routing::attempt;
-use super::scan::check_synced;
+use super::scan;
 use super::topology::Topology;
 use crate::compute::tuning::Tuning;
 use crate::model::error::{Error, Result};
@@ -24,10 +26,8 @@ const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 /// What a client and its siblings have in common.
-pub(super) struct Shared {
-    pub dialer: Dialer,
-    pub pace: Pace,
-    pub stop: Stop,
+struct Shared {
+    access: Access,
     retry: Duration,
     memory: Mutex<Memory>,
 }
@@ -38,6 +38,8 @@ struct Memory {
     /// The one that sentinels named last. Siblings follow at once, so that none reads a deposed master
     /// while another writes to the new one.
     master: Option<ConnectionAddr>,
+    /// The offset at which a replica was seen to hear from its primary.
+    heard: Option<u64>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -53,6 +55,22 @@ impl Shared {
     fn memory(&self) -> MutexGuard<'_, Memory> {
         self.memory.lock().unwrap_or_else(PoisonError::into_inner)
     }
+
+    fn freshness(&self, topology: &mut Topology) -> Result<Freshness, Failure> {
+        static WARNED: Once = Once::new();
+        let (mut heard, mut least) = (self.memory().heard, Freshness::Current);
+        for node in &mut topology.nodes {
+            let freshness = replica::freshness(node, &self.access, &mut heard, self.retry)?;
+            if let Freshness::Unproven(reason) = freshness {
+                let address = &node.address;
+                WARNED
+                    .call_once(|| tracing::warn!("the replica at {address} {reason}, so it is trusted to be in sync"));
+            }
+            least = least.max(freshness);
+        }
+        self.memory().heard = heard;
+        Ok(least)
+    }
 }
 
 /// It connects when first used, and again after any failure.
@@ -61,27 +79,26 @@ pub struct Client {
     topology: Option<Topology>,
     known: Vec<ConnectionAddr>,
     /// Each new connection is checked, since a replica comes back from a restart empty.
-    pub(super) needs_sync: bool,
+    needs_sync: bool,
 }
 
 impl Client {
     /// `table` is where the job file describes the endpoint.
     pub fn new(endpoint: &Endpoint, table: &'static str, tuning: &Tuning, stop: &Stop) -> Result<Self> {
-        let dialer = Dialer::new(endpoint, table, tuning.timeout)?;
-        let shared = Shared {
-            dialer,
+        let access = Access {
+            dialer: Dialer::new(endpoint, table, tuning.timeout)?,
             pace: Pace::unlimited(tuning.bytes_in_flight),
             stop: stop.clone(),
-            retry: tuning.retry,
-            memory: Mutex::default(),
+            has_met_primary: false.into(),
         };
+        let shared = Shared { access, retry: tuning.retry, memory: Mutex::default() };
         Ok(Self { shared: Arc::new(shared), topology: None, known: Vec::new(), needs_sync: false })
     }
 
     /// Makes a new client a bulk reader: one of `readers` that share a rate, and give way when replies slow.
     pub fn paced(mut self, bytes_a_second: Option<u64>, readers: u32) -> Self {
         if let Some(shared) = Arc::get_mut(&mut self.shared) {
-            shared.pace = shared.pace.for_bulk_reading(bytes_a_second, readers);
+            shared.access.pace = shared.access.pace.for_bulk_reading(bytes_a_second, readers);
         }
         self
     }
@@ -95,6 +112,34 @@ impl Client {
         self.retrying(|topology, _| Ok(topology.is_cluster()))
     }
 
+    pub fn is_replica(&mut self) -> Result<bool> {
+        self.retrying(|topology, _| Ok(topology.nodes[0].greeting.role.is_replica()))
+    }
+
+    /// Fails if the server is a replica that is not in step with its primary, whose keys may be absent or stale.
+    /// From here on, every new connection is held to the same.
+    pub fn ensure_synced(&mut self) -> Result<()> {
+        self.freshness().map(drop)
+    }
+
+    /// As `ensure_synced`, and says how sure that is.
+    pub fn freshness(&mut self) -> Result<Freshness> {
+        let freshness = self.retrying(|topology, shared| shared.freshness(topology))?;
+        self.needs_sync = true;
+        Ok(freshness)
+    }
+
+    /// Visits every key that matches `glob` on every primary, a page at a time and some perhaps twice.
+    pub fn scan(&mut self, glob: &[u8], mut visit: impl FnMut(Vec<Vec<u8>>) -> Result<()>) -> Result<()> {
+        // A cursor means nothing to another server, so a retry starts the walk over.
+        self.retrying(|topology, shared| scan::scan(topology, &shared.access, glob, &mut visit))
+    }
+
+    /// The most that it asks of one server at once.
+    pub fn bytes_in_flight(&self) -> usize {
+        self.shared.access.pace.bytes_in_flight
+    }
+
     pub fn query<T: FromRedisValue>(&mut self, request: Request) -> Result<T> {
         self.query_all(&[request])?.pop().ok_or_else(|| Error::bug("a request had no reply"))
     }
@@ -105,6 +150,7 @@ impl Client {
         let convert = |(request, reply): (&Request, Value)| match reply {
             Value::ServerError(error) => Err(self.refusal(request, &error.into())),
             reply => T::from_redis_value(reply)
+                // The cause would quote the reply, which may be a user's data.
                 .map_err(|_| Error::invalid(format!("{} had a reply of an unexpected kind", request.describe()))),
         };
         requests.iter().zip(replies).map(convert).collect()
@@ -114,16 +160,13 @@ impl Client {
     pub fn pipeline(&mut self, requests: &[Request]) -> Result<Vec<Value>> {
         let mut replies: Vec<Option<Value>> = vec![None; requests.len()];
         if !requests.is_empty() {
-            self.retrying(|topology, shared| attempt(topology, shared, requests, &mut replies))?;
+            self.retrying(|topology, shared| attempt(topology, &shared.access, requests, &mut replies))?;
         }
         Ok(replies.into_iter().flatten().collect())
     }
 
     /// Runs `work` until it succeeds, on fresh connections and a fresh topology after each passing failure.
-    pub(super) fn retrying<T>(
-        &mut self,
-        mut work: impl FnMut(&mut Topology, &Shared) -> Result<T, Failure>,
-    ) -> Result<T> {
+    fn retrying<T>(&mut self, mut work: impl FnMut(&mut Topology, &Shared) -> Result<T, Failure>) -> Result<T> {
         let shared = self.shared.clone();
         let (started, mut first_failure, mut pause) = (Instant::now(), None, FIRST_PAUSE);
         let mut tries = 0;
@@ -136,7 +179,7 @@ impl Client {
                     return Ok(result);
                 }
                 Err(Failure::Lasting(error)) => return Err(error),
-                Err(Failure::Passing(problem)) => format!("the {} server {problem}", shared.dialer.table),
+                Err(Failure::Passing(problem)) => format!("the {} server {problem}", shared.access.dialer.table),
             };
             let contact = shared.memory().contact;
             let failing_for = first_failure.get_or_insert_with(Instant::now).elapsed();
@@ -144,14 +187,14 @@ impl Client {
                 Contact::NotYet
                     if tries < FIRST_CONTACT_TRIES && started.elapsed() < FIRST_CONTACT.min(shared.retry) =>
                 {
-                    shared.stop.sleep(pause)
+                    shared.access.stop.sleep(pause)
                 }
                 // Most often a connection has only gone stale.
                 Contact::Made if tries == 1 && !shared.retry.is_zero() => {
                     tracing::warn!("{problem}; trying again");
                     continue;
                 }
-                Contact::Made if failing_for < shared.retry => shared.stop.sleep(pause),
+                Contact::Made if failing_for < shared.retry => shared.access.stop.sleep(pause),
                 _ => Err(Error::failed(problem)),
             };
             waited.inspect_err(|_| shared.memory().contact = Contact::GivenUp)?;
@@ -161,23 +204,26 @@ impl Client {
 
     fn connect(&mut self) -> Result<Topology, Failure> {
         let shared = &self.shared;
-        let master = |topology: &Topology| shared.dialer.sentinel.as_ref().map(|_| topology.nodes[0].address.clone());
+        let master =
+            |topology: &Topology| shared.access.dialer.sentinel.as_ref().map(|_| topology.nodes[0].address.clone());
         if let Some(topology) = self.topology.take().filter(|topology| master(topology) == shared.memory().master) {
             return Ok(topology);
         }
-        let mut topology = Topology::find(&shared.dialer, &self.known, &shared.pace)?;
-        *shared.memory() = Memory { contact: Contact::Made, master: master(&topology) };
+        let mut topology = Topology::find(&shared.access, &self.known)?;
+        let mut memory = shared.memory();
+        (memory.contact, memory.master) = (Contact::Made, master(&topology));
+        drop(memory);
         if topology.is_cluster() {
             self.known = topology.nodes.iter().map(|node| node.address.clone()).collect();
         }
         if self.needs_sync {
-            check_synced(&mut topology, shared)?;
+            shared.freshness(&mut topology)?;
         }
         Ok(topology)
     }
 
     fn refusal(&mut self, request: &Request, error: &RedisError) -> Error {
-        let (what, words, table) = (request.describe(), failure::in_words(error), self.shared.dialer.table);
+        let (what, words, table) = (request.describe(), failure::in_words(error), self.shared.access.dialer.table);
         match (failure::refusal(error).map(|(code, _)| code), request.key()) {
             (Some("WRONGTYPE"), Some(key)) => {
                 let kind = self
@@ -189,11 +235,10 @@ impl Client {
                     kind.as_deref().unwrap_or("value of another type")
                 ))
             }
-            (Some("READONLY"), _) => Error::failed(format!(
-                "the {table} server is a read-only replica; name a primary as summary.url, or as source.url to write activity"
-            )),
-            (Some("OOM" | "MISCONF"), _) => Error::failed(format!("the {table} server cannot store anything: {words}")),
-            _ => Error::invalid(format!("the {table} server refused {what}: {words}")),
+            (Some("OOM" | "MISCONF"), _) => {
+                Error::failed(format!("the {table} server cannot store anything")).because(words)
+            }
+            _ => Error::invalid(format!("the {table} server refused {what}")).because(words),
         }
     }
 }

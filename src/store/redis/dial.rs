@@ -1,143 +1,160 @@
 //! Opening connections. No URL or password gets from here into a message.
 
-use std::path::Path;
+use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
-use redis::io::tcp::TcpSettings;
-use redis::{
-    ClientTlsConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisConnectionInfo, RedisError,
-    TlsCertificates,
-};
+use redis::{ConnectionAddr, IntoConnectionInfo, RedisError, RedisResult};
+use rustls::ClientConfig;
 
-use super::failure::{self, Failure};
-use super::wire::{Timeouts, Wire};
+use super::failure::{self, Distrust, Failure};
+use super::socket::Socket;
+use super::tls;
+use super::wire::Wire;
 use crate::model::error::{Error, Result};
 use crate::model::job::{Endpoint, Secret};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+use crate::model::stop::Stop;
 
 /// An endpoint with its variables filled in and its files read.
 pub struct Dialer {
     /// The job file's table, for messages.
     pub table: &'static str,
+    /// At least one.
     pub seeds: Vec<ConnectionAddr>,
     pub sentinel: Option<String>,
     pub cluster: bool,
-    first: ConnectionInfo,
-    sentinel_password: Option<String>,
-    certificates: TlsCertificates,
+    login: Option<Login>,
+    sentinel_login: Option<Login>,
+    database: i64,
+    tls: Option<Arc<ClientConfig>>,
     timeout: Duration,
+}
+
+struct Login {
+    user: Option<String>,
+    password: String,
 }
 
 impl Dialer {
     pub fn new(endpoint: &Endpoint, table: &'static str, timeout: Duration) -> Result<Self> {
-        let invalid = |key: &str, problem: String| Error::invalid(format!("{table}.{key}: {problem}"));
+        let invalid = |key: &str| Error::invalid(format!("{table}.{key}"));
         let reveal = |key, secret: &Secret| {
-            secret.reveal(|name| std::env::var(name).ok()).map_err(|problem| invalid(key, problem))
-        };
-        let read = |key, path: &Path| {
-            std::fs::read(path).map_err(|error| invalid(key, format!("cannot read {}: {error}", path.display())))
+            secret.reveal(|name| std::env::var(name).ok()).map_err(|problem| invalid(key).because(problem))
         };
         let mut infos = Vec::new();
         for secret in &endpoint.urls {
             for url in split_urls(&reveal("url", secret)?) {
                 let advice =
                     "not a URL such as redis://user:password@host:6379/0; percent-encode a password's / ? # and @";
-                infos.push(url.into_connection_info().map_err(|_| invalid("url", advice.into()))?);
+                infos.push(url.into_connection_info().map_err(|_| invalid("url").because(advice))?);
             }
         }
-        let identity = |(certificate, key): &(std::path::PathBuf, std::path::PathBuf)| {
-            Ok(ClientTlsConfig { client_cert: read("cert_file", certificate)?, client_key: read("key_file", key)? })
-        };
-        // It fails only when a provider is installed already.
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        let seeds: Vec<_> = infos.iter().map(|info| info.addr().clone()).collect();
+        if seeds.iter().any(|seed| matches!(seed, ConnectionAddr::TcpTls { insecure: true, .. })) {
+            return Err(invalid("url").because("certificates are always verified: remove #insecure, and set ca_file"));
+        }
+        let settings = infos.first().ok_or_else(|| invalid("url").because("names no server"))?.redis_settings();
+        let user = settings.username().map(str::to_owned);
+        let sentinel_user = endpoint.sentinel_user.as_ref().map(|it| reveal("sentinel_user", it)).transpose()?;
+        let sentinel_password =
+            endpoint.sentinel_password.as_ref().map(|it| reveal("sentinel_password", it)).transpose()?;
+        let uses_tls = seeds.iter().any(|seed| matches!(seed, ConnectionAddr::TcpTls { .. }));
         Ok(Self {
             table,
-            seeds: infos.iter().map(|info| info.addr().clone()).collect(),
+            seeds,
             sentinel: endpoint.sentinel.clone(),
             cluster: endpoint.cluster,
-            first: infos.into_iter().next().ok_or_else(|| invalid("url", "names no server".into()))?,
-            sentinel_password: endpoint
-                .sentinel_password
-                .as_ref()
-                .map(|secret| reveal("sentinel_password", secret))
-                .transpose()?,
-            certificates: TlsCertificates {
-                client_tls: endpoint.identity.as_ref().map(identity).transpose()?,
-                root_cert: endpoint.ca_file.as_deref().map(|path| read("ca_file", path)).transpose()?,
-            },
+            login: settings.password().map(|password| Login { user, password: password.into() }),
+            sentinel_login: sentinel_password.map(|password| Login { user: sentinel_user, password }),
+            database: settings.db(),
+            tls: uses_tls.then(|| tls::config(endpoint, table)).transpose()?,
             timeout,
         })
     }
 
     /// A node that another one named, reached the way the URL's own is.
     pub fn address(&self, host: String, port: u16) -> ConnectionAddr {
-        match *self.first.addr() {
-            ConnectionAddr::TcpTls { insecure, .. } => {
-                ConnectionAddr::TcpTls { host, port, insecure, tls_params: None }
-            }
+        match self.seeds[0] {
+            ConnectionAddr::TcpTls { .. } => ConnectionAddr::TcpTls { host, port, insecure: false, tls_params: None },
             _ => ConnectionAddr::Tcp(host, port),
         }
     }
 
     pub fn dial(&self, address: &ConnectionAddr) -> Result<Wire, Failure> {
-        self.open(address, self.first.redis_settings().clone()).map_err(|error| self.failure(address, &error))
-    }
-
-    /// Sentinels often have no password, or not the data's.
-    pub fn dial_sentinel(&self, address: &ConnectionAddr) -> Result<Wire, Failure> {
-        let open = |settings| {
-            let mut wire = self.open(address, settings)?;
-            wire.call(&redis::cmd("PING")).map(|()| wire)
-        };
-        let plain = RedisConnectionInfo::default();
-        let opened = match &self.sentinel_password {
-            Some(password) => open(plain.set_password(password)),
-            None => open(plain).or_else(|error| match failure::is_about_credentials(&error) {
-                true => open(self.first.redis_settings().clone().set_db(0)),
-                false => Err(error),
-            }),
-        };
+        let opened = self.open(address, self.login.as_ref()).and_then(|mut wire| match self.database {
+            0 => Ok(wire),
+            database => wire.call(redis::cmd("SELECT").arg(database)).map(|()| wire),
+        });
         opened.map_err(|error| self.failure(address, &error))
     }
 
-    fn open(&self, address: &ConnectionAddr, settings: RedisConnectionInfo) -> redis::RedisResult<Wire> {
-        // The library would select the database too, but drops the code of a refusal.
-        let database = settings.db();
-        let info = (self.first.clone().set_addr(address.clone()))
-            .set_redis_settings(settings.set_db(0).set_protocol(redis::ProtocolVersion::RESP2).set_skip_set_lib_name())
-            .set_tcp_settings(TcpSettings::default().set_nodelay(true));
-        let client = match address {
-            ConnectionAddr::TcpTls { .. } => redis::Client::build_with_tls(info, self.certificates.clone())?,
-            _ => redis::Client::open(info)?,
+    /// Where a sentinel says that `master` is. Sentinels often have no password, or not the data's.
+    pub fn ask_sentinel(&self, sentinel: &ConnectionAddr, master: &str) -> Result<Option<ConnectionAddr>, Failure> {
+        let ask = |login| -> RedisResult<Option<(String, u16)>> {
+            self.open(sentinel, login)?.call(redis::cmd("SENTINEL").arg("GET-MASTER-ADDR-BY-NAME").arg(master))
         };
-        let mut wire =
-            Wire::open(&client, Timeouts { connect: CONNECT_TIMEOUT.min(self.timeout), reply: self.timeout })?;
-        if database != 0 {
-            wire.call::<()>(redis::cmd("SELECT").arg(database))?;
+        let may_log_in = self.sentinel_login.is_none() && self.login.is_some();
+        let named = ask(self.sentinel_login.as_ref()).or_else(|error| {
+            let wants_login = failure::is_about_credentials(&error) || error.code() == Some("NOPERM");
+            if may_log_in && wants_login { ask(self.login.as_ref()) } else { Err(error) }
+        });
+        Ok(named.map_err(|error| self.failure(sentinel, &error))?.map(|(host, port)| self.address(host, port)))
+    }
+
+    fn open(&self, address: &ConnectionAddr, login: Option<&Login>) -> RedisResult<Wire> {
+        let mut wire = Wire::over(match (address, &self.tls) {
+            (ConnectionAddr::Tcp(host, port), _) => Socket::tcp(host, *port, self.timeout)?,
+            (ConnectionAddr::TcpTls { host, port, .. }, Some(config)) => self.secure(host, *port, config)?,
+            (ConnectionAddr::Unix(path), _) => Socket::unix(path, self.timeout)?,
+            _ => return Err(std::io::Error::from(std::io::ErrorKind::Unsupported).into()),
+        });
+        if let Some(Login { user, password }) = login {
+            wire.call::<()>(redis::cmd("AUTH").arg(user).arg(password))?;
         }
         Ok(wire)
     }
 
+    /// Clusters and sentinels often announce IP addresses, while their certificates name the host in the job
+    /// file. So such an address may also prove to be one of those hosts.
+    fn secure(&self, host: &str, port: u16, config: &Arc<ClientConfig>) -> RedisResult<Socket> {
+        let handshake = |name: &str| Ok(Socket::tcp(host, port, self.timeout)?.secured(config, name)?);
+        let named = self.seeds.iter().filter_map(|seed| match seed {
+            ConnectionAddr::TcpTls { host, .. } => Some(host.as_str()),
+            _ => None,
+        });
+        let is_announced = host.parse::<IpAddr>().is_ok() && named.clone().all(|name| name != host);
+        named.filter(|_| is_announced).fold(handshake(host), |secured, name| match secured {
+            Err(error) if failure::distrust(&error) == Some(Distrust::Name) => handshake(name),
+            secured => secured,
+        })
+    }
+
     pub fn failure(&self, address: &ConnectionAddr, error: &RedisError) -> Failure {
+        if let (true, Err(stopped)) = (error.is_timeout(), Stop::of_process().check()) {
+            return Failure::Lasting(stopped);
+        }
         // A server that does not know AUTH quotes its arguments back.
-        let passwords = self.first.redis_settings().password().into_iter().chain(self.sentinel_password.as_deref());
+        let passwords = self.login.iter().chain(&self.sentinel_login).map(|login| &login.password);
         let words = passwords
             .filter(|password| !password.is_empty())
             .fold(failure::in_words(error), |words, password| words.replace(password, "***"));
-        let lasting = |problem: &str| {
-            Failure::Lasting(Error::invalid(format!("the {} server at {address} {problem}: {words}", self.table)))
+        let table = self.table;
+        let problem = match failure::distrust(error) {
+            Some(Distrust::Name) => format!("has a certificate for another name (use that name in {table}.url)"),
+            Some(Distrust::Server) => format!("failed the TLS handshake (check {table}.ca_file)"),
+            Some(Distrust::Client) => format!("failed the TLS handshake (check {table}.cert_file)"),
+            None if failure::is_about_credentials(error) => "refused the credentials".into(),
+            None if failure::is_protected_mode(error) => {
+                return Error::invalid(format!(
+                    "the {table} server at {address} is in protected mode, so it serves only its own machine: give it \
+                     a password, and put that in {table}.url"
+                ))
+                .into();
+            }
+            None if failure::is_lasting(error) => "refused to be used this way".into(),
+            None => return Failure::Passing(format!("at {address} cannot be reached: {words}")),
         };
-        if let Some(setting) = failure::certificate_setting(error) {
-            return lasting(&format!("failed the TLS handshake (check {}.{setting})", self.table));
-        }
-        match error.kind() {
-            _ if failure::is_about_credentials(error) => lasting("refused the credentials"),
-            _ if failure::is_lasting(error) => lasting("refused to be used this way"),
-            redis::ErrorKind::InvalidClientConfig => lasting("cannot be reached with these settings"),
-            _ => Failure::Passing(format!("at {address} cannot be reached: {words}")),
-        }
+        Error::invalid(format!("the {table} server at {address} {problem}")).because(words).into()
     }
 }
 

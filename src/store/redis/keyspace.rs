@@ -32,7 +32,7 @@ impl RedisKeys {
     }
 
     fn getrange(&self, KeyRange { key, offset, len, .. }: &KeyRange) -> Request {
-        self.request("GETRANGE", key).arg(offset).arg(offset + *len as u64 - 1).expecting(*len)
+        Request::range(self.encoding.encode(key), *offset, *len)
     }
 
     /// Reads small whole values many to a command. `None` if the server refuses anything.

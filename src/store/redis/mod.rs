@@ -1,18 +1,25 @@
 //! The stores, on Redis. Routing, pacing and retries are here and not left to the client library,
 //! because a job must bound what each server buffers for it.
 
+mod access;
+mod allowance;
 mod client;
 mod dial;
 mod failure;
+mod hashes;
 mod keyspace;
 mod node;
 mod pace;
 mod per_user;
+mod pipeline;
 mod pool;
+mod replica;
 mod request;
 mod routing;
 mod scan;
+mod socket;
 mod summary;
+mod tls;
 mod topology;
 mod wire;
 
@@ -20,5 +27,6 @@ pub use self::client::Client;
 pub use self::keyspace::RedisKeys;
 pub use self::per_user::{CalendarSource, census};
 pub use self::pool::Pool;
+pub use self::replica::Freshness;
 pub use self::request::Request;
 pub use self::summary::RedisSummary;

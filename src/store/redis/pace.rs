@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 const SLOW_REPLY: Duration = Duration::from_millis(25);
 const LONGEST_REST: Duration = Duration::from_secs(1);
 
-/// A client's allowance, over all its nodes.
+/// A client's own limits: its rate over all its nodes, and its bytes in flight to each.
 pub struct Pace {
     pub bytes_in_flight: usize,
     /// Bulk reading gives way to other clients; a short call does not.
@@ -25,7 +25,7 @@ impl Pace {
     pub fn for_bulk_reading(&self, bytes_a_second: Option<u64>, readers: u32) -> Self {
         let bytes_a_second = bytes_a_second.map(|rate| (rate / u64::from(readers)).max(1));
         let tenth_of_a_second = bytes_a_second.map_or(usize::MAX, |rate| (rate / 10) as usize);
-        let bytes_in_flight = (self.bytes_in_flight / readers as usize).min(tenth_of_a_second);
+        let bytes_in_flight = self.bytes_in_flight.min(tenth_of_a_second).max(1);
         Self { backs_off: true, bytes_a_second, ..Self::unlimited(bytes_in_flight) }
     }
 

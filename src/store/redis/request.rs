@@ -2,13 +2,31 @@
 
 use redis::{Arg, Cmd, ToRedisArgs};
 
+use crate::compute::tuning::MAX_CHUNK_BYTES;
+
+/// Bounds the commands in flight too, however short their replies.
+const LEAST_COST: usize = 512;
+/// Replies no longer than this never wait for the process's other reads, so neither does a lease or a check-in.
+pub const SHORT_REPLY: usize = 64;
+
 pub struct Request {
     pub(super) command: Cmd,
     /// Which argument is the key that it is routed by.
     key_at: Option<usize>,
     argument_bytes: usize,
-    reply_bytes: usize,
+    /// The most that its reply can be. Without that, it is sent only when nothing else is in flight.
+    reply_bytes: Option<usize>,
     pub(super) repeatable: bool,
+}
+
+/// Whether a command's reply is a few bytes, whatever the key holds. A script that returns more says so.
+#[rustfmt::skip]
+fn has_short_reply(name: &str) -> bool {
+    matches!(
+        name,
+        "STRLEN" | "EXISTS" | "PTTL" | "TYPE" | "GETBIT" | "BITCOUNT" | "HLEN" | "TIME" | "ASKING" | "EVAL" | "SETBIT"
+            | "BITFIELD" | "SET" | "EXPIRE" | "UNLINK"
+    )
 }
 
 impl Request {
@@ -16,11 +34,17 @@ impl Request {
     pub fn keyless(name: &str) -> Self {
         let mut command = Cmd::with_capacity(4, 96);
         command.arg(name);
-        Self { command, key_at: None, argument_bytes: 0, reply_bytes: 0, repeatable: true }
+        let reply_bytes = has_short_reply(name).then_some(0);
+        Self { command, key_at: None, argument_bytes: 0, reply_bytes, repeatable: true }
     }
 
     pub fn new(name: &str, key: impl AsRef<[u8]>) -> Self {
         Self { key_at: Some(1), ..Self::keyless(name) }.bytes(key)
+    }
+
+    /// As much as exists of `len` bytes of a string. `len` is at least 1.
+    pub fn range(key: impl AsRef<[u8]>, offset: u64, len: usize) -> Self {
+        Self::new("GETRANGE", key).arg(offset).arg(offset + len as u64 - 1).expecting(len)
     }
 
     /// A Lua script. On a cluster its keys must share a slot.
@@ -35,14 +59,18 @@ impl Request {
     }
 
     /// An argument that may be long, and so counts toward what is in flight.
-    pub fn bytes(mut self, argument: impl AsRef<[u8]>) -> Self {
-        self.argument_bytes += argument.as_ref().len();
-        self.arg(argument.as_ref())
+    pub fn bytes(self, argument: impl AsRef<[u8]>) -> Self {
+        self.weighing(argument.as_ref().len()).arg(argument.as_ref())
     }
 
-    pub fn expecting(mut self, reply_bytes: usize) -> Self {
-        self.reply_bytes += reply_bytes;
-        self
+    /// Counts as this many more bytes in flight, for a command that keeps the server busy.
+    pub fn weighing(self, bytes: usize) -> Self {
+        Self { argument_bytes: self.argument_bytes + bytes, ..self }
+    }
+
+    /// Adds to the most that its reply can be. It is a limit, not what is typical.
+    pub fn expecting(self, reply_bytes: usize) -> Self {
+        Self { reply_bytes: Some(self.reply_bytes.unwrap_or(0) + reply_bytes), ..self }
     }
 
     /// It is not sent again if its reply is lost, since it may have taken effect.
@@ -50,9 +78,19 @@ impl Request {
         Self { repeatable: false, ..self }
     }
 
-    /// The most that the server must hold for it: first the command, and then its reply.
+    /// The most that the server must hold for it, as far as that is known: first the command, and then its reply.
     pub(super) fn buffered_bytes(&self) -> usize {
-        self.argument_bytes.max(self.reply_bytes)
+        self.argument_bytes.max(self.reply_bytes.unwrap_or(0))
+    }
+
+    /// What it takes of its connection's `window`.
+    pub(super) fn cost(&self, window: usize) -> usize {
+        self.buffered_bytes().max(if self.reply_bytes.is_some() { LEAST_COST } else { window })
+    }
+
+    /// What it takes of its server's allowance.
+    pub(super) fn long_reply_bytes(&self) -> usize {
+        self.reply_bytes.map_or(MAX_CHUNK_BYTES, |bytes| if bytes > SHORT_REPLY { bytes } else { 0 })
     }
 
     fn argument(&self, at: usize) -> Option<&[u8]> {

@@ -1,10 +1,12 @@
 //! One try at a pipeline: each request to the node that holds its key, the nodes side by side.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use redis::{RedisError, Value};
 
-use super::client::Shared;
+use super::access::Access;
 use super::failure::{self, Failure};
-use super::node::Exchange;
+use super::pipeline::Exchange;
 use super::request::Request;
 use super::topology::{self, Topology};
 use crate::model::error::Error;
@@ -12,7 +14,7 @@ use crate::model::error::Error;
 /// Fills in the replies that are still missing, as far as it can.
 pub fn attempt(
     topology: &mut Topology,
-    shared: &Shared,
+    access: &Access,
     requests: &[Request],
     replies: &mut [Option<Value>],
 ) -> Result<(), Failure> {
@@ -20,22 +22,35 @@ pub fn attempt(
     (0..requests.len())
         .filter(|at| replies[*at].is_none())
         .for_each(|at| queues[topology.owner(&requests[at])].push(at));
-    let fails_over = topology.is_cluster() || shared.dialer.sentinel.is_some();
     let (mut failure, mut redirected) = (None, Vec::new());
-    for (node, exchange) in exchange_all(topology, shared, requests, &queues) {
+    for (node, exchange) in exchange_all(topology, access, requests, &queues) {
         let address = &topology.nodes[node].address;
-        let unanswered = &queues[node][exchange.replies.len()..exchange.sent];
-        if let Some(at) = unanswered.iter().find(|at| !requests[**at].repeatable) {
-            return Err(Error::failed(format!(
-                "{address} did not reply to {}, which may have taken effect",
-                requests[*at].describe()
-            ))
-            .into());
+        let in_doubt = |at: usize| -> Failure {
+            let what = requests[at].describe();
+            Error::failed(format!("{address} did not reply to {what}, which may have taken effect")).into()
+        };
+        let unanswered = queues[node].iter().take(exchange.sent).skip(exchange.replies.len());
+        if let Some(at) = unanswered.copied().find(|at| !requests[*at].repeatable) {
+            return Err(in_doubt(at));
         }
         for (&at, reply) in queues[node].iter().zip(exchange.replies) {
             match refusal_in(&reply) {
                 Some(error) if error.code() == Some("ASK") => redirected.push((at, node, error)),
-                Some(error) if failure::is_passing(&error) || fails_over && failure::is_read_only(&error) => {
+                Some(error) if !requests[at].repeatable && failure::is_outage_behind_proxy(&error) => {
+                    return Err(in_doubt(at));
+                }
+                // Either way the connection goes: after a failover behind one address, it is to the old primary.
+                Some(error) if failure::is_read_only(&error) => {
+                    let problem = format!(
+                        "at {address} is a read-only replica; name a primary as summary.url, or as source.url to \
+                         write activity"
+                    );
+                    if !access.has_met_primary.load(Relaxed) {
+                        return Err(Error::failed(format!("the {} server {problem}", access.dialer.table)).into());
+                    }
+                    failure.get_or_insert(Failure::Passing(problem));
+                }
+                Some(error) if failure::is_passing(&error) => {
                     failure.get_or_insert_with(|| {
                         Failure::Passing(format!("at {address} said: {}", failure::in_words(&error)))
                     });
@@ -50,7 +65,7 @@ pub fn attempt(
     }
     failure.map_or(Ok(()), Err)?;
     for (at, from, redirection) in redirected {
-        replies[at] = Some(follow(topology, shared, &requests[at], from, &redirection)?);
+        replies[at] = Some(follow(topology, access, &requests[at], from, &redirection)?);
     }
     Ok(())
 }
@@ -64,23 +79,13 @@ fn refusal_in(reply: &Value) -> Option<RedisError> {
 
 fn exchange_all(
     topology: &mut Topology,
-    shared: &Shared,
+    access: &Access,
     requests: &[Request],
     queues: &[Vec<usize>],
 ) -> Vec<(usize, Exchange)> {
     let mut busy = topology.nodes.iter_mut().zip(queues).enumerate().filter(|(_, (_, queue))| !queue.is_empty()).map(
         |(at, (node, queue))| {
-            move || {
-                (
-                    at,
-                    node.exchange(
-                        &Vec::from_iter(queue.iter().map(|at| &requests[*at])),
-                        &shared.dialer,
-                        &shared.pace,
-                        &shared.stop,
-                    ),
-                )
-            }
+            move || (at, node.exchange(access, &Vec::from_iter(queue.iter().map(|at| &requests[*at]))))
         },
     );
     std::thread::scope(|scope| {
@@ -95,7 +100,7 @@ fn exchange_all(
 /// Asks the node that a key has moved to while its slot is migrating.
 fn follow(
     topology: &mut Topology,
-    shared: &Shared,
+    access: &Access,
     request: &Request,
     from: usize,
     redirection: &RedisError,
@@ -104,14 +109,9 @@ fn follow(
     let (host, port) =
         redirection.redirect_node().and_then(|(address, _)| address.rsplit_once(':')).ok_or_else(moving)?;
     let address =
-        topology::named_by(&shared.dialer, &topology.nodes[from], host.into(), port.parse().map_err(|_| moving())?);
-    let node = topology.node_at(&shared.dialer, &address, &shared.pace)?;
-    let mut exchange = topology.nodes[node].exchange(
-        &[&Request::keyless("ASKING"), request],
-        &shared.dialer,
-        &shared.pace,
-        &shared.stop,
-    );
+        topology::named_by(&access.dialer, &topology.nodes[from], host.into(), port.parse().map_err(|_| moving())?);
+    let node = topology.node_at(access, &address)?;
+    let mut exchange = topology.nodes[node].exchange(access, &[&Request::keyless("ASKING"), request]);
     match (exchange.failure, exchange.replies.pop()) {
         (Some(_), _) if !request.repeatable => {
             Err(Error::failed(format!("{address} did not reply to {}", request.describe())).into())

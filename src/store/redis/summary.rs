@@ -1,19 +1,17 @@
 //! A job's results on Redis.
 
-use std::borrow::Cow;
-
 use super::client::Client;
+use super::hashes;
 use super::pool::Pool;
-use super::request::Request;
+use super::request::{Request, SHORT_REPLY};
 use crate::model::error::Result;
 use crate::store::{Fields, SummaryStore, Transaction, Write};
 
 const APPLY: &str = include_str!("apply.lua");
 /// Lua can pass a command only some thousands of arguments.
-const FIELDS_A_COMMAND: usize = 1000;
+const ARGUMENTS_A_COMMAND: usize = 2000;
 /// An argument counts as this many bytes in flight, so that the server runs only a few scripts in a row.
 const ARGUMENT_COST: usize = 1 << 10;
-const TYPICAL_HASH_BYTES: usize = 16 << 10;
 
 /// Each thread that calls gets a connection of its own, so a lease's renewal waits for no other call.
 pub struct RedisSummary(Pool);
@@ -30,28 +28,15 @@ impl RedisSummary {
 
 impl SummaryStore for RedisSummary {
     fn hashes(&self, keys: &[String]) -> Result<Vec<Fields>> {
-        self.query_all(keys.iter().map(|key| Request::new("HGETALL", key).expecting(TYPICAL_HASH_BYTES)))
+        self.0.with_client(|client| hashes::each_at_one_instant(client, keys))
     }
 
     fn large_hash(&self, key: &str) -> Result<Fields> {
-        let (mut fields, mut cursor) = (Fields::new(), 0u64);
-        loop {
-            let page: Fields;
-            (cursor, page) = self.0.with_client(|client| {
-                client.query(Request::new("HSCAN", key).arg(cursor).arg("COUNT").arg(FIELDS_A_COMMAND))
-            })?;
-            fields.extend(page);
-            if cursor == 0 {
-                // A cursor that outlived a failover may have skipped fields.
-                if self.0.with_client(|client| client.query::<usize>(Request::new("HLEN", key)))? <= fields.len() {
-                    return Ok(fields);
-                }
-            }
-        }
+        self.0.with_client(|client| hashes::every_field(client, key))
     }
 
     fn field(&self, keys: &[String], field: &str) -> Result<Vec<Option<String>>> {
-        self.query_all(keys.iter().map(|key| Request::new("HGET", key).arg(field)))
+        self.query_all(keys.iter().map(|key| Request::new("HGET", key).arg(field).expecting(SHORT_REPLY)))
     }
 
     fn values(&self, keys: &[(String, usize)]) -> Result<Vec<Option<Vec<u8>>>> {
@@ -66,37 +51,35 @@ impl SummaryStore for RedisSummary {
 /// A script does not roll back, but a full server refuses only its first write, and then only one that
 /// adds. So a transaction that begins by adding is whole or absent.
 fn script(Transaction { guards, writes }: &Transaction) -> Request {
-    let (mut keys, mut arguments) = (Vec::new(), vec![number(guards.len())]);
-    for guard in guards {
-        keys.push(&guard.key);
-        arguments.extend([
-            number(keys.len()),
-            guard.field.as_bytes().into(),
-            guard.value.as_deref().unwrap_or("").as_bytes().into(),
-        ]);
-    }
+    let (mut keys, mut values, mut commands) = (Vec::new(), Vec::new(), Vec::new());
+    let guards: Vec<_> = (guards.iter())
+        .map(|guard| (index(&mut keys, &guard.key), &guard.field, guard.value.as_deref().unwrap_or("")))
+        .collect();
     for write in writes {
-        let (command, key, all, per_command): (_, _, Vec<Cow<[u8]>>, _) = match write {
-            Write::SetFields(key, fields) => {
-                let pairs = fields.iter().flat_map(|(field, value)| [field.as_bytes().into(), value.as_bytes().into()]);
-                ("HSET", key, pairs.collect(), 2 * FIELDS_A_COMMAND)
+        let (command, key, arguments) = match write {
+            Write::SetFields(key, fields) => ("HSET", key, fields.iter().cloned().flat_map(<[_; 2]>::from).collect()),
+            Write::RemoveFields(key, fields) => ("HDEL", key, fields.clone()),
+            Write::SetValue(key, value) => {
+                values.push(value);
+                ("SET", key, Vec::new())
             }
-            Write::RemoveFields(key, fields) => {
-                ("HDEL", key, fields.iter().map(|field| field.as_bytes().into()).collect(), FIELDS_A_COMMAND)
-            }
-            Write::SetValue(key, value) => ("SET", key, vec![value.into()], 1),
-            Write::Expire(key, lifetime) => ("PEXPIRE", key, vec![number(lifetime.as_millis())], 1),
-            Write::Delete(key) => ("DEL", key, Vec::new(), 1),
+            Write::Expire(key, lifetime) => ("PEXPIRE", key, vec![lifetime.as_millis().to_string()]),
+            Write::Delete(key) => ("DEL", key, Vec::new()),
         };
-        keys.push(key);
-        for some in all.chunks(per_command).chain(matches!(write, Write::Delete(_)).then_some(&[][..])) {
-            arguments.extend([command.as_bytes().into(), number(keys.len()), number(some.len())]);
-            arguments.extend_from_slice(some);
+        let (key, mut arguments) = (index(&mut keys, key), arguments.into_iter().peekable());
+        commands.extend(matches!(command, "SET" | "DEL").then_some((command, key, Vec::new())));
+        while arguments.peek().is_some() {
+            commands.push((command, key, arguments.by_ref().take(ARGUMENTS_A_COMMAND).collect()));
         }
     }
-    arguments.iter().fold(Request::script(APPLY, &keys), Request::bytes).expecting(arguments.len() * ARGUMENT_COST)
+    let arguments = 3 * guards.len() + commands.iter().map(|(.., arguments)| 3 + arguments.len()).sum::<usize>();
+    let plan = serde_json::to_vec(&(guards, commands)).expect("it is only text and numbers");
+    values.iter().fold(Request::script(APPLY, &keys).bytes(plan), Request::bytes).weighing(arguments * ARGUMENT_COST)
 }
 
-fn number<'a>(number: impl ToString) -> Cow<'a, [u8]> {
-    number.to_string().into_bytes().into()
+/// A key's place among a script's keys, from 1.
+fn index<'a>(keys: &mut Vec<&'a str>, key: &'a str) -> usize {
+    let at = keys.iter().position(|known| *known == key).unwrap_or(keys.len());
+    keys.extend((at == keys.len()).then_some(key));
+    at + 1
 }

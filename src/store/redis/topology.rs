@@ -1,13 +1,15 @@
 //! Which server holds which key: one server, the master that sentinels name, or a cluster's primaries.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use redis::cluster_routing::Slot;
 use redis::{ConnectionAddr, FromRedisValue, Value};
 use rustc_hash::FxHashMap;
 
+use super::access::Access;
 use super::dial::Dialer;
 use super::failure::Failure;
 use super::node::Node;
-use super::pace::Pace;
 use super::request::Request;
 use crate::model::error::Error;
 
@@ -24,41 +26,48 @@ pub struct Topology {
 
 impl Topology {
     /// `known` are nodes of an earlier topology, in case the URL's own has gone.
-    pub fn find(dialer: &Dialer, known: &[ConnectionAddr], pace: &Pace) -> Result<Self, Failure> {
-        let mut failure = None;
+    pub fn find(access: &Access, known: &[ConnectionAddr]) -> Result<Self, Failure> {
+        let (dialer, mut failure) = (&access.dialer, None);
         for seed in dialer.seeds.iter().chain(known.iter().filter(|address| !dialer.seeds.contains(address))) {
-            match Self::from_seed(dialer, seed, pace) {
-                Err(Failure::Passing(problem)) => _ = failure.get_or_insert(problem),
-                found => return found,
+            // A sentinel that has just started may not know a master that the next one does.
+            let address = match &dialer.sentinel {
+                Some(master) => dialer.ask_sentinel(seed, master).transpose(),
+                None => Some(Ok(seed.clone())),
+            };
+            match address.map(|address| Self::from_node(access, &address?)) {
+                Some(Err(Failure::Passing(problem))) => _ = failure.get_or_insert(problem),
+                Some(found) => return found,
+                None => {}
             }
         }
-        Err(Failure::Passing(failure.unwrap_or_default()))
+        let unknown = || {
+            let (table, master) = (dialer.table, dialer.sentinel.as_deref().unwrap_or_default());
+            Error::invalid(format!("{table}.sentinel: the sentinels know no master named {master:?}")).into()
+        };
+        Err(failure.map_or_else(unknown, Failure::Passing))
     }
 
-    fn from_seed(dialer: &Dialer, seed: &ConnectionAddr, pace: &Pace) -> Result<Self, Failure> {
-        let address = match &dialer.sentinel {
-            Some(master) => ask_sentinel(dialer, seed, master)?,
-            None => seed.clone(),
-        };
-        let mut node = Node::connect(dialer, &address, pace)?;
-        let table = dialer.table;
+    fn from_node(access: &Access, address: &ConnectionAddr) -> Result<Self, Failure> {
+        let (dialer, mut node) = (&access.dialer, Node::connect(access, address)?);
         if node.greeting.is_sentinel {
+            let table = dialer.table;
             return Err(
                 Error::invalid(format!("{address} is a sentinel: set {table}.sentinel to the master's name")).into()
             );
         }
-        if node.greeting.is_replica && dialer.sentinel.is_some() {
+        if node.greeting.role.is_replica() && dialer.sentinel.is_some() {
             return Err(Failure::Passing(format!("at {address} is no longer the master")));
         }
+        access.has_met_primary.fetch_or(!node.greeting.role.is_replica() || node.greeting.is_cluster, Relaxed);
         if !node.greeting.is_cluster && !dialer.cluster {
             return Ok(Self { nodes: vec![node], ranges: Vec::new(), owners: FxHashMap::default() });
         }
         let mut topology =
-            Self { ranges: slot_ranges(dialer, &mut node)?, nodes: Vec::new(), owners: FxHashMap::default() };
+            Self { ranges: slot_ranges(access, &mut node)?, nodes: Vec::new(), owners: FxHashMap::default() };
         let mut spare = Some(node);
         for (first, last, owner) in topology.ranges.clone() {
             topology.nodes.extend(spare.take_if(|node| node.address == owner));
-            let at = topology.node_at(dialer, &owner, pace)?;
+            let at = topology.node_at(access, &owner)?;
             topology.owners.extend((first..=last).filter_map(Slot::new).map(|slot| (slot, at)));
         }
         // The keys of a slot that nobody serves would look absent to SCAN.
@@ -77,29 +86,17 @@ impl Topology {
         slot.and_then(|slot| self.owners.get(&slot)).copied().unwrap_or(0)
     }
 
-    pub fn node_at(&mut self, dialer: &Dialer, address: &ConnectionAddr, pace: &Pace) -> Result<usize, Failure> {
+    pub fn node_at(&mut self, access: &Access, address: &ConnectionAddr) -> Result<usize, Failure> {
         if let Some(at) = self.nodes.iter().position(|node| node.address == *address) {
             return Ok(at);
         }
-        self.nodes.push(Node::connect(dialer, address, pace)?);
+        self.nodes.push(Node::connect(access, address)?);
         Ok(self.nodes.len() - 1)
     }
 }
 
-fn ask_sentinel(dialer: &Dialer, sentinel: &ConnectionAddr, master: &str) -> Result<ConnectionAddr, Failure> {
-    let question = redis::cmd("SENTINEL").arg("GET-MASTER-ADDR-BY-NAME").arg(master).take();
-    match dialer.dial_sentinel(sentinel)?.call(&question).map_err(|error| dialer.failure(sentinel, &error))? {
-        Some((host, port)) => Ok(dialer.address(host, port)),
-        None => {
-            Err(Error::invalid(format!("{}.sentinel: {sentinel} knows no master named {master:?}", dialer.table))
-                .into())
-        }
-    }
-}
-
-pub fn slot_ranges(dialer: &Dialer, node: &mut Node) -> Result<Vec<SlotRange>, Failure> {
-    let rows: Vec<Vec<Value>> =
-        node.call(redis::cmd("CLUSTER").arg("SLOTS")).map_err(|error| dialer.failure(&node.address, &error))?;
+pub fn slot_ranges(access: &Access, node: &mut Node) -> Result<Vec<SlotRange>, Failure> {
+    let rows: Vec<Vec<Value>> = node.call(access, redis::cmd("CLUSTER").arg("SLOTS"))?;
     let range = |row: &Vec<Value>| {
         let [first, last, Value::Array(primary), ..] = &row[..] else { return None };
         let [host, port, ..] = &primary[..] else { return None };
@@ -107,7 +104,7 @@ pub fn slot_ranges(dialer: &Dialer, node: &mut Node) -> Result<Vec<SlotRange>, F
         Some((
             number(first)?,
             number(last)?,
-            named_by(dialer, node, String::from_redis_value_ref(host).unwrap_or_default(), number(port)?),
+            named_by(&access.dialer, node, String::from_redis_value_ref(host).unwrap_or_default(), number(port)?),
         ))
     };
     let mut ranges: Vec<_> = rows.iter().filter_map(range).collect();

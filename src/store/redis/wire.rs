@@ -2,10 +2,10 @@
 //! more of a run's time than all its counting. So on plain TCP, strings, integers and arrays are read here.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
-use std::time::Duration;
 
-use redis::{Cmd, ConnectionAddr, FromRedisValue, RedisResult, Value};
+use redis::{Cmd, FromRedisValue, RedisResult, Value};
+
+use super::socket::{Socket, Stream};
 
 const BUFFER_BYTES: usize = 64 << 10;
 const MAX_LINE_BYTES: u64 = 64 << 10;
@@ -13,37 +13,15 @@ const MAX_DEPTH: usize = 16;
 /// A length is only a claim until the bytes arrive.
 const MAX_RESERVED_BYTES: usize = 1 << 20;
 
-pub enum Wire {
-    Plain {
-        socket: BufReader<TcpStream>,
-        line: Vec<u8>,
-    },
-    /// TLS or a unix socket.
-    Library(Box<redis::Connection>),
-}
-
-#[derive(Clone, Copy)]
-pub struct Timeouts {
-    pub connect: Duration,
-    pub reply: Duration,
+pub struct Wire {
+    pub peer: String,
+    stream: BufReader<Box<dyn Stream>>,
+    line: Vec<u8>,
 }
 
 impl Wire {
-    /// Connects and logs in.
-    pub fn open(client: &redis::Client, timeouts: Timeouts) -> RedisResult<Self> {
-        let info = client.get_connection_info();
-        let ConnectionAddr::Tcp(host, port) = info.addr() else {
-            let connection = client.get_connection_with_timeout(timeouts.connect)?;
-            connection.set_read_timeout(Some(timeouts.reply))?;
-            connection.set_write_timeout(Some(timeouts.reply))?;
-            return Ok(Self::Library(connection.into()));
-        };
-        let socket = BufReader::with_capacity(BUFFER_BYTES, connect(host, *port, timeouts)?);
-        let mut wire = Self::Plain { socket, line: Vec::new() };
-        if let Some(password) = info.redis_settings().password() {
-            wire.call::<()>(redis::cmd("AUTH").arg(info.redis_settings().username()).arg(password))?;
-        }
-        Ok(wire)
+    pub fn over(Socket { stream, peer }: Socket) -> Self {
+        Self { peer, stream: BufReader::with_capacity(BUFFER_BYTES, stream), line: Vec::new() }
     }
 
     pub fn call<T: FromRedisValue>(&mut self, command: &Cmd) -> RedisResult<T> {
@@ -52,35 +30,21 @@ impl Wire {
     }
 
     pub fn send(&mut self, commands: &[u8]) -> RedisResult<()> {
-        match self {
-            Self::Plain { socket, .. } => Ok(socket.get_mut().write_all(commands)?),
-            Self::Library(connection) => connection.send_packed_command(commands),
+        if commands.is_empty() {
+            return Ok(());
         }
+        let stream = self.stream.get_mut();
+        Ok(stream.write_all(commands).and_then(|()| stream.flush())?)
     }
 
     /// Whether the next reply is known to have begun arriving.
     pub fn has_reply(&self) -> bool {
-        matches!(self, Self::Plain { socket, .. } if !socket.buffer().is_empty())
+        !self.stream.buffer().is_empty()
     }
 
     pub fn receive(&mut self) -> RedisResult<Value> {
-        match self {
-            Self::Plain { socket, line } => read_value(socket, line, MAX_DEPTH),
-            Self::Library(connection) => connection.recv_response(),
-        }
+        read_value(&mut self.stream, &mut self.line, MAX_DEPTH)
     }
-}
-
-fn connect(host: &str, port: u16, timeouts: Timeouts) -> io::Result<TcpStream> {
-    let mut attempt = Err(io::ErrorKind::AddrNotAvailable.into());
-    for address in (host, port).to_socket_addrs()? {
-        attempt = attempt.or_else(|_| TcpStream::connect_timeout(&address, timeouts.connect));
-    }
-    let socket = attempt?;
-    socket.set_nodelay(true)?;
-    socket.set_read_timeout(Some(timeouts.reply))?;
-    socket.set_write_timeout(Some(timeouts.reply))?;
-    Ok(socket)
 }
 
 fn read_value(socket: &mut impl BufRead, line: &mut Vec<u8>, depth_left: usize) -> RedisResult<Value> {

@@ -80,7 +80,7 @@ fn a_bad_parameter_is_named_and_an_oversized_range_reads_nothing() {
     refused("from=2025-02-01&to=2025-01-01", "from", "is after");
     refused("from=1970-01-01&to=2100-01-01", "from", "limit of 3660 days");
     refused("format=xml", "format", "json, csv");
-    assert_eq!(server.calls("hgetall"), 0);
+    assert_eq!(server.calls("hscan"), 0);
     refused("segment=iso", "segment", "did you mean \"ios\"");
     refused("cohort=old", "cohort", "active, new");
 

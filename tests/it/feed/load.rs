@@ -24,7 +24,7 @@ fn fifty_readers_share_one_connection_and_one_read_of_each_day() {
     }
     assert_eq!(server.calls("hello"), 1);
     // 74 days, and at most a look at the revision for each reader.
-    assert!((74..=75 + 50).contains(&server.calls("hgetall")), "{}", server.calls("hgetall"));
+    assert!((74..=75 + 50).contains(&server.calls("hscan")), "{}", server.calls("hscan"));
 }
 
 #[test]
@@ -90,5 +90,6 @@ fn a_reply_of_too_many_figures_is_refused_after_reading_a_few_days() {
     server.exec("CONFIG RESETSTAT");
     let problem = Feed::serve(&job).get(ROUTES[0]).has_status(400).json();
     assert!(problem["error"].as_str().unwrap().contains("at most 1,000,000 figures"), "{problem}");
-    assert!(server.calls("hgetall") < 20);
+    // A day of this size is a dozen pages.
+    assert!(server.calls("hscan") < 20 * 12);
 }

@@ -92,6 +92,10 @@ fn a_summary_server_that_may_evict_or_is_full_is_found() {
     let summary = Server::start_with(&["--maxmemory", "100mb", "--maxmemory-policy", "allkeys-lru"]);
     let job = Job::simple(&source, &days_ago(3).to_string(), &format!("[summary]\nurl = \"{}\"", summary.url()));
     Checked::run(&job, &[], 0).finds("warning eviction", &["allkeys-lru", "noeviction"]);
+    for policy in ["volatile-ttl", "volatile-random"] {
+        summary.exec(&format!("CONFIG SET maxmemory-policy {policy}"));
+        Checked::run(&job, &[], 0).finds("warning eviction", &[policy, "lease", "volatile-lru"]);
+    }
     summary.exec("CONFIG SET maxmemory-policy volatile-lru");
     Checked::run(&job, &[], 0).has_no_warning();
     summary.exec("CONFIG SET maxmemory 100kb");

@@ -1,7 +1,7 @@
 //! Getting in: TLS, passwords, the documented least ACL, and unix sockets.
 
 use super::scene::*;
-use crate::support::{Authority, Cluster, Server, Watched};
+use crate::support::{Authority, Cluster, Server, Watched, wait_until};
 
 const MANUAL: &str = include_str!("../../../docs/operations.md");
 
@@ -128,5 +128,31 @@ fn sentinels_may_have_a_password_of_their_own() {
     let job = job(&(url(&watched.sentinel.url()) + "sentinel = 'main'"), "");
     run(&job).run().exits(2).says("refused the credentials");
     job.edit("sentinel =", "sentinel_password = 'sentinel-secret'\nsentinel =");
+    converges(&job);
+}
+
+#[test]
+fn sentinels_may_have_an_acl_user_that_can_only_ask() {
+    let watched = Watched::start("user default off\nuser asker on >sentinel-secret +sentinel|get-master-addr-by-name");
+    activity().write_as(&watched.primary, KEY, LAYOUT);
+    let job = job(&(url(&watched.sentinel.url()) + "sentinel = 'main'\nsentinel_password = 'sentinel-secret'"), "");
+    run(&job).run().exits(2).says("refused the credentials").never_shows("sentinel-secret");
+    job.edit("sentinel =", "sentinel_user = 'asker'\nsentinel =");
+    converges(&job);
+}
+
+#[test]
+fn a_tls_cluster_may_announce_addresses_while_its_certificate_names_the_host() {
+    let authority = Authority::naming("DNS:localhost");
+    let clustered = "--cluster-enabled yes --tls-cluster yes --cluster-announce-ip 127.0.0.1 --tls-auth-clients no";
+    let (node, address) = authority.server(&Vec::from_iter(clustered.split(' ')));
+    node.exec(&(0..16384).fold("CLUSTER ADDSLOTS".to_owned(), |command, slot| command + &format!(" {slot}")));
+    wait_until("the cluster to form", || node.query::<String>(&["CLUSTER", "INFO"]).contains("cluster_state:ok"));
+    for bitmap in activity().bitmaps(KEY, LAYOUT) {
+        redis::cmd("SET").arg(bitmap).exec(&mut node.connection()).unwrap();
+    }
+    let job = job(&format!("{}ca_file = {:?}", url(&address), authority.file("ca.crt")), "");
+    run(&job).run().exits(2).says("a certificate for another name").never_shows("ca_file");
+    job.edit("127.0.0.1", "localhost");
     converges(&job);
 }

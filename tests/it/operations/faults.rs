@@ -224,7 +224,8 @@ fn a_summary_server_that_cannot_be_written_keeps_whole_days() {
         let proxy = Proxy::before(&summary);
         let job = job(&url(&source.url()), &url(&proxy.url()));
         let hold = proxy.hold(publishes("2025-01-04"));
-        let running = run(&job).spawn();
+        // A primary that turns into a replica is waited for, as in a failover.
+        let running = run(&job).env("BITCOHORT_RETRY_MS", "300").spawn();
         hold.wait();
         let published = day_hashes(&summary);
         assert_eq!(published.len(), 3);
@@ -249,4 +250,19 @@ fn a_server_with_no_room_for_another_client_is_worth_trying_again() {
     redis::cmd("CONFIG").arg(&["SET", "maxclients", "1"]).exec(&mut only_client).unwrap();
     let job = job_at(&server.url().replace("//", "//:hush@"));
     run(&job).env("BITCOHORT_RETRY_MS", "0").run().exits(1).never_shows("credentials");
+}
+
+#[test]
+fn a_signal_ends_a_run_whose_server_is_silent_however_long_its_timeout() {
+    let Scene { server, proxy, job } = Scene::new();
+    let hold = proxy.hold(reads("2025-01-03"));
+    let textfile = job.folder().join("app.prom");
+    let running = run(&job).args(&["--textfile", textfile.to_str().unwrap()]);
+    let mut running = running.env("BITCOHORT_TIMEOUT_MS", "3600000").spawn();
+    hold.wait();
+    server.exec("CLIENT PAUSE 3600000");
+    hold.release(Fate::Pass);
+    running.signal("TERM");
+    running.wait().exits(143);
+    assert!(textfile.exists());
 }

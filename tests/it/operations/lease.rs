@@ -113,7 +113,7 @@ fn a_backfill_steps_aside_for_the_nightly_run_and_then_goes_on() {
     wait_until("the nightly run to ask", || scene.server.query(&["HEXISTS", LEASE, "wanted"]));
     // The backfill looks at its lease after each renewal, so by the second look it has heard.
     for _ in 0..2 {
-        let look = summary.hold(|command| command == ["HGETALL", LEASE]);
+        let look = summary.hold(|command| command == ["HGET", LEASE, "wanted"]);
         look.wait();
         look.release(Fate::Pass);
     }

@@ -1,4 +1,4 @@
-//! Clusters, sentinels and replicas, also while they change.
+//! Clusters and sentinels, also while they change.
 
 use std::process::Command;
 
@@ -33,7 +33,7 @@ fn the_other_nodes_are_read_while_one_is_stuck() {
     let proxy = Proxy::before(&summary);
     let job = job(&url(&cluster.seed().url()), &url(&proxy.url()));
     // The run's first write comes after it has measured the keys, and before it reads them.
-    let hold = proxy.hold(|command| command.iter().any(|word| word == "definition"));
+    let hold = proxy.hold(|command| command.iter().any(|word| word.contains("\"definition\"")));
     let running = run(&job).env("BITCOHORT_BATCH_DAYS", "6").spawn();
     hold.wait();
     cluster.nodes.iter().for_each(|node| node.exec("CONFIG RESETSTAT"));
@@ -150,62 +150,13 @@ fn sentinels_are_tried_in_turn_and_mistakes_about_them_are_named() {
     mute.proxy.rule(|_| Fate::Cut);
     let job = job(&format!("url = {:?}\nsentinel = 'main'", [mute.proxy.url(), watched.sentinel.url()]), "");
     converges(&job);
+    let stranger = Server::launch(|port, folder| {
+        std::fs::write(folder.join("sentinel.conf"), format!("port {port}\nbind 127.0.0.1")).unwrap();
+        vec![folder.join("sentinel.conf").to_str().unwrap().into(), "--sentinel".into()]
+    });
+    job.edit(&mute.proxy.url(), &stranger.url());
+    converges(&job);
     job.edit("'main'", "'other'");
     run(&job).run().exits(2).says("no master named \"other\"");
     run(&job_at(&watched.sentinel.url())).run().exits(2).says("set source.sentinel");
-}
-
-#[test]
-fn a_replica_can_be_the_source_and_spares_its_primary() {
-    let primary = filled(Server::start());
-    let replica = Server::replica_of(&primary);
-    converges(&job(&url(&replica.url()), &url(&primary.url())));
-    assert_eq!(primary.calls("getrange") + primary.calls("scan"), 0);
-    run(&job_at(&replica.url())).run().exits(1).says("name a primary as summary.url");
-}
-
-/// A replica that cannot sync until `let_replicas_sync`.
-fn bar_replicas(primary: &Server) {
-    primary.exec("CONFIG SET repl-diskless-sync no\nACL SETUSER default -psync -sync");
-}
-
-fn let_replicas_sync(primary: &Server) {
-    primary.exec("ACL SETUSER default +psync +sync");
-}
-
-#[test]
-fn a_replica_that_has_not_synced_is_not_taken_for_empty() {
-    let primary = filled(Server::start());
-    run_through(&job_at(&primary.url()), "2025-01-02").run().success();
-    let published = day_hashes(&primary);
-    bar_replicas(&primary);
-    let replica = Server::start_with(&["--replicaof", "127.0.0.1", &primary.port().to_string()]);
-    let job = job(&url(&replica.url()), &url(&primary.url()));
-    run(&job).env("BITCOHORT_RETRY_MS", "0").run().exits(1).says("in sync");
-    assert_eq!(day_hashes(&primary), published);
-    let_replicas_sync(&primary);
-    converges(&job);
-}
-
-#[test]
-fn a_replica_that_restarts_empty_in_mid_run_is_waited_for() {
-    let primary = filled(Server::start());
-    let mut replica = Server::replica_of(&primary);
-    let proxy = Proxy::before(&replica);
-    let job = job(&(url(&proxy.url()) + "shards = 2"), &url(&primary.url()));
-    let hold = proxy.hold(|command| command[0] == "STRLEN");
-    let mut running = run(&job).env("BITCOHORT_BATCH_DAYS", "6").spawn();
-    hold.wait();
-    bar_replicas(&primary);
-    replica.stop();
-    std::fs::remove_file(replica.folder().join("dump.rdb")).unwrap();
-    replica.restart();
-    let looks = proxy.hold(|command| command[0] == "INFO");
-    hold.release(Fate::Pass);
-    looks.wait();
-    looks.release(Fate::Pass);
-    running.wait_for_log("trying again");
-    let_replicas_sync(&primary);
-    running.wait().success();
-    job.figures().assert_same(&UNDISTURBED);
 }

@@ -7,7 +7,8 @@ use super::{Server, wait_until};
 impl Server {
     /// A replica that has copied `primary`, which must have no password.
     pub fn replica_of(primary: &Self) -> Self {
-        primary.exec("CONFIG SET repl-diskless-sync no");
+        // A run waits for a replica to hear from its primary.
+        primary.exec("CONFIG SET repl-diskless-sync no\nCONFIG SET repl-ping-replica-period 1");
         let replica = Self::start_with(&["--replicaof", "127.0.0.1", &primary.port().to_string()]);
         replica.wait_for_sync();
         replica

@@ -49,7 +49,7 @@ impl Server {
         Self::launch_program(&chosen_program(), arguments)
     }
 
-    fn launch_program(program: &str, arguments: impl Fn(u16, &Path) -> Vec<String>) -> Self {
+    pub fn launch_program(program: &str, arguments: impl Fn(u16, &Path) -> Vec<String>) -> Self {
         for _ in 0..20 {
             // Below the ports of outgoing connections, also with the 10000 that a cluster's bus adds.
             let (port, folder) = (fastrand::u16(12_000..22_000), TempDir::new().unwrap());

@@ -1,10 +1,10 @@
-//! A private certificate authority, and servers that it vouches for.
+//! A private certificate authority, and servers with its certificates.
 
 use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::{Server, free_port};
+use super::Server;
 
 /// Holds `ca.crt`, and `leaf.crt` with `leaf.key`, which serve 127.0.0.1 as a server or as a client.
 pub struct Authority {
@@ -13,9 +13,14 @@ pub struct Authority {
 
 impl Authority {
     pub fn new() -> Self {
+        Self::naming("IP:127.0.0.1")
+    }
+
+    /// The leaf is for this name instead, such as `DNS:localhost`.
+    pub fn naming(name: &str) -> Self {
         let folder = TempDir::new().unwrap();
-        let leaf = "-CA ca.crt -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-        for (name, more) in [("ca", ""), ("leaf", leaf)] {
+        let leaf = format!("-CA ca.crt -CAkey ca.key -addext subjectAltName={name} -addext basicConstraints=CA:FALSE");
+        for (name, more) in [("ca", ""), ("leaf", &leaf)] {
             let arguments = format!(
                 "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} \
                  -keyout {name}.key -out {name}.crt {more}"
@@ -35,7 +40,7 @@ impl Authority {
     pub fn server(&self, extra: &[&str]) -> (Server, String) {
         let server = Server::launch(|port, _| {
             let [ca, certificate, key] = ["ca.crt", "leaf.crt", "leaf.key"].map(|name| self.file(name));
-            let usual = format!("--port {port} --tls-port {} --bind 127.0.0.1", free_port());
+            let usual = format!("--port {port} --tls-port {} --bind 127.0.0.1", port + 1);
             let files = ["--tls-ca-cert-file", &ca, "--tls-cert-file", &certificate, "--tls-key-file", &key];
             usual.split(' ').chain(files).chain(extra.iter().copied()).map(String::from).collect()
         });

@@ -7,7 +7,7 @@ use crate::compute::bits::set_bits;
 use crate::compute::source::{Slice, Source};
 use crate::ingest::tracker::users;
 use crate::model::error::Result;
-use crate::model::job::{Input, Job, Seat, Seating, SourceSettings, Template};
+use crate::model::job::{Input, Job, Place, Sharding, SourceSettings, Template};
 use crate::store::KeyedSource;
 use crate::store::redis::{Client, RedisKeys, census};
 
@@ -39,22 +39,22 @@ impl Presence<'_> {
     fn excluded(&self, client: &mut Client, layout: &SourceSettings) -> Result<BTreeMap<u64, BTreeSet<u64>>> {
         let (source, mut places) = (&self.job.source, Vec::new());
         if source.exclude.iter().any(Template::is_per_user) {
-            let sharding = Seating::of(layout)?;
+            let sharding = Sharding::of(layout)?;
             let patterns: BTreeSet<_> = source.exclude.iter().map(|mark| mark.user_pattern(self.job.since)).collect();
             let mut names = census::Names::default();
             let marked = census::take(client, source, &Vec::from_iter(patterns), &mut names)?;
             let ids: Vec<_> = marked.iter().flat_map(census::Users::iter).map(|user| names.id(user)).collect();
             let ids: Vec<_> = ids.iter().map(String::as_str).filter(|id| users::check_id(source, id).is_ok()).collect();
             let numbers = users::numbers(source, client, &ids)?.into_iter().flatten();
-            places.extend(numbers.filter_map(|number| sharding.seat(number).ok()));
+            places.extend(numbers.filter_map(|number| sharding.place(number).ok()));
         } else if !source.exclude.is_empty() {
             self.read_all(client, source, &source.exclude, |shard, offset, chunk| {
-                places.extend(set_bits(chunk).map(|bit| Seat { shard, bit: (8 * offset + bit) as u32 }));
+                places.extend(set_bits(chunk).map(|bit| Place { shard, bit: (8 * offset + bit) as u32 }));
             })?;
             if layout.shards != source.shards {
-                let (from, to) = (Seating::of(source)?, Seating::of(layout)?);
+                let (from, to) = (Sharding::of(source)?, Sharding::of(layout)?);
                 let numbers = places.iter().filter_map(|place| from.number(place.shard, place.bit.into()).ok());
-                places = numbers.filter_map(|number| to.seat(number).ok()).collect();
+                places = numbers.filter_map(|number| to.place(number).ok()).collect();
             }
         }
         let mut fields = BTreeMap::<_, BTreeSet<_>>::new();

@@ -9,7 +9,7 @@ use serde::{Serialize, Serializer};
 use super::users;
 use crate::model::error::{Error, Result};
 use crate::model::job::{
-    Job, KeyPattern, MAX_KEY_BITS, Placement, PresenceSettings, Seat, Seating, Shards, SourceSettings,
+    Job, KeyPattern, MAX_KEY_BITS, Place, Placement, PresenceSettings, Sharding, Shards, SourceSettings,
 };
 use crate::model::words::{byte_size, choose};
 use crate::store::redis::{Client, Request};
@@ -52,7 +52,7 @@ impl<'a> Presence<'a> {
         Request::new(command, self.job.source.key_encoding.encode(&self.pattern.key(shard)))
     }
 
-    fn field(&self, request: Request, operation: &str, place: Seat) -> Request {
+    fn field(&self, request: Request, operation: &str, place: Place) -> Request {
         request.arg(operation).arg(format!("u{}", self.settings.bits)).arg(format!("#{}", place.bit))
     }
 
@@ -64,7 +64,7 @@ impl<'a> Presence<'a> {
         let states: Vec<_> = self.settings.states.iter().map(String::as_str).zip(0u32..).collect();
         let value = choose(state, &states).map_err(|problem| Error::invalid(format!("the state {problem}")))?;
         let layout = self.layout();
-        for place in users::assign(&layout, &Seating::of(&layout)?, client, &[id])? {
+        for place in users::assign(&layout, &Sharding::of(&layout)?, client, &[id])? {
             self.check_room(id, place, layout.placement)?;
             client.query::<()>(self.field(self.request("BITFIELD", place.shard), "SET", place).arg(value))?;
         }
@@ -72,7 +72,7 @@ impl<'a> Presence<'a> {
     }
 
     /// A field is wider than a bit, so a key reaches its limit at a lower id than activity keys do.
-    fn check_room(&self, id: &str, place: Seat, placement: Option<Placement>) -> Result<()> {
+    fn check_room(&self, id: &str, place: Place, placement: Option<Placement>) -> Result<()> {
         let limit = if matches!(placement, Some(Placement::Range { .. })) { 1 << 32 } else { MAX_KEY_BITS };
         match (u64::from(place.bit) + 1) * u64::from(self.settings.bits) {
             bits if bits <= limit => Ok(()),
@@ -88,7 +88,7 @@ impl<'a> Presence<'a> {
     pub fn get(&self, client: &mut Client, ids: &[&str]) -> Result<Vec<String>> {
         let layout = self.layout();
         let mut by_shard = BTreeMap::<_, Vec<_>>::new();
-        for (at, place) in users::find(&layout, &Seating::of(&layout)?, client, ids)?.into_iter().enumerate() {
+        for (at, place) in users::find(&layout, &Sharding::of(&layout)?, client, ids)?.into_iter().enumerate() {
             if let Some(place) = place {
                 by_shard.entry(place.shard).or_default().push((at, place));
             }

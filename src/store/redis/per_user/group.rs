@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
+use chrono::Utc;
 use redis::Value;
 
 use super::places::{BLOCK_USERS, Placed, UserPlaces};
 use super::transpose::{Columns, Rows};
 use crate::compute::bits::set_bit;
+use crate::model::calendar::Day;
 use crate::model::error::{Error, Result};
 use crate::model::first_days::BlockId;
 use crate::model::job::{KeyEncoding, UserPattern};
@@ -26,7 +28,7 @@ pub struct KeyGroup {
     pub users: Placed,
     /// The bits that surveys have asked about.
     pub wanted: Option<Range<usize>>,
-    /// The length of the longest calendar seen.
+    /// How long a calendar can be, as far as is known.
     pub calendar_bytes: usize,
     /// Keys that SCAN found and that have gone since.
     pub vanished: u64,
@@ -35,20 +37,23 @@ pub struct KeyGroup {
 pub struct Reader {
     pub client: Client,
     encoding: KeyEncoding,
+    /// The length of a calendar that has reached today, or the end of its year.
+    full_bytes: usize,
     rows: Rows,
 }
 
 impl Reader {
-    pub fn new(client: Client, encoding: KeyEncoding) -> Self {
-        Self { client, encoding, rows: Rows::default() }
+    pub fn new(client: Client, encoding: KeyEncoding, epoch: Option<Day>) -> Self {
+        let days = epoch.map_or(0, |epoch| Day::from(Utc::now().date_naive()) - epoch).max(366);
+        Self { client, encoding, full_bytes: days as usize / 8 + 2, rows: Rows::default() }
     }
 
     pub fn request(&self, command: &str, pattern: &UserPattern, id: &str) -> Request {
         Request::new(command, self.encoding.encode(&pattern.key(id)))
     }
 
-    /// The length of the longest of a few calendars. It fails on what cannot be one, before anything is
-    /// written or read in bulk.
+    /// How long a calendar can be: with a bit for today, or as the longest of a few. It fails on what cannot
+    /// be one, before anything is written or read in bulk.
     pub fn sample(&mut self, pattern: &UserPattern, ids: impl Iterator<Item = String>) -> Result<usize> {
         let ids: Vec<_> = ids.take(SAMPLED_KEYS).collect();
         let requests: Vec<_> = ids.iter().map(|id| self.request("STRLEN", pattern, id)).collect();
@@ -58,7 +63,7 @@ impl Reader {
                 pattern.key(id),
                 byte_size(len as u64)
             ))),
-            longest => Ok(longest.map_or(0, |(len, _)| len)),
+            longest => Ok(longest.map_or(0, |(len, _)| len).max(self.full_bytes)),
         }
     }
 
@@ -86,7 +91,8 @@ impl Reader {
         }
         // MGET answers for a key of another type as it does for none.
         let ids = absent.iter().filter_map(|bit| places.user(block.shard, *bit)).map(|user| places.names.id(user));
-        let requests: Vec<_> = ids.map(|id| self.request("GET", &group.pattern, &id)).collect();
+        let requests: Vec<_> =
+            ids.map(|id| self.request("GET", &group.pattern, &id).expecting(group.calendar_bytes)).collect();
         for (&user, calendar) in absent.iter().zip(self.client.query_all::<Option<Vec<u8>>>(&requests)?) {
             match calendar {
                 Some(calendar) => self.take(group, row(user), &calendar),

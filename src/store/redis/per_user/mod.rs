@@ -81,7 +81,7 @@ impl CalendarSource {
             calendars,
             list,
             bitmaps: Bitmaps::new(KeyedSource::new(job, RedisKeys::new(client.sibling(), encoding))),
-            reader: Reader::new(client, encoding),
+            reader: Reader::new(client, encoding, calendars.epoch),
             stop: stop.clone(),
             places_matter: job.metrics.need_first_days() || readers > 1,
             keeps_places: false,

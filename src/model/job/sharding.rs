@@ -10,38 +10,22 @@ pub const MAX_KEY_BITS: u64 = 1 << 28;
 
 pub const USE_MAPPED_IDS: &str = "set ids = \"mapped\" under [source] to give each user a dense number";
 
-const MAX_ID_BYTES: usize = 512;
-
-/// Refuses what an id map does not take.
-#[inline]
-pub fn check_mapped_id(id: &[u8]) -> Result<(), String> {
-    if !(1..=MAX_ID_BYTES).contains(&id.len()) {
-        return Err(format!("an id takes 1 to {MAX_ID_BYTES} bytes, not {}", id.len()));
-    }
-    // Ids are exported one a line, often to a terminal.
-    let plain = id.iter().fold(true, |plain, byte| plain & (b' '..=b'~').contains(byte));
-    match plain || str::from_utf8(id).is_ok_and(|id| !id.contains(char::is_control)) {
-        true => Ok(()),
-        false => Err(format!("the id \"{}\" is not printable UTF-8 text", id.escape_ascii())),
-    }
-}
-
 /// A user's place, the same in every bitmap of a job.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Seat {
+pub struct Place {
     pub shard: u64,
     pub bit: u32,
 }
 
 /// What it takes to write or look up a user.
 #[derive(Debug, Clone, Copy)]
-pub struct Seating {
+pub struct Sharding {
     placement: Placement,
     shards: Shards,
     ids: Ids,
 }
 
-impl Seating {
+impl Sharding {
     pub fn of(source: &SourceSettings) -> Result<Self> {
         let unsaid = "the job does not say which shard holds a user: under [source], set shard_size \
                       (shard = id / shard_size) or shard_by = \"modulo\" (shard = id % shards)";
@@ -49,9 +33,9 @@ impl Seating {
         Ok(Self { placement, shards: source.shards, ids: source.ids })
     }
 
-    /// The seat of an integer id or of a mapped id's number, or why it has none.
+    /// The place of an integer id or of a mapped id's number, or why it has none.
     #[inline]
-    pub fn seat(&self, number: u64) -> Result<Seat, String> {
+    pub fn place(&self, number: u64) -> Result<Place, String> {
         let (shard, bit, key_bits) = match self.placement {
             Placement::Unsharded => (0, number, MAX_KEY_BITS),
             Placement::Range { shard_size } => (number / shard_size, number % shard_size, shard_size),
@@ -59,7 +43,7 @@ impl Seating {
         };
         match (self.shards, u32::try_from(bit)) {
             (Shards::Declared(shards), _) if shard >= shards => Err(self.past_last_shard(number, shard, shards)),
-            (_, Ok(bit)) if u64::from(bit) < key_bits => Ok(Seat { shard, bit }),
+            (_, Ok(bit)) if u64::from(bit) < key_bits => Ok(Place { shard, bit }),
             _ => Err(self.past_key_limit(number, bit)),
         }
     }
@@ -103,37 +87,37 @@ impl Seating {
 mod tests {
     use super::*;
 
-    fn seating(placement: Placement, shards: Shards) -> Seating {
-        Seating { placement, shards, ids: Ids::Integer }
+    fn sharding(placement: Placement, shards: Shards) -> Sharding {
+        Sharding { placement, shards, ids: Ids::Integer }
     }
 
     #[test]
-    fn a_seat_leads_back_to_its_user() {
+    fn a_place_leads_back_to_its_user() {
         for (placement, shards, shard, bit) in [
             (Placement::Unsharded, Shards::Unsharded, 0, 1234),
             (Placement::Range { shard_size: 100 }, Shards::Discovered, 12, 34),
             (Placement::Modulo { shards: 10 }, Shards::Declared(10), 4, 123),
         ] {
-            assert_eq!(seating(placement, shards).seat(1234), Ok(Seat { shard, bit }));
+            assert_eq!(sharding(placement, shards).place(1234), Ok(Place { shard, bit }));
             assert_eq!(placement.user(shard, bit.into()), 1234);
         }
     }
 
     #[test]
     fn an_id_that_would_inflate_a_key_is_refused_with_advice() {
-        let unsharded = seating(Placement::Unsharded, Shards::Unsharded);
-        assert!(unsharded.seat(MAX_KEY_BITS - 1).is_ok());
+        let unsharded = sharding(Placement::Unsharded, Shards::Unsharded);
+        assert!(unsharded.place(MAX_KEY_BITS - 1).is_ok());
         for id in [MAX_KEY_BITS, 1 << 32, u64::MAX] {
-            assert!(unsharded.seat(id).unwrap_err().contains("ids = \"mapped\""));
+            assert!(unsharded.place(id).unwrap_err().contains("ids = \"mapped\""));
         }
-        let modulo = seating(Placement::Modulo { shards: 4 }, Shards::Declared(4));
-        assert!(modulo.seat(4 * MAX_KEY_BITS - 1).is_ok() && modulo.seat(4 * MAX_KEY_BITS).is_err());
+        let modulo = sharding(Placement::Modulo { shards: 4 }, Shards::Declared(4));
+        assert!(modulo.place(4 * MAX_KEY_BITS - 1).is_ok() && modulo.place(4 * MAX_KEY_BITS).is_err());
     }
 
     #[test]
     fn an_id_in_a_shard_that_the_job_never_reads_is_refused() {
-        let two_shards = seating(Placement::Range { shard_size: 100 }, Shards::Declared(2));
-        assert!(two_shards.seat(199).is_ok());
-        assert!(two_shards.seat(200).unwrap_err().contains("raise source.shards"));
+        let two_shards = sharding(Placement::Range { shard_size: 100 }, Shards::Declared(2));
+        assert!(two_shards.place(199).is_ok());
+        assert!(two_shards.place(200).unwrap_err().contains("raise source.shards"));
     }
 }
