@@ -17,30 +17,53 @@ macro_rules! assets {
 pub const ASSETS: &[Asset] = assets![
     "icon.svg",
     "page.css",
+    "header.css",
     "views.css",
+    "tables.css",
+    "explore.css",
     "vendor/chart.umd.min.js",
     "js/card.js",
+    "js/chart/axes.js",
+    "js/chart/paint.js",
+    "js/chart/plot.js",
     "js/choices.js",
+    "js/controls.js",
     "js/csv.js",
     "js/dates.js",
     "js/dom.js",
+    "js/explore/builder.js",
+    "js/explore/compare.js",
+    "js/explore/filter.js",
+    "js/explore/funnel.js",
+    "js/explore/ids.js",
+    "js/explore/query.js",
+    "js/explore/question.js",
+    "js/explore/sets.js",
+    "js/explore/timing.js",
+    "js/explore/words.js",
     "js/feed.js",
-    "js/figures.js",
     "js/format.js",
-    "js/growth.js",
-    "js/header.js",
-    "js/headline.js",
-    "js/heatmap.js",
-    "js/histogram.js",
+    "js/groups.js",
+    "js/header/header.js",
+    "js/header/health.js",
+    "js/header/range.js",
     "js/main.js",
     "js/notices.js",
-    "js/paint.js",
-    "js/plot.js",
-    "js/presence.js",
+    "js/overview/changes.js",
+    "js/overview/figures.js",
+    "js/overview/growth.js",
+    "js/overview/headline.js",
+    "js/overview/heatmap.js",
+    "js/overview/histogram.js",
+    "js/overview/overview.js",
+    "js/overview/presence.js",
+    "js/overview/retention.js",
+    "js/overview/tiles.js",
+    "js/overview/trends.js",
     "js/report.js",
-    "js/retention.js",
+    "js/state.js",
+    "js/status.js",
     "js/tooltip.js",
-    "js/trends.js",
 ];
 
 const FRAME: &str = include_str!("../../web/index.html");
@@ -84,7 +107,10 @@ impl Asset {
 
     /// A `data:` URL has no folder, so its imports become names for an import map to resolve.
     fn data_url(&self) -> String {
-        let text = self.text.replace(" from \"./", " from \"js/").replace("import \"../", "import \"");
+        let folder = self.path.rsplit_once('/').map_or("", |(folder, _)| folder);
+        let text = (self.text.replace(" from \"./", &format!(" from \"{folder}/")))
+            .replace(" from \"../", " from \"js/")
+            .replace("import \"../../", "import \"");
         format!("data:{},{}", self.media_type(), utf8_percent_encode(&text, IN_DATA_URL))
     }
 }

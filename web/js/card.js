@@ -1,22 +1,41 @@
+/** @import { Sheet } from "./csv.js" */
 /** @import { Child } from "./dom.js" */
-/** @import { Figure, View } from "./types.js" */
-import { choose } from "./choices.js";
+/** @import { State, Value } from "./types.js" */
 import { download } from "./csv.js";
 import { isoDate } from "./dates.js";
 import { h } from "./dom.js";
-import { capital } from "./format.js";
+import { LOOKS, looks } from "./format.js";
 
 /**
- * One view of the page, with a download of the figures in it.
- * @param {View} view
- * @param {{ id: string, title: string, about: string, figures: Figure[], controls?: Child[] }} heading
- * @param {() => Child[]} content Called only when there are figures.
+ * @typedef {object} Heading
+ * @property {string} id
+ * @property {string} title
+ * @property {string} about
+ * @property {Child[]} [controls]
+ * @property {string[]} [variant] The card's own choices, which go into the name of its file.
  */
-export function card(view, { id, title, about, figures, controls = [] }, content) {
-  const name = [view.job.name, view.segment, id, isoDate(view.from), isoDate(view.to)].filter(Boolean).join("_");
-  const click = () => download(name, figures);
+
+/**
+ * @param {State} state
+ * @param {string[]} view
+ */
+export function fileName({ job, segment, filter, by, from, to }, view) {
+  const parts = [job.name, segment, filter, by && `by ${by}`, ...view].filter(Boolean);
+  const plain = (/** @type {string} */ part) => part.replace(/[^\p{L}\p{N}=.-]+/gu, "-").replace(/^-|-$/g, "");
+  return [parts.map(plain).join("_").slice(0, 160), isoDate(from), isoDate(to)].join("_");
+}
+
+/**
+ * One view of the page, with a download of what is in it.
+ * @param {State} state
+ * @param {Heading} heading
+ * @param {Sheet} sheet
+ * @param {() => Child[]} content Called only when the sheet has rows.
+ */
+export function card(state, { id, title, about, controls = [], variant = [] }, sheet, content) {
+  const click = () => download(fileName(state, [id, ...variant]), sheet);
   const save = h("button", { id: `${id}-csv`, class: "csv", "aria-label": `Download ${title} as CSV`, click }, "CSV");
-  const filled = figures.length > 0;
+  const filled = sheet.rows.length > 0;
   return h(
     "section",
     { id, class: "card", "aria-labelledby": `${id}-title` },
@@ -24,35 +43,27 @@ export function card(view, { id, title, about, figures, controls = [] }, content
       "header",
       {},
       h("div", {}, h("h2", { id: `${id}-title` }, title), h("p", { class: "muted" }, about)),
-      h("div", { class: "controls" }, ...controls, filled && save),
+      controls.some(Boolean) && h("div", { class: "controls" }, ...controls),
+      filled && save,
     ),
-    ...(filled ? content() : [h("p", { class: "empty" }, "Nothing is published for this range.")]),
+    ...(filled ? content() : [h("p", { class: "empty" }, "There are no figures for these dates.")]),
   );
 }
 
 /**
- * A row of buttons, one of them pressed.
- * @param {{ name: string, label: string, options: string[], current: string }} choice
- * @param {(option: string) => string} [caption]
- * @param {Record<string, string>} [also] Other choices that picking one resets.
+ * A table that scrolls by itself where it does not fit. Each row's first cell is its heading.
+ * @param {string} id
+ * @param {Child[]} heads
+ * @param {Child[][]} rows
  */
-export function switcher({ name, label, options, current }, caption = capital, also = {}) {
-  const buttons = options.map((option) => {
-    const click = () => choose({ ...also, [name]: option });
-    return h("button", { id: `${name}-${option}`, "aria-pressed": String(option === current), click }, caption(option));
-  });
-  return options.length > 1 && h("div", { class: "switcher", role: "group", "aria-label": label }, ...buttons);
+export function table(id, heads, rows) {
+  const line = (/** @type {Child[]} */ [head, ...cells]) =>
+    h("tr", {}, h("th", { scope: "row" }, head), ...cells.map((cell) => h("td", {}, cell)));
+  const top = h("thead", {}, h("tr", {}, ...heads.map((head) => h("th", { scope: "col" }, head))));
+  const body = h("tbody", {}, ...rows.map(line));
+  return h("div", { id: `${id}-table`, class: "scroller", tabindex: "0" }, h("table", { class: "list" }, top, body));
 }
 
-/**
- * A drop-down list.
- * @param {{ name: string, label: string, options: string[], current: string }} choice
- * @param {(option: string) => string} [caption]
- * @param {Record<string, string>} [also] Other choices that picking one resets.
- */
-export function picker({ name, label, options, current }, caption = String, also = {}) {
-  const items = options.map((value) => h("option", { value, selected: value === current }, caption(value)));
-  const select = h("select", { id: `pick-${name}`, "aria-label": label }, ...items);
-  select.addEventListener("change", () => choose({ ...also, [name]: select.value }));
-  return options.length > 1 && select;
-}
+/** @param {Value} value */
+export const badges = (value) =>
+  looks(value).map((look) => h("span", { class: "badge", title: LOOKS[look].join(": ") }, LOOKS[look][0]));

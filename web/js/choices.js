@@ -1,3 +1,5 @@
+/** @import { Choices } from "./types.js" */
+
 // Everything that the reader picks lives in the URL, so a view can be bookmarked and sent.
 
 // A page opened from a file or an attachment may not be allowed to change its query.
@@ -5,7 +7,10 @@ const part = location.protocol.startsWith("http") ? "search" : "hash";
 const choices = () => new URLSearchParams(location[part].slice(1));
 
 /** @param {string} name */
-export const chosen = (name) => choices().get(name);
+export const chosen = (name) => choices().get(name) ?? "";
+
+/** @param {string} name */
+export const allChosen = (name) => choices().getAll(name);
 
 /**
  * The reader's choice if it is on offer, else the default if that is, else the first.
@@ -13,17 +18,44 @@ export const chosen = (name) => choices().get(name);
  * @param {string[]} options
  * @param {string} [preferred]
  */
-export const chosenAmong = (name, options, preferred) =>
-  [chosen(name), preferred].find((value) => options.includes(value ?? "")) ?? options[0] ?? "";
+export const chosenAmong = (name, options, preferred = "") =>
+  [chosen(name), preferred].find((value) => value && options.includes(value)) ?? options[0] ?? "";
 
-/** @param {Record<string, string>} changes An empty value goes back to the default. */
-export function choose(changes) {
+/** @param {Choices} changes */
+export function urlWith(changes) {
   const [url, all] = [new URL(location.href), choices()];
   for (const [name, value] of Object.entries(changes)) {
-    if (value) all.set(name, value);
+    if (value && typeof value === "string") all.set(name, value);
     else all.delete(name);
+    if (Array.isArray(value)) for (const each of value) all.append(name, each);
   }
   url[part] = all.toString();
-  history.pushState(null, "", url);
-  dispatchEvent(new PopStateEvent("popstate"));
+  return url.href;
+}
+
+/**
+ * Changes the URL to match what the page shows already. Back skips it.
+ * @param {Choices} changes
+ */
+export const note = (changes) => history.replaceState(null, "", urlWith(changes));
+
+/**
+ * Changes the URL, and has the page follow it.
+ * @param {Choices} changes
+ * @param {{ amend?: boolean }} [how] To amend is to go on with the last choice, so that Back undoes both.
+ */
+export function choose(changes, { amend = false } = {}) {
+  const url = urlWith(changes);
+  if (url !== location.href) history[amend ? "replaceState" : "pushState"](null, "", url);
+  dispatchEvent(new Event("choice"));
+}
+
+/**
+ * The changes that take the page to a job with nothing else chosen but the dates.
+ * @param {string} job
+ * @returns {Choices}
+ */
+export function toJob(job) {
+  const others = [...choices().keys()].filter((name) => !["range", "from", "to"].includes(name));
+  return { ...Object.fromEntries(others.map((name) => [name, ""])), job };
 }

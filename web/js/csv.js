@@ -1,11 +1,17 @@
-/** @import { Figure } from "./types.js" */
 import { h } from "./dom.js";
 
-const COLUMNS = /** @type {(keyof Figure)[]} */ (
-  "metric period date segment cohort n through users base rate status partial".split(" ")
-);
+/** @typedef {{ columns: string[], rows: object[] }} Sheet */
 
-/** @param {Figure[keyof Figure]} value */
+const FIGURE_COLUMNS = "metric period date segment cohort n through users base rate status partial".split(" ");
+
+/**
+ * @param {object[]} rows
+ * @param {string[]} [more] Columns after the feed's own.
+ * @returns {Sheet}
+ */
+export const figureSheet = (rows, more = []) => ({ columns: [...FIGURE_COLUMNS, ...more], rows });
+
+/** @param {unknown} value */
 function field(value) {
   if (typeof value !== "string") return String(value ?? "");
   // A spreadsheet would run a name that starts like a formula.
@@ -14,17 +20,13 @@ function field(value) {
 }
 
 /**
- * Saves figures in the feed's columns. It is done here so that a report file can do it too.
+ * Saves a file from the page itself, so that a report file can do it too.
  * @param {string} name
- * @param {Figure[]} figures
+ * @param {Sheet} sheet
  */
-export function download(name, figures) {
-  const rows = [COLUMNS, ...figures.map((figure) => COLUMNS.map((column) => field(figure[column])))];
-  const file = new Blob(
-    rows.map((row) => `${row.join()}\n`),
-    { type: "text/csv" },
-  );
-  const href = URL.createObjectURL(file);
+export function download(name, { columns, rows }) {
+  const lines = [columns, ...rows.map((row) => columns.map((column) => field(Reflect.get(row, column))))];
+  const href = URL.createObjectURL(new Blob([`${lines.join("\n")}\n`], { type: "text/csv" }));
   h("a", { href, download: `${name}.csv` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

@@ -1,4 +1,4 @@
-/** @import { Axis, Day } from "./types.js" */
+/** @import { Day, Span } from "./types.js" */
 
 // Dates belong to the job's time zone, not the reader's, so they are all handled as UTC.
 const DAY_MS = 86_400_000;
@@ -38,9 +38,9 @@ export function step(day, period, count) {
  * @param {Day[]} days
  */
 export function runs(days) {
-  /** @type {{ first: Day, last: Day }[]} */
+  /** @type {Span[]} */
   const found = [];
-  for (const day of [...days].sort((a, b) => a - b)) {
+  for (const day of [...new Set(days)].sort((a, b) => a - b)) {
     const run = found.at(-1);
     if (run?.last === day - 1) run.last = day;
     else found.push({ first: day, last: day });
@@ -57,24 +57,14 @@ export function periodName(day, period) {
   return period === "week" ? `Week of ${longDate(day)}` : fullDate(day);
 }
 
+/** @param {Span} span */
+export const spanName = ({ first, last }) => [...new Set([first, last])].map(longDate).join(" to ");
+
+/** @param {Span} span */
+export const daysOf = ({ first, last }) => Array.from({ length: last - first + 1 }, (_, index) => first + index);
+
 /**
- * @param {Day[]} days The first days of consecutive periods.
- * @param {string} period
- * @returns {Axis}
+ * @param {Span} one
+ * @param {Span} other
  */
-export function dateAxis(days, period) {
-  const long = period === "month" || (days.at(-1) ?? 0) - (days[0] ?? 0) > 200;
-  const month = (/** @type {Day} */ day) => isoDate(day).slice(0, 7);
-  const startsMonth = (/** @type {Day} */ day) => month(day) !== month(step(day, period, -1));
-  const candidates = [...days.entries()].filter(([, day]) => !long || startsMonth(day));
-  return {
-    positions: [...days.keys()],
-    title: (index) => periodName(days[index] ?? 0, period),
-    ticks(most) {
-      const least = Math.ceil(candidates.length / most);
-      const every = period === "day" && !long && least > 3 ? Math.ceil(least / 7) * 7 : least;
-      const chosen = candidates.filter((_, at) => at % every === 0);
-      return new Map(chosen.map(([index, day]) => [index, long ? monthName(day) : shortDate(day)]));
-    },
-  };
-}
+export const overlap = (one, other) => one.first <= other.last && one.last >= other.first;

@@ -1,8 +1,12 @@
-/** @import { Job, Source, Status } from "./types.js" */
-import { dayOf, isoDate, runs } from "./dates.js";
+/** @import { Job, Source } from "./types.js" */
+import { isoDate } from "./dates.js";
+import { healthOf } from "./status.js";
 
 const TOKEN_KEY = "bitcohort.token";
-const EXIT_INCOMPLETE = 3;
+const PATIENCE_MS = { status: 10_000, figures: 90_000 };
+/** A question that was dropped a moment ago may still hold its place at the server. */
+const PAUSES_WHEN_BUSY_MS = [300, 700, 1500];
+const MOST_KEPT_REPLIES = 16;
 
 export const token = {
   get: () => localStorage.getItem(TOKEN_KEY),
@@ -19,52 +23,83 @@ export class Refusal extends Error {
     super(message);
     this.status = status;
   }
+
+  /** Whether it may go away with nothing changed on the page. */
+  get isPassing() {
+    return this.status === 0 || this.status === 429 || this.status >= 500;
+  }
 }
 
-/** @param {string} path Relative, so the page also works under a proxy's prefix. */
-async function get(path) {
-  const bearer = token.get();
-  const response = await fetch(path, { headers: bearer ? { authorization: `Bearer ${bearer}` } : {} }).catch(() => {
-    throw new Refusal(0, "The server does not answer.");
-  });
-  if (response.ok) return response.json();
+/** @typedef {Record<string, string | string[] | undefined>} Parameters */
+
+/**
+ * Relative, so the page also works under a proxy's prefix.
+ * @param {Job} job
+ * @param {string} route
+ * @param {Parameters} [parameters]
+ */
+export function pathOf(job, route, parameters = {}) {
+  const pairs = Object.entries(parameters).flatMap(([name, value]) => [value ?? []].flat().map((it) => [name, it]));
+  return `api/jobs/${encodeURIComponent(job.name)}/${route}${pairs.length ? `?${new URLSearchParams(pairs)}` : ""}`;
+}
+
+/**
+ * @param {string} path
+ * @param {{ signal?: AbortSignal, bearer?: string | null }} [how] A request with no signal is a small one.
+ * @returns {Promise<any>}
+ */
+export async function get(path, { signal, bearer = token.get() } = {}) {
+  const limit = AbortSignal.timeout(signal ? PATIENCE_MS.figures : PATIENCE_MS.status);
+  const request = {
+    headers: new Headers(bearer ? { authorization: `Bearer ${bearer}` } : {}),
+    signal: AbortSignal.any(signal ? [signal, limit] : [limit]),
+  };
+  const silence = () => Promise.reject(new Refusal(0, ""));
+  let response = await fetch(path, request).catch(silence);
+  for (const pause of PAUSES_WHEN_BUSY_MS) {
+    if (response.status !== 429) break;
+    await new Promise((resume) => setTimeout(resume, pause));
+    response = await fetch(path, request).catch(silence);
+  }
+  if (response.ok) return response.json().catch(silence);
   const body = await response.json().catch(() => ({ error: response.statusText }));
   throw new Refusal(response.status, body.error);
 }
 
-/** @param {Job} job */
-const route = (job) => `api/jobs/${encodeURIComponent(job.name)}`;
+/**
+ * The replies since a run last published, the latest used last.
+ * @type {Map<string, unknown>}
+ */
+const kept = new Map();
+
+export const forgetReplies = () => kept.clear();
 
 /**
- * @param {Job} job
- * @returns {Promise<Record<string, number>>}
+ * Asks for rows, unless they were given already.
+ * @param {string} path
+ * @param {AbortSignal} signal
+ * @returns {Promise<any[]>}
  */
-export const presenceOf = (job) => get(`${route(job)}/presence`);
+export async function rowsAt(path, signal) {
+  const rows = kept.get(path) ?? (await get(path, { signal }));
+  signal.throwIfAborted();
+  kept.delete(path);
+  kept.set(path, rows);
+  for (const old of [...kept.keys()].slice(0, -MOST_KEPT_REPLIES)) kept.delete(old);
+  return rows;
+}
 
 /** @type {Source} */
 export const feed = {
   live: true,
   jobs: () => get("api/jobs"),
+  health: async (job) => healthOf(job, await get(pathOf(job, "status"))),
 
-  async freshness(job) {
-    /** @type {Status} */
-    const status = await get(`${route(job)}/status`);
-    const newest = status.newest_day === null ? null : dayOf(status.newest_day);
-    const { exit_code: code = 0, error } = status.last_run ?? {};
-    return {
-      first: dayOf(job.since),
-      newest,
-      daysBehind: newest === null ? 0 : dayOf(job.last_closed_day ?? job.since) - newest,
-      lastSuccess: status.last_success,
-      // A run that met a gap has published all it could, and the gap is told of by itself.
-      failure: [0, EXIT_INCOMPLETE].includes(code) ? null : (error ?? `exit code ${code}`),
-      running: status.lease !== null,
-      gaps: runs([...status.gaps, ...status.shrunk].map(dayOf)),
-    };
-  },
+  // The published figures are worth showing whatever keeps the server from answering questions.
+  names: (job) => get(pathOf(job, "names")).catch(() => undefined),
 
-  figures(job, { metrics, segment, from, to }) {
-    const query = new URLSearchParams({ metric: metrics.join(), segment, from: isoDate(from), to: isoDate(to) });
-    return get(`${route(job)}/figures?${query}`);
+  figures(job, { from, to, metric, ...rest }, signal) {
+    const parameters = { ...rest, metric: metric?.join(), from: isoDate(from), to: isoDate(to) };
+    return rowsAt(pathOf(job, "figures", parameters), signal);
   },
 };

@@ -1,106 +1,183 @@
-/** @import { Scope, Source, View } from "./types.js" */
-import { chosenAmong } from "./choices.js";
-import { dayOf } from "./dates.js";
-import { byId, h, refill } from "./dom.js";
-import { feed, Refusal } from "./feed.js";
-import { GROWTH_METRICS, growth } from "./growth.js";
-import { chosenRange, pickers, segmentsOf, title, warnings } from "./header.js";
-import { HEADLINE_DAYS, headline } from "./headline.js";
-import { daysActive } from "./histogram.js";
-import { footer, nothingYet, notice, tokenForm } from "./notices.js";
-import { presence } from "./presence.js";
+/** @import { Child } from "./dom.js" */
+/** @import { Asking, Health, Job, Names, State } from "./types.js" */
+import { drawCharts } from "./chart/plot.js";
+import { chosen, note } from "./choices.js";
+import { byId, endTyping, keepingFocus, patch, refill } from "./dom.js";
+import { compare } from "./explore/compare.js";
+import { filterForm } from "./explore/filter.js";
+import { funnel } from "./explore/funnel.js";
+import { query } from "./explore/query.js";
+import { feed, forgetReplies, Refusal } from "./feed.js";
+import { header } from "./header/header.js";
+import { warnings } from "./header/health.js";
+import { failed, footer, noQuestions, noSuchJob, noSuchSegment, nothingYet, tokenForm, waiting } from "./notices.js";
+import { overview } from "./overview/overview.js";
 import { reportSource } from "./report.js";
-import { retention } from "./retention.js";
+import { segmentsOf, stateOf } from "./state.js";
 import { hideTip } from "./tooltip.js";
-import { actives, stickiness, streaks } from "./trends.js";
 
-const RETRY_MS = 3000;
-const REFRESH_MS = 15 * 60_000;
-const CARDS = [headline, actives, retention, growth, stickiness, daysActive, streaks];
+const POLL_MS = 4000;
+/** How long figures may stand, dimmed, under controls that have moved on. */
+const GRACE_MS = 1000;
+const QUESTIONS = { explore: query, funnel, compare };
 
 const embedded = document.getElementById("report")?.textContent;
-/** @type {Source} */
 const source = embedded ? reportSource(JSON.parse(embedded)) : feed;
-const [header, main] = [byId("header"), byId("main")];
+const [main, figures] = [byId("main"), byId("figures")];
+
+// What the server last said. With the URL, it is all that the page is drawn from.
+/** @type {Job[]} */
+let jobs = [];
+/** @type {Map<string, { health: Health, names: Names | undefined }>} */
+const standings = new Map();
+/**
+ * Why the server could not be asked how the job stands.
+ * @type {unknown}
+ */
+let outage;
+/**
+ * Why there are no figures on the page.
+ * @type {unknown}
+ */
+let failure;
+
+const chosenJob = () => (chosen("job") ? jobs.find(({ name }) => name === chosen("job")) : jobs[0]);
+
+function currentState() {
+  const job = chosenJob();
+  const standing = job && standings.get(job.name);
+  return standing && stateOf(source, job, standing);
+}
+
+/** Asks how the chosen job stands, and says whether its figures may have changed. */
+async function learn() {
+  jobs = await source.jobs();
+  const job = chosenJob();
+  if (!job) return false;
+  if (source.live && !chosen("job")) note({ job: job.name });
+  const [before, health] = [standings.get(job.name), await source.health(job)];
+  const hasChanged = before?.health.edition !== health.edition;
+  const names = hasChanged ? await source.names(job) : before?.names;
+  if (hasChanged) forgetReplies();
+  standings.set(job.name, { health, names });
+  return hasChanged;
+}
+
+const needsToken = () => failure instanceof Refusal && failure.status === 401;
 
 /**
- * @param {Scope} scope
- * @returns {Promise<View>}
+ * @param {State} state
+ * @returns {state is Asking}
  */
-async function load(scope) {
-  const { job, segment, from, to } = scope;
-  // The first week and month start before the first day.
-  const start = from > scope.freshness.first ? from : from - 31;
-  const metrics = ["active", "stickiness", "retention", "streak", ...GROWTH_METRICS];
-  const parts = await Promise.all([
-    source.figures(job, { metrics, segment, from: Math.max(0, Math.min(start, to - HEADLINE_DAYS)), to }),
-    source.figures(job, { metrics: ["days_active"], segment, from: Math.max(from, to - 6), to }),
-  ]);
-  const history = parts.flat();
-  return { ...scope, history, figures: history.filter((figure) => dayOf(figure.date) >= start) };
+const canAsk = (state) => state.names !== undefined;
+
+function drawControls() {
+  const state = needsToken() ? undefined : currentState();
+  const isCutOff = !!outage || (failure instanceof Refusal && failure.isPassing && failure.status !== 429);
+  const asks = state && canAsk(state) && state.health.newest !== null;
+  document.title = [chosenJob()?.name, state?.segment, state?.filter, "bitcohort"].filter(Boolean).join(" · ");
+  keepingFocus(() => {
+    patch(byId("header"), ...(needsToken() ? [] : header(jobs, chosenJob(), state, isCutOff)));
+    patch(byId("warnings"), ...(state ? warnings(state, failure ? undefined : outage) : []));
+    patch(
+      byId("forms"),
+      asks && filterForm(state),
+      asks && state.tab !== "overview" && QUESTIONS[state.tab].form(state),
+    );
+    patch(byId("footer"), ...footer(source.live));
+  });
 }
 
 /**
- * Builds the page for the URL. It gives up when `current` turns false, so a slow answer never replaces a newer one.
- * @param {() => boolean} current
+ * What goes under the controls. It comes again when there is more to show.
+ * @param {State | undefined} state
+ * @param {AbortSignal} signal
+ * @returns {AsyncGenerator<Child[]>}
  */
-async function build(current) {
-  const jobs = await source.jobs();
-  const names = jobs.map(({ name }) => name);
-  const job = jobs[names.indexOf(chosenAmong("job", names))];
-  if (!job || !current()) return;
-  // Another job can still be picked when this one's Redis is down.
-  if (!header.hasChildNodes() || header.dataset.job !== job.name) refill(header, title(jobs, job));
-  header.dataset.job = job.name;
-  const freshness = await source.freshness(job);
-  const { preset, ...range } = chosenRange(freshness, source.live ? "90d" : "all");
-  const scope = { job, freshness, segment: chosenAmong("segment", segmentsOf(job)), ...range };
-  const view = freshness.newest === null ? undefined : await load(scope);
-  if (!current()) return;
-
-  document.title = [job.name, scope.segment, "bitcohort"].filter(Boolean).join(" · ");
-  // Replacing a date field while it is typed in would move the caret.
-  if (!document.activeElement?.matches("input[type=date]")) {
-    refill(header, title(jobs, job, freshness), view && pickers(scope, preset));
-  } else {
-    for (const button of header.querySelectorAll("[id^=range-]")) button.ariaPressed = "false";
-  }
-  const cards = view ? CARDS.map((card) => card(view)) : [nothingYet(source.live)];
-  refill(main, ...warnings(scope), source.live && presence(job), ...cards, footer(source.live));
+async function* content(state, signal) {
+  if (!state) yield [noSuchJob(chosen("job"), jobs)];
+  else if (!segmentsOf(state.job).includes(state.segment)) yield [noSuchSegment(state)];
+  else if (state.health.newest === null) yield [nothingYet(state)];
+  else if (!canAsk(state) && (state.tab !== "overview" || state.filter || state.by)) yield [noQuestions(state)];
+  else if (state.tab === "overview") yield* overview(state, signal);
+  else if (canAsk(state)) yield await QUESTIONS[state.tab].answer(state, signal);
 }
 
-let turn = 0;
+let showing = new AbortController();
 
-async function show() {
-  const mine = ++turn;
-  const current = () => turn === mine;
-  hideTip();
+/**
+ * Draws the page for the URL. The next call ends this one, so a slow answer never replaces a newer one.
+ * @param {{ isRefresh?: boolean }} [how] In a refresh, what is on the page still answers the controls.
+ */
+async function show({ isRefresh = false } = {}) {
+  showing.abort();
+  showing = new AbortController();
+  const { signal } = showing;
+  const wait = () => signal.aborted || refill(figures, waiting(figures.offsetHeight));
+  const grace = isRefresh ? undefined : setTimeout(wait, GRACE_MS);
+  const draw = (/** @type {Child[]} */ cards) => {
+    clearTimeout(grace);
+    hideTip();
+    figures.classList.remove("outdated");
+    drawControls();
+    refill(figures, ...cards);
+    drawCharts();
+  };
   main.ariaBusy = "true";
+  figures.classList.toggle("outdated", !isRefresh);
+  drawControls();
   try {
-    await build(current);
+    if (!currentState() || needsToken()) await learn();
+    signal.throwIfAborted();
+    if (!isRefresh || needsToken()) failure = undefined;
+    drawControls();
+    for await (const cards of content(currentState(), signal)) {
+      signal.throwIfAborted();
+      failure = undefined;
+      draw(cards);
+    }
   } catch (error) {
-    if (!current()) return;
+    if (signal.aborted) return;
+    const isRepeat = isRefresh && String(error) === String(failure);
+    failure = error;
+    if (!isRepeat) draw([needsToken() ? tokenForm(show) : failed(error)]);
+  }
+  main.ariaBusy = "false";
+}
+
+let isPolling = false;
+
+/** A tab left open, or a screen on a wall, shows each run's figures and each outage as they come. */
+async function poll() {
+  if (isPolling || document.hidden || needsToken()) return;
+  isPolling = true;
+  try {
+    const hasChanged = await learn();
+    outage = undefined;
+    const isIdle = main.ariaBusy === "false";
+    if (hasChanged) show({ isRefresh: !figures.classList.contains("outdated") });
+    else if (isIdle && failure instanceof Refusal && failure.isPassing) show({ isRefresh: true });
+  } catch (error) {
+    outage = error;
+    // The token has been changed.
     if (error instanceof Refusal && error.status === 401) {
-      refill(header);
-      refill(main, tokenForm(show));
-    } else {
-      const passing = error instanceof Refusal && (error.status === 0 || error.status >= 500);
-      const reason = h("p", { role: "alert" }, error instanceof Error ? error.message : String(error));
-      refill(main, notice("The figures cannot be read", reason, passing && h("p", {}, "This page keeps trying.")));
-      if (passing) setTimeout(() => current() && show(), RETRY_MS);
+      standings.clear();
+      show();
     }
   }
-  if (current()) main.ariaBusy = "false";
+  isPolling = false;
+  drawControls();
 }
 
-/** A tab left open overnight, or a screen on a wall, shows the new day. */
-function refresh() {
-  if (source.live && !document.hidden && !document.getElementById("token")) show();
-}
-
-addEventListener("popstate", show);
+addEventListener("choice", () => show());
+addEventListener("popstate", () => {
+  endTyping();
+  show();
+});
 // Canvases do not follow the style sheet by themselves.
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", show);
-document.addEventListener("visibilitychange", refresh);
-setInterval(refresh, REFRESH_MS);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => show());
+if (source.live) {
+  document.addEventListener("visibilitychange", poll);
+  setInterval(poll, POLL_MS);
+}
 show();

@@ -1,31 +1,26 @@
 /** @import { Figure, Report, Source } from "./types.js" */
-import { dayOf, isoDate, step } from "./dates.js";
+import { dayOf, isoDate } from "./dates.js";
+import { healthOf } from "./status.js";
 
 /**
  * The figures inside a report file.
  * @param {Report} report
  * @returns {Source}
  */
-export function reportSource({ job, to: end, series }) {
-  let [first, newest] = [Infinity, -Infinity];
-  for (const { label, points } of series) {
-    const ahead = label.metric === "retention" ? (label.through ?? label.n ?? 0) : 0;
-    for (const [day] of points) {
-      first = Math.min(first, day);
-      newest = Math.max(newest, step(day, label.period, ahead + 1) - 1);
-    }
-  }
+export function reportSource({ job, status, to: end, series }) {
+  const health = healthOf(job, status);
+  const oldest = series.reduce((oldest, { points }) => Math.min(oldest, points[0]?.[0] ?? oldest), Infinity);
   // The first week and month start before the first day.
-  first = Math.max(first, dayOf(job.since));
-  const lastDate = Math.max(first, Math.min(newest, end ?? newest));
-  const range = series.length > 0 ? { first, newest, lastDate } : { first: 0, newest: null };
+  const first = Math.max(oldest, dayOf(job.since));
+  const dates = { first, last: Math.max(first, Math.min(health.dates.last, end ?? Infinity)) };
   return {
     live: false,
-    jobs: async () => [{ ...job, segmentsOnly: series.every(({ label }) => label.segment !== null) }],
-    freshness: async () => ({ ...range, daysBehind: 0, lastSuccess: null, failure: null, running: false, gaps: [] }),
-    figures: async (_, { metrics, segment, from, to }) =>
+    jobs: async () => [{ ...job, segmentsOnly: series.length > 0 && series.every(({ label }) => label.segment) }],
+    health: async () => (series.length > 0 ? { ...health, dates } : { ...health, newest: null }),
+    names: async () => undefined,
+    figures: async (_, { segment, from, to }) =>
       series
-        .filter(({ label }) => metrics.includes(label.metric) && (label.segment ?? "") === segment)
+        .filter(({ label }) => (label.segment ?? "") === segment)
         .flatMap(({ label, points }) =>
           points.filter(([day]) => from <= day && day <= to).map((point) => figure(label, point)),
         ),
@@ -37,7 +32,7 @@ export function reportSource({ job, to: end, series }) {
  * @param {Report["series"][0]["points"][0]} point
  * @returns {Figure}
  */
-function figure(label, [day, users, base, provisional, partial]) {
-  const status = provisional ? "provisional" : "final";
-  return { ...label, date: isoDate(day), users, base, rate: base ? users / base : null, status, partial: !!partial };
+function figure(label, [day, users, base, provisional, partial, caveat]) {
+  const [status, rate] = /** @type {const} */ ([provisional ? "provisional" : "final", base ? users / base : null]);
+  return { ...label, date: isoDate(day), users, base, rate, status, partial: !!partial, caveat };
 }

@@ -1,5 +1,5 @@
 /** @import { Tip } from "./types.js" */
-import { byId, h, refill, swatch } from "./dom.js";
+import { byId, h, swatch } from "./dom.js";
 
 const MARGIN = 10;
 
@@ -19,7 +19,7 @@ export function showTip(source, { title, lines, notes = [] }, x, y) {
   const rows = lines.map(({ name, value, detail, colour }) =>
     h("tr", {}, h("th", {}, colour && swatch(colour), name), h("td", {}, value), h("td", { class: "muted" }, detail)),
   );
-  refill(tooltip, h("strong", {}, title), h("table", {}, ...rows), ...notes.map((note) => h("p", {}, note)));
+  tooltip.replaceChildren(h("strong", {}, title), h("table", {}, ...rows), ...notes.map((note) => h("p", {}, note)));
   const { width, height } = tooltip.getBoundingClientRect();
   const { clientWidth, clientHeight } = document.documentElement;
   const left = x + width + 2 * MARGIN < clientWidth ? x + MARGIN : Math.max(MARGIN, x - MARGIN - width);
@@ -32,7 +32,7 @@ export function showTip(source, { title, lines, notes = [] }, x, y) {
  * @param {Element} [source] When given, only its own tooltip is hidden.
  */
 export function hideTip(source) {
-  if (!source || source === owner) refill(byId("tooltip"));
+  if (!source || source === owner) byId("tooltip").replaceChildren();
 }
 
 /**

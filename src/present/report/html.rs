@@ -10,6 +10,7 @@ use crate::model::figure::{Caveat, Figure, Status};
 use crate::model::filter::Filter;
 use crate::model::job::Job;
 use crate::present::page;
+use crate::results::JobStatus;
 
 /// `[date, users, base, provisional, partial, caveat]`, with the caveat left out if there is none: a tenth of the
 /// size of a row, so that the file can be mailed.
@@ -25,15 +26,25 @@ struct Line {
 #[derive(Serialize)]
 struct Report {
     job: Value,
+    status: Value,
     to: Option<i32>,
     series: Vec<Line>,
 }
 
-pub fn write(mut out: impl Write, job: &Job, filter: &Filter, series: &[Series]) -> io::Result<()> {
+pub fn write(mut out: impl Write, job: &Job, status: &JobStatus, filter: &Filter, series: &[Series]) -> io::Result<()> {
     let mut segments: Vec<_> = series.iter().filter_map(|series| series.label.segment.as_deref()).collect();
     segments.dedup();
     let report = Report {
         job: json!({ "name": job.name, "since": job.since, "segments": segments }),
+        // The file is passed on, so it names no key, host or figure of another segment, as a whole status would.
+        status: json!({
+            "last_run": status.last_run.as_ref().map(|run| json!({ "exit_code": run.exit_code, "error": null })),
+            "last_success": status.last_success,
+            "newest_day": status.newest_day,
+            "gaps": status.gaps,
+            "shrunk": status.shrunk,
+            "lease": null,
+        }),
         to: filter.to.map(|day| day.number()),
         series: series.iter().map(line).collect(),
     };

@@ -16,6 +16,7 @@ use crate::model::error::{Error, Result};
 use crate::model::figure::Figure;
 use crate::model::filter::Filter;
 use crate::model::job::Job;
+use crate::results::Results;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -46,14 +47,14 @@ pub struct View {
 
 impl View {
     /// Prints those of `figures` that pass `filter`, whose names have been checked.
-    fn write(&self, job: &Job, filter: &Filter, figures: &[Figure]) -> Result<()> {
+    fn write(&self, job: &Job, results: &Results, filter: &Filter, figures: &[Figure]) -> Result<()> {
         let kept = figures.iter().filter(|figure| filter.keeps(figure));
         let mut out = stdout();
         let written = match self.format {
             Format::Table => table::write(&mut out, job, filter, &Series::gather(kept)),
             Format::Json => write_json(&mut out, kept),
             Format::Csv => write_csv(&mut out, kept),
-            Format::Html => html::write(&mut out, job, filter, &Series::gather(kept)),
+            Format::Html => html::write(&mut out, job, &results.status()?, filter, &Series::gather(kept)),
             Format::Triangle => triangle::write_wide_csv(&mut out, &Series::gather(kept), Cells::Rates),
             Format::TriangleUsers => triangle::write_wide_csv(&mut out, &Series::gather(kept), Cells::Users),
         };

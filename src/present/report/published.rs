@@ -37,7 +37,7 @@ impl View {
                     }
                     Ok(())
                 })?;
-                self.write(job, &filter, &figures)?;
+                self.write(job, results, &filter, &figures)?;
                 figures.len()
             }
         };

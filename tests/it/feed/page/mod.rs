@@ -1,5 +1,9 @@
 //! The dashboard and the HTML report, in a browser.
 
+mod charts;
+mod controls;
+mod health;
+
 use std::fs;
 
 use fantoccini::key::Key;
@@ -25,6 +29,10 @@ fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in {text:?}");
 }
 
+fn report_file(job: &Job, name: &str, filter: &[&str]) -> String {
+    job.file(name, job.command("report", &["--format", "html"]).args(filter).run().success().stdout)
+}
+
 /// The feed and the report file must both pass this.
 fn assert_views(page: &Browser) {
     assert_eq!(page.texts(".tile .value"), HEADLINE);
@@ -48,15 +56,18 @@ fn assert_views(page: &Browser) {
 
     // Day 7 of 65 cohorts of ten, of which the first also holds the 1,000 who came before.
     assert_has(&read_chart(page, "retention", 23), "Day 7 All cohorts 68.5% 1,130 of 1,650");
+    page.point_at(&cell(2, 1));
     assert_has(&page.text("#retention .note"), "everyone who came before Jan 1, 2025");
     assert_has(&page.text(".heatmap tbody tr:nth-child(2)"), "Thu, Feb 13 10 40% 0%");
-    page.point_at(&cell(2, 1));
-    assert_eq!(page.text("#tooltip"), "Thu, Feb 13, 2025 Day 1 40.0% 4 of 10");
+    // The cohort is of the week after a missing day.
+    assert_has(&page.text("#tooltip"), "Thu, Feb 13, 2025 Day 1 40.0% 4 of 10 May hold older users");
     page.press(&cell(2, 6), &Key::Right);
-    assert_eq!(page.text("#tooltip"), "Thu, Feb 13, 2025 Day 7 20.0% 2 of 10");
+    assert_has(&page.text("#tooltip"), "Thu, Feb 13, 2025 Day 7 20.0% 2 of 10");
     assert_eq!(page.texts(&format!("{}.provisional", cell(2, 30))), ["10%"]);
     page.click("#rows");
-    assert_eq!(page.texts(&format!("{}.gap", cell(41, 1))), ["–"], "9 February's day 1");
+    page.point_at(&format!("{}.gap", cell(41, 1)));
+    assert_has(&page.text("#tooltip"), "Sun, Feb 9, 2025 No data");
+    assert_has(&page.text(".warning"), "Data is missing for Feb 10, 2025");
 }
 
 #[test]
@@ -67,7 +78,6 @@ fn the_dashboard_shows_the_figures_and_keeps_choices_in_the_url() {
     assert_views(&page);
     assert_has(&page.text("#freshness"), "Data to Mar 15, 2025");
     assert_has(&page.text("#freshness.stale"), "days behind");
-    assert_has(&page.text(".warning"), "Data is missing for Feb 10, 2025");
     let elsewhere = "performance.getEntriesByType('resource').filter(entry => !entry.name.startsWith(origin))";
     assert_eq!(page.eval(elsewhere), json!([]));
 
@@ -77,10 +87,11 @@ fn the_dashboard_shows_the_figures_and_keeps_choices_in_the_url() {
     page.click("#pick-cohort [value=active]");
     page.press("#period-week", &Key::Enter);
     assert_eq!(page.eval("document.activeElement.id"), "period-week");
-    let query = "?segment=ios&range=30d&cohort=active&period=week";
+    let query = "?job=app&segment=ios&range=30d&cohort=active&period=week";
     assert_eq!(page.eval("location.search"), query);
     page.open(&format!("{}/{query}", feed.url));
     assert_eq!(page.text("#dau .value"), "300");
+    page.point_at(&cell(2, 1));
     assert_eq!(page.text(".heatmap tbody tr:nth-child(2)"), "Feb 17, 2025 300 100.0% 100.0%");
     let in_view = job.figures().filter(|row| {
         let name = row.name();
@@ -89,14 +100,19 @@ fn the_dashboard_shows_the_figures_and_keeps_choices_in_the_url() {
             && name.ends_with("@ios")
             && name[15..] >= *"2025-02-14"
     });
-    Rows::from_csv(&page.download("#retention-csv")).assert_same(&in_view);
+    let (name, saved) = page.download_named("#retention-csv");
+    assert_eq!(name, "app_ios_retention_active_week_2025-02-14_2025-03-15.csv");
+    let (means, cohorts): (Vec<_>, Vec<_>) = saved.lines().partition(|line| line.contains(",mean,"));
+    Rows::from_csv(&cohorts.join("\n")).assert_same(&in_view);
+    assert_eq!(means[0], "retention,week,mean,ios,active,1,,600,600,1,final,false");
 
     page.open(&format!("{}/?from=2025-01-10&to=2025-01-20", feed.url));
     assert_eq!(page.text("#dau"), "DAU 1,016 0.0% from 1,016");
     page.press("#to", "0105");
     wait_until("the typed date", || page.eval("location.search").as_str().unwrap().ends_with("to=2025-01-05"));
-    page.open(&format!("{}/?job=gone&segment=gone&from=2025-13-45&range=9", feed.url));
+    page.open(&format!("{}/?from=2025-13-45&range=9", feed.url));
     assert_eq!(page.texts(".tile .value"), HEADLINE);
+    assert_has(&page.text("#remarks"), "“2025-13-45” is not a date");
 
     page.click("#pick-segment [value^='=']");
     assert_eq!(page.text("#dau .value"), "7");
@@ -107,7 +123,7 @@ fn the_dashboard_shows_the_figures_and_keeps_choices_in_the_url() {
 #[test]
 fn the_report_file_works_alone_on_a_dark_phone_and_names_stay_text() {
     let (server, job) = published();
-    let file = job.file("report.html", job.command("report", &["--format", "html"]).run().success().stdout);
+    let file = report_file(&job, "report.html", &[]);
     drop(server);
     assert!(fs::metadata(&file).unwrap().len() < 1_000_000);
 
@@ -115,6 +131,11 @@ fn the_report_file_works_alone_on_a_dark_phone_and_names_stay_text() {
     page.open_file(&file);
     assert_eq!(page.eval("getComputedStyle(document.body).backgroundColor"), "rgb(13, 18, 24)");
     assert_eq!(page.eval("document.documentElement.scrollWidth"), 360);
+    let edge = |selector: &str, side: &str| {
+        page.eval(&format!("document.querySelector('{selector}').getBoundingClientRect().{side}")).as_f64().unwrap()
+    };
+    assert!(edge("#range-30d", "height") >= 44.0);
+    assert!(edge("#headline header p", "right") <= edge("#headline-csv", "left"));
     assert_views(&page);
     assert_eq!(page.eval("performance.getEntriesByType('resource').length"), 0);
 
@@ -128,16 +149,15 @@ fn the_report_file_works_alone_on_a_dark_phone_and_names_stay_text() {
 #[test]
 fn a_filtered_report_ends_on_its_last_date_and_an_empty_one_says_so() {
     let ((_server, job), page) = (published(), Browser::desktop());
-    let open = |name, filter: &[&str]| {
-        page.open_file(
-            job.file(name, job.command("report", &["--format", "html"]).args(filter).run().success().stdout),
-        );
-    };
+    let open = |name, filter: &[&str]| page.open_file(report_file(&job, name, filter));
     open("january.html", &["--to", "2025-01-20", "--segment", "ios"]);
     assert_eq!(page.text("#dau"), "DAU 300 0.0% from 300");
     assert_has(&page.text("#headline header"), "As of Mon, Jan 20, 2025");
     assert_eq!(page.text("#pick-segment"), "");
     assert_eq!(page.eval("document.title"), "app · ios · bitcohort");
+    open("to-a-gap.html", &["--to", "2025-02-10"]);
+    assert_has(&page.text("#freshness"), "Data to Feb 9, 2025");
+    assert_has(&page.text(".warning"), "Data is missing for Feb 10, 2025");
     open("empty.html", &["--from", "2030-01-01"]);
     assert_eq!(page.text("#notice h2"), "No figures yet");
 }
@@ -166,6 +186,10 @@ fn the_page_asks_for_the_token_and_outlasts_an_outage() {
         page.open(&feed.url);
         page.text("#notice h2") == "The figures cannot be read"
     });
+    assert_eq!(page.text("#freshness.stale"), "Cannot be read");
+    assert_has(&page.text("#notice [role=alert]"), "Redis may be down. Whoever runs it can find the cause with");
+    assert!(!page.text("#notice").contains("os error"));
+    assert_eq!(page.text("#forget"), "Forget the token");
     server.restart();
     wait_until("the page to recover", || page.texts(".tile .value") == HEADLINE);
 }
@@ -176,5 +200,6 @@ fn the_demo_can_be_served() {
     page.open(&feed.url);
     let days = feed.get("/api/jobs/bitcohort-demo/figures?metric=active&period=day&segment=").ok().rows();
     assert_eq!(page.text("#dau .value").replace(',', ""), days.iter().last().unwrap().users.to_string());
-    assert_eq!((page.count("canvas"), page.count(".empty")), (6, 0));
+    assert!(page.count("canvas") >= 8);
+    assert_eq!(page.count(".empty"), 0);
 }

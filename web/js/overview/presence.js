@@ -1,7 +1,8 @@
-/** @import { Job } from "./types.js" */
-import { h, refill } from "./dom.js";
-import { presenceOf } from "./feed.js";
-import { count } from "./format.js";
+/** @import { Job } from "../types.js" */
+import { h, refill } from "../dom.js";
+import { get, pathOf } from "../feed.js";
+import { count } from "../format.js";
+import { advice } from "../notices.js";
 
 const REFRESH_MS = 10_000;
 
@@ -20,11 +21,11 @@ export function presence(job) {
   if (known) return known;
   const card = h("section", { id: "presence", class: "card", "aria-labelledby": "presence-title", hidden: true });
   cards.set(job.name, card);
-  const timer = setInterval(() => card.isConnected && !document.hidden && update(), REFRESH_MS);
+  setInterval(() => card.isConnected && !document.hidden && update(), REFRESH_MS);
   const update = () =>
-    presenceOf(job).then(
-      (counts) => (Object.keys(counts).length > 0 ? fill(card, states(counts)) : clearInterval(timer)),
-      (/** @type {Error} */ error) => fill(card, h("p", { class: "muted" }, `Cannot be read: ${error.message}`)),
+    get(pathOf(job, "presence")).then(
+      (counts) => fill(card, states(counts)),
+      (error) => fill(card, h("p", { class: "muted" }, ...advice(error))),
     );
   update();
   return card;
@@ -35,7 +36,7 @@ export function presence(job) {
  * @param {HTMLElement} content
  */
 function fill(card, content) {
-  const about = h("p", { class: "muted" }, "All users by presence, whatever the range and segment.");
+  const about = h("p", { class: "muted" }, "All users by presence, whatever the range and filter.");
   refill(card, h("div", {}, h("h2", { id: "presence-title" }, "Right now"), about), content);
   card.hidden = false;
 }

@@ -1,0 +1,137 @@
+/** @import { Option } from "../controls.js" */
+/** @import { Attributes, Child } from "../dom.js" */
+/** @import { Days, State } from "../types.js" */
+import { menu } from "../controls.js";
+import { isoDate } from "../dates.js";
+import { h, isTypedIn } from "../dom.js";
+import { timingOf } from "./words.js";
+
+const FURTHEST_DAYS = 3660;
+
+/** @type {Record<string, Option[]>} */
+const TIMINGS = {
+  "": [["day", "on the day"]],
+  Before: [
+    ["last", "in the last"],
+    ["earlier", "earlier by"],
+  ],
+  After: [
+    ["later", "later by"],
+    ["within", "within"],
+    ["onward", "on or after day"],
+    ["between", "between days"],
+  ],
+  Dates: [
+    ["dates", "between dates"],
+    ["since", "since"],
+  ],
+};
+
+/**
+ * A field whose value counts once it is picked, or typed and left. An invalid one goes back to what it was.
+ * @param {Attributes} attributes
+ * @param {(value: string) => void} commit
+ */
+export function field(attributes, commit) {
+  const finish = (/** @type {Event} */ event) => {
+    const input = /** @type {HTMLInputElement} */ (event.currentTarget);
+    if (isTypedIn(input) || (event instanceof KeyboardEvent && event.key !== "Enter")) return;
+    if (!input.validity.valid) input.value = input.defaultValue;
+    else if (input.value !== input.defaultValue) commit(input.value);
+  };
+  return h("input", { ...attributes, change: finish, keydown: finish, blur: finish });
+}
+
+/**
+ * @param {{ id: string, label: string, value: number, min?: number, max?: number }} number
+ * @param {(value: number) => void} commit
+ */
+export function numberField({ id, label, value, min = 1, max = FURTHEST_DAYS }, commit) {
+  const limits = { min: String(min), max: String(max), required: true };
+  return field({ id, type: "number", "aria-label": label, value: String(value), ...limits }, (it) =>
+    commit(Number(it)),
+  );
+}
+
+/**
+ * The menus for when, and how often.
+ * @param {State} state
+ * @param {string} id
+ * @param {Days | undefined} days
+ * @param {(days: Days | undefined) => void} change
+ * @returns {Child[]}
+ */
+export function timing(state, id, days, change) {
+  const [first, last] = [isoDate(state.from), isoDate(state.to)];
+  /** @type {Record<string, [Days["from"], Days["to"]]>} */
+  const usual = {
+    last: [-6, 0],
+    earlier: [-7, -7],
+    later: [7, 7],
+    within: [0, 7],
+    onward: [7, null],
+    between: [8, 14],
+    dates: [first, last],
+    since: [first, null],
+  };
+  const pick = (/** @type {string} */ kind) => {
+    const ends = usual[kind];
+    change(ends && { from: ends[0], to: ends[1], atLeast: 1 });
+  };
+  const kinds = menu({ id: `${id}-when`, "aria-label": "When" }, TIMINGS, timingOf(days), pick);
+  return days ? [kinds, ...ends(id, days, change), howOften(id, days, change)] : [kinds];
+}
+
+/**
+ * @param {string} id
+ * @param {Days} days
+ * @param {(days: Days) => void} change
+ * @returns {Child[]}
+ */
+function ends(id, days, change) {
+  const [from, to] = [Number(days.from), Number(days.to)];
+  const set = (/** @type {Days["from"]} */ from, /** @type {Days["to"]} */ to) => {
+    const isReversed = to !== null && to < from;
+    const length = typeof to === "number" ? Math.abs(to - Number(from)) + 1 : Infinity;
+    change({ from: isReversed ? to : from, to: isReversed ? from : to, atLeast: Math.min(days.atLeast, length) });
+  };
+  /** @type {(value: number, commit: (value: number) => void, min?: number) => Child[]} */
+  const length = (value, commit, min) => [
+    numberField({ id: `${id}-days`, label: "Days", value, min }, commit),
+    h("span", {}, value === 1 ? "day" : "days"),
+  ];
+  /** @type {(end: "from" | "to") => Child} */
+  const end = (end) => {
+    const [label, value] = [end === "from" ? "First day" : "Last day", days[end]];
+    const commit = (/** @type {Days["from"]} */ it) => (end === "from" ? set(it, days.to) : set(days.from, it));
+    if (typeof value === "number")
+      return numberField({ id: `${id}-${end}`, label, value, min: -FURTHEST_DAYS }, commit);
+    const limits = { min: "1970-01-01", max: "9999-12-31", required: true };
+    return value && field({ id: `${id}-${end}`, type: "date", "aria-label": label, value, ...limits }, commit);
+  };
+  switch (timingOf(days)) {
+    case "last":
+      return length(1 - from, (n) => set(1 - n, 0));
+    case "earlier":
+      return length(-from, (n) => set(-n, -n));
+    case "later":
+      return length(from, (n) => set(n, n), 0);
+    case "within":
+      return length(to, (n) => set(0, n), 0);
+    default:
+      return [end("from"), days.to !== null && h("span", {}, "and"), end("to")];
+  }
+}
+
+/**
+ * @param {string} id
+ * @param {Days} days
+ * @param {(days: Days) => void} change
+ */
+function howOften(id, days, change) {
+  const { from, to, atLeast: value } = days;
+  const max = typeof to === "number" ? to - Number(from) + 1 : undefined;
+  const number = { id: `${id}-often`, label: "On at least this many days", value, max };
+  const input = numberField(number, (atLeast) => change({ ...days, atLeast }));
+  return from !== to && h("span", { id: `${id}-frequency`, class: "phrase" }, "on at least", input, "of them");
+}

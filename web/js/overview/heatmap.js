@@ -1,0 +1,114 @@
+/** @import { Child } from "../dom.js" */
+/** @import { Point, Tip } from "../types.js" */
+import { keys } from "../chart/plot.js";
+import { h, styled, swatch } from "../dom.js";
+import { capital, count, counts, known, looks, percent, reasons } from "../format.js";
+import { explain } from "../tooltip.js";
+
+/**
+ * @typedef {object} Row
+ * @property {string} name
+ * @property {string} title
+ * @property {number | null | undefined} size Null where it is not known.
+ * @property {(Point | undefined)[]} points One for each offset; none where its figure is not yet due.
+ * @property {string} [colour]
+ * @property {boolean} [isPooled]
+ */
+
+/**
+ * A row for each cohort or group, and a column for each offset.
+ * @param {{ first: string, period: string, offsets: string[] }} columns
+ * @param {Row[]} rows
+ * @param {Child} more
+ */
+export function heatMap({ first, period, offsets }, rows, more) {
+  // Offset 0 and ranges are far above the rest, and would leave it all one pale shade.
+  const plain = offsets.map((name) => /^[1-9]\d*$/.test(name));
+  const scaled = (/** @type {number} */ at) => plain[at] || offsets.length < 3 || !plain.includes(true);
+  const heat = scale(rows.flatMap(({ points }) => points.filter((_, at) => scaled(at))));
+  const digits = offsets.length > 16 ? 0 : 1;
+
+  const line = (/** @type {Row} */ { name, colour, size, points, isPooled }, /** @type {number} */ row) => {
+    const cells = points.map((point, at) => {
+      if (!point) return h("td");
+      const attributes = { id: `cell-${row}-${at}`, class: ["cell", ...looks(point)].join(" "), tabindex: "-1" };
+      return styled(h("td", attributes, percent(known(point)?.rate, digits)), { heat: `${heat(point)}%` });
+    });
+    const users = h("td", { class: "size" }, size === null ? "–" : size !== undefined && count(size));
+    const heading = h("th", { scope: "row" }, colour && swatch(colour), name);
+    return h("tr", { class: isPooled && "pooled" }, heading, users, ...cells);
+  };
+  const heads = [first, "Users", ...offsets.map((name) => (digits ? `${capital(period)} ${name}` : name))];
+  const table = h(
+    "table",
+    { role: "grid", "aria-label": "Retention by cohort", keydown: moveFocus },
+    h("thead", {}, h("tr", {}, ...heads.map((head) => h("th", { scope: "col" }, head)))),
+    h("tbody", {}, ...rows.map(line)),
+  );
+  table.querySelector(".cell")?.setAttribute("tabindex", "0");
+  explain(table, ".cell", ({ id }) => {
+    const [, row = 0, at = 0] = id.split("-").map(Number);
+    return tipOf(rows[row], at, `${capital(period)} ${offsets[at]}`);
+  });
+
+  // Each row is laid out by itself, so that those out of sight cost nothing. So they are told their widths.
+  const widest = (/** @type {string[]} */ texts) => `${Math.min(24, Math.max(...texts.map((it) => it.length)))}ch`;
+  styled(table, {
+    names: widest([first, ...rows.map(({ name }) => name)]),
+    sizes: widest(["Users", ...rows.map(({ size }) => count(size ?? 0))]),
+    cells: widest([digits ? "100.0%" : "100%", ...heads.slice(2)]),
+    offsets: offsets.length,
+  });
+  const points = rows.flatMap(({ points }) => points.flatMap((point) => point ?? []));
+  const scroller = h("div", { id: "triangle", class: "scroller" }, table);
+  return h("figure", { class: "heatmap" }, scroller, h("figcaption", {}, more, keys("cell", points)));
+}
+
+/**
+ * @param {Row | undefined} row
+ * @param {number} at
+ * @param {string} name
+ * @returns {Tip | undefined}
+ */
+function tipOf(row, at, name) {
+  const point = row?.points[at];
+  const lines = typeof point === "object" ? [{ name, value: percent(point.rate), detail: counts(point) }] : [];
+  return row && point && { title: row.title, lines, notes: reasons([point]) };
+}
+
+/**
+ * How strongly to colour a point, from 0 to 100, among these.
+ * @param {(Point | undefined)[]} points
+ */
+function scale(points) {
+  const rates = Float64Array.from(points.flatMap((point) => known(point)?.rate ?? [])).sort();
+  // One tiny cohort at 100% should not set the scale.
+  const [low = 0, high = 1] = [0.02, 0.98].map((share) => rates[Math.floor(share * rates.length)]);
+  return (/** @type {Point} */ point) => {
+    const rate = known(point)?.rate;
+    if (!rate) return 0;
+    return Math.round(10 + 90 * (high > low ? Math.max(0, Math.min(1, (rate - low) / (high - low))) : rate));
+  };
+}
+
+/**
+ * The table is one tab stop, and the arrow keys move within it.
+ * @param {Event} event
+ */
+function moveFocus(event) {
+  const { target } = event;
+  if (!(event instanceof KeyboardEvent && target instanceof HTMLTableCellElement)) return;
+  const line = target.parentElement;
+  /** @type {Record<string, Element | null | undefined>} */
+  const neighbours = {
+    ArrowLeft: target.previousElementSibling,
+    ArrowRight: target.nextElementSibling,
+    ArrowUp: line?.previousElementSibling?.children[target.cellIndex],
+    ArrowDown: line?.nextElementSibling?.children[target.cellIndex],
+  };
+  const next = neighbours[event.key];
+  if (!(next instanceof HTMLElement && next.matches(".cell"))) return;
+  event.preventDefault();
+  [target.tabIndex, next.tabIndex] = [-1, 0];
+  next.focus();
+}
