@@ -1,4 +1,16 @@
 //! Questions that are answered on the spot, and write nothing.
 
+mod bitmaps;
 pub mod explain;
+mod figures;
+pub mod funnel;
+mod groups;
+mod ids;
+pub mod query;
+mod row;
 mod words;
+
+pub use self::bitmaps::Bitmaps;
+pub use self::groups::Grouping;
+pub use self::ids::Namer;
+pub use self::row::Status;

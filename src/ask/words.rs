@@ -19,6 +19,16 @@ impl Wording<'_> {
         format!("users who {}", self.phrase(set, Some(self.date)))
     }
 
+    /// A whole question, as `users who X`, or `of users who B, those who X`.
+    pub fn question(&self, set: &Set, of: Option<&Set>, filter: Option<&Set>) -> String {
+        let filter = filter.map(|filter| format!(", counting only those who {}", self.phrase(filter, None)));
+        let counted = match of {
+            Some(of) => format!("of {}, those who {}", self.users(of), self.phrase(set, Some(self.date))),
+            None => self.users(set),
+        };
+        counted + &filter.unwrap_or_default()
+    }
+
     /// `date` is `None` inside a run of days, which says the day itself.
     fn phrase(&self, set: &Set, date: Option<Option<Day>>) -> String {
         let part = |part: &Set| match self.bare(part) {
@@ -37,6 +47,7 @@ impl Wording<'_> {
                 format!("{}, within {}", steps.join(", then "), counted(*days, "day"))
             }
             set => match self.state(set, date) {
+                Some(state) if self.is_event(set) => format!("did {state}"),
                 Some(state) => format!("were {state}"),
                 None => self.over(set, date),
             },
@@ -45,6 +56,7 @@ impl Wording<'_> {
 
     fn denied(&self, set: &Set, date: Option<Option<Day>>) -> String {
         match self.state(set, date) {
+            Some(state) if self.is_event(set) => format!("did not do {state}"),
             Some(state) => format!("were not {state}"),
             None => format!("were not among those who ({})", self.phrase(set, date)),
         }
@@ -57,7 +69,14 @@ impl Wording<'_> {
         }
     }
 
-    /// What follows "were", for a name on some days.
+    fn is_event(&self, set: &Set) -> bool {
+        match self.bare(set) {
+            Set::Over(set, ..) => self.is_event(set),
+            set => matches!(set, Set::Name(Name::Daily(Family::Cohort(at))) if self.job.cohorts[*at].table == "events"),
+        }
+    }
+
+    /// What follows "were" or "did", for a name on some days.
     fn state(&self, set: &Set, date: Option<Option<Day>>) -> Option<String> {
         let today = Days { first: Point::Offset(0), last: Point::Offset(0) };
         let (name, days) = match self.bare(set) {
@@ -88,10 +107,16 @@ impl Wording<'_> {
     fn name(&self, name: Name) -> String {
         match name {
             Name::New => "first seen".into(),
-            Name::Seen => "seen before or then".into(),
+            Name::Seen => "ever seen".into(),
             Name::Shard(shard) => format!("in shard {shard}"),
+            Name::Everyone => "anyone".into(),
             Name::Daily(family) | Name::Undated(family) => match family {
                 Family::Activity => "active".into(),
+                Family::Cohort(at) if self.is_event(&Set::Name(name)) => format!("{:?}", self.job.cohorts[at].name),
+                Family::Value(at) => {
+                    let value = &self.job.values[at];
+                    format!("in {} {:?}", self.job.dimensions[value.dimension].name, value.text)
+                }
                 Family::Cohort(at) => format!("in the cohort {:?}", self.job.cohorts[at].name),
                 Family::Segment(at) => format!("in the segment {:?}", self.job.segments[at].name),
                 _ => format!("in {}", self.job.family_name(family)),

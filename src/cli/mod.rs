@@ -1,6 +1,7 @@
 //! The command line: a file a command.
 
 mod analyze;
+mod asking;
 mod backfill;
 mod check;
 mod completions;
@@ -8,11 +9,13 @@ mod demo;
 mod estimate;
 mod event_log;
 mod explain;
+mod funnel;
 mod import;
 mod init;
 mod logging;
 mod output;
 mod presence;
+mod query;
 mod report;
 mod run;
 mod schedule;
@@ -58,6 +61,8 @@ enum Command {
     Run(run::Arguments),
     Backfill(backfill::Arguments),
     Report(report::Arguments),
+    Query(query::Arguments),
+    Funnel(funnel::Arguments),
     Explain(explain::Arguments),
     Status(status::Arguments),
     Serve(serve::Arguments),
@@ -80,6 +85,8 @@ impl Command {
             Self::Run(arguments) => arguments.execute(None),
             Self::Backfill(arguments) => arguments.execute(),
             Self::Report(arguments) => arguments.execute(),
+            Self::Query(arguments) => arguments.execute(),
+            Self::Funnel(arguments) => arguments.execute(),
             Self::Explain(arguments) => arguments.execute(),
             Self::Status(arguments) => arguments.execute(),
             Self::Serve(arguments) => arguments.execute(),

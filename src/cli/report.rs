@@ -1,5 +1,5 @@
-use std::path::PathBuf;
-
+use super::asking::Asked;
+use crate::ask::Grouping;
 use crate::compute::tuning::Tuning;
 use crate::model::error::Result;
 use crate::model::job::Job;
@@ -7,22 +7,30 @@ use crate::model::stop::Stop;
 use crate::present::report::View;
 use crate::results;
 
-/// Print published figures
+/// Print published figures, or work them out for any users
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  bitcohort report job.toml\n  bitcohort report job.toml --metric active --format csv\n  \
+                  bitcohort report job.toml --where plan=pro --by country\n  \
                   bitcohort report job.toml --period week --cohort new --format triangle > cohorts.csv"
 )]
 pub struct Arguments {
-    /// The job file
-    job: PathBuf,
+    #[command(flatten)]
+    asked: Asked,
+    #[command(flatten)]
+    grouping: Grouping,
     #[command(flatten)]
     view: View,
 }
 
 impl Arguments {
     pub fn execute(self) -> Result<()> {
-        let job = Job::load(&self.job)?;
+        if !self.grouping.is_empty() {
+            return self
+                .asked
+                .with_bitmaps(self.grouping.texts(), |bitmaps| self.view.print_grouped(bitmaps, &self.grouping));
+        }
+        let job = Job::load(&self.asked.job)?;
         let results = results::open(&job, &Tuning::from_environment()?, &Stop::default())?;
         self.view.print_published(&job, &results)
     }

@@ -116,6 +116,35 @@ impl TryFrom<String> for Day {
     }
 }
 
+/// A day as people name it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum When {
+    Date(Day),
+    Today,
+    Yesterday,
+}
+
+impl When {
+    pub fn on(self, today: Day) -> Day {
+        match self {
+            Self::Date(day) => day,
+            Self::Today => today,
+            Self::Yesterday => today - 1,
+        }
+    }
+}
+
+impl FromStr for When {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.trim().to_ascii_lowercase().as_str() {
+            "today" => Ok(Self::Today),
+            "yesterday" => Ok(Self::Yesterday),
+            _ => text.parse().map(Self::Date),
+        }
+    }
+}
+
 /// A run of days, both ends included. It is empty when `last` is before `first`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Span {

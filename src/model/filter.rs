@@ -67,14 +67,18 @@ impl Filter {
         })
     }
 
-    pub fn keeps(&self, Figure { label, date, .. }: &Figure) -> bool {
+    pub fn keeps(&self, figure: &Figure) -> bool {
+        self.keeps_label(&figure.label, figure.date)
+    }
+
+    pub fn keeps_label(&self, label: &Label, date: Day) -> bool {
         let named = |wanted: &Option<String>, name: &Option<String>| {
             wanted.as_deref().is_none_or(|wanted| wanted == name.as_deref().unwrap_or(""))
         };
         let has =
             |wanted: Offset| label.offset.is_some_and(|offset| offset == wanted || Offset::single(offset.n) == wanted);
-        self.from.is_none_or(|from| *date >= from)
-            && self.to.is_none_or(|to| *date <= to)
+        self.from.is_none_or(|from| date >= from)
+            && self.to.is_none_or(|to| date <= to)
             && (self.metric.is_empty() || self.metric.iter().any(|metric| metric.name() == label.metric.name()))
             && self.period.is_none_or(|period| period == label.period)
             && named(&self.segment, &label.segment)

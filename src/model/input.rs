@@ -7,10 +7,12 @@ use crate::model::calendar::Day;
 pub enum Family {
     Activity,
     Exclude,
-    /// An index into the job's cohorts.
+    /// An index into the job's cohorts, which are its events too.
     Cohort(usize),
     /// An index into the job's segments.
     Segment(usize),
+    /// An index into the job's values of dimensions.
+    Value(usize),
 }
 
 /// One bitmap over all users: the OR of a family's keys for a day, shard by shard.

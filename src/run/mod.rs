@@ -15,6 +15,7 @@ pub mod schedule;
 mod session;
 mod settle;
 mod source;
+mod values;
 mod worksheet;
 
 use std::collections::HashMap;
@@ -24,6 +25,7 @@ use std::time::Instant;
 use chrono::{DateTime, SubsecRound, Utc};
 
 use self::agenda::Agenda;
+pub use self::caveats::has_older_users;
 pub use self::clock::last_closed_day;
 pub use self::coverage::{Coverage, Knowledge};
 pub use self::due::Batch;
@@ -33,6 +35,7 @@ use self::preflight::Preflight;
 pub use self::preflight::{Estimate, discover};
 use self::session::Session;
 pub use self::source::open_source;
+pub use self::values::find_values;
 use crate::compute::engine::Share;
 use crate::compute::source::Source;
 use crate::compute::tuning::Tuning;

@@ -19,6 +19,7 @@ mod onboarding;
 mod operations;
 mod oracle;
 mod parts;
+mod questions;
 mod report;
 mod reruns;
 mod status;

@@ -1,13 +1,11 @@
 //! Where a figure comes from: its definition, its keys, and the users that it counts. Nothing is written.
 
-mod ids;
 mod members;
 mod question;
 mod text;
 
 use serde::Serialize;
 
-pub use self::ids::Namer;
 pub use self::members::{Members, Side};
 pub use self::question::Question;
 use super::words::Wording;

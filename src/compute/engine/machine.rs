@@ -54,9 +54,8 @@ impl<'a> Machine<'a> {
                     }
                 }
                 Step::Plane { to, plane } => self.load(to, std::iter::once(planes[usize::from(plane)])),
-                Step::Shard { to, shard } => {
-                    self.load(to, (shard == block.shard).then_some(&EVERYONE[..len]).into_iter())
-                }
+                Step::Shard { to, shard } => self
+                    .load(to, shard.is_none_or(|shard| shard == block.shard).then_some(&EVERYONE[..len]).into_iter()),
                 Step::Combine { operation, to, a, b } => self.combine(operation, to as usize, a as usize, b as usize),
                 Step::Count { slot, a, b } => {
                     let (a, b) = (a as usize, b as usize);

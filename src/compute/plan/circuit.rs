@@ -16,8 +16,8 @@ pub enum Gate {
     Input(u32),
     /// A plane of the stored first days.
     Plane(u8),
-    /// Everyone, if the block is of this shard.
-    Shard(u64),
+    /// Everyone, if the block is of this shard, or in any block for `None`.
+    Shard(Option<u64>),
     Combine(Operation, Node, Node),
     /// The size of an intersection, which is no set and so feeds no other gate.
     Count(Node, Node),

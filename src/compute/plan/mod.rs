@@ -68,6 +68,12 @@ impl Plan {
         })
     }
 
+    /// The indexes of the inputs that it reads.
+    pub fn loaded(&self) -> impl Iterator<Item = usize> {
+        let steps = self.program.steps.iter();
+        steps.filter_map(|step| if let Step::Input { input, .. } = step { Some(*input as usize) } else { None })
+    }
+
     pub fn reads_first_days(&self) -> bool {
         self.program.steps.iter().any(|step| matches!(step, Step::Plane { .. }))
     }

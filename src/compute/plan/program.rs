@@ -16,7 +16,7 @@ pub type Register = u32;
 pub enum Step {
     Input { to: Register, input: u32 },
     Plane { to: Register, plane: u8 },
-    Shard { to: Register, shard: u64 },
+    Shard { to: Register, shard: Option<u64> },
     Combine { operation: Operation, to: Register, a: Register, b: Register },
     Count { slot: u32, a: Register, b: Register },
 }

@@ -115,7 +115,8 @@ impl<'a> Sets<'a> {
     fn name(&mut self, name: Name, days: Span) -> Node {
         let (since, excluded) = (self.job.since, self.input(Input::EXCLUDE));
         let first_days = match name {
-            Name::Shard(shard) => return self.circuit.add(Gate::Shard(shard)),
+            Name::Shard(shard) => return self.circuit.add(Gate::Shard(Some(shard))),
+            Name::Everyone => return self.circuit.add(Gate::Shard(None)),
             Name::Daily(family) | Name::Undated(family) => {
                 let raw = self.input(self.job.input(family, days.last));
                 return self.circuit.minus(raw, excluded);

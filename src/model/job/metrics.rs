@@ -7,7 +7,7 @@ use super::table::{Checked, Field, Table};
 use crate::model::calendar::Unit;
 use crate::model::metric::{MAX_REACH_DAYS, Metrics, Offset, Period, SETTINGS, Setting, Takes};
 
-const OTHER_KEYS: [&str; 2] = ["week_start", "retention"];
+const OTHER_KEYS: [&str; 3] = ["week_start", "retention", "custom"];
 
 pub(super) const KEYS: [&str; SETTINGS.len() + OTHER_KEYS.len()] = {
     let (mut keys, mut at) = ([""; SETTINGS.len() + OTHER_KEYS.len()], 0);

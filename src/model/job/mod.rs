@@ -2,10 +2,13 @@
 
 mod calendars;
 mod cron;
+mod dimensions;
 mod endpoint;
+mod expressions;
 mod folder;
 mod ids;
 mod key_encoding;
+mod language;
 mod lifetime;
 mod metrics;
 mod off_peak;
@@ -25,9 +28,11 @@ use toml::de::DeTable;
 
 pub use self::calendars::{Calendars, Cycle};
 pub use self::cron::Cron;
+pub use self::dimensions::{Breakdown, Dimension, MAX_VALUES, Value};
 pub use self::endpoint::{Endpoint, Secret};
 pub use self::ids::{MAX_ID_BYTES, check_calendar_id, check_mapped_id};
 pub use self::key_encoding::KeyEncoding;
+pub use self::language::{SHARD, quoted};
 pub use self::lifetime::Lifetime;
 pub use self::off_peak::OffPeak;
 pub use self::presence::PresenceSettings;
@@ -49,7 +54,7 @@ const MAX_FIGURES_A_DAY: usize = 100_000;
 
 #[rustfmt::skip]
 const SCHEMA: Schema = &[
-    ("", &["name", "since", "timezone", "lookback_days", "source", "summary", "metrics", "cohorts", "segments", "schedule", "presence"]),
+    ("", &["name", "since", "timezone", "lookback_days", "source", "summary", "metrics", "events", "cohorts", "dimensions", "segments", "schedule", "presence"]),
     ("source", &[
         "url", "cluster", "sentinel", "sentinel_user", "sentinel_password", "ca_file", "cert_file", "key_file",
         "key", "key_encoding", "shards", "missing_day", "missing_shard", "exclude", "max_read_rate",
@@ -64,6 +69,8 @@ const SCHEMA: Schema = &[
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Named {
+    /// `events` or `cohorts`, which are two names for one table.
+    pub table: &'static str,
     pub name: String,
     pub key: Vec<Template>,
 }
@@ -71,7 +78,7 @@ pub struct Named {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Segment {
     pub name: String,
-    /// Empty for one that is an expression.
+    /// Empty for one that is an expression. Those come last.
     pub key: Vec<Template>,
     pub set: Set,
 }
@@ -86,6 +93,9 @@ pub struct Job {
     pub summary: Endpoint,
     pub metrics: Metrics,
     pub cohorts: Vec<Named>,
+    pub dimensions: Vec<Dimension>,
+    /// Those that the job file names, and any that have been found since.
+    pub values: Vec<Value>,
     pub segments: Vec<Segment>,
     pub cron: Option<Cron>,
     pub window: Option<OffPeak>,
@@ -122,10 +132,7 @@ impl Job {
         let name = tag_name(&root.required("name", "\"app\"")?)?;
         let since = root.required("since", "\"2025-01-01\"")?.parsed()?;
         let source = SourceSettings::read(&source_table, since, folder)?;
-        let cohorts = named(&root.table("cohorts")?, source.shards, &["active", "new"])?;
-        for table in ["cohorts", "segments"] {
-            root.table(table)?.fields().try_for_each(|(_, field)| source.check_companion(&field))?;
-        }
+        let cohorts = events(root, &source)?;
         source_table.optional("exclude", |field| source.check_companion(field))?;
         let schedule = root.table("schedule")?;
         let mut job = Self {
@@ -135,6 +142,8 @@ impl Job {
             lookback_days: root.optional("lookback_days", |field| field.number(0..=366))?.unwrap_or(2),
             summary: Endpoint::read(&root.table("summary")?, Some(&source.endpoint), folder)?,
             metrics: metrics::read(&root.table("metrics")?, &cohorts)?,
+            dimensions: Vec::new(),
+            values: Vec::new(),
             segments: Vec::new(),
             cron: schedule.optional("cron", Field::parsed)?,
             window: schedule.optional("window", Field::parsed)?,
@@ -142,10 +151,9 @@ impl Job {
             source,
             cohorts,
         };
-        for Named { name, key } in named(&root.table("segments")?, job.source.shards, &[])? {
-            let set = job.set_of(Family::Segment(job.segments.len()), &key);
-            job.segments.push(Segment { name, key, set });
-        }
+        job.read_dimensions(&root.table("dimensions")?)?;
+        job.read_segments(&root.table("segments")?)?;
+        job.read_custom_metrics(&root.table("metrics")?.table("custom")?)?;
         let figures = job.figures_a_day();
         match root.get("metrics").or(root.get("segments")) {
             Some(field) if figures > MAX_FIGURES_A_DAY => Err(field
@@ -164,12 +172,15 @@ impl Job {
             Family::Exclude => &self.source.exclude,
             Family::Cohort(at) => &self.cohorts[at].key,
             Family::Segment(at) => &self.segments[at].key,
+            Family::Value(at) => &self.values[at].key,
         }
     }
 
-    /// The cohorts and the segments.
+    /// The events, the segments that have keys, and the values of dimensions.
     pub fn named_families(&self) -> impl Iterator<Item = Family> + use<> {
-        (0..self.cohorts.len()).map(Family::Cohort).chain((0..self.segments.len()).map(Family::Segment))
+        let keyed = self.segments.iter().take_while(|segment| !segment.key.is_empty()).count();
+        let events = (0..self.cohorts.len()).map(Family::Cohort);
+        events.chain((0..keyed).map(Family::Segment)).chain((0..self.values.len()).map(Family::Value))
     }
 
     /// The family's place in the job file.
@@ -177,8 +188,9 @@ impl Job {
         match family {
             Family::Activity => "source.key".into(),
             Family::Exclude => "source.exclude".into(),
-            Family::Cohort(at) => format!("cohorts.{}", self.cohorts[at].name),
+            Family::Cohort(at) => format!("{}.{}", self.cohorts[at].table, self.cohorts[at].name),
             Family::Segment(at) => format!("segments.{}", self.segments[at].name),
+            Family::Value(at) => format!("dimensions.{}", self.spell_value(&self.values[at])),
         }
     }
 
@@ -232,17 +244,25 @@ fn tag_name(field: &Field) -> Checked<String> {
     check_name(&name, field)
 }
 
-fn named(table: &Table, shards: Shards, reserved: &[&str]) -> Checked<Vec<Named>> {
-    let read = |(at, (name, field)): (usize, (&str, Field))| {
-        if at >= MAX_NAMED {
-            return Err(field.complaint(format!("a job takes at most {MAX_NAMED} of these")));
+fn events(root: &Table, source: &SourceSettings) -> Checked<Vec<Named>> {
+    let mut events: Vec<Named> = Vec::new();
+    for (table, reserved) in [("cohorts", &["active", "new"][..]), ("events", &["active", "new", "seen"])] {
+        for (name, field) in root.table(table)?.fields() {
+            if events.len() == MAX_NAMED {
+                return Err(field.complaint(format!("a job takes at most {MAX_NAMED} of these")));
+            }
+            if reserved.contains(&name) {
+                return Err(field.complaint("this name is built in; choose another"));
+            }
+            if events.iter().any(|event| event.name == name) {
+                return Err(field.complaint("is under [cohorts] too, which is the same table"));
+            }
+            let (name, key) = (check_name(name, &field)?, source::templates(&field, Some(source.shards))?);
+            source.check_companion(&field)?;
+            events.push(Named { table, name, key });
         }
-        if reserved.contains(&name) {
-            return Err(field.complaint("this name is built in; choose another"));
-        }
-        Ok(Named { name: check_name(name, &field)?, key: source::templates(&field, Some(shards))? })
-    };
-    table.fields().enumerate().map(read).collect()
+    }
+    Ok(events)
 }
 
 #[cfg(test)]

@@ -8,16 +8,23 @@ use crate::model::set::{Name, Set};
 impl Job {
     /// The figures whose last day is `day`: the whole job's, and then each segment's.
     pub fn recipes(&self, day: Day) -> impl Iterator<Item = Recipe> {
-        let closing: Vec<_> =
-            self.metrics.labels().filter(|it| it.period.ends_on(day, self.metrics.week_start)).collect();
-        let segments = std::iter::once(None).chain(self.segments.iter().map(Some));
-        segments.flat_map(move |segment| {
-            // A segment of fixed dates has no figures until those have closed.
-            let has_closed = segment.is_none_or(|segment| segment.set.last_day(day) <= Some(day));
-            closing.clone().into_iter().filter(move |_| has_closed).filter_map(move |label| {
-                let label = Label { segment: segment.map(|segment| segment.name.clone()), ..label };
-                self.recipe_within(label, day, segment.map(|segment| &segment.set))
-            })
+        let labels: Vec<_> = self.labels(day).collect();
+        let whole = labels.clone().into_iter().filter_map(move |label| self.recipe_within(label, day, None));
+        whole.chain(self.segment_recipes(labels, day))
+    }
+
+    /// The whole job's figures whose last day is `day`.
+    pub fn labels(&self, day: Day) -> impl Iterator<Item = Label> {
+        self.metrics.labels().filter(move |label| label.period.ends_on(day, self.metrics.week_start))
+    }
+
+    /// These figures of `day`, in each segment.
+    pub fn segment_recipes(&self, labels: Vec<Label>, day: Day) -> impl Iterator<Item = Recipe> {
+        // A segment of fixed dates has no figures until those have closed.
+        let closed = self.segments.iter().filter(move |segment| segment.set.last_day(day) <= Some(day));
+        closed.flat_map(move |segment| {
+            let labels = labels.clone().into_iter().map(|label| Label { segment: Some(segment.name.clone()), ..label });
+            labels.filter_map(move |label| self.recipe_within(label, day, Some(&segment.set)))
         })
     }
 

@@ -99,9 +99,13 @@ impl<'a> Table<'a> {
 
     /// A table that the schema does not list takes names of the user's choosing.
     fn with_known_keys(self) -> Checked<Self> {
-        let Some((_, known)) = self.schema.iter().find(|(path, _)| *path == self.path) else {
-            return Ok(self);
-        };
+        match self.schema.iter().find(|(path, _)| *path == self.path) {
+            Some((_, known)) => self.with_only(known),
+            None => Ok(self),
+        }
+    }
+
+    fn with_only(self, known: &[&str]) -> Checked<Self> {
         let mut seen = Vec::new();
         for (key, field) in self.fields() {
             let key = key.to_ascii_lowercase();
@@ -140,6 +144,13 @@ impl<'a> Field<'a> {
 
     fn expected(&self, what: &str) -> Complaint {
         self.complaint(format!("expected {what}, found a TOML {}", self.value.get_ref().type_str()))
+    }
+
+    /// `Some` if the value is a table, which then takes only `keys`.
+    pub fn table(&self, keys: &[&str]) -> Checked<Option<Table<'a>>> {
+        let Some(entries) = self.value.get_ref().as_table() else { return Ok(None) };
+        let table = Table { path: self.path.clone(), at: self.value.span().start, entries: Some(entries), schema: &[] };
+        table.with_only(keys).map(Some)
     }
 
     pub fn text(&self) -> Checked<&'a str> {

@@ -33,6 +33,8 @@ pub enum Name {
     Seen,
     /// Every place in a shard, whether or not a user has it. `Set::among_users` makes users of them.
     Shard(u64),
+    /// Every place in every shard, likewise.
+    Everyone,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -126,7 +128,7 @@ impl Set {
     /// Whether it is the same on every date because it has no dated name.
     pub fn is_undated(&self) -> bool {
         match self {
-            Self::Name(name) => matches!(name, Name::Undated(_) | Name::Shard(_)),
+            Self::Name(name) => matches!(name, Name::Undated(_) | Name::Shard(_) | Name::Everyone),
             Self::Over(..) | Self::Funnel(..) => false,
             _ => self.parts().all(Self::is_undated),
         }
@@ -141,6 +143,17 @@ impl Set {
 
     pub fn reads_first_days(&self) -> bool {
         self.has(&|name| matches!(name, Name::New | Name::Seen))
+    }
+
+    pub fn names_a_date(&self) -> bool {
+        let is_date = |point| matches!(point, Point::Date(_));
+        matches!(self, Self::Over(_, days, _) if is_date(days.first) || is_date(days.last))
+            || self.parts().any(Self::names_a_date)
+    }
+
+    /// How many names it has.
+    pub fn size(&self) -> usize {
+        self.parts().map(Self::size).sum::<usize>().max(1)
     }
 
     /// The same set, except that a shard which nothing else narrows holds only the users ever seen.
@@ -159,7 +172,7 @@ impl Set {
 
     fn holds_only_users(&self) -> bool {
         match self {
-            Self::Name(name) => !matches!(name, Name::Shard(_)),
+            Self::Name(name) => !matches!(name, Name::Shard(_) | Name::Everyone),
             Self::And(..) | Self::Funnel(..) => self.parts().any(Self::holds_only_users),
             Self::Or(..) => self.parts().all(Self::holds_only_users),
             Self::AndNot(set, _) | Self::Over(set, ..) => set.holds_only_users(),

@@ -46,7 +46,7 @@ impl Set {
                     Name::Daily(family) => Evidence::Daily(family),
                     Name::Undated(family) => Evidence::Undated(family),
                     Name::New | Name::Seen => Evidence::FirstDays,
-                    Name::Shard(_) => return,
+                    Name::Shard(_) | Name::Everyone => return,
                 };
                 let need = Need { evidence, span: dates };
                 // A day at a time, there are many needs and none repeats a distant one.
@@ -81,11 +81,25 @@ impl Set {
         }
     }
 
+    /// The most operations on bitmaps that it takes for `date`, were nothing shared.
+    pub fn work(&self, date: Day) -> u64 {
+        self.work_on_any(Span::day(date))
+    }
+
+    fn work_on_any(&self, dates: Span) -> u64 {
+        let days = match self {
+            Self::Over(_, days, _) => days.on(dates.first).len().max(days.on(dates.last).len()),
+            Self::Funnel(_, days) => i32::from(*days) + 1,
+            _ => 1,
+        };
+        let once = self.parts_on(dates).fold(1u64, |work, (part, dates)| work.saturating_add(part.work_on_any(dates)));
+        once.saturating_mul(days.max(1) as u64)
+    }
+
     /// The last day that must have closed for it to be worked out for `date`, if any must.
     pub fn last_day(&self, date: Day) -> Option<Day> {
         match self {
-            _ if self.is_undated() => None,
-            Self::Name(_) => Some(date),
+            Self::Name(_) => (!self.is_undated()).then_some(date),
             // Days that run up to a date which comes before their start have not begun.
             _ => self.parts_on(Span::day(date)).filter_map(|(part, on)| part.last_day(on.last.max(on.first))).max(),
         }

@@ -1,5 +1,6 @@
 //! Published figures, for people and for programs.
 
+mod answers;
 mod html;
 mod published;
 mod rows;
@@ -9,9 +10,11 @@ mod triangle;
 
 use std::io::{self, BufWriter, Write};
 
-pub use self::rows::{CsvRows, JsonRows, Rows, write_csv, write_json};
+pub use self::answers::AnswerFormat;
+pub use self::rows::{CsvRows, JsonRows, Rows, csv_cell, write_csv, write_json};
 use self::series::Series;
 use self::triangle::Cells;
+use crate::ask::{Bitmaps, Grouping};
 use crate::model::error::{Error, Result};
 use crate::model::figure::Figure;
 use crate::model::filter::Filter;
@@ -46,6 +49,13 @@ pub struct View {
 }
 
 impl View {
+    /// Works out the figures for `--where` or `--by`, and prints them.
+    pub fn print_grouped(&self, bitmaps: &mut Bitmaps, grouping: &Grouping) -> Result<()> {
+        let filter = self.filter.checked(bitmaps.job, [])?;
+        let figures = grouping.figures(bitmaps, &filter)?;
+        self.write(bitmaps.job, bitmaps.results, &filter, &figures)
+    }
+
     /// Prints those of `figures` that pass `filter`, whose names have been checked.
     fn write(&self, job: &Job, results: &Results, filter: &Filter, figures: &[Figure]) -> Result<()> {
         let kept = figures.iter().filter(|figure| filter.keeps(figure));

@@ -89,6 +89,12 @@ pub fn spreadsheet_text(text: &str) -> Cow<'_, str> {
     }
 }
 
+/// A whole line of a CSV file with one column.
+pub fn csv_cell(text: &str) -> Cow<'_, str> {
+    let text = spreadsheet_text(text);
+    if text.contains([',', '"']) { format!("\"{}\"", text.replace('"', "\"\"")).into() } else { text }
+}
+
 /// A CSV writer whose errors keep their kind, so that a closed pipe is known as one.
 pub(super) struct Csv<W: Write>(csv::Writer<W>);
 

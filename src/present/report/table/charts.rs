@@ -24,6 +24,12 @@ fn eighths(users: u64, most: u64, characters: u64) -> u64 {
     (u128::from(users) * u128::from(8 * characters)).div_ceil(most.max(1).into()) as u64
 }
 
+/// A bar across that fills this share of `characters`.
+pub fn bar(share: f64, characters: usize) -> Cell {
+    let length = (share * (8 * characters) as f64).ceil() as usize;
+    Cell::left("█".repeat(length / 8) + EIGHTHS_ACROSS[length % 8]).styled(ink())
+}
+
 /// A bar a period, for as many of the newest as fit. Marks stand on the axis.
 pub fn trend(page: &mut Page, subject: &Subject) {
     let Some(series) = subject.series_of(Metric::ACTIVE).next() else { return };
@@ -77,17 +83,16 @@ fn histogram(page: &mut Page, window: &[&Series], bucket_days: usize) -> Option<
     let figures: Vec<_> = window.iter().filter_map(|series| series.on(newest.date)).collect();
     let users = |bucket: &[&Figure]| bucket.iter().fold(0u64, |sum, figure| sum.saturating_add(figure.value.users));
     let most = figures.chunks(bucket_days).map(users).max()?;
-    let longest = LONGEST_BAR.min(page.width / 3) as u64;
+    let longest = LONGEST_BAR.min(page.width / 3);
     let row = |bucket: &[&Figure]| {
         let (first, last) = (bucket.first()?.label.offset?.n, bucket.last()?.label.offset?.n);
         let name = if first == last { counted(first, "day") } else { format!("{first}-{last} days") };
         let value = Value { users: users(bucket), ..bucket.first()?.value };
-        let length = eighths(value.users, most, longest) as usize;
         Some(vec![
             Cell::left(name),
             Cell::right(grouped(value.users)).marked(bucket.first()?),
             Cell::right(percent(value)),
-            Cell::left("█".repeat(length / 8) + EIGHTHS_ACROSS[length % 8]).styled(ink()),
+            bar(value.users as f64 / most as f64, longest),
         ])
     };
     let grid: Grid = figures.chunks(bucket_days).filter_map(row).collect();

@@ -1,6 +1,7 @@
 //! The report for a terminal. With no filter it is an overview of the newest figures; a metric or a
 //! first day asks for every row.
 
+mod answers;
 mod charts;
 mod headline;
 mod listing;
@@ -9,6 +10,7 @@ mod retention;
 
 use std::io::{self, Write};
 
+pub use self::answers::{write_funnel, write_query};
 use self::page::Page;
 use super::series::Series;
 use crate::model::calendar::{Day, Span, Unit};

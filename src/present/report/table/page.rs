@@ -18,6 +18,7 @@ pub enum Mark {
     Partial,
     Caveat(Caveat),
     Provisional,
+    Open,
     Gap,
 }
 
@@ -34,6 +35,7 @@ impl Mark {
             Self::Caveat(Caveat::OlderUsers) => '^',
             Self::Caveat(Caveat::Stale) => '!',
             Self::Provisional => '~',
+            Self::Open => '+',
             Self::Gap => '?',
         }
     }
@@ -43,6 +45,7 @@ impl Mark {
             Self::Partial => "partial: some of its days are unknown, so means leave it out",
             Self::Caveat(caveat) => caveat.meaning(),
             Self::Provisional => "provisional: late writes may still change it",
+            Self::Open => "open: it reads today, which has not closed",
             Self::Gap => "no figure: its keys were missing, which is not zero users",
         }
     }
@@ -70,7 +73,11 @@ impl Cell {
     }
 
     pub fn marked(self, figure: &Figure) -> Self {
-        Self { marks: Mark::of(figure), ..self }
+        self.with_marks(Mark::of(figure))
+    }
+
+    pub fn with_marks(self, marks: Vec<Mark>) -> Self {
+        Self { marks, ..self }
     }
 
     pub fn styled(self, style: Style) -> Self {

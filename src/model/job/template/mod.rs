@@ -1,5 +1,7 @@
 //! Key templates such as `user_active:{date:%Y%m%d}:{shard}`.
 
+mod value;
+
 use std::collections::HashMap;
 use std::fmt::{self, Write};
 use std::str::FromStr;
@@ -16,8 +18,12 @@ const MAX_SHARD_DIGITS: usize = 20;
 enum Part {
     Text(String),
     Date(Vec<Item<'static>>),
-    Shard { width: usize },
+    Shard {
+        width: usize,
+    },
     User,
+    /// Only in a dimension's templates, which name no key until it is filled in.
+    Value,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -124,6 +130,7 @@ impl Template {
                 // Parsing has shown that the format can be written.
                 Part::Date(items) => _ = write!(side, "{}", time.format_with_items(items.iter())),
                 Part::Shard { width } => pattern.shard_width = Some(*width),
+                Part::Value => side.push_str("{value}"),
                 Part::User => pattern.shard_width = Some(0),
             }
         }

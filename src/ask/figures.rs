@@ -1,0 +1,57 @@
+//! The job's own figures for a segment that it does not have: `report --where` and `--by`.
+
+use super::bitmaps::{Bitmaps, Support};
+use super::groups::Grouping;
+use super::row::{MAX_WORK, Status as RowStatus};
+use crate::model::calendar::{Day, Span};
+use crate::model::error::{Error, Result};
+use crate::model::figure::{Figure, Status};
+use crate::model::filter::Filter;
+use crate::model::job::{Job, Segment};
+use crate::model::metric::Recipe;
+use crate::model::words::grouped;
+
+const MAX_FIGURES: usize = 1_000_000;
+/// Worked out together, which bounds the memory of their trees.
+const FIGURES_A_TURN: usize = 50_000;
+
+impl Grouping {
+    /// The figures that pass `filter`, a day after another. Each is as a run would publish it now.
+    pub fn figures(&self, bitmaps: &mut Bitmaps, filter: &Filter) -> Result<Vec<Figure>> {
+        if filter.segment.is_some() {
+            return Err(Error::invalid("--segment does not go with --where or --by: name the segment in --where"));
+        }
+        let days = Span::new(filter.dates().first.max(bitmaps.job.since), bitmaps.last_readable);
+        let mut segments = Vec::new();
+        for group in self.groups(bitmaps, days)? {
+            segments.extend(group.segment.map(|set| Segment { name: group.name, key: Vec::new(), set }));
+        }
+        if segments.iter().any(|segment| segment.set.last_day(Day::MAX) > Some(Day::MAX)) {
+            return Err(Error::invalid("--where: in a report it cannot read later days than the one that it is for"));
+        }
+        let job = Job { segments, ..bitmaps.job.clone() };
+        let wanted = |day| job.labels(day).filter(move |label| filter.keeps_label(label, label.date(day)));
+        let each = days.days().flat_map(wanted).take(MAX_FIGURES + 1).count();
+        let work = job.segments.iter().fold(0u64, |work, it| work.saturating_add(it.set.work(days.last)));
+        if each * job.segments.len() > MAX_FIGURES || work.saturating_mul(each as u64) > MAX_WORK {
+            return Err(Error::invalid(format!(
+                "a report is worked out for at most {} figures, and fewer for a long --where: narrow it with --from or --metric",
+                grouped(MAX_FIGURES as u64)
+            )));
+        }
+
+        let mut recipes = days.days().flat_map(|day| job.segment_recipes(wanted(day).collect(), day)).peekable();
+        let mut figures = Vec::new();
+        while recipes.peek().is_some() {
+            let turn = recipes.by_ref().take(FIGURES_A_TURN).map(|Recipe { label, measure, .. }| (label, measure));
+            let (labels, measures): (Vec<_>, Vec<_>) = turn.unzip();
+            for ((label, measure), count) in labels.into_iter().zip(&measures).zip(bitmaps.count(&measures)?) {
+                let is_final = bitmaps.status_on(label.last_day(measure.date)) == RowStatus::Final;
+                let status = if is_final { Status::Final } else { Status::Provisional };
+                let figure = Figure { label, date: measure.date, value: count.value, status, caveat: count.caveat };
+                figures.extend((count.support == Support::All).then_some(figure));
+            }
+        }
+        Ok(figures)
+    }
+}

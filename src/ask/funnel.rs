@@ -1,0 +1,122 @@
+//! How many users get from each step to the next.
+
+use std::cmp::Reverse;
+
+use serde::Serialize;
+
+use super::bitmaps::{Bitmaps, Support};
+use super::groups::{Group, Grouping, parse};
+use super::row::{Status, within_limits};
+use super::words::Wording;
+use crate::model::calendar::{Span, When};
+use crate::model::error::{Error, Result};
+use crate::model::figure::Caveat;
+use crate::model::metric::{MAX_REACH_DAYS, Measure};
+use crate::model::set::Set;
+use crate::model::words::counted;
+
+const MAX_STEPS: usize = 30;
+
+#[derive(Debug, Clone, clap::Args)]
+pub struct Funnel {
+    /// The steps, in order
+    #[arg(value_name = "SET", required = true, num_args = 2..)]
+    pub steps: Vec<String>,
+    /// How many days after the first step the last may be; 0 is the same day
+    #[arg(long = "within", value_name = "DAYS")]
+    pub days: u16,
+    /// The first day on which a user may start
+    #[arg(long, value_name = "DAY")]
+    pub from: When,
+    /// The last such day [default: the newest whose days have all closed]
+    #[arg(long, value_name = "DAY")]
+    pub to: Option<When>,
+    #[command(flatten)]
+    pub grouping: Grouping,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Step {
+    /// From 1.
+    pub step: usize,
+    pub set: String,
+    pub value: Option<String>,
+    pub users: u64,
+    /// The step before.
+    pub base: Option<u64>,
+    pub rate: Option<f64>,
+    pub status: Status,
+    pub partial: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caveat: Option<Caveat>,
+}
+
+pub struct Answer {
+    /// The question in plain words.
+    pub words: String,
+    /// Each group's steps stand together.
+    pub steps: Vec<Step>,
+}
+
+impl Funnel {
+    /// What may name a dimension.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.steps.iter().map(String::as_str).chain(self.grouping.texts())
+    }
+
+    pub fn answer(&self, bitmaps: &mut Bitmaps) -> Result<Answer> {
+        if !(2..=MAX_STEPS).contains(&self.steps.len()) || self.days > MAX_REACH_DAYS {
+            return Err(Error::invalid(format!(
+                "a funnel takes 2 to {MAX_STEPS} steps, within at most {MAX_REACH_DAYS} days"
+            )));
+        }
+        let steps = (1..).zip(&self.steps).map(|(step, text)| parse(bitmaps, &format!("step {step}"), text));
+        let (mut steps, filter) = (steps.collect::<Result<Vec<_>>>()?, self.grouping.filter(bitmaps)?);
+        steps[0] = steps[0].among_users();
+        let reaching = |step: usize| Set::Funnel(steps[..step].into(), self.days);
+        let (from, to) = (self.from.on(bitmaps.today), self.to.map(|to| to.on(bitmaps.today)));
+        let reach = reaching(steps.len()).within(self.grouping.reach(bitmaps)?.as_ref());
+        let starts = bitmaps.dates(Some(from), to, &reach, true)?;
+        let words = self.words(bitmaps, &steps, filter.as_ref(), starts);
+        if starts.len() == 0 {
+            return Ok(Answer { words, steps: Vec::new() });
+        }
+
+        let groups = self.grouping.groups(bitmaps, starts)?;
+        let measure = |group: &Group, step| {
+            let users = |step| reaching(step).within(group.segment.as_ref()).during(starts);
+            Measure::new(starts.first, users(step), (step > 1).then(|| users(step - 1)))
+        };
+        let of_group = |group| (1..=steps.len()).map(move |step| measure(group, step));
+        let measures = within_limits(groups.iter().flat_map(of_group))?;
+        let counts = bitmaps.count(&measures)?;
+        let mut funnels: Vec<Vec<_>> = Vec::new();
+        for ((group, measures), counts) in
+            groups.iter().zip(measures.chunks(steps.len())).zip(counts.chunks(steps.len()))
+        {
+            let known = (1..).zip(&self.steps).zip(measures.iter().zip(counts));
+            let known = known.filter(|(_, (_, count))| count.support > Support::None);
+            let rows = known.map(|((step, set), (measure, count))| Step {
+                step,
+                set: set.trim().into(),
+                value: group.value.clone(),
+                users: count.value.users,
+                base: count.value.base,
+                rate: count.value.rate(),
+                status: bitmaps.status(measure),
+                partial: count.value.partial,
+                caveat: count.caveat,
+            });
+            funnels.push(rows.collect());
+        }
+        funnels
+            .sort_by_key(|steps| steps.first().map(|first| (first.value.as_deref() == Some(""), Reverse(first.users))));
+        Ok(Answer { words, steps: funnels.concat() })
+    }
+
+    fn words(&self, bitmaps: &Bitmaps, steps: &[Set], filter: Option<&Set>, starts: Span) -> String {
+        let wording = Wording { job: bitmaps.job, segment: None, date: None };
+        let question = wording.question(&Set::Funnel(steps.into(), self.days), None, filter);
+        format!("{question}; starting on {} ({starts})", counted(starts.len(), "day"))
+    }
+}

@@ -1,0 +1,213 @@
+//! The size of any set, on each of some dates.
+
+use std::cmp::Reverse;
+
+use serde::Serialize;
+
+use super::bitmaps::{Bitmaps, Count, Support};
+use super::groups::{Group, Grouping, parse};
+use super::ids::Namer;
+use super::row::{Status, interval, within_limits};
+use super::words::Wording;
+use crate::model::calendar::{Day, Span, When, list_days};
+use crate::model::error::{Error, Result};
+use crate::model::figure::Caveat;
+use crate::model::metric::Measure;
+use crate::model::set::Set;
+
+/// All of a query but its set and its grouping.
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct Scope {
+    /// Count those of this set who are in SET, and give their share of it
+    #[arg(long, value_name = "SET")]
+    pub of: Option<String>,
+    /// One date, or today or yesterday [default: the newest whose days have all closed]
+    #[arg(long, value_name = "DAY", conflicts_with_all = ["from", "to", "total"])]
+    pub date: Option<When>,
+    /// A row for each date from this one
+    #[arg(long, value_name = "DAY")]
+    pub from: Option<When>,
+    /// The last date [default: the newest whose days have all closed]
+    #[arg(long, value_name = "DAY", requires = "from")]
+    pub to: Option<When>,
+    /// One row for all the dates, with each user once
+    #[arg(long, requires = "from")]
+    pub total: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Query {
+    pub set: String,
+    pub scope: Scope,
+    pub grouping: Grouping,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Row {
+    /// The first of the dates, for a total.
+    pub date: Day,
+    pub value: Option<String>,
+    pub users: u64,
+    pub base: Option<u64>,
+    pub rate: Option<f64>,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    pub status: Status,
+    pub partial: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caveat: Option<Caveat>,
+}
+
+pub struct Answer {
+    /// The question in plain words.
+    pub words: String,
+    /// `Some` for a total.
+    pub total_of: Option<Span>,
+    /// What `--by` was given.
+    pub by: Option<String>,
+    pub rows: Vec<Row>,
+}
+
+/// A query whose names and dates have been checked.
+struct Checked {
+    words: String,
+    total_of: Option<Span>,
+    groups: Vec<Group>,
+    /// For each date, one for each group.
+    measures: Vec<Measure>,
+}
+
+impl Query {
+    /// What may name a dimension.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        [&self.set].into_iter().chain(&self.scope.of).map(String::as_str).chain(self.grouping.texts())
+    }
+
+    pub fn answer(&self, bitmaps: &mut Bitmaps) -> Result<Answer> {
+        let Checked { words, total_of, groups, measures } = self.check(bitmaps)?;
+        let counts = bitmaps.count(&measures)?;
+        let (mut rows, mut unknown) = (Vec::new(), Vec::new());
+        for (measures, counts) in measures.chunks(groups.len()).zip(counts.chunks(groups.len())) {
+            let known = groups.iter().zip(measures).zip(counts).filter(|(_, count)| count.support > Support::None);
+            let mut of_date: Vec<_> =
+                known.map(|((group, measure), count)| row(bitmaps, group, measure, count)).collect();
+            of_date.sort_by_key(|row| (row.value.as_deref() == Some(""), Reverse((row.users, row.base))));
+            unknown.extend(of_date.is_empty().then_some(measures[0].date));
+            rows.extend(of_date);
+        }
+        if !unknown.is_empty() {
+            tracing::warn!("no row for {}: none of the days that it reads is known", list_days(unknown));
+        }
+        Ok(Answer { words, total_of, by: self.grouping.by.clone(), rows })
+    }
+
+    /// Gives the id of each user of the one row. `force` accepts a partial one.
+    pub fn list(
+        &self,
+        bitmaps: &mut Bitmaps,
+        force: bool,
+        namer: &mut Namer,
+        emit: impl FnMut(&str) -> Result<()> + Send,
+    ) -> Result<()> {
+        let measures = self.check(bitmaps)?.measures;
+        let [measure] = &measures[..] else {
+            return Err(Error::invalid(format!(
+                "--ids lists the users of one row, and this question has {}: give --date or --total, and --where for --by",
+                measures.len()
+            )));
+        };
+        let mut survey = bitmaps.survey(&measures)?;
+        let Count { value, support, .. } = bitmaps.count_surveyed(&mut survey, &measures)?[0];
+        match (support, value.partial) {
+            (Support::None, _) => return Err(Error::invalid("there is no row to list: none of its days is known")),
+            (_, true) if !force => {
+                return Err(Error::invalid(
+                    "the row is partial: some of its days are unknown. --force lists it anyway",
+                ));
+            }
+            (_, true) => tracing::warn!("the row is partial: the list knows nothing of the days that are unknown"),
+            (_, false) => {}
+        }
+        bitmaps.list(&survey, (&measure.users, measure.date, value.users), namer, emit)
+    }
+
+    fn check(&self, bitmaps: &mut Bitmaps) -> Result<Checked> {
+        let Scope { of, date, from, to, total } = &self.scope;
+        let (set, filter) = (parse(bitmaps, "the set", &self.set)?, self.grouping.filter(bitmaps)?);
+        let of = of.as_deref().map(|text| parse(bitmaps, "--of", text)).transpose()?;
+        let base = of.as_ref().map(Set::among_users);
+        let users = base.clone().map_or_else(|| set.among_users(), |base| base.and(set.clone()));
+
+        let [from, to] = [date.or(*from), date.or(*to)].map(|when| when.map(|when| when.on(bitmaps.today)));
+        let reach = users.within(self.grouping.reach(bitmaps)?.as_ref());
+        let mut dates = bitmaps.dates(from, to, &reach, *total)?;
+        let (first, total_of) = (dates.first, total.then_some(dates));
+        let wording = Wording { job: bitmaps.job, segment: None, date: (dates.len() == 1).then_some(first) };
+        let words = wording.question(&set, of.as_ref(), filter.as_ref());
+        let groups = self.grouping.groups(bitmaps, dates)?;
+        if *total {
+            dates.last = dates.last.min(first);
+        }
+        let within = |set: &Set, group: &Group| {
+            let set = set.within(group.segment.as_ref());
+            total_of.map_or(set.clone(), |dates| set.during(dates))
+        };
+        let sets: Vec<_> =
+            groups.iter().map(|it| (within(&users, it), base.as_ref().map(|base| within(base, it)))).collect();
+        let on = |date| sets.iter().map(move |(users, base)| Measure::new(date, users.clone(), base.clone()));
+        Ok(Checked { words, total_of, measures: within_limits(dates.days().flat_map(on))?, groups })
+    }
+}
+
+impl Bitmaps<'_> {
+    /// The dates to work `set` out for. Those whose days have not all closed are left out, unless they were
+    /// named as the end of a range that is counted `as_one`.
+    pub(super) fn dates(&mut self, from: Option<Day>, to: Option<Day>, set: &Set, as_one: bool) -> Result<Span> {
+        if let Some((from, to)) = from.zip(to).filter(|(from, to)| from > to) {
+            return Err(Error::invalid(format!("--from {from} is after --to {to}")));
+        }
+        self.allow_today(&[from, to], set);
+        let (since, last) = (self.job.since, self.last_readable);
+        let has_closed = |date: &Day| set.last_day(*date) <= Some(last);
+        let newest = Span::new(since, to.or(from.filter(|from| *from == last)).unwrap_or(self.today - 1).min(last))
+            .days()
+            .rev()
+            .find(has_closed);
+        let Some(from) = from else {
+            let none =
+                || Error::invalid(format!("the set reads days after {last}, whichever date since {since} it is for"));
+            return newest.map(Span::day).ok_or_else(none);
+        };
+        let asked = Span::new(from, to.unwrap_or(last).min(last));
+        let closed = Span::new(from, newest.unwrap_or(from - 1));
+        if as_one && (to.is_some() || closed.len() == 0) && asked.len() > 0 {
+            if closed != asked {
+                tracing::warn!(
+                    "the newest dates read days after {last}, which have not closed, so the answer is partial"
+                );
+            }
+            return Ok(asked);
+        }
+        let open = Span::new(from.max(closed.last + 1), to.unwrap_or(from));
+        if open.len() > 0 {
+            tracing::warn!("no row for {open}: the days that it reads have not all closed, or are before {since}");
+        }
+        Ok(closed)
+    }
+}
+
+fn row(bitmaps: &Bitmaps, group: &Group, measure: &Measure, Count { value, caveat, .. }: &Count) -> Row {
+    let (low, high) = value.base.and_then(|base| interval(value.users, base)).unzip();
+    Row {
+        date: measure.date,
+        value: group.value.clone(),
+        users: value.users,
+        base: value.base,
+        rate: value.rate(),
+        low,
+        high,
+        status: bitmaps.status(measure),
+        partial: value.partial,
+        caveat: *caveat,
+    }
+}

@@ -1,0 +1,55 @@
+use super::asking::{Asked, print_ids};
+use crate::ask::query::{Query, Scope};
+use crate::ask::{Grouping, Namer};
+use crate::model::error::{Error, Result};
+use crate::present::report::{self, AnswerFormat};
+
+const AFTER_HELP: &str = "\
+Sets:
+  active, new, seen, an event, a segment, country=DE,AT, shard=7
+  A and B, A and not B, A or B, (A)
+  A[7]  7 days later    A[-29..0]  on any of those days    A[7..]  on or after    A[-27..0] >= 20
+
+Examples:
+  bitcohort query job.toml 'active[7]' --of new --where 'country=BR and platform=android'
+  bitcohort query job.toml 'cart and not purchase[0..2]' --from 2025-01-01 --total --ids
+  bitcohort query job.toml 'active[-29..0]' --by country";
+
+/// Count any set of users, on any day
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Arguments {
+    #[command(flatten)]
+    asked: Asked,
+    /// The users to count, such as 'active[7]'
+    set: String,
+    #[command(flatten)]
+    scope: Scope,
+    #[command(flatten)]
+    grouping: Grouping,
+    /// Print the users of the one row, an id a line
+    #[arg(long)]
+    ids: bool,
+    /// List the users of a partial row too
+    #[arg(long)]
+    force: bool,
+    /// How to print the answer
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    format: AnswerFormat,
+}
+
+impl Arguments {
+    pub fn execute(self) -> Result<()> {
+        let query = Query { set: self.set, scope: self.scope, grouping: self.grouping };
+        self.asked.with_bitmaps(query.texts(), |bitmaps| {
+            if !self.ids {
+                return self.format.write_query(report::stdout(), &query.answer(bitmaps)?).map_err(Error::output);
+            }
+            let mut namer = Namer::new(bitmaps.job, bitmaps.tuning)?;
+            print_ids(bitmaps, self.format == AnswerFormat::Json, |bitmaps, emit| match self.format {
+                AnswerFormat::Csv => query.list(bitmaps, self.force, &mut namer, |id| emit(&report::csv_cell(id))),
+                _ => query.list(bitmaps, self.force, &mut namer, emit),
+            })
+        })
+    }
+}

@@ -1,0 +1,128 @@
+//! The `[dimensions]` table: a bitmap for each value of a property.
+
+use super::language::{SHARD, quoted};
+use super::table::{Checked, Field, Table};
+use super::{Family, Job, MAX_NAMED, Shards, Template, check_name, source};
+use crate::model::error::{Error, Result};
+use crate::model::set::Set;
+use crate::model::words;
+
+/// Of one dimension.
+pub const MAX_VALUES: usize = 2000;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Dimension {
+    pub name: String,
+    /// Each has one `{value}`.
+    pub key: Vec<Template>,
+    /// The job file lists its values, so no SCAN looks for them.
+    pub is_listed: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Value {
+    /// An index into the job's dimensions.
+    pub dimension: usize,
+    pub text: String,
+    pub key: Vec<Template>,
+}
+
+/// What users can be told apart by.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Breakdown {
+    Dimension(usize),
+    Shard,
+}
+
+impl Job {
+    pub(super) fn read_dimensions(&mut self, table: &Table) -> Checked<()> {
+        for (name, field) in table.fields() {
+            if self.dimensions.len() == MAX_NAMED {
+                return Err(field.complaint(format!("a job takes at most {MAX_NAMED} of these")));
+            }
+            if name.eq_ignore_ascii_case(SHARD) {
+                return Err(field.complaint("this name is built in; choose another"));
+            }
+            let (key, values) = match field.table(&["key", "values"])? {
+                Some(table) => (table.required("key", "\"country:{value}\"")?, table.get("values")),
+                None => (field.clone(), None),
+            };
+            self.source.check_companion(&key)?;
+            let with_value = |template: Template| template.with_value().map_err(|problem| key.complaint(problem));
+            let key = source::templates(&key, Some(self.source.shards))?.into_iter().map(with_value);
+            let dimension = Dimension {
+                name: check_name(name, &field)?,
+                key: key.collect::<Checked<_>>()?,
+                is_listed: values.is_some(),
+            };
+            self.dimensions.push(dimension);
+            for value in values.as_ref().map(listed_values).transpose()?.unwrap_or_default() {
+                self.add_value(self.dimensions.len() - 1, value);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn add_value(&mut self, dimension: usize, text: String) {
+        let key = self.dimensions[dimension].key.iter().map(|template| template.of_value(&text)).collect();
+        self.values.push(Value { dimension, text, key });
+    }
+
+    /// Adds those that the dimension does not have yet.
+    pub fn add_values(&mut self, dimension: usize, values: impl IntoIterator<Item = String>) -> Result<()> {
+        let mut known: std::collections::HashSet<_> =
+            self.values_of(dimension).map(|(text, _)| text.to_owned()).collect();
+        for value in values {
+            if known.insert(value.clone()) {
+                self.add_value(dimension, value);
+            }
+            if known.len() > MAX_VALUES {
+                return Err(Error::invalid(format!(
+                    "dimensions.{} has over {MAX_VALUES} values. Narrow its template, or list the `values` that matter",
+                    self.dimensions[dimension].name
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Each value known so far, with its users.
+    pub fn values_of(&self, dimension: usize) -> impl Iterator<Item = (&str, Set)> {
+        let values = self.values.iter().enumerate().filter(move |(_, value)| value.dimension == dimension);
+        values.map(|(at, value)| (value.text.as_str(), self.set_of(Family::Value(at), &value.key)))
+    }
+
+    /// `country=DE`, as a set takes it.
+    pub fn spell_value(&self, value: &Value) -> String {
+        format!("{}={}", quoted(&self.dimensions[value.dimension].name), quoted(&value.text))
+    }
+
+    /// The dimensions that these sets or flags may name. Only their values need finding.
+    pub fn dimensions_named_in<'a>(&self, texts: impl Iterator<Item = &'a str>) -> Vec<usize> {
+        let texts: Vec<_> = texts.map(str::to_lowercase).collect();
+        let is_named = |at: &usize| {
+            let name = self.dimensions[*at].name.to_lowercase();
+            texts.iter().any(|text| text.contains(&name) || text.contains(&quoted(&name)))
+        };
+        (0..self.dimensions.len()).filter(is_named).collect()
+    }
+
+    pub fn breakdown(&self, name: &str) -> Result<Breakdown, String> {
+        let own = self.dimensions.iter().enumerate().map(|(at, it)| (it.name.as_str(), Breakdown::Dimension(at)));
+        let shard = (self.source.shards != Shards::Unsharded).then_some((SHARD, Breakdown::Shard));
+        match Vec::from_iter(own.chain(shard)) {
+            choices if choices.is_empty() => {
+                Err(format!("{name:?} is no dimension: the job has none under [dimensions]"))
+            }
+            choices => words::choose(name, &choices),
+        }
+    }
+}
+
+fn listed_values(field: &Field) -> Checked<Vec<String>> {
+    let values = field.list(|item| item.parsed::<String>())?;
+    match values.len() {
+        1..=MAX_VALUES if !values.iter().any(String::is_empty) => Ok(values),
+        _ => Err(field.complaint(format!("takes 1 to {MAX_VALUES} values, none of them empty"))),
+    }
+}

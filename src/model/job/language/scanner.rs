@@ -1,0 +1,126 @@
+//! The words and signs of a set as typed, and mistakes that point at their place.
+
+use std::fmt;
+
+/// How much of a long text is shown on either side of a mistake.
+const CONTEXT_CHARS: usize = 50;
+const KEYWORDS: [&str; 3] = ["and", "or", "not"];
+
+#[derive(Debug)]
+pub struct Mistake {
+    problem: String,
+    before: String,
+    after: String,
+}
+
+impl fmt::Display for Mistake {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let indent = console::measure_text_width(&self.before);
+        write!(f, "{}\n  {}{}\n  {:indent$}^", self.problem, self.before, self.after, "")
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Scanner<'a> {
+    text: &'a str,
+    /// Never starts with a space.
+    rest: &'a str,
+}
+
+fn is_plain(c: char) -> bool {
+    c.is_alphanumeric() || "_-.:/+$@#%".contains(c)
+}
+
+/// A name or value as it is typed in a set.
+pub fn quoted(name: &str) -> String {
+    let is_keyword = KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(name));
+    match name.is_empty() || is_keyword || !name.chars().all(is_plain) {
+        true => format!("\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\"")),
+        false => name.into(),
+    }
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self { text, rest: text.trim_start() }
+    }
+
+    pub fn is_done(self) -> bool {
+        self.rest.is_empty()
+    }
+
+    fn skip(&mut self, bytes: usize) {
+        self.rest = self.rest[bytes..].trim_start();
+    }
+
+    fn ahead(self, belongs: impl Fn(char) -> bool) -> &'a str {
+        self.rest.split(|c| !belongs(c)).next().unwrap_or_default()
+    }
+
+    /// Takes `sign` if it comes next.
+    pub fn sign(&mut self, sign: &str) -> bool {
+        self.rest.starts_with(sign).then(|| self.skip(sign.len())).is_some()
+    }
+
+    pub fn keyword(&mut self, keyword: &str) -> bool {
+        self.ahead(is_plain).eq_ignore_ascii_case(keyword).then(|| self.skip(keyword.len())).is_some()
+    }
+
+    /// A number or a date, or nothing.
+    pub fn number(&mut self) -> &'a str {
+        let number = self.ahead(|c| c.is_ascii_alphanumeric() || "+-/".contains(c));
+        self.skip(number.len());
+        number
+    }
+
+    /// `what` is a name or a value.
+    pub fn word(&mut self, what: &str) -> Result<String, Mistake> {
+        let Some(inside) = self.rest.strip_prefix('"') else {
+            let word = self.ahead(is_plain);
+            if word.is_empty() || what == "a name" && KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(word))
+            {
+                return Err(self.expected(what));
+            }
+            self.skip(word.len());
+            return Ok(word.into());
+        };
+        let (mut word, mut chars) = (String::new(), inside.chars());
+        while let Some(c) = chars.next() {
+            match c {
+                '"' => {
+                    self.rest = chars.as_str().trim_start();
+                    return Ok(word);
+                }
+                '\\' => word.extend(chars.next()),
+                _ => word.push(c),
+            }
+        }
+        Err(self.mistake("this quote is never closed"))
+    }
+
+    pub fn expected(self, what: &str) -> Mistake {
+        let advice = match self.rest.chars().next() {
+            None => ", but the set ends here",
+            Some('&') => "; write `and`",
+            Some('|') => "; write `or`",
+            Some('!') => "; write `and not`, as in `active and not country=DE`",
+            Some('\'' | '“' | '”' | '„' | '‘' | '’') => {
+                "; a name or value with odd characters goes in straight double quotes"
+            }
+            Some('>' | '<') => "; only `>=` counts days, and it follows them, as in `active[-27..0] >= 20`",
+            Some(_) => "",
+        };
+        self.mistake(format!("expected {what}{advice}"))
+    }
+
+    pub fn mistake(self, problem: impl Into<String>) -> Mistake {
+        let shown = |c: char| if c.is_control() { ' ' } else { c };
+        let before = &self.text[..self.text.len() - self.rest.len()];
+        let start = before.char_indices().rev().take(CONTEXT_CHARS).last().map_or(0, |(at, _)| at);
+        Mistake {
+            problem: problem.into(),
+            before: before[start..].chars().map(shown).collect(),
+            after: self.rest.chars().take(CONTEXT_CHARS).map(shown).collect(),
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! The answers of `query` and `funnel`, in each format.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::rows::{Csv, JsonRows, spreadsheet_text};
+use super::table;
+use crate::ask::{funnel, query};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum AnswerFormat {
+    #[default]
+    Table,
+    Json,
+    Csv,
+}
+
+impl AnswerFormat {
+    pub fn write_query(self, out: impl Write, answer: &query::Answer) -> io::Result<()> {
+        const COLUMNS: [&str; 9] = ["date", "value", "users", "base", "rate", "low", "high", "status", "partial"];
+        match self {
+            Self::Table => table::write_query(out, answer),
+            Self::Json => json(out, &answer.rows),
+            Self::Csv => csv(out, &COLUMNS, &answer.rows, |row| {
+                let value = row.value.as_deref().map(spreadsheet_text);
+                (row.date, value, row.users, row.base, row.rate, row.low, row.high, row.status, row.partial)
+            }),
+        }
+    }
+
+    pub fn write_funnel(self, out: impl Write, answer: &funnel::Answer) -> io::Result<()> {
+        const COLUMNS: [&str; 8] = ["step", "set", "value", "users", "base", "rate", "status", "partial"];
+        match self {
+            Self::Table => table::write_funnel(out, answer),
+            Self::Json => json(out, &answer.steps),
+            Self::Csv => csv(out, &COLUMNS, &answer.steps, |row| {
+                let (set, value) = (spreadsheet_text(&row.set), row.value.as_deref().map(spreadsheet_text));
+                (row.step, set, value, row.users, row.base, row.rate, row.status, row.partial)
+            }),
+        }
+    }
+}
+
+fn json(out: impl Write, rows: &[impl Serialize]) -> io::Result<()> {
+    let mut array = JsonRows::new(out);
+    rows.iter().try_for_each(|row| array.item(row))?;
+    array.close()
+}
+
+fn csv<'a, R, C: Serialize>(
+    out: impl Write,
+    columns: &[&str],
+    rows: &'a [R],
+    cells: impl Fn(&'a R) -> C,
+) -> io::Result<()> {
+    let mut csv = Csv::new(out);
+    csv.row(columns)?;
+    rows.iter().try_for_each(|row| csv.row(cells(row)))?;
+    csv.finish()
+}

@@ -1,0 +1,29 @@
+//! Finds the values of dimensions that the job file does not list.
+
+use std::collections::BTreeSet;
+
+use crate::compute::tuning::Tuning;
+use crate::model::error::Result;
+use crate::model::job::{Job, MAX_VALUES};
+use crate::model::stop::Stop;
+use crate::store::Keyspace;
+use crate::store::redis::{Client, RedisKeys};
+
+/// Adds to `job` the values that these dimensions have keys for. One SCAN serves them all.
+pub fn find_values(job: &mut Job, dimensions: &[usize], tuning: &Tuning, stop: &Stop) -> Result<()> {
+    let unlisted = dimensions.iter().copied().filter(|at| !job.dimensions[*at].is_listed);
+    let mut found: Vec<_> = unlisted.map(|at| (at, BTreeSet::new())).collect();
+    let glob = match Vec::from_iter(found.iter().flat_map(|(at, _)| &job.dimensions[*at].key))[..] {
+        [] => return Ok(()),
+        [template] => template.glob(),
+        _ => "*".into(),
+    };
+    let client = Client::new(&job.source.endpoint, "source", tuning, stop)?.paced(job.source.max_read_rate, 1);
+    RedisKeys::new(client, job.source.key_encoding).scan(&glob, &mut |key| {
+        // One too many is enough to refuse.
+        for (at, values) in found.iter_mut().filter(|(_, values)| values.len() <= MAX_VALUES) {
+            values.extend(job.dimensions[*at].key.iter().find_map(|template| template.value_in(key)).map(String::from));
+        }
+    })?;
+    found.into_iter().try_for_each(|(at, values)| job.add_values(at, values))
+}
