@@ -137,3 +137,55 @@ impl Backfill {
         Ok(range)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::compute::source::Knowledge;
+    use crate::results::Published;
+    use crate::store::memory::MemorySummary;
+    use crate::store::{SummaryStore, Transaction};
+
+    #[test]
+    fn what_is_due() {
+        let text = "name = 'a'\nsince = 2025-01-01\nsource.key = '{date}'";
+        let job = Job::parse(text, "".as_ref()).unwrap();
+        // A letter a day from `since`: final, provisional, marked by a backfill, or not yet processed.
+        for (days, backfill, resuming, expected) in [
+            ("....", None, false, Some("DDDD")),
+            ("ffpp.", None, false, Some("--DDD")),
+            ("f.ff", None, false, Some("-D--")),
+            ("fmff", None, false, Some("----")),
+            ("ffpp", Some((1, None)), false, Some("-DDD")),
+            ("ffpp", Some((-9, Some(1))), false, Some("DD--")),
+            ("ffpp", Some((2, Some(9))), false, Some("--DD")),
+            ("ffmf.", Some((0, None)), false, Some("DDDDD")),
+            ("ffmf.", Some((0, None)), true, Some("--D-D")),
+            ("ffpp", Some((4, None)), false, None),
+            ("ffpp", Some((2, Some(1))), false, None),
+        ] {
+            let (store, mut ledger, mut writes) = (Arc::new(MemorySummary::default()), Ledger::default(), Vec::new());
+            let (results, closed) =
+                (Results::new(store.clone(), &job), Span::new(job.since, job.since + days.len() as i32 - 1));
+            for (day, letter) in closed.days().zip(days.chars()).filter(|(_, letter)| *letter != '.') {
+                ledger.day_mut(day).outcome = Some(Knowledge::Known);
+                ledger.day_mut(day).redo = (letter == 'm').then_some(Redo::Plain);
+                writes.extend(results.write_day(day, &Published::default(), letter != 'p', &[]));
+                writes.push(results.write_record(day, &ledger));
+            }
+            store.apply(&[Transaction { guards: Vec::new(), writes }]).unwrap();
+            let mut request = Request::at(chrono::DateTime::UNIX_EPOCH);
+            request.backfill = backfill.map(|(from, to): (i32, Option<i32>)| Backfill {
+                from: job.since + from,
+                to: to.map(|to| job.since + to),
+                force: false,
+            });
+            let agenda = Agenda::read(&job, &results, &request, closed.last, resuming).ok();
+            let due = agenda
+                .map(|it| String::from_iter(closed.days().map(|day| if it.due.contains(&day) { 'D' } else { '-' })));
+            assert_eq!(due.as_deref(), expected, "{days} {backfill:?}");
+        }
+    }
+}

@@ -42,7 +42,7 @@ impl Batch {
         Self { due: Vec::new(), inputs: Vec::from_iter(BTreeSet::from_iter(inputs)) }
     }
 
-    fn absorbing(days: &[Day]) -> Self {
+    fn for_first_days(days: &[Day]) -> Self {
         Self { due: Vec::new(), inputs: days.iter().copied().map(Input::activity).collect() }
     }
 
@@ -64,17 +64,52 @@ pub fn evidence(job: &Job, evidence: Evidence, day: Day) -> impl Iterator<Item =
 /// Batches for `due`, which ascends. Who is new on a day depends on every day before it, so earlier days
 /// are read first if they never were, or are `open` to late writes.
 pub fn batches(job: &Job, due: &[Day], ledger: &Ledger, open: impl Fn(Day) -> bool, most_days: usize) -> Vec<Batch> {
-    let unsettled = |day: &Day| open(*day) || ledger.day(*day).first_days.is_none();
+    let may_add_users = |day: &Day| open(*day) || ledger.day(*day).first_days.is_none();
     let history = Span::new(job.since, due.last().copied().unwrap_or(job.since));
     let keeps_first_days = job.keeps_first_days();
-    let mut unabsorbed: BTreeSet<_> = history.days().filter(unsettled).filter(|_| keeps_first_days).collect();
+    let mut unread: BTreeSet<_> = history.days().filter(may_add_users).filter(|_| keeps_first_days).collect();
     let mut batches = Vec::new();
     for due in due.chunks((MAX_FIGURES_A_BATCH / job.figures_a_day().max(1)).clamp(1, most_days)) {
         let batch = Batch::publishing(job, due);
-        batch.activity_days().for_each(|day| _ = unabsorbed.remove(&day));
-        let later = unabsorbed.split_off(&(due[due.len() - 1] + 1));
-        let earlier = Vec::from_iter(std::mem::replace(&mut unabsorbed, later));
-        batches.extend(earlier.chunks(most_days).map(Batch::absorbing).chain([batch]));
+        batch.activity_days().for_each(|day| _ = unread.remove(&day));
+        let later = unread.split_off(&(due[due.len() - 1] + 1));
+        let earlier = Vec::from_iter(std::mem::replace(&mut unread, later));
+        batches.extend(earlier.chunks(most_days).map(Batch::for_first_days).chain([batch]));
     }
     batches
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::compute::source::Knowledge;
+
+    #[test]
+    fn earlier_days_are_read_first_only_for_the_first_days_that_they_may_add() {
+        let lifecycle = |lifecycle| {
+            let metrics = "periods = ['day'], rolling = [], streaks = [], days_active = [], retention.cohorts = []";
+            let text = format!(
+                "name = 'a'\nsince = 2025-01-01\nsource.key = '{{date}}'\nmetrics = {{ {metrics}, {lifecycle} }}"
+            );
+            Job::parse(&text, "".as_ref()).unwrap()
+        };
+        let (with_new, without) = (lifecycle("lifecycle = ['day']"), lifecycle("lifecycle = []"));
+        // Days count from `since`. Each batch is the days that it reads, and then those that it publishes.
+        for (job, due, days_read, first_open, expected) in [
+            (&with_new, 0..4, 0, 0, "[0, 1, 2] [0, 1, 2]; [2, 3] [3]"),
+            (&with_new, 5..6, 0, 0, "[0, 1, 2] []; [3] []; [4, 5] [5]"),
+            (&with_new, 5..6, 5, 5, "[4, 5] [5]"),
+            (&with_new, 5..6, 5, 3, "[3] []; [4, 5] [5]"),
+            (&with_new, 0..0, 0, 0, ""),
+            (&without, 5..6, 0, 0, "[5] [5]"),
+        ] {
+            let mut ledger = Ledger::default();
+            (0..days_read).for_each(|at| ledger.day_mut(job.since + at).first_days = Some(Knowledge::Known));
+            let due: Vec<_> = due.map(|at| job.since + at).collect();
+            let offsets = |days: Vec<Day>| Vec::from_iter(days.into_iter().map(|day| day - job.since));
+            let batches = batches(job, &due, &ledger, |day| day >= job.since + first_open, 3).into_iter();
+            let words = batches.map(|it| format!("{:?} {:?}", offsets(it.activity_days().collect()), offsets(it.due)));
+            assert_eq!(words.collect::<Vec<_>>().join("; "), expected);
+        }
+    }
 }

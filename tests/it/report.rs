@@ -68,8 +68,8 @@ fn the_table_shows_the_same_triangle() {
     let (_server, job) = Job::over(&COHORTS, TWO_OFFSETS);
     job.run_through("2025-01-04").success();
     let table = report(&job, "").prints("provisional: late writes").prints("everyone who came before").stdout;
-    assert_eq!(line(&table, "Retention of new", "2025-01-01"), ["2025-01-01", "4", "0.0%", "50.0%~"]);
-    assert_eq!(line(&table, "Retention of new", "2025-01-03"), ["2025-01-03", "0", "n/a~"]);
+    assert_eq!(line(&table, "Retention of new", "2025-01-01"), ["2025-01-01", "4", "0.0%^", "50.0%^~"]);
+    assert_eq!(line(&table, "Retention of new", "2025-01-03"), ["2025-01-03", "0", "n/a^~"]);
     assert_eq!(line(&table, "Retention of new", "mean"), ["mean", "12.5%", "25.0%"]);
 }
 

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use redis::Value;
+use chrono::{DateTime, Utc};
+use redis::{FromRedisValue, Value};
 
 use super::client::Client;
 use super::request::Request;
@@ -96,5 +97,12 @@ impl Keyspace for RedisKeys {
     fn time_to_live(&mut self, key: &str) -> Result<Option<Duration>> {
         let millis: i64 = self.client.query(self.request("PTTL", key))?;
         Ok(u64::try_from(millis).ok().map(Duration::from_millis))
+    }
+
+    /// Managed services and ACLs may refuse `TIME`.
+    fn clock(&mut self) -> Result<Option<DateTime<Utc>>> {
+        let reply = self.client.pipeline(&[Request::keyless("TIME")])?.pop();
+        let time = reply.and_then(|reply| <(i64, u32)>::from_redis_value(reply).ok());
+        Ok(time.and_then(|(seconds, micros)| DateTime::from_timestamp(seconds, micros.saturating_mul(1000))))
     }
 }

@@ -21,6 +21,8 @@ pub enum Fate {
     Hang,
     /// The command gets this error, such as `LOADING Redis is loading`, in place of the server's reply.
     Refuse(&'static str),
+    /// The command gets this reply, in RESP, in place of the server's.
+    Answer(&'static str),
 }
 
 type Rule = Arc<dyn Fn(&[String]) -> Fate + Send + Sync>;
@@ -123,6 +125,7 @@ fn relay(mut client: &TcpStream, upstream: u16, rule: &Weak<RwLock<Rule>>) -> io
         match rule(&words(&command)) {
             Fate::Cut => return Ok(()),
             Fate::Hang => return io::copy(&mut commands, &mut io::sink()).map(drop),
+            Fate::Answer(reply) => client.write_all(reply.as_bytes())?,
             Fate::Refuse(error) => client.write_all(format!("-{error}\r\n").as_bytes())?,
             fate => {
                 server.write_all(&command)?;

@@ -1,8 +1,10 @@
 //! Users who have moved, and a clock that is wrong.
 
-use super::accept_through;
+use chrono::{TimeDelta, Utc};
+
+use super::{ACTIVES, accept_through};
 use crate::oracle::World;
-use crate::support::{Activity, Job, Layout, Server};
+use crate::support::{Activity, Fate, Job, Layout, Proxy, Server};
 
 fn sharded(layout: Layout) -> (Server, Job) {
     let server = Server::start();
@@ -56,4 +58,24 @@ fn stating_a_layout_or_adding_range_shards_moves_nobody() {
     job.run_through("2025-01-06").exits(2).says("HDEL bitcohort:{app}:meta places");
     server.exec("HDEL bitcohort:{app}:meta places");
     job.run_through("2025-01-06").success();
+}
+
+#[test]
+fn a_day_has_closed_only_when_the_server_says_so_too() {
+    let (server, now) = (Server::start(), Utc::now());
+    let date = |days_ago| (now - TimeDelta::days(days_ago)).date_naive();
+    Activity::of(&date(9).to_string(), &[&[1u64][..]; 9]).write(&server);
+    let (job, proxy) = (Job::simple(&server, &date(9).to_string(), ACTIVES), Proxy::before(&server));
+    job.edit(&server.url(), &proxy.url());
+    let dau = |days_ago| job.figures().value(&format!("active day {}", date(days_ago)));
+    let run_when_time_is = |fate| {
+        proxy.rule(move |words| if words[0] == "TIME" { fate } else { Fate::Pass });
+        job.command("run", &["--now", &now.to_rfc3339()]).run().success()
+    };
+
+    let slow = format!("*2\r\n$10\r\n{}\r\n$1\r\n0\r\n", (now - TimeDelta::days(4)).timestamp());
+    run_when_time_is(Fate::Answer(slow.leak())).says("clock");
+    assert_eq!([7, 5, 4].map(dau), ["1", "1 provisional", "none"]);
+    run_when_time_is(Fate::Refuse("NOPERM this user has no permissions to run the 'time' command"));
+    assert_eq!([4, 1].map(dau), ["1", "1 provisional"]);
 }

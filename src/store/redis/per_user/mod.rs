@@ -15,6 +15,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use rustc_hash::FxHashMap;
 
 use self::bitmaps::Bitmaps;
@@ -239,6 +240,10 @@ impl Source for CalendarSource {
         let Some(user) = group.users.iter().find_map(|(shard, bit)| places.user(shard, bit)) else { return Ok(None) };
         let request = self.reader.request("PTTL", &group.pattern, &places.names.id(user));
         Ok(u64::try_from(self.reader.client.query::<i64>(request)?).ok().map(Duration::from_millis))
+    }
+
+    fn clock(&mut self) -> Result<Option<DateTime<Utc>>> {
+        self.bitmaps.keys.clock()
     }
 }
 

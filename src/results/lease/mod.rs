@@ -301,3 +301,6 @@ impl Lease {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests;
