@@ -11,6 +11,9 @@ has chromedriver || from_debian chromium chromium-driver || from_brew --cask goo
     missing "Chromium with chromedriver"
 server_from_conda kvrocks >/dev/null
 need_bitmapist
+need_roaring
+BITCOHORT_TEST_S3=$(s3_server)
+export BITCOHORT_TEST_S3
 export BITCOHORT_TEST_PYTHON=$tools/python/bin/python
 
 cargo test --locked --no-fail-fast "$@"

@@ -49,6 +49,17 @@ need_bitmapist() {
     "$tools/python/bin/python" -c 'import bitmapist' 2>/dev/null || from_pypi bitmapist || missing "Python with bitmapist"
 }
 
+need_roaring() {
+    "$tools/python/bin/python" -c 'import pyroaring' 2>/dev/null || from_pypi pyroaring || missing "Python with pyroaring"
+}
+
+# Prints the path of SeaweedFS, which is an S3 server.
+s3_server() {
+    command -v weed && return
+    [ -x "$tools/seaweedfs/bin/weed" ] || from_conda seaweedfs seaweedfs >&2 || missing "SeaweedFS's weed"
+    echo "$tools/seaweedfs/bin/weed"
+}
+
 # Prints the path of a server from conda-forge, such as redis-server=8.8 or valkey-server.
 server_from_conda() {
     local folder=${1/=/-} program=${1%=*}

@@ -10,6 +10,7 @@ mod estimate;
 mod event_log;
 mod explain;
 mod funnel;
+mod history;
 mod import;
 mod init;
 mod logging;
@@ -65,6 +66,7 @@ enum Command {
     Funnel(funnel::Arguments),
     Explain(explain::Arguments),
     Status(status::Arguments),
+    History(history::Arguments),
     Serve(serve::Arguments),
     Import(import::Arguments),
     Analyze(analyze::Arguments),
@@ -89,6 +91,7 @@ impl Command {
             Self::Funnel(arguments) => arguments.execute(),
             Self::Explain(arguments) => arguments.execute(),
             Self::Status(arguments) => arguments.execute(),
+            Self::History(arguments) => arguments.execute(),
             Self::Serve(arguments) => arguments.execute(),
             Self::Import(arguments) => arguments.execute(),
             Self::Analyze(arguments) => arguments.execute(),

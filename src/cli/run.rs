@@ -14,6 +14,7 @@ use crate::model::words::{byte_size, grouped};
 use crate::present::prometheus;
 use crate::results;
 use crate::run::Ending;
+use crate::run::history::with_values_to_copy;
 use crate::run::open_source;
 use crate::run::{Backfill, Context, Estimate, Part, Request};
 
@@ -71,6 +72,7 @@ impl Arguments {
         let parts = self.part.map_or(1, Share::parts);
         let (tuning, stop) = (Tuning::from_environment()?.shared_among(parts), Stop::on_signals()?);
         let request = self.request(backfill);
+        let job = &with_values_to_copy(job, &tuning, &stop)?;
         let results = results::open(job, &tuning, &stop)?;
         let mut source = open_source(job, parts, &tuning, &stop)?;
         let progress = logging::reading_progress();
@@ -97,7 +99,7 @@ fn write_textfile(path: &Path, job: Option<&Job>, ending: Ending) -> Result<()> 
 }
 
 fn in_words(estimate: &Estimate) -> String {
-    let Estimate { days_due, batches, keys, bytes, missing_days } = estimate;
+    let Estimate { days_due, batches, keys, bytes, bytes_from_history, missing_days } = estimate;
     let days = |days: &[_]| {
         if days.is_empty() {
             "none".into()
@@ -105,11 +107,15 @@ fn in_words(estimate: &Estimate) -> String {
             format!("{} ({})", grouped(days.len() as u64), list_days(days.iter().copied()))
         }
     };
-    output::labelled([
-        ("days due", days(days_due)),
-        ("with no keys", days(missing_days)),
-        ("keys", grouped(*keys)),
-        ("bytes", byte_size(*bytes)),
-        ("batches", batches.to_string()),
-    ])
+    output::labelled(
+        [
+            ("days due", days(days_due)),
+            ("with no keys", days(missing_days)),
+            ("keys", grouped(*keys)),
+            ("bytes", byte_size(*bytes)),
+            ("batches", batches.to_string()),
+        ]
+        .into_iter()
+        .chain((*bytes_from_history > 0).then(|| ("from history", byte_size(*bytes_from_history)))),
+    )
 }

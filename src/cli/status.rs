@@ -38,6 +38,7 @@ fn in_words(status: &JobStatus) -> String {
     lines.extend([
         ("last success", or(status.last_success.map(time), "never")),
         ("newest day", or(status.newest_day.map(String::from), "none")),
+        ("history", status.history_through.map(|day| format!("through {day}"))),
         ("gaps", or(days(&status.gaps), "none")),
         ("shrunk", days(&status.shrunk)),
         (

@@ -37,6 +37,8 @@ pub struct Listing {
     /// In ascending order.
     pub pieces: Vec<Piece>,
     pub keys: u64,
+    /// For a copy, what was known of its keys when it was made. That stands in place of judging them now.
+    pub copied: Option<Knowledge>,
 }
 
 impl Listing {
@@ -67,6 +69,9 @@ pub trait Source: Send {
     /// Says that results will be stored by shard and bit. A source that chooses those for its users must
     /// keep the choices of every later `discover` for good; until this is called it writes nothing.
     fn keep_places(&mut self) {}
+
+    /// Says that the inputs of the next `discover` will be read one after another, and not side by side.
+    fn will_reread(&mut self) {}
 
     /// Who is where in the inputs surveyed so far, if this source chose that.
     fn places(&self) -> Option<Places> {

@@ -73,6 +73,15 @@ pub fn decode(bytes: &[u8]) -> Option<Planes<'_>> {
     Some(planes)
 }
 
+/// A block, which has been checked, without the users at these offsets.
+pub fn without(mut bytes: Vec<u8>, users: impl Iterator<Item = usize>) -> Vec<u8> {
+    let len = decode(&bytes).map_or(0, |planes| planes[SEEN].len());
+    for user in users.filter(|user| user / 8 < len) {
+        bytes[HEADER_BYTES..].chunks_mut(len).for_each(|plane| plane[user / 8] &= !(0x80 >> (user % 8)));
+    }
+    bytes
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

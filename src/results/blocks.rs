@@ -16,7 +16,11 @@ fn name(block: BlockId) -> String {
 }
 
 impl Results {
-    fn block_key(&self, block: BlockId) -> String {
+    pub fn directory_key(&self) -> String {
+        self.key(DIRECTORY)
+    }
+
+    pub fn block_key(&self, block: BlockId) -> String {
         self.key(format_args!("{DIRECTORY}:{}", name(block)))
     }
 

@@ -11,7 +11,7 @@ use crate::model::error::{Error, Result};
 use crate::model::job::{Job, Template};
 use crate::store::Write;
 
-const META: &str = "meta";
+pub(super) const META: &str = "meta";
 const PLACES: &str = "places";
 const FORMAT: u32 = 1;
 

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod day;
+mod history;
 mod lease;
 mod ledger;
 mod meta;
@@ -33,16 +34,19 @@ const DAYS_A_READ: usize = 64;
 pub struct Results {
     store: Arc<dyn SummaryStore>,
     job: String,
+    /// Starts the name of each key.
+    scope: &'static str,
+    keeps_history: bool,
     since: Day,
 }
 
 impl Results {
     pub fn new(store: Arc<dyn SummaryStore>, job: &Job) -> Self {
-        Self { store, job: job.name.clone(), since: job.since }
+        Self { store, job: job.name.clone(), scope: "", keeps_history: job.history.is_some(), since: job.since }
     }
 
     pub fn key(&self, name: impl std::fmt::Display) -> String {
-        format!("bitcohort:{{{}}}:{name}", self.job)
+        format!("bitcohort:{{{}}}:{}{name}", self.job, self.scope)
     }
 
     fn hash(&self, name: &str) -> Result<Fields> {

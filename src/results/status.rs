@@ -21,6 +21,8 @@ pub struct JobStatus {
     pub gaps: Vec<Day>,
     /// Days that had lost keys or users when last due.
     pub shrunk: Vec<Day>,
+    /// The newest day in history, if the job keeps any.
+    pub history_through: Option<Day>,
     pub backfill_days_left: usize,
     pub lease: Option<Holder>,
     pub parts: Option<UnfinishedParts>,
@@ -38,6 +40,7 @@ impl Results {
             newest_day: days(Knowledge::Known).next_back().max(days(Knowledge::Shrunk).next_back()),
             gaps: days(Knowledge::Unknown).collect(),
             shrunk: days(Knowledge::Shrunk).collect(),
+            history_through: self.history_through()?,
             backfill_days_left: ledger.days_where(|record| record.redo.is_some()).count(),
             lease: self.holder()?,
             parts: self.unfinished_parts()?,

@@ -4,14 +4,24 @@
 
 use super::{Results, damaged};
 use crate::model::error::{Error, Result};
-use crate::store::{Guard, Transaction, USER_PAGE_BYTES, UserList, Write};
+use crate::store::{Fields, Guard, Transaction, USER_PAGE_BYTES, UserList, Write};
 
 const USERS: &str = "users";
 const PAGES: &str = "pages";
 const PAGES_A_READ: usize = 64;
 
 impl Results {
-    fn user_page_key(&self, page: usize) -> String {
+    pub fn user_page_count(&self) -> Result<usize> {
+        let count = self.hash(USERS)?.get(PAGES).map_or(Ok(0), |count| count.parse());
+        count.map_err(|_| damaged(&self.key(USERS), PAGES))
+    }
+
+    /// The hash that says how many pages there are, with its key.
+    pub fn user_list(&self, pages: usize) -> (String, Fields) {
+        (self.key(USERS), [(PAGES.into(), pages.to_string())].into())
+    }
+
+    pub fn user_page_key(&self, page: usize) -> String {
         self.key(format_args!("{USERS}:{page}"))
     }
 
@@ -29,8 +39,7 @@ impl Results {
 
 impl UserList for Results {
     fn user_pages(&self, first: usize, visit: &mut dyn FnMut(&str) -> bool) -> Result<()> {
-        let count = self.hash(USERS)?.get(PAGES).map_or(Ok(0), |count| count.parse());
-        let count: usize = count.map_err(|_| damaged(&self.key(USERS), PAGES))?;
+        let count = self.user_page_count()?;
         if count < first {
             return Err(self.users_lost());
         }

@@ -6,6 +6,7 @@ mod clock;
 mod coverage;
 mod due;
 mod ending;
+pub mod history;
 mod outcome;
 mod parts;
 mod preflight;
@@ -30,6 +31,7 @@ pub use self::clock::last_closed_day;
 pub use self::coverage::{Coverage, Knowledge};
 pub use self::due::Batch;
 pub use self::ending::{Ending, Endings};
+use self::history::{Journal, Live, Night, Sources};
 pub use self::outcome::Outcome;
 use self::preflight::Preflight;
 pub use self::preflight::{Estimate, discover};
@@ -44,6 +46,7 @@ use crate::model::error::{Error, Kind, Result, kind_of};
 use crate::model::job::Job;
 use crate::model::stop::Stop;
 use crate::results::{Attempt, Claim, Holder, Lease, Results, RunRecord};
+use crate::store::history::{Access, History};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Backfill {
@@ -94,6 +97,12 @@ impl Request {
         self.part.as_ref().map_or(name.into(), |part| format!("{name} --part {}", part.share))
     }
 
+    fn holder(&self, command: String) -> Holder {
+        let host = gethostname::gethostname().to_string_lossy().into_owned();
+        let yields = self.backfill.is_some() && self.part.is_none();
+        Holder { command, host, pid: std::process::id(), since: self.started.trunc_subsecs(0), yields }
+    }
+
     fn check_window(&self, job: &Job) -> Result<()> {
         match job.window {
             Some(window) if !self.anytime && !window.is_open(self.now + self.timer.elapsed(), job.timezone) => {
@@ -122,6 +131,15 @@ impl Context<'_> {
     pub fn estimate(&self, source: &mut dyn Source, request: &Request) -> Result<Estimate> {
         let last_closed = last_closed_day(self.job, source, request.now)?;
         let mut agenda = Agenda::read(self.job, self.results, request, last_closed, false)?;
+        let mut sources;
+        let source = match History::open(self.job, Access::Read, self.tuning, self.stop)? {
+            None => source,
+            Some(history) => {
+                let live = Live::Uncopied(history::wanted(self, &agenda, &history));
+                sources = Sources::new(self.job, source, history, live);
+                &mut sources
+            }
+        };
         if request.backfill.is_none() {
             agenda.due.extend(agenda.leftovers(self.job));
             agenda.due.sort_unstable();
@@ -139,9 +157,13 @@ impl Context<'_> {
         request.check_window(self.job)?;
         let (mut outcome, mut resuming) = (Outcome::default(), false);
         loop {
-            let mut lease = self.acquire(request, resuming)?;
-            let worked =
-                self.work(source, request, &mut lease, &mut outcome, resuming).map_err(|error| lease.explain(error));
+            let journal = Journal::over(self.results.store().clone());
+            let results =
+                &if self.job.history.is_some() { self.results.through(journal.clone()) } else { self.results.clone() };
+            let context = &Context { results, ..*self };
+            let mut lease = context.acquire(request, request.command(), resuming)?;
+            let night = Night { context, request, journal: &journal, resuming };
+            let worked = night.work(source, &mut lease, &mut outcome).map_err(|error| lease.explain(error));
             resuming = lease.is_wanted() && kind_of(&worked) == Some(Kind::LeaseHeld);
             let recorded = match &worked {
                 // A part that leaves the publishing to another is no run yet, and a run without its lease has no say.
@@ -166,16 +188,16 @@ impl Context<'_> {
         }
     }
 
-    fn acquire(&self, request: &Request, resuming: bool) -> Result<Lease> {
-        let yields = request.backfill.is_some() && request.part.is_none();
-        let host = gethostname::gethostname().to_string_lossy().into_owned();
-        let holder = Holder {
-            command: request.command(),
-            host,
-            pid: std::process::id(),
-            since: request.started.trunc_subsecs(0),
-            yields,
-        };
+    /// For a command that is no run, but must not meet one.
+    fn with_lease<T>(&self, request: &Request, command: &str, work: impl FnOnce(&Lease) -> Result<T>) -> Result<T> {
+        let lease = self.acquire(request, command.into(), false)?;
+        let worked = work(&lease);
+        let released = lease.release();
+        worked.and_then(|done| released.map(|()| done))
+    }
+
+    fn acquire(&self, request: &Request, command: String, resuming: bool) -> Result<Lease> {
+        let holder = request.holder(command);
         let part = request.part.as_ref().map(|part| (part.share, part.run_name(self.job, request)));
         let (claim, waiting) = (Claim { holder, part, lifetime: self.tuning.lease }, Instant::now());
         loop {
@@ -199,6 +221,14 @@ impl Context<'_> {
         }
     }
 
+    fn agenda(&self, source: &mut dyn Source, request: &Request, resuming: bool) -> Result<Agenda> {
+        if resuming {
+            request.check_window(self.job)?;
+        }
+        let last_closed = last_closed_day(self.job, source, request.now)?;
+        Agenda::read(self.job, self.results, request, last_closed, resuming)
+    }
+
     /// Says whether this process saw the run through.
     fn work(
         &self,
@@ -206,13 +236,8 @@ impl Context<'_> {
         request: &Request,
         lease: &mut Lease,
         outcome: &mut Outcome,
-        resuming: bool,
+        agenda: Agenda,
     ) -> Result<bool> {
-        if resuming {
-            request.check_window(self.job)?;
-        }
-        let last_closed = last_closed_day(self.job, source, request.now)?;
-        let agenda = Agenda::read(self.job, self.results, request, last_closed, resuming)?;
         let mut session =
             Session { context: self, request, source, lease, outcome, agenda, sighted: HashMap::default() };
         if let Some(part) = &request.part {

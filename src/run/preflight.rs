@@ -21,6 +21,8 @@ pub struct Estimate {
     pub batches: usize,
     pub keys: u64,
     pub bytes: u64,
+    /// As plain bitmaps. `keys` and `bytes` are those read from Redis.
+    pub bytes_from_history: u64,
     /// The due days that have no keys to count.
     pub missing_days: Vec<Day>,
 }
@@ -92,8 +94,13 @@ impl<'a> Preflight<'a> {
         coverage.note_keys(&mut self.sighted);
         let readable = coverage.readable();
         for (input, listing) in readable.iter().map(|input| (input, &coverage.listings[input])) {
-            self.estimate.keys += listing.keys;
-            self.estimate.bytes += listing.bytes();
+            match listing.copied {
+                None => {
+                    (self.estimate.keys, self.estimate.bytes) =
+                        (self.estimate.keys + listing.keys, self.estimate.bytes + listing.bytes())
+                }
+                Some(_) => self.estimate.bytes_from_history += listing.bytes(),
+            }
             if input.family == Family::Activity {
                 self.newest_key = self.newest_key.max(input.day.zip(listing.pieces.first().copied()));
             }

@@ -14,6 +14,9 @@ const DAY_SECONDS: i64 = 86_400;
 
 /// Each metric in words, with the days that keys must live for its figures to become final whole.
 pub fn lifetimes_needed(job: &Job) -> BTreeMap<String, i32> {
+    if job.history.is_some() {
+        return [("sealing a day in history".into(), i32::from(job.lookback_days) + 2)].into();
+    }
     // Any week has a week's end, and the longest runs of months end within four years.
     let month_ends = (0..48).map(|offset| {
         Unit::Month.period_from(Unit::Month.period_of(job.since, job.metrics.week_start).first, offset).last

@@ -50,7 +50,8 @@ impl<'a> Session<'a, '_> {
         self.source.keep_places();
         let preflight = Preflight::take(job, self.source, &agenda.ledger, &batches)?;
         preflight.warn_of_short_ttl(job, self.source, self.request.now)?;
-        self.outcome.bytes_expected = self.outcome.bytes_read + preflight.estimate.bytes / u64::from(share.parts());
+        self.outcome.bytes_expected = self.outcome.bytes_read
+            + (preflight.estimate.bytes + preflight.estimate.bytes_from_history) / u64::from(share.parts());
         self.sighted = preflight.sighted;
         // A rate is reckoned from the first report, so that must come before the first bytes.
         (self.context.progress)(self.outcome.bytes_read, self.outcome.bytes_expected);

@@ -11,6 +11,7 @@ mod example;
 mod explain;
 mod feed;
 mod formats;
+mod history;
 mod keys;
 mod losses;
 mod missing;

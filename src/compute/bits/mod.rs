@@ -2,12 +2,14 @@
 
 #![allow(unsafe_code)]
 
+mod mirror;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod portable;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
+pub use self::mirror::mirror;
 #[cfg(target_arch = "x86_64")]
 pub use self::x86::prefetch;
 

@@ -6,6 +6,7 @@ mod dimensions;
 mod endpoint;
 mod expressions;
 mod folder;
+mod history;
 mod ids;
 mod key_encoding;
 mod language;
@@ -30,6 +31,7 @@ pub use self::calendars::{Calendars, Cycle};
 pub use self::cron::Cron;
 pub use self::dimensions::{Breakdown, Dimension, MAX_VALUES, Value};
 pub use self::endpoint::{Endpoint, Secret};
+pub use self::history::{HistorySettings, Location};
 pub use self::ids::{MAX_ID_BYTES, check_calendar_id, check_mapped_id};
 pub use self::key_encoding::KeyEncoding;
 pub use self::language::{SHARD, quoted};
@@ -54,7 +56,7 @@ const MAX_FIGURES_A_DAY: usize = 100_000;
 
 #[rustfmt::skip]
 const SCHEMA: Schema = &[
-    ("", &["name", "since", "timezone", "lookback_days", "source", "summary", "metrics", "events", "cohorts", "dimensions", "segments", "schedule", "presence"]),
+    ("", &["name", "since", "timezone", "lookback_days", "source", "summary", "metrics", "events", "cohorts", "dimensions", "segments", "schedule", "presence", "history"]),
     ("source", &[
         "url", "cluster", "sentinel", "sentinel_user", "sentinel_password", "ca_file", "cert_file", "key_file",
         "key", "key_encoding", "shards", "missing_day", "missing_shard", "exclude", "max_read_rate",
@@ -63,6 +65,7 @@ const SCHEMA: Schema = &[
     ("summary", &["url", "cluster", "sentinel", "sentinel_user", "sentinel_password", "ca_file", "cert_file", "key_file"]),
     ("metrics", &metrics::KEYS),
     ("metrics.retention", &["cohorts", "day", "week", "month"]),
+    ("history", &["url", "keep_days"]),
     ("presence", &["key", "states", "bits"]),
     ("schedule", &["cron", "window"]),
 ];
@@ -100,6 +103,7 @@ pub struct Job {
     pub cron: Option<Cron>,
     pub window: Option<OffPeak>,
     pub presence: Option<PresenceSettings>,
+    pub history: Option<HistorySettings>,
 }
 
 impl Job {
@@ -135,11 +139,14 @@ impl Job {
         let cohorts = events(root, &source)?;
         source_table.optional("exclude", |field| source.check_companion(field))?;
         let schedule = root.table("schedule")?;
+        let lookback_days = root.optional("lookback_days", |field| field.number(0..=366))?.unwrap_or(2);
         let mut job = Self {
             name,
             since,
             timezone: root.optional("timezone", Field::parsed)?.unwrap_or(Zone::UTC),
-            lookback_days: root.optional("lookback_days", |field| field.number(0..=366))?.unwrap_or(2),
+            lookback_days,
+            history: root
+                .optional("history", |_| HistorySettings::read(&root.table("history")?, lookback_days, folder))?,
             summary: Endpoint::read(&root.table("summary")?, Some(&source.endpoint), folder)?,
             metrics: metrics::read(&root.table("metrics")?, &cohorts)?,
             dimensions: Vec::new(),

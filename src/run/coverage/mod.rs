@@ -12,7 +12,8 @@ use rustc_hash::FxHashMap;
 pub use self::expiry::DAYS_A_LOOK;
 use self::expiry::Lookout;
 use self::judge::{Keys, judge};
-use self::record::{most_held, set_most_held};
+pub(super) use self::record::most_held;
+use self::record::set_most_held;
 use super::due::{Batch, evidence};
 pub use crate::compute::source::Knowledge;
 use crate::compute::source::{Listing, Source};
@@ -55,6 +56,11 @@ impl<'a> Coverage<'a> {
             };
             let is_forced = input.day.map_or(is_batch_forced, |day| is_forced(ledger, day));
             let knowledge = match (input.family, judge(keys, most_held(job, ledger, *input), is_forced)) {
+                (Family::Exclude, _) if listing.copied > Some(Knowledge::Known) => Knowledge::Shrunk,
+                // With no copy, the ledger says whether the day was ever known.
+                _ if listing.copied.is_some_and(|copied| copied != Knowledge::Unknown) => {
+                    listing.copied.unwrap_or(Knowledge::Unknown)
+                }
                 (Family::Exclude, _) if coverage.lost_exclude_keys(ledger).is_empty() => Knowledge::Known,
                 (Family::Exclude, _) => Knowledge::Shrunk,
                 // What remains of activity still tells who came. Of anything else it would misplace them.
@@ -102,7 +108,11 @@ impl<'a> Coverage<'a> {
     fn quiet_inputs(&self, source: &mut dyn Source, ledger: &Ledger) -> Result<BTreeSet<Input>> {
         let (job, mut quiet, mut doubtful) = (self.job, BTreeSet::new(), BTreeMap::<_, Vec<_>>::new());
         let may_be_quiet = |input: &Input| input.family != Family::Activity || job.source.missing_day == Missing::Zero;
-        for (input, _) in self.listings.iter().filter(|(input, listing)| listing.keys == 0 && may_be_quiet(input)) {
+        for (input, _) in self
+            .listings
+            .iter()
+            .filter(|(input, listing)| listing.keys == 0 && listing.copied.is_none() && may_be_quiet(input))
+        {
             match (input.day, most_held(job, ledger, *input)) {
                 (Some(day), None) => doubtful.entry(input.family).or_default().push(day),
                 _ => _ = quiet.insert(*input),

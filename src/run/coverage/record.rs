@@ -14,7 +14,9 @@ impl Coverage<'_> {
             let now = Reading { keys: self.listings[&input].keys, users };
             let is_forced = input.day.is_none_or(|day| is_forced(ledger, day));
             let most = most_held(self.job, ledger, input);
-            if !is_forced && most.is_some_and(|most| now.has_shrunk_from(most)) {
+            // A copy was compared when it was made, and may have had users erased since.
+            let is_whole = is_forced || self.listings[&input].copied == Some(Knowledge::Known);
+            if !is_whole && most.is_some_and(|most| now.has_shrunk_from(most)) {
                 self.knowledge.insert(input, Knowledge::Shrunk);
                 continue;
             }

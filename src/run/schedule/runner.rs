@@ -11,6 +11,7 @@ use crate::model::error::{Error, Kind, Result};
 use crate::model::job::Job;
 use crate::model::stop::Stop;
 use crate::results;
+use crate::run::history::with_values_to_copy;
 use crate::run::open_source;
 use crate::run::{Context, Request};
 use crate::run::{Ending, Endings};
@@ -79,6 +80,7 @@ impl Runner {
 
     fn publish(&self, request: &Request) -> Result<()> {
         let Self { job, tuning, stop, .. } = self;
+        let job = &with_values_to_copy(job, tuning, stop)?;
         let (results, mut source) = (results::open(job, tuning, stop)?, open_source(job, 1, tuning, stop)?);
         let context = Context { job, results: &results, tuning, stop, progress: &|_, _| {} };
         context.run(&mut *source, request)?.completeness()

@@ -1,8 +1,11 @@
 //! `ids = "mapped"`: any id gets a dense number, once, and the number leads back to it.
 
+mod erase;
 mod layout;
 
-use self::layout::{FORMAT, Layout, PAGE, bucket_of};
+pub use self::erase::{erased_id, is_erased};
+pub use self::layout::PAGE;
+use self::layout::{FORMAT, Layout, bucket_of};
 use crate::model::error::{Error, Result};
 use crate::model::job::{Ids, MAX_ID_BYTES, SourceSettings, check_mapped_id};
 use crate::store::redis::{Client, Request};

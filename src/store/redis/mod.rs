@@ -25,7 +25,7 @@ mod wire;
 
 pub use self::client::Client;
 pub use self::keyspace::RedisKeys;
-pub use self::per_user::{CalendarSource, census};
+pub use self::per_user::{CalendarSource, Erasure, census};
 pub use self::pool::Pool;
 pub use self::replica::Freshness;
 pub use self::request::Request;

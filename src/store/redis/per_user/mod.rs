@@ -6,6 +6,7 @@
 mod bitmaps;
 mod cache;
 pub mod census;
+mod erasure;
 mod group;
 mod places;
 mod transpose;
@@ -20,6 +21,7 @@ use rustc_hash::FxHashMap;
 
 use self::bitmaps::Bitmaps;
 use self::cache::{BlockCache, GroupBlock};
+pub use self::erasure::Erasure;
 use self::group::{KeyGroup, Reader};
 use self::places::UserPlaces;
 use self::transpose::Columns;
@@ -63,6 +65,7 @@ pub struct CalendarSource {
     /// Whether anything but this process will rely on its places.
     places_matter: bool,
     keeps_places: bool,
+    reads_inputs_in_turn: bool,
     found: Findings,
     columns: Columns,
 }
@@ -84,8 +87,9 @@ impl CalendarSource {
             bitmaps: Bitmaps::new(KeyedSource::new(job, RedisKeys::new(client.sibling(), encoding))),
             reader: Reader::new(client, encoding, calendars.epoch),
             stop: stop.clone(),
-            places_matter: job.metrics.need_first_days() || readers > 1,
+            places_matter: job.metrics.need_first_days() || readers > 1 || job.history.is_some(),
             keeps_places: false,
+            reads_inputs_in_turn: false,
             found: Findings::default(),
             columns: Columns::default(),
         }
@@ -121,9 +125,6 @@ impl CalendarSource {
         }
         let Findings { places, groups, group_of, .. } = &mut self.found;
         let places = Arc::make_mut(places);
-        if groups.is_empty() {
-            *places = UserPlaces::read(&*self.list)?;
-        }
         let found = census::take(&mut self.reader.client, &self.job.source, &patterns, &mut places.names)?;
         let mut lengths = Vec::new();
         for ((pattern, users), is_calendar) in patterns.iter().zip(&found).zip(are_calendars) {
@@ -182,13 +183,23 @@ impl Source for CalendarSource {
         self.keeps_places = self.places_matter;
     }
 
+    fn will_reread(&mut self) {
+        self.reads_inputs_in_turn = true;
+    }
+
     fn places(&self) -> Option<Places> {
         let places = self.found.places.clone();
         Some(Box::new(move |shard, bit| Some(places.names.id(places.user(shard, bit.try_into().ok()?)?))))
     }
 
     fn discover(&mut self, inputs: &[Input]) -> Result<()> {
-        self.found = Findings::default();
+        self.found = Findings { will_reread: self.reads_inputs_in_turn, ..Findings::default() };
+        let mut places = UserPlaces::read(&*self.list)?;
+        // A copy of an ordinary bitmap has each bit at its id, where the user must then stay.
+        let is_plain = |input: Input| input.day.is_some() && !self.is_per_user(input);
+        let has_plain_days = self.job.named_families().any(|family| is_plain(self.job.input(family, self.job.since)));
+        places.opens_every_block = self.job.history.is_some() && has_plain_days;
+        self.found.places = Arc::new(places);
         self.search(inputs)
     }
 

@@ -57,6 +57,8 @@ fn bits_of(block: u32) -> Range<u32> {
 #[derive(Clone, Default)]
 pub struct UserPlaces {
     pub names: Names,
+    /// No more integers are listed, however sparse.
+    pub opens_every_block: bool,
     open_blocks: RoaringBitmap,
     /// By bit.
     listed: Vec<User>,
@@ -127,6 +129,15 @@ impl UserPlaces {
         }
     }
 
+    /// `None` for a user who is not listed, and whose id is no bit's offset.
+    pub fn place(&self, user: User) -> Option<(u64, u32)> {
+        match (self.listed_bit(user), user) {
+            (Some(bit), _) => Some((LISTED, bit)),
+            (None, User::Number(number)) if number / BLOCK_USERS < DIRECT_BLOCKS => Some((DIRECT, number)),
+            (None, _) => None,
+        }
+    }
+
     fn has_place(&self, user: User) -> bool {
         matches!(user, User::Number(number) if self.open_blocks.contains(number / BLOCK_USERS))
             || self.listed_bit(user).is_some()
@@ -138,7 +149,9 @@ impl UserPlaces {
             numbers: found.iter().map(|users| &users.numbers).union(),
             names: found.iter().map(|users| &users.names).union(),
         };
-        let dense: Vec<_> = (0..DIRECT_BLOCKS).filter(|block| is_dense(&waiting.numbers, *block)).collect();
+        let has_users = |block| waiting.numbers.range_cardinality(bits_of(block)) > 0;
+        let opens = |block| is_dense(&waiting.numbers, block) || self.opens_every_block && has_users(block);
+        let dense: Vec<_> = (0..DIRECT_BLOCKS).filter(|block| opens(*block)).collect();
         loop {
             let closed = dense.iter().filter(|block| !self.open_blocks.contains(**block));
             let page: String = closed.map(|block| format!(":{block}\n")).collect();

@@ -1,0 +1,98 @@
+//! The `[history]` table: where copies of the bitmaps are kept, and for how long.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use super::table::{Checked, Field, Table};
+use crate::model::calendar::Day;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Location {
+    Folder(PathBuf),
+    S3 { bucket: String, prefix: String },
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Folder(path) => path.display().fmt(f),
+            Self::S3 { bucket, prefix } => write!(f, "s3://{bucket}/{prefix}"),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct HistorySettings {
+    pub location: Location,
+    /// `None` is for ever.
+    pub keep_days: Option<u16>,
+}
+
+impl HistorySettings {
+    pub(super) fn read(table: &Table, lookback_days: u16, folder: &Path) -> Checked<Self> {
+        Ok(Self {
+            location: location(&table.required("url", "\"history\"")?, folder)?,
+            // A day must stay until it is sealed.
+            keep_days: table.optional("keep_days", |field| field.number(lookback_days + 1..=u16::MAX))?,
+        })
+    }
+
+    pub fn oldest_kept(&self, last_closed: Day) -> Day {
+        self.keep_days.map_or(Day::MIN, |days| Day::MIN.max(last_closed - i32::from(days) + 1))
+    }
+}
+
+fn location(field: &Field, folder: &Path) -> Checked<Location> {
+    let url = field.text()?.trim();
+    if url.is_empty() || url.starts_with('~') || url.contains("${") {
+        return Err(field.complaint("takes a folder or s3://bucket/prefix, written out: ~ and ${...} are not expanded"));
+    }
+    let Some((scheme, rest)) = url.split_once("://") else { return Ok(Location::Folder(folder.join(url))) };
+    match scheme.to_ascii_lowercase().as_str() {
+        "file" => Ok(Location::Folder(folder.join(rest))),
+        "s3" if rest.contains('@') => {
+            Err(field.complaint("cannot hold keys: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"))
+        }
+        "s3" => {
+            let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
+            if bucket.is_empty() || !bucket.bytes().all(|c| c.is_ascii_alphanumeric() || b"-._".contains(&c)) {
+                return Err(
+                    field.complaint("needs a bucket's name after s3://. A server's address goes in AWS_ENDPOINT")
+                );
+            }
+            Ok(Location::S3 { bucket: bucket.into(), prefix: prefix.trim_matches('/').into() })
+        }
+        _ => {
+            Err(field
+                .complaint("takes a folder or s3://bucket/prefix. Another S3 server's address goes in AWS_ENDPOINT"))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::model::job::Job;
+
+    fn read(table: &str) -> String {
+        let text = format!("name = 'a'\nsince = 2025-01-01\nsource.key = '{{date}}'\n[history]\n{table}");
+        Job::parse(&text, "jobs".as_ref())
+            .map_or_else(|it| it.to_string(), |job| job.history.unwrap().location.to_string())
+    }
+
+    #[test]
+    fn a_url_is_a_folder_or_a_bucket_and_mistakes_are_named() {
+        for (table, expected) in [
+            ("url = 'copies'", "jobs/copies"),
+            ("url = 'file:///var/copies'", "/var/copies"),
+            ("url = ' S3://data/a/b/ '", "s3://data/a/b"),
+            ("url = 's3://host:9000/data'", "AWS_ENDPOINT"),
+            ("url = 'https://data.example.com'", "AWS_ENDPOINT"),
+            ("url = 's3://id:secret@data'", "cannot hold keys"),
+            ("url = '~/copies'", "not expanded"),
+            ("keep_days = 9", "history.url is required"),
+            ("url = 'a'\nkeep_days = 2", "from 3 to"),
+        ] {
+            assert!(read(table).contains(expected), "{table}: {}", read(table));
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! The catalog names all that history holds. Each change writes a new one, last, and the highest counts.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::objects::Objects;
+use super::pack::{self, Extent};
+use crate::model::calendar::{Day, Span};
+use crate::model::error::{Error, Result};
+
+pub const FOLDER: &str = "catalog";
+const FORMAT: u32 = 1;
+/// Nothing could be found without it, so it is stored twice.
+const TWINS: [&str; 2] = ["a", "b"];
+/// A writer may replace the catalog between a reader's listing and its read.
+const ATTEMPTS: usize = 4;
+
+/// A JSON record, with every pack that it needs.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    pub record: Extent,
+    pub packs: BTreeSet<String>,
+}
+
+/// How far a family's keys have been gone through.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Progress {
+    pub templates: String,
+    /// The dimension and value that it stands for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value: Option<(String, String)>,
+    /// The days that a nightly run need not look for again.
+    pub sealed: Option<Span>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Catalog {
+    format: u32,
+    pub job: String,
+    /// By their places in the job file.
+    pub families: BTreeMap<String, Progress>,
+    pub days: BTreeMap<Day, Entry>,
+    pub undated: Option<Entry>,
+    /// Groups of the keys that only Redis has.
+    pub records: BTreeMap<String, Entry>,
+    /// Of the figures in `records`.
+    pub revision: Option<String>,
+    /// How many of the id map's numbers are in `records`.
+    pub mapped_ids: u64,
+    /// How many pages of the list of users are in `records`.
+    pub user_pages: u64,
+    pub forgotten: Option<Entry>,
+    /// The divided run that has its copies, and has yet to publish.
+    pub copied_for: Option<String>,
+}
+
+/// Orders catalogs. Each writer has a generation above that of any before it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version {
+    pub generation: u64,
+    /// 0 for the claim with which a generation begins.
+    pub commit: u64,
+}
+
+impl Version {
+    /// From a name in the catalog's folder.
+    pub fn of(name: &str) -> Option<Self> {
+        let mut numbers = name.split(['-', '.']).map(str::parse);
+        Some(Self { generation: numbers.next()?.ok()?, commit: numbers.next()?.ok()? })
+    }
+
+    pub fn name(self, rest: &str) -> String {
+        format!("{FOLDER}/{:010}-{:06}.{rest}", self.generation, self.commit)
+    }
+}
+
+/// What is in the catalog's folder.
+pub struct Found {
+    pub catalog: Catalog,
+    /// `None` before the first commit.
+    pub version: Option<Version>,
+    pub names: Vec<String>,
+}
+
+impl Found {
+    pub fn read(objects: &Objects, job: &str) -> Result<Self> {
+        let location = &objects.location;
+        for _ in 0..ATTEMPTS {
+            let mut names = objects.list(FOLDER)?;
+            names.retain(|name| Version::of(name).is_some());
+            let version = names.iter().filter_map(|name| Version::of(name)).filter(|it| it.commit > 0).max();
+            if version.is_none() {
+                // A new history commits an empty catalog before its first pack.
+                if objects.list(pack::FOLDER)?.is_empty() {
+                    let catalog = Catalog { format: FORMAT, job: job.into(), ..Catalog::default() };
+                    return Ok(Self { catalog, version, names });
+                }
+                continue;
+            }
+            for name in names.iter().filter(|name| Version::of(name) == version) {
+                if let Some(bytes) = read_intact(objects, name)? {
+                    return Ok(Self { catalog: Catalog::parse(&bytes, objects, job)?, version, names });
+                }
+            }
+        }
+        Err(Error::invalid(format!(
+            "both copies of the newest catalog of the history at {location} are damaged or missing. Restore its \
+             {FOLDER}/ folder from a backup, or point history.url at an empty place"
+        )))
+    }
+
+    /// Whether a writer has been at work since the last one that finished.
+    pub fn has_leftovers(&self) -> bool {
+        self.names.iter().any(|name| Version::of(name) != self.version)
+    }
+
+    pub fn lacks_a_twin(&self, objects: &Objects) -> Result<bool> {
+        let twins = self.names.iter().filter(|name| Version::of(name) == self.version);
+        let twins: Vec<_> = twins.map(|name| read_intact(objects, name)).collect::<Result<_>>()?;
+        Ok(self.version.is_some() && twins.iter().flatten().count() < TWINS.len())
+    }
+}
+
+/// The checksum is in the name, which leaves the object plain JSON.
+fn read_intact(objects: &Objects, name: &str) -> Result<Option<Vec<u8>>> {
+    Ok(objects.get(&format!("{FOLDER}/{name}"))?.filter(|bytes| name.contains(&format!(".{}.", checksum(bytes)))))
+}
+
+fn checksum(bytes: &[u8]) -> String {
+    format!("{:08x}", crc32fast::hash(bytes))
+}
+
+impl Catalog {
+    fn parse(bytes: &[u8], objects: &Objects, job: &str) -> Result<Self> {
+        let location = &objects.location;
+        let catalog = serde_json::from_slice::<Self>(bytes).ok().filter(|catalog| catalog.format == FORMAT);
+        let catalog = catalog.ok_or_else(|| {
+            Error::invalid(format!("the history at {location} is in a format that needs a newer bitcohort"))
+        })?;
+        if catalog.job != job {
+            return Err(Error::invalid(format!(
+                "the history at {location} belongs to the job {:?}. Give {job:?} a history.url of its own",
+                catalog.job
+            )));
+        }
+        Ok(catalog)
+    }
+
+    pub(super) fn write(&self, objects: &Objects, version: Version) -> Result<()> {
+        let bytes = super::to_json(self);
+        let put = |twin| objects.start_put(&version.name(&format!("{}.{twin}.json", checksum(&bytes))), bytes.clone());
+        TWINS.map(put).into_iter().try_for_each(|upload| objects.finish(upload))
+    }
+
+    /// The record of a day's bitmaps, or of the undated ones.
+    pub fn entry(&self, day: Option<Day>) -> Option<&Entry> {
+        day.map_or(self.undated.as_ref(), |day| self.days.get(&day))
+    }
+
+    pub(super) fn packs(&self) -> BTreeSet<String> {
+        let entries = self.days.values().chain(self.records.values()).chain(&self.undated).chain(&self.forgotten);
+        entries.flat_map(|entry| &entry.packs).cloned().collect()
+    }
+}

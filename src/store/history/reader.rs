@@ -1,0 +1,166 @@
+//! Reads one bitmap's blocks, and checks each before it is used.
+
+use std::time::Duration;
+
+use super::bitmap::{Blocks, Index};
+use super::block::{self, PLAIN_BYTES};
+use super::objects::Objects;
+use super::pack::Extent;
+use crate::compute::bits::has_bit;
+use crate::compute::source::{Listing, Piece, Slice, Source};
+use crate::model::error::{Error, Result};
+use crate::model::job::Input;
+
+/// One read takes in at most this much, unless it reads ahead, so that it is decoded from the cache.
+const READ_BYTES: u64 = 256 << 10;
+const CHECK_BYTES: u64 = 2 << 20;
+
+struct Block {
+    shard: u64,
+    number: u64,
+    /// In the pack.
+    start: u64,
+    end: u64,
+    crc32: u32,
+}
+
+pub struct Reader {
+    objects: Objects,
+    pub(super) index: Extent,
+    pub pieces: Vec<Piece>,
+    blocks: Vec<Block>,
+    window: Window,
+}
+
+/// Bytes of the pack that were read last.
+#[derive(Default)]
+struct Window {
+    start: u64,
+    bytes: Vec<u8>,
+    /// The block among them that was checked last.
+    checked: Option<usize>,
+}
+
+impl Reader {
+    /// `None` if the index is damaged or missing.
+    pub(super) fn open(objects: &Objects, stored: &Blocks) -> Result<Option<Self>> {
+        let Some(Index { shards, blocks }) = objects.read_json(&stored.index)? else { return Ok(None) };
+        let mut end = stored.offset;
+        let block = |(shard, number, bytes, crc32): (u64, u32, u32, u32)| {
+            end += u64::from(bytes);
+            Block { shard, number: number.into(), start: end - u64::from(bytes), end, crc32 }
+        };
+        Ok(Some(Self {
+            objects: objects.clone(),
+            index: stored.index.clone(),
+            pieces: shards.into_iter().map(|(shard, len)| Piece { shard, variant: 0, len }).collect(),
+            blocks: blocks.into_iter().map(block).collect(),
+            window: Window::default(),
+        }))
+    }
+
+    /// The first block that ends after a shard's first `bytes`.
+    fn block_at(&self, shard: u64, bytes: u64) -> usize {
+        self.blocks.partition_point(|block| (block.shard, block.number) < (shard, bytes / PLAIN_BYTES as u64))
+    }
+
+    fn block_after(&self, slice: &Slice) -> usize {
+        self.block_at(slice.piece.shard, slice.offset + (slice.len + PLAIN_BYTES - 1) as u64)
+    }
+
+    /// The bytes of each slice, or `None` if any is damaged. `ahead` is how much to ask for at once, whether or
+    /// not these slices need it. `spare` is a buffer that is in this thread's cache.
+    pub(super) fn slices(
+        &mut self,
+        slices: &[&Slice],
+        ahead: u64,
+        spare: &mut Vec<u8>,
+    ) -> Result<Option<Vec<Vec<u8>>>> {
+        let Some(last) = slices.last() else { return Ok(Some(Vec::new())) };
+        let needed_end = self.block_after(last).checked_sub(1).map_or(0, |at| self.blocks[at].end);
+        let borrows = ahead == 0 && self.window.bytes.is_empty();
+        if borrows {
+            self.window = Window { start: u64::MAX, bytes: std::mem::take(spare), checked: None };
+        }
+        let mut chunks = Vec::with_capacity(slices.len());
+        for slice in slices {
+            let blocks = self.block_at(slice.piece.shard, slice.offset)..self.block_after(slice);
+            let mut chunk = Vec::with_capacity(if blocks.is_empty() { 0 } else { slice.len });
+            for at in blocks {
+                let start = self.blocks[at].start;
+                let block = self.block(at, needed_end.min(start + READ_BYTES).max(start + ahead))?;
+                if block.and_then(|block| block::decode(block, slice.offset, slice.len, &mut chunk)).is_none() {
+                    return Ok(None);
+                }
+            }
+            chunks.push(chunk);
+        }
+        // Where tiles are smaller than blocks, the next call goes on in the same block.
+        let end = last.offset + last.len as u64;
+        if ahead == 0 && (end == last.piece.len || end.is_multiple_of(PLAIN_BYTES as u64)) {
+            *spare = std::mem::take(&mut self.window).bytes;
+        }
+        Ok(Some(chunks))
+    }
+
+    /// A block, if it is intact. If it must be read, so are the whole blocks after it that end by `until`.
+    fn block(&mut self, at: usize, until: u64) -> Result<Option<&[u8]>> {
+        let (Block { start, end, crc32, .. }, window) = (&self.blocks[at], &mut self.window);
+        if *start < window.start || *end > window.start + window.bytes.len() as u64 {
+            let last = self.blocks.partition_point(|block| block.end <= until).saturating_sub(1).max(at);
+            (window.start, window.checked) = (*start, None);
+            self.objects.read_pack(&self.index.pack, *start..self.blocks[last].end, &mut window.bytes)?;
+        }
+        let bytes = window.bytes.get((start - window.start) as usize..(end - window.start) as usize);
+        let bytes = bytes.filter(|bytes| window.checked == Some(at) || crc32fast::hash(bytes) == *crc32);
+        window.checked = bytes.map(|_| at);
+        Ok(bytes)
+    }
+
+    /// Reads every block.
+    pub fn is_intact(&mut self) -> Result<bool> {
+        let mut is_intact = true;
+        for at in 0..self.blocks.len() {
+            is_intact = is_intact && self.block(at, self.blocks[at].start + CHECK_BYTES)?.is_some();
+        }
+        self.window = Window::default();
+        Ok(is_intact)
+    }
+
+    /// Which of these shards and bits, in ascending order, are set. `None` if that cannot be read.
+    pub fn members(&mut self, seats: &[(u64, u32)]) -> Result<Option<Vec<(u64, u32)>>> {
+        let mut members = Vec::new();
+        for &(shard, bit) in seats {
+            let (offset, mut byte) = (u64::from(bit / 8), Vec::new());
+            let at = self.block_at(shard, offset);
+            if self.blocks.get(at).is_some_and(|block| block.shard == shard) {
+                if self.block(at, 0)?.and_then(|block| block::decode(block, offset, 1, &mut byte)).is_none() {
+                    return Ok(None);
+                }
+                members.extend(has_bit(&byte, bit as usize % 8).then_some((shard, bit)));
+            }
+        }
+        Ok(Some(members))
+    }
+}
+
+/// A source of one bitmap, whatever input is asked for, so that a copy can be copied.
+impl Source for Reader {
+    fn discover(&mut self, _: &[Input]) -> Result<()> {
+        Ok(())
+    }
+
+    fn survey(&mut self, inputs: &[Input]) -> Result<Vec<Listing>> {
+        let listing = Listing { pieces: self.pieces.clone(), ..Default::default() };
+        Ok(vec![listing; inputs.len()])
+    }
+
+    fn read(&mut self, slices: &[Slice]) -> Result<Vec<Vec<u8>>> {
+        let chunks = self.slices(&Vec::from_iter(slices), CHECK_BYTES, &mut Vec::new())?;
+        chunks.ok_or_else(|| Error::source_changed(format!("the pack {} is damaged", self.index.pack)))
+    }
+
+    fn time_to_live(&mut self, _: Input, _: Piece) -> Result<Option<Duration>> {
+        Ok(None)
+    }
+}

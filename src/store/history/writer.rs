@@ -1,0 +1,165 @@
+//! Changes history. No object is ever replaced, so nothing rests on conditional puts.
+//!
+//! A writer first claims a generation above any that it can list, and then shows that it still has the lease.
+//! Whoever has the lease later sees that claim, so a writer that was paused past its lease can add only
+//! catalogs that lose. It deletes nothing until it has shown, after writing a catalog, that it still had the
+//! lease: every later writer then starts from that catalog, and never needs what it leaves out.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use serde::Serialize;
+
+use super::catalog::{self, Catalog, Entry, Found, Version};
+use super::objects::{Objects, Upload};
+use super::pack::{self, Extent, OBJECT_BYTES};
+use super::{History, to_json};
+use crate::model::error::Result;
+
+/// With the one being filled, these are all the objects in memory.
+const UPLOADS: usize = 4;
+
+/// Succeeds only if the caller has had the lease without a break.
+pub type Fence<'a> = &'a dyn Fn() -> Result<()>;
+
+pub struct Writer<'a> {
+    pub(super) objects: Objects,
+    /// As it will be committed.
+    pub catalog: Catalog,
+    fence: Fence<'a>,
+    version: Version,
+    /// Those that were needed when this writer began, and those that it has made.
+    packs: BTreeSet<String>,
+    uploads: VecDeque<Upload>,
+    /// Whether `finish` looks at every object, and not only at those that this writer has dropped.
+    pub sweeps: bool,
+}
+
+/// A pack that is being written.
+pub struct Pack {
+    pub(super) name: String,
+    pub(super) len: u64,
+    unsent: Vec<u8>,
+}
+
+impl History {
+    /// The caller has the lease. This also takes up the newest catalog.
+    pub fn writer<'a>(&mut self, fence: Fence<'a>) -> Result<Writer<'a>> {
+        self.reload()?;
+        let found = &self.found;
+        let newest = found.names.iter().filter_map(|name| Version::of(name)).max().unwrap_or_default();
+        let mut writer = Writer {
+            objects: self.objects.clone(),
+            fence,
+            version: Version { generation: newest.generation + 1, commit: 0 },
+            packs: found.catalog.packs(),
+            uploads: VecDeque::new(),
+            sweeps: found.has_leftovers(),
+            catalog: found.catalog.clone(),
+        };
+        writer.claim()?;
+        fence()?;
+        if found.version.is_none() {
+            writer.commit()?;
+        }
+        Ok(writer)
+    }
+}
+
+impl Writer<'_> {
+    /// Until it is removed, the claim also tells the next writer to look for leftovers.
+    pub fn claim(&self) -> Result<()> {
+        self.objects.put(&Version { commit: 0, ..self.version }.name("claim"), Vec::new())
+    }
+
+    pub fn pack(&mut self, label: &str) -> Pack {
+        let name = format!("{:010}/{label}-{}", self.version.generation, self.packs.len());
+        self.packs.insert(name.clone());
+        Pack { name, len: 0, unsent: Vec::new() }
+    }
+
+    pub(super) fn append(&mut self, pack: &mut Pack, mut bytes: &[u8]) -> Result<()> {
+        while !bytes.is_empty() {
+            let (now, later) = bytes.split_at(bytes.len().min(OBJECT_BYTES as usize - pack.unsent.len()));
+            // Pages that are never touched cost nothing, and growing would copy.
+            pack.unsent.reserve_exact(OBJECT_BYTES as usize - pack.unsent.len());
+            pack.unsent.extend_from_slice(now);
+            (pack.len, bytes) = (pack.len + now.len() as u64, later);
+            if pack.len.is_multiple_of(OBJECT_BYTES) {
+                self.send(pack)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn add(&mut self, pack: &mut Pack, bytes: &[u8]) -> Result<Extent> {
+        let extent = Extent {
+            pack: pack.name.clone(),
+            offset: pack.len,
+            bytes: bytes.len() as u64,
+            crc32: crc32fast::hash(bytes),
+        };
+        self.append(pack, bytes).map(|()| extent)
+    }
+
+    /// Ends a pack with a record, which may also refer to `others`.
+    pub fn close<'b>(
+        &mut self,
+        mut pack: Pack,
+        record: &impl Serialize,
+        others: impl IntoIterator<Item = &'b Extent>,
+    ) -> Result<Entry> {
+        let record = self.add(&mut pack, &to_json(record))?;
+        self.send(&mut pack)?;
+        Ok(Entry { record, packs: others.into_iter().map(|extent| extent.pack.clone()).chain([pack.name]).collect() })
+    }
+
+    fn send(&mut self, pack: &mut Pack) -> Result<()> {
+        if !pack.unsent.is_empty() {
+            self.wait_for_uploads(UPLOADS - 1)?;
+            let name = pack::object_name(&pack.name, (pack.len - 1) / OBJECT_BYTES);
+            self.uploads.push_back(self.objects.start_put(&name, std::mem::take(&mut pack.unsent)));
+        }
+        Ok(())
+    }
+
+    fn wait_for_uploads(&mut self, left: usize) -> Result<()> {
+        let done = self.uploads.len().saturating_sub(left);
+        self.uploads.drain(..done).try_for_each(|upload| self.objects.finish(upload))
+    }
+
+    /// Once this succeeds, what the catalog names is durable, and every later writer builds on it.
+    pub fn commit(&mut self) -> Result<()> {
+        self.wait_for_uploads(0)?;
+        self.version.commit += 1;
+        self.catalog.write(&self.objects, self.version)?;
+        (self.fence)()
+    }
+
+    /// Commits, and deletes what is no longer needed.
+    pub fn finish(mut self, history: &mut History) -> Result<()> {
+        self.commit()?;
+        let (needed, own) = (self.catalog.packs(), self.version);
+        let generation = |name: &str| name.split_once('/').and_then(|(number, _)| number.parse::<u64>().ok());
+        let is_over = |name: &str| generation(name).is_some_and(|generation| generation <= own.generation);
+        let is_older = |name: &str| Version::of(name).is_some_and(|version| version < own);
+        let mut names = Vec::new();
+        if self.sweeps {
+            self.objects.clear_unfinished_puts(pack::FOLDER, &is_over);
+            self.objects.clear_unfinished_puts(catalog::FOLDER, &is_older);
+            names = self.objects.list(pack::FOLDER)?;
+        } else {
+            for number in BTreeSet::from_iter(self.packs.difference(&needed).filter_map(|pack| generation(pack))) {
+                let listed = self.objects.list(&format!("{}/{number:010}", pack::FOLDER))?;
+                names.extend(listed.into_iter().map(|name| format!("{number:010}/{name}")));
+            }
+        }
+        names.retain(|name| is_over(name) && name.rsplit_once('.').is_some_and(|(pack, _)| !needed.contains(pack)));
+        self.objects.delete(names.iter().map(|name| format!("{}/{name}", pack::FOLDER)))?;
+
+        let (older, names): (Vec<_>, _) =
+            self.objects.list(catalog::FOLDER)?.into_iter().partition(|name| is_older(name));
+        self.objects.delete(older.iter().map(|name| format!("{}/{name}", catalog::FOLDER)))?;
+        history.found = Found { catalog: self.catalog, version: Some(own), names }.into();
+        Ok(())
+    }
+}

@@ -1,0 +1,91 @@
+//! Night after night, over keys that live four days.
+
+use chrono::Days;
+
+use super::{append, files, history, over, with_history};
+use crate::oracle::{Metrics, Segment, World};
+use crate::support::{Activity, Layout, Server, days};
+
+#[test]
+fn a_hundred_nights_give_every_figure_as_if_no_key_had_expired() {
+    let server = Server::start();
+    let mut world = World::random(5, "2025-01-01", 100, 120);
+    world.metrics = Metrics { cohorts: world.metrics.cohorts.clone(), ..Metrics::default() };
+    let job = with_history(world.install(&server, Layout::Unsharded));
+    server.delete("*:2025-*");
+    let Segment::Dated(ios) = &world.segments["ios"] else { unreachable!() };
+    let families = [("active", &world.activity), ("ios", ios), ("signup", &world.cohorts["signup"])];
+
+    for night in days(world.since, world.last_day()) {
+        for ((name, daily), age) in families.into_iter().flat_map(|family| (0..=3).map(move |age| (family, age))) {
+            let day = night - Days::new(age);
+            // Some users arrive late, within the lookback.
+            let Some(users) = daily.get(&day).map(|users| users.iter().filter(|user| *user % 10 <= 7 + age)) else {
+                continue;
+            };
+            Layout::Unsharded.write(&server, &format!("{name}:{day}"), &users.copied().collect());
+            server.exec(&format!("EXPIRE {name}:{day} {}", (3 * 86_400u64).saturating_sub(age * 86_400 + 9000)));
+        }
+        job.run_through(&night.to_string()).success().never_shows("WARN");
+    }
+    let (last, is_final) = (world.last_day().to_string(), |row: &crate::support::Row| row.status == "final");
+    job.figures().filter(is_final).assert_same(&world.figures(world.last_day()).filter(is_final));
+
+    job.edit("rolling = [7, 28, 30]", "rolling = [7, 28, 30, 90]");
+    world.metrics.rolling.push(90);
+    job.backfill_through(&last, &["--from", "2025-01-01"]).success();
+    job.figures().filter(is_final).assert_same(&world.figures(world.last_day()).filter(is_final));
+
+    let report = || ["table", "json"].map(|format| job.command("report", &["--format", format]).run().success().stdout);
+    let before = report();
+    server.exec("FLUSHALL");
+    history(&job, "restore", &[]).run().success();
+    assert!(report() == before);
+    history(&job, "verify", &[]).run().success();
+    // One for each day, the undated bitmaps, each month's figures, first days, the records, and two catalogs.
+    assert_eq!(files(&job.folder().join("history")).len(), 100 + 1 + 4 + 1 + 1 + 2);
+}
+
+#[test]
+fn a_night_reads_only_the_keys_of_days_that_are_not_sealed() {
+    let (server, job) = over(&[&[1u64, 2][..]; 30]);
+    job.run_through("2025-01-29").success().says("history is whole from 2025-01-01");
+    server.exec("CONFIG RESETSTAT");
+    job.run_through("2025-01-30").success().never_shows("is whole from");
+    assert_eq!(server.calls("strlen"), 3);
+    let estimate = job.command("run", &["--dry-run", "--format", "json", "--now", "2025-01-31T03:00:00Z"]).run();
+    assert_eq!(estimate.success().json()["keys"], 2);
+}
+
+#[test]
+fn a_job_turns_history_on_late_and_adds_a_segment_later_still() {
+    let (server, job) = crate::support::Job::over(&[&[1u64, 2, 3][..]; 12], super::FEW_METRICS);
+    job.run_through("2025-01-08").success();
+    server.delete("active:2025-01-0[1-4]");
+    append(&job, super::HISTORY);
+    job.run_through("2025-01-09").success().says("history is whole from 2025-01-05");
+    server.delete("active:2025-01-0[5-7]");
+
+    Activity::of("2025-01-01", &[&[1u64, 2][..]; 12]).write_as(&server, "ios:{date}", Layout::Unsharded);
+    append(&job, "[segments]\nios = 'ios:{date}'\n");
+    job.run_through("2025-01-10").success();
+    server.delete("ios:2025-01-0[1-8]");
+    job.backfill_through("2025-01-10", &["--from", "2025-01-05"]).success();
+    job.figures().assert(&[
+        "active 3d 2025-01-05: 3",
+        "active 3d 2025-01-05 @ios: 2 partial",
+        "active 3d 2025-01-07 @ios: 2",
+    ]);
+}
+
+#[test]
+fn days_older_than_keep_days_are_counted_from_their_keys_and_dropped_from_history() {
+    let (_server, job) = over(&[&[1u64, 2][..]; 9]);
+    append(&job, "keep_days = 4\n");
+    job.run_through("2025-01-07").success();
+    job.run_through("2025-01-09").success();
+    job.figures().assert(&["active day 2025-01-01: 2", "active 3d 2025-01-05: 2"]);
+    assert_eq!(super::held(&job)[..2], ["01-06 source.key 2", "01-07 source.key 2"]);
+    let objects = format!("{:?}", files(&job.folder().join("history")));
+    assert!(objects.contains("2025-01-06") && !objects.contains("2025-01-05"), "{objects}");
+}
