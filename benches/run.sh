@@ -8,6 +8,8 @@ need_redis
 newest=$(server_from_conda redis-server=8.8)
 valkey=$(server_from_conda valkey-server)
 from_pypi duckdb-cli || missing duckdb
+from_pypi chdb || missing chdb
+export BITCOHORT_TEST_PYTHON=$tools/python/bin/python
 # The program itself, and not the Python script that starts it.
 PATH=$("$tools/python/bin/python" -c 'import duckdb_cli; print(duckdb_cli.__path__[0])'):$PATH
 

@@ -9,6 +9,7 @@ mod check_ins;
 mod counting;
 mod event_log;
 mod feed;
+mod questions;
 
 use clap::Parser;
 
@@ -24,6 +25,8 @@ const WORKLOADS: &[Workload] = &[
     ("shards", counting::shards),
     ("history", counting::history),
     ("billion", counting::billion),
+    ("questions", questions::against_clickhouse),
+    ("questions-billion", questions::billion),
     ("check-ins", check_ins::run),
     ("import", event_log::import),
     ("analyze", event_log::analyze),
