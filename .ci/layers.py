@@ -9,6 +9,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from pathlib import Path
 
 Name = tuple[str, ...]
@@ -107,7 +108,7 @@ def faults(sources: dict[Name, str]) -> list[str]:
             return found
         except CycleError as error:
             circle: list[Name] = error.args[1][::-1]
-            steps = [reaches[a].pop(b) for a, b in zip(circle, circle[1:])]
+            steps = [reaches[a].pop(b) for a, b in pairwise(circle)]
             found.append("a circle: " + "; ".join(sorted(steps)))
 
 

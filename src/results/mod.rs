@@ -93,6 +93,3 @@ fn from_json<T: serde::de::DeserializeOwned>(key: &str, field: &str, text: &str)
 fn to_json(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).expect("stored records are plain data")
 }
-
-#[cfg(test)]
-mod fuzz;

@@ -6,6 +6,8 @@ mod clock;
 mod coverage;
 mod due;
 mod ending;
+#[cfg(test)]
+mod fuzz;
 pub mod history;
 mod outcome;
 mod parts;

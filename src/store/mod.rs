@@ -1,5 +1,6 @@
 //! What a run needs from the outside: bitmaps to read, and a place for its results.
 
+pub mod erased;
 pub mod history;
 pub mod id_map;
 mod keyed;

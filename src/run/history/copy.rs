@@ -239,7 +239,7 @@ impl Copier<'_> {
             left_out: &self.forgotten.left_out_of(input.day),
             watched: &self
                 .forgotten
-                .seats(|user| !user.is_back && input.family == Family::Activity && input.day > Some(user.through)),
+                .places(|user| !user.is_back && input.family == Family::Activity && input.day > Some(user.through)),
             kernel: tuning.kernel,
             read_rate: job.source.max_read_rate,
         };

@@ -8,8 +8,9 @@ use crate::model::error::{Error, Result};
 use crate::model::job::Job;
 use crate::model::stop::Stop;
 use crate::results::Results;
+use crate::store::erased::is_erased;
 use crate::store::history::{Group, History, PAGES_A_GROUP, Writer, group_of};
-use crate::store::id_map::{IdMap, PAGE, is_erased};
+use crate::store::id_map::{IdMap, PAGE};
 use crate::store::redis::Client;
 use crate::store::{USER_PAGE_BYTES, UserList};
 

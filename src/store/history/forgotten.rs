@@ -23,23 +23,23 @@ pub struct ForgottenUser {
 pub struct Forgotten(pub Vec<ForgottenUser>);
 
 impl Forgotten {
-    pub fn add(&mut self, seats: &[(u64, u32)], through: Day) {
-        self.0.extend(seats.iter().map(|&(shard, bit)| ForgottenUser { shard, bit, through, is_back: false }));
+    pub fn add(&mut self, places: &[(u64, u32)], through: Day) {
+        self.0.extend(places.iter().map(|&(shard, bit)| ForgottenUser { shard, bit, through, is_back: false }));
         self.0.sort_unstable_by_key(|user| (user.shard, user.bit, std::cmp::Reverse(user.through), user.is_back));
         self.0.dedup_by_key(|user| (user.shard, user.bit));
     }
 
-    /// `seats` ascend.
-    pub fn welcome_back(&mut self, seats: &[(u64, u32)]) {
-        self.0.iter_mut().for_each(|user| user.is_back |= seats.binary_search(&(user.shard, user.bit)).is_ok());
+    /// `places` ascend.
+    pub fn welcome_back(&mut self, places: &[(u64, u32)]) {
+        self.0.iter_mut().for_each(|user| user.is_back |= places.binary_search(&(user.shard, user.bit)).is_ok());
     }
 
-    pub fn seats(&self, test: impl Fn(&ForgottenUser) -> bool) -> Vec<(u64, u32)> {
+    pub fn places(&self, test: impl Fn(&ForgottenUser) -> bool) -> Vec<(u64, u32)> {
         self.0.iter().filter(|user| test(user)).map(|user| (user.shard, user.bit)).collect()
     }
 
     pub fn left_out_of(&self, day: Option<Day>) -> Vec<(u64, u32)> {
-        self.seats(|user| day.map_or(!user.is_back, |day| day <= user.through))
+        self.places(|user| day.map_or(!user.is_back, |day| day <= user.through))
     }
 }
 

@@ -128,9 +128,9 @@ impl Reader {
     }
 
     /// Which of these shards and bits, in ascending order, are set. `None` if that cannot be read.
-    pub fn members(&mut self, seats: &[(u64, u32)]) -> Result<Option<Vec<(u64, u32)>>> {
+    pub fn members(&mut self, places: &[(u64, u32)]) -> Result<Option<Vec<(u64, u32)>>> {
         let mut members = Vec::new();
-        for &(shard, bit) in seats {
+        for &(shard, bit) in places {
             let (offset, mut byte) = (u64::from(bit / 8), Vec::new());
             let at = self.block_at(shard, offset);
             if self.blocks.get(at).is_some_and(|block| block.shard == shard) {

@@ -3,18 +3,8 @@
 use super::IdMap;
 use super::layout::{PAGE, bucket_of};
 use crate::model::error::Result;
+use crate::store::erased::erased_id;
 use crate::store::redis::{Client, Request};
-
-const ERASED: &str = "(forgotten ";
-
-/// What stands in a list for the id that had `number`.
-pub fn erased_id(number: u64) -> String {
-    format!("{ERASED}{number})")
-}
-
-pub fn is_erased(id: &str) -> bool {
-    id.starts_with(ERASED)
-}
 
 impl IdMap {
     pub fn page_key(&self, page: u64) -> String {

@@ -3,7 +3,6 @@
 mod erase;
 mod layout;
 
-pub use self::erase::{erased_id, is_erased};
 pub use self::layout::PAGE;
 use self::layout::{FORMAT, Layout, bucket_of};
 use crate::model::error::{Error, Result};

@@ -9,7 +9,7 @@ use crate::model::calendar::{Day, Span};
 use crate::model::error::{Error, Result};
 use crate::model::job::{Family, Job, check_calendar_id};
 use crate::model::stop::Stop;
-use crate::store::id_map::erased_id;
+use crate::store::erased::erased_id;
 use crate::store::redis::{Client, RedisKeys};
 use crate::store::{Keyspace, UserList};
 

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::Results;
+use super::{Context, Request};
 use crate::compute::tuning::Tuning;
 use crate::model::calendar::{Day, Span};
 use crate::model::error::Result;
 use crate::model::job::Job;
 use crate::model::stop::Stop;
-use crate::run::{Context, Request};
+use crate::results::Results;
 use crate::store::memory::{MemoryKeys, MemorySummary};
 use crate::store::{KeyedSource, SummaryStore, Transaction, Write};
 
@@ -58,8 +58,8 @@ proptest! {
         cut in prop_oneof![0..3usize, 0..12usize],
         with in SPLICES,
     ) {
-        survives(|results, _| {
-            let mut fields = Vec::from_iter(results.hash(hash).unwrap());
+        survives(|results, store| {
+            let mut fields = Vec::from_iter(store.hashes(&[results.key(hash)]).unwrap().remove(0));
             fields.extend(fields.is_empty().then(|| ("of".into(), "2".into())));
             let (mut name, mut value) = field.get(&fields).clone();
             let text = if in_name { &mut name } else { &mut value };
