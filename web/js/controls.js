@@ -47,7 +47,7 @@ export function menu(attributes, groups, current, pick) {
     return label && options.length > 0 ? h("optgroup", { label }, ...options.map(item)) : options.map(item);
   });
   const isOffered = Object.values(groups).some((options) => options.some(([value]) => value === current));
-  const stranger = !isOffered && item([current, `${current} (unknown)`]);
+  const stranger = !isOffered && item([current, current]);
   return h("select", { ...attributes, change: (event) => pick(entered(event)) }, stranger, ...items);
 }
 

@@ -12,6 +12,7 @@ import { header } from "./header/header.js";
 import { warnings } from "./header/health.js";
 import { failed, footer, noQuestions, noSuchJob, noSuchSegment, nothingYet, tokenForm, waiting } from "./notices.js";
 import { overview } from "./overview/overview.js";
+import { presence } from "./overview/presence.js";
 import { reportSource } from "./report.js";
 import { segmentsOf, stateOf } from "./state.js";
 import { hideTip } from "./tooltip.js";
@@ -56,11 +57,11 @@ async function learn() {
   if (!job) return false;
   if (source.live && !chosen("job")) note({ job: job.name });
   const [before, health] = [standings.get(job.name), await source.health(job)];
-  const hasChanged = before?.health.edition !== health.edition;
-  const names = hasChanged ? await source.names(job) : before?.names;
-  if (hasChanged) forgetReplies();
+  const hasPublished = before?.health.edition !== health.edition;
+  const names = hasPublished || !before?.names ? ((await source.names(job)) ?? before?.names) : before.names;
+  if (hasPublished) forgetReplies();
   standings.set(job.name, { health, names });
-  return hasChanged;
+  return hasPublished || names !== before?.names;
 }
 
 const needsToken = () => failure instanceof Refusal && failure.status === 401;
@@ -97,7 +98,7 @@ function drawControls() {
 async function* content(state, signal) {
   if (!state) yield [noSuchJob(chosen("job"), jobs)];
   else if (!segmentsOf(state.job).includes(state.segment)) yield [noSuchSegment(state)];
-  else if (state.health.newest === null) yield [nothingYet(state)];
+  else if (state.health.newest === null) yield [state.job.presence && presence(state.job), nothingYet(state)];
   else if (!canAsk(state) && (state.tab !== "overview" || state.filter || state.by)) yield [noQuestions(state)];
   else if (state.tab === "overview") yield* overview(state, signal);
   else if (canAsk(state)) yield await QUESTIONS[state.tab].answer(state, signal);

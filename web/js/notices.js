@@ -49,9 +49,9 @@ const overviewLink = () => offers([link({}, { view: "", where: "", by: "" }, "Sh
 /** @param {State} state */
 export function noQuestions({ source }) {
   const reason = source.live
-    ? "The server cannot list this job’s events and dimensions."
+    ? "The server cannot list this job’s events and dimensions. This page keeps trying."
     : "A report file holds only published figures.";
-  return notice("This view needs the job’s history", h("p", {}, reason), overviewLink());
+  return notice("No question can be asked here", h("p", {}, reason), overviewLink());
 }
 
 /**

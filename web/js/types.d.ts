@@ -171,7 +171,8 @@ export interface Change extends Omit<Label, "through"> {
   expected: number;
   low: number;
   high: number;
-  causes: { set: string; value: number; expected: number; share: number }[];
+  causes: { set: string; value: number | null; expected: number | null; share: number }[];
+  searched: "nothing" | "segments" | "everything";
 }
 
 /** One row of the query route. */
@@ -182,6 +183,9 @@ export interface Answer extends Value {
   difference_low?: number | null;
   difference_high?: number | null;
   p?: number | null;
+  verdict?: "too_few" | "chance" | "chance_among_many" | "real" | null;
+  shared_users?: number | null;
+  uneven_split?: boolean | null;
 }
 
 /** One row of the funnel route. */

@@ -134,7 +134,7 @@ impl Browser {
     }
 
     pub fn count(&self, selector: &str) -> usize {
-        self.texts(selector).len()
+        self.eval(&format!("document.querySelectorAll({}).length", json!(selector))).as_u64().unwrap() as usize
     }
 
     /// Of a field or a list.

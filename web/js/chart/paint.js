@@ -61,7 +61,7 @@ export function line(plot, series) {
   return {
     type: "line",
     data,
-    clip: ceiling(plot) ? { top: 0, left: false, right: false, bottom: false } : false,
+    clip: ceiling(plot) ? 6 : false,
     borderColor: colour,
     borderWidth: values.length > 250 ? 1.25 : 2,
     borderCapStyle: "round",

@@ -3,7 +3,7 @@ import { badges, card, table } from "../card.js";
 import { choose, chosen } from "../choices.js";
 import { menu } from "../controls.js";
 import { h, paintOf, styled } from "../dom.js";
-import { count, counts, percent, signed } from "../format.js";
+import { count, counted, counts, percent, signed } from "../format.js";
 import { groupName, groupOf } from "../groups.js";
 import { code, notice } from "../notices.js";
 import { builder, optionsOf, valuesOf } from "./builder.js";
@@ -11,12 +11,7 @@ import { ANSWER_COLUMNS } from "./query.js";
 import { ask, command, scopeOf } from "./question.js";
 import { usersWho } from "./words.js";
 
-const COLUMNS = [...ANSWER_COLUMNS, "difference", "difference_low", "difference_high", "p"];
-const CHANCE = 0.05;
-/** Sizes within this factor were probably meant to be equal. */
-const NEARLY_EQUAL = 1.1;
-/** The normal deviate for p = 0.001. */
-const UNEVEN_SPLIT = 3.2905;
+const COLUMNS = [...ANSWER_COLUMNS, "difference", "difference_low", "difference_high", "p", "verdict"];
 
 /** @param {Asking} state */
 function questionOf(state) {
@@ -64,8 +59,6 @@ async function answer(state, signal) {
   question.check();
   /** @type {Answer[]} */
   const all = await ask(state, "query", parameters, signal);
-  /** @type {Answer[]} */
-  const [everyone] = await ask(state, "query", { ...parameters, by: undefined, against: undefined }, signal);
   const rows = all.filter(({ base }) => base);
   const heading = {
     id: "compared",
@@ -73,25 +66,24 @@ async function answer(state, signal) {
     about: `Over ${question.dates}, each user once. The lines are 95% intervals.`,
     variant: [set, `of ${of}`, `against ${against}`],
   };
-  const content = () => [...doubts(all, everyone), comparison(state, rows, against)];
+  const content = () => [...doubts(rows, against), comparison(state, rows, against)];
   return [card(state, heading, { columns: COLUMNS, rows: rows.length > 0 ? all : [] }, content)];
 }
 
 /**
  * What would make the test mislead.
  * @param {Answer[]} rows
- * @param {Answer | undefined} everyone
+ * @param {string} against
  */
-function doubts(rows, everyone) {
-  const sizes = rows.map(({ value, base }) => ({ value, size: base ?? 0 }));
-  const shareUsers = sizes.reduce((all, { size }) => all + size, 0) > (everyone?.base ?? Infinity);
-  const named = sizes.filter(({ value }) => value);
-  const [small = 0, large = 0] = named.map(({ size }) => size).sort((a, b) => a - b);
-  const isUneven = large <= small * NEARLY_EQUAL && (large - small) / Math.sqrt(large + small) > UNEVEN_SPLIT;
-  const split = named.map(({ value, size }) => `${value} has ${count(size)} users`).join(" and ");
+function doubts(rows, against) {
+  const [shared, uneven] = [rows.find((row) => row.shared_users), rows.find((row) => row.uneven_split)];
+  const pair = (/** @type {Answer} */ { value }) => `“${value}” and “${against}”`;
+  const sizes = [uneven, rows.find(({ value }) => value === against)].map((row) => count(row?.base ?? 0)).join(" and ");
   const texts = [
-    shareUsers && "Some users are in more than one group, so the groups are not independent.",
-    named.length === 2 && isUneven && `${split}. Chance would not split them so unevenly: check how they are assigned.`,
+    shared &&
+      `${pair(shared)} share ${counted(shared.shared_users ?? 0, "user")}, but the test takes groups to be separate.`,
+    uneven &&
+      `${pair(uneven)} have ${sizes} users. If they were meant to be of one size, check how users were assigned.`,
   ];
   return texts.map((text) => text && h("p", { class: "warning" }, text));
 }
@@ -102,7 +94,6 @@ function doubts(rows, everyone) {
  * @param {string} against
  */
 function comparison(state, rows, against) {
-  const tests = rows.filter(({ p }) => typeof p === "number").length;
   const [least, most] = [Math.min(...rows.map(({ low }) => low ?? 0)), Math.max(...rows.map(({ high }) => high ?? 1))];
   const place = (/** @type {number | null | undefined} */ rate) => ((rate ?? 0) - least) / (most - least || 1);
   const mark = place(rows.find(({ value }) => value === against)?.rate ?? least);
@@ -120,13 +111,12 @@ function comparison(state, rows, against) {
     const { difference: gap, difference_low: low, difference_high: high } = row;
     const difference =
       typeof gap === "number" && stacked(`${signed(gap)} pt`, `${signed(low ?? 0)} to ${signed(high ?? 0)}`);
-    const verdict = row.value === against ? "The baseline" : verdictOf(row, tests);
+    const verdict = row.value === against ? "The baseline" : verdictOf(row);
     const users = stacked(counts(row), h("span", {}, ...badges(row)));
     return [groupName(group), h("span", { class: "words verdict" }, verdict), share, interval, difference, users];
   });
   const heads = [state.by, h("span", { class: "words" }, "Verdict"), "Share", "", "Difference", "Users"];
-  const many = `With ${tests} comparisons one may stand out by luck, so each needs p under ${(CHANCE / tests).toPrecision(2)}.`;
-  return h("div", {}, table("compared", heads, lines), tests > 1 && h("p", { class: "note" }, many));
+  return table("compared", heads, lines);
 }
 
 /**
@@ -135,15 +125,19 @@ function comparison(state, rows, against) {
  */
 const stacked = (main, detail) => h("span", { class: "reading" }, h("span", {}, main), h("small", {}, detail));
 
-/**
- * @param {Answer} row
- * @param {number} tests
- */
-function verdictOf({ p, difference }, tests) {
-  if (typeof p !== "number") return "Cannot be compared";
-  const odds = p < 0.001 ? "p < 0.001" : `p = ${p.toFixed(3)}`;
-  if (p >= CHANCE / tests) return stacked("Chance could explain it", odds);
-  return stacked(h("b", {}, `${Number(difference) > 0 ? "Higher" : "Lower"}, beyond chance`), odds);
+/** @param {Answer} row */
+function verdictOf({ verdict, p, difference, partial }) {
+  if (!verdict || typeof p !== "number") return "Cannot be compared";
+  const words = {
+    too_few: "Too few users to tell",
+    chance: "Chance could explain it",
+    chance_among_many: "Among so many, chance could explain it",
+    real: h("b", {}, `${Number(difference) > 0 ? "Higher" : "Lower"}: unlikely to be chance`),
+  };
+  return stacked(
+    partial ? "Partial: not to be relied on" : words[verdict],
+    p < 0.001 ? "p < 0.001" : `p = ${p.toFixed(3)}`,
+  );
 }
 
 export const compare = { form, answer };

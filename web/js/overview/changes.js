@@ -23,10 +23,14 @@ function nameOf({ metric, n }) {
  */
 function wording({ published }, { metric, value, expected }) {
   const isRate = published.some((figure) => figure.metric === metric && figure.base !== null);
-  const spell = (/** @type {number} */ amount) => (isRate ? percent(amount) : count(Math.round(amount)));
+  const spell = (/** @type {number | null} */ amount) => (isRate ? percent(amount) : count(Math.round(amount ?? 0)));
   const move = isRate ? `${signed(value - expected)} pt` : expected ? `${signed(value / expected - 1)}%` : "";
   return { spell, move };
 }
+
+/** @param {Change} change */
+const noCause = ({ searched }) =>
+  searched === "everything" ? "No group stands out: all moved alike." : "Finding the cause takes the job’s history.";
 
 /**
  * A link that filters the page to a cause. Changes are those of all users, so it replaces any other filter.
@@ -95,7 +99,7 @@ function causes(view, change, nth) {
     "div",
     {},
     h("p", {}, h("b", {}, `${nameOf(change)}${whose} was ${spell(change.value)} ${when} (${move}). `), usual),
-    items.length > 0 ? h("ul", {}, ...items) : h("p", { class: "muted" }, "No group stands out: all moved alike."),
+    items.length > 0 ? h("ul", {}, ...items) : h("p", { class: "muted" }, noCause(change)),
   );
 }
 
@@ -107,7 +111,7 @@ export function unusualDays(view) {
   const line = (/** @type {Change} */ change, /** @type {number} */ nth) => {
     const { spell, move } = wording(view, change);
     const links = change.causes.map(({ set }, at) => causeLink(view, set, `unusual-${nth}-${at}`));
-    const causes = h("span", { class: "words" }, ...(links.length > 0 ? links : ["All moved alike"]));
+    const causes = h("span", { class: "words" }, ...(links.length > 0 ? links : [noCause(change)]));
     const name = h("span", { class: "words" }, nameOf(change));
     return [fullDate(dayOf(change.date)), name, spell(change.value), spell(change.expected), move, causes];
   };

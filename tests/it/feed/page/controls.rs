@@ -15,8 +15,8 @@ fn assert_range(page: &Browser, from: &str, to: &str, as_of: &str) {
 /// What a browser's own calendar does, which no driver can open.
 fn pick_in_calendar(page: &Browser, field: &str, date: &str) {
     page.focus(field);
-    page.eval(&format!("document.activeElement.value = '{date}'"));
-    page.eval("['input', 'change'].map(name => document.activeElement.dispatchEvent(new Event(name)))");
+    let tell = "document.activeElement.dispatchEvent(new Event('change'))";
+    page.eval(&format!("(document.activeElement.value = '{date}', {tell})"));
     page.settle();
 }
 

@@ -2,6 +2,7 @@
 
 mod charts;
 mod controls;
+mod explore;
 mod health;
 
 use std::fs;

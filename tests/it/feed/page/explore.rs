@@ -1,0 +1,161 @@
+//! Filters, breakdowns, questions and unusual days, by someone who uses only the menus and then by one who types.
+
+use std::collections::BTreeSet;
+
+use fantoccini::key::Key;
+
+use super::{assert_has, read_chart};
+use crate::support::{Browser, Feed, Job, Layout, Server, day};
+
+const SETTINGS: &str = r#"
+[history]
+url = "history"
+[events]
+signup = "signup:{date}"
+purchase = "purchase:{date}"
+[dimensions]
+country = "country:{value}"
+[metrics]
+rolling = [7]
+lifecycle = ["day"]
+streaks = []
+days_active = [7]
+retention = { day = [1, 7], week = [], month = [] }
+custom = { buyers = { users = "purchase", of = "active" } }
+"#;
+
+/// Eight weeks to 25 February 2025, in which 1,200 Germans and 800 Brazilians come every day, and a tenth and a
+/// fifth of them buy. Twenty users of no country come once each day: ten sign up, and four buy the day after.
+/// On 20 February 700 Brazilians stay away.
+fn shop() -> (Server, Job) {
+    let server = Server::start();
+    let write = |key: String, users: BTreeSet<u64>| Layout::Unsharded.write(&server, &key, &users);
+    for (today, date) in (0..56).zip(day("2025-01-01").iter_days()) {
+        let (first, regulars) = (10_000 + 20 * today, if date == day("2025-02-20") { 1300 } else { 2000 });
+        write(format!("active:{date}"), (0..regulars).chain(first..first + 20).collect());
+        write(format!("signup:{date}"), (first..first + 10).collect());
+        write(format!("purchase:{date}"), (0..120).chain(1200..1360).chain(first - 20..first - 16).collect());
+    }
+    write("country:DE".into(), (0..1200).collect());
+    write("country:BR".into(), (1200..2000).collect());
+    let job = Job::simple(&server, "2025-01-01", SETTINGS);
+    job.run_through("2025-02-25").success();
+    (server, job)
+}
+
+fn overview(page: &Browser) {
+    assert_eq!([page.text("#tile-buyers .value"), page.text("#metric-buyers .lead .value")], ["13.9%", "13.9%"]);
+    page.press("#actives .mark", &Key::Enter);
+    assert_has(&page.text("#causes"), "DAU was 1,320 on Thu, Feb 20, 2025");
+    assert_has(&page.text("#causes li"), "country BR 100 where 800 was expected");
+    assert_has(&page.download("#unusual-csv"), "active,day,2025-02-20,,,1320,");
+    page.click("#causes a");
+    assert_eq!([page.parameter("where"), page.text("#dau .value")], ["country=BR", "800"]);
+    assert_has(&read_chart(page, "actives", 5), "Thu, Feb 20, 2025 Daily 100");
+    assert_has(&page.text("#days-active .lead"), "800 heavy users");
+    page.pick("#where-0-0-value", "DE");
+    assert_eq!([page.value("#where-text"), page.text("#dau .value")], ["country=BR,DE", "2,000"]);
+    page.click("#clear-filter");
+
+    page.pick("#pick-by", "country");
+    assert_eq!(page.texts("#headline tbody th"), ["DE", "BR", "No country"]);
+    assert_eq!(page.texts("#headline td:nth-child(2) .reading > b"), ["1,200", "800", "20"]);
+    assert_has(&read_chart(page, "actives", 5), "DE 1,200 BR 100 No country 20");
+    assert_has(&read_chart(page, "metric-buyers", 0), "DE 10.0% 120 of 1,200 BR 20.0% 160 of 800");
+    page.pick("#pick-cohort", "active");
+    assert_has(&read_chart(page, "retention", 0), "Day 7 DE 100.0%");
+    page.pick("#add-filter", "purchase[-29..0]");
+    assert_eq!(page.texts("#headline td:nth-child(2) .reading > b"), ["160", "120"]);
+    page.click("#clear-filter");
+    page.pick("#pick-by", "");
+}
+
+fn query(page: &Browser, job: &Job) {
+    page.click("#view-explore");
+    page.pick("#set-0-0-name", "purchase");
+    page.pick("#set-0-0-when", "last");
+    page.enter("#set-0-0-often", "3");
+    assert_eq!(page.eval("document.activeElement.id"), "set-0-0-often");
+    page.pick("#set-add", "country");
+    page.pick("#set-1-0-value-0", "DE");
+    page.pick("#set-1-0-verb", "not");
+    page.pick("#of-add", "active");
+    let set = "purchase[-6..0] >= 3 and not country=DE";
+    assert_eq!([page.value("#set-text"), page.parameter("set")], [set, set]);
+    assert_has(&page.text("#answer h2"), "did purchase on 3 or more days in the last 7 days, and do not have country DE");
+    assert_has(&page.text("#newest"), "Tue, Feb 25, 2025 7.9% 160 of 2,020");
+    let flags = ["--of", "active", "--from", "2025-01-27", "--to", "2025-02-25"];
+    assert_eq!(page.text("#command"), format!("bitcohort query app.toml '{set}' {}", flags.join(" ")));
+    let printed = job.command("query", &[set, "--format", "csv"]).args(&flags).run().success().stdout;
+    let counts = |csv: &str| Vec::from_iter(csv.lines().map(|line| line.splitn(5, ',').take(4).collect::<String>()));
+    assert_eq!(counts(&page.download("#answer-csv")), counts(&printed));
+
+    // Typed text becomes menus where they can show it, and is answered either way.
+    for (text, lines, users) in [
+        ("seen and not (signup[-55..0] or country=DE,BR)", 2, "0.5%"),
+        ("(purchase and country=BR)[-1]", 1, "7.9%"),
+        ("(active and not new)[-1..0] and signup[-1]", 0, "0.0%"),
+    ] {
+        page.enter("#set-text", text);
+        assert_eq!((page.count("#set [id$=-when]"), page.text("#newest .value")), (lines, users.into()), "{text}");
+    }
+    page.enter("#set-text", "purchas");
+    assert_has(&page.text("#notice pre"), "\"purchase\"");
+    page.back();
+    assert_has(&page.value("#set-text"), "signup[-1]");
+
+    page.enter("#of-text", &Key::Backspace);
+    page.enter("#set-text", "purchase and signup[-1]");
+    page.click("#ids-open");
+    page.enter("#app-token", "barley");
+    page.wait_for_text("#ids-outcome", "That token was not accepted");
+    page.eval("document.querySelector('#app-token').value = 'sesame'");
+    assert_eq!(page.download("#ids-save"), "user\n11080\n11081\n11082\n11083\n");
+}
+
+fn funnel_and_groups(page: &Browser, feed: &Feed) {
+    page.open(&format!("{}/?view=funnel&range=30d&step=new&step=purchase", feed.url));
+    page.pick("#add-step", "signup");
+    page.click("#step-3-raise");
+    assert_eq!(page.parameter("step"), "new|signup|purchase");
+    assert_eq!(page.texts(".stage .reached"), ["460", "230", "92"]);
+    assert_eq!(page.text("#funnel h2"), "20.0% finish all 3 steps");
+    page.enter("#within", "0");
+    assert_eq!(page.texts(".stage .reached"), ["600", "300", "0"]);
+    assert_has(&page.download("#funnel-csv"), "2,signup,,300,600,0.5,");
+
+    page.click("#view-compare");
+    page.enter("#of-text", "active");
+    page.enter("#set-text", "purchase");
+    page.pick("#against", "DE");
+    let rows = page.texts("#compared tbody tr").join("\n");
+    assert_has(&rows, "BR Higher: unlikely to be chance p < 0.001 20.0% 17.4% to 22.9% +10.0 pt");
+    assert_has(&rows, "DE The baseline 10.0%");
+    assert_has(&page.download("#compared-csv"), "difference_high,p,verdict\n");
+}
+
+#[test]
+fn questions_are_built_from_menus_or_text_and_live_in_the_url() {
+    let (_server, job) = shop();
+    let feed = Feed::start(job.command("serve", &[]).env("BITCOHORT_APP_TOKEN", "sesame"));
+    let page = Browser::desktop();
+    page.open(&format!("{}/?range=30d", feed.url));
+    overview(&page);
+    query(&page, &job);
+    funnel_and_groups(&page, &feed);
+    drop(page);
+
+    let phone = Browser::dark_phone();
+    for view in ["overview", "explore", "funnel", "compare"] {
+        phone.open(&format!("{}/?view={view}&range=30d&by=country&where=active[-6..0]", feed.url));
+        assert_eq!((phone.count("#notice"), phone.eval("document.documentElement.scrollWidth")), (0, 360.into()), "{view}");
+    }
+
+    job.edit("[history]\nurl = \"history\"", "");
+    let without = Feed::serve(&job);
+    phone.open(&format!("{}/?view=explore", without.url));
+    assert_eq!(phone.text("#notice h2"), "This view needs the job’s history");
+    assert_has(&phone.text("#notice pre"), "[history]");
+    phone.click("#notice a");
+    assert_eq!(phone.text("#dau .value"), "2,020");
+}
