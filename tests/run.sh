@@ -9,6 +9,8 @@ source tests/tools.sh
 has openssl || from_debian openssl || from_brew openssl || from_conda conda openssl || missing openssl
 has chromedriver || from_debian chromium chromium-driver || from_brew --cask google-chrome chromedriver ||
     missing "Chromium with chromedriver"
+has firefox || from_debian firefox-esr || from_brew --cask firefox || from_conda conda firefox || missing Firefox
+has geckodriver || from_conda conda geckodriver || from_brew geckodriver || missing geckodriver
 server_from_conda kvrocks >/dev/null
 need_bitmapist
 need_roaring

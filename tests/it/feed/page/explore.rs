@@ -82,7 +82,10 @@ fn query(page: &Browser, job: &Job) {
     page.pick("#of-add", "active");
     let set = "purchase[-6..0] >= 3 and not country=DE";
     assert_eq!([page.value("#set-text"), page.parameter("set")], [set, set]);
-    assert_has(&page.text("#answer h2"), "did purchase on 3 or more days in the last 7 days, and do not have country DE");
+    assert_has(
+        &page.text("#answer h2"),
+        "did purchase on 3 or more days in the last 7 days, and do not have country DE",
+    );
     assert_has(&page.text("#newest"), "Tue, Feb 25, 2025 7.9% 160 of 2,020");
     let flags = ["--of", "active", "--from", "2025-01-27", "--to", "2025-02-25"];
     assert_eq!(page.text("#command"), format!("bitcohort query app.toml '{set}' {}", flags.join(" ")));
@@ -148,7 +151,11 @@ fn questions_are_built_from_menus_or_text_and_live_in_the_url() {
     let phone = Browser::dark_phone();
     for view in ["overview", "explore", "funnel", "compare"] {
         phone.open(&format!("{}/?view={view}&range=30d&by=country&where=active[-6..0]", feed.url));
-        assert_eq!((phone.count("#notice"), phone.eval("document.documentElement.scrollWidth")), (0, 360.into()), "{view}");
+        assert_eq!(
+            (phone.count("#notice"), phone.eval("document.documentElement.scrollWidth")),
+            (0, 360.into()),
+            "{view}"
+        );
     }
 
     job.edit("[history]\nurl = \"history\"", "");
