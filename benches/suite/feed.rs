@@ -21,12 +21,9 @@ struct View {
 
 impl View {
     fn new() -> Self {
-        let figures = |metrics: &str, days: u64| {
-            let from = day(LAST_DAY) - Days::new(days - 1);
-            format!("/api/jobs/app/figures?metric={metrics}&segment=&from={from}&to={LAST_DAY}")
-        };
-        let trends = figures("active,stickiness,retention,streak,retained,resurrected,new,churned,quick_ratio", 90);
-        Self { paths: ["/api/jobs".into(), "/api/jobs/app/status".into(), trends, figures("days_active", 7)] }
+        // The headline reads further back than the range.
+        let figures = format!("/api/jobs/app/figures?segment=&from={}&to={LAST_DAY}", day(LAST_DAY) - Days::new(120));
+        Self { paths: ["/api/jobs".into(), "/api/jobs/app/status".into(), "/api/jobs/app/names".into(), figures] }
     }
 
     /// Asks as a browser with an empty cache does, and says how many requests failed.
