@@ -5,6 +5,8 @@ cd "$(dirname "$0")/.."
 source tests/tools.sh
 
 need_redis
+BITCOHORT_TEST_S3=$(s3_server)
+export BITCOHORT_TEST_S3
 newest=$(server_from_conda redis-server=8.8)
 valkey=$(server_from_conda valkey-server)
 from_pypi duckdb-cli || missing duckdb

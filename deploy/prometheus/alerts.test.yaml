@@ -37,6 +37,16 @@ tests:
     promql_expr_test:
       - {expr: *firing, eval_time: 20m, exp_samples: [{value: 1, labels: '{alertname="BitcohortRedisDown", job_name="away"}'}]}
 
+  - name: a history that misses a night alerts while the day's keys still live
+    interval: 5m
+    input_series:
+      - {series: 'bitcohort_history_day_timestamp_seconds{job_name="behind"}', values: 0+0x820}
+      - {series: 'bitcohort_history_day_timestamp_seconds{job_name="fine"}', values: 0+0x605 86400+0x214}
+      - {series: 'bitcohort_last_success_timestamp_seconds{job_name="fine"}', values: 1+300x820}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 63h, exp_samples: []}
+      - {expr: *firing, eval_time: 67h, exp_samples: [{value: 1, labels: '{alertname="BitcohortHistoryBehind", job_name="behind"}'}]}
+
   - name: one job falls silent
     interval: 5m
     input_series:

@@ -21,6 +21,13 @@ groups:
         annotations:
           summary: "{{ $labels.job_name }} found a day's keys missing or shrunken"
 
+      # Just before a run the newest day began up to 51 hours ago, or 63 in the westernmost zones.
+      - alert: BitcohortHistoryBehind
+        expr: time() - max by (job_name) (bitcohort_history_day_timestamp_seconds) > 66 * 3600
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job_name }} has missed a day in its history, whose keys may soon expire"
+
       - alert: BitcohortMisconfigured
         expr: max by (job_name) (bitcohort_last_run_exit_code) == 2
         labels: {severity: warning}

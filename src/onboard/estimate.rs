@@ -19,6 +19,8 @@ const STRING_HEADER_BYTES: u64 = 10;
 /// A string that must grow is given twice the room, but no more than this extra.
 const MAX_SPARE_BYTES: u64 = 1 << 20;
 pub const FIRST_DAY_BYTES_A_USER: u64 = 2;
+/// How long keys must live with history, at the default lookback.
+const DAYS_WITH_HISTORY: u16 = 4;
 pub const MAX_USERS: u64 = 1_000_000_000_000;
 
 #[derive(Debug, PartialEq, Eq, Serialize)]
@@ -34,6 +36,10 @@ pub struct Estimate {
     most_bytes_a_day: u64,
     total_bytes: u64,
     most_total_bytes: u64,
+    /// In Redis, when history lets keys expire soon.
+    most_total_bytes_with_history: u64,
+    /// Of one bitmap. Sparse ones take less.
+    most_history_bytes_a_year: u64,
     /// What a job keeps of first days, at most.
     summary_bytes: u64,
     /// `None` when one key a day will do.
@@ -60,6 +66,8 @@ impl Estimate {
             most_bytes_a_day,
             total_bytes: bytes_a_day.saturating_mul(days.into()),
             most_total_bytes: most_bytes_a_day.saturating_mul(days.into()),
+            most_total_bytes_with_history: most_bytes_a_day.saturating_mul(days.min(DAYS_WITH_HISTORY).into()),
+            most_history_bytes_a_year: bytes_a_day * 365,
             summary_bytes: users * FIRST_DAY_BYTES_A_USER,
             suggested_shard_size,
             suggested_shards: suggested_shard_size.map_or(1, |size| users.div_ceil(size)),
@@ -106,6 +114,14 @@ impl fmt::Display for Estimate {
             ("Largest key", byte_size(self.largest_key_bytes)),
             ("Memory a day", memory(self.bytes_a_day, self.most_bytes_a_day)),
             (&format!("For {}", counted(self.days, "day")), memory(self.total_bytes, self.most_total_bytes)),
+            (
+                "With history",
+                format!(
+                    "up to {} in Redis, as keys need live only {DAYS_WITH_HISTORY} days, and {} a year in a folder or S3",
+                    byte_size(self.most_total_bytes_with_history),
+                    byte_size(self.most_history_bytes_a_year)
+                ),
+            ),
             ("A job keeps", format!("up to {} of first days, and its figures", byte_size(self.summary_bytes))),
             ("Sharding", self.advice()),
         ];

@@ -15,7 +15,7 @@ enum Stored {
 }
 
 /// The job `app` has run through 8 January, with no keys on the 4th. Its source keys have all expired.
-fn restored() -> (Server, Job) {
+pub fn restored() -> (Server, Job) {
     let server = Server::start();
     let keys: BTreeMap<String, Stored> = serde_json::from_str(include_str!("../formats/1/keys.json")).unwrap();
     let mut pipeline = redis::pipe();

@@ -11,7 +11,7 @@ use crate::support::{Server, bitcohort};
 
 const RUNS: usize = 7;
 /// The index of a Friday in mid-month, so that the three due days end no week or month.
-const ORDINARY_DAY: usize = 83;
+pub const ORDINARY_DAY: usize = 83;
 
 pub fn core(bench: &mut Bench) {
     for (at, program) in bench.programs.clone().iter().enumerate() {
@@ -33,7 +33,7 @@ pub fn core(bench: &mut Bench) {
     }
 }
 
-fn core_by_bitop(data: &Data) -> f64 {
+pub fn core_by_bitop(data: &Data) -> f64 {
     let (mut script, mut counts) = (Script::default(), None);
     (0..data.days).for_each(|day| script.core(day));
     let seconds = measure::seconds(|| counts = Some(script.run(&data.server)));

@@ -18,7 +18,10 @@ impl Exam<'_> {
         if inventory.without_ttl.count == inventory.keys() {
             let a_day = inventory.days.values().rev().take(7).map(|holding| holding.bytes).max().unwrap_or(0);
             let message = format!("no key expires, so they take up to {} more each year", byte_size(365 * a_day));
-            let advice = format!("{advice} Figures stay when keys go, but only days with keys can be backfilled.");
+            let advice = match self.job.history {
+                Some(_) => advice,
+                None => format!("{advice} Figures stay when keys go, but only days with keys can be backfilled."),
+            };
             self.findings.add(Level::Note, "no TTL", message, advice);
         } else if inventory.without_ttl.count > 0 {
             let message = format!("some keys never expire, although others do: {}", inventory.without_ttl);
@@ -34,7 +37,11 @@ impl Exam<'_> {
         if let Some(mistake) = in_seconds_by_mistake(key) {
             self.findings.add(Level::Problem, "TTL", mistake, format!("{lengthen}."));
         } else if let Some(warning) = ttl_warning(self.job, lifetime) {
-            self.findings.add(Level::Warning, "TTL", warning, format!("{lengthen}, or take these out of [metrics]."));
+            let otherwise = match self.job.history {
+                Some(_) => "or lower lookback_days",
+                None => "add a [history] table, or take these out of [metrics]",
+            };
+            self.findings.add(Level::Warning, "TTL", warning, format!("{lengthen}, {otherwise}."));
         } else {
             self.findings.ok("TTL", format!("keys live about {lifetime} days, and the metrics need {needed}"));
         }

@@ -22,12 +22,14 @@ const READ_BYTES: Gauge = gauge("bitcohort_last_run_read_bytes", "What the last 
 const CHANGED: Gauge =
     gauge("bitcohort_last_run_changed_figures", "Published figures that the last recorded run replaced.");
 const NEWEST_DAY: Gauge = gauge("bitcohort_newest_day_timestamp_seconds", "The newest counted day, as midnight UTC.");
+const HISTORY_DAY: Gauge =
+    gauge("bitcohort_history_day_timestamp_seconds", "The newest day in history, as midnight UTC.");
 // `promtool check metrics` would take "days" for a unit of time.
 const GAP_DAYS: Gauge = gauge("bitcohort_gap_dates", "Days that had no keys whenever they were due.");
 const SHRUNK_DAYS: Gauge = gauge("bitcohort_shrunk_dates", "Days that had lost keys or users when last due.");
 const BACKFILL_DAYS: Gauge = gauge("bitcohort_backfill_dates_left", "Days that a backfill has yet to reach.");
 
-pub(super) const GAUGES: [Gauge; 10] = [
+pub(super) const GAUGES: [Gauge; 11] = [
     LAST_SUCCESS,
     LAST_RUN,
     EXIT_CODE,
@@ -35,6 +37,7 @@ pub(super) const GAUGES: [Gauge; 10] = [
     READ_BYTES,
     CHANGED,
     NEWEST_DAY,
+    HISTORY_DAY,
     GAP_DAYS,
     SHRUNK_DAYS,
     BACKFILL_DAYS,
@@ -65,8 +68,9 @@ impl Health {
             (SHRUNK_DAYS, status.shrunk.len() as f64),
             (BACKFILL_DAYS, status.backfill_days_left as f64),
         ]);
-        let midnight = status.newest_day.map(|day| day.date().and_time(NaiveTime::MIN).and_utc());
-        values.extend(midnight.map(|midnight| (NEWEST_DAY, seconds(midnight))));
+        for (gauge, day) in [(NEWEST_DAY, status.newest_day), (HISTORY_DAY, status.history_through)] {
+            values.extend(day.map(|day| (gauge, seconds(day.date().and_time(NaiveTime::MIN).and_utc()))));
+        }
         let mut health = Self { job: status.job.clone(), values };
         if let Some(run) = &status.last_run {
             health.values.extend([(READ_BYTES, run.bytes_read as f64), (CHANGED, run.figures.changed as f64)]);

@@ -214,7 +214,7 @@ impl Copier<'_> {
         self.whole.extend(work.day.filter(|_| activity.is_some_and(|it| it.knowledge == Knowledge::Known)));
         match bitmaps.is_empty() || work.old.as_ref() == Some(&bitmaps) {
             true => Ok(()),
-            false => writer.set_bitmaps(work.day, pack, &bitmaps),
+            false => writer.set_bitmaps(work.day, pack, bitmaps),
         }
     }
 

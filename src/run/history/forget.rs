@@ -121,7 +121,7 @@ fn erase_from_day(
             Copying { input: Input::EXCLUDE, listing, left_out: places, watched: &[], kernel, read_rate: None };
         bitmap.blocks = copying.write(&mut reader, writer, &mut pack, &mut |_| context.stop.check())?.blocks;
     }
-    writer.set_bitmaps(day, pack, &bitmaps).map(|()| holders)
+    writer.set_bitmaps(day, pack, bitmaps).map(|()| holders)
 }
 
 fn erase_first_days(context: &Context, lease: &Lease, places: &[Place]) -> Result<()> {

@@ -183,8 +183,14 @@ impl Writer<'_> {
         }
     }
 
-    pub fn set_bitmaps(&mut self, day: Option<Day>, pack: Pack, bitmaps: &Bitmaps) -> Result<()> {
-        let entry = self.close(pack, bitmaps, bitmaps.values().map(|bitmap| &bitmap.blocks.index))?;
+    pub fn set_bitmaps(&mut self, day: Option<Day>, mut pack: Pack, mut bitmaps: Bitmaps) -> Result<()> {
+        // An empty bitmap must not keep last night's whole pack alive.
+        for bitmap in bitmaps.values_mut().filter(|bitmap| bitmap.keys == 0) {
+            if bitmap.blocks.index.pack != pack.name {
+                bitmap.blocks = self.add_nobody(&mut pack)?;
+            }
+        }
+        let entry = self.close(pack, &bitmaps, bitmaps.values().map(|bitmap| &bitmap.blocks.index))?;
         match day {
             Some(day) => _ = self.catalog.days.insert(day, entry),
             None => self.catalog.undated = Some(entry),

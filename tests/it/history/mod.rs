@@ -3,8 +3,10 @@
 mod bucket;
 mod damage;
 mod forget;
+mod format;
 mod layouts;
 mod nights;
+mod questions;
 mod restore;
 mod sealing;
 

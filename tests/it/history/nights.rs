@@ -89,3 +89,25 @@ fn days_older_than_keep_days_are_counted_from_their_keys_and_dropped_from_histor
     let objects = format!("{:?}", files(&job.folder().join("history")));
     assert!(objects.contains("2025-01-06") && !objects.contains("2025-01-05"), "{objects}");
 }
+
+#[test]
+fn the_scheduler_keeps_history_and_status_says_how_far() {
+    let yesterday = chrono::Utc::now().date_naive() - Days::new(1);
+    let server = Server::start();
+    Activity::of(&yesterday.to_string(), &[&[1, 2], &[1]]).write(&server);
+    let job =
+        with_history(crate::support::Job::simple(&server, &yesterday.to_string(), "[schedule]\ncron = '* * * * *'"));
+    job.command("schedule", &[]).spawn().wait_for_log("the run is done");
+    assert!(super::held(&job)[0].ends_with("source.key 2 open"));
+
+    let textfile = job.file("app.prom", "");
+    job.command("run", &["--textfile", &textfile]).run().success();
+    job.command("status", &[]).run().success().prints("history       through 20");
+    assert!(
+        std::fs::read_to_string(textfile)
+            .unwrap()
+            .contains("bitcohort_history_day_timestamp_seconds{job_name=\"app\"} ")
+    );
+    job.edit(super::HISTORY, "");
+    job.command("status", &[]).run().success().never_shows("history");
+}

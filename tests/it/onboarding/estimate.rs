@@ -22,5 +22,6 @@ fn the_estimate_brackets_what_a_real_server_spends() {
 #[test]
 fn a_sharding_is_suggested_and_an_unclear_count_refused() {
     bitcohort(&["estimate", "--users", "1B"]).run().success().prints("125.0 MB").prints("shard_size = 8000000");
+    bitcohort(&["estimate", "--users", "8M"]).run().success().prints("only 4 days, and 365.0 MB a year");
     bitcohort(&["estimate", "--users", "50.000"]).run().exits(2).says("expected a count");
 }

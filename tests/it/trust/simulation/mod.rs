@@ -173,3 +173,12 @@ fn a_hundred_nights_of_mixed_faults_leave_no_wrong_figure_unmarked() {
         assert!(right > 500, "seed {seed} leaves only {right} figures unmarked");
     }
 }
+
+#[test]
+fn with_history_the_same_faults_leave_no_wrong_figure_unmarked() {
+    for seed in 1..=cases(1) {
+        let folder = tempfile::tempdir().unwrap();
+        let right = Simulation::new(seed, &format!("[history]\nurl = {:?}", folder.path())).run();
+        assert!(right > 500, "seed {seed} leaves only {right} figures unmarked");
+    }
+}
