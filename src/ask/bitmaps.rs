@@ -119,6 +119,9 @@ impl<'a> Bitmaps<'a> {
         let read = read.filter(|(_, input)| input.day.is_some()).collect();
 
         let mut batch = Batch::reading(job, needs);
+        if until.is_some() {
+            batch = batch.with_existing(job);
+        }
         batch.inputs.retain(|input| input.day.is_none_or(|day| day <= self.last_readable));
         run::discover(job, self.source, std::slice::from_ref(&batch))?;
         let coverage = Coverage::survey(job, self.source, &ledger, &batch)?;

@@ -7,6 +7,8 @@ use crate::model::calendar::Day;
 pub enum Family {
     Activity,
     Exclude,
+    /// The users who came before `since`.
+    Existing,
     /// An index into the job's cohorts, which are its events too.
     Cohort(usize),
     /// An index into the job's segments.
@@ -25,6 +27,7 @@ pub struct Input {
 
 impl Input {
     pub const EXCLUDE: Self = Self { family: Family::Exclude, day: None };
+    pub const EXISTING: Self = Self { family: Family::Existing, day: None };
 
     pub fn activity(day: Day) -> Self {
         Self { family: Family::Activity, day: Some(day) }

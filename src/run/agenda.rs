@@ -51,11 +51,18 @@ impl Agenda {
         }
         agenda.check_ledger(job, results, request)?;
         if job.keeps_first_days() {
-            agenda.check_first_days(results, request)?;
+            agenda.check_first_days(job, results, request)?;
         }
-        let id = request
-            .backfill
-            .map(|backfill| fingerprint((backfill, &job.metrics, &job.source.exclude, &job.cohorts, &job.segments)));
+        let id = request.backfill.map(|backfill| {
+            fingerprint((
+                backfill,
+                &job.metrics,
+                &job.source.exclude,
+                (&job.source.existing, job.source.existing_below),
+                &job.cohorts,
+                &job.segments,
+            ))
+        });
         match request.backfill {
             Some(backfill) => agenda.mark(backfill.range(job, last_closed)?, backfill, resuming, meta.backfill == id),
             None => agenda.due = Span::new(job.since, last_closed).days().filter(|day| agenda.is_open(*day)).collect(),

@@ -15,13 +15,12 @@ const DAYS_AFTER_A_GAP: i32 = 7;
 /// Whether some of those first seen in `span` had likely come before, on days that the job never saw.
 pub fn has_older_users(job: &Job, ledger: &Ledger, span: Span) -> bool {
     let Some(start) = ledger.days_where(|record| record.has_first_days()).next() else { return true };
-    let knows_earlier_users = start <= job.since && ledger.undated_keys.contains_key(EXISTING);
+    let knows_earlier_users =
+        start <= job.since && ledger.day(job.since).contents.contains_key(&job.family_name(Family::Existing));
     let mut days_before = Span::new(start.max(span.first - DAYS_AFTER_A_GAP), span.last - 1).days();
     span.first < start + DAYS_TO_MEET_EVERYONE && !knows_earlier_users
         || days_before.any(|day| !ledger.day(day).has_first_days())
 }
-
-const EXISTING: &str = "source.existing";
 
 /// Says of a figure filed under `day` whether anything that it reads has changed since `day` was last settled.
 pub fn change_finder<'a>(job: &'a Job, ledger: &'a Ledger, day: Day) -> impl Fn(&Label) -> bool + 'a {
@@ -38,7 +37,8 @@ fn reads_any(job: &Job, label: &Label, day: Day, inputs: &[(Day, &str)]) -> bool
     let Some(recipe) = own.or_else(|| job.recipe(&Label { segment: None, cohort, ..label.clone() }, day)) else {
         return true;
     };
-    let (activity, arrivals) = (job.family_name(Family::Activity), recipe.measure.arrivals());
+    let [activity, existing] = [Family::Activity, Family::Existing].map(|family| job.family_name(family));
+    let arrivals = recipe.measure.arrivals();
     inputs.iter().any(|&(day, name)| {
         let is_read = |evidence| match evidence {
             Evidence::Daily(family) => !is_defined || name == activity || name == job.family_name(family),
@@ -46,8 +46,8 @@ fn reads_any(job: &Job, label: &Label, day: Day, inputs: &[(Day, &str)]) -> bool
             Evidence::Undated(_) => false,
         };
         // Who is new depends on every day before.
-        arrivals.is_some_and(|span| name == EXISTING || name == activity && day <= span.last)
-            || name != EXISTING
+        arrivals.is_some_and(|span| name == existing || name == activity && day <= span.last)
+            || name != existing
                 && recipe.measure.needs.iter().any(|need| need.span.contains(day) && is_read(need.evidence))
     })
 }
@@ -69,7 +69,10 @@ mod tests {
             (10..11, true, [11..18, 0..0]),
         ] {
             let mut ledger = Ledger::default();
-            ledger.undated_keys.extend(has_existing.then(|| (EXISTING.into(), 1)));
+            ledger
+                .day_mut(job.since)
+                .contents
+                .extend(has_existing.then(|| ("source.existing".into(), Default::default())));
             for at in 0..60 {
                 let knowledge = if unknown.contains(&at) { Knowledge::Unknown } else { Knowledge::Known };
                 ledger.day_mut(job.since + at).first_days = Some(knowledge);

@@ -29,7 +29,15 @@ impl Batch {
         for family in (0..job.cohorts.len()).filter(is_followed).map(Family::Cohort).chain([Family::Activity]) {
             needs.extend(due.iter().map(|day| Need { evidence: Evidence::Daily(family), span: Span::day(*day) }));
         }
-        Self { due: due.into(), ..Self::reading(job, needs) }
+        let batch = Self { due: due.into(), ..Self::reading(job, needs) };
+        if job.keeps_first_days() { batch.with_existing(job) } else { batch }
+    }
+
+    /// For a batch that works out first days.
+    pub fn with_existing(mut self, job: &Job) -> Self {
+        self.inputs.extend(job.source.lists_existing().then_some(Input::EXISTING));
+        self.inputs.sort_unstable();
+        self
     }
 
     /// The bitmaps that meet these needs.

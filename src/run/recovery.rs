@@ -56,7 +56,7 @@ impl Agenda {
         record.other_keys.extend(job.named_families().filter(is_dated).map(|family| (job.family_name(family), 1)));
     }
 
-    pub(super) fn check_first_days(&mut self, results: &Results, request: &Request) -> Result<()> {
+    pub(super) fn check_first_days(&mut self, job: &Job, results: &Results, request: &Request) -> Result<()> {
         let all_lost = self.ledger.has_first_days() && results.list()?.is_empty();
         if !may_rebuild(request) {
             return if all_lost { Err(results.first_days_lost(None)) } else { Ok(()) };
@@ -66,6 +66,7 @@ impl Agenda {
             tracing::warn!("some first days were lost, and are rebuilt from the keys that remain");
             for record in self.ledger.days.values_mut() {
                 record.first_days = None;
+                record.contents.remove(&job.family_name(Family::Existing));
                 record.before_rebuild = record.outcome.is_some();
             }
             self.opening.extend(write_off);

@@ -80,7 +80,7 @@ impl<'a> Session<'a, '_> {
             self.pause(at)?;
             let mut folded = self.fold(&batches[at..], coverage.take(), share, &HashMap::new())?;
             // The next batch must be planned as the publisher will plan it, knowing this one's days.
-            folded.coverage.record(&mut self.agenda.ledger, std::iter::empty::<(Input, u64)>());
+            folded.coverage.record(&mut self.agenda.ledger, []);
             tallies.push(folded.tally);
         }
         self.agenda.ledger = ledger;

@@ -49,7 +49,8 @@ impl Worksheet {
         let mut planner = Planner::new(job, readable.clone(), days.collect());
         let (mut figures, mut identities) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         let mut raw_users = Vec::new();
-        let mut dated = Vec::from_iter(readable.iter().copied().filter(|input| input.day.is_some()));
+        let mut dated =
+            Vec::from_iter(readable.iter().copied().filter(|it| it.day.is_some() || *it == Input::EXISTING));
         dated.sort_by_key(|input| input.day);
         let mut dated = dated.into_iter().peekable();
         for &day in &batch.due {
@@ -81,7 +82,7 @@ impl Worksheet {
         Self { plan, raw_users, figures, identities }
     }
 
-    /// Each readable dated input's users before `exclude`.
+    /// Each readable dated input's users before `exclude`, and the existing users.
     pub fn raw_users(&self, counts: &[u64]) -> impl Iterator<Item = (Input, u64)> {
         self.raw_users.iter().map(|(input, ticket)| (*input, self.plan.count(counts, *ticket)))
     }

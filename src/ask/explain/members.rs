@@ -1,9 +1,10 @@
 //! The users behind a figure. They are counted before any is listed, so a list that would not be the
 //! published figure's is refused whole.
 
-use super::{State, Subject};
+use super::Subject;
 use crate::ask::bitmaps::{Bitmaps, Survey};
 use crate::ask::ids::Namer;
+use crate::compute::source::Knowledge;
 use crate::model::calendar::list_days;
 use crate::model::error::{Error, Result};
 use crate::model::job::{Input, Job};
@@ -86,8 +87,8 @@ fn is_damaged(measure: &Measure, survey: &Survey) -> bool {
     survey.coverage.trust(&survey.ledger, &measure.needs).is_none_or(|trust| trust.damaged)
 }
 
-fn lost_keys(job: &Job, Survey { coverage, ledger, .. }: &Survey) -> Option<String> {
-    let is_lost = |input: &&Input| matches!(State::of(**input, coverage, ledger), State::Shrunk | State::Gone);
+fn lost_keys(job: &Job, Survey { coverage, .. }: &Survey) -> Option<String> {
+    let is_lost = |input: &&Input| matches!(coverage.of(**input), Knowledge::Shrunk | Knowledge::Gone);
     let lost: Vec<_> = coverage.listings.keys().filter(is_lost).collect();
     let family_words = |inputs: &[&Input]| {
         let days = list_days(inputs.iter().filter_map(|input| input.day));

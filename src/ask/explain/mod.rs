@@ -4,7 +4,7 @@ mod members;
 mod question;
 mod text;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 pub use self::members::{Members, Side};
 pub use self::question::Question;
@@ -49,18 +49,16 @@ struct InputState {
     day: Option<Day>,
     patterns: Vec<String>,
     keys_now: u64,
-    state: State,
+    /// What is known of it, and whether it has any key.
+    #[serde(serialize_with = "spell_state")]
+    state: (Knowledge, bool),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum State {
-    Present,
-    /// It has no keys, and counts as nobody.
-    Empty,
-    Unknown,
-    Shrunk,
-    Gone,
+fn spell_state<S: Serializer>(state: &(Knowledge, bool), to: S) -> Result<S::Ok, S::Error> {
+    match state {
+        (Knowledge::Known, has_keys) => to.serialize_str(if *has_keys { "present" } else { "empty" }),
+        (knowledge, _) => knowledge.serialize(to),
+    }
 }
 
 impl Subject {
@@ -78,7 +76,7 @@ impl Subject {
             day: input.day,
             patterns: job.patterns(*input).iter().map(|pattern| job.spell(pattern)).collect(),
             keys_now: coverage.listings[input].keys,
-            state: State::of(*input, &coverage, &ledger),
+            state: (coverage.of(*input), coverage.listings[input].keys > 0),
         };
         let segment = job.segments.iter().find(|segment| Some(&segment.name) == recipe.label.segment.as_ref());
         let wording = Wording { job, segment: segment.map(|segment| &segment.set), date: Some(*date) };
@@ -114,20 +112,5 @@ impl Subject {
             notes.push(format!("Days before {}, the job's `since`, are unknown.", job.since));
         }
         notes
-    }
-}
-
-impl State {
-    fn of(input: Input, coverage: &Coverage, ledger: &Ledger) -> Self {
-        let keys = coverage.listings[&input].keys;
-        let reading = input.day.filter(|_| input.family == Family::Activity).and_then(|day| ledger.day(day).reading);
-        match coverage.of(input) {
-            Knowledge::Gone => Self::Gone,
-            Knowledge::Unknown => Self::Unknown,
-            Knowledge::Shrunk => Self::Shrunk,
-            Knowledge::Known if reading.is_some_and(|reading| reading.users > 0 && keys < reading.keys) => Self::Shrunk,
-            Knowledge::Known if keys == 0 => Self::Empty,
-            Knowledge::Known => Self::Present,
-        }
     }
 }

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use super::{Explanation, InputState, State, Subject};
+use super::{Explanation, InputState, Subject};
+use crate::compute::source::Knowledge;
 use crate::model::figure::{Figure, Period, Status};
 use crate::model::metric::Shown;
 use crate::model::words::{counted, grouped};
@@ -45,7 +46,7 @@ impl Explanation {
     }
 }
 
-fn value(Figure { label, value, status, .. }: &Figure) -> String {
+fn value(Figure { label, value, status, caveat, .. }: &Figure) -> String {
     let share = match (value.base.map(grouped), value.rate()) {
         (None, _) => String::new(),
         (Some(base), Some(ratio)) if label.metric.shown() == Shown::Ratio => format!(" to {base} ({ratio:.2})"),
@@ -57,7 +58,8 @@ fn value(Figure { label, value, status, .. }: &Figure) -> String {
         Status::Provisional => "provisional",
     };
     let partial = if value.partial { ", partial: some of its days were unknown or had shrunk" } else { "" };
-    format!("{}{share}, {status}{partial}", grouped(value.users))
+    let caveat = caveat.map(|caveat| format!("; {}", caveat.meaning())).unwrap_or_default();
+    format!("{}{share}, {status}{partial}{caveat}", grouped(value.users))
 }
 
 /// One setting's keys over a run of days that are in the same state.
@@ -70,11 +72,11 @@ fn keys(run: &[InputState]) -> Option<String> {
     };
     let found = counted(run.iter().map(|input| input.keys_now).sum::<u64>(), "key");
     let state = match first.state {
-        State::Present => found,
-        State::Empty => "no keys, which counts as nobody".into(),
-        State::Unknown => format!("{found}, so unknown"),
-        State::Shrunk => format!("{found}, fewer than were read"),
-        State::Gone => format!("{found}: keys that were read have gone"),
+        (Knowledge::Known, true) => found,
+        (Knowledge::Known, false) => "no keys, which counts as nobody".into(),
+        (Knowledge::Unknown, _) => format!("{found}, so unknown"),
+        (Knowledge::Shrunk, _) => format!("{found}, fewer than were read"),
+        (Knowledge::Gone, _) => format!("{found}: keys that were read have gone"),
     };
     Some(format!("{}: {names} ({state})", first.setting))
 }

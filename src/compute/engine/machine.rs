@@ -3,7 +3,9 @@
 use crate::compute::bits::{self, Block, Kernel, Operation};
 use crate::compute::plan::{Plan, Product, Register, Step};
 use crate::model::first_days::{self, BlockId, Planes};
+use crate::model::job::IdsBelow;
 
+const BLOCK_BITS: u64 = 8 * bits::BLOCK_BYTES as u64;
 static EVERYONE: [u8; bits::BLOCK_BYTES] = [u8::MAX; bits::BLOCK_BYTES];
 
 /// One thread's registers and counts.
@@ -15,6 +17,8 @@ pub struct Machine<'a> {
     occupied: Vec<bool>,
     /// How much of each register the current block fills.
     words: usize,
+    /// Those that the plan names, if any.
+    ids: Option<IdsBelow>,
     pub counts: Vec<u64>,
 }
 
@@ -27,6 +31,11 @@ impl<'a> Machine<'a> {
             registers: vec![Block::EMPTY; registers],
             occupied: vec![false; registers],
             words: 0,
+            ids: plan
+                .program
+                .steps
+                .iter()
+                .find_map(|step| if let Step::Ids { ids, .. } = step { Some(*ids) } else { None }),
             counts,
         }
     }
@@ -43,6 +52,10 @@ impl<'a> Machine<'a> {
     where
         I: Iterator<Item = &'b [u8]>,
     {
+        let bits_here =
+            |ids: IdsBelow| ids.bits_of(block.shard).saturating_sub(8 * block.offset()).min(BLOCK_BITS) as usize;
+        // Users who are named by id need not be in any bitmap.
+        let len = self.ids.map_or(0, bits_here).div_ceil(8).max(len);
         self.words = len.div_ceil(8);
         for step in &self.plan.program.steps {
             match *step {
@@ -56,6 +69,13 @@ impl<'a> Machine<'a> {
                 Step::Plane { to, plane } => self.load(to, std::iter::once(planes[usize::from(plane)])),
                 Step::Shard { to, shard } => self
                     .load(to, shard.is_none_or(|shard| shard == block.shard).then_some(&EVERYONE[..len]).into_iter()),
+                Step::Ids { to, ids } => {
+                    let (mut bytes, bits) = (EVERYONE, bits_here(ids));
+                    if bits % 8 > 0 {
+                        bytes[bits / 8] <<= 8 - bits % 8;
+                    }
+                    self.load(to, std::iter::once(&bytes[..bits.div_ceil(8)]))
+                }
                 Step::Combine { operation, to, a, b } => self.combine(operation, to as usize, a as usize, b as usize),
                 Step::Count { slot, a, b } => {
                     let (a, b) = (a as usize, b as usize);

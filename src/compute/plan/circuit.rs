@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::compute::bits::Operation;
+use crate::model::job::IdsBelow;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Node(pub u32);
@@ -18,6 +19,7 @@ pub enum Gate {
     Plane(u8),
     /// Everyone, if the block is of this shard, or in any block for `None`.
     Shard(Option<u64>),
+    Ids(IdsBelow),
     Combine(Operation, Node, Node),
     /// The size of an intersection, which is no set and so feeds no other gate.
     Count(Node, Node),

@@ -101,8 +101,8 @@ impl<'a> Planner<'a> {
     }
 
     /// The users of an input before `exclude`.
-    pub fn count_raw(&mut self, input: impl Into<Input>) -> Ticket {
-        let raw = self.sets.input(input.into());
+    pub fn count_raw(&mut self, input: Input) -> Ticket {
+        let raw = self.sets.input(input);
         Ticket(Origin::Direct(self.sets.circuit.count(raw, raw)))
     }
 

@@ -2,6 +2,7 @@
 
 use super::circuit::{EMPTY, Gate, Node};
 use crate::compute::bits::Operation;
+use crate::model::job::IdsBelow;
 
 /// About four days of retention, whose newer operands fit the nearest cache together.
 const COUNTS_TOGETHER: usize = 128;
@@ -17,6 +18,7 @@ pub enum Step {
     Input { to: Register, input: u32 },
     Plane { to: Register, plane: u8 },
     Shard { to: Register, shard: Option<u64> },
+    Ids { to: Register, ids: IdsBelow },
     Combine { operation: Operation, to: Register, a: Register, b: Register },
     Count { slot: u32, a: Register, b: Register },
 }
@@ -61,6 +63,7 @@ impl Program {
                 Gate::Empty => None,
                 Gate::Input(input) => Some(Step::Input { to, input }),
                 Gate::Plane(plane) => Some(Step::Plane { to, plane }),
+                Gate::Ids(ids) => Some(Step::Ids { to, ids }),
                 Gate::Shard(shard) => Some(Step::Shard { to, shard }),
                 Gate::Combine(operation, a, b) => {
                     Some(Step::Combine { operation, to, a: program.place(a), b: program.place(b) })

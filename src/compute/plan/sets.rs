@@ -208,7 +208,10 @@ impl<'a> Sets<'a> {
             return first_days;
         }
         let days = std::mem::take(&mut self.recent).into_iter();
-        let days: Vec<_> = days.map(|day| (day, self.input(Input::activity(day)))).collect();
+        let mut days: Vec<_> = days.map(|day| (day, self.input(Input::activity(day)))).collect();
+        let by_id = self.job.source.existing_below.map_or(EMPTY, |ids| self.circuit.add(Gate::Ids(ids)));
+        let by_key = self.input(Input::EXISTING);
+        days.insert(0, (self.job.since - 1, self.circuit.or(by_id, by_key)));
         let recent = FirstDays::among(&mut self.circuit, &days);
         let stored = FirstDays::stored(&mut self.circuit);
         *self.first_days.insert(stored.minimum(&mut self.circuit, recent))

@@ -39,7 +39,7 @@ pub use self::lifetime::Lifetime;
 pub use self::off_peak::OffPeak;
 pub use self::presence::PresenceSettings;
 pub use self::sharding::{MAX_KEY_BITS, Place, Sharding, USE_MAPPED_IDS};
-pub use self::source::{Ids, Missing, Placement, Shards, SourceSettings};
+pub use self::source::{Ids, IdsBelow, Missing, Placement, Shards, SourceSettings};
 use self::table::{Checked, Complaint, Field, Schema, Table};
 pub use self::template::{KeyPattern, Template, UserPattern, escape_glob};
 use crate::model::calendar::Day;
@@ -59,7 +59,7 @@ const SCHEMA: Schema = &[
     ("", &["name", "since", "timezone", "lookback_days", "source", "summary", "metrics", "events", "cohorts", "dimensions", "segments", "schedule", "presence", "history"]),
     ("source", &[
         "url", "cluster", "sentinel", "sentinel_user", "sentinel_password", "ca_file", "cert_file", "key_file",
-        "key", "key_encoding", "shards", "missing_day", "missing_shard", "exclude", "max_read_rate",
+        "key", "key_encoding", "shards", "missing_day", "missing_shard", "exclude", "existing", "existing_below", "max_read_rate",
         "ids", "id_map", "shard_by", "shard_size", "ttl_days", "first_bit", "epoch",
     ]),
     ("summary", &["url", "cluster", "sentinel", "sentinel_user", "sentinel_password", "ca_file", "cert_file", "key_file"]),
@@ -137,7 +137,6 @@ impl Job {
         let since = root.required("since", "\"2025-01-01\"")?.parsed()?;
         let source = SourceSettings::read(&source_table, since, folder)?;
         let cohorts = events(root, &source)?;
-        source_table.optional("exclude", |field| source.check_companion(field))?;
         let schedule = root.table("schedule")?;
         let lookback_days = root.optional("lookback_days", |field| field.number(0..=366))?.unwrap_or(2);
         let mut job = Self {
@@ -176,6 +175,7 @@ impl Job {
     pub fn templates(&self, family: Family) -> &[Template] {
         match family {
             Family::Activity => &self.source.key,
+            Family::Existing => &self.source.existing,
             Family::Exclude => &self.source.exclude,
             Family::Cohort(at) => &self.cohorts[at].key,
             Family::Segment(at) => &self.segments[at].key,
@@ -194,6 +194,7 @@ impl Job {
     pub fn family_name(&self, family: Family) -> String {
         match family {
             Family::Activity => "source.key".into(),
+            Family::Existing => "source.existing".into(),
             Family::Exclude => "source.exclude".into(),
             Family::Cohort(at) => format!("{}.{}", self.cohorts[at].table, self.cohorts[at].name),
             Family::Segment(at) => format!("segments.{}", self.segments[at].name),
@@ -218,7 +219,10 @@ impl Job {
     /// An undated `{user}` key is otherwise a mark, which says something of its user by existing.
     pub fn counts_from_epoch(&self, family: Family, template: &Template) -> bool {
         let has_epoch = self.source.calendars.is_some_and(|calendars| calendars.epoch.is_some());
-        has_epoch && family != Family::Exclude && template.is_per_user() && !template.is_dated()
+        has_epoch
+            && !matches!(family, Family::Exclude | Family::Existing)
+            && template.is_per_user()
+            && !template.is_dated()
     }
 
     /// The patterns of all the keys that are ORed into `input`.

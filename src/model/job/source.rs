@@ -40,7 +40,7 @@ pub enum Ids {
 }
 
 /// How a user's number becomes a shard and a bit. `Seating` goes that way; `user` goes back.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Placement {
     Unsharded,
     Range { shard_size: u64 },
@@ -58,6 +58,25 @@ impl Placement {
     }
 }
 
+/// The users whose integer id is below `id`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct IdsBelow {
+    pub id: u64,
+    placement: Placement,
+}
+
+impl IdsBelow {
+    /// They have this many of a shard's first bits.
+    pub fn bits_of(self, shard: u64) -> u64 {
+        match self.placement {
+            Placement::Unsharded if shard == 0 => self.id,
+            Placement::Unsharded => 0,
+            Placement::Range { shard_size } => self.id.saturating_sub(shard.saturating_mul(shard_size)).min(shard_size),
+            Placement::Modulo { shards } => self.id.saturating_sub(shard).div_ceil(shards),
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SourceSettings {
     pub endpoint: Endpoint,
@@ -69,6 +88,9 @@ pub struct SourceSettings {
     pub missing_shard: Missing,
     /// Empty when nobody is excluded.
     pub exclude: Vec<Template>,
+    /// The users who came before `since`. At most one of the two says who they are.
+    pub existing: Vec<Template>,
+    pub existing_below: Option<IdsBelow>,
     /// Bytes a second.
     pub max_read_rate: Option<u64>,
     pub ids: Ids,
@@ -105,7 +127,13 @@ impl SourceSettings {
             shards,
             missing_day: table.optional("missing_day", missing)?.unwrap_or(Missing::Unknown),
             missing_shard: table.optional("missing_shard", missing)?.unwrap_or(Missing::Zero),
-            exclude: table.optional("exclude", |field| exclude(field, shards))?.unwrap_or_default(),
+            exclude: table
+                .optional("exclude", |field| undated(field, shards, "excluded users count on no day"))?
+                .unwrap_or_default(),
+            existing: table
+                .optional("existing", |field| undated(field, shards, "these users all came before `since`"))?
+                .unwrap_or_default(),
+            existing_below: None,
             max_read_rate: table.optional("max_read_rate", read_rate)?,
             ids: table.optional("ids", ids)?.unwrap_or(Ids::Integer),
             ids_are_stated: table.get("ids").is_some(),
@@ -116,7 +144,32 @@ impl SourceSettings {
             calendars,
         };
         source.places = source.stated_places(table);
-        Ok(source)
+        source.existing_below = table.optional("existing_below", |field| source.ids_below(field))?;
+        for field in ["exclude", "existing"].into_iter().filter_map(|key| table.get(key)) {
+            source.check_companion(&field)?;
+        }
+        match table.get("existing").or(table.get("existing_below")) {
+            Some(field) if since == Day::MIN => Err(field.complaint("needs a day before `since`, so move that later")),
+            _ => Ok(source),
+        }
+    }
+
+    fn ids_below(&self, field: &Field) -> Checked<IdsBelow> {
+        let id = field.number(0..=u64::MAX)?;
+        match (self.existing.is_empty(), self.ids, self.placement) {
+            (false, ..) => Err(field.complaint("set this or source.existing, not both")),
+            _ if id == 0 => Ok(IdsBelow { id, placement: Placement::Unsharded }),
+            (_, Ids::Mapped, _) => Err(field.complaint("needs integer ids; name a bitmap as source.existing instead")),
+            (.., None) => {
+                Err(field.complaint("needs to know where an id is: set shard_size, or shard_by = \"modulo\""))
+            }
+            (.., Some(placement)) => Ok(IdsBelow { id, placement }),
+        }
+    }
+
+    /// Whether the source has a bitmap of existing users. Only it knows where it has put the users of calendars.
+    pub fn lists_existing(&self) -> bool {
+        !self.existing.is_empty() || self.existing_below.is_some() && self.calendars.is_some()
     }
 
     fn stated_places(&self, table: &Table) -> BTreeMap<String, String> {
@@ -182,10 +235,10 @@ fn check_daily(template: &Template, since: Day, shards: Shards) -> Result<(), St
     }
 }
 
-fn exclude(field: &Field, shards: Shards) -> Checked<Vec<Template>> {
+fn undated(field: &Field, shards: Shards, why: &str) -> Checked<Vec<Template>> {
     let templates = templates(field, Some(shards))?;
     if templates.iter().any(Template::is_dated) {
-        return Err(field.complaint("cannot have a date: excluded users count on no day"));
+        return Err(field.complaint(format!("cannot have a date: {why}")));
     }
     Ok(templates)
 }

@@ -72,6 +72,7 @@ pub fn examine(job: &Job, job_file: &Path, tuning: &Tuning, now: DateTime<Utc>, 
         };
         users = exam.findings.attempt("keys", "Put that right, and check again.", examined);
     }
+    exam.existing_users();
     let first_days = users.filter(|_| job.metrics.need_first_days()).unwrap_or(0) * FIRST_DAY_BYTES_A_USER;
     let figures_a_day = job.figures_a_day() as u64 * BYTES_A_FIGURE;
     if let Some(memory) = memory {
@@ -101,10 +102,25 @@ impl Exam<'_> {
         format!("{} --from {day}", command("backfill", self.job_file))
     }
 
+    fn existing_users(&mut self) {
+        let (job, record) = (self.job, self.ledger.day(self.job.since));
+        let are_named = job.source.lists_existing() || job.source.existing_below.is_some();
+        if job.keeps_first_days() && !are_named && !record.contents.contains_key(&job.family_name(Family::Existing)) {
+            self.findings.add(
+                Level::Note,
+                "new users",
+                format!("anyone who came before {} counts as new when first seen", job.since),
+                "Name them with source.existing_below (ids) or source.existing (a bitmap), and backfill. If there \
+                 were none, say source.existing_below = 0.",
+            );
+        }
+    }
+
     /// The cohorts, segments and exclusions that are bitmaps over all users.
     fn companions(&self) -> Vec<Family> {
         let cohorts = (0..self.job.cohorts.len()).map(Family::Cohort);
-        let all = cohorts.chain((0..self.job.segments.len()).map(Family::Segment)).chain([Family::Exclude]);
+        let all =
+            cohorts.chain((0..self.job.segments.len()).map(Family::Segment)).chain([Family::Exclude, Family::Existing]);
         all.filter(|family| self.job.templates(*family).first().is_some_and(|first| !first.is_per_user())).collect()
     }
 

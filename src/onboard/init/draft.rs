@@ -10,7 +10,7 @@ use super::study::Study;
 use super::text::{Text, quoted};
 use crate::model::calendar::Day;
 use crate::model::error::{Error, Result};
-use crate::model::job::{Job, KeyEncoding};
+use crate::model::job::{Job, KeyEncoding, Shards};
 use crate::model::zone::Zone;
 use crate::onboard::inspect::Probe;
 use crate::run::reach::longest_lifetime_needed;
@@ -73,7 +73,7 @@ fn compose(study: &Study, search: &Search, wishes: &Wishes, is_cluster: bool) ->
     text.line("");
     text.comment("Results are kept under bitcohort:{NAME}:, so each job needs a name of its own.");
     text.string("name", wishes.name);
-    text.comment("The first day of history. Everyone who came earlier counts as new when first seen.");
+    text.comment("The first day of history.");
     text.string("since", &job.since.to_string());
     text.comment("The zone in which the writer dates its keys. It decides when a day has closed.");
     text.string("timezone", job.timezone.name());
@@ -92,6 +92,14 @@ fn compose(study: &Study, search: &Search, wishes: &Wishes, is_cluster: bool) ->
         text.string("key_encoding", layout.encoding.name());
     }
     text.append(&study.source);
+    text.comment("If there were users before `since`, name them by their ids or by a bitmap, or they count as new:");
+    text.line("# existing_below = 1200000");
+    let place = match (job.source.calendars, job.source.shards) {
+        (Some(_), _) => ":{user}",
+        (None, Shards::Unsharded) => "",
+        (None, _) => ":{shard}",
+    };
+    text.line(format_args!("# existing = \"users_before{place}\""));
 
     text.table("metrics");
     if let Some(days) = study.lifetime_days {

@@ -8,11 +8,16 @@ use crate::results::{Contents, Ledger, Reading};
 
 impl Coverage<'_> {
     /// Compares what was read with the ledger, and records what has not shrunk. `users` are each readable
-    /// dated input's, before `exclude`.
-    pub fn record(&mut self, ledger: &mut Ledger, users: impl IntoIterator<Item = (impl Into<Input>, u64)>) {
-        for (input, users) in users.into_iter().map(|(input, users)| (input.into(), users)) {
+    /// dated input's, before `exclude`, and may hold the existing users.
+    pub fn record(&mut self, ledger: &mut Ledger, users: impl IntoIterator<Item = (Input, u64)>) {
+        let mut existing = self.listings.get(&Input::EXISTING).filter(|listing| listing.keys > 0).map(|_| 0);
+        for (input, users) in users {
+            let Some(day) = input.day else {
+                existing = existing.and(Some(users));
+                continue;
+            };
             let now = Reading { keys: self.listings[&input].keys, users };
-            let is_forced = input.day.is_none_or(|day| is_forced(ledger, day));
+            let is_forced = is_forced(ledger, day);
             let most = most_held(self.job, ledger, input);
             // A copy was compared when it was made, and may have had users erased since.
             let is_whole = is_forced || self.listings[&input].copied == Some(Knowledge::Known);
@@ -21,16 +26,25 @@ impl Coverage<'_> {
                 continue;
             }
             let most_users = most.filter(|_| !is_forced).map_or(users, |most| most.users.max(users));
-            note_contents(self.job, ledger, input, users, most_users);
+            note_contents(self.job, ledger, input.family, day, users, most_users);
             set_most_held(self.job, ledger, input, Reading { users: most_users, ..now });
         }
-        for input in self.readable().into_iter().filter(|input| input.day.is_none() && *input != Input::EXCLUDE) {
+        for input in self
+            .readable()
+            .into_iter()
+            .filter(|input| input.day.is_none() && ![Input::EXCLUDE, Input::EXISTING].contains(input))
+        {
             set_most_held(self.job, ledger, input, Reading { keys: self.listings[&input].keys, users: 0 });
         }
         self.note_shards(&mut ledger.shards);
         let days = self.listings.keys().filter(|input| input.family == Family::Activity).filter_map(|input| input.day);
-        let keeps_first_days = self.job.keeps_first_days();
-        for day in days.filter(|_| keeps_first_days) {
+        if !self.job.keeps_first_days() {
+            return;
+        }
+        if let Some(users) = self.job.source.existing_below.map(|ids| ids.id).or(existing) {
+            note_contents(self.job, ledger, Family::Existing, self.job.since, users, users);
+        }
+        for day in days {
             let first_days = &mut ledger.day_mut(day).first_days;
             match self.of(Input::activity(day)) {
                 Knowledge::Known => *first_days = Some(Knowledge::Known),
@@ -47,26 +61,22 @@ impl Coverage<'_> {
         if !whole.contains(&activity) && record.first_days == Some(Knowledge::Known) {
             record.first_days = Some(Knowledge::Shrunk);
         }
-        let read = record.contents.keys().cloned().chain(record.reading.map(|_| activity));
+        let existing = self.job.family_name(Family::Existing);
+        let read =
+            record.contents.keys().filter(|name| **name != existing).cloned().chain(record.reading.map(|_| activity));
         for name in Vec::from_iter(read.filter(|name| !whole.contains(name))) {
             ledger.note_change(day, name);
         }
     }
 }
 
-impl From<Day> for Input {
-    fn from(day: Day) -> Self {
-        Self::activity(day)
-    }
-}
-
-fn note_contents(job: &Job, ledger: &mut Ledger, input: Input, users: u64, most_users: u64) {
-    let (day, name) = (input.day.unwrap_or(job.since), job.family_name(input.family));
+fn note_contents(job: &Job, ledger: &mut Ledger, family: Family, day: Day, users: u64, most_users: u64) {
+    let (input, name) = (Input { family, day: Some(day) }, job.family_name(family));
     let record = ledger.day(day);
     let before = match (record.contents.get(&name), most_held(job, ledger, input)) {
         (Some(contents), _) => contents.users,
         // Earlier releases counted the users of activity alone.
-        (None, Some(most)) if input.family == Family::Activity => most.users,
+        (None, Some(most)) if family == Family::Activity => most.users,
         (None, Some(_)) => users,
         (None, None) if record.outcome.is_some() || record.first_days.is_some() => 0,
         (None, None) => users,

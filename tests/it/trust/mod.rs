@@ -1,6 +1,7 @@
 //! A figure that is final, not partial and without a caveat is right.
 
 mod behind;
+mod existing;
 mod lost_input;
 mod settings;
 pub mod simulation;

@@ -15,6 +15,8 @@ const CHUNK_BYTES: u64 = 64 << 10;
 
 pub struct Bitmaps {
     pub keys: KeyedSource<RedisKeys>,
+    /// The id below which users are `Input::EXISTING`. The plan itself knows those who are not listed.
+    existing_below: Option<u64>,
     /// By input and variant.
     moved: FxHashMap<(Input, u16), Moved>,
 }
@@ -27,14 +29,19 @@ struct Moved {
 }
 
 impl Bitmaps {
-    pub fn new(keys: KeyedSource<RedisKeys>) -> Self {
-        Self { keys, moved: FxHashMap::default() }
+    pub fn new(keys: KeyedSource<RedisKeys>, existing_below: Option<u64>) -> Self {
+        Self { keys, existing_below, moved: FxHashMap::default() }
     }
 
     pub fn survey(&mut self, inputs: &[Input], places: &UserPlaces) -> Result<Vec<Listing>> {
         self.moved.values_mut().for_each(|moved| moved.listed = None);
         let mut listings = if inputs.is_empty() { Vec::new() } else { self.keys.survey(inputs)? };
         for (input, listing) in inputs.iter().zip(&mut listings) {
+            if *input == Input::EXISTING && self.existing_below.is_some() {
+                listing.pieces.push(Piece { shard: LISTED, variant: 0, len: places.listed_extent() });
+                listing.keys = 1;
+                continue;
+            }
             for piece in listing.pieces.clone() {
                 if places.listed_within(0..piece.len).next().is_some() {
                     self.moved.insert((*input, piece.variant), Moved { piece, listed: None });
@@ -62,6 +69,16 @@ impl Bitmaps {
     }
 
     fn read_listed(&mut self, slice: &Slice, places: &UserPlaces) -> Result<Vec<u8>> {
+        if let (Input::EXISTING, Some(below)) = (slice.input, self.existing_below) {
+            let id = |bit: usize| {
+                places.names.id(places.user(LISTED, (8 * slice.offset as usize + bit).try_into().ok()?)?).parse().ok()
+            };
+            let mut chunk = Vec::new();
+            (0..8 * slice.len)
+                .filter(|bit| id(*bit).is_some_and(|id: u64| id < below))
+                .for_each(|bit| set_bit(&mut chunk, bit));
+            return Ok(chunk);
+        }
         let Some(Moved { piece, listed }) = self.moved.get_mut(&(slice.input, slice.piece.variant)) else {
             return Ok(Vec::new());
         };

@@ -84,7 +84,10 @@ impl CalendarSource {
             job: job.clone(),
             calendars,
             list,
-            bitmaps: Bitmaps::new(KeyedSource::new(job, RedisKeys::new(client.sibling(), encoding))),
+            bitmaps: Bitmaps::new(
+                KeyedSource::new(job, RedisKeys::new(client.sibling(), encoding)),
+                job.source.existing_below.map(|ids| ids.id),
+            ),
             reader: Reader::new(client, encoding, calendars.epoch),
             stop: stop.clone(),
             places_matter: job.metrics.need_first_days() || readers > 1 || job.history.is_some(),
