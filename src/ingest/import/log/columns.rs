@@ -29,6 +29,8 @@ const OTHER_DATE_WORDS: [&str; 8] = ["created", "when", "datum", "fecha", "zeit"
 const NOT_ACTIVITY: [&str; 3] = ["birth", "dob", "expir"];
 /// Times of these are about the row, and can be days after the event.
 const DELIVERY_WORDS: [&str; 9] = ["receiv", "sent", "load", "process", "insert", "ingest", "sync", "export", "updat"];
+/// The rank of numbers under a name such as `created`.
+const LEAST_SURE_TIME: usize = 3;
 const NAMES_SHOWN: usize = 30;
 
 /// The columns that flags name.
@@ -137,7 +139,8 @@ impl Column {
 
     /// With what its namesake in another log holds.
     pub fn plus(self, other: &Self) -> Self {
-        Self { rows: self.rows + other.rows, filled: self.filled + other.filled, ..self }
+        let (holds_times, holds_dates) = (self.holds_times || other.holds_times, self.holds_dates || other.holds_dates);
+        Self { rows: self.rows + other.rows, filled: self.filled + other.filled, holds_times, holds_dates, ..self }
     }
 
     pub fn is_mostly_blank(&self) -> bool {
@@ -147,7 +150,7 @@ impl Column {
     /// A number such as 45667 in it is then a spreadsheet's date.
     pub fn is_named_as_a_date(&self) -> bool {
         self.has_any(&TIME_WORDS)
-            || self.has_any(&OTHER_DATE_WORDS)
+            || (self.has_any(&OTHER_DATE_WORDS) && !self.plain.ends_with("by"))
             || TIME_NAMES.contains(&self.leaf().as_str())
             || ["edat", "edon"].iter().any(|ending| self.plain.ends_with(ending))
     }
@@ -174,7 +177,8 @@ impl Column {
             _ if exact && self.holds_times => Some(0),
             _ if self.holds_dates || (likely && self.holds_times) => Some(1),
             // Its values will be refused, with their lines.
-            _ => exact.then_some(2),
+            _ if exact => Some(2),
+            _ => (self.holds_times && self.is_named_as_a_date()).then_some(LEAST_SURE_TIME),
         }
     }
 
@@ -243,7 +247,8 @@ pub fn by_name_alone(columns: &[Column], role: Role) -> Option<&Column> {
     let rank = |column: &Column| match (&column.wrapper, role) {
         (Some(_), Role::User) => None,
         (Some(key), Role::Time) => (key == "$date").then_some(0),
-        (None, _) => column.rank(role),
+        (None, Role::User) => column.rank(role),
+        (None, Role::Time) => column.rank(role).filter(|rank| *rank < LEAST_SURE_TIME),
     };
     let surest = columns.iter().filter_map(rank).min()?;
     let mut found = columns.iter().filter(|column| rank(column) == Some(surest));

@@ -9,7 +9,6 @@ use super::unpack::{Content, Part};
 use super::{Labels, NAME_THE_ENCODING, Reading, Refusal, Take, quoted, user};
 use crate::model::calendar::Span;
 use crate::model::error::{Error, Result};
-use crate::model::zone::Zone;
 
 const EXAMPLES: usize = 5;
 const SAY_THE_ORDER: &str = "say which with --day-first or --month-first";
@@ -80,7 +79,7 @@ impl<'a, T: Take> EventMaker<'a, T> {
         &self.current.name
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, line: u64, user: &[u8], time: Time, labels: &Labels) -> Result<(), Refusal> {
         let Some(id) = user::id(user).map_err(Refusal::Row)? else {
             self.totals.blank_ids += 1;
@@ -143,7 +142,7 @@ impl<'a, T: Take> EventMaker<'a, T> {
             self.take_undecided(reader, &all)?;
         }
         let zone = self.reading.times.zone;
-        if all.took_local_time && zone != Zone::UTC {
+        if all.took_local_time && !self.reading.times.is_utc {
             let text = format!("times with no offset were taken to be in {zone}; --log-timezone names another zone");
             self.totals.note(Note::Chosen(text));
         }

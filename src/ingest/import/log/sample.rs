@@ -1,6 +1,6 @@
 //! What the top of one log shows.
 
-use super::columns::{Column, Wanted};
+use super::columns::{Column, Wanted, likeness_to_header};
 use super::json::{self, Framing};
 use super::table::Shape;
 use super::unpack::{Content, Part};
@@ -59,11 +59,20 @@ impl Sample {
                     }
                     (None, Some(framing)) => json::sample(window.ahead().map_err(failed)?, framing, &mut hint)
                         .map(|columns| (Layout::Json(framing), columns)),
-                    (None, None) => table(Shape::of_text(head, wanted)),
+                    (None, None) => {
+                        if head.split(|byte| *byte == b'\n').take(5).any(|it| matches!(it.trim_ascii(), b"[" | b"{")) {
+                            hint = Some("If this is JSON, remove what stands above it".into());
+                        }
+                        table(Shape::of_text(head, wanted))
+                    }
                 }
             }
         };
         let (layout, columns) = match found {
+            // A quiet day's export has no say in the choice of columns.
+            Ok((_, columns)) if columns.iter().all(|it| it.rows == 0) && likeness_to_header(&columns, wanted) > 0 => {
+                (Err(Unfit::Empty), Vec::new())
+            }
             Ok((layout, columns)) => (Ok(layout), columns),
             Err(unfit) => (Err(unfit), Vec::new()),
         };

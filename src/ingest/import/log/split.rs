@@ -84,25 +84,26 @@ impl Splitter {
     }
 
     /// A field's value, trimmed; empty past the last field.
-    #[inline]
+    #[inline(always)]
     pub fn field<'a>(&self, text: &'a [u8], at: usize) -> Cow<'a, [u8]> {
         let Some(field) = self.fields.get(at) else { return Cow::Borrowed(&[]) };
         let value = trimmed(&text[field.start..field.end]);
-        if !field.doubled_quotes {
-            return Cow::Borrowed(value);
-        }
-        let mut quotes = 0;
-        let kept = |byte: &u8| {
-            quotes += usize::from(*byte == b'"');
-            *byte != b'"' || quotes % 2 == 1
-        };
-        value.iter().copied().filter(kept).collect()
+        if field.doubled_quotes { undoubled(value).into() } else { value.into() }
     }
 
     /// Whether the fields from this one on are all empty.
     pub fn is_empty_from(&self, text: &[u8], first: usize) -> bool {
         (first..self.count()).all(|at| self.field(text, at).is_empty())
     }
+}
+
+fn undoubled(value: &[u8]) -> Vec<u8> {
+    let mut quotes = 0;
+    let kept = |byte: &u8| {
+        quotes += usize::from(*byte == b'"');
+        *byte != b'"' || quotes % 2 == 1
+    };
+    value.iter().copied().filter(kept).collect()
 }
 
 #[inline]

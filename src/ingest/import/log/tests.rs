@@ -173,6 +173,9 @@ fn any_row_settles_the_order_of_day_and_month() {
 #[test]
 fn a_serial_date_needs_a_column_named_as_a_date() {
     assert_eq!(events("user;Order Date\n7;45662\n17850;45663,99"), EVENTS);
+    let files: [&[u8]; 3] =
+        [b"id,customer,Created\n", b"customer,Created\n7,45662", b"customer,created\n17850,1736121600"];
+    assert_eq!(read_all(&plain(), &files).unwrap().0, EVENTS);
     assert!(read_as(&naming("user", "amount"), "user,amount\n7,45662").unwrap_err().contains("serial date"));
 }
 

@@ -70,6 +70,8 @@ pub fn is_time(value: &[u8]) -> bool {
 #[derive(Debug, Clone, Copy)]
 pub struct TimeReader {
     pub zone: Zone,
+    /// Spares most logs a look-up for each row.
+    pub is_utc: bool,
     pub order: Option<DateOrder>,
     /// What a time of day with no offset is on. The zone's own when `None`.
     pub clock: Option<Clock>,
@@ -79,7 +81,7 @@ pub struct TimeReader {
 
 impl TimeReader {
     pub fn new(zone: Zone, order: Option<DateOrder>) -> Self {
-        Self { zone, order, clock: None, reads_serials: false }
+        Self { zone, is_utc: zone == Zone::UTC, order, clock: None, reads_serials: false }
     }
 
     /// A time with an offset, and an epoch, move to the zone. A date stays as it is.
@@ -108,7 +110,7 @@ impl TimeReader {
         Hour::at(self.off_the_clock(seconds, clues)?)
     }
 
-    #[inline]
+    #[inline(always)]
     fn at_time_of_day(&self, midnight: i64, mut rest: Cursor, clues: &mut Clues) -> Result<i64, BadTime> {
         if rest.0.is_empty() {
             return Ok(midnight);
@@ -139,7 +141,11 @@ impl TimeReader {
         self.off_the_clock(midnight + (fraction * DAY as f64).round() as i64, clues)
     }
 
+    #[inline]
     fn on_the_wall(&self, epoch: i64) -> Result<i64, BadTime> {
+        if self.is_utc {
+            return Ok(epoch);
+        }
         epoch.checked_add(self.zone.seconds_east_at(epoch).into()).ok_or(OutOfRange)
     }
 
