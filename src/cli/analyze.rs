@@ -47,8 +47,14 @@ impl Arguments {
     pub fn execute(self) -> Result<()> {
         let (tuning, mut request) = (Tuning::from_environment()?, Request::at(Utc::now()));
         let today = Day::at(request.now, self.timezone);
-        let question =
-            Question { name: self.name(), since: self.since, until: self.until, week_start: self.week_start, today };
+        let question = Question {
+            name: self.name(),
+            since: self.since,
+            until: self.until,
+            week_start: self.week_start,
+            today,
+            keeps_ids: false,
+        };
         let Analysis { job, mut source, as_of, totals } =
             self.log.read(self.timezone, today, |intake| Analysis::of(&intake, question))?;
         totals.log();
@@ -57,7 +63,7 @@ impl Arguments {
         let (stop, progress) = (&Stop::default(), &logging::reading_progress());
         let context = Context { job: &job, results: &results, tuning: &tuning, stop, progress };
         // A run's log tells of days published, and nothing here is.
-        tracing::subscriber::with_default(NoSubscriber::new(), || context.run(&mut *source, &request))?
+        tracing::subscriber::with_default(NoSubscriber::new(), || context.run(&mut source, &request))?
             .completeness()?;
         self.view.print_published(&job, &results)
     }

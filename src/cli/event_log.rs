@@ -22,6 +22,12 @@ pub struct Arguments {
     /// The column of times, by name or by number from 1 [default: guessed]
     #[arg(long, value_name = "COLUMN")]
     time: Option<String>,
+    /// The column that names each row's event, such as purchase
+    #[arg(long, value_name = "COLUMN")]
+    event: Option<String>,
+    /// A column whose values are a dimension, such as country; may be repeated
+    #[arg(long, value_name = "COLUMN")]
+    property: Vec<String>,
     /// The zone of times that have no offset [default: what the log says, or else the zone whose days are counted]
     #[arg(long, value_name = "ZONE")]
     log_timezone: Option<Zone>,
@@ -45,11 +51,18 @@ fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
 }
 
 impl Arguments {
+    fn columns(&self) -> Wanted {
+        let is_first = |(at, name): &(usize, &String)| !self.property[..*at].contains(name);
+        let properties = self.property.iter().enumerate().filter(is_first).map(|(_, name)| name.clone()).collect();
+        let [user, time, event] = [&self.user, &self.time, &self.event].map(Option::clone);
+        Wanted { user, time, event, properties, ..Wanted::default() }
+    }
+
     /// Gives `work` the logs, and shows how far it has read them.
     pub fn read<T>(&self, zone: Zone, today: Day, work: impl FnOnce(Intake) -> Result<T>) -> Result<T> {
         let order = self.day_first.then_some(DateOrder::DayFirst).or(self.month_first.then_some(DateOrder::MonthFirst));
         let reading = Reading {
-            columns: Wanted { user: self.user.clone(), time: self.time.clone(), ..Wanted::default() },
+            columns: self.columns(),
             times: TimeReader { clock: self.log_timezone.map(Clock::Of), ..TimeReader::new(zone, order) },
             encoding: self.encoding,
             skip_bad_rows: self.skip_bad_rows,

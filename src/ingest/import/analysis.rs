@@ -1,24 +1,26 @@
 //! A log as a job of its own, with its bitmaps in memory.
 
-use std::collections::HashMap;
 use std::path::Path;
-use std::time::Duration;
+use std::sync::Arc;
 
 use chrono::{DateTime, NaiveTime, TimeDelta, Utc, Weekday};
+use rustc_hash::FxHashMap;
 
-use super::bitmap::Bitmap;
-use super::gather::{Gathering, Numbering};
+use super::gather::{Bitmaps, Gathered, Gathering, Numbering};
 use super::intake::Intake;
 use super::log::Totals;
-use crate::compute::source::Source;
+use super::log_source::LogSource;
+use super::tags::{Grain, Origin, Tag};
 use crate::model::calendar::{Day, Span, Unit};
 use crate::model::error::{Error, Result};
 use crate::model::figure::Offset;
-use crate::model::job::Job;
-use crate::store::{KeyRange, KeyedSource, Keyspace};
+use crate::model::job::{Dimension, Family, Input, Job, Named, Template};
 
 /// Twenty years. A longer log has a stray date in it.
 const MAX_DAYS: i32 = 7305;
+/// Longer than any holiday, and than the daily offsets that come one after another.
+const MAX_QUIET_DAYS: i32 = 92;
+const BUILT_IN: [&str; 3] = ["active", "new", "seen"];
 const MAX_DAY_OFFSET: u16 = 60;
 const LATER_DAY_OFFSETS: [u16; 3] = [90, 180, 365];
 const MAX_WEEK_OFFSET: u16 = 52;
@@ -33,11 +35,13 @@ pub struct Question {
     pub until: Option<Day>,
     pub week_start: Weekday,
     pub today: Day,
+    /// Users may be asked for by id.
+    pub keeps_ids: bool,
 }
 
 pub struct Analysis {
     pub job: Job,
-    pub source: Box<dyn Source>,
+    pub source: LogSource,
     /// An instant at which the log's last whole day has just closed.
     pub as_of: DateTime<Utc>,
     pub totals: Totals,
@@ -46,8 +50,8 @@ pub struct Analysis {
 impl Analysis {
     pub fn of(intake: &Intake, question: Question) -> Result<Self> {
         let mut gathering = Gathering::default();
-        let totals = intake.read(Numbering::Listed, |events| {
-            gathering.add(events, false);
+        let totals = intake.read(Numbering::Listed, &|_, _| Some(Grain::Day), |events| {
+            gathering.add(events, Grain::Day);
             Ok(())
         })?;
         let days = question.days(totals.span.ok_or_else(|| Error::invalid("the log has no events"))?)?;
@@ -57,10 +61,60 @@ impl Analysis {
         job.timezone = intake.reading.times.zone;
         job.metrics.week_start = question.week_start;
         job.metrics.retention_offsets = offsets_within(days, question.week_start);
-        let by_day = gathering.finish().bitmaps.into_iter().map(|((hour, _), bitmap)| (hour.day().to_string(), bitmap));
-        let source = Box::new(KeyedSource::new(&job, DailyBitmaps(by_day.collect())));
-        Ok(Self { as_of: closing(days.last, &job), job, source, totals })
+        let Gathered { activity, tagged, roster, .. } = gathering.finish();
+        job.metrics.silences = silences(&activity, days);
+        let mut families = name_families(&mut job, &intake.reading.columns.properties, tagged)?;
+        families.push((Family::Activity, activity));
+        // A question may read today, if the log runs that far.
+        let kept = Span::new(days.first, days.last + i32::from(question.until.is_none_or(|until| until > days.last)));
+        let mut bitmaps = FxHashMap::default();
+        for (family, of_family) in families {
+            let of_family = of_family.into_iter().filter(|((hour, _), _)| kept.contains(hour.day()));
+            bitmaps.extend(of_family.map(|((hour, _), bitmap)| (Input { family, day: Some(hour.day()) }, bitmap)));
+        }
+        let ids = Arc::new(if question.keeps_ids { roster.into_ids() } else { Default::default() });
+        Ok(Self { as_of: closing(days.last, &job), job, source: LogSource { bitmaps: Arc::new(bitmaps), ids }, totals })
     }
+}
+
+/// Gives the job an event or a dimension's value for each tag. No key is ever made from their templates.
+fn name_families(
+    job: &mut Job,
+    properties: &[String],
+    mut tagged: Vec<(Tag, Bitmaps)>,
+) -> Result<Vec<(Family, Bitmaps)>> {
+    let key = "{value}:{date}".parse().and_then(Template::with_value).map_err(Error::bug)?;
+    let dimension = |name: &String| Dimension { name: name.clone(), key: vec![key.clone()], is_listed: true };
+    job.dimensions = properties.iter().map(dimension).collect();
+    tagged.sort_by(|(a, _), (b, _)| a.value.cmp(&b.value));
+    let mut families = Vec::new();
+    for (Tag { origin, value, .. }, bitmaps) in tagged {
+        let family = match origin {
+            Origin::Event => {
+                let is_taken = BUILT_IN.contains(&value.as_str());
+                let name = if is_taken { format!("{value}_event") } else { value.clone() };
+                if is_taken {
+                    tracing::warn!("the name {value:?} is built in, so the log's event of that name is {name:?}");
+                }
+                job.cohorts.push(Named { table: "events", key: vec![key.of_value(&name)], name });
+                Family::Cohort(job.cohorts.len() - 1)
+            }
+            Origin::Property(at) => {
+                job.add_values(at, [value])?;
+                Family::Value(job.values.len() - 1)
+            }
+        };
+        families.push((family, bitmaps));
+    }
+    Ok(families)
+}
+
+/// The long runs of days with no event.
+fn silences(activity: &Bitmaps, days: Span) -> Vec<Span> {
+    let active = activity.keys().map(|(hour, _)| hour.day()).filter(|day| days.contains(*day));
+    let bounds: Vec<_> = [days.first - 1].into_iter().chain(active).chain([days.last + 1]).collect();
+    let gaps = bounds.windows(2).map(|pair| Span::new(pair[0] + 1, pair[1] - 1));
+    gaps.filter(|gap| gap.len() > MAX_QUIET_DAYS).collect()
 }
 
 impl Question {
@@ -105,31 +159,4 @@ fn offsets_within(days: Span, week_start: Weekday) -> Vec<(Unit, Offset)> {
         unit.period_from(unit.period_of(days.first, week_start).first, (*n).into()).last <= days.last
     };
     daily.chain(weekly).chain(monthly).filter(has_closed).map(|(unit, n)| (unit, Offset::single(n))).collect()
-}
-
-/// Unlike plain bytes, these stay small when each day has few of the log's users.
-struct DailyBitmaps(HashMap<String, Bitmap>);
-
-impl Keyspace for DailyBitmaps {
-    fn scan(&mut self, _glob: &str, visit: &mut dyn FnMut(&str)) -> Result<()> {
-        self.0.keys().for_each(|key| visit(key));
-        Ok(())
-    }
-
-    /// A day with no event had no users, even the first.
-    fn lengths(&mut self, keys: &[String]) -> Result<Vec<Option<u64>>> {
-        Ok(keys.iter().map(|key| Some(self.0.get(key).map_or(0, Bitmap::len) as u64)).collect())
-    }
-
-    fn ranges(&mut self, ranges: &[KeyRange]) -> Result<Vec<Vec<u8>>> {
-        let read = |range: &KeyRange| {
-            let (bitmap, start) = (self.0.get(&range.key)?, range.offset as usize);
-            Some(bitmap.bytes(start..bitmap.len().clamp(start, start + range.len)))
-        };
-        Ok(ranges.iter().map(|range| read(range).unwrap_or_default()).collect())
-    }
-
-    fn time_to_live(&mut self, _key: &str) -> Result<Option<Duration>> {
-        Ok(None)
-    }
 }

@@ -1,12 +1,14 @@
 //! Events, grouped into bitmaps.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::bitmap::{Bitmap, Filling};
 use super::log::{self, Hour};
 use super::roster::Roster;
+use super::tags::{Grain, Tag};
 use crate::model::job::{Cycle, Ids, Place, Sharding, check_calendar_id, check_mapped_id};
 
 const EVENTS_A_SEND: usize = 16_384;
@@ -33,11 +35,16 @@ pub struct Events {
     /// Listed ids end to end, and where each ends.
     text: Vec<u8>,
     ends: Vec<usize>,
+    /// An index into `hours`, and one into `tags`.
+    tagged: Vec<(u32, u32)>,
+    /// Every tag seen so far.
+    pub tags: Arc<Vec<Tag>>,
 }
 
 impl Events {
     pub fn new(numbering: Numbering) -> Self {
-        Self { numbering, hours: Vec::new(), places: Vec::new(), text: Vec::new(), ends: Vec::new() }
+        let (hours, places, text, ends, tagged, tags) = Default::default();
+        Self { numbering, hours, places, text, ends, tagged, tags }
     }
 
     #[inline]
@@ -67,6 +74,12 @@ impl Events {
         self.ends.push(self.text.len());
     }
 
+    /// Gives these tags to the event last pushed.
+    pub fn tag(&mut self, tags: &[u32]) {
+        let row = self.hours.len() as u32 - 1;
+        self.tagged.extend(tags.iter().map(|tag| (row, *tag)));
+    }
+
     pub fn is_full(&self) -> bool {
         self.hours.len() >= EVENTS_A_SEND
     }
@@ -75,55 +88,89 @@ impl Events {
 /// One key's worth of events: a day or an hour, and a shard.
 pub type Cell = (Hour, u64);
 
+pub type Bitmaps = BTreeMap<Cell, Bitmap>;
+
+/// The bitmaps of one family of keys, being filled.
 #[derive(Debug, Default)]
-pub struct Gathering {
+pub struct Grid {
     bitmap_of: FxHashMap<Cell, usize>,
     bitmaps: Vec<Filling>,
-    bitmap_bytes: isize,
+    bytes: isize,
+}
+
+impl Grid {
+    #[inline]
+    pub fn insert(&mut self, hour: Hour, place: Place) {
+        let at = *self.bitmap_of.entry((hour, place.shard)).or_insert_with(|| {
+            self.bytes += BITMAP_OVERHEAD;
+            self.bitmaps.push(Filling::default());
+            self.bitmaps.len() - 1
+        });
+        self.bytes += self.bitmaps[at].insert(place.bit);
+    }
+
+    pub fn bytes_held(&self) -> usize {
+        self.bytes as usize
+    }
+
+    pub fn finish(mut self) -> Bitmaps {
+        let filled = |(cell, at): (Cell, usize)| (cell, std::mem::take(&mut self.bitmaps[at]).finish());
+        self.bitmap_of.into_iter().map(filled).collect()
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Gathering {
+    activity: Grid,
+    /// One for each of `tags`.
+    tagged: Vec<Grid>,
+    tags: Arc<Vec<Tag>>,
     roster: Roster,
     events: u64,
 }
 
 #[derive(Debug)]
 pub struct Gathered {
-    pub bitmaps: BTreeMap<Cell, Bitmap>,
+    pub activity: Bitmaps,
+    pub tagged: Vec<(Tag, Bitmaps)>,
     /// Empty unless the ids were listed.
     pub roster: Roster,
     pub events: u64,
 }
 
 impl Gathering {
-    pub fn add(&mut self, events: &Events, hourly: bool) {
-        let hours = events.hours.iter().map(|hour| if hourly { *hour } else { hour.midnight() });
+    /// `grain` is the activity's.
+    pub fn add(&mut self, events: &Events, grain: Grain) {
         match events.numbering {
-            Numbering::Given(_) => self.place(hours.zip(events.places.iter().copied())),
+            Numbering::Given(_) => self.place(events, grain, |row| events.places[row]),
             Numbering::Listed | Numbering::Calendars(..) => {
                 let starts = std::iter::once(&0).chain(&events.ends);
                 let ids: Vec<_> = starts.zip(&events.ends).map(|(start, end)| &events.text[*start..*end]).collect();
                 let numbers = self.roster.number(&ids);
-                self.place(hours.zip(numbers.into_iter().map(|bit| Place { shard: 0, bit })));
+                self.place(events, grain, |row| Place { shard: 0, bit: numbers[row] });
             }
         }
     }
 
-    pub fn place(&mut self, events: impl Iterator<Item = (Hour, Place)>) {
-        for (hour, place) in events {
-            let at = *self.bitmap_of.entry((hour, place.shard)).or_insert_with(|| {
-                self.bitmap_bytes += BITMAP_OVERHEAD;
-                self.bitmaps.push(Filling::default());
-                self.bitmaps.len() - 1
-            });
-            self.bitmap_bytes += self.bitmaps[at].insert(place.bit);
-            self.events += 1;
+    fn place(&mut self, events: &Events, grain: Grain, place: impl Fn(usize) -> Place) {
+        for (row, hour) in events.hours.iter().enumerate() {
+            self.activity.insert(grain.start(*hour), place(row));
+        }
+        self.events += events.hours.len() as u64;
+        self.tags = events.tags.clone();
+        self.tagged.resize_with(self.tags.len(), Grid::default);
+        for (row, tag) in events.tagged.iter().map(|(row, tag)| (*row as usize, *tag as usize)) {
+            self.tagged[tag].insert(self.tags[tag].grain.start(events.hours[row]), place(row));
         }
     }
 
     pub fn bytes_held(&self) -> usize {
-        self.bitmap_bytes as usize + self.roster.bytes_held()
+        self.tagged.iter().chain([&self.activity]).map(Grid::bytes_held).sum::<usize>() + self.roster.bytes_held()
     }
 
-    pub fn finish(mut self) -> Gathered {
-        let filled = |(cell, at): (Cell, usize)| (cell, std::mem::take(&mut self.bitmaps[at]).finish());
-        Gathered { bitmaps: self.bitmap_of.into_iter().map(filled).collect(), roster: self.roster, events: self.events }
+    pub fn finish(self) -> Gathered {
+        let tagged = self.tags.iter().cloned().zip(self.tagged.into_iter().map(Grid::finish));
+        let tagged = tagged.filter(|(_, bitmaps)| !bitmaps.is_empty()).collect();
+        Gathered { activity: self.activity.finish(), tagged, roster: self.roster, events: self.events }
     }
 }

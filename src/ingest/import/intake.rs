@@ -6,6 +6,7 @@ use std::sync::mpsc;
 
 use super::gather::{Events, Numbering};
 use super::log::{self, Input, Labels, Reading, Refusal, Totals};
+use super::tags::{Keep, Tags};
 use crate::model::error::{Error, Result};
 
 const QUEUED_SENDS: usize = 8;
@@ -40,11 +41,16 @@ impl Intake<'_> {
     }
 
     /// Reads every file through, handing its events to `group`.
-    pub fn read(&self, numbering: Numbering, mut group: impl FnMut(&Events) -> Result<()> + Send) -> Result<Totals> {
+    pub fn read(
+        &self,
+        numbering: Numbering,
+        keep: Keep,
+        mut group: impl FnMut(&Events) -> Result<()> + Send,
+    ) -> Result<Totals> {
         let (sender, queue) = mpsc::sync_channel::<Events>(QUEUED_SENDS);
         std::thread::scope(|scope| {
             let grouping = scope.spawn(move || queue.iter().try_for_each(|events| group(&events)));
-            let totals = self.read_events(numbering, move |events| {
+            let totals = self.read_events(numbering, keep, move |events| {
                 sender.send(events).map_err(|_| Error::bug("events were read after grouping had ended"))
             });
             // The reader only notices that grouping has failed, so the cause comes first.
@@ -53,7 +59,7 @@ impl Intake<'_> {
         })
     }
 
-    fn read_events(&self, numbering: Numbering, send: impl Fn(Events) -> Result<()>) -> Result<Totals> {
+    fn read_events(&self, numbering: Numbering, keep: Keep, send: impl Fn(Events) -> Result<()>) -> Result<Totals> {
         let input = |path: &PathBuf| match is_standard_input(path) {
             true => Ok(Input::pipe("standard input", std::io::stdin())),
             false => Input::at(path),
@@ -63,16 +69,28 @@ impl Intake<'_> {
             done.set(done.get().saturating_add(bytes));
             (self.progress)(done.get().min(size.unwrap_or(u64::MAX)), size);
         };
-        let mut events = Events::new(numbering);
-        let take = |hour, id: &[u8], _: &Labels| {
-            events.push(hour, id).map_err(Refusal::Row)?;
+        let (mut events, mut tags) = (Events::new(numbering), Tags::new(&self.reading.columns, keep));
+        let send = |mut events: Events, tags: &Tags| {
+            events.tags = tags.all.clone();
+            send(events)
+        };
+        let take = |hour, id: &[u8], labels: &Labels| {
+            if labels.is_empty() {
+                events.push(hour, id).map_err(Refusal::Row)?;
+            } else {
+                tags.note(labels)?;
+                events.push(hour, id).map_err(Refusal::Row)?;
+                events.tag(&tags.of_row);
+            }
             if events.is_full() {
-                send(std::mem::replace(&mut events, Events::new(numbering))).map_err(Refusal::Stop)?;
+                send(std::mem::replace(&mut events, Events::new(numbering)), &tags).map_err(Refusal::Stop)?;
             }
             Ok(())
         };
-        let totals = log::read(self.files.iter().map(input).collect::<Result<_>>()?, &self.reading, &progress, take)?;
-        send(events)?;
+        let mut totals =
+            log::read(self.files.iter().map(input).collect::<Result<_>>()?, &self.reading, &progress, take)?;
+        send(events, &tags)?;
+        totals.notes.extend(tags.notes().filter(|_| totals.events > 0));
         totals.check_any_taken().map(|()| totals)
     }
 }

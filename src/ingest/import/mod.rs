@@ -5,7 +5,10 @@ mod bitmap;
 mod gather;
 mod intake;
 mod log;
+mod log_source;
 mod roster;
+mod routes;
+mod tags;
 mod target;
 mod writer;
 
@@ -13,6 +16,7 @@ pub use self::analysis::{Analysis, Question};
 use self::gather::Gathering;
 pub use self::intake::Intake;
 pub use self::log::{Clock, DateOrder, Reading, TimeReader, Totals, Wanted};
+use self::routes::Routes;
 use self::target::Target;
 pub use self::target::Written;
 use self::writer::Writer;
@@ -28,13 +32,14 @@ use crate::store::redis::Client;
 pub fn import(job: &Job, mut intake: Intake, today: Day, tuning: &Tuning) -> Result<(Totals, Written)> {
     intake.reading.columns.keeps_usual_user = true;
     let intake = &intake;
+    let routes = Routes::new(job, &intake.reading.columns)?;
     // Every write stands alone and can be repeated, so a signal may simply end the process.
     let client = Client::new(&job.source.endpoint, "source", tuning, &Stop::default())?;
     let mut client = client.paced(job.source.max_read_rate, 1);
     let can_reread = intake.size()?.is_some();
     // A wrong URL should not wait for a long read.
     client.ensure_synced()?;
-    let mut target = Target::new(job, today, Writer { client, encoding: job.source.key_encoding })?;
+    let mut target = Target::new(job, &routes, today, Writer { client, encoding: job.source.key_encoding })?;
     if can_reread {
         match gather_if_it_fits(intake, &target, tuning.import_bytes)? {
             (totals, Some(gathering)) => return target.write(gathering.finish()).map(|()| (totals, target.written)),
@@ -50,19 +55,21 @@ pub fn import(job: &Job, mut intake: Intake, today: Day, tuning: &Tuning) -> Res
 }
 
 fn gather_if_it_fits(intake: &Intake, target: &Target, most_bytes: usize) -> Result<(Totals, Option<Gathering>)> {
-    let (mut gathering, hourly) = (Some(Gathering::default()), target.is_hourly());
-    let totals = intake.read(target.numbering(), |events| {
+    let (mut gathering, grain) = (Some(Gathering::default()), target.grain());
+    let routes = target.routes;
+    let totals = intake.read(target.numbering(), &|origin, value| routes.keep(origin, value), |events| {
         gathering.take_if(|gathering| gathering.bytes_held() > most_bytes);
-        gathering.iter_mut().for_each(|gathering| gathering.add(events, hourly));
+        gathering.iter_mut().for_each(|gathering| gathering.add(events, grain));
         Ok(())
     })?;
     Ok((totals, gathering))
 }
 
 fn write_in_parts(intake: &Intake, target: &mut Target, most_bytes: usize) -> Result<Totals> {
-    let (mut gathering, hourly) = (Gathering::default(), target.is_hourly());
-    let totals = intake.read(target.numbering(), |events| {
-        gathering.add(events, hourly);
+    let (mut gathering, grain) = (Gathering::default(), target.grain());
+    let routes = target.routes;
+    let totals = intake.read(target.numbering(), &|origin, value| routes.keep(origin, value), |events| {
+        gathering.add(events, grain);
         match gathering.bytes_held() > most_bytes {
             true => target.write(std::mem::take(&mut gathering).finish()),
             false => Ok(()),

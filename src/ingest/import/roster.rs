@@ -78,6 +78,10 @@ impl Roster {
         self.places().map(|place| self.entry(place).1)
     }
 
+    pub fn into_ids(self) -> Ids {
+        Ids { places: self.places().collect(), entries: self.entries }
+    }
+
     fn places(&self) -> impl Iterator<Item = usize> {
         let within = |place: usize| (place < self.entries.len()).then_some(place);
         std::iter::successors(within(0), move |place| within(place + ENTRY_HEAD + self.entry(*place).1.len()))
@@ -91,8 +95,7 @@ impl Roster {
 
     #[inline]
     fn entry(&self, place: usize) -> (u32, &[u8]) {
-        let [a, b, c, d, e, f, rest @ ..] = &self.entries[place..] else { return (0, &[]) };
-        (u32::from_le_bytes([*a, *b, *c, *d]), &rest[..u16::from_le_bytes([*e, *f]).into()])
+        entry(&self.entries, place)
     }
 
     /// Touches the memory that the look-ups will need, in loops whose reads do not wait for each other.
@@ -137,6 +140,25 @@ impl Roster {
             slots[at] = hash & !PLACE_MASK | (place as u64 + 1);
         }
         self.slots = slots;
+    }
+}
+
+#[inline]
+fn entry(entries: &[u8], place: usize) -> (u32, &[u8]) {
+    let [a, b, c, d, e, f, rest @ ..] = &entries[place..] else { return (0, &[]) };
+    (u32::from_le_bytes([*a, *b, *c, *d]), &rest[..u16::from_le_bytes([*e, *f]).into()])
+}
+
+/// A finished roster, which only gives numbers' ids.
+#[derive(Debug, Default)]
+pub struct Ids {
+    entries: Vec<u8>,
+    places: Vec<usize>,
+}
+
+impl Ids {
+    pub fn get(&self, number: usize) -> Option<&[u8]> {
+        self.places.get(number).map(|place| entry(&self.entries, *place).1)
     }
 }
 

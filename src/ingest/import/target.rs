@@ -1,9 +1,13 @@
 //! Gathered events, laid out in the job's keys.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::bitmap::{Bitmap, Filling};
-use super::gather::{Cell, Gathered, Gathering, Numbering};
+use super::gather::{Bitmaps, Cell, Gathered, Grid, Numbering};
+use super::roster::Roster;
+use super::routes::Routes;
+use super::tags::Grain;
 use super::writer::{Addition, Writer};
 use crate::model::calendar::{Day, Span};
 use crate::model::error::{Error, Result};
@@ -32,10 +36,14 @@ enum Layout {
     PerUser(Calendars, Cycle),
 }
 
+/// Bitmaps, and the keys that they are for.
+type Keyed = (Template, Bitmaps);
+
 pub struct Target<'a> {
     job: &'a Job,
     /// The job's templates are ORed, so writing to one is enough.
     template: &'a Template,
+    pub routes: &'a Routes<'a>,
     layout: Layout,
     today: Day,
     writer: Writer,
@@ -43,13 +51,13 @@ pub struct Target<'a> {
 }
 
 impl<'a> Target<'a> {
-    pub fn new(job: &'a Job, today: Day, writer: Writer) -> Result<Self> {
+    pub fn new(job: &'a Job, routes: &'a Routes<'a>, today: Day, writer: Writer) -> Result<Self> {
         let template = job.source.key.first().ok_or_else(|| Error::bug("a job has no key"))?;
         let layout = match job.source.calendars.and_then(|calendars| Some((calendars, calendars.cycle(template)?))) {
             Some((calendars, cycle)) => Layout::PerUser(calendars, cycle),
             None => Layout::Daily(Sharding::of(&job.source)?),
         };
-        Ok(Self { job, template, layout, today, writer, written: Written::default() })
+        Ok(Self { job, template, routes, layout, today, writer, written: Written::default() })
     }
 
     pub fn numbering(&self) -> Numbering {
@@ -60,43 +68,48 @@ impl<'a> Target<'a> {
         }
     }
 
-    pub fn is_hourly(&self) -> bool {
-        self.template.patterns(self.job.since).len() > 1
+    pub fn grain(&self) -> Grain {
+        self.routes.grain(self.template)
     }
 
-    pub fn write(&mut self, gathered: Gathered) -> Result<()> {
-        let days: Vec<_> = gathered.bitmaps.keys().map(|(hour, _)| hour.day()).collect();
+    pub fn write(&mut self, Gathered { activity, tagged, roster, events }: Gathered) -> Result<()> {
+        let days: Vec<_> = activity.keys().map(|(hour, _)| hour.day()).collect();
+        let mut families = vec![(self.template.clone(), activity)];
+        families.extend(
+            tagged.into_iter().filter_map(|(tag, it)| Some((self.routes.template(tag.origin, &tag.value)?, it))),
+        );
         match (self.layout, IdMap::of(&self.job.source)) {
-            (Layout::PerUser(calendars, cycle), _) => self.write_calendars(&gathered, calendars, cycle)?,
-            (Layout::Daily(sharding), Some(map)) => self.write_mapped(gathered, sharding, map)?,
-            (Layout::Daily(_), None) => self.write_daily(gathered)?,
+            (Layout::PerUser(calendars, _), _) => self.write_calendars(&families, &roster, calendars)?,
+            (Layout::Daily(sharding), Some(map)) => self.write_mapped(families, &roster, sharding, map)?,
+            (Layout::Daily(_), None) => self.write_daily(families, events)?,
         }
         self.written.days.extend(days);
         Ok(())
     }
 
-    fn key(&self, (hour, shard): Cell) -> String {
-        self.template.pattern_at(hour.start()).key(shard)
-    }
-
-    fn write_daily(&mut self, Gathered { bitmaps, events, .. }: Gathered) -> Result<()> {
-        let addition = |(cell, bitmap): (Cell, Bitmap)| Addition {
-            key: self.key(cell),
-            bitmap,
-            lifetime: self.job.source.ttl_days.map(Lifetime::daily),
-        };
-        let additions: Vec<_> = bitmaps.into_iter().map(addition).collect();
+    fn write_daily(&mut self, families: Vec<Keyed>, events: u64) -> Result<()> {
+        let of_activity = families.first().filter(|(key, _)| key == self.template).map_or(0, |(_, it)| it.len());
+        let mut additions = Vec::new();
+        for (template, bitmaps) in families {
+            let lifetime = self.job.source.ttl_days.filter(|_| template.is_dated()).map(Lifetime::daily);
+            additions.extend(bitmaps.into_iter().map(|(cell, bitmap)| Addition {
+                key: key(&template, cell),
+                bitmap,
+                lifetime,
+            }));
+        }
         let lengths = self.survey(&additions)?;
         let grown = |(addition, len): (&Addition, &usize)| addition.bitmap.len().saturating_sub(*len) as u64;
-        let growth: u64 = additions.iter().zip(&lengths).map(grown).sum();
-        if self.job.source.ids == Ids::Integer && growth > FREE_GROWTH_BYTES.max(events * GROWTH_BYTES_AN_EVENT) {
-            return Err(Error::invalid(format!(
-                "{} would inflate the keys by {}, past the limit of 256 MiB or 4 KiB an event, because the ids are \
-                 far apart: {USE_MAPPED_IDS}",
-                counted(events, "event"),
-                byte_size(growth)
-            )));
+        let growths: Vec<_> = additions.iter().zip(&lengths).map(grown).collect();
+        let (activity, tagged) = growths.split_at(of_activity);
+        if self.job.source.ids == Ids::Integer {
+            check_growth(activity, events, &format!("the ids are far apart: {USE_MAPPED_IDS}"))?;
         }
+        check_growth(
+            tagged,
+            events,
+            "each event and value has its own: name fewer, or leave {date} out of a dimension",
+        )?;
         self.written.bits_added += self.writer.add(&additions, &lengths)?;
         Ok(())
     }
@@ -105,9 +118,14 @@ impl<'a> Target<'a> {
         self.writer.survey(&Vec::from_iter(additions.iter().map(|addition| addition.key.as_str())))
     }
 
-    fn write_mapped(&mut self, gathered: Gathered, sharding: Sharding, mut map: IdMap) -> Result<()> {
-        self.refuse_foreign_bits(&gathered, &map)?;
-        let Gathered { bitmaps, roster, .. } = gathered;
+    fn write_mapped(
+        &mut self,
+        families: Vec<Keyed>,
+        roster: &Roster,
+        sharding: Sharding,
+        mut map: IdMap,
+    ) -> Result<()> {
+        self.refuse_foreign_bits(&families, &map)?;
         let mut places: Vec<Place> = Vec::with_capacity(roster.len() as usize);
         let mut ids = roster.ids().peekable();
         while ids.peek().is_some() {
@@ -115,19 +133,32 @@ impl<'a> Target<'a> {
                 places.push(sharding.place(number).map_err(Error::invalid)?);
             }
         }
-        let mut renumbered = Gathering::default();
-        for ((hour, _), bitmap) in bitmaps {
-            renumbered.place(bitmap.ones_in(0..bitmap.len()).map(|listed| (hour, places[listed as usize])));
-            if renumbered.bytes_held() > RENUMBERED_BYTES {
-                self.write_daily(std::mem::take(&mut renumbered).finish())?;
+        let (mut ready, mut bytes, mut events) = (Vec::new(), 0, 0);
+        for (template, bitmaps) in families {
+            for ((hour, _), bitmap) in bitmaps {
+                let mut renumbered = Grid::default();
+                for listed in bitmap.ones_in(0..bitmap.len()) {
+                    renumbered.insert(hour, places[listed as usize]);
+                    events += 1;
+                }
+                bytes += renumbered.bytes_held();
+                match ready.last_mut() {
+                    Some((last, bitmaps)) if *last == template => Bitmaps::extend(bitmaps, renumbered.finish()),
+                    _ => ready.push((template.clone(), renumbered.finish())),
+                }
+                if bytes > RENUMBERED_BYTES {
+                    self.write_daily(std::mem::take(&mut ready), events)?;
+                    (bytes, events) = (0, 0);
+                }
             }
         }
-        self.write_daily(renumbered.finish())
+        self.write_daily(ready, events)
     }
 
     /// An empty map would hand out bits that already stand for other users.
-    fn refuse_foreign_bits(&mut self, gathered: &Gathered, map: &IdMap) -> Result<()> {
-        let keys: Vec<_> = gathered.bitmaps.keys().map(|cell| self.key(*cell)).collect();
+    fn refuse_foreign_bits(&mut self, families: &[Keyed], map: &IdMap) -> Result<()> {
+        let keys = families.iter().flat_map(|(template, bitmaps)| bitmaps.keys().map(|cell| key(template, *cell)));
+        let keys: Vec<_> = keys.collect();
         let lengths = self.writer.survey(&Vec::from_iter(keys.iter().map(String::as_str)))?;
         match keys.iter().zip(lengths).find(|(_, len)| *len > 0) {
             Some((key, _)) if map.count(&mut self.writer.client)? == 0 => Err(Error::invalid(format!(
@@ -139,13 +170,24 @@ impl<'a> Target<'a> {
         }
     }
 
-    fn write_calendars(&mut self, gathered: &Gathered, calendars: Calendars, cycle: Cycle) -> Result<()> {
+    fn write_calendars(&mut self, families: &[Keyed], roster: &Roster, calendars: Calendars) -> Result<()> {
+        let ids: Vec<_> = roster.ids().map(String::from_utf8_lossy).collect();
+        families.iter().try_for_each(|family| self.write_calendars_of(family, &ids, calendars))
+    }
+
+    fn write_calendars_of(
+        &mut self,
+        (template, bitmaps): &Keyed,
+        ids: &[Cow<str>],
+        calendars: Calendars,
+    ) -> Result<()> {
+        let cycle =
+            calendars.cycle(template).ok_or_else(|| Error::bug("a key that is no calendar was written as one"))?;
         let in_period = |((hour, _), bitmap): (&Cell, _)| Some((hour.day(), cycle.period_of(hour.day())?, bitmap));
-        let days: Vec<(Day, Span, &Bitmap)> = gathered.bitmaps.iter().filter_map(in_period).collect();
-        let ids: Vec<_> = gathered.roster.ids().map(String::from_utf8_lossy).collect();
+        let days: Vec<(Day, Span, &Bitmap)> = bitmaps.iter().filter_map(in_period).collect();
         for days in days.chunk_by(|a, b| a.1 == b.1) {
             let period = days[0].1;
-            let pattern = self.template.user_pattern(period.first);
+            let pattern = template.user_pattern(period.first);
             let lifetime = self
                 .job
                 .source
@@ -169,5 +211,20 @@ impl<'a> Target<'a> {
             }
         }
         Ok(())
+    }
+}
+
+fn key(template: &Template, (hour, shard): Cell) -> String {
+    template.pattern_at(hour.start()).key(shard)
+}
+
+fn check_growth(growths: &[u64], events: u64, cause: &str) -> Result<()> {
+    match growths.iter().sum() {
+        growth if growth > FREE_GROWTH_BYTES.max(events * GROWTH_BYTES_AN_EVENT) => Err(Error::invalid(format!(
+            "{} would inflate the keys by {}, past the limit of 256 MiB or 4 KiB an event, because {cause}",
+            counted(events, "event"),
+            byte_size(growth)
+        ))),
+        _ => Ok(()),
     }
 }

@@ -26,6 +26,7 @@ pub(super) fn read(table: &Table, cohorts: &[Named]) -> Checked<Metrics> {
         retention_cohorts: retention_cohorts(&retention, cohorts)?,
         retention_offsets: retention_offsets(&retention)?,
         custom: Vec::new(),
+        silences: Vec::new(),
     })
 }
 

@@ -15,7 +15,8 @@ impl Job {
 
     /// The whole job's figures whose last day is `day`.
     pub fn labels(&self, day: Day) -> impl Iterator<Item = Label> {
-        self.metrics.labels().filter(move |label| label.period.ends_on(day, self.metrics.week_start))
+        let closing = self.metrics.labels().filter(move |label| label.period.ends_on(day, self.metrics.week_start));
+        closing.filter(move |label| !self.metrics.is_of_nobody(label, day))
     }
 
     /// These figures of `day`, in each segment.

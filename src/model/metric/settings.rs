@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use chrono::Weekday;
 
 use super::{Custom, DEFINITIONS, Label, Metric, Offset, Period};
-use crate::model::calendar::Unit;
+use crate::model::calendar::{Day, Span, Unit};
 
 /// Ten years: how far a window, a streak or an offset may reach.
 pub const MAX_REACH_DAYS: u16 = 3660;
@@ -33,6 +33,8 @@ pub struct Metrics {
     pub retention_cohorts: Vec<String>,
     pub retention_offsets: Vec<(Unit, Offset)>,
     pub custom: Vec<Custom>,
+    /// Long runs of days that are known to have had no users, in order. Only `analyze` knows of any.
+    pub silences: Vec<Span>,
 }
 
 impl Metrics {
@@ -44,6 +46,19 @@ impl Metrics {
     pub(super) fn each(&self, metric: Metric, settings: &[Setting]) -> Vec<Label> {
         let periods = settings.iter().flat_map(|setting| self.list(setting));
         periods.map(|period| Label::new(metric.clone(), period)).collect()
+    }
+
+    /// Whether this figure would only break down a period that had nobody. Such figures are most of a silent day's.
+    pub fn is_of_nobody(&self, label: &Label, last_day: Day) -> bool {
+        if self.silences.is_empty() || (label.offset.is_none() && label.metric != Metric::STICKINESS) {
+            return false;
+        }
+        let period = match label.period {
+            Period::Calendar(unit) => unit.period_from(label.date(last_day), 0),
+            Period::Rolling(days) => Span::ending(last_day, days),
+        };
+        let later = &self.silences[self.silences.partition_point(|silence| silence.last < period.last)..];
+        later.first().is_some_and(|silence| silence.first <= period.first)
     }
 
     /// The whole job's figures.

@@ -86,6 +86,17 @@ fn until_says_where_the_log_ends() {
 }
 
 #[test]
+fn a_long_silence_has_its_counts_and_no_cohorts() {
+    let found = figures("user,day\n1,2023-01-02\n1,2023-12-01", &["--until", "2023-12-31"]);
+    assert_eq!([found.value("active day 2023-06-01"), found.value("resurrected day 2023-12-01")], ["0", "1"]);
+    let of_new = found.filter(|row| row.cohort.as_deref() == Some("new") && row.date < day("2023-11-01"));
+    assert!(of_new.iter().all(|row| row.base == Some(1)));
+    let returns = of_new.filter(|row| row.period == "month");
+    assert_eq!(returns.iter().count(), 11);
+    assert!(returns.iter().all(|row| row.users == u64::from(row.n == Some(11))));
+}
+
+#[test]
 fn a_day_that_has_not_closed_has_no_figure() {
     let (today, earlier) = (Utc::now().date_naive(), Utc::now().date_naive() - Days::new(2));
     let tomorrow = today + Days::new(1);

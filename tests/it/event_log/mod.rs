@@ -1,6 +1,7 @@
 //! `import`, `analyze` and the id map.
 
 mod analyze;
+mod events;
 mod exports;
 mod id_map;
 mod import;

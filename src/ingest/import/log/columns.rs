@@ -31,6 +31,7 @@ const NOT_ACTIVITY: [&str; 3] = ["birth", "dob", "expir"];
 const DELIVERY_WORDS: [&str; 9] = ["receiv", "sent", "load", "process", "insert", "ingest", "sync", "export", "updat"];
 /// The rank of numbers under a name such as `created`.
 const LEAST_SURE_TIME: usize = 3;
+pub const SAMPLED_ROWS: usize = 1000;
 const NAMES_SHOWN: usize = 30;
 
 /// The columns that flags name.

@@ -2,10 +2,10 @@
 
 use super::choice::Choice;
 use super::columns::{self, Column};
+use super::part::{Content, Part};
 use super::time::{BadTime, Clock, Clues, DateOrder, Hour, TimeReader};
 use super::totals::{Note, Totals};
 use super::undecided::{Row, Undecided};
-use super::unpack::{Content, Part};
 use super::{Labels, NAME_THE_ENCODING, Reading, Refusal, Take, quoted, user};
 use crate::model::calendar::Span;
 use crate::model::error::{Error, Result};

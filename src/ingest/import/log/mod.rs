@@ -4,11 +4,13 @@
 //! columns can serve them all.
 
 mod choice;
+mod choose;
 mod columns;
 mod events;
 mod exports;
 mod json;
 mod parquet;
+mod part;
 mod sample;
 mod sheet;
 mod split;
@@ -23,16 +25,16 @@ mod window;
 use encoding_rs::Encoding;
 
 use self::choice::Choice;
-pub use self::columns::Wanted;
+pub use self::columns::{Wanted, plain_name};
 use self::events::EventMaker;
 use self::json::Json;
+use self::part::{Content, Part};
 use self::sample::{Layout, Sample};
 use self::table::Table;
 pub use self::time::{Clock, DateOrder, Hour, TimeReader};
-pub use self::totals::Totals;
+pub use self::totals::{Note, Totals};
 pub use self::unpack::Input;
-use self::unpack::{Content, Part};
-pub use self::user::integer;
+pub use self::user::{integer, is_blank_label};
 use self::window::{Extent, MAX_ROW_BYTES, Window};
 use crate::model::calendar::Day;
 use crate::model::error::{Error, Result};
@@ -86,7 +88,7 @@ pub fn read(mut inputs: Vec<Input>, reading: &Reading, progress: &dyn Fn(u64), t
     for input in &mut inputs {
         input.preview(reading.encoding, &mut |part| Sample::of(part, &reading.columns).map(|it| samples.push(it)))?;
     }
-    let choices = choice::choose(&samples, &reading.columns, &mut notes)?;
+    let choices = choose::choose(&samples, &reading.columns, &mut notes)?;
     let mut events = EventMaker::new(reading, notes, take);
     let mut planned = samples.into_iter().zip(choices);
     for input in inputs {

@@ -13,9 +13,8 @@ use parquet::file::reader::{FileReader, RowGroupReader, SerializedFileReader};
 use parquet::schema::types::ColumnDescriptor;
 
 use super::choice::Choice;
-use super::columns::Column;
+use super::columns::{Column, SAMPLED_ROWS};
 use super::events::{EventMaker, Time};
-use super::sample::SAMPLED_ROWS;
 use super::unpack::check_declared_growth;
 use super::window::trimmed;
 use super::{Take, unreadable, user};

@@ -2,13 +2,11 @@
 
 use super::columns::{Column, Wanted, likeness_to_header};
 use super::json::{self, Framing};
+use super::part::{Content, Part, Unfit};
 use super::table::Shape;
-use super::unpack::{Content, Part};
 use super::window::MAX_ROW_BYTES;
 use super::{NAME_THE_ENCODING, parquet, unreadable};
 use crate::model::error::{Error, Result};
-
-pub const SAMPLED_ROWS: usize = 1000;
 
 pub struct Sample {
     pub name: String,
@@ -23,12 +21,6 @@ pub enum Layout {
     Table(Shape),
     Json(Framing),
     Parquet,
-}
-
-/// Why no rows can be had.
-pub enum Unfit {
-    Empty,
-    Because(String),
 }
 
 type Found = Result<(Layout, Vec<Column>), Unfit>;

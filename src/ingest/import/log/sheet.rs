@@ -4,7 +4,7 @@ use std::io::{self, Read, Seek, Write};
 
 use calamine::{Cell, DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Style, Xlsx, XlsxError};
 
-use super::unpack::{Content, Part};
+use super::part::{Content, Part};
 use super::unreadable;
 use super::window::Window;
 use crate::model::error::Result;

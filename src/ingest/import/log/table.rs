@@ -4,10 +4,9 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 
 use super::choice::Choice;
-use super::columns::{self, Column, Wanted};
+use super::columns::{self, Column, SAMPLED_ROWS, Wanted};
 use super::events::{EventMaker, Time};
 use super::exports::{SNOWPLOW_COLLECTOR_TIME, SNOWPLOW_COLUMNS, SNOWPLOW_WIDTH};
-use super::sample::SAMPLED_ROWS;
 use super::split::Splitter;
 use super::time::is_time;
 use super::window::{Extent, MAX_ROW_BYTES};

@@ -10,6 +10,7 @@ use flate2::read::MultiGzDecoder;
 use tempfile::SpooledTempFile;
 use zip::ZipArchive;
 
+use super::part::{Content, Part};
 use super::window::Window;
 use super::{sheet, unreadable};
 use crate::model::error::{Error, Result};
@@ -24,27 +25,6 @@ const MAGIC_BYTES: u64 = 8;
 const REPLAYED_IN_MEMORY: usize = 8 << 20;
 const PAPERS: [&str; 5] = ["readme", "license", "licence", "changelog", "_success"];
 const PAPER_ENDINGS: [&str; 8] = [".md", ".pdf", ".html", ".docx", ".png", ".jpg", ".crc", "thumbs.db"];
-
-/// One log: a file, a file in an archive, or a sheet.
-pub struct Part<'a> {
-    pub name: String,
-    /// It came out of an archive or a workbook, which may well hold other things than logs.
-    pub is_member: bool,
-    pub content: Content<'a>,
-}
-
-pub enum Content<'a> {
-    Text(Window<'a>),
-    /// As comma-separated text, a line to a row.
-    Sheet {
-        window: Window<'a>,
-        counts_from_1904: bool,
-    },
-    Parquet {
-        file: File,
-        progress: &'a dyn Fn(u64),
-    },
-}
 
 type Visit<'a> = &'a mut dyn FnMut(Part) -> Result<()>;
 

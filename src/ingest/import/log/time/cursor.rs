@@ -3,7 +3,7 @@
 use chrono::{Month, Weekday};
 
 use super::BadTime::{self, NoSuchDate, UnknownZone, Unreadable};
-use super::{HOUR, clock, packed_clock};
+use super::{HOUR, clock_seconds, packed_clock};
 
 /// A third of a date.
 #[derive(Debug, Clone, Copy)]
@@ -130,7 +130,7 @@ impl<'a> Cursor<'a> {
             None => match self.number()? {
                 (hhmmss, 6) => packed_clock(hhmmss)?,
                 (hhmm, 4) => packed_clock(hhmm * 100)?,
-                (hour, ..=2) => clock(hour, self.after_colon()?, self.after_colon()?)?,
+                (hour, ..=2) => clock_seconds(hour, self.after_colon()?, self.after_colon()?)?,
                 _ => return Err(Unreadable),
             },
         };
@@ -161,7 +161,7 @@ impl<'a> Cursor<'a> {
         self.0 = rest;
         let size = match self.number()? {
             (hhmm, 4) => packed_clock(hhmm * 100)?,
-            (hours, ..=2) => clock(hours, self.after_colon()?, 0)?,
+            (hours, ..=2) => clock_seconds(hours, self.after_colon()?, 0)?,
             _ => return Err(Unreadable),
         };
         Ok(Some(if *sign == b'+' { size } else { -size }))

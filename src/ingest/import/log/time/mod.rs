@@ -21,6 +21,8 @@ const SERIAL_OF_1970: i64 = 25_569;
 pub struct Hour(u32);
 
 impl Hour {
+    pub const FIRST: Self = Self(0);
+
     #[inline]
     pub fn at(wall_seconds: i64) -> Result<Self, BadTime> {
         let within = (0..(i64::from(Day::MAX.number()) + 1) * DAY).contains(&wall_seconds);
@@ -215,11 +217,11 @@ fn packed_date(yyyymmdd: u64) -> Result<i64, BadTime> {
 
 /// Reads the last six digits.
 fn packed_clock(hhmmss: u64) -> Result<i64, BadTime> {
-    clock(hhmmss / 10_000 % 100, hhmmss / 100 % 100, hhmmss % 100)
+    clock_seconds(hhmmss / 10_000 % 100, hhmmss / 100 % 100, hhmmss % 100)
 }
 
 #[inline]
-fn clock(hour: u64, minute: u64, second: u64) -> Result<i64, BadTime> {
+fn clock_seconds(hour: u64, minute: u64, second: u64) -> Result<i64, BadTime> {
     match (hour, minute, second) {
         // A leap second stays in its day.
         (..24, ..60, ..=60) | (24, 0, 0) => Ok((hour * 3600 + minute * 60 + second.min(59)) as i64),

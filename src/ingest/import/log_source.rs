@@ -1,0 +1,51 @@
+//! A log's bitmaps, served from memory.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+
+use super::bitmap::Bitmap;
+use super::roster::Ids;
+use crate::compute::source::{Listing, Piece, Places, Slice, Source};
+use crate::model::error::Result;
+use crate::model::job::Input;
+
+/// Clones share the bitmaps, which unlike plain bytes stay small when each has few of the log's users.
+#[derive(Clone)]
+pub struct LogSource {
+    pub(super) bitmaps: Arc<FxHashMap<Input, Bitmap>>,
+    pub(super) ids: Arc<Ids>,
+}
+
+impl Source for LogSource {
+    fn places(&self) -> Option<Places> {
+        let ids = self.ids.clone();
+        Some(Box::new(move |_, bit| ids.get(bit as usize).map(|id| String::from_utf8_lossy(id).into())))
+    }
+
+    fn discover(&mut self, _inputs: &[Input]) -> Result<()> {
+        Ok(())
+    }
+
+    /// A day with no event had no users, even the first.
+    fn survey(&mut self, inputs: &[Input]) -> Result<Vec<Listing>> {
+        let listing = |input| {
+            let len = self.bitmaps.get(input).map_or(0, Bitmap::len) as u64;
+            Listing { pieces: vec![Piece { shard: 0, variant: 0, len }], keys: 1, ..Listing::default() }
+        };
+        Ok(inputs.iter().map(listing).collect())
+    }
+
+    fn read(&mut self, slices: &[Slice]) -> Result<Vec<Vec<u8>>> {
+        let read = |slice: &Slice| {
+            let start = slice.offset as usize;
+            self.bitmaps.get(&slice.input).map(|bitmap| bitmap.bytes(start..start + slice.len)).unwrap_or_default()
+        };
+        Ok(slices.iter().map(read).collect())
+    }
+
+    fn time_to_live(&mut self, _input: Input, _piece: Piece) -> Result<Option<Duration>> {
+        Ok(None)
+    }
+}

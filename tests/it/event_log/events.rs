@@ -1,0 +1,58 @@
+//! `--event` and `--property`.
+
+use super::{bits, importing};
+use crate::support::{Job, Server};
+
+const LOG: &str = "user,time,name,country\n\
+                   1,2025-01-01,cart,DE\n2,2025-01-01,cart,NA\n3,2025-01-01,open,DE\n4,2025-01-01,cart,\n\
+                   1,2025-01-02,Purchase,AT\n3,2025-01-02,cart,DE\n\
+                   2,2025-01-03,open,NA\n3,2025-01-03,Purchase,DE\n5,2025-01-03,new,DE\n";
+const FLAGS: [&str; 4] = ["--event", "name", "--property", "country"];
+const EVENTS: &str = "[events]\ncart = 'cart:{date}'\npurchase = 'buy:{date}'\n";
+
+#[test]
+fn import_writes_the_jobs_events_and_dimensions() {
+    let server = Server::start();
+    let rest = format!("ttl_days = 9\n{EVENTS}[dimensions]\nCountry = 'c:{{value}}'");
+    let job = Job::simple(&server, "2025-01-01", &rest);
+    importing(&job, LOG).args(&FLAGS).run().success().says("does not name \"new\", \"open\"");
+    let keys = ["active:2025-01-01", "cart:2025-01-01", "buy:2025-01-03", "c:DE", "c:AT", "c:NA"];
+    assert_eq!(keys.map(|key| bits(&server, key)), [&[1, 2, 3, 4][..], &[1, 2, 4], &[3], &[1, 3, 5], &[1], &[2]]);
+    assert_eq!(server.keys("*").len(), 3 + 2 + 2 + 3);
+    assert_eq!(["cart:2025-01-01", "c:DE"].map(|key| server.query::<i64>(&["TTL", key]) > 0), [true, false]);
+    importing(&job, LOG).args(&FLAGS).run().success().prints("bits added    0");
+}
+
+#[test]
+fn mapped_ids_have_one_bit_in_every_key_even_when_written_in_parts() {
+    let server = Server::start();
+    let dimension = "[dimensions]\ncountry = { key = 'c:{value}:{date}', values = ['de', 'at'] }";
+    let job = Job::simple(&server, "2025-01-01", &format!("ids = 'mapped'\n{EVENTS}{dimension}"));
+    let log = LOG.replacen("\n2,", &format!("\n{}2,", "9,2025-01-01,open,\n".repeat(17_000)), 1);
+    importing(&job, &log).args(&FLAGS).env("BITCOHORT_IMPORT_BYTES", "1").run().success().says("\"NA\"");
+    let ids = |set, date| job.command("query", &[set, "--date", date, "--ids"]).run().success().stdout;
+    assert_eq!(ids("cart and country=de", "2025-01-01"), "1\n");
+    assert_eq!(ids("purchase[-1..0] and country=de", "2025-01-03"), "3\n");
+}
+
+#[test]
+fn calendars_get_calendars_of_events() {
+    let server = Server::start();
+    let source = "key = 'u:{user}:{date:%Y%m}'\nfirst_bit = 1\n[events]\ncart = 'c:{user}:{date:%Y}'";
+    let job = Job::on(&server, &format!("name = 'app'\nsince = 2025-01-01\n[source]\n{source}"));
+    importing(&job, LOG).args(&FLAGS[..2]).run().success();
+    assert_eq!([bits(&server, "u:3:202501"), bits(&server, "c:3:2025")], [vec![1, 2, 3], vec![2]]);
+    job.edit("c:{user}:{date:%Y}", "c:{user}");
+    importing(&job, LOG).args(&FLAGS[..2]).run().exits(2).says("only calendars");
+}
+
+#[test]
+fn what_the_job_has_no_keys_for_is_refused_before_any_write() {
+    let server = Server::start();
+    let job = Job::simple(&server, "2025-01-01", "[dimensions]\nname = 'n:{value}'");
+    importing(&job, LOG).args(&FLAGS[..2]).run().exits(2).says("no [events]");
+    importing(&job, LOG).args(&FLAGS[2..]).run().exits(2).says("\"country\" = \"country:{value}:{date}\"");
+    let many: String = (0..2001).map(|value| format!("1,2025-01-01,v{value},\n")).collect();
+    importing(&job, &format!("{LOG}{many}")).args(&["--property", "name"]).run().exits(2).says("over 2,000 values");
+    assert!(server.keys("*").is_empty());
+}
