@@ -1,6 +1,7 @@
 //! Says what would go wrong with a job. Nothing here writes to a server.
 
 mod calendars;
+mod companions;
 mod days;
 mod expiry;
 mod finding;
@@ -25,16 +26,16 @@ use crate::onboard::estimate::FIRST_DAY_BYTES_A_USER;
 use crate::onboard::inspect::{Inventory, Names, Probe};
 use crate::results::{Ledger, Results};
 use crate::run::open_source;
-use crate::run::{Context, Request};
+use crate::run::{Context, Request, find_values};
 
-/// Cohorts and segments are looked at over the newest days only: a job may have hundreds.
-const COMPANION_DAYS: u16 = 62;
 /// A figure and its base, as two entries of a hash table.
 const BYTES_A_FIGURE: u64 = 150;
 
 /// One check of one job.
 struct Exam<'a> {
     job: &'a Job,
+    /// How many of the job's values its file names. The rest were found by their keys.
+    values_in_file: usize,
     job_file: &'a Path,
     tuning: &'a Tuning,
     now: DateTime<Utc>,
@@ -50,6 +51,7 @@ pub fn examine(job: &Job, job_file: &Path, tuning: &Tuning, now: DateTime<Utc>, 
     let today = Day::at(now, job.timezone);
     let mut exam = Exam {
         job,
+        values_in_file: job.values.len(),
         job_file,
         tuning,
         now,
@@ -64,7 +66,12 @@ pub fn examine(job: &Job, job_file: &Path, tuning: &Tuning, now: DateTime<Utc>, 
     let memory = if is_same_failure { None } else { exam.summary_server() };
     let stored = exam.stored_results();
     exam.findings.attempt("results", "Put that right, and check again.", stored);
-    let mut users = None;
+    let (mut users, mut with_values) = (None, job.clone());
+    if source.as_ref().is_some_and(|(_, can_scan)| *can_scan) {
+        let found = find_values(&mut with_values, &Vec::from_iter(0..job.dimensions.len()), tuning, &Stop::default());
+        exam.findings.attempt("dimensions", "Put that right, and check again.", found);
+    }
+    exam.job = &with_values;
     if let Some((mut probe, can_scan)) = source {
         let examined = match job.source.calendars {
             Some(calendars) => exam.calendars(&mut probe, calendars, recount.is_some()),
@@ -116,20 +123,12 @@ impl Exam<'_> {
         }
     }
 
-    /// The cohorts, segments and exclusions that are bitmaps over all users.
-    fn companions(&self) -> Vec<Family> {
-        let cohorts = (0..self.job.cohorts.len()).map(Family::Cohort);
-        let all =
-            cohorts.chain((0..self.job.segments.len()).map(Family::Segment)).chain([Family::Exclude, Family::Existing]);
-        all.filter(|family| self.job.templates(*family).first().is_some_and(|first| !first.is_per_user())).collect()
-    }
-
     /// Returns how many users the bitmaps have room for.
     fn daily(&mut self, probe: &mut Probe, can_scan: bool, recount: Option<u16>) -> Result<u64> {
         // Keys for tomorrow give a wrong time zone away.
         let span = Span::new(self.job.since.min(self.today), self.today + 1);
         let mut families = vec![(Family::Activity, span)];
-        families.extend(self.companions().into_iter().map(|family| (family, self.companion_days())));
+        families.extend(self.companions().into_iter().map(|family| (family, self.companion_days(family))));
         let names = if can_scan { Names::scan(self.job, probe, &families)? } else { Names::declared(self.job) };
         let inventory = Inventory::take(probe, &names, Family::Activity, span)?;
         self.contents(probe, Family::Activity, &inventory)?;
@@ -145,26 +144,6 @@ impl Exam<'_> {
             self.recount(probe, &names, &inventory, days)?;
         }
         Ok(8 * inventory.widths.values().sum::<u64>())
-    }
-
-    fn companion_days(&self) -> Span {
-        Span::ending(self.today, COMPANION_DAYS)
-    }
-
-    fn examine_companions(&mut self, probe: &mut Probe, names: &Names) -> Result<()> {
-        for family in self.companions() {
-            let inventory = Inventory::take(probe, names, family, self.companion_days())?;
-            self.contents(probe, family, &inventory)?;
-            if inventory.days.is_empty() {
-                self.findings.add(
-                    Level::Warning,
-                    "keys",
-                    format!("{} matches no key such as {:?}", self.job.family_name(family), self.example(family)),
-                    "It counts as empty. Compare its template with the names on the server.",
-                );
-            }
-        }
-        Ok(())
     }
 
     /// The name of a key that a run would read.

@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Utc};
 
+use super::companions::Companions;
 use super::connection::{Connection, PASSWORD_VARIABLE};
 use super::layout::Layout;
 use super::search::Search;
@@ -55,10 +56,14 @@ impl Draft {
                 "This server is a replica, which cannot store results. Add [summary] with a primary's url.".into(),
             );
         }
-        let text = compose(&study, &search, wishes, probe.client.is_cluster()?);
+        let mut text = compose(&study, &search, wishes, probe.client.is_cluster()?);
+        let (job, companions) = (text.clone(), Companions::find(&search, text.as_str(), probe)?);
+        companions.write(&mut text);
+        list_others(&search, &companions, job.as_str(), &mut text);
         Job::parse(text.as_str(), "".as_ref())
             .map_err(|error| Error::invalid("cannot write the job").because(error))?;
-        let summary = format!("{}: {}", quoted(layout.title()), study.summary);
+        let beside = Some(companions.summary()).filter(|it| !it.is_empty()).map(|it| format!("; beside it {it}"));
+        let summary = format!("{}: {}{}", quoted(layout.title()), study.summary, beside.unwrap_or_default());
         Ok(Self { text: text.as_str().into(), summary, doubts: study.doubts })
     }
 }
@@ -111,19 +116,19 @@ fn compose(study: &Study, search: &Search, wishes: &Wishes, is_cluster: bool) ->
         });
     }
     sizing::write(&job, &mut text);
-    list_others(search, &mut text);
     text
 }
 
-fn list_others(search: &Search, text: &mut Text) {
-    let (job, main) = (text.as_str().to_owned(), &search.found[0]);
+fn list_others(search: &Search, companions: &Companions, job: &str, text: &mut Text) {
+    let main = &search.found[0];
     let fits = |other: &&Layout| {
         let with_it = format!("{job}\n[segments]\nother = {}", other.key_value());
         other.encoding == main.encoding && Job::parse(&with_it, "".as_ref()).is_ok()
     };
-    let (fitting, apart): (Vec<_>, Vec<_>) = search.found[1..].iter().partition(fits);
+    let others = search.found[1..].iter().filter(|other| !companions.covered.contains(other.title()));
+    let (fitting, apart): (Vec<_>, Vec<_>) = others.partition(fits);
     for (layouts, advice) in [
-        (fitting, "One with the same users can also go under [cohorts] or [segments]."),
+        (fitting, "One with the same users can also go under [events] or [segments]."),
         (apart, "They are not sharded or named as source.key is, so this job cannot read them."),
     ] {
         if !layouts.is_empty() {

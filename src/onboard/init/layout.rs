@@ -9,7 +9,7 @@ use crate::model::job::{KeyEncoding, Template};
 use crate::model::words::counted;
 
 /// Words in the names of keys that say who was active.
-const ACTIVITY_WORDS: [&str; 12] =
+pub const ACTIVITY_WORDS: [&str; 12] =
     ["active", "activity", "dau", "uv", "login", "logins", "visit", "visits", "online", "seen", "sign", "checkin"];
 /// Words in the names of keys that hold a part of the active users, or the opposite.
 const NARROWER_WORDS: [&str; 10] =
@@ -17,7 +17,7 @@ const NARROWER_WORDS: [&str; 10] =
 /// Words in the names of BITOP's results.
 const SCRATCH_WORDS: [&str; 9] = ["tmp", "temp", "scratch", "bitop", "dest", "result", "and", "or", "xor"];
 /// bitmapist's prefix. It never pads, which settles what dates from 10 October on leave open.
-const UNPADDED_PREFIX: &str = "trackist_";
+pub const UNPADDED_PREFIX: &str = "trackist_";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -157,7 +157,7 @@ pub fn names_scratch(text: &str) -> bool {
     has_word(text, &SCRATCH_WORDS)
 }
 
-fn has_word(text: &str, words: &[&str]) -> bool {
+pub fn has_word(text: &str, words: &[&str]) -> bool {
     words_of(text).iter().any(|word| words.contains(&word.as_str()))
 }
 

@@ -1,15 +1,17 @@
 //! From a server's keys to a job file for them.
 //!
 //! `sample` keeps a bounded number of names, `infer` turns them into layouts without a server, `search`
-//! throws out those whose values are not bitmaps, `study` looks closely at the likeliest, and `draft`
-//! writes its job.
+//! throws out those whose values are not bitmaps, `study` looks closely at the likeliest, `companions`
+//! sorts the rest, and `draft` writes the job.
 
+mod companions;
 mod connection;
 mod daily;
 mod dates;
 mod draft;
 mod infer;
 mod layout;
+mod naming;
 mod per_user;
 mod sample;
 mod search;

@@ -30,22 +30,28 @@ struct Entry {
 pub struct Sample {
     entries: Vec<Entry>,
     room: usize,
+    /// Whether it takes the names that could hold a date, or those that could not.
+    is_dated: bool,
     is_thinned: bool,
 }
 
 impl Sample {
     /// Holds at most twice `room` names.
     pub fn new(room: usize) -> Self {
-        Self { entries: Vec::new(), room, is_thinned: false }
+        Self { entries: Vec::new(), room, is_dated: true, is_thinned: false }
+    }
+
+    pub fn undated(room: usize) -> Self {
+        Self { is_dated: false, ..Self::new(room) }
     }
 
     pub fn add(&mut self, key: &[u8]) {
         let encoding = KeyEncoding::of(key);
-        let could_be_dated = |name: &str| {
+        let belongs = |name: &str| {
             let digits = name.bytes().filter(u8::is_ascii_digit).count();
-            name.len() <= MAX_NAME_BYTES && digits >= MIN_DIGITS && !name.contains(char::is_control)
+            name.len() <= MAX_NAME_BYTES && (digits >= MIN_DIGITS) == self.is_dated && !name.contains(char::is_control)
         };
-        let Some(name) = encoding.decode(key).filter(|name| could_be_dated(name) && !name.starts_with(OWN_PREFIX))
+        let Some(name) = encoding.decode(key).filter(|name| belongs(name) && !name.starts_with(OWN_PREFIX))
         else {
             return;
         };

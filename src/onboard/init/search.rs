@@ -10,6 +10,7 @@ use crate::model::words::counted;
 use crate::onboard::inspect::{Key, Probe, not_bitmaps};
 
 const SAMPLE_NAMES: usize = 10_000;
+const UNDATED_NAMES: usize = 4000;
 const KEYS_A_LAYOUT: usize = 16;
 /// The layouts come likeliest first, so these limits cut only the tail.
 const MAX_FOUND: usize = 20;
@@ -19,10 +20,13 @@ const MAX_CALENDAR_BYTES: u64 = 64;
 /// Among families whose names say as much, the one with the most users is the likeliest.
 const WEIGHT_OF_USERS: f64 = 0.3;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Search {
     /// The likeliest first.
     pub found: Vec<Layout>,
+    /// Every layout that the names suggest, whatever its keys hold.
+    pub layouts: Vec<Layout>,
+    pub undated: Sample,
     /// Templates, each with why it is not activity.
     pub skipped: Vec<(String, String)>,
     /// Whether the layouts may have keys that they do not list.
@@ -33,14 +37,19 @@ pub struct Search {
 impl Search {
     /// Fails unless something is found.
     pub fn run(probe: &mut Probe, glob: &str, today: Day) -> Result<Self> {
-        let mut search = Self::default();
+        let (found, layouts, skipped) = Default::default();
+        let undated = Sample::undated(UNDATED_NAMES);
+        let mut search = Self { found, layouts, undated, skipped, is_sampled: false, keys_seen: 0 };
         for encoding in [KeyEncoding::Plain, KeyEncoding::Java] {
             // A glob that starts with a star has already matched Java's header.
             if search.found.is_empty() && (encoding == KeyEncoding::Plain || !glob.starts_with('*')) {
                 let mut sample = Sample::new(SAMPLE_NAMES);
                 probe.client.scan(&encoding.glob(glob), |keys| {
                     search.keys_seen += keys.len() as u64;
-                    keys.iter().for_each(|key| sample.add(key));
+                    for key in &keys {
+ sample.add(key);
+ search.undated.add(key);
+}
                     Ok(())
                 })?;
                 search.is_sampled = sample.is_thinned();
@@ -79,7 +88,14 @@ impl Search {
         }
         found.sort_by(|(a, _), (b, _)| b.total_cmp(a));
         self.found = prefer_calendars(found.into_iter().map(|(_, layout)| layout.clone()).collect());
+        self.layouts = layouts;
         Ok(())
+    }
+
+    /// The names that were sampled and are undated or in a layout.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let dated = self.layouts.iter().flat_map(|layout| &layout.keys).map(|key| key.name.as_str());
+        self.undated.names(self.found[0].encoding).into_iter().chain(dated)
     }
 
     fn nothing_found(&self, glob: &str) -> Error {

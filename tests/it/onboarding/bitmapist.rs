@@ -24,10 +24,16 @@ fn what_bitmapist_wrote_goes_to_a_report_with_no_edit() {
         let printed = init(&server.url(), &[])
             .success()
             .prints("\nkey = \"trackist_active_{date:%Y-%-m-%-d}\"")
-            .prints("#   \"trackist_song:played_{date:%Y-%-m-%-d}\"")
+            .prints("\n\"song:played\" = \"trackist_song:played_{date:%Y-%-m-%-d}\"")
+            .prints("\ncountry = \"trackist_country:{value}_u\"")
+            .prints("\npremium = \"trackist_premium_u\"")
+            .never_shows("H}")
             .never_shows("{user}");
         let job = assert_reports(&printed, &activity);
         job.command("report", &[]).run().success().prints("etention");
+        let asked = ["song:played and premium and country=BR", "--date", first, "--format", "json"];
+        let expected = activity.values().next().unwrap().iter().filter(|user| *user % 30 == 0).count();
+        assert_eq!(job.command("query", &asked).run().success().json()[0]["users"], expected);
         Checked::run(&job, &["--recount"], 0).finds("ok recount", &[]);
     }
 }

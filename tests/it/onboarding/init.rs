@@ -83,7 +83,7 @@ fn the_likeliest_family_is_picked_and_what_is_no_bitmap_skipped() {
     }
     let printed = init(&server.url(), &[]).success();
     let printed = printed
-        .prints("#   \"signup:{date:%Y-%m-%d}\": 14 days")
+        .prints("\nsignup = \"signup:{date:%Y-%m-%d}\"")
         .prints("dau:hll:{date:%Y-%m-%d}\": each holds a HyperLogLog")
         .prints("dau:set:{date:%Y-%m-%d}\": each holds a set")
         .prints("dau:count:{date:%Y-%m-%d}\": each holds a counter")
@@ -210,12 +210,12 @@ fn as_of_an_earlier_instant_later_keys_are_no_fault() {
 }
 
 #[test]
-fn only_bitmaps_that_the_job_could_read_are_offered_as_segments() {
+fn only_bitmaps_that_the_job_could_read_are_written() {
     let server = Server::start();
     spring().write_as(&server, "active:%Y%m%d:{shard}", RANGE);
     spring().write_as(&server, "paid:%Y%m%d:{shard}", RANGE);
     spring().write_as(&server, "signup:%Y%m%d", Layout::Unsharded);
     let printed = init(&server.url(), &[]).success().prints("#   \"signup:").stdout;
-    let offer = printed.split("\n\n").find(|paragraph| paragraph.contains("[segments]")).unwrap();
+    let offer = printed.split("\n\n").find(|paragraph| paragraph.contains("[events]")).unwrap();
     assert!(offer.contains("paid:") && !offer.contains("signup:"), "{printed}");
 }

@@ -3,6 +3,7 @@
 mod bitmapist;
 mod calendars;
 mod check;
+mod companions;
 mod estimate;
 mod init;
 mod servers;

@@ -21,6 +21,9 @@ def main(port: int, users_by_day: dict[str, list[int]]) -> None:
             bitmapist.mark_event("active", user, now=now, track_hourly=True)
             if user % 2 == 0:
                 bitmapist.mark_event("song:played", user, now=now)
+            bitmapist.mark_unique("country:DE" if user % 3 else "country:BR", user)
+            if user % 5 == 0:
+                bitmapist.mark_unique("premium", user)
         # The package's query classes have no annotations.
         queries: Any = bitmapist
         active = queries.DayEvents.from_date("active", midnight)

@@ -1,0 +1,116 @@
+//! The events, segments, dimensions and exclusions beside a job's activity.
+
+use std::collections::HashSet;
+
+use super::{Exam, Level};
+use crate::model::calendar::{Span, list_days};
+use crate::model::error::Result;
+use crate::model::job::{Family, quoted};
+use crate::model::set::{Evidence, Need};
+use crate::model::words::counted;
+use crate::onboard::inspect::{Inventory, Names, Probe};
+
+/// They are looked at over the newest days only: a job may have hundreds.
+const DAYS: u16 = 62;
+/// For the values that were found by their keys, of which there may be thousands.
+const DAYS_OF_A_VALUE: u16 = 2;
+const MOST_SHOWN_VALUES: usize = 8;
+
+impl Exam<'_> {
+    /// Those that are bitmaps over all users.
+    pub(super) fn companions(&self) -> Vec<Family> {
+        let is_bitmap = |family: &Family| self.job.templates(*family).first().is_some_and(|first| !first.is_per_user());
+        self.job.named_families().chain([Family::Exclude, Family::Existing]).filter(is_bitmap).collect()
+    }
+
+    pub(super) fn companion_days(&self, family: Family) -> Span {
+        Span::ending(self.today, if self.was_found(family) { DAYS_OF_A_VALUE } else { DAYS })
+    }
+
+    fn was_found(&self, family: Family) -> bool {
+        matches!(family, Family::Value(at) if at >= self.values_in_file)
+    }
+
+    pub(super) fn examine_companions(&mut self, probe: &mut Probe, names: &Names) -> Result<()> {
+        let mut keyless = HashSet::new();
+        for family in self.companions() {
+            let inventory = Inventory::take(probe, names, family, self.companion_days(family))?;
+            self.contents(probe, family, &inventory)?;
+            match family {
+                _ if self.was_found(family) => {}
+                _ if inventory.days.is_empty() => {
+                    keyless.insert(family);
+                    self.no_key(family);
+                }
+                Family::Cohort(_) => self.quiet_days(family, &inventory),
+                _ => {}
+            }
+        }
+        self.dimensions(&keyless);
+        self.expressions(&keyless);
+        Ok(())
+    }
+
+    fn no_key(&mut self, family: Family) {
+        self.findings.add(
+            Level::Warning,
+            if matches!(family, Family::Value(_)) { "dimensions" } else { "keys" },
+            format!("{} matches no key such as {:?}", self.job.family_name(family), self.example(family)),
+            "It counts as empty. Compare its template with the names on the server.",
+        );
+    }
+
+    fn quiet_days(&mut self, family: Family, inventory: &Inventory) {
+        let is_dated = self.job.input(family, self.today).day.is_some();
+        let Some(oldest) = inventory.days.keys().next().filter(|_| is_dated) else { return };
+        let (name, days) = (self.job.family_name(family), Span::new(*oldest, self.today - 1));
+        match Vec::from_iter(days.days().filter(|day| !inventory.days.contains_key(day))) {
+            quiet if quiet.is_empty() => self.findings.ok("events", format!("{name} has keys on each day since {oldest}")),
+            quiet => self.findings.add(
+                Level::Note,
+                "events",
+                format!("{name} has no key on {}", list_days(quiet)),
+                "That is fine if nobody did it then. If not, see that the writer still writes these names.",
+            ),
+        }
+    }
+
+    fn dimensions(&mut self, keyless: &HashSet<Family>) {
+        let job = self.job;
+        for (at, dimension) in job.dimensions.iter().enumerate() {
+            let values = job.values.iter().enumerate();
+            let values = values.filter(|(place, value)| value.dimension == at && !keyless.contains(&Family::Value(*place)));
+            let (name, values) = (&dimension.name, Vec::from_iter(values.map(|(_, value)| quoted(&value.text))));
+            if values.is_empty() {
+                let message = format!("dimensions.{name} has no values: no key matches {}", dimension.key[0]);
+                let advice = "Compare its template with the names on the server. Without SCAN, list its `values`.";
+                self.findings.add(Level::Warning, "dimensions", message, advice);
+                continue;
+            }
+            let shown = values[..values.len().min(MOST_SHOWN_VALUES)].join(", ");
+            let more = if values.len() > MOST_SHOWN_VALUES { ", ..." } else { "" };
+            self.findings.ok("dimensions", format!("{name} has {}: {shown}{more}", counted(values.len(), "value")));
+        }
+    }
+
+    /// A value is taken on trust in a job file, so only the keys can show a slip in one.
+    fn expressions(&mut self, keyless: &HashSet<Family>) {
+        let job = self.job;
+        let segments = job.segments.iter().filter(|segment| segment.key.is_empty());
+        for (name, set) in segments.map(|segment| (&segment.name, &segment.set)) {
+            let read = Need::of([set], self.today - 1).into_iter().filter_map(|need| match need.evidence {
+                Evidence::Daily(family) | Evidence::Undated(family) => Some(family),
+                _ => None,
+            });
+            match read.into_iter().find(|family| keyless.contains(family)) {
+                None => self.findings.ok("segments", format!("{name} is worked out from names that have keys")),
+                Some(family) => self.findings.add(
+                    Level::Warning,
+                    "segments",
+                    format!("segments.{name} reads {}, which has no key", job.family_name(family)),
+                    "Its figures take that for nobody. Correct the spelling in its `where`, letter case included.",
+                ),
+            }
+        }
+    }
+}
