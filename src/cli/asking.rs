@@ -23,7 +23,7 @@ pub struct Asked {
     pub job: PathBuf,
     /// Answer as of an earlier instant, such as 2025-02-03T02:30:00Z
     #[arg(long, value_name = "RFC3339", value_parser = past_instant)]
-    now: Option<DateTime<Utc>>,
+    pub now: Option<DateTime<Utc>>,
 }
 
 impl Asked {

@@ -1,5 +1,5 @@
 use super::run;
-use crate::model::calendar::Day;
+use crate::model::calendar::When;
 use crate::model::error::Result;
 use crate::run::Backfill;
 
@@ -10,12 +10,12 @@ use crate::run::Backfill;
                   bitcohort backfill job.toml --from 2025-01-15 --force    # after removing bots from that day"
 )]
 pub struct Arguments {
-    /// The first day to redo
+    /// The first day to redo, or yesterday
     #[arg(long, value_name = "DAY")]
-    from: Day,
+    from: When,
     /// The last day to redo [default: the last closed day]
     #[arg(long, value_name = "DAY")]
-    to: Option<Day>,
+    to: Option<When>,
     /// Accept days in the range that have fewer keys or users than when last read
     #[arg(long)]
     force: bool,
@@ -25,6 +25,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn execute(self) -> Result<()> {
-        self.run.execute(Some(Backfill { from: self.from, to: self.to, force: self.force }))
+        let Self { from, to, force, run } = self;
+        run.execute(Some(&|today| Backfill { from: from.on(today), to: to.map(|to| to.on(today)), force }))
     }
 }

@@ -34,7 +34,7 @@ pub struct Arguments {
     #[arg(long, default_value_t = 1_000_000, value_parser = clap::value_parser!(u32).range(1000..=50_000_000))]
     users: u32,
     /// Serve the dashboard in place of printing a report
-    #[arg(long, conflicts_with_all = ["format", "Filter"])]
+    #[arg(long, conflicts_with_all = ["format", "from", "to", "Filter"])]
     serve: bool,
     /// The address and port for --serve
     #[arg(long, value_name = "ADDR", default_value = feed::DEFAULT_ADDRESS, requires = "serve")]

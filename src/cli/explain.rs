@@ -27,7 +27,7 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self) -> Result<()> {
         self.asked.with_bitmaps([].into_iter(), |bitmaps| {
-            let subject = self.question.subject(bitmaps.job, bitmaps.results)?;
+            let subject = self.question.subject(bitmaps.job, bitmaps.results, bitmaps.today)?;
             let Some(side) = self.ids else {
                 let explanation = subject.explain(bitmaps.source, bitmaps.results)?;
                 return self.format.print(&explanation, |explanation| output::labelled(explanation.lines()));

@@ -24,7 +24,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn execute(self) -> Result<()> {
+    pub fn execute(mut self) -> Result<()> {
         if !self.grouping.is_empty() {
             return self
                 .asked
@@ -32,6 +32,7 @@ impl Arguments {
         }
         let job = Job::load(&self.asked.job)?;
         let results = results::open(&job, &Tuning::from_environment()?, &Stop::default())?;
+        self.view.now = self.asked.now;
         self.view.print_published(&job, &results)
     }
 }

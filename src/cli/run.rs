@@ -6,7 +6,7 @@ use super::logging;
 use super::output::{self, Format};
 use crate::compute::engine::Share;
 use crate::compute::tuning::Tuning;
-use crate::model::calendar::list_days;
+use crate::model::calendar::{Day, list_days};
 use crate::model::error::{Error, Result};
 use crate::model::job::Job;
 use crate::model::stop::Stop;
@@ -57,8 +57,11 @@ pub(super) fn past_instant(text: &str) -> Result<DateTime<Utc>, &'static str> {
 }
 
 impl Arguments {
-    pub fn execute(self, backfill: Option<Backfill>) -> Result<()> {
+    /// `backfill` is told which day is today.
+    pub fn execute(self, backfill: Option<&dyn Fn(Day) -> Backfill>) -> Result<()> {
         let (started, job) = (Utc::now(), Job::load(&self.job));
+        let today = |job: &Job| Day::at(self.now.unwrap_or(started), job.timezone);
+        let backfill = job.as_ref().ok().zip(backfill).map(|(job, backfill)| backfill(today(job)));
         let result = job.as_ref().map_err(Error::clone).and_then(|job| self.run(job, backfill));
         let Some(path) = &self.textfile else { return result };
         let written = write_textfile(path, job.as_ref().ok(), Ending::now(started, &result));

@@ -6,7 +6,7 @@ use chrono::NaiveDate;
 
 use super::output::Format;
 use crate::ingest::tracker::Tracker;
-use crate::model::calendar::Day;
+use crate::model::calendar::When;
 
 #[derive(clap::Args)]
 pub struct UsersOnADay {
@@ -15,9 +15,9 @@ pub struct UsersOnADay {
     /// The users' ids
     #[arg(value_name = "ID", required = true)]
     pub ids: Vec<String>,
-    /// Which day [default: today in the job's timezone]
+    /// A date, today or yesterday [default: today in the job's timezone]
     #[arg(long, value_name = "DAY")]
-    date: Option<Day>,
+    date: Option<When>,
     /// How to print the answer
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     pub format: Format,
@@ -25,6 +25,6 @@ pub struct UsersOnADay {
 
 impl UsersOnADay {
     pub fn date(&self, tracker: &Tracker) -> NaiveDate {
-        self.date.map_or_else(|| tracker.today(), Day::date)
+        self.date.unwrap_or(When::Today).on(tracker.today().into()).date()
     }
 }

@@ -11,11 +11,10 @@ use crate::model::words;
 /// A field that is left out lets every figure through.
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct Filter {
-    /// Only figures dated this day or later
-    #[arg(long, value_name = "DAY")]
+    /// The dates come from flags that may say `today`, so they are filled in once the job's zone is known.
+    #[arg(skip)]
     pub from: Option<Day>,
-    /// Only figures dated this day or earlier
-    #[arg(long, value_name = "DAY")]
+    #[arg(skip)]
     pub to: Option<Day>,
     #[arg(long, value_name = "METRIC", value_delimiter = ',')]
     #[arg(help = format!("Only these metrics: {}, or a custom one", crate::model::metric::names()))]

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Subject;
-use crate::model::calendar::{Day, Span};
+use crate::model::calendar::{Day, Span, When};
 use crate::model::error::{Error, Result};
 use crate::model::figure::{Figure, Label, Metric, Offset, Period};
 use crate::model::filter::Filter;
@@ -20,7 +20,7 @@ pub struct Question {
     metric: Metric,
     /// The figure's date, or any day of its week or month [default: the newest published]
     #[arg(long, value_name = "DAY")]
-    date: Option<Day>,
+    date: Option<When>,
     /// day, week, month, or a rolling window such as 7d [default: day]
     #[arg(long)]
     period: Option<Period>,
@@ -36,13 +36,13 @@ pub struct Question {
 }
 
 impl Question {
-    pub fn subject(&self, job: &Job, results: &Results) -> Result<Subject> {
+    pub fn subject(&self, job: &Job, results: &Results, today: Day) -> Result<Subject> {
         let (metric, segment, cohort) = (vec![self.metric.clone()], self.segment.clone(), self.cohort.clone());
         // A name that has left the job file has no keys to show.
         let mut names = Filter { metric, segment, cohort, ..Filter::default() }.checked(job, [])?;
         let (metric, segment) = (names.metric.remove(0), names.segment.filter(|name| !name.is_empty()));
         let label = Self { metric, cohort: names.cohort, ..self.clone() }.label(job, segment, results)?;
-        let (date, published) = self.find(job, &label, results)?;
+        let (date, published) = self.find(job, &label, results, today)?;
         let recipe = job.recipe(&label, label.last_day(date)).ok_or_else(|| {
             let name = label.cohort.as_deref().unwrap_or(label.metric.name());
             Error::invalid(format!("{name:?} has left the job file, so its keys are not known"))
@@ -74,13 +74,13 @@ impl Question {
     }
 
     /// The figure's date, and the figure if it is published.
-    fn find(&self, job: &Job, label: &Label, results: &Results) -> Result<(Day, Option<Figure>)> {
+    fn find(&self, job: &Job, label: &Label, results: &Results, today: Day) -> Result<(Day, Option<Figure>)> {
         let among = |last_days: &[Day]| -> Result<Option<Figure>> {
             let days = last_days.iter().zip(results.published(last_days)?);
             Ok(days.flat_map(|(day, published)| published.into_figures(*day)).find(|figure| figure.label == *label))
         };
         let filed = results.filed_days()?;
-        let Some(asked) = self.date else {
+        let Some(asked) = self.date.map(|when| when.on(today)) else {
             let newest_first: Vec<_> = filed.into_iter().flat_map(Span::days).rev().collect();
             let newest = newest_first.chunks(DAYS_A_LOOK_BACK).find_map(|days| among(days).transpose()).transpose()?;
             let none = || Error::invalid("no such figure is published yet. With --date, any one is described");

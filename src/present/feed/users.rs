@@ -16,7 +16,7 @@ use super::access::Token;
 use super::problem::Problem;
 use super::{Feed, LONGEST_WAIT};
 use crate::ingest::tracker::{self, CheckInReport, Tracker, UserReport};
-use crate::model::calendar::Day;
+use crate::model::calendar::When;
 use crate::model::error::{Error, Result};
 use crate::model::job::Job;
 use crate::model::words;
@@ -80,7 +80,7 @@ async fn admit(State(token): State<Token>, request: Request, next: Next) -> Resu
 #[derive(Default)]
 struct Parameters {
     ids: Vec<String>,
-    date: Option<Day>,
+    date: Option<When>,
     calendar: bool,
 }
 
@@ -109,7 +109,7 @@ impl Parameters {
     }
 
     fn date(&self, tracker: &Tracker) -> NaiveDate {
-        self.date.map_or_else(|| tracker.today(), Day::date)
+        self.date.unwrap_or(When::Today).on(tracker.today().into()).date()
     }
 }
 

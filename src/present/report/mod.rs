@@ -10,11 +10,14 @@ mod triangle;
 
 use std::io::{self, BufWriter, Write};
 
+use chrono::{DateTime, Utc};
+
 pub use self::answers::AnswerFormat;
 pub use self::rows::{CsvRows, JsonRows, Rows, csv_cell, write_csv, write_json};
 use self::series::Series;
 use self::triangle::Cells;
 use crate::ask::{Bitmaps, Grouping};
+use crate::model::calendar::{Day, When};
 use crate::model::error::{Error, Result};
 use crate::model::figure::Figure;
 use crate::model::filter::Filter;
@@ -44,14 +47,28 @@ pub struct View {
     /// How to print the figures
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     pub format: Format,
+    /// Only this date or later; a day can also be today or yesterday
+    #[arg(long, value_name = "DAY")]
+    pub from: Option<When>,
+    /// Only this date or earlier
+    #[arg(long, value_name = "DAY")]
+    pub to: Option<When>,
     #[command(flatten)]
-    pub filter: Filter,
+    filter: Filter,
+    /// The instant whose day is today, if not the present one.
+    #[arg(skip)]
+    pub now: Option<DateTime<Utc>>,
 }
 
 impl View {
+    fn filter(&self, today: Day) -> Filter {
+        let [from, to] = [self.from, self.to].map(|when| when.map(|when| when.on(today)));
+        Filter { from, to, ..self.filter.clone() }
+    }
+
     /// Works out the figures for `--where` or `--by`, and prints them.
     pub fn print_grouped(&self, bitmaps: &mut Bitmaps, grouping: &Grouping) -> Result<()> {
-        let filter = self.filter.checked(bitmaps.job, [])?;
+        let filter = self.filter(bitmaps.today).checked(bitmaps.job, [])?;
         let figures = grouping.figures(bitmaps, &filter)?;
         self.write(bitmaps.job, bitmaps.results, &filter, &figures)
     }

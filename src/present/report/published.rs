@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use chrono::Utc;
+
 use super::rows::{CsvRows, JsonRows, Rows};
 use super::{Format, View, stdout};
 use crate::model::calendar::{Day, Span};
@@ -14,14 +16,15 @@ use crate::results::Results;
 impl View {
     /// Prints on standard output the published figures that pass the filter.
     pub fn print_published(&self, job: &Job, results: &Results) -> Result<()> {
-        let filter = self.filter.checked(job, []).or_else(|_| {
+        let asked = self.filter(Day::at(self.now.unwrap_or_else(Utc::now), job.timezone));
+        let filter = asked.checked(job, []).or_else(|_| {
             // Only the figures know a segment or cohort that has left the job file.
             let mut labels = BTreeSet::new();
             each(results, &Filter::default(), |figure| {
                 labels.insert(figure.label);
                 Ok(())
             })?;
-            self.filter.checked(job, &labels)
+            asked.checked(job, &labels)
         })?;
         // Asked before anything is printed, so that a server that is down leaves no half of a document.
         let filed = results.filed_days()?;
