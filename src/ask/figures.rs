@@ -11,13 +11,13 @@ use crate::model::job::{Job, Segment};
 use crate::model::metric::Recipe;
 use crate::model::words::grouped;
 
-const MAX_FIGURES: usize = 1_000_000;
+pub const MAX_FIGURES: usize = 1_000_000;
 /// Worked out together, which bounds the memory of their trees.
 const FIGURES_A_TURN: usize = 50_000;
 
 impl Grouping {
     /// The figures that pass `filter`, a day after another. Each is as a run would publish it now.
-    pub fn figures(&self, bitmaps: &mut Bitmaps, filter: &Filter) -> Result<Vec<Figure>> {
+    pub fn figures(&self, bitmaps: &mut Bitmaps, filter: &Filter, most: usize) -> Result<Vec<Figure>> {
         if filter.segment.is_some() {
             return Err(Error::invalid("--segment does not go with --where or --by: name the segment in --where"));
         }
@@ -31,12 +31,12 @@ impl Grouping {
         }
         let job = Job { segments, ..bitmaps.job.clone() };
         let wanted = |day| job.labels(day).filter(move |label| filter.keeps_label(label, label.date(day)));
-        let each = days.days().flat_map(wanted).take(MAX_FIGURES + 1).count();
+        let each = days.days().flat_map(wanted).take(most + 1).count();
         let work = job.segments.iter().fold(0u64, |work, it| work.saturating_add(it.set.work(days.last)));
-        if each * job.segments.len() > MAX_FIGURES || work.saturating_mul(each as u64) > MAX_WORK {
+        if each * job.segments.len() > most || work.saturating_mul(each as u64) > MAX_WORK {
             return Err(Error::invalid(format!(
                 "a report is worked out for at most {} figures, and fewer for a long --where: narrow it with --from or --metric",
-                grouped(MAX_FIGURES as u64)
+                grouped(most as u64)
             )));
         }
 

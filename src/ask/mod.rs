@@ -11,6 +11,7 @@ mod row;
 mod words;
 
 pub use self::bitmaps::Bitmaps;
+pub use self::figures::MAX_FIGURES;
 pub use self::groups::Grouping;
 pub use self::ids::Namer;
 pub use self::row::Status;

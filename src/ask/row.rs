@@ -31,7 +31,8 @@ impl Bitmaps<'_> {
     }
 
     pub(super) fn status_on(&self, last_day: Day) -> Status {
-        match self.today - last_day {
+        // Where the bitmaps end early, their last days were copied before late activity had stopped.
+        match self.today.min(self.last_readable + 1) - last_day {
             ..=0 => Status::Open,
             age if age <= i32::from(self.job.lookback_days) => Status::Provisional,
             _ => Status::Final,
@@ -42,7 +43,7 @@ impl Bitmaps<'_> {
     pub(super) fn allow_today(&mut self, asked: &[Option<Day>], set: &Set) {
         // For a date this long ago, only the set's own dates can be recent.
         let is_asked = asked.contains(&Some(self.today)) || set.last_day(Day::MIN - 1_000_000) == Some(self.today);
-        self.last_readable = if is_asked { self.today } else { self.today - 1 };
+        self.last_readable = if is_asked { self.today } else { self.last_readable.min(self.today - 1) };
     }
 }
 

@@ -1,31 +1,44 @@
 use std::sync::Arc;
 
 use chrono::Utc;
+use tempfile::TempDir;
 
+use super::inquiry::Inquiry;
 use super::logging;
+use crate::ask::Bitmaps;
 use crate::compute::source::Source;
 use crate::compute::tuning::Tuning;
 use crate::model::calendar::Day;
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::job::{Endpoint, Job};
 use crate::model::stop::Stop;
 use crate::model::words::{counted, grouped};
 use crate::model::zone::Zone;
 use crate::onboard::demo::{Demo, OnServer};
 use crate::present::feed::{self, Exposure, Feed, Listener};
-use crate::present::report::View;
 use crate::results;
 use crate::results::Results;
+use crate::run::history::{self, Live};
 use crate::run::open_source;
 use crate::run::{Context, Request};
 use crate::store::KeyedSource;
+use crate::store::history::Access;
 use crate::store::memory::{MemoryKeys, MemorySummary};
 
-/// Make up a product's history, run the job over it, and show the report
+const AFTER_HELP: &str = "\
+The product has the events cart and purchase, the dimensions country and platform, and an experiment, checkout.
+
+Examples:
+  bitcohort demo
+  bitcohort demo --serve
+  bitcohort demo --query 'active[7]' --of new --by country
+  bitcohort demo --funnel new cart purchase --within 7 --by platform
+  bitcohort demo --metric retention --period week --cohort new
+  bitcohort demo --redis redis://127.0.0.1:6379";
+
+/// Make up a product's history, run the job over it, and show the report or answer a question
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  bitcohort demo\n  bitcohort demo --serve\n  \
-                        bitcohort demo --metric retention --period week --cohort new\n  \
-                        bitcohort demo --redis redis://127.0.0.1:6379")]
+#[command(after_help = AFTER_HELP)]
 pub struct Arguments {
     /// Go through this server, under a prefix of the demo's own, and not through memory
     #[arg(long, value_name = "URL")]
@@ -34,7 +47,7 @@ pub struct Arguments {
     #[arg(long, default_value_t = 1_000_000, value_parser = clap::value_parser!(u32).range(1000..=50_000_000))]
     users: u32,
     /// Serve the dashboard in place of printing a report
-    #[arg(long, conflicts_with_all = ["format", "from", "to", "Filter"])]
+    #[arg(long, conflicts_with_all = ["format", "from", "to", "Filter", "Grouping", "query", "funnel"])]
     serve: bool,
     /// The address and port for --serve
     #[arg(long, value_name = "ADDR", default_value = feed::DEFAULT_ADDRESS, requires = "serve")]
@@ -42,7 +55,7 @@ pub struct Arguments {
     #[command(flatten)]
     exposure: Exposure,
     #[command(flatten)]
-    view: View,
+    inquiry: Inquiry,
 }
 
 impl Arguments {
@@ -50,37 +63,59 @@ impl Arguments {
         let listener = self.serve.then(|| Listener::bind(&self.listen, self.exposure)).transpose()?;
         let request = Request::at(Utc::now());
         let demo = Demo::ending(Day::at(request.now, Zone::UTC) - 1, self.users);
-        let job = demo.job(self.redis.as_deref().map(Endpoint::from_url))?;
+        // Being interrupted must not leave the folder behind.
+        let (tuning, stop) = (&Tuning::from_environment()?, &Stop::on_signals()?);
+        let folder = TempDir::with_prefix("bitcohort-demo-");
+        let folder = folder
+            .map_err(|error| Error::failed("cannot make a temporary folder; TMPDIR says where").because(error))?;
+        let job = demo.job(self.redis.as_deref().map(Endpoint::from_url), folder.path())?;
         tracing::info!("making up {} users over {}", grouped(self.users.into()), counted(demo.history.len(), "day"));
         let results = match self.redis {
-            None => in_memory(&demo, &job, &request)?,
-            Some(_) => through_redis(&demo, &job, &request)?,
+            None => in_memory(&demo, &job, &request, stop)?,
+            Some(_) => through_redis(&demo, &job, &request, stop)?,
         };
         match listener {
-            Some(listener) => Feed::new([(job, results)]).serve_until(listener, &Stop::on_signals()?),
-            None => self.view.print_published(&job, &results),
+            Some(listener) => Feed::new(job, results, tuning).serve_until(listener, stop),
+            None if self.inquiry.needs_bitmaps() => {
+                let copies = history::open(&job, Access::Read, tuning, stop)?;
+                let source = &mut *history::open_for_reading(&job, copies, Live::Never, tuning, stop)?;
+                let (job, results, progress, last_readable) =
+                    (&job, &results, &logging::reading_progress(), demo.history.last);
+                let today = last_readable + 1;
+                self.inquiry.answer(&mut Bitmaps { job, source, results, tuning, stop, progress, today, last_readable })
+            }
+            None => {
+                self.inquiry.view.print_published(&job, &results)?;
+                tracing::info!(
+                    "now ask it something: bitcohort demo --query active --by country --date {}",
+                    demo.incident_day()
+                );
+                Ok(())
+            }
         }
     }
 }
 
-fn in_memory(demo: &Demo, job: &Job, request: &Request) -> Result<Results> {
-    tracing::info!("the bitmaps and figures are in memory; --redis URL goes through a server");
+fn in_memory(demo: &Demo, job: &Job, request: &Request, stop: &Stop) -> Result<Results> {
+    tracing::info!(
+        "the bitmaps and figures are in memory, and their history in a temporary folder; --redis URL goes through a server"
+    );
     let results = Results::new(Arc::new(MemorySummary::default()), job);
-    run(job, &results, &mut KeyedSource::new(job, MemoryKeys(demo.bitmaps())), request)?;
+    run(job, &results, &mut KeyedSource::new(job, MemoryKeys(demo.bitmaps())), request, stop)?;
     Ok(results)
 }
 
-fn through_redis(demo: &Demo, job: &Job, request: &Request) -> Result<Results> {
-    let (tuning, stop) = (Tuning::from_environment()?, Stop::default());
-    let results = results::open(job, &tuning, &stop)?;
+fn through_redis(demo: &Demo, job: &Job, request: &Request, stop: &Stop) -> Result<Results> {
+    let tuning = Tuning::from_environment()?;
+    let results = results::open(job, &tuning, stop)?;
     let mut server = OnServer::claim(job, &results, &tuning)?;
     server.write(demo.bitmaps())?;
-    let ran = run(job, &results, &mut *open_source(job, 1, &tuning, &stop)?, request);
+    let ran = run(job, &results, &mut *open_source(job, 1, &tuning, stop)?, request, stop);
     ran.and(server.let_expire())?;
     Ok(results)
 }
 
-fn run(job: &Job, results: &Results, source: &mut dyn Source, request: &Request) -> Result<()> {
+fn run(job: &Job, results: &Results, source: &mut dyn Source, request: &Request, stop: &Stop) -> Result<()> {
     let (tuning, progress) = (&Tuning::from_environment()?, &logging::reading_progress());
-    Context { job, results, tuning, stop: &Stop::default(), progress }.run(source, request)?.completeness()
+    Context { job, results, tuning, stop, progress }.run(source, request)?.completeness()
 }

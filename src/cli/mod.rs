@@ -13,6 +13,7 @@ mod funnel;
 mod history;
 mod import;
 mod init;
+mod inquiry;
 mod logging;
 mod output;
 mod presence;

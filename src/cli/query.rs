@@ -1,6 +1,6 @@
 use super::asking::{Asked, print_ids};
 use crate::ask::query::{Query, Scope};
-use crate::ask::{Grouping, Namer};
+use crate::ask::{Bitmaps, Grouping, Namer};
 use crate::model::error::{Error, Result};
 use crate::present::report::{self, AnswerFormat};
 
@@ -27,12 +27,8 @@ pub struct Arguments {
     scope: Scope,
     #[command(flatten)]
     grouping: Grouping,
-    /// Print the users of the one row, an id a line
-    #[arg(long)]
-    ids: bool,
-    /// List the users of a partial row too
-    #[arg(long)]
-    force: bool,
+    #[command(flatten)]
+    listing: Listing,
     /// How to print the answer
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: AnswerFormat,
@@ -41,15 +37,30 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self) -> Result<()> {
         let query = Query { set: self.set, scope: self.scope, grouping: self.grouping };
-        self.asked.with_bitmaps(query.texts(), |bitmaps| {
-            if !self.ids {
-                return self.format.write_query(report::stdout(), &query.answer(bitmaps)?).map_err(Error::output);
-            }
-            let mut namer = Namer::new(bitmaps.job, bitmaps.tuning)?;
-            print_ids(bitmaps, self.format == AnswerFormat::Json, |bitmaps, emit| match self.format {
-                AnswerFormat::Csv => query.list(bitmaps, self.force, &mut namer, |id| emit(&report::csv_cell(id))),
-                _ => query.list(bitmaps, self.force, &mut namer, emit),
-            })
+        self.asked.with_bitmaps(query.texts(), |bitmaps| self.listing.print(&query, bitmaps, self.format))
+    }
+}
+
+/// Whether to print a query's users in place of its rows.
+#[derive(Clone, Copy, clap::Args)]
+pub struct Listing {
+    /// Print the users of the one row, an id a line
+    #[arg(long)]
+    pub ids: bool,
+    /// List the users of a partial row too
+    #[arg(long)]
+    pub force: bool,
+}
+
+impl Listing {
+    pub fn print(self, query: &Query, bitmaps: &mut Bitmaps, format: AnswerFormat) -> Result<()> {
+        if !self.ids {
+            return format.write_query(report::stdout(), &query.answer(bitmaps)?).map_err(Error::output);
+        }
+        let mut namer = Namer::new(bitmaps.job, bitmaps.tuning)?;
+        print_ids(bitmaps, format == AnswerFormat::Json, |bitmaps, emit| match format {
+            AnswerFormat::Csv => query.list(bitmaps, self.force, &mut namer, |id| emit(&report::csv_cell(id))),
+            _ => query.list(bitmaps, self.force, &mut namer, emit),
         })
     }
 }

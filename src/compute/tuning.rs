@@ -30,6 +30,8 @@ pub struct Tuning {
     pub retry: Duration,
     /// How long the feed waits for a client. It outlasts the minute for which proxies keep an idle connection.
     pub client_patience: Duration,
+    /// How long the feed works on one question.
+    pub question_time: Duration,
     /// What an import gathers in memory before it writes.
     pub import_bytes: usize,
 }
@@ -49,6 +51,7 @@ impl Tuning {
             timeout: millis("BITCOHORT_TIMEOUT_MS", 1, 10_000)?,
             retry: millis("BITCOHORT_RETRY_MS", 0, 20_000)?,
             client_patience: millis("BITCOHORT_CLIENT_TIMEOUT_MS", 1, 75_000)?,
+            question_time: millis("BITCOHORT_QUESTION_TIMEOUT_MS", 1, 30_000)?,
             import_bytes: number("BITCOHORT_IMPORT_BYTES", 1..=1 << 36)?.unwrap_or(256 << 20) as usize,
         })
     }

@@ -34,6 +34,11 @@ impl Stop {
         &STOP
     }
 
+    /// Has the effect of SIGTERM on all that share this value.
+    pub fn request(&self) {
+        self.signal.store(SIGTERM as usize, Ordering::Relaxed);
+    }
+
     pub fn check(&self) -> Result<()> {
         match self.signal.load(Ordering::Relaxed) {
             0 => Ok(()),

@@ -61,13 +61,27 @@ impl Shop {
                 if day == joined || random.f64() < habit {
                     let (cart, purchase) = (random.f64() < 0.4, random.f64() < 0.2);
                     let platform = if random.bool() { &mut shop.android } else { &mut shop.web };
-                    let deeds = [(&mut shop.active, true), (platform, true), (&mut shop.cart, cart), (&mut shop.purchase, purchase)];
-                    deeds.into_iter().filter(|(_, did)| *did).for_each(|(done, _)| _ = done.0.entry(day).or_default().insert(user));
+                    let deeds = [
+                        (&mut shop.active, true),
+                        (platform, true),
+                        (&mut shop.cart, cart),
+                        (&mut shop.purchase, purchase),
+                    ];
+                    deeds
+                        .into_iter()
+                        .filter(|(_, did)| *did)
+                        .for_each(|(done, _)| _ = done.0.entry(day).or_default().insert(user));
                 }
             }
         }
         let Self { active, cart, purchase, android, web } = &shop;
-        for (done, name) in [(active, "active"), (cart, "cart"), (purchase, "purchase"), (android, "platform:android"), (web, "platform:web")] {
+        for (done, name) in [
+            (active, "active"),
+            (cart, "cart"),
+            (purchase, "purchase"),
+            (android, "platform:android"),
+            (web, "platform:web"),
+        ] {
             done.write(server, name);
         }
         for (key, remainders) in [("country:US", 0..4), ("country:BR", 4..7), ("country:DE", 7..9)] {
@@ -101,7 +115,9 @@ fn answers(Shop { active, cart, purchase, android, web }: &Shop) -> Vec<(&'stati
     let in_january = |user| (1..=30).contains(&first(user));
     let second_week = |user| active.during(first(user) + 7..=first(user) + 13, user);
     let in_week = |ago: i64, user| active.during(LAST - 7 * ago - 6..=LAST - 7 * ago, user);
-    let mau = |remainders: std::ops::Range<u64>| count(|u| remainders.contains(&(u % 10)) && active.during(LAST - 29..=LAST, u));
+    let mau = |remainders: std::ops::Range<u64>| {
+        count(|u| remainders.contains(&(u % 10)) && active.during(LAST - 29..=LAST, u))
+    };
     let day_7 = |day| share(|u| active.on(day + 7, u), |u| first(u) == day && (4..7).contains(&(u % 10)));
     let carts = |u| (first(u)..=first(u) + 3).filter(move |day| cart.on(*day, u));
     let carted = |u| in_january(u) && carts(u).next().is_some();
@@ -126,16 +142,22 @@ fn answers(Shop { active, cart, purchase, android, web }: &Shop) -> Vec<(&'stati
         ("four weeks", vec![count(|u| (0..4).all(|ago| in_week(ago, u)))]),
         ("last week", vec![share(|u| active.during(54..=60, u), |u| active.during(47..=53, u))]),
         ("first week", vec![share(|u| purchase.during(first(u)..=first(u) + 6, u), in_january)]),
-        ("drop off", vec![
-            count(in_january),
-            share(carted, in_january),
-            share(|u| carts(u).any(|day| purchase.during(day..=first(u) + 3, u)), carted),
-        ]),
+        (
+            "drop off",
+            vec![
+                count(in_january),
+                share(carted, in_january),
+                share(|u| carts(u).any(|day| purchase.during(day..=first(u) + 3, u)), carted),
+            ],
+        ),
         ("first time", vec![count(|u| purchase.on(7, u) && !purchase.during(0..=6, u))]),
         ("checkout", vec![checkout(false), checkout(true), json!([0, 0])]),
         ("left a cart", ids(|u| (59..=LAST).any(|day| cart.on(day, u) && !purchase.during(day..=LAST, u)))),
         ("win back", ids(|u| purchase.during(LAST - 59..=LAST - 14, u) && !active.during(LAST - 13..=LAST, u))),
-        ("regulars", ids(|u| (4..9).contains(&(u % 10)) && active.count(LAST - 34..=LAST - 7, u) >= 4 && !in_week(0, u))),
+        (
+            "regulars",
+            ids(|u| (4..9).contains(&(u % 10)) && active.count(LAST - 34..=LAST - 7, u) >= 4 && !in_week(0, u)),
+        ),
         ("away", ids(|u| (31..=LAST).any(|day| is_back(day, u)))),
     ]
 }
@@ -174,7 +196,10 @@ fn the_seven_user_states_hold_everyone_once() {
     job.run_through("2025-03-11").success();
     let figures = job.figures();
     // Each user's state, told from the days since they last came.
-    let state = |today: i64, user| match ((0..today).rev().find(|day| active.on(*day, user)).map(|day| today - day), active.on(today, user)) {
+    let state = |today: i64, user| match (
+        (0..today).rev().find(|day| active.on(*day, user)).map(|day| today - day),
+        active.on(today, user),
+    ) {
         (None, false) => None,
         (None, true) => Some("new_users"),
         (Some(..7), true) => Some("current_users"),
@@ -191,7 +216,11 @@ fn the_seven_user_states_hold_everyone_once() {
         let date = day("2025-01-01") + TimeDelta::days(today);
         let published = |name: &&str| figures.users(&format!("{name} day {date}"));
         for name in &names {
-            assert_eq!(published(name), everyone(|user| state(today, user) == Some(name)).len() as u64, "{name} {date}");
+            assert_eq!(
+                published(name),
+                everyone(|user| state(today, user) == Some(name)).len() as u64,
+                "{name} {date}"
+            );
             met.extend((published(name) > 0).then_some(name));
         }
         assert_eq!(names.iter().map(published).sum::<u64>(), everyone(|user| active.first(user) <= today).len() as u64);

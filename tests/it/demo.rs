@@ -1,6 +1,9 @@
 //! `demo`: a made-up product through the real job, with and without a server.
 
-use crate::support::{Job, Program, Row, Server, bitcohort};
+use chrono::TimeDelta;
+use serde_json::Value;
+
+use crate::support::{Feed, Job, Program, Row, Server, bitcohort, today};
 
 fn demo(arguments: &[&str]) -> Program {
     bitcohort(&["demo", "--users", "5000"]).args(arguments)
@@ -30,6 +33,36 @@ fn its_product_grows_and_its_cohorts_decay() {
     };
     let curve = [1, 7, 30].map(retention);
     assert!(curve[0] > curve[1] && curve[1] > curve[2] && curve[2] > 0, "{curve:?}");
+}
+
+#[test]
+fn it_takes_a_question_and_serves_the_same_answer_and_leaves_no_folder() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let demo = |arguments: &[&str]| demo(arguments).env("TMPDIR", folder.path());
+    let mut feed = Feed::start(demo(&["--serve"]));
+    let get = |route: &str| feed.get(&format!("/api/jobs/bitcohort-demo/{route}")).ok().json();
+    let printed =
+        |question: &str| demo(&Vec::from_iter(question.split(' '))).args(&["--format", "json"]).run().success().json();
+    let from = today() - TimeDelta::days(90);
+
+    let funnel = printed("--funnel cart purchase --within 0 --by checkout");
+    assert_eq!(funnel, get(&format!("funnel?step=cart&step=purchase&within=0&by=checkout&from={from}")));
+    let retention = printed("--query active[7] --of new --by country");
+    assert_eq!((retention.as_array().unwrap().len(), &retention), (7, &get("query?set=active[7]&of=new&by=country")));
+    assert_eq!(get("names")["events"], serde_json::json!(["cart", "purchase"]));
+
+    let incident = today() - TimeDelta::days(5);
+    let returning = |rows: Value| rows[0]["rate"].as_f64().unwrap();
+    let on_the_day =
+        |slice: &str| returning(get(&format!("query?set=active&of=active[-1]&date={incident}&where={slice}")));
+    assert!(on_the_day("country=BR+and+platform=android") < 0.15);
+    assert!(
+        on_the_day("country=BR+and+platform=ios,web") > 0.3 && on_the_day("platform=android+and+not+country=BR") > 0.3
+    );
+
+    feed.program.signal("TERM");
+    feed.program.wait().success();
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }
 
 #[test]

@@ -10,7 +10,8 @@ fn commands_read_them_in_the_job_s_zone() {
     let (server, job) = Job::over(&[&[1], &[1, 2], &[1, 2, 3]], "");
     job.edit("[source]", "timezone = 'Asia/Tokyo'\n[source]");
     // It is 4 January there, and still the 3rd in UTC.
-    let run = |command, arguments: &[&str]| job.command(command, arguments).args(&["--now", "2025-01-03T18:00:00Z"]).run();
+    let run =
+        |command, arguments: &[&str]| job.command(command, arguments).args(&["--now", "2025-01-03T18:00:00Z"]).run();
     run("run", &[]).success();
     server.set_bits("active:2025-01-03", [4]);
     run("backfill", &["--from", "Yesterday", "--to", "yesterday"]).success();

@@ -65,7 +65,9 @@ impl Exam<'_> {
         let Some(oldest) = inventory.days.keys().next().filter(|_| is_dated) else { return };
         let (name, days) = (self.job.family_name(family), Span::new(*oldest, self.today - 1));
         match Vec::from_iter(days.days().filter(|day| !inventory.days.contains_key(day))) {
-            quiet if quiet.is_empty() => self.findings.ok("events", format!("{name} has keys on each day since {oldest}")),
+            quiet if quiet.is_empty() => {
+                self.findings.ok("events", format!("{name} has keys on each day since {oldest}"))
+            }
             quiet => self.findings.add(
                 Level::Note,
                 "events",
@@ -79,7 +81,8 @@ impl Exam<'_> {
         let job = self.job;
         for (at, dimension) in job.dimensions.iter().enumerate() {
             let values = job.values.iter().enumerate();
-            let values = values.filter(|(place, value)| value.dimension == at && !keyless.contains(&Family::Value(*place)));
+            let values =
+                values.filter(|(place, value)| value.dimension == at && !keyless.contains(&Family::Value(*place)));
             let (name, values) = (&dimension.name, Vec::from_iter(values.map(|(_, value)| quoted(&value.text))));
             if values.is_empty() {
                 let message = format!("dimensions.{name} has no values: no key matches {}", dimension.key[0]);

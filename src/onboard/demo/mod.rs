@@ -8,7 +8,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-use self::product::{DAYS, Product};
+use self::product::{CHECKOUTS, COUNTRIES, DAYS, INCIDENT_DAY, PLATFORMS, Product};
 pub use self::server::OnServer;
 use crate::model::calendar::{Day, Span};
 use crate::model::error::Result;
@@ -33,9 +33,14 @@ impl Demo {
         self.users.div_ceil(SHARD_SIZE)
     }
 
-    /// Every default metric, for everyone and for two segments.
-    pub fn job(&self, server: Option<Endpoint>) -> Result<Job> {
+    pub fn incident_day(&self) -> Day {
+        self.history.first + INCIDENT_DAY as i32
+    }
+
+    /// Every default metric, for everyone and for two segments. Its history is kept in `folder`.
+    pub fn job(&self, server: Option<Endpoint>, folder: &Path) -> Result<Job> {
         let (since, shards) = (self.history.first, self.shards());
+        let (countries, checkouts) = (COUNTRIES.map(|(name, _)| name), CHECKOUTS.map(|(name, _)| name));
         let text = format!(
             r#"
             name = "{NAME}"
@@ -46,12 +51,24 @@ impl Demo {
             shards = {shards}
             shard_size = {SHARD_SIZE}
 
+            [history]
+            url = "history"
+
+            [events]
+            cart = "{PREFIX}cart:{{date}}:{{shard}}"
+            purchase = "{PREFIX}purchase:{{date}}:{{shard}}"
+
+            [dimensions]
+            country = {{ key = "{PREFIX}country:{{value}}:{{shard}}", values = {countries:?} }}
+            platform = {{ key = "{PREFIX}platform:{{value}}:{{shard}}", values = {PLATFORMS:?} }}
+            checkout = {{ key = "{PREFIX}checkout:{{value}}:{{shard}}", values = {checkouts:?} }}
+
             [segments]
-            mobile = "{PREFIX}mobile:{{shard}}"
+            mobile = {{ where = "platform=android,ios" }}
             paying = "{PREFIX}paying:{{shard}}"
             "#
         );
-        let mut job = Job::parse(&text, Path::new(""))?;
+        let mut job = Job::parse(&text, folder)?;
         if let Some(server) = server {
             job.source.endpoint = server.clone();
             job.summary = server;
@@ -65,9 +82,14 @@ impl Demo {
         let keys = |shard: u32| {
             let first = shard * SHARD_SIZE;
             let bitmaps = product.simulate(first..self.users.min(first + SHARD_SIZE));
-            let active = self.history.days().map(|day| format!("active:{day}")).zip(bitmaps.active);
-            let named = active.chain([("mobile".into(), bitmaps.mobile), ("paying".into(), bitmaps.paying)]);
-            let written = named.filter(|(_, bitmap)| !bitmap.is_empty());
+            let mut named = vec![("paying".to_owned(), bitmaps.paying)];
+            for (name, days) in [("active", bitmaps.active), ("cart", bitmaps.cart), ("purchase", bitmaps.purchase)] {
+                named.extend(self.history.days().map(|day| format!("{name}:{day}")).zip(days));
+            }
+            named.extend(COUNTRIES.iter().map(|(name, _)| format!("country:{name}")).zip(bitmaps.country));
+            named.extend(PLATFORMS.iter().map(|name| format!("platform:{name}")).zip(bitmaps.platform));
+            named.extend(CHECKOUTS.iter().map(|(name, _)| format!("checkout:{name}")).zip(bitmaps.checkout));
+            let written = named.into_iter().filter(|(_, bitmap)| !bitmap.is_empty());
             written.map(move |(name, bitmap)| (format!("{PREFIX}{name}:{shard}"), bitmap))
         };
         (0..self.shards()).into_par_iter().flat_map_iter(keys).collect()

@@ -1,5 +1,5 @@
 //! How the made-up users behave. Sign-ups grow and leap at a launch, weekends are quiet, and most people
-//! drift away soon, while a few stay for good and a few come back.
+//! drift away soon, while a few stay for good and a few come back. Some of them shop, and one day an app breaks.
 
 use std::ops::Range;
 
@@ -12,12 +12,28 @@ use crate::model::calendar::{Day, Span};
 pub const DAYS: u16 = 90;
 const DAILY_GROWTH: f64 = 1.016;
 const LAUNCH_DAY: usize = 52;
+/// On it the Android app would not start in Brazil.
+pub const INCIDENT_DAY: usize = 85;
+
+/// Each with its share of the users.
+pub const COUNTRIES: [(&str, f64); 6] =
+    [("BR", 0.26), ("US", 0.3), ("IN", 0.16), ("DE", 0.13), ("GB", 0.09), ("JP", 0.06)];
+pub const PLATFORMS: [&str; 3] = ["android", "ios", "web"];
+/// An experiment's groups, each with the share of its carts that are paid for.
+pub const CHECKOUTS: [(&str, f64); 2] = [("control", 0.30), ("one_page", 0.34)];
+const BRAZIL: usize = 0;
+const ANDROID: usize = 0;
+const WEB: usize = 2;
 
 /// One shard's keys.
 #[derive(Default)]
 pub struct Bitmaps {
     pub active: Vec<Vec<u8>>,
-    pub mobile: Vec<u8>,
+    pub cart: Vec<Vec<u8>>,
+    pub purchase: Vec<Vec<u8>>,
+    pub country: [Vec<u8>; COUNTRIES.len()],
+    pub platform: [Vec<u8>; PLATFORMS.len()],
+    pub checkout: [Vec<u8>; CHECKOUTS.len()],
     pub paying: Vec<u8>,
 }
 
@@ -31,7 +47,7 @@ pub struct Product {
 impl Product {
     pub fn new(history: Span, users: u32) -> Self {
         let mut random = Rng::with_seed(0);
-        let appetite: Vec<_> = history.days().map(|day| weekly_rhythm(day) * (0.97 + 0.06 * random.f64())).collect();
+        let appetite: Vec<_> = history.days().map(|day| weekly_rhythm(day) * (0.99 + 0.02 * random.f64())).collect();
         let sign_ups = appetite.iter().enumerate().map(|(day, appetite)| {
             let buzz = day.checked_sub(LAUNCH_DAY).map_or(0.0, |since| 2.2 * 0.62f64.powi(since as i32));
             DAILY_GROWTH.powi(day as i32) * appetite * (1.0 + buzz)
@@ -46,10 +62,13 @@ impl Product {
 
     pub fn simulate(&self, users: Range<u32>) -> Bitmaps {
         let mut random = Rng::with_seed(users.start.into());
-        let mut bitmaps = Bitmaps { active: vec![Vec::new(); self.appetite.len()], ..Bitmaps::default() };
+        let days = || vec![Vec::new(); self.appetite.len()];
+        let mut bitmaps = Bitmaps { active: days(), cart: days(), purchase: days(), ..Bitmaps::default() };
         for (bit, user) in users.enumerate() {
             let joined = self.signed_up.partition_point(|signed_up| *signed_up <= user);
-            let (mobile, paying) = (random.f64() < 0.58, random.f64() < 0.06);
+            let country = pick(&mut random, COUNTRIES.map(|(_, share)| share));
+            let platform = pick(&mut random, if country == BRAZIL { [0.7, 0.1, 0.2] } else { [0.3, 0.3, 0.4] });
+            let (checkout, paying) = (random.usize(..CHECKOUTS.len()), random.f64() < 0.06);
             // The launch brought the curious, and the product keeps people better since.
             let patience = match joined.checked_sub(LAUNCH_DAY) {
                 None => 1.6,
@@ -59,25 +78,43 @@ impl Product {
             let patience = patience * if paying { 9.0 } else { 1.0 };
             // A Pareto tail: the longer someone has stayed, the less likely they are to leave.
             let lifetime = (patience * (random.f64().powf(-2.2) - 1.0)) as usize;
-            let habit = 0.12 + 0.8 * random.f64() + if mobile { 0.1 } else { 0.0 };
+            let habit = 0.12 + 0.8 * random.f64() + if platform == WEB { 0.0 } else { 0.1 };
 
             let left = joined + 1 + lifetime.min(DAYS.into());
             let back = left + random.usize(7..60);
             let second_stay = if random.f64() < 0.25 { back..back + random.usize(1..10) } else { 0..0 };
             for day in (joined..left).chain(second_stay).take_while(|day| *day < self.appetite.len()) {
-                if day == joined || random.f64() < habit * self.appetite[day] {
+                let working = if (day, country, platform) == (INCIDENT_DAY, BRAZIL, ANDROID) { 0.05 } else { 1.0 };
+                if day == joined || random.f64() < habit * self.appetite[day] * working {
                     set_bit(&mut bitmaps.active[day], bit);
+                    let reluctance = random.f64() / if paying { 0.4 } else { 0.15 };
+                    if reluctance < 1.0 {
+                        set_bit(&mut bitmaps.cart[day], bit);
+                    }
+                    if reluctance < CHECKOUTS[checkout].1 {
+                        set_bit(&mut bitmaps.purchase[day], bit);
+                    }
                 }
             }
-            if mobile {
-                set_bit(&mut bitmaps.mobile, bit);
-            }
+            set_bit(&mut bitmaps.country[country], bit);
+            set_bit(&mut bitmaps.platform[platform], bit);
+            set_bit(&mut bitmaps.checkout[checkout], bit);
             if paying {
                 set_bit(&mut bitmaps.paying, bit);
             }
         }
         bitmaps
     }
+}
+
+/// The place of one of `shares`, which add up to 1.
+fn pick<const N: usize>(random: &mut Rng, shares: [f64; N]) -> usize {
+    let mut left = random.f64();
+    let is_reached = |share: &f64| {
+        left -= share;
+        left < 0.0
+    };
+    shares.iter().position(is_reached).unwrap_or(N - 1)
 }
 
 fn weekly_rhythm(day: Day) -> f64 {

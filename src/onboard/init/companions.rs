@@ -69,8 +69,11 @@ impl Companions {
             let are_bitmaps = not_bitmaps(&specimens).is_none();
             if !fits("segments", &key) {
                 // The dated ones are listed as other jobs.
-                let key = dimension.map_or(key, |(_, template)| if members.len() > 1 { quoted(&template) } else { quoted(title) });
-                found.left_out.extend((first.kind.is_none() && are_bitmaps).then(|| (key, "not sharded as source.key is".into())));
+                let key = dimension
+                    .map_or(key, |(_, template)| if members.len() > 1 { quoted(&template) } else { quoted(title) });
+                found.left_out.extend(
+                    (first.kind.is_none() && are_bitmaps).then(|| (key, "not sharded as source.key is".into())),
+                );
                 continue;
             }
             match dimension.filter(|(_, template)| fits("dimensions", &quoted(template))) {
@@ -78,7 +81,9 @@ impl Companions {
                     let why = format!("{} or more, too many for a dimension", counted(members.len(), "name"));
                     found.left_out.extend(are_bitmaps.then(|| (quoted(&template), why)));
                 }
-                Some((name, template)) if are_bitmaps && (names_a_dimension(&name) || are_disjoint(probe, &members)?) => {
+                Some((name, template))
+                    if are_bitmaps && (names_a_dimension(&name) || are_disjoint(probe, &members)?) =>
+                {
                     found.add_dimension(search, &name, &template, &members, probe)?;
                 }
                 _ => singles.extend(members.into_iter().map(|(_, candidate)| candidate)),
@@ -157,7 +162,11 @@ impl Companions {
 
     pub fn write(&self, text: &mut Text) {
         for (table, lines, advice) in [
-            ("events", &self.events, "For `bitcohort query` and `funnel`. Remove any whose bits are not the same users."),
+            (
+                "events",
+                &self.events,
+                "For `bitcohort query` and `funnel`. Remove any whose bits are not the same users.",
+            ),
             ("dimensions", &self.dimensions, "For --where and --by."),
             ("segments", &self.segments, "Every figure is published for each. Bots and staff go in source.exclude."),
         ] {

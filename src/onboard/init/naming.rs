@@ -5,8 +5,28 @@ use std::ops::Range;
 use super::layout::{ACTIVITY_WORDS, UNPADDED_PREFIX, has_word};
 
 const DIMENSION_WORDS: [&str; 22] = [
-    "country", "region", "city", "platform", "os", "device", "browser", "plan", "tier", "language", "lang", "locale",
-    "version", "channel", "source", "campaign", "gender", "role", "level", "variant", "experiment", "exp",
+    "country",
+    "region",
+    "city",
+    "platform",
+    "os",
+    "device",
+    "browser",
+    "plan",
+    "tier",
+    "language",
+    "lang",
+    "locale",
+    "version",
+    "channel",
+    "source",
+    "campaign",
+    "gender",
+    "role",
+    "level",
+    "variant",
+    "experiment",
+    "exp",
 ];
 const EVENT_WORDS: [&str; 6] = ["event", "events", "evt", "e", "action", "actions"];
 const PLACEHOLDERS: [&str; 3] = ["{date", "{shard", "{user"];
@@ -69,9 +89,10 @@ impl<'a> Naming<'a> {
         let follows = |is_it: &dyn Fn(&str) -> bool, part: fn(&[Range<usize>]) -> Range<usize>| {
             words.windows(2).rposition(|pair| is_it(&text[part(pair)]))
         };
-        let last_of_name = follows(&|between| between.contains([':', '/', '|', '=']), |pair| pair[0].end..pair[1].start)
-            .or_else(|| follows(&names_a_dimension, |pair| pair[0].clone()))
-            .or(words.len().checked_sub(2))?;
+        let last_of_name =
+            follows(&|between| between.contains([':', '/', '|', '=']), |pair| pair[0].end..pair[1].start)
+                .or_else(|| follows(&names_a_dimension, |pair| pair[0].clone()))
+                .or(words.len().checked_sub(2))?;
         let value = words[last_of_name + 1].start..words.last()?.end;
         (!text[value.clone()].contains('{')).then(|| Cut {
             dimension: self.joined(&words[..=last_of_name]),

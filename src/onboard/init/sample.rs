@@ -51,8 +51,7 @@ impl Sample {
             let digits = name.bytes().filter(u8::is_ascii_digit).count();
             name.len() <= MAX_NAME_BYTES && (digits >= MIN_DIGITS) == self.is_dated && !name.contains(char::is_control)
         };
-        let Some(name) = encoding.decode(key).filter(|name| belongs(name) && !name.starts_with(OWN_PREFIX))
-        else {
+        let Some(name) = encoding.decode(key).filter(|name| belongs(name) && !name.starts_with(OWN_PREFIX)) else {
             return;
         };
         self.entries.push(Entry {

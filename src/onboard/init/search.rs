@@ -47,9 +47,9 @@ impl Search {
                 probe.client.scan(&encoding.glob(glob), |keys| {
                     search.keys_seen += keys.len() as u64;
                     for key in &keys {
- sample.add(key);
- search.undated.add(key);
-}
+                        sample.add(key);
+                        search.undated.add(key);
+                    }
                     Ok(())
                 })?;
                 search.is_sampled = sample.is_thinned();

@@ -40,6 +40,13 @@ impl Token {
         Ok(Some(Self { variable, secret }))
     }
 
+    /// `app_token` is `None` when nobody may see users' ids.
+    pub fn admit_application(app_token: Option<&Self>, headers: &HeaderMap) -> Result<(), Problem> {
+        let unset =
+            || Problem::new(StatusCode::FORBIDDEN, format!("ids are listed only by a feed that has {APP_TOKEN}"));
+        app_token.ok_or_else(unset)?.check(headers)
+    }
+
     pub fn check(&self, headers: &HeaderMap) -> Result<(), Problem> {
         let credentials = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
         let offered = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token);

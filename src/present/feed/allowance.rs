@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use axum::body::Bytes;
 use axum::http::StatusCode;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -21,7 +22,23 @@ impl Default for Allowance {
     }
 }
 
+struct HeldText {
+    text: Vec<u8>,
+    _held: Held,
+}
+
+impl AsRef<[u8]> for HeldText {
+    fn as_ref(&self) -> &[u8] {
+        &self.text
+    }
+}
+
 impl Allowance {
+    /// A body that keeps its share until the client has taken it.
+    pub fn hold(&self, text: Vec<u8>) -> Result<Bytes, Problem> {
+        Ok(Bytes::from_owner(HeldText { _held: self.take(text.len())?, text }))
+    }
+
     /// A reply that is larger than the whole allowance is sent alone.
     pub fn take(&self, bytes: usize) -> Result<Held, Problem> {
         let taken = self.0.clone().try_acquire_many_owned(bytes.min(MOST_BYTES as usize) as u32);

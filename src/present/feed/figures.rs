@@ -4,15 +4,14 @@ use std::sync::Arc;
 
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, Query, State};
-use axum::http::{HeaderMap, header};
+use axum::http::HeaderMap;
 use axum::response::Response;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::parameters::{Format, Parameters};
 use super::problem::Problem;
 use super::reply::ETag;
 use super::stream::{ROWS_AHEAD, Selection};
-use super::{Feed, Served};
+use super::{Feed, Served, questions};
 use crate::model::calendar::{Day, Span, Unit};
 use crate::model::error::Result;
 use crate::model::figure::Metric;
@@ -25,7 +24,6 @@ const SAMPLED_DAYS: usize = 8;
 const BYTES_A_FIGURE: usize = 200;
 /// The compressor, and the connection's buffer.
 const BYTES_A_REPLY: usize = 512 << 10;
-const IN_FILE_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
 pub async fn get(
     State(feed): State<Feed>,
@@ -34,7 +32,10 @@ pub async fn get(
     request: HeaderMap,
 ) -> Result<Response, Problem> {
     let served = feed.job(&name?)?;
-    let parameters = Parameters::read(&pairs, &served.job)?;
+    let parameters = Parameters::read(&pairs, &served.job, served.today())?;
+    if !parameters.grouping.is_empty() {
+        return questions::figures(&feed, served, parameters, &request).await;
+    }
     let (revision, mut rows) = select(served, &parameters.filter).await?;
     if rows.ahead.is_empty() {
         parameters.check_names(&served.job)?;
@@ -43,17 +44,11 @@ pub async fn get(
         rows.held = Some(feed.figure_replies.take(BYTES_A_REPLY + 2 * rows.ahead.len() * BYTES_A_FIGURE)?);
     }
     let tag = ETag::of(format!("{revision} {parameters:?}"));
-    Ok(match parameters.format {
-        Format::Json => tag.reply(&request, ([(header::CONTENT_TYPE, "application/json")], rows.into_json())),
-        Format::Csv => {
-            let name = utf8_percent_encode(&served.job.name, IN_FILE_NAME);
-            let headers = [
-                (header::CONTENT_TYPE, "text/csv; charset=utf-8".into()),
-                (header::CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{name}.csv")),
-            ];
-            tag.reply(&request, (headers, rows.into_csv()?))
-        }
-    })
+    let body = match parameters.format {
+        Format::Json => rows.into_json(),
+        Format::Csv => rows.into_csv()?,
+    };
+    Ok(tag.reply(&request, (parameters.format.headers(&served.job.name), body)))
 }
 
 /// The revision, and the figures that pass the filter. The first are read, so that a failure gets its status.

@@ -1,14 +1,18 @@
-//! The HTTP feed and the dashboard. Figures come from what jobs have published, never from their bitmaps.
+//! The HTTP feed and the dashboard. Figures come from what jobs have published, and answers from their history.
 
 mod access;
 mod allowance;
+mod bitmaps;
 mod connections;
 mod figures;
+mod gate;
+mod given;
 mod metrics;
 mod parameters;
 mod polled;
 mod presence;
 mod problem;
+mod questions;
 mod reader;
 mod reply;
 mod routes;
@@ -20,12 +24,16 @@ use std::time::Duration;
 
 pub use self::access::{Exposure, Listener};
 use self::allowance::Allowance;
+use self::bitmaps::InMemory;
+use self::gate::Gate;
 use self::presence::LastCount;
 use self::problem::Problem;
 use self::reader::SharedReader;
 use self::users::SharedTracker;
+use crate::compute::source::Source;
 use crate::compute::tuning::Tuning;
 use crate::ingest::tracker::Tracker;
+use crate::model::calendar::Day;
 use crate::model::error::{Error, Result};
 use crate::model::job::Job;
 use crate::model::stop::Stop;
@@ -45,12 +53,17 @@ struct Served {
     reader: SharedReader,
     tracker: SharedTracker,
     presence: LastCount,
+    memory: Option<Arc<InMemory>>,
 }
 
 impl Served {
     fn new(job: Job, results: Results, tracker: Result<Tracker>) -> Self {
         let (reader, tracker) = (SharedReader::new(&job, results), SharedTracker::new(tracker));
-        Self { job, reader, tracker, presence: LastCount::default() }
+        Self { job, reader, tracker, presence: LastCount::default(), memory: None }
+    }
+
+    fn untracked(job: Job, results: Results) -> Self {
+        Self::new(job, results, Err(Error::invalid("this feed has only figures")))
     }
 }
 
@@ -62,6 +75,9 @@ pub struct Feed {
     figure_replies: Allowance,
     /// Apart, so that readers of figures cannot keep Prometheus out.
     scrapes: Allowance,
+    answers: Allowance,
+    gate: Gate,
+    tuning: Tuning,
 }
 
 impl Feed {
@@ -72,16 +88,25 @@ impl Feed {
             let results = results::open(job, &tuning, &Stop::default())?;
             Ok(Served::new(job.clone(), results, Tracker::tuned(job.clone(), &tuning)))
         };
-        Ok(Self::of(jobs.iter().map(open).collect::<Result<_>>()?))
+        Ok(Self::of(jobs.iter().map(open).collect::<Result<_>>()?, &tuning))
     }
 
-    pub fn new(jobs: impl IntoIterator<Item = (Job, Results)>) -> Self {
-        let served = |(job, results)| Served::new(job, results, Err(Error::invalid("this feed has only figures")));
-        Self::of(jobs.into_iter().map(served).collect())
+    /// One job with no server behind it. Its questions read its history, if it has one.
+    pub fn new(job: Job, results: Results, tuning: &Tuning) -> Self {
+        Self::of([Served::untracked(job, results)].into(), tuning)
     }
 
-    fn of(jobs: Arc<[Served]>) -> Self {
-        Self { jobs, endings: None, figure_replies: Allowance::default(), scrapes: Allowance::default() }
+    /// One job whose questions read `source`, which holds the days before `today`.
+    #[allow(dead_code, reason = "analyze is to use it")]
+    pub fn in_memory(job: Job, results: Results, source: Box<dyn Source>, today: Day, tuning: &Tuning) -> Self {
+        let memory = Some(InMemory { source: source.into(), results: results.clone(), today }.into());
+        Self::of([Served { memory, ..Served::untracked(job, results) }].into(), tuning)
+    }
+
+    fn of(jobs: Arc<[Served]>, tuning: &Tuning) -> Self {
+        let (figure_replies, scrapes, answers) = Default::default();
+        let (gate, tuning) = (Gate::new(tuning.question_time), *tuning);
+        Self { jobs, endings: None, figure_replies, scrapes, answers, gate, tuning }
     }
 
     /// Lets `/metrics` tell of this process's runs that left no record.

@@ -1,14 +1,23 @@
 //! The query string of the figures route.
 
+use std::str::FromStr;
+
+use axum::http::{HeaderMap, HeaderValue, header};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
 use super::problem::Problem;
+use crate::ask::Grouping;
+use crate::model::calendar::{Day, When};
 use crate::model::figure::Metric;
 use crate::model::filter::Filter;
 use crate::model::job::Job;
 use crate::model::words;
+use crate::present::report::AnswerFormat;
 
 /// Ten years.
 const LONGEST_RANGE_DAYS: i32 = 3660;
-const NAMES: [&str; 8] = ["metric", "period", "segment", "cohort", "n", "from", "to", "format"];
+const NAMES: [&str; 10] = ["metric", "period", "segment", "cohort", "n", "from", "to", "where", "by", "format"];
+const IN_FILE_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Format {
@@ -17,15 +26,44 @@ pub enum Format {
     Csv,
 }
 
+impl Format {
+    /// A browser saves CSV as `file_name`, with the extension.
+    pub fn headers(self, file_name: &str) -> HeaderMap {
+        let media_type = if self == Self::Csv { "text/csv; charset=utf-8" } else { "application/json" };
+        let mut headers = HeaderMap::from_iter([(header::CONTENT_TYPE, HeaderValue::from_static(media_type))]);
+        let saved = format!("attachment; filename*=UTF-8''{}.csv", utf8_percent_encode(file_name, IN_FILE_NAME));
+        headers
+            .extend(saved.parse().ok().filter(|_| self == Self::Csv).map(|saved| (header::CONTENT_DISPOSITION, saved)));
+        headers
+    }
+}
+
+impl FromStr for Format {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        words::choose(text, &[("json", Self::Json), ("csv", Self::Csv)])
+    }
+}
+
+impl From<Format> for AnswerFormat {
+    fn from(format: Format) -> Self {
+        match format {
+            Format::Json => Self::Json,
+            Format::Csv => Self::Csv,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Parameters {
     pub filter: Filter,
+    pub grouping: Grouping,
     pub format: Format,
 }
 
 impl Parameters {
     /// A slip is refused, because a filter that was ignored would put the wrong figures on a chart.
-    pub fn read(pairs: &[(String, String)], job: &Job) -> Result<Self, Problem> {
+    pub fn read(pairs: &[(String, String)], job: &Job, today: Day) -> Result<Self, Problem> {
         let (mut parameters, mut seen) = (Self::default(), Vec::new());
         for (name, value) in pairs {
             let complain = |problem| Problem::parameter(name, problem);
@@ -36,7 +74,7 @@ impl Parameters {
                 }
                 seen.push(known);
             }
-            parameters.set(known, value, job).map_err(complain)?;
+            parameters.set(known, value, job, today).map_err(complain)?;
         }
         if let (Some(from), Some(to)) = (parameters.filter.from, parameters.filter.to) {
             if from > to {
@@ -50,7 +88,7 @@ impl Parameters {
         Ok(parameters)
     }
 
-    fn set(&mut self, name: &str, value: &str, job: &Job) -> Result<(), String> {
+    fn set(&mut self, name: &str, value: &str, job: &Job, today: Day) -> Result<(), String> {
         let filter = &mut self.filter;
         // One that has left the job file may still be published, so only the figures can show a name to be wrong.
         let spelled = |names: Vec<(&str, String)>| Some(words::choose(value, &names).unwrap_or_else(|_| value.into()));
@@ -69,9 +107,11 @@ impl Parameters {
             }
             "period" => filter.period = Some(value.parse()?),
             "n" => filter.n = Some(value.parse()?),
-            "from" => filter.from = Some(value.parse()?),
-            "to" => filter.to = Some(value.parse()?),
-            _ => self.format = words::choose(value, &[("json", Format::Json), ("csv", Format::Csv)])?,
+            "from" => filter.from = Some(value.parse::<When>()?.on(today)),
+            "to" => filter.to = Some(value.parse::<When>()?.on(today)),
+            "where" => self.grouping.within = Some(value.into()),
+            "by" => self.grouping.by = Some(value.into()),
+            _ => self.format = value.parse()?,
         }
         Ok(())
     }

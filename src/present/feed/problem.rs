@@ -8,10 +8,13 @@ use serde::Serialize;
 
 use crate::model::error::{Error, Kind};
 
+const FLAGS: [&str; 12] =
+    ["of", "where", "by", "against", "date", "from", "to", "total", "ids", "force", "metric", "segment"];
+
 #[derive(Debug, Serialize)]
 pub struct Problem {
     #[serde(skip)]
-    status: StatusCode,
+    pub status: StatusCode,
     error: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     parameter: Option<String>,
@@ -28,6 +31,23 @@ impl Problem {
 
     pub fn parameter(name: &str, problem: impl std::fmt::Display) -> Self {
         Self { parameter: Some(name.into()), ..Self::new(StatusCode::BAD_REQUEST, format!("{name}: {problem}")) }
+    }
+
+    /// A mistake in a question, which speaks of the command's flags and starts with the one at fault.
+    pub fn in_question(mistake: &Error) -> Self {
+        let text = mistake.to_string();
+        // Later lines quote what was typed.
+        let (said, quoted) = text.split_at(text.find('\n').unwrap_or(text.len()));
+        let said =
+            FLAGS.iter().fold(said.to_owned(), |said, flag| said.replace(&format!("--{flag}"), &format!("`{flag}`")));
+        let starts = FLAGS.map(|flag| (format!("`{flag}`"), flag)).into_iter();
+        let mut starts = starts.chain([("the set".into(), "set"), ("step ".into(), "step")]);
+        let parameter = starts.find(|(start, _)| said.starts_with(start)).map(|(_, name)| name.into());
+        Self { status: StatusCode::BAD_REQUEST, error: said + quoted, parameter }
+    }
+
+    pub fn with_status(self, status: StatusCode) -> Self {
+        Self { status, ..self }
     }
 }
 
@@ -51,7 +71,9 @@ impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let advice = match self.status {
             StatusCode::UNAUTHORIZED => Some([(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))]),
-            StatusCode::SERVICE_UNAVAILABLE => Some([(header::RETRY_AFTER, HeaderValue::from_static("3"))]),
+            StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS => {
+                Some([(header::RETRY_AFTER, HeaderValue::from_static("3"))])
+            }
             _ => None,
         };
         (self.status, advice, Json(self)).into_response()

@@ -2,13 +2,13 @@
 
 use std::sync::LazyLock;
 
-use axum::Router;
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, Request, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::{Next, from_fn_with_state, map_response};
 use axum::response::Response;
 use axum::routing::get;
+use axum::{Extension, Router};
 use chrono::Utc;
 use serde::Serialize;
 use tower_http::CompressionLevel;
@@ -16,7 +16,7 @@ use tower_http::compression::CompressionLayer;
 
 use super::access::{Access, Token};
 use super::problem::Problem;
-use super::{Feed, figures, metrics, presence, reply, users};
+use super::{Feed, figures, metrics, presence, questions, reply, users};
 use crate::model::calendar::Day;
 use crate::model::job::Job;
 use crate::present::page;
@@ -28,10 +28,14 @@ pub fn router(feed: Feed, access: Access, app_token: Option<Token>) -> Router {
     let for_readers = Router::new()
         .route("/api/jobs", get(jobs))
         .route("/api/jobs/{job}/figures", get(figures::get))
+        .route("/api/jobs/{job}/funnel", get(questions::funnel))
+        .route("/api/jobs/{job}/names", get(questions::names))
         .route("/api/jobs/{job}/status", get(status))
         .route("/api/jobs/{job}/presence", get(presence::get))
         .route("/metrics", get(metrics::get))
-        .route_layer(from_fn_with_state(access, admit));
+        .route_layer(from_fn_with_state(access.clone(), admit))
+        // Which token it takes depends on what is asked.
+        .route("/api/jobs/{job}/query", get(questions::query).layer(Extension((access, app_token.clone()))));
     // The page holds no figures, and has to load before it can ask for the token.
     let for_anyone = Router::new()
         .route("/", get(page))

@@ -16,7 +16,7 @@ pub use self::answers::AnswerFormat;
 pub use self::rows::{CsvRows, JsonRows, Rows, csv_cell, write_csv, write_json};
 use self::series::Series;
 use self::triangle::Cells;
-use crate::ask::{Bitmaps, Grouping};
+use crate::ask::{Bitmaps, Grouping, MAX_FIGURES};
 use crate::model::calendar::{Day, When};
 use crate::model::error::{Error, Result};
 use crate::model::figure::Figure;
@@ -69,7 +69,7 @@ impl View {
     /// Works out the figures for `--where` or `--by`, and prints them.
     pub fn print_grouped(&self, bitmaps: &mut Bitmaps, grouping: &Grouping) -> Result<()> {
         let filter = self.filter(bitmaps.today).checked(bitmaps.job, [])?;
-        let figures = grouping.figures(bitmaps, &filter)?;
+        let figures = grouping.figures(bitmaps, &filter, MAX_FIGURES)?;
         self.write(bitmaps.job, bitmaps.results, &filter, &figures)
     }
 

@@ -16,7 +16,6 @@ use crate::store::history::{History, HistorySource, name_of};
 #[derive(Debug, Clone)]
 pub enum Live {
     /// None, for what must never load the source.
-    #[allow(dead_code, reason = "the feed is to use it")]
     Never,
     /// This day, which is still open, and later ones. Undated inputs go with them, since a copy lacks the users
     /// who joined today.

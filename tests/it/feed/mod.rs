@@ -7,6 +7,7 @@ mod limits;
 mod load;
 mod metrics;
 mod page;
+mod questions;
 
 use std::collections::BTreeSet;
 

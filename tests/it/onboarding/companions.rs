@@ -17,11 +17,14 @@ fn only(activity: &Activity, is_in: impl Fn(u64) -> bool) -> Activity {
 fn init_writes_them_and_a_question_needs_no_edit() {
     let (server, activity) = (Server::start(), recent(5));
     activity.write_as(&server, "app:active:%Y%m%d:{shard}", RANGE);
-    for (name, divisor) in [("events:cart", 2), ("events:purchase", 4), ("song:played", 2), ("song:liked", 6), ("new", 7)] {
+    for (name, divisor) in
+        [("events:cart", 2), ("events:purchase", 4), ("song:played", 2), ("song:liked", 6), ("new", 7)]
+    {
         only(&activity, |user| user % divisor == 0).write_as(&server, &format!("app:{name}:%Y%m%d:{{shard}}"), RANGE);
     }
     for value in 0..30 {
-        let key = format!("app:team:{}{}:%Y%m%d:{{shard}}", ["a", "b"][value / 26], char::from(b'a' + value as u8 % 26));
+        let key =
+            format!("app:team:{}{}:%Y%m%d:{{shard}}", ["a", "b"][value / 26], char::from(b'a' + value as u8 % 26));
         only(&activity, |user| user % 30 == value as u64).write_as(&server, &key, RANGE);
     }
     for shard in 0..3 {

@@ -1,0 +1,71 @@
+//! The flags of the commands that make their own bitmaps, and so end in a report or in any question.
+
+use super::query::Listing;
+use crate::ask::funnel::Funnel;
+use crate::ask::query::{Query, Scope};
+use crate::ask::{Bitmaps, Grouping};
+use crate::model::calendar::When;
+use crate::model::error::{Error, Result};
+use crate::present::report::{self, AnswerFormat, Format, View};
+
+#[derive(clap::Args)]
+pub struct Inquiry {
+    /// Count this set in place of printing a report, as `bitcohort query` does
+    #[arg(long, value_name = "SET", conflicts_with_all = ["Filter", "funnel"])]
+    query: Option<String>,
+    /// Count those of this set who are in --query, and give their share of it
+    #[arg(long, value_name = "SET", requires = "query")]
+    of: Option<String>,
+    /// One date for --query [default: the newest whose days have all closed]
+    #[arg(long, value_name = "DAY", requires = "query", conflicts_with_all = ["from", "to", "total"])]
+    date: Option<When>,
+    /// One row for all the dates, with each user once
+    #[arg(long, requires_all = ["query", "from"])]
+    total: bool,
+    /// Print the users of --query's one row, an id a line
+    #[arg(long, requires = "query")]
+    ids: bool,
+    /// List the users of a partial row too
+    #[arg(long, requires = "ids")]
+    force: bool,
+    /// Count who gets from each of these sets to the next, as `bitcohort funnel` does
+    #[arg(long, value_name = "SET", num_args = 2.., requires = "days", conflicts_with = "Filter")]
+    funnel: Vec<String>,
+    /// How many days after the first step the last may be; 0 is the same day
+    #[arg(long = "within", value_name = "DAYS", requires = "funnel")]
+    days: Option<u16>,
+    #[command(flatten)]
+    grouping: Grouping,
+    #[command(flatten)]
+    pub view: View,
+}
+
+impl Inquiry {
+    /// False for a report of what was published.
+    pub fn needs_bitmaps(&self) -> bool {
+        self.query.is_some() || self.days.is_some() || !self.grouping.is_empty()
+    }
+
+    pub fn answer(self, bitmaps: &mut Bitmaps) -> Result<()> {
+        let Self { query, of, date, total, ids, force, funnel: steps, days, grouping, view } = self;
+        let (from, to) = (view.from, view.to);
+        let format = match view.format {
+            Format::Table => Ok(AnswerFormat::Table),
+            Format::Json => Ok(AnswerFormat::Json),
+            Format::Csv => Ok(AnswerFormat::Csv),
+            _ => Err(Error::invalid("--format: an answer is printed as table, json or csv")),
+        };
+        match (query, days) {
+            (Some(_), _) if from.is_none() && to.is_some() => Err(Error::invalid("--to needs --from")),
+            (Some(set), _) => {
+                let query = Query { set, scope: Scope { of, date, from, to, total }, grouping };
+                Listing { ids, force }.print(&query, bitmaps, format?)
+            }
+            (None, Some(days)) => {
+                let funnel = Funnel { steps, days, from: from.unwrap_or(When::Date(bitmaps.job.since)), to, grouping };
+                format?.write_funnel(report::stdout(), &funnel.answer(bitmaps)?).map_err(Error::output)
+            }
+            (None, None) => view.print_grouped(bitmaps, &grouping),
+        }
+    }
+}
