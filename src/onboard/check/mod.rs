@@ -5,6 +5,7 @@ mod companions;
 mod days;
 mod expiry;
 mod finding;
+mod history;
 mod keys;
 mod recount;
 mod servers;
@@ -66,6 +67,8 @@ pub fn examine(job: &Job, job_file: &Path, tuning: &Tuning, now: DateTime<Utc>, 
     let memory = if is_same_failure { None } else { exam.summary_server() };
     let stored = exam.stored_results();
     exam.findings.attempt("results", "Put that right, and check again.", stored);
+    let history = exam.history(recount);
+    exam.findings.attempt("history", "Put that right, and check again.", history);
     let (mut users, mut with_values) = (None, job.clone());
     if source.as_ref().is_some_and(|(_, can_scan)| *can_scan) {
         let found = find_values(&mut with_values, &Vec::from_iter(0..job.dimensions.len()), tuning, &Stop::default());
@@ -138,6 +141,7 @@ impl Exam<'_> {
             self.days(&inventory);
             self.shards(&inventory);
             self.expiry(&inventory);
+            self.saving(&inventory);
         }
         self.examine_companions(probe, &names)?;
         if let Some(days) = recount {

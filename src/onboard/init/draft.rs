@@ -78,7 +78,7 @@ fn compose(study: &Study, search: &Search, wishes: &Wishes, is_cluster: bool) ->
     text.line("");
     text.comment("Results are kept under bitcohort:{NAME}:, so each job needs a name of its own.");
     text.string("name", wishes.name);
-    text.comment("The first day of history.");
+    text.comment("The first day that counts.");
     text.string("since", &job.since.to_string());
     text.comment("The zone in which the writer dates its keys. It decides when a day has closed.");
     text.string("timezone", job.timezone.name());
@@ -106,15 +106,15 @@ fn compose(study: &Study, search: &Search, wishes: &Wishes, is_cluster: bool) ->
     };
     text.line(format_args!("# existing = \"users_before{place}\""));
 
+    text.table("history");
+    text.comment("A folder, from this file's own, or s3://bucket/prefix. Each run keeps a copy of the bitmaps there.");
+    let lifetime = study.lifetime_days.map(|days| format!(" They live about {days} days.")).unwrap_or_default();
+    let (with, without) = (job.lookback_days + 2, longest_lifetime_needed(&job));
+    text.comment(&format!("Keys then need to live {with} days, and without it {without}.{lifetime}"));
+    let folder: String = wishes.name.chars().map(|c| if c.is_alphanumeric() { c } else { '-' }).collect();
+    text.string("url", &format!("history/{folder}"));
+
     text.table("metrics");
-    if let Some(days) = study.lifetime_days {
-        let needed = longest_lifetime_needed(&study.job);
-        text.comment(&if job == study.job {
-            format!("Keys live about {days} days, which is enough for all of these.")
-        } else {
-            format!("Cut down to fit keys that live about {days} days. The defaults need a TTL of {needed} days.")
-        });
-    }
     sizing::write(&job, &mut text);
     text
 }

@@ -1,31 +1,14 @@
-//! Cuts the default metrics down to what keys of a given lifetime can give whole.
+//! The default metrics, and a lookback that keys of a given lifetime allow.
 
 use super::text::{Text, list, quoted};
 use crate::model::calendar::Unit;
 use crate::model::job::Job;
-use crate::model::metric::{Metrics, Period, SETTINGS};
-use crate::run::reach::longest_lifetime_needed;
+use crate::model::metric::{Period, SETTINGS};
 
-/// `job`, less each metric that reaches back further than `lifetime_days`.
+/// `job`, with a lookback that lets a day be sealed in history before its keys go.
 pub fn fitted(job: &Job, lifetime_days: i64) -> Job {
-    // Each day of lookback costs a day of reach, which keys that live a week cannot spare.
-    let lookback_days = job.lookback_days.min(u16::try_from(lifetime_days / 5).unwrap_or(u16::MAX));
-    let mut fitted = Job { lookback_days, ..job.clone() };
-    let mut bare = fitted.clone();
-    let metrics = &mut bare.metrics;
-    metrics.lists.clear();
-    metrics.retention_offsets.clear();
-    let fits = |turn_on: &dyn Fn(&mut Metrics)| {
-        let mut alone = bare.clone();
-        turn_on(&mut alone.metrics);
-        i64::from(longest_lifetime_needed(&alone)) <= lifetime_days
-    };
-    let metrics = &mut fitted.metrics;
-    for (key, periods) in &mut metrics.lists {
-        periods.retain(|period| fits(&|alone| _ = alone.lists.insert(key, vec![*period])));
-    }
-    metrics.retention_offsets.retain(|offset| fits(&|alone| alone.retention_offsets.push(*offset)));
-    fitted
+    let most = (lifetime_days - 2).clamp(0, job.lookback_days.into());
+    Job { lookback_days: most as u16, ..job.clone() }
 }
 
 pub fn write(job: &Job, text: &mut Text) {
@@ -51,15 +34,13 @@ mod tests {
     use crate::run::reach::ttl_warning;
 
     #[test]
-    fn what_is_left_fits_and_nothing_goes_that_would() {
-        let job = Job::parse("name = 'a'\nsince = 2025-01-01\nsource.key = '{date}'", "".as_ref()).unwrap();
-        for lifetime in [2, 7, 30, 64] {
+    fn with_history_only_the_lookback_gives_way() {
+        let text = "name = 'a'\nsince = 2025-01-01\nsource.key = '{date}'\nhistory.url = 'history'";
+        let job = Job::parse(text, "".as_ref()).unwrap();
+        for (lifetime, lookback_days) in [(2, 0), (3, 1), (4, 2), (64, 2)] {
             let fitted = fitted(&job, lifetime);
             assert_eq!(ttl_warning(&fitted, lifetime), None);
-            assert!(fitted.metrics.lists["periods"].contains(&Period::DAY));
+            assert_eq!(fitted, Job { lookback_days, ..job.clone() });
         }
-        let days = fitted(&job, 30).metrics.retention_offsets.into_iter().filter(|(unit, _)| *unit == Unit::Day);
-        assert_eq!(days.count(), 26);
-        assert_eq!(fitted(&job, 66), job);
     }
 }

@@ -10,7 +10,7 @@ use crate::store::history::{Bitmap, Catalog, Progress, dimension_of, name_of};
 
 /// All that a job reads.
 pub fn families(job: &Job) -> impl Iterator<Item = Family> {
-    [Family::Activity, Family::Exclude]
+    [Family::Activity, Family::Exclude, Family::Existing]
         .into_iter()
         .chain(job.named_families())
         .filter(|it| !job.templates(*it).is_empty())

@@ -1,16 +1,15 @@
 //! History on a real S3 server, which fails, hangs and is raced for.
 
+use std::sync::Mutex;
 use std::sync::mpsc::channel;
-use std::sync::{Arc, Mutex};
 
 use super::{FEW_METRICS, history};
 use crate::support::{Activity, Bucket, Fate, Job, Layout, Program, Rows, Server, day, night_after};
 
-/// Starting the server takes seconds, so one test goes through all that needs it.
+/// Starting the server takes 20 seconds, so these share one.
 #[test]
-fn a_bucket_serves_as_a_folder_does_whatever_fails() {
+fn a_bucket_bears_outages_and_races_in_few_requests() {
     let bucket = Bucket::start();
-    any_request_may_fail_or_be_a_runs_last(&bucket);
     a_server_that_is_away_slow_or_unwilling_ends_the_run(&bucket);
     a_run_that_lost_its_lease_replaces_nothing(&bucket);
     requests_do_not_grow_with_shards_or_age(&bucket);
@@ -52,7 +51,9 @@ impl<'a> Scene<'a> {
     }
 }
 
-fn any_request_may_fail_or_be_a_runs_last(bucket: &Bucket) {
+#[test]
+fn any_request_may_be_a_runs_last() {
+    let bucket = &Bucket::start();
     let clean = Scene::new(bucket, "clean");
     clean.run("2025-01-05").run().success().never_shows("a-secret-for-tests");
     let (requests, expected) = (bucket.requests().len(), clean.converges());
@@ -94,19 +95,18 @@ fn a_run_that_lost_its_lease_replaces_nothing(bucket: &Bucket) {
     for (at, held) in [".claim", "/2025-01-05", ".json", "POST"].into_iter().enumerate() {
         let scene = Scene::new(bucket, &format!("race-{at}"));
         let ((arrive, arrived), (release, released)) = (channel(), channel::<()>());
-        let (released, is_over) = (Mutex::new(released), Arc::new(Mutex::new(false)));
-        let has_lost = is_over.clone();
+        let released = Mutex::new(released);
         bucket.rule(move |_, line| {
-            if line.contains(held) && !line.starts_with("GET") && !*has_lost.lock().unwrap() {
+            if line.contains(held) && !line.starts_with("GET") {
                 _ = arrive.send(());
                 _ = released.lock().unwrap().recv();
             }
             Fate::Pass
         });
         let stale = scene.run("2025-01-05").spawn();
-        arrived.recv().unwrap();
+        // A catalog is put twice at once.
+        assert!(arrived.iter().take(if held == ".json" { 2 } else { 1 }).count() > 0);
         bucket.heal();
-        *is_over.lock().unwrap() = true;
         scene.server.exec("DEL bitcohort:{app}:lease\nSETBIT active:2025-01-03 9 1");
         scene.run("2025-01-05").run().success();
         drop(release);

@@ -111,16 +111,16 @@ fn an_empty_server_gets_advice_and_no_job() {
 }
 
 #[test]
-fn metrics_are_sized_to_the_ttl_and_an_expiring_day_is_left_out() {
+fn history_outlasts_a_short_ttl_and_an_expiring_day_is_left_out() {
     let (server, mut activity) = (Server::start(), recent(12));
     activity.write_as(&server, "dau:%Y%m%d:{shard}", RANGE);
     expire(&server, &activity, "dau:%Y%m%d:*", 14);
     let (oldest, _) = activity.pop_first().unwrap();
     server.exec(&oldest.format("EXPIRE dau:%Y%m%d:0 3000").to_string());
 
-    let printed = init(&server.url(), &[]).success().prints("live about 14 days").prints("\nrolling = [7]\n");
+    let printed = init(&server.url(), &[]).success().prints("live about 14 days").prints("\nrolling = [7, 28, 30]\n");
     let job = assert_reports(&printed.prints(&format!("since = \"{}\"", oldest.succ_opt().unwrap())), &activity);
-    Checked::run(&job, &[], 0).finds("ok TTL", &["14 days"]).has_no_warning();
+    Checked::run(&job, &[], 0).finds("ok TTL", &["14 days"]).finds("ok history", &["history/app"]).has_no_warning();
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod calendars;
 mod check;
 mod companions;
 mod estimate;
+mod history;
 mod init;
 mod servers;
 
