@@ -2,7 +2,7 @@
 import { badges, card } from "../card.js";
 import { allChosen, choose, chosen } from "../choices.js";
 import { h, paintOf, styled } from "../dom.js";
-import { capital, count, counted, percent } from "../format.js";
+import { count, counted, percent } from "../format.js";
 import { groupName, groupOf, MOST_LINES, moreGroupsNote } from "../groups.js";
 import { adder, builder, offers, remover } from "./builder.js";
 import { ask, command, scopeOf } from "./question.js";
@@ -81,12 +81,12 @@ async function answer(state, signal) {
   const heading = {
     id: "funnel",
     title: overall ? `${overall} finish all ${steps.length} steps` : "Who finishes each step",
-    about: `Users who started in ${question.dates}, and had ${counted(within, "day")} to finish. Steps on one day count in any order.`,
+    about: `Users who started during ${question.dates} and had ${counted(within, "day")} to finish. Steps on one day count in any order.`,
     variant: [...steps, `within ${within}`],
   };
   const stage = (/** @type {string} */ set, /** @type {number} */ at) => {
     const bars = groups.slice(0, MOST_LINES).map((group) => stepBar(group, group.rows[at]));
-    return h("li", {}, h("h3", {}, capital(inWords(set, state.names))), ...bars);
+    return h("li", {}, h("h3", {}, inWords(set, state.names)), ...bars);
   };
   const content = () => [h("ol", { class: "funnel" }, ...steps.map(stage)), moreGroupsNote(groups)];
   return [card(state, heading, { columns: COLUMNS, rows }, content)];

@@ -110,7 +110,7 @@ fn the_dashboard_shows_the_figures_and_keeps_choices_in_the_url() {
     page.open(&format!("{}/?from=2025-01-10&to=2025-01-20", feed.url));
     assert_eq!(page.text("#dau"), "DAU 1,016 0.0% from 1,016");
     page.press("#to", "0105");
-    wait_until("the typed date", || page.eval("location.search").as_str().unwrap().ends_with("to=2025-01-05"));
+    wait_until("the typed date", || page.parameter("to") == "2025-01-05");
     page.open(&format!("{}/?from=2025-13-45&range=9", feed.url));
     assert_eq!(page.texts(".tile .value"), HEADLINE);
     assert_has(&page.text("#remarks"), "“2025-13-45” is not a date");
