@@ -204,10 +204,11 @@ impl Browser {
     /// Hovers with a mouse, or taps with a finger.
     #[track_caller]
     pub fn point_at(&self, selector: &str) {
+        let middle = "{ block: 'center', inline: 'center' }";
+        self.eval(&format!("document.querySelector({}).scrollIntoView({middle})", json!(selector)));
         if self.eval("navigator.maxTouchPoints") != 0 {
             return self.click(selector);
         }
-        self.eval(&format!("document.querySelector({}).scrollIntoView({{ block: 'center' }})", json!(selector)));
         let movement = PointerAction::MoveToElement { element: self.find(selector), duration: None, x: 0.0, y: 0.0 };
         self.runtime.block_on(self.client.perform_actions(MouseActions::new("mouse".into()).then(movement))).unwrap();
     }
