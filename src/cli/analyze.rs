@@ -3,23 +3,32 @@ use std::sync::Arc;
 use chrono::{Utc, Weekday};
 use tracing::subscriber::NoSubscriber;
 
+use super::inquiry::Inquiry;
 use super::{event_log, logging};
+use crate::ask::Bitmaps;
 use crate::compute::tuning::Tuning;
 use crate::ingest::import::{Analysis, Question};
-use crate::model::calendar::Day;
+use crate::model::calendar::{Day, When};
 use crate::model::error::Result;
 use crate::model::stop::Stop;
 use crate::model::zone::Zone;
-use crate::present::report::View;
+use crate::present::feed::{self, Exposure, Feed, Listener};
 use crate::results::Results;
 use crate::run::{Context, Request};
 use crate::store::memory::MemorySummary;
 
-/// Report on an event log, with no server and no job file
+const AFTER_HELP: &str = "\
+Examples:
+  bitcohort analyze events.csv
+  bitcohort analyze orders.parquet --metric retention --period month --cohort new
+  bitcohort analyze events.csv --event name --property country --serve
+  bitcohort analyze events.csv --event name --property country --query 'purchase[0..6]' --of new --by country
+  bitcohort analyze events.csv --event name --funnel new cart purchase --within 7
+  bitcohort analyze events.jsonl --timezone Europe/Berlin --format html > report.html";
+
+/// Report on an event log or ask it a question, with no server and no job file
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  bitcohort analyze events.csv\n  \
-                        bitcohort analyze orders.csv.gz --metric retention --period month --cohort new\n  \
-                        bitcohort analyze events.jsonl --timezone Europe/Berlin --format html > report.html")]
+#[command(after_help = AFTER_HELP)]
 pub struct Arguments {
     #[command(flatten)]
     log: event_log::Arguments,
@@ -31,12 +40,20 @@ pub struct Arguments {
     week_start: Weekday,
     /// Leave out events before this day [default: the log's first day]
     #[arg(long, value_name = "DAY")]
-    since: Option<Day>,
+    since: Option<When>,
     /// The day that the log runs to, with or without events; later ones are left out [default: the log's last day]
     #[arg(long, value_name = "DAY")]
-    until: Option<Day>,
+    until: Option<When>,
+    /// Serve the dashboard in place of printing a report
+    #[arg(long, conflicts_with_all = ["format", "from", "to", "Filter", "Grouping", "query", "funnel"])]
+    serve: bool,
+    /// The address and port for --serve
+    #[arg(long, value_name = "ADDR", default_value = feed::DEFAULT_ADDRESS, requires = "serve")]
+    listen: String,
     #[command(flatten)]
-    view: View,
+    exposure: Exposure,
+    #[command(flatten)]
+    inquiry: Inquiry,
 }
 
 fn weekday(text: &str) -> Result<Weekday, &'static str> {
@@ -45,27 +62,40 @@ fn weekday(text: &str) -> Result<Weekday, &'static str> {
 
 impl Arguments {
     pub fn execute(self) -> Result<()> {
-        let (tuning, mut request) = (Tuning::from_environment()?, Request::at(Utc::now()));
+        // A port that is taken should not wait for a long read.
+        let listener = self.serve.then(|| Listener::bind(&self.listen, self.exposure)).transpose()?;
+        let (tuning, mut request) = (&Tuning::from_environment()?, Request::at(Utc::now()));
         let today = Day::at(request.now, self.timezone);
         let question = Question {
             name: self.name(),
-            since: self.since,
-            until: self.until,
+            since: self.since.map(|day| day.on(today)),
+            until: self.until.map(|day| day.on(today)),
             week_start: self.week_start,
             today,
-            keeps_ids: false,
+            keeps_ids: self.serve || self.inquiry.needs_bitmaps(),
         };
         let Analysis { job, mut source, as_of, totals } =
             self.log.read(self.timezone, today, |intake| Analysis::of(&intake, question))?;
         totals.log();
         request.now = as_of;
         let results = Results::new(Arc::new(MemorySummary::default()), &job);
-        let (stop, progress) = (&Stop::default(), &logging::reading_progress());
-        let context = Context { job: &job, results: &results, tuning: &tuning, stop, progress };
+        let (stop, last_readable) = (&Stop::default(), job.last_closed_day(as_of));
+        if self.inquiry.needs_bitmaps() {
+            let (job, source, results, progress) = (&job, &mut source, &results, &logging::reading_progress());
+            let mut bitmaps = Bitmaps { job, source, results, tuning, stop, progress, today, last_readable };
+            return self.inquiry.answer(&mut bitmaps);
+        }
         // A run's log tells of days published, and nothing here is.
-        tracing::subscriber::with_default(NoSubscriber::new(), || context.run(&mut source, &request))?
-            .completeness()?;
-        self.view.print_published(&job, &results)
+        tracing::subscriber::with_default(NoSubscriber::new(), || {
+            let progress = &logging::reading_progress();
+            Context { job: &job, results: &results, tuning, stop, progress }.run(&mut source, &request)
+        })?
+        .completeness()?;
+        match listener {
+            Some(listener) => Feed::in_memory(job, results, Box::new(source), last_readable + 1, tuning)
+                .serve_until(listener, &Stop::on_signals()?),
+            None => self.inquiry.view.print_published(&job, &results),
+        }
     }
 
     /// What the report is headed with.

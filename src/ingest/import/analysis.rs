@@ -54,7 +54,8 @@ impl Analysis {
             gathering.add(events, Grain::Day);
             Ok(())
         })?;
-        let days = question.days(totals.span.ok_or_else(|| Error::invalid("the log has no events"))?)?;
+        let log = totals.span.ok_or_else(|| Error::invalid("the log has no events"))?;
+        let days = question.days(log)?;
         let text = format!("name = 'log'\nsince = {}\nlookback_days = 0\n[source]\nkey = '{{date}}'", days.first);
         let mut job = Job::parse(&text, Path::new(""))?;
         job.name = question.name;
@@ -66,14 +67,19 @@ impl Analysis {
         let mut families = name_families(&mut job, &intake.reading.columns.properties, tagged)?;
         families.push((Family::Activity, activity));
         // A question may read today, if the log runs that far.
-        let kept = Span::new(days.first, days.last + i32::from(question.until.is_none_or(|until| until > days.last)));
+        let kept = Span::new(days.first, question.until.unwrap_or(log.last).min(question.today));
         let mut bitmaps = FxHashMap::default();
         for (family, of_family) in families {
             let of_family = of_family.into_iter().filter(|((hour, _), _)| kept.contains(hour.day()));
             bitmaps.extend(of_family.map(|((hour, _), bitmap)| (Input { family, day: Some(hour.day()) }, bitmap)));
         }
         let ids = Arc::new(if question.keeps_ids { roster.into_ids() } else { Default::default() });
-        Ok(Self { as_of: closing(days.last, &job), job, source: LogSource { bitmaps: Arc::new(bitmaps), ids }, totals })
+        Ok(Self {
+            as_of: closing(days.last, &job),
+            job,
+            source: LogSource { bitmaps, last_day: kept.last, ids },
+            totals,
+        })
     }
 }
 

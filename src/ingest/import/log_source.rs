@@ -8,13 +8,15 @@ use rustc_hash::FxHashMap;
 use super::bitmap::Bitmap;
 use super::roster::Ids;
 use crate::compute::source::{Listing, Piece, Places, Slice, Source};
+use crate::model::calendar::Day;
 use crate::model::error::Result;
 use crate::model::job::Input;
 
-/// Clones share the bitmaps, which unlike plain bytes stay small when each has few of the log's users.
-#[derive(Clone)]
 pub struct LogSource {
-    pub(super) bitmaps: Arc<FxHashMap<Input, Bitmap>>,
+    /// Unlike plain bytes, these stay small when each has few of the log's users.
+    pub(super) bitmaps: FxHashMap<Input, Bitmap>,
+    /// Nothing is known of later days.
+    pub(super) last_day: Day,
     pub(super) ids: Arc<Ids>,
 }
 
@@ -30,7 +32,10 @@ impl Source for LogSource {
 
     /// A day with no event had no users, even the first.
     fn survey(&mut self, inputs: &[Input]) -> Result<Vec<Listing>> {
-        let listing = |input| {
+        let listing = |input: &Input| {
+            if input.day > Some(self.last_day) {
+                return Listing::default();
+            }
             let len = self.bitmaps.get(input).map_or(0, Bitmap::len) as u64;
             Listing { pieces: vec![Piece { shard: 0, variant: 0, len }], keys: 1, ..Listing::default() }
         };

@@ -97,7 +97,6 @@ impl Feed {
     }
 
     /// One job whose questions read `source`, which holds the days before `today`.
-    #[allow(dead_code, reason = "analyze is to use it")]
     pub fn in_memory(job: Job, results: Results, source: Box<dyn Source>, today: Day, tuning: &Tuning) -> Self {
         let memory = Some(InMemory { source: source.into(), results: results.clone(), today }.into());
         Self::of([Served { memory, ..Served::untracked(job, results) }].into(), tuning)

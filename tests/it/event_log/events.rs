@@ -1,7 +1,7 @@
 //! `--event` and `--property`.
 
 use super::{bits, importing};
-use crate::support::{Job, Server};
+use crate::support::{Feed, Job, Program, Server, bitcohort};
 
 const LOG: &str = "user,time,name,country\n\
                    1,2025-01-01,cart,DE\n2,2025-01-01,cart,NA\n3,2025-01-01,open,DE\n4,2025-01-01,cart,\n\
@@ -55,4 +55,45 @@ fn what_the_job_has_no_keys_for_is_refused_before_any_write() {
     let many: String = (0..2001).map(|value| format!("1,2025-01-01,v{value},\n")).collect();
     importing(&job, &format!("{LOG}{many}")).args(&["--property", "name"]).run().exits(2).says("over 2,000 values");
     assert!(server.keys("*").is_empty());
+}
+
+fn analyzing(arguments: &[&str]) -> Program {
+    bitcohort(&["analyze", "-"]).args(&FLAGS).args(arguments).stdin(LOG)
+}
+
+/// One field of each row of an answer, with spaces between.
+fn column(rows: &serde_json::Value, field: &str) -> String {
+    Vec::from_iter(rows.as_array().unwrap().iter().map(|row| row[field].to_string())).join(" ")
+}
+
+#[test]
+fn analyze_answers_questions_about_events_and_properties() {
+    let ask = |arguments: &[&str]| analyzing(arguments).args(&["--format", "json"]).run().success();
+    let bought = ask(&["--query", "Purchase[0..2]", "--of", "new", "--by", "country"]).json();
+    assert_eq!(bought[0]["date"], "2025-01-01");
+    assert_eq!([column(&bought, "users"), column(&bought, "base")].map(|it| it[..1].to_owned()), ["1", "2"]);
+    assert_eq!(column(&ask(&["--query", "cart", "--from", "2025-01-01"]).json(), "users"), "3 1 0");
+    assert_eq!(column(&ask(&["--funnel", "new", "cart", "Purchase", "--within", "2"]).json(), "users"), "4 4 2");
+    assert_eq!(
+        ask(&["--where", "country=DE"])
+            .rows()
+            .iter()
+            .filter(|row| row.metric == "new")
+            .map(|row| row.users)
+            .sum::<u64>(),
+        3
+    );
+    let ids = analyzing(&["--query", "new_event or country=NA", "--ids"]).run().success().says("is built in");
+    assert_eq!(ids.stdout, "2\n5\n");
+    analyzing(&["--query", "carts"]).run().exits(2).says("\"cart\"");
+}
+
+#[test]
+fn analyze_serves_its_figures_and_questions() {
+    let feed = Feed::start(analyzing(&["--serve"]));
+    assert_eq!(feed.get("/api/jobs/events/figures").ok().rows().value("active day 2025-01-01"), "4");
+    assert!(feed.get("/api/jobs/events/names").ok().text().contains("\"AT\""));
+    let funnel = feed.get("/api/jobs/events/funnel?step=cart&step=Purchase&within=1&from=2025-01-01").ok();
+    assert_eq!(column(&funnel.json(), "users"), "4 2");
+    assert_eq!(column(&feed.get("/api/jobs/events/query?set=country%3DDE").ok().json(), "users"), "2");
 }
