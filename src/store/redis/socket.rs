@@ -18,9 +18,21 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const TIMEOUT_WHEN_STOPPING: Duration = Duration::from_secs(3);
 const STOP_POLL: Duration = Duration::from_millis(200);
 
-pub trait Stream: Read + Write + Send {}
+pub trait Stream: Read + Write + Send {
+    /// Reads until `bytes` is `len` long or the stream ends.
+    fn fill(&mut self, bytes: &mut Vec<u8>, len: usize) -> io::Result<()> {
+        self.take((len - bytes.len()) as u64).read_to_end(bytes).map(drop)
+    }
+}
 
-impl<S: Read + Write + Send> Stream for S {}
+impl Stream for StreamOwned<ClientConnection, Box<dyn Stream>> {}
+
+impl<S: Read + Write + Send> Stream for Timed<S> {
+    /// Only the standard library's own sockets can read into memory that has not been zeroed.
+    fn fill(&mut self, bytes: &mut Vec<u8>, len: usize) -> io::Result<()> {
+        self.wait(|socket| socket.take((len - bytes.len()) as u64).read_to_end(bytes)).map(drop)
+    }
+}
 
 pub struct Socket {
     pub stream: Box<dyn Stream>,
@@ -82,10 +94,6 @@ impl<S> Timed<S> {
 impl<S: Read> Read for Timed<S> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.wait(|socket| socket.read(buffer))
-    }
-
-    fn read_vectored(&mut self, buffers: &mut [io::IoSliceMut<'_>]) -> io::Result<usize> {
-        self.wait(|socket| socket.read_vectored(buffers))
     }
 }
 

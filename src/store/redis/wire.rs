@@ -1,5 +1,6 @@
-//! One connection. The client library reads replies 8 KiB at a time through a general parser, which takes
-//! more of a run's time than all its counting. So on plain TCP, strings, integers and arrays are read here.
+//! One connection's replies. The client library reads 8 KiB at a time and copies every string; here a chunk goes
+//! from the socket straight to where it is counted. That pulls bitmaps with about a quarter less CPU time, and the
+//! pull is a large part of any run.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 
@@ -8,6 +9,10 @@ use redis::{Cmd, FromRedisValue, RedisResult, Value};
 use super::socket::{Socket, Stream};
 
 const BUFFER_BYTES: usize = 64 << 10;
+/// From this length on, copying a string out of the buffer costs more than a system call or two.
+const LONG_STRING_BYTES: usize = 16 << 10;
+/// Room for the end of one string and the length of the next.
+const LENGTH_LINE_BYTES: usize = 16;
 const MAX_LINE_BYTES: u64 = 64 << 10;
 const MAX_DEPTH: usize = 16;
 /// A length is only a claim until the bytes arrive.
@@ -15,13 +20,29 @@ const MAX_RESERVED_BYTES: usize = 1 << 20;
 
 pub struct Wire {
     pub peer: String,
-    stream: BufReader<Box<dyn Stream>>,
+    stream: BufReader<Incoming>,
     line: Vec<u8>,
+}
+
+struct Incoming {
+    stream: Box<dyn Stream>,
+    /// Long strings come in runs. So after one, only the next one's length is buffered, and its bytes go from the
+    /// socket straight to where they stay.
+    follows_long_string: bool,
+}
+
+impl Read for Incoming {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let most = if std::mem::take(&mut self.follows_long_string) { LENGTH_LINE_BYTES } else { usize::MAX };
+        let len = buffer.len().min(most);
+        self.stream.read(&mut buffer[..len])
+    }
 }
 
 impl Wire {
     pub fn over(Socket { stream, peer }: Socket) -> Self {
-        Self { peer, stream: BufReader::with_capacity(BUFFER_BYTES, stream), line: Vec::new() }
+        let incoming = Incoming { stream, follows_long_string: false };
+        Self { peer, stream: BufReader::with_capacity(BUFFER_BYTES, incoming), line: Vec::new() }
     }
 
     pub fn call<T: FromRedisValue>(&mut self, command: &Cmd) -> RedisResult<T> {
@@ -33,7 +54,7 @@ impl Wire {
         if commands.is_empty() {
             return Ok(());
         }
-        let stream = self.stream.get_mut();
+        let stream = &mut self.stream.get_mut().stream;
         Ok(stream.write_all(commands).and_then(|()| stream.flush())?)
     }
 
@@ -47,7 +68,7 @@ impl Wire {
     }
 }
 
-fn read_value(socket: &mut impl BufRead, line: &mut Vec<u8>, depth_left: usize) -> RedisResult<Value> {
+fn read_value(socket: &mut BufReader<Incoming>, line: &mut Vec<u8>, depth_left: usize) -> RedisResult<Value> {
     line.clear();
     socket.take(MAX_LINE_BYTES).read_until(b'\n', line)?;
     let Some((&kind, text)) = line.strip_suffix(b"\r\n").and_then(<[u8]>::split_first) else {
@@ -68,9 +89,17 @@ fn read_value(socket: &mut impl BufRead, line: &mut Vec<u8>, depth_left: usize) 
     }
 }
 
-fn read_string(socket: &mut impl BufRead, len: usize) -> io::Result<Vec<u8>> {
+fn read_string(socket: &mut BufReader<Incoming>, len: usize) -> io::Result<Vec<u8>> {
     let (mut bytes, mut end) = (Vec::with_capacity(len.min(MAX_RESERVED_BYTES)), [0; 2]);
-    socket.take(len as u64).read_to_end(&mut bytes)?;
+    let buffered = socket.buffer().len().min(len);
+    if len < LONG_STRING_BYTES {
+        socket.take(len as u64).read_to_end(&mut bytes)?;
+    } else {
+        bytes.extend_from_slice(&socket.buffer()[..buffered]);
+        socket.consume(buffered);
+        socket.get_mut().stream.fill(&mut bytes, len)?;
+        socket.get_mut().follows_long_string = true;
+    }
     socket.read_exact(&mut end)?;
     if end == *b"\r\n" { Ok(bytes) } else { Err(not_redis()) }
 }
@@ -98,8 +127,28 @@ mod tests {
         b"*3\r\n$1\r\n0\r\n*0\r\n*2\r\n$-1\r\n-ERR no\r\n",
     ];
 
+    impl Stream for io::Cursor<Vec<u8>> {}
+
+    fn buffered(bytes: &[u8], capacity: usize) -> BufReader<Incoming> {
+        let stream = Box::new(io::Cursor::new(bytes.to_vec()));
+        BufReader::with_capacity(capacity, Incoming { stream, follows_long_string: false })
+    }
+
     fn read(bytes: &[u8]) -> RedisResult<Value> {
-        read_value(&mut BufReader::with_capacity(3, bytes), &mut Vec::new(), MAX_DEPTH)
+        read_value(&mut buffered(bytes, 3), &mut Vec::new(), MAX_DEPTH)
+    }
+
+    #[test]
+    fn long_and_short_strings_follow_each_other_whatever_is_buffered() {
+        let mut random = fastrand::Rng::with_seed(3);
+        let lengths = [LONG_STRING_BYTES, 70_000, 0, LONG_STRING_BYTES + 1, 1, LONG_STRING_BYTES - 1, 20_000];
+        let strings = lengths.map(|len| Vec::from_iter((0..len).map(|_| random.u8(..))));
+        let bytes = strings.iter().fold(Cmd::new(), |mut command, string| command.arg(&string[..]).take());
+        let (bytes, expected) = (bytes.get_packed_command(), Value::Array(strings.map(Value::BulkString).into()));
+        for capacity in [3, 1000, BUFFER_BYTES, 1 << 20] {
+            assert!(read_value(&mut buffered(&bytes, capacity), &mut Vec::new(), MAX_DEPTH).unwrap() == expected);
+        }
+        assert!(read(&bytes[..bytes.len() - 100]).is_err());
     }
 
     #[test]
