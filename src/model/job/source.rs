@@ -39,7 +39,7 @@ pub enum Ids {
     Mapped,
 }
 
-/// How a user's number becomes a shard and a bit. `Seating` goes that way; `user` goes back.
+/// How a user's number becomes a shard and a bit. `Sharding` goes that way; `user` goes back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Placement {
     Unsharded,

@@ -109,6 +109,12 @@ impl Node {
         let is_keyless = requests.get(exchange.replies.len()).is_some_and(|request| request.key().is_none());
         if self.hangs_up && exchange.was_hung_up_on && is_keyless {
             exchange.replies.extend(redis::parse_redis_value(b"-ERR it hangs up on this command\r\n"));
+            if exchange.replies.len() == requests.len()
+                && let Ok(wire) = access.dialer.dial(&self.address)
+            {
+                self.pipeline.wire = wire;
+                exchange.failure = None;
+            }
         }
         exchange
     }
