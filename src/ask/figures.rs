@@ -18,7 +18,7 @@ const FIGURES_A_TURN: usize = 50_000;
 impl Grouping {
     /// The figures that pass `filter`, a day after another. Each is as a run would publish it now.
     pub fn figures(&self, bitmaps: &mut Bitmaps, filter: &Filter, most: usize) -> Result<Vec<Figure>> {
-        if filter.segment.is_some() {
+        if !filter.segment.is_empty() {
             return Err(Error::invalid("--segment does not go with --where or --by: name the segment in --where"));
         }
         let days = Span::new(filter.dates().first.max(bitmaps.job.since), bitmaps.last_readable);

@@ -88,6 +88,7 @@ impl Arguments {
 
     fn request(&self, backfill: Option<Backfill>) -> Request {
         let mut request = Request::at(Utc::now());
+        request.job_file = Some(self.job.clone());
         request.now = self.now.unwrap_or(request.started);
         request.part = self.part.map(|share| Part { share, run_id: self.run_id.clone(), as_of: self.now });
         (request.backfill, request.anytime, request.accept_change) = (backfill, self.anytime, self.accept_change);

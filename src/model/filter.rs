@@ -22,9 +22,9 @@ pub struct Filter {
     /// Only this period: day, week, month, or a rolling window such as 7d
     #[arg(long)]
     pub period: Option<Period>,
-    /// Only this segment; "" is the whole job
+    /// Only these segments, with commas between or the flag repeated; "" is the whole job
     #[arg(long, value_name = "NAME")]
-    pub segment: Option<String>,
+    pub segment: Vec<String>,
     /// Only this cohort: active, new, or a name under [cohorts]
     #[arg(long, value_name = "NAME")]
     pub cohort: Option<String>,
@@ -58,10 +58,11 @@ impl Filter {
         let known = |metric: &Metric| {
             metric.among(metrics.iter().copied()).map_err(|problem| Error::invalid(format!("--metric: {problem}")))
         };
+        let each_segment = self.segment.iter().flat_map(|typed| segment_names(typed, segments.iter().copied()));
         Ok(Self {
             metric: self.metric.iter().map(known).collect::<Result<_>>()?,
-            segment: known_name("--segment", &self.segment, segments)?,
-            cohort: known_name("--cohort", &self.cohort, cohorts)?,
+            segment: each_segment.map(|name| known_name("--segment", name, &segments)).collect::<Result<_>>()?,
+            cohort: self.cohort.as_ref().map(|name| known_name("--cohort", name, &cohorts)).transpose()?,
             ..self.clone()
         })
     }
@@ -71,24 +72,27 @@ impl Filter {
     }
 
     pub fn keeps_label(&self, label: &Label, date: Day) -> bool {
-        let named = |wanted: &Option<String>, name: &Option<String>| {
-            wanted.as_deref().is_none_or(|wanted| wanted == name.as_deref().unwrap_or(""))
-        };
-        let has =
-            |wanted: Offset| label.offset.is_some_and(|offset| offset == wanted || Offset::single(offset.n) == wanted);
+        let [segment, cohort] = [&label.segment, &label.cohort].map(|name| name.as_deref().unwrap_or(""));
         self.from.is_none_or(|from| date >= from)
             && self.to.is_none_or(|to| date <= to)
             && (self.metric.is_empty() || self.metric.iter().any(|metric| metric.name() == label.metric.name()))
             && self.period.is_none_or(|period| period == label.period)
-            && named(&self.segment, &label.segment)
-            && named(&self.cohort, &label.cohort)
-            && self.n.is_none_or(has)
+            && (self.segment.is_empty() || self.segment.iter().any(|wanted| wanted == segment))
+            && self.cohort.as_ref().is_none_or(|wanted| wanted == cohort)
+            && self.n.is_none_or(|n| label.offset == Some(n))
     }
 }
 
-fn known_name(flag: &str, name: &Option<String>, names: BTreeSet<&str>) -> Result<Option<String>> {
-    let Some(name) = name.as_deref().filter(|name| !name.is_empty()) else { return Ok(name.clone()) };
-    let choices: Vec<_> = names.into_iter().map(|name| (name, name)).collect();
-    let chosen = words::choose(name, &choices).map_err(|problem| Error::invalid(format!("{flag}: {problem}")))?;
-    Ok(Some(chosen.into()))
+/// Commas part names, unless they belong to a `known` one.
+fn segment_names<'a, 'b>(typed: &'a str, known: impl IntoIterator<Item = &'b str>) -> Vec<&'a str> {
+    let is_one = !typed.contains(',') || known.into_iter().any(|name| name.eq_ignore_ascii_case(typed));
+    if is_one { vec![typed] } else { typed.split(',').map(str::trim).collect() }
+}
+
+fn known_name(flag: &str, name: &str, names: &BTreeSet<&str>) -> Result<String> {
+    if name.is_empty() {
+        return Ok(String::new());
+    }
+    let choices: Vec<_> = names.iter().map(|name| (*name, *name)).collect();
+    words::choose(name, &choices).map(String::from).map_err(|problem| Error::invalid(format!("{flag}: {problem}")))
 }

@@ -30,6 +30,17 @@ pub fn wrapped(text: &str, width: usize) -> Vec<String> {
     textwrap::wrap(text, options).into_iter().map(String::from).collect()
 }
 
+/// The first few names, and how many more there are.
+pub fn list_some(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    const SHOWN: usize = 5;
+    let mut names = names.into_iter();
+    let shown = Vec::from_iter(names.by_ref().take(SHOWN).map(|name| name.as_ref().to_owned())).join(", ");
+    match names.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
 /// `text` as one word of a command that is safe to paste.
 pub fn shell_word(text: &str) -> String {
     shlex::try_quote(text).map_or_else(|_| format!("{text:?}"), String::from)

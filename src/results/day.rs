@@ -5,13 +5,14 @@ use std::fmt::Write as _;
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 
+use super::moved::IN_HISTORY;
 use super::{Results, damaged};
 use crate::model::calendar::{Day, Span};
 use crate::model::error::Result;
 use crate::model::figure::{Caveat, Figure, Label, Metric, Status, Value};
 use crate::store::{Fields, Write};
 
-const FINAL: &str = "final";
+pub(super) const FINAL: &str = "final";
 const BASE: &str = ":base";
 const PARTIAL: &str = ":partial";
 const CAVEAT: &str = ":caveat";
@@ -23,6 +24,8 @@ pub struct Published {
     pub is_final: bool,
     pub values: BTreeMap<Label, Value>,
     pub caveats: BTreeMap<Label, Caveat>,
+    /// The whole hash, if it is in history. A write to the day brings it back.
+    pub moved: Option<Fields>,
 }
 
 /// A figure to be filed under a day.
@@ -56,14 +59,18 @@ impl Published {
             }
             values.insert(label, Value { users: number(field)?.unwrap_or(0), base, partial: partial == Some(1) });
         }
-        Ok(Self { is_final: number(FINAL)? == Some(1), values, caveats })
+        Ok(Self { is_final: number(FINAL)? == Some(1), values, caveats, moved: None })
     }
 }
 
 impl Results {
     pub fn published(&self, days: &[Day]) -> Result<Vec<Published>> {
         let keys: Vec<_> = days.iter().map(|day| self.key(day)).collect();
-        keys.iter().zip(self.store.hashes(&keys)?).map(|(key, fields)| Published::decode(key, &fields)).collect()
+        let decode = |(key, fields): (&String, Fields)| {
+            let moved = self.moved_figures(key, &fields)?;
+            Published::decode(key, moved.as_ref().unwrap_or(&fields)).map(|published| Published { moved, ..published })
+        };
+        keys.iter().zip(self.store.hashes(&keys)?).map(decode).collect()
     }
 
     /// The status of each day in `span` that has been processed.
@@ -95,6 +102,10 @@ impl Results {
                 cleared.push(format!("{field}{CAVEAT}"));
             }
             set.push((field, value.users.to_string()));
+        }
+        if let Some(moved) = &before.moved {
+            set = moved.clone().into_iter().chain(set).collect::<Fields>().into_iter().collect();
+            cleared.push(IN_HISTORY.into());
         }
         [Write::SetFields(self.key(day), set), Write::RemoveFields(self.key(day), cleared)]
     }

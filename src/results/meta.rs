@@ -49,7 +49,7 @@ impl Definition {
             ]
         };
         let differing = settings(self).into_iter().zip(settings(new)).filter(|(old, new)| old != new);
-        differing.map(|((name, old), (_, new))| format!("{name} from {old} to {new}")).collect()
+        differing.map(|((name, old), (_, new))| format!("`{name}` has changed from {old} to {new}")).collect()
     }
 }
 

@@ -6,6 +6,8 @@ mod history;
 mod lease;
 mod ledger;
 mod meta;
+mod moved;
+mod notices;
 mod parts;
 mod status;
 mod users;
@@ -16,6 +18,7 @@ pub use self::day::{Entry, Published, field_name};
 pub use self::lease::{Attempt, Claim, Holder, Lease};
 pub use self::ledger::{Contents, ExcludeKeys, Ledger, Reading, Redo};
 pub use self::meta::{Change, Changes, Definition, RunRecord};
+use self::moved::MovedFigures;
 pub use self::parts::BatchTally;
 pub use self::status::JobStatus;
 use crate::compute::tuning::Tuning;
@@ -38,11 +41,19 @@ pub struct Results {
     scope: &'static str,
     keeps_history: bool,
     since: Day,
+    moved: Option<Arc<MovedFigures>>,
 }
 
 impl Results {
     pub fn new(store: Arc<dyn SummaryStore>, job: &Job) -> Self {
-        Self { store, job: job.name.clone(), scope: "", keeps_history: job.history.is_some(), since: job.since }
+        Self {
+            store,
+            job: job.name.clone(),
+            scope: "",
+            keeps_history: job.history.is_some(),
+            since: job.since,
+            moved: None,
+        }
     }
 
     pub fn key(&self, name: impl std::fmt::Display) -> String {
@@ -79,7 +90,8 @@ impl Results {
 pub fn open(job: &Job, tuning: &Tuning, stop: &Stop) -> Result<Results> {
     let client =
         Client::new(&job.summary, if job.summary == job.source.endpoint { "source" } else { "summary" }, tuning, stop)?;
-    Ok(Results::new(Arc::new(RedisSummary::new(client)), job))
+    let moved = job.history.as_ref().map(|_| Arc::new(MovedFigures::new(job, tuning, stop)));
+    Ok(Results { moved, ..Results::new(Arc::new(RedisSummary::new(client)), job) })
 }
 
 fn damaged(key: &str, field: &str) -> Error {

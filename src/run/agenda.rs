@@ -86,8 +86,8 @@ impl Agenda {
         let changes = before.changes_to(now).join(", and ");
         if !changes.is_empty() && !accepted {
             return Err(Error::invalid(format!(
-                "the job has changed {changes} since its figures were published. Run once with --accept-change to \
-                 go on from them, or give the job a new name to start afresh"
+                "{changes} after figures were published. Run once with --accept-change to go on from them, or give \
+                 the job a new name to start afresh"
             )));
         }
         if before.source_key != now.source_key {
@@ -99,7 +99,7 @@ impl Agenda {
             readings.for_each(|reading| reading.keys = reading.keys.min(1));
         }
         if !changes.is_empty() {
-            tracing::info!("accepted the change of {changes}; final figures stay as they are until a backfill");
+            tracing::info!("accepted that {changes}; final figures stay as they are until a backfill");
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ mod ending;
 #[cfg(test)]
 mod fuzz;
 pub mod history;
+mod notices;
 mod outcome;
 mod parts;
 mod preflight;
@@ -23,6 +24,7 @@ mod worksheet;
 
 use std::collections::HashMap;
 use std::fmt::Debug;
+use std::path::PathBuf;
 use std::time::Instant;
 
 use chrono::{DateTime, SubsecRound, Utc};
@@ -78,6 +80,8 @@ pub struct Request {
     pub part: Option<Part>,
     pub anytime: bool,
     pub accept_change: bool,
+    /// For the commands that a run suggests.
+    pub job_file: Option<PathBuf>,
 }
 
 impl Request {
@@ -91,6 +95,7 @@ impl Request {
             part: None,
             anytime: false,
             accept_change: false,
+            job_file: None,
         }
     }
 
@@ -150,7 +155,10 @@ impl Context<'_> {
         let batches =
             due::batches(self.job, &agenda.due, &agenda.ledger, |day| agenda.is_open(day), self.tuning.batch_days);
         let preflight = Preflight::take(self.job, source, &agenda.ledger, &batches)?;
-        preflight.warn_of_short_ttl(self.job, source, request.now)?;
+        let lifetime_days = preflight.lifetime_days(self.job, source, request.now)?;
+        if let Some(warning) = lifetime_days.and_then(|days| reach::ttl_warning(self.job, days)) {
+            tracing::warn!("{warning}");
+        }
         Ok(preflight.estimate)
     }
 

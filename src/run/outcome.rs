@@ -6,7 +6,7 @@ use super::coverage::{Coverage, Knowledge};
 use crate::model::calendar::{Day, list_days};
 use crate::model::error::{Error, Result};
 use crate::model::job::{Input, Job};
-use crate::model::words::{byte_size, counted, grouped};
+use crate::model::words::{byte_size, counted, grouped, list_some};
 use crate::results::Changes;
 
 #[derive(Debug, Clone, Default)]
@@ -16,36 +16,44 @@ pub struct Outcome {
     pub bytes_read: u64,
     pub bytes_expected: u64,
     /// The due days that were not whole, under what was wrong with them.
-    troubles: BTreeMap<String, BTreeSet<Day>>,
+    troubles: BTreeMap<&'static str, BTreeSet<Day>>,
+    /// The events and segments that lost keys or users on a day that is otherwise whole, and those days.
+    lost_families: BTreeSet<String>,
+    lost_days: BTreeSet<Day>,
+    /// How long the newest keys that were copied to history live, if they expire.
+    pub(super) key_lifetime_days: Option<i64>,
 }
 
 impl Outcome {
     pub(super) fn note_day(&mut self, job: &Job, day: Day, coverage: &Coverage) {
         self.days.insert(day);
-        let troubles = match coverage.of(Input::activity(day)) {
+        let trouble = match coverage.of(Input::activity(day)) {
             Knowledge::Known => {
-                let lost = coverage.lost_families(day).into_iter();
-                lost.map(|family| {
-                    format!(
-                        "{} has lost keys or users (`backfill --force` accepts those that remain)",
-                        job.family_name(family)
-                    )
-                })
-                .collect()
+                for family in coverage.lost_families(day) {
+                    self.lost_families.insert(job.family_name(family));
+                    self.lost_days.insert(day);
+                }
+                return;
             }
-            Knowledge::Shrunk => {
-                vec!["fewer keys or users than when last read (`backfill --force` accepts them)".into()]
-            }
-            Knowledge::Unknown => vec!["keys are missing".into()],
-            Knowledge::Gone => vec!["keys that were once read have gone".into()],
+            Knowledge::Shrunk => "fewer keys or users than when last read (`backfill --force` accepts them)",
+            Knowledge::Unknown => "keys are missing",
+            Knowledge::Gone => "keys that were once read have gone",
         };
-        troubles.into_iter().for_each(|trouble| _ = self.troubles.entry(trouble).or_default().insert(day));
+        self.troubles.entry(trouble).or_default().insert(day);
     }
 
     /// Fails if a due day's own keys were missing or had shrunk.
     pub fn completeness(&self) -> Result<()> {
-        let troubles: Vec<_> =
+        let mut troubles: Vec<_> =
             self.troubles.iter().map(|(what, days)| format!("{}: {what}", list_days(days.iter().copied()))).collect();
+        if !self.lost_days.is_empty() {
+            troubles.push(format!(
+                "{}: {} {} lost keys or users (`backfill --force` accepts those that remain)",
+                list_days(self.lost_days.iter().copied()),
+                list_some(&self.lost_families),
+                if self.lost_families.len() == 1 { "has" } else { "have" }
+            ));
+        }
         if troubles.is_empty() {
             Ok(())
         } else {

@@ -111,14 +111,10 @@ impl<'a> Preflight<'a> {
             .extend(batch.due.iter().filter(|day| readable.binary_search(&Input::activity(**day)).is_err()));
     }
 
-    pub fn warn_of_short_ttl(&self, job: &Job, source: &mut dyn Source, now: DateTime<Utc>) -> Result<()> {
-        if let Some((day, piece)) = self.newest_key
-            && let Some(time_to_live) = source.time_to_live(Input::activity(day), piece)?
-            && let Some(warning) = reach::ttl_warning(job, reach::lifetime_days(job, day, now, time_to_live))
-        {
-            tracing::warn!("{warning}");
-        }
-        Ok(())
+    /// How long the newest key lives, if it expires.
+    pub fn lifetime_days(&self, job: &Job, source: &mut dyn Source, now: DateTime<Utc>) -> Result<Option<i64>> {
+        let Some((day, piece)) = self.newest_key else { return Ok(None) };
+        Ok(source.time_to_live(Input::activity(day), piece)?.map(|left| reach::lifetime_days(job, day, now, left)))
     }
 }
 

@@ -57,10 +57,15 @@ pub fn lifetime_days(job: &Job, day: Day, now: DateTime<Utc>, time_to_live: Dura
     age.num_seconds().saturating_add_unsigned(time_to_live.as_secs() + 3600) / DAY_SECONDS
 }
 
-/// A warning that names each metric that reaches further back than keys live, if any does.
-pub fn ttl_warning(job: &Job, lifetime_days: i64) -> Option<String> {
+/// In words, each metric that reaches further back than keys live.
+pub fn outliving(job: &Job, lifetime_days: i64) -> Vec<String> {
     let too_long = lifetimes_needed(job).into_iter().filter(|(_, days)| i64::from(*days) > lifetime_days);
-    let too_long: Vec<_> = too_long.map(|(metric, days)| format!("{metric} needs a TTL of {days} days")).collect();
+    too_long.map(|(metric, days)| format!("{metric} needs a TTL of {days} days")).collect()
+}
+
+/// A warning that names those metrics, if there are any.
+pub fn ttl_warning(job: &Job, lifetime_days: i64) -> Option<String> {
+    let too_long = outliving(job, lifetime_days);
     (!too_long.is_empty()).then(|| {
         format!(
             "keys live about {lifetime_days} days, so some figures will be partial or absent: {}",

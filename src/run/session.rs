@@ -49,7 +49,8 @@ impl<'a> Session<'a, '_> {
             due::batches(job, &agenda.due, &agenda.ledger, |day| agenda.is_open(day), self.context.tuning.batch_days);
         self.source.keep_places();
         let preflight = Preflight::take(job, self.source, &agenda.ledger, &batches)?;
-        preflight.warn_of_short_ttl(job, self.source, self.request.now)?;
+        let lifetime_days = preflight.lifetime_days(job, self.source, self.request.now)?;
+        self.advise(lifetime_days.or(self.outcome.key_lifetime_days))?;
         self.outcome.bytes_expected = self.outcome.bytes_read
             + (preflight.estimate.bytes + preflight.estimate.bytes_from_history) / u64::from(share.parts());
         self.sighted = preflight.sighted;

@@ -147,7 +147,8 @@ mod tests {
         ] {
             let (value, caveat) = figure(old);
             let caveats = caveat.map(|caveat| (label.clone(), caveat)).into_iter().collect();
-            let published = Published { is_final: was_final, values: [(label.clone(), value)].into(), caveats };
+            let published =
+                Published { is_final: was_final, values: [(label.clone(), value)].into(), caveats, moved: None };
             let settlement =
                 Settlement { day: Day::MIN, published: &published, is_final, has_changed: &|_| has_changed };
             let computed =

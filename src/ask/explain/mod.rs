@@ -4,6 +4,8 @@ mod members;
 mod question;
 mod text;
 
+use std::collections::BTreeSet;
+
 use serde::{Serialize, Serializer};
 
 pub use self::members::{Members, Side};
@@ -38,6 +40,9 @@ pub struct Explanation {
     notes: Vec<String>,
     hash: String,
     field: String,
+    /// Whether the figure has left that hash for history.
+    #[serde(skip)]
+    has_moved: bool,
     inputs: Vec<InputState>,
 }
 
@@ -85,11 +90,21 @@ impl Subject {
             figure: self.published.clone(),
             users: wording.users(&recipe.measure.users),
             base: recipe.measure.base.as_ref().map(|base| wording.users(base)),
-            notes: self.notes(results),
+            notes: self.notes(results).into_iter().chain(self.unions(coverage.listings.keys())).collect(),
             hash: results.key(recipe.label.last_day(*date)),
+            has_moved: results.have_moved(&[recipe.label.last_day(*date)])? == [true],
             field: field_name(&recipe.label),
             inputs: coverage.listings.keys().map(state).collect(),
         })
+    }
+
+    /// A note on each setting that names several keys for one day.
+    fn unions<'a>(&self, inputs: impl Iterator<Item = &'a Input>) -> impl Iterator<Item = String> {
+        let several = inputs.filter(|input| self.job.patterns(**input).len() > 1);
+        let settings: BTreeSet<_> = several.map(|input| self.job.family_name(input.family)).collect();
+        settings
+            .into_iter()
+            .map(|setting| format!("The keys of {setting} are ORed: a user in any of them counts, once."))
     }
 
     fn notes(&self, results: &Results) -> Vec<String> {

@@ -37,10 +37,14 @@ pub struct Question {
 
 impl Question {
     pub fn subject(&self, job: &Job, results: &Results, today: Day) -> Result<Subject> {
-        let (metric, segment, cohort) = (vec![self.metric.clone()], self.segment.clone(), self.cohort.clone());
+        let (metric, segment, cohort) =
+            (vec![self.metric.clone()], Vec::from_iter(self.segment.clone()), self.cohort.clone());
         // A name that has left the job file has no keys to show.
         let mut names = Filter { metric, segment, cohort, ..Filter::default() }.checked(job, [])?;
-        let (metric, segment) = (names.metric.remove(0), names.segment.filter(|name| !name.is_empty()));
+        if names.segment.len() > 1 {
+            return Err(Error::invalid("--segment: a figure belongs to one segment"));
+        }
+        let (metric, segment) = (names.metric.remove(0), names.segment.pop().filter(|name| !name.is_empty()));
         let label = Self { metric, cohort: names.cohort, ..self.clone() }.label(job, segment, results)?;
         let (date, published) = self.find(job, &label, results, today)?;
         let recipe = job.recipe(&label, label.last_day(date)).ok_or_else(|| {

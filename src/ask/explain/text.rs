@@ -6,7 +6,7 @@ use super::{Explanation, InputState, Subject};
 use crate::compute::source::Knowledge;
 use crate::model::figure::{Figure, Period, Status};
 use crate::model::metric::Shown;
-use crate::model::words::{counted, grouped};
+use crate::model::words::{counted, grouped, shell_word};
 
 /// `retention, week of 2025-01-06, cohort new, n = 1, segment ios`.
 impl fmt::Display for Subject {
@@ -36,7 +36,11 @@ impl Explanation {
         ];
         lines.extend(self.base.clone().map(|base| ("out of", base)));
         lines.extend(self.notes.iter().map(|note| ("", note.clone())));
-        lines.extend(self.figure.as_ref().map(|_| ("stored at", format!("HGET {} {}", self.hash, self.field))));
+        let place = match self.has_moved {
+            true => "in history, since its day is older than figures_in_redis_days".into(),
+            false => format!("HGET {} {}", shell_word(&self.hash), shell_word(&self.field)),
+        };
+        lines.extend(self.figure.as_ref().map(|_| ("stored at", place)));
         let alike = |a: &InputState, b: &InputState| {
             (&a.setting, a.state, a.day.map(|day| day + 1)) == (&b.setting, b.state, b.day)
         };

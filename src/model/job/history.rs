@@ -26,6 +26,8 @@ pub struct HistorySettings {
     pub location: Location,
     /// `None` is for ever.
     pub keep_days: Option<u16>,
+    /// How many of the newest days keep their figures in Redis too. `None` is all.
+    pub figures_in_redis_days: Option<u16>,
 }
 
 impl HistorySettings {
@@ -34,6 +36,8 @@ impl HistorySettings {
             location: location(&table.required("url", "\"history\"")?, folder)?,
             // A day must stay until it is sealed.
             keep_days: table.optional("keep_days", |field| field.number(lookback_days + 1..=u16::MAX))?,
+            figures_in_redis_days: table
+                .optional("figures_in_redis_days", |field| field.number(lookback_days + 1..=u16::MAX))?,
         })
     }
 

@@ -1,11 +1,16 @@
 //! The `[metrics]` table: which figures a job publishes.
 
+use std::collections::BTreeMap;
+
 use chrono::Weekday;
 
 use super::Named;
 use super::table::{Checked, Field, Table};
 use crate::model::calendar::Unit;
 use crate::model::metric::{MAX_REACH_DAYS, Metrics, Offset, Period, SETTINGS, Setting, Takes};
+use crate::model::words;
+
+type Offsets = Vec<(Unit, Offset)>;
 
 const OTHER_KEYS: [&str; 3] = ["week_start", "retention", "custom"];
 
@@ -20,11 +25,16 @@ pub(super) const KEYS: [&str; SETTINGS.len() + OTHER_KEYS.len()] = {
 
 pub(super) fn read(table: &Table, cohorts: &[Named]) -> Checked<Metrics> {
     let retention = table.table("retention")?;
+    let defaults = [(Unit::Day, 30), (Unit::Week, 8), (Unit::Month, 1)];
+    let defaults = defaults.into_iter().flat_map(|(unit, last)| (1..=last).map(move |n| (unit, Offset::single(n))));
+    let retention_cohorts = retention_cohorts(&retention, cohorts)?;
+    let retention_offsets = offsets(&retention, &Vec::from_iter(defaults))?;
     Ok(Metrics {
         lists: SETTINGS.iter().map(|setting| Ok((setting.key, list(table, setting)?))).collect::<Checked<_>>()?,
         week_start: table.optional("week_start", weekday)?.unwrap_or(Weekday::Mon),
-        retention_cohorts: retention_cohorts(&retention, cohorts)?,
-        retention_offsets: retention_offsets(&retention)?,
+        own_offsets: own_offsets(&retention.table("for")?, &retention_cohorts, &retention_offsets)?,
+        retention_cohorts,
+        retention_offsets,
         custom: Vec::new(),
         silences: Vec::new(),
     })
@@ -63,17 +73,33 @@ fn retention_cohorts(table: &Table, named: &[Named]) -> Checked<Vec<String>> {
     Ok(listed.unwrap_or(vec!["active".into(), "new".into()]))
 }
 
-fn retention_offsets(table: &Table) -> Checked<Vec<(Unit, Offset)>> {
+/// The tables `[metrics.retention.for.COHORT]`.
+fn own_offsets(table: &Table, followed: &[String], shared: &Offsets) -> Checked<BTreeMap<String, Offsets>> {
+    let choices: Vec<_> = followed.iter().map(|name| (name.as_str(), name.clone())).collect();
+    let read = |(name, field): (&str, Field)| {
+        let (cohort, own) = (words::choose(name, &choices).map_err(|it| field.complaint(it))?, table.table(name)?);
+        for (key, field) in own.fields() {
+            words::choose(key, &Unit::ALL.map(|unit| (unit.name(), ()))).map_err(|it| field.complaint(it))?;
+        }
+        Ok((cohort, offsets(&own, shared)?))
+    };
+    table.fields().map(read).collect()
+}
+
+/// A unit that the table leaves out has its `defaults`.
+fn offsets(table: &Table, defaults: &Offsets) -> Checked<Offsets> {
     let mut all = Vec::new();
-    for (unit, default_last) in [(Unit::Day, 30), (Unit::Week, 8), (Unit::Month, 1)] {
+    for unit in Unit::ALL {
         let most = MAX_REACH_DAYS / unit.most_days().min(30);
         let offset = |field: &Field| match field.parsed::<Offset>()? {
             offset if offset.last() <= most => Ok(offset),
             _ => Err(field.complaint(format!("an offset is at most {most}"))),
         };
         let listed = table.optional(unit.name(), |field| field.list(offset))?;
-        let offsets = listed.unwrap_or_else(|| (1..=default_last).map(Offset::single).collect());
-        all.extend(offsets.into_iter().map(|offset| (unit, offset)));
+        match listed {
+            Some(offsets) => all.extend(offsets.into_iter().map(|offset| (unit, offset))),
+            None => all.extend(defaults.iter().filter(|(of, _)| *of == unit)),
+        }
     }
     Ok(all)
 }

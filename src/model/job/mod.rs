@@ -4,6 +4,7 @@ mod calendars;
 mod cron;
 mod dimensions;
 mod endpoint;
+mod exports;
 mod expressions;
 mod folder;
 mod history;
@@ -31,6 +32,7 @@ pub use self::calendars::{Calendars, Cycle};
 pub use self::cron::Cron;
 pub use self::dimensions::{Breakdown, Dimension, MAX_VALUES, Value};
 pub use self::endpoint::{Endpoint, Secret};
+use self::exports::Exports;
 pub use self::history::{HistorySettings, Location};
 pub use self::ids::{MAX_ID_BYTES, check_calendar_id, check_mapped_id};
 pub use self::key_encoding::KeyEncoding;
@@ -56,7 +58,7 @@ const MAX_FIGURES_A_DAY: usize = 100_000;
 
 #[rustfmt::skip]
 const SCHEMA: Schema = &[
-    ("", &["name", "since", "timezone", "lookback_days", "source", "summary", "metrics", "events", "cohorts", "dimensions", "segments", "schedule", "presence", "history"]),
+    ("", &["name", "since", "timezone", "lookback_days", "source", "summary", "metrics", "events", "cohorts", "dimensions", "segments", "schedule", "presence", "history", "prometheus"]),
     ("source", &[
         "url", "cluster", "sentinel", "sentinel_user", "sentinel_password", "ca_file", "cert_file", "key_file",
         "key", "key_encoding", "shards", "missing_day", "missing_shard", "exclude", "existing", "existing_below", "max_read_rate",
@@ -64,9 +66,10 @@ const SCHEMA: Schema = &[
     ]),
     ("summary", &["url", "cluster", "sentinel", "sentinel_user", "sentinel_password", "ca_file", "cert_file", "key_file"]),
     ("metrics", &metrics::KEYS),
-    ("metrics.retention", &["cohorts", "day", "week", "month"]),
-    ("history", &["url", "keep_days"]),
+    ("metrics.retention", &["cohorts", "day", "week", "month", "for"]),
+    ("history", &["url", "keep_days", "figures_in_redis_days"]),
     ("presence", &["key", "states", "bits"]),
+    ("prometheus", &["metrics", "periods", "segments", "n"]),
     ("schedule", &["cron", "window"]),
 ];
 
@@ -102,6 +105,7 @@ pub struct Job {
     pub segments: Vec<Segment>,
     pub cron: Option<Cron>,
     pub window: Option<OffPeak>,
+    pub exports: Exports,
     pub presence: Option<PresenceSettings>,
     pub history: Option<HistorySettings>,
 }
@@ -151,6 +155,7 @@ impl Job {
             dimensions: Vec::new(),
             values: Vec::new(),
             segments: Vec::new(),
+            exports: Exports::default(),
             cron: schedule.optional("cron", Field::parsed)?,
             window: schedule.optional("window", Field::parsed)?,
             presence: root.optional("presence", |_| PresenceSettings::read(&root.table("presence")?, source.shards))?,
@@ -160,6 +165,7 @@ impl Job {
         job.read_dimensions(&root.table("dimensions")?)?;
         job.read_segments(&root.table("segments")?)?;
         job.read_custom_metrics(&root.table("metrics")?.table("custom")?)?;
+        job.exports = Exports::read(&root.table("prometheus")?, &job)?;
         let figures = job.figures_a_day();
         match root.get("metrics").or(root.get("segments")) {
             Some(field) if figures > MAX_FIGURES_A_DAY => Err(field

@@ -14,8 +14,8 @@ pub const RETENTION: Definition = Definition {
             offset: Some(offset),
             ..Label::new(metric.clone(), Period::Calendar(unit))
         };
-        let of_cohort = |cohort| settings.retention_offsets.iter().map(move |offset| label(cohort, offset));
-        settings.retention_cohorts.iter().flat_map(of_cohort).collect()
+        let cohorts = settings.retention_cohorts.iter();
+        cohorts.flat_map(|cohort| settings.offsets_of(cohort).iter().map(|offset| label(cohort, offset))).collect()
     },
     formula: |figure| {
         let members = match (figure.cohort.clone().unwrap_or(Set::ACTIVE), figure.segment) {

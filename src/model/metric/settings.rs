@@ -32,6 +32,8 @@ pub struct Metrics {
     pub week_start: Weekday,
     pub retention_cohorts: Vec<String>,
     pub retention_offsets: Vec<(Unit, Offset)>,
+    /// For the cohorts that do not take `retention_offsets`.
+    pub own_offsets: BTreeMap<String, Vec<(Unit, Offset)>>,
     pub custom: Vec<Custom>,
     /// Long runs of days that are known to have had no users, in order. Only `analyze` knows of any.
     pub silences: Vec<Span>,
@@ -40,6 +42,10 @@ pub struct Metrics {
 impl Metrics {
     pub fn list(&self, setting: &Setting) -> impl Iterator<Item = Period> {
         self.lists.get(setting.key).into_iter().flatten().copied()
+    }
+
+    pub fn offsets_of(&self, cohort: &str) -> &[(Unit, Offset)] {
+        self.own_offsets.get(cohort).unwrap_or(&self.retention_offsets)
     }
 
     /// A figure for each period of these settings.

@@ -8,7 +8,7 @@ use super::{Exam, Level};
 use crate::model::error::Result;
 use crate::model::job::{Endpoint, Family, Shards};
 use crate::model::stop::Stop;
-use crate::model::words::byte_size;
+use crate::model::words::{byte_size, shell_word};
 use crate::onboard::inspect::Probe;
 use crate::results;
 use crate::store::redis::{Client, Freshness, Request};
@@ -117,7 +117,7 @@ impl Exam<'_> {
 
     fn refusal(&mut self, table: &str, commands: &[&str], reason: &str, globs: BTreeSet<String>) {
         let rules = commands.iter().map(|command| format!("+{}", command.to_lowercase()));
-        let rules: Vec<_> = rules.chain(globs.iter().map(|glob| format!("'~{glob}'"))).collect();
+        let rules: Vec<_> = rules.chain(globs.iter().map(|glob| shell_word(&format!("~{glob}")))).collect();
         let message = format!("the {table} server refuses {} ({reason})", commands.join(", "));
         let advice = format!("Allow the job's user what it needs: ACL SETUSER name {}", rules.join(" "));
         self.findings.add(Level::Problem, "permissions", message, advice);

@@ -3,7 +3,7 @@
 use super::{Exam, Level};
 use crate::model::calendar::{Span, list_days};
 use crate::model::error::Result;
-use crate::model::words::counted;
+use crate::model::words::{counted, list_some};
 
 impl Exam<'_> {
     pub(super) fn stored_results(&mut self) -> Result<()> {
@@ -12,6 +12,14 @@ impl Exam<'_> {
         let published = results.statuses(closed)?;
         let processed = self.ledger.days_where(|record| record.outcome.is_some());
         let gone: Vec<_> = processed.filter(|day| closed.contains(*day) && !published.contains_key(day)).collect();
+        let starts = results.notices()?.starts(self.job, self.today);
+        let unfilled: Vec<_> = starts.iter().filter(|(_, from)| **from > self.job.since).map(|it| it.0).collect();
+        if !unfilled.is_empty() {
+            let advice =
+                format!("This fills them in, as far as their bitmaps remain: {}", self.backfill_from(self.job.since));
+            let message = format!("earlier days lack what was added to the job ({})", list_some(unfilled));
+            self.findings.add(Level::Note, "backfill", message, advice);
+        }
         if !gone.is_empty() {
             self.findings.add(
                 Level::Warning,

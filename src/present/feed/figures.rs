@@ -36,9 +36,15 @@ pub async fn get(
     if !parameters.grouping.is_empty() {
         return questions::figures(&feed, served, parameters, &request).await;
     }
+    for name in parameters.foreign_segments(&served.job) {
+        let alone = Filter { segment: vec![name.clone()], ..parameters.filter.clone() };
+        if select(served, &alone).await?.1.ahead.is_empty() {
+            Parameters::check_segment(name, &served.job)?;
+        }
+    }
     let (revision, mut rows) = select(served, &parameters.filter).await?;
     if rows.ahead.is_empty() {
-        parameters.check_names(&served.job)?;
+        parameters.check_cohort(&served.job)?;
     } else if rows.ahead.len() >= ROWS_AHEAD {
         // A later day may give more rows than the first ones did, but seldom twice as many.
         rows.held = Some(feed.figure_replies.take(BYTES_A_REPLY + 2 * rows.ahead.len() * BYTES_A_FIGURE)?);

@@ -57,6 +57,7 @@ pub async fn get(State(feed): State<Feed>) -> Result<Response, Problem> {
         let ending = feed.endings.as_ref().and_then(|endings| endings.of(job));
         exposition.add_health(&Health::known(job, reading.as_ref().ok().map(|latest| &*latest.status), ending));
         let figures = reading.iter().flat_map(|latest| &latest.figures);
+        let figures = figures.filter(|figure| served.job.exports.has(&figure.label));
         figures.for_each(|figure| add_figure(&mut exposition, job, figure));
     }
     let text = exposition.to_string();

@@ -16,6 +16,7 @@ use crate::present::report::AnswerFormat;
 
 /// Ten years.
 const LONGEST_RANGE_DAYS: i32 = 3660;
+const MOST_SEGMENTS: usize = 1000;
 const NAMES: [&str; 10] = ["metric", "period", "segment", "cohort", "n", "from", "to", "where", "by", "format"];
 const IN_FILE_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
@@ -68,7 +69,7 @@ impl Parameters {
         for (name, value) in pairs {
             let complain = |problem| Problem::parameter(name, problem);
             let known = words::choose(name, &NAMES.map(|name| (name, name))).map_err(complain)?;
-            if known != "metric" {
+            if !["metric", "segment"].contains(&known) {
                 if seen.contains(&known) {
                     return Err(complain("is given twice".into()));
                 }
@@ -91,12 +92,13 @@ impl Parameters {
     fn set(&mut self, name: &str, value: &str, job: &Job, today: Day) -> Result<(), String> {
         let filter = &mut self.filter;
         // One that has left the job file may still be published, so only the figures can show a name to be wrong.
-        let spelled = |names: Vec<(&str, String)>| Some(words::choose(value, &names).unwrap_or_else(|_| value.into()));
+        let spelled = |names: Vec<(&str, String)>| words::choose(value, &names).unwrap_or_else(|_| value.into());
         match name {
-            "segment" => filter.segment = spelled(segments(job)),
+            "segment" if filter.segment.len() >= MOST_SEGMENTS => return Err(format!("takes at most {MOST_SEGMENTS}")),
+            "segment" => filter.segment.push(spelled(segments(job))),
             // Forms and dashboard variables send what was left blank.
             _ if value.is_empty() => {}
-            "cohort" => filter.cohort = spelled(cohorts(job)),
+            "cohort" => filter.cohort = Some(spelled(cohorts(job))),
             "metric" => {
                 for metric in value.split(',') {
                     let metric = metric.parse::<Metric>()?.among(job.metrics.custom.iter().map(|it| &it.metric))?;
@@ -116,15 +118,20 @@ impl Parameters {
         Ok(())
     }
 
-    /// For when no figure passed the filter: refuses a segment or cohort that the job does not have.
-    pub fn check_names(&self, job: &Job) -> Result<(), Problem> {
-        let named = [("segment", &self.filter.segment, segments(job)), ("cohort", &self.filter.cohort, cohorts(job))];
-        for (parameter, name, names) in named {
-            if let Some(name) = name.as_deref().filter(|name| !name.is_empty()) {
-                words::choose(name, &names).map_err(|problem| Problem::parameter(parameter, problem))?;
-            }
-        }
-        Ok(())
+    /// The segments asked for that only published figures can show to be real.
+    pub fn foreign_segments(&self, job: &Job) -> Vec<&String> {
+        let is_foreign = |name: &&String| !name.is_empty() && job.segments.iter().all(|it| it.name != **name);
+        self.filter.segment.iter().filter(is_foreign).collect()
+    }
+
+    pub fn check_segment(name: &str, job: &Job) -> Result<(), Problem> {
+        words::choose(name, &segments(job)).map(drop).map_err(|problem| Problem::parameter("segment", problem))
+    }
+
+    /// For when no figure passed the filter: refuses a cohort that the job does not have.
+    pub fn check_cohort(&self, job: &Job) -> Result<(), Problem> {
+        let Some(name) = &self.filter.cohort else { return Ok(()) };
+        words::choose(name, &cohorts(job)).map(drop).map_err(|problem| Problem::parameter("cohort", problem))
     }
 }
 

@@ -111,10 +111,11 @@ pub async fn figures(
     asked: Parameters,
     request: &HeaderMap,
 ) -> Result<Response, Problem> {
-    asked.check_names(&served.job)?;
+    asked.check_cohort(&served.job)?;
     let Parameters { mut filter, grouping, format } = asked;
     // Empty means the whole job, which is where a filter starts from.
-    filter.segment = filter.segment.filter(|segment| !segment.is_empty());
+    filter.segment.retain(|segment| !segment.is_empty());
+    filter.segment.iter().try_for_each(|name| Parameters::check_segment(name, &served.job))?;
     let write = move |bitmaps: &mut Bitmaps, out: &mut Text| {
         let figures = grouping.figures(bitmaps, &filter, MOST_FIGURES)?;
         match format {

@@ -71,7 +71,7 @@ impl Copier<'_> {
             self.outcome.bytes_expected = self.outcome.bytes_read + bytes.sum::<u64>();
             (self.context.progress)(self.outcome.bytes_read, self.outcome.bytes_expected);
             if at + 1 == groups.len() {
-                self.warn_of_short_ttl(&coverage)?;
+                self.note_lifetime(&coverage)?;
             }
             self.copy_group(group, &batches[at..], coverage, writer)?;
         }
@@ -110,15 +110,13 @@ impl Copier<'_> {
         self.agenda.ledger.day(day?).redo
     }
 
-    fn warn_of_short_ttl(&mut self, coverage: &Coverage) -> Result<()> {
+    fn note_lifetime(&mut self, coverage: &Coverage) -> Result<()> {
         let (job, activity) =
             (self.context.job, coverage.listings.iter().filter(|(it, _)| it.family == Family::Activity));
         if let Some((day, piece)) = activity.rev().find_map(|(input, listing)| input.day.zip(listing.pieces.first()))
             && let Some(time_to_live) = self.source.time_to_live(Input::activity(day), *piece)?
-            && let Some(warning) =
-                reach::ttl_warning(job, reach::lifetime_days(job, day, self.request.now, time_to_live))
         {
-            tracing::warn!("{warning}");
+            self.outcome.key_lifetime_days = Some(reach::lifetime_days(job, day, self.request.now, time_to_live));
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ mod forget;
 mod inventory;
 mod journal;
 mod nightly;
+mod old_figures;
 mod places;
 mod records;
 mod restore;

@@ -6,7 +6,7 @@ use super::copy::Copier;
 use super::journal::Journal;
 use super::places::Places;
 use super::sources::{Live, Sources};
-use super::{records, sealing};
+use super::{old_figures, records, sealing};
 use crate::compute::source::Source;
 use crate::model::calendar::Span;
 use crate::model::error::{Error, Result};
@@ -44,7 +44,7 @@ impl Night<'_> {
         }
         places.check(&history)?;
         let afresh = request.backfill.is_some() || meta.revision != history.catalog().revision;
-        let mut damage = Damage::new();
+        let (mut damage, last_closed) = (Damage::new(), agenda.last_closed);
         loop {
             self.copy(source, lease, outcome, &agenda, &mut history, &damage)?;
             let live = Live::Before(history.settings.oldest_kept(agenda.last_closed));
@@ -67,6 +67,7 @@ impl Night<'_> {
         writer.catalog.copied_for = None;
         writer.finish(&mut history)?;
         lease.commit(history.newest_day().map(|day| vec![results.write_history_through(day)]))?;
+        old_figures::place(context, lease, &history, last_closed)?;
         Ok(true)
     }
 

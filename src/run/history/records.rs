@@ -19,7 +19,7 @@ pub fn copy(results: &Results, journal: &Journal, writer: &mut Writer, afresh: b
         months.entry(group_of(&key)).or_default().push(key);
     }
     for (month, keys) in months.into_iter().filter(|(month, _)| afresh || journal.has_written(month)) {
-        let days = results.store().hashes(&keys)?;
+        let days = results.day_hashes(&keys)?;
         let hashes = keys.into_iter().zip(days).filter(|(_, figures)| !figures.is_empty()).collect();
         let pack = writer.pack(&month);
         writer.set_group(&month, pack, &Group { hashes, ..Group::default() })?;

@@ -38,3 +38,26 @@ fn neither_a_gap_nor_an_outage_shows_as_an_older_value() {
     assert_eq!(sample(&text, r#"bitcohort_redis_up{job_name="other"}"#), Some("0"));
     assert_eq!(text.matches("\"other\"").count(), 1);
 }
+
+#[test]
+fn a_job_chooses_the_figures_that_are_exported() {
+    let (server, job) = Job::over(&[&[1], &[1], &[1]], "[segments]\nios = 'ios'\nweb = 'web'\n[prometheus]\nLISTS");
+    ["ios", "web"].iter().for_each(|segment| server.set_bits(segment, [1]));
+    job.edit("LISTS", "metrics = ['active', 'retention']\nperiods = 'day'\nsegments = ['iso']\nn = [2]");
+    job.run_through("2025-01-03").exits(2).says("prometheus.segments").says("did you mean \"ios\"");
+    job.edit("iso", "ios");
+    job.run_through("2025-01-03").success();
+    let exported = || {
+        let text = Feed::serve(&job).get("/metrics").ok().text();
+        assert!(text.contains("bitcohort_last_run_exit_code"));
+        let series = text.lines().filter_map(|line| line.strip_prefix("bitcohort_figure_users{job_name=\"app\","));
+        Vec::from_iter(series.map(|series| series.replace('"', "")))
+    };
+    let expected = ["", ",segment=ios"].map(|segment| {
+        let retention = |cohort| format!("metric=retention,period=day{segment},cohort={cohort},n=2}} 1");
+        [format!("metric=active,period=day{segment}}} 1"), retention("active"), retention("new")]
+    });
+    assert_eq!(exported(), expected.concat());
+    job.edit("['active', 'retention']", "[]");
+    assert_eq!(exported(), [""; 0]);
+}

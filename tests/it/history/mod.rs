@@ -6,6 +6,7 @@ mod forget;
 mod format;
 mod layouts;
 mod nights;
+mod old_figures;
 mod questions;
 mod restore;
 mod sealing;
