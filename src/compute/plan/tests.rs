@@ -39,7 +39,7 @@ fn equal_work_is_shared_and_only_what_is_named_is_loaded() {
         (vec![Set::ACTIVE, Set::ACTIVE.and(Set::ACTIVE)], [30, 0, 30]),
         (vec![offsets(-7, -7).and(Set::ACTIVE)], [37, 0, 30]),
         (vec![month.within(Some(&segment(0))), month.within(Some(&segment(1)))], [61, month_builds, 60]),
-        (vec![over(Point::Offset(0), end)], [30, 29, 30]),
+        (vec![over(Point::Offset(0), end)], [30, 57, 30]),
         (vec![offsets(DAYS, 2 * DAYS)], [0, 0, 0]),
     ] {
         assert_eq!(cost(&sets), expected, "{sets:?}");

@@ -1,12 +1,14 @@
 //! The `[dimensions]` table: a bitmap for each value of a property.
 
-use super::language::{SHARD, quoted};
+use super::quoting::quoted;
 use super::table::{Checked, Field, Table};
 use super::{Family, Job, MAX_NAMED, Shards, Template, check_name, source};
 use crate::model::error::{Error, Result};
 use crate::model::set::Set;
 use crate::model::words;
 
+/// The dimension that every sharded job has.
+pub const SHARD: &str = "shard";
 /// Of one dimension.
 pub const MAX_VALUES: usize = 2000;
 

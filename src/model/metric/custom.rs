@@ -1,15 +1,14 @@
 //! A metric that the job file defines.
 
 use super::Metric;
-use super::definition::{Formula, Subject};
 use crate::model::calendar::Day;
 use crate::model::set::Set;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Custom {
     pub metric: Metric,
-    users: Set,
-    base: Option<Set>,
+    pub(super) users: Set,
+    pub(super) base: Option<Set>,
 }
 
 impl Custom {
@@ -19,10 +18,5 @@ impl Custom {
         let users = base.clone().map_or_else(|| set.among_users(), |base| base.and(set.clone()));
         let days_ahead = users.last_day(Day::MIN).and_then(|last| (last - Day::MIN).try_into().ok()).unwrap_or(0);
         Self { metric: Metric::Custom { name: name.into(), days_ahead }, users, base }
-    }
-
-    pub(super) fn formula(&self, figure: &Subject) -> Formula {
-        let base = self.base.as_ref().map(|base| base.within(figure.segment));
-        Formula { base, ..Formula::count(self.users.within(figure.segment)) }
     }
 }

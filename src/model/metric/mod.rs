@@ -108,15 +108,3 @@ impl FromStr for Metric {
 pub fn names() -> String {
     DEFINITIONS.iter().map(|definition| definition.name).collect::<Vec<_>>().join(", ")
 }
-
-#[allow(non_upper_case_globals, dead_code)]
-impl Metric {
-    pub const Active: Self = Self::ACTIVE;
-}
-
-#[allow(dead_code)]
-impl Metrics {
-    pub fn need_first_days(&self) -> bool {
-        self.labels().any(|label| label.metric == Metric::NEW || label.cohort.as_deref() == Some("new"))
-    }
-}

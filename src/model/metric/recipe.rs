@@ -1,7 +1,7 @@
 //! How one figure is worked out.
 
 use super::definition::{Formula, Identity, Subject};
-use super::{DEFINITIONS, Label, Metric, Metrics};
+use super::{Custom, DEFINITIONS, Label, Metric, Metrics};
 use crate::model::calendar::{Day, Span};
 use crate::model::set::{Need, Set};
 
@@ -50,7 +50,13 @@ impl Metrics {
         let subject = Subject { label: &label, date, segment, cohort };
         let Formula { users, base, fallback, identity } = match &label.metric {
             Metric::BuiltIn(at) => (DEFINITIONS[*at].formula)(&subject),
-            metric => self.custom.iter().find(|custom| custom.metric == *metric)?.formula(&subject),
+            metric => {
+                let Custom { users, base, .. } = self.custom.iter().find(|custom| custom.metric == *metric)?;
+                Formula {
+                    base: base.as_ref().map(|base| base.within(segment)),
+                    ..Formula::count(users.within(segment))
+                }
+            }
         };
         let fallback = fallback.map(|users| Measure::new(date, users, base.clone()));
         Some(Recipe { measure: Measure::new(date, users, base), fallback, identity, label })

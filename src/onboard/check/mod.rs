@@ -83,7 +83,7 @@ pub fn examine(job: &Job, job_file: &Path, tuning: &Tuning, now: DateTime<Utc>, 
         users = exam.findings.attempt("keys", "Put that right, and check again.", examined);
     }
     exam.existing_users();
-    let first_days = users.filter(|_| job.metrics.need_first_days()).unwrap_or(0) * FIRST_DAY_BYTES_A_USER;
+    let first_days = users.filter(|_| job.keeps_first_days()).unwrap_or(0) * FIRST_DAY_BYTES_A_USER;
     let figures_a_day = job.figures_a_day() as u64 * BYTES_A_FIGURE;
     if let Some(memory) = memory {
         let unpublished = exam.closed_days().days().filter(|day| exam.ledger.day(*day).outcome.is_none()).count();

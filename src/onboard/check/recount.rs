@@ -24,7 +24,7 @@ impl Exam<'_> {
 
         let (excluded, mut agreeing, mut differing) = (keys_of(probe, names, Input::EXCLUDE)?, Vec::new(), 0);
         for (day, published) in days.iter().zip(results.published(&days)?) {
-            let Some(active) = published.values.get(&Label::new(Metric::Active, Period::DAY)) else { continue };
+            let Some(active) = published.values.get(&Label::new(Metric::ACTIVE, Period::DAY)) else { continue };
             let mut users = 0;
             for (shard, keys) in keys_of(probe, names, Input::activity(*day))? {
                 users += count(probe, &keys, excluded.get(&shard).map_or(&[], Vec::as_slice))?;

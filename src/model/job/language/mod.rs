@@ -4,8 +4,6 @@ mod names;
 mod scanner;
 
 use self::names::Names;
-pub use self::names::SHARD;
-pub use self::scanner::quoted;
 use self::scanner::{Mistake, Scanner};
 use super::Job;
 use crate::model::calendar::{Day, When};

@@ -1,12 +1,9 @@
 //! What the names in a set stand for.
 
-use super::{Purpose, quoted};
-use crate::model::job::{Breakdown, Family, Job, Shards};
+use super::Purpose;
+use crate::model::job::{Breakdown, Family, Job, Shards, quoted};
 use crate::model::set::{Name, Set};
 use crate::model::words::{choose, nearest};
-
-/// The dimension that every sharded job has.
-pub const SHARD: &str = "shard";
 
 pub struct Names<'a> {
     pub job: &'a Job,

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use crate::model::job::quoting::{is_keyword, is_plain};
+
 /// How much of a long text is shown on either side of a mistake.
 const CONTEXT_CHARS: usize = 50;
-const KEYWORDS: [&str; 3] = ["and", "or", "not"];
 
 #[derive(Debug)]
 pub struct Mistake {
@@ -25,19 +26,6 @@ pub struct Scanner<'a> {
     text: &'a str,
     /// Never starts with a space.
     rest: &'a str,
-}
-
-fn is_plain(c: char) -> bool {
-    c.is_alphanumeric() || "_-.:/+$@#%".contains(c)
-}
-
-/// A name or value as it is typed in a set.
-pub fn quoted(name: &str) -> String {
-    let is_keyword = KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(name));
-    match name.is_empty() || is_keyword || !name.chars().all(is_plain) {
-        true => format!("\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\"")),
-        false => name.into(),
-    }
 }
 
 impl<'a> Scanner<'a> {
@@ -77,8 +65,7 @@ impl<'a> Scanner<'a> {
     pub fn word(&mut self, what: &str) -> Result<String, Mistake> {
         let Some(inside) = self.rest.strip_prefix('"') else {
             let word = self.ahead(is_plain);
-            if word.is_empty() || what == "a name" && KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(word))
-            {
+            if word.is_empty() || what == "a name" && is_keyword(word) {
                 return Err(self.expected(what));
             }
             self.skip(word.len());

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
-use crate::model::job::Family;
+use crate::model::job::{Family, quoted};
 use crate::model::set::Name;
 
 const JOB: &str = r#"

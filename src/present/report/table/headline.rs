@@ -2,8 +2,9 @@
 
 use console::Style;
 
+use super::listing::name;
 use super::page::{Cell, Grid, Page};
-use super::{Subject, adjective, date_heading, date_text, listing, percent};
+use super::{Subject, date_heading, date_text, listing, percent};
 use crate::model::calendar::Unit;
 use crate::model::figure::{Figure, Label, Metric, Period};
 use crate::present::report::series::{Series, step};
@@ -58,16 +59,6 @@ fn signed_percent(change: f64) -> (String, Style) {
         _ if amount == "0.0" => (amount, Style::new()),
         true => (format!("-{amount}"), Style::new().red()),
         false => (format!("+{amount}"), Style::new().green()),
-    }
-}
-
-pub fn name(label: &Label) -> String {
-    let (period, cohort) = (label.period, label.cohort.as_deref().unwrap_or(""));
-    match (&label.metric, label.offset) {
-        (&Metric::RETENTION, Some(offset)) => format!("{cohort}, {period} {offset}"),
-        (&Metric::STREAK, Some(days)) => format!("{days}-day streak"),
-        (&Metric::DAYS_ACTIVE, Some(days)) => format!("{days} of {period}"),
-        (metric, _) => format!("{} {}", adjective(period), listing::metric_words(metric)),
     }
 }
 

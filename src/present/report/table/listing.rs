@@ -1,9 +1,9 @@
 //! Tables with a row a date: actives, growth accounting and streaks.
 
 use super::page::{Cell, Grid, Page};
-use super::{Subject, date_heading, date_text, percent};
+use super::{Subject, adjective, date_heading, date_text, percent};
 use crate::model::calendar::Unit;
-use crate::model::figure::{Figure, Metric, Period};
+use crate::model::figure::{Figure, Label, Metric, Period};
 use crate::model::metric::Shown;
 use crate::model::words::{counted, grouped};
 use crate::present::report::series::{Series, dates};
@@ -22,6 +22,16 @@ pub fn cell(figure: &Figure) -> Cell {
 
 pub fn metric_words(metric: &Metric) -> String {
     metric.name().replace('_', " ")
+}
+
+pub fn name(label: &Label) -> String {
+    let (period, cohort) = (label.period, label.cohort.as_deref().unwrap_or(""));
+    match (&label.metric, label.offset) {
+        (&Metric::RETENTION, Some(offset)) => format!("{cohort}, {period} {offset}"),
+        (&Metric::STREAK, Some(days)) => format!("{days}-day streak"),
+        (&Metric::DAYS_ACTIVE, Some(days)) => format!("{days} of {period}"),
+        (metric, _) => format!("{} {}", adjective(period), metric_words(metric)),
+    }
 }
 
 pub fn actives(page: &mut Page, subject: &Subject) {
@@ -68,7 +78,7 @@ pub fn others(page: &mut Page, subject: &Subject) {
     for unit in Unit::ALL {
         let title = |series: &Series| match series.label.metric.is_custom() {
             true => series.label.metric.name().to_owned(),
-            false => super::headline::name(series.label),
+            false => name(series.label),
         };
         let columns: Vec<_> = others.clone().filter(|it| is_dated_by(it, unit)).map(|it| (title(it), it)).collect();
         list(page, subject, &format!("Other metrics by {}", unit.name()), unit, &columns);

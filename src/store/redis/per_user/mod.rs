@@ -90,7 +90,7 @@ impl CalendarSource {
             ),
             reader: Reader::new(client, encoding, calendars.epoch),
             stop: stop.clone(),
-            places_matter: job.metrics.need_first_days() || readers > 1 || job.history.is_some(),
+            places_matter: job.keeps_first_days() || readers > 1 || job.history.is_some(),
             keeps_places: false,
             reads_inputs_in_turn: false,
             found: Findings::default(),
