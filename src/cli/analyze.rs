@@ -9,7 +9,7 @@ use crate::ask::Bitmaps;
 use crate::compute::tuning::Tuning;
 use crate::ingest::import::{Analysis, Question};
 use crate::model::calendar::{Day, When};
-use crate::model::error::Result;
+use crate::model::error::{Kind, Result};
 use crate::model::stop::Stop;
 use crate::model::zone::Zone;
 use crate::present::feed::{self, Exposure, Feed, Listener};
@@ -80,10 +80,16 @@ impl Arguments {
         request.now = as_of;
         let results = Results::new(Arc::new(MemorySummary::default()), &job);
         let (stop, last_readable) = (&Stop::default(), job.last_closed_day(as_of));
+        // Questions are asked as of the log's end, so that `active[7..]` ends there too.
+        let today = last_readable + 1;
         if self.inquiry.needs_bitmaps() {
             let (job, source, results, progress) = (&job, &mut source, &results, &logging::reading_progress());
             let mut bitmaps = Bitmaps { job, source, results, tuning, stop, progress, today, last_readable };
-            return self.inquiry.answer(&mut bitmaps);
+            return self.inquiry.answer(&mut bitmaps).inspect_err(|error| {
+                if error.kind == Kind::Invalid && (job.cohorts.is_empty() || job.dimensions.is_empty()) {
+                    tracing::info!("a log has events only with --event COLUMN, and dimensions with --property COLUMN");
+                }
+            });
         }
         // A run's log tells of days published, and nothing here is.
         tracing::subscriber::with_default(NoSubscriber::new(), || {
@@ -92,7 +98,7 @@ impl Arguments {
         })?
         .completeness()?;
         match listener {
-            Some(listener) => Feed::in_memory(job, results, Box::new(source), last_readable + 1, tuning)
+            Some(listener) => Feed::in_memory(job, results, Box::new(source), today, tuning)
                 .serve_until(listener, &Stop::on_signals()?),
             None => self.inquiry.view.print_published(&job, &results),
         }

@@ -83,6 +83,7 @@ fn analyze_answers_questions_about_events_and_properties() {
             .sum::<u64>(),
         3
     );
+    assert_eq!(column(&ask(&["--query", "Purchase[1..]", "--date", "2025-01-01"]).json(), "users"), "2");
     let ids = analyzing(&["--query", "new_event or country=NA", "--ids"]).run().success().says("is built in");
     assert_eq!(ids.stdout, "2\n5\n");
     analyzing(&["--query", "carts"]).run().exits(2).says("\"cart\"");

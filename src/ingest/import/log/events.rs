@@ -1,7 +1,7 @@
 //! From the cells of a row, in whatever format, to an event or the reason why it is none.
 
 use super::choice::Choice;
-use super::columns::{self, Column};
+use super::columns;
 use super::part::{Content, Part};
 use super::time::{BadTime, Clock, Clues, DateOrder, Hour, TimeReader};
 use super::totals::{Note, Totals};
@@ -196,8 +196,8 @@ fn in_words(choice: &Choice) -> String {
         [only] => format!("the column {}", quoted(&only.name)),
         several => format!("the first that is filled of {},", columns::list(several)),
     };
-    let label = |column: &Column| format!(", with the values of {}", quoted(&column.name));
-    let labels: String = choice.labels.iter().flatten().map(label).collect();
+    let labels = columns::list(choice.labels.iter().flatten());
+    let labels = if labels.is_empty() { labels } else { format!(", with the values of {labels}") };
     format!("{export}users are in {users} and times in {}{labels}", quoted(&choice.time.name))
 }
 
