@@ -31,6 +31,7 @@ const WORKLOADS: &[Workload] = &[
     ("kept-billion", counting::kept_billion),
     ("questions", questions::against_clickhouse),
     ("questions-billion", questions::billion),
+    ("changes", counting::changes),
     ("check-ins", check_ins::run),
     ("import", event_log::import),
     ("analyze", event_log::analyze),

@@ -47,6 +47,19 @@ tests:
       - {expr: *firing, eval_time: 63h, exp_samples: []}
       - {expr: *firing, eval_time: 67h, exp_samples: [{value: 1, labels: '{alertname="BitcohortHistoryBehind", job_name="behind"}'}]}
 
+  - name: an unusual figure alerts until the next day is published
+    interval: 5m
+    input_series:
+      - {series: 'bitcohort_figure_unusual{job_name="app", metric="active", period="day"}', values: 0 0}
+      - {series: 'bitcohort_figure_unusual{job_name="app", metric="retention", period="day", cohort="new", n="7"}', values: 1 0}
+    alert_rule_test:
+      - alertname: BitcohortUnusualFigure
+        eval_time: 0m
+        exp_alerts:
+          - exp_labels: {severity: info, job_name: app, metric: retention, cohort: new, n: "7"}
+            exp_annotations: {summary: "app: retention on day 7 left its usual range"}
+      - {alertname: BitcohortUnusualFigure, eval_time: 5m, exp_alerts: []}
+
   - name: one job falls silent
     interval: 5m
     input_series:

@@ -41,6 +41,12 @@ groups:
         annotations:
           summary: "{{ $labels.job_name }} cannot read the server that holds its figures"
 
+      - alert: BitcohortUnusualFigure
+        expr: max by (job_name, metric, cohort, n) (bitcohort_figure_unusual) == 1
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.job_name }}: {{ $labels.metric }}{{ with $labels.n }} on day {{ . }}{{ end }} left its usual range"
+
       # The first half covers a total silence, the second a job that reported in the last two days.
       - alert: BitcohortNoSignal
         expr: |

@@ -1,11 +1,14 @@
 //! Questions that are answered on the spot, and write nothing.
 
 mod bitmaps;
+pub mod changes;
+pub mod comparison;
 pub mod explain;
 mod figures;
 pub mod funnel;
 mod groups;
 mod ids;
+mod open;
 pub mod query;
 mod row;
 mod words;
@@ -14,4 +17,5 @@ pub use self::bitmaps::Bitmaps;
 pub use self::figures::MAX_FIGURES;
 pub use self::groups::Grouping;
 pub use self::ids::Namer;
+pub use self::open::Opening;
 pub use self::row::Status;

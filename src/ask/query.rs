@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use serde::Serialize;
 
 use super::bitmaps::{Bitmaps, Count, Support};
+use super::comparison::{self, Against, Comparison};
 use super::groups::{Group, Grouping, parse};
 use super::ids::Namer;
 use super::row::{Status, interval, within_limits};
@@ -33,6 +34,9 @@ pub struct Scope {
     /// One row for all the dates, with each user once
     #[arg(long, requires = "from")]
     pub total: bool,
+    /// Set each rate against that of this value of --by, and say whether chance could explain the difference
+    #[arg(long, value_name = "VALUE", requires_all = ["of", "by"])]
+    pub against: Option<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -56,6 +60,8 @@ pub struct Row {
     pub partial: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub caveat: Option<Caveat>,
+    #[serde(flatten)]
+    pub comparison: Option<Comparison>,
 }
 
 pub struct Answer {
@@ -65,6 +71,7 @@ pub struct Answer {
     pub total_of: Option<Span>,
     /// What `--by` was given.
     pub by: Option<String>,
+    pub against: Option<Against>,
     pub rows: Vec<Row>,
 }
 
@@ -85,12 +92,19 @@ impl Query {
 
     pub fn answer(&self, bitmaps: &mut Bitmaps) -> Result<Answer> {
         let Checked { words, total_of, groups, measures } = self.check(bitmaps)?;
-        let counts = bitmaps.count(&measures)?;
+        let mut against = self.scope.against.as_deref().map(|value| Against::among(&groups, value)).transpose()?;
+        let shared = against.iter().flat_map(|it| measures.chunks(groups.len()).flat_map(|date| it.shared(date)));
+        let counts = bitmaps.count(&within_limits(measures.iter().cloned().chain(shared))?)?;
+        let mut shared = counts[measures.len()..].chunks(groups.len());
         let (mut rows, mut unknown) = (Vec::new(), Vec::new());
         for (measures, counts) in measures.chunks(groups.len()).zip(counts.chunks(groups.len())) {
-            let known = groups.iter().zip(measures).zip(counts).filter(|(_, count)| count.support > Support::None);
+            let compared = against.as_mut().zip(shared.next()).map(|(it, shared)| it.compare(&groups, counts, shared));
+            let row = |at: usize| Row {
+                comparison: compared.as_ref().map(|compared| compared[at]),
+                ..row(bitmaps, &groups[at], &measures[at], &counts[at])
+            };
             let mut of_date: Vec<_> =
-                known.map(|((group, measure), count)| row(bitmaps, group, measure, count)).collect();
+                (0..groups.len()).filter(|at| counts[*at].support > Support::None).map(row).collect();
             of_date.sort_by_key(|row| (row.value.as_deref() == Some(""), Reverse((row.users, row.base))));
             unknown.extend(of_date.is_empty().then_some(measures[0].date));
             rows.extend(of_date);
@@ -98,7 +112,8 @@ impl Query {
         if !unknown.is_empty() {
             tracing::warn!("no row for {}: none of the days that it reads is known", list_days(unknown));
         }
-        Ok(Answer { words, total_of, by: self.grouping.by.clone(), rows })
+        comparison::judge(rows.iter_mut().filter_map(|row| row.comparison.as_mut()));
+        Ok(Answer { words, total_of, by: self.grouping.by.clone(), against, rows })
     }
 
     /// Gives the id of each user of the one row. `force` accepts a partial one.
@@ -132,7 +147,10 @@ impl Query {
     }
 
     fn check(&self, bitmaps: &mut Bitmaps) -> Result<Checked> {
-        let Scope { of, date, from, to, total } = &self.scope;
+        let Scope { of, date, from, to, total, against } = &self.scope;
+        if against.is_some() && (of.is_none() || self.grouping.by.is_none()) {
+            return Err(Error::invalid("--against compares groups' rates, so it needs --by and --of"));
+        }
         let (set, filter) = (parse(bitmaps, "the set", &self.set)?, self.grouping.filter(bitmaps)?);
         let of = of.as_deref().map(|text| parse(bitmaps, "--of", text)).transpose()?;
         let base = of.as_ref().map(Set::among_users);
@@ -208,6 +226,7 @@ fn row(bitmaps: &Bitmaps, group: &Group, measure: &Measure, Count { value, cavea
         high,
         status: bitmaps.status(measure),
         partial: value.partial,
+        comparison: None,
         caveat: *caveat,
     }
 }

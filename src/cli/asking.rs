@@ -7,15 +7,12 @@ use chrono::{DateTime, Utc};
 
 use super::logging;
 use super::run::past_instant;
-use crate::ask::Bitmaps;
+use crate::ask::{Bitmaps, Opening};
 use crate::compute::tuning::Tuning;
 use crate::model::error::{Error, Result};
 use crate::model::job::Job;
 use crate::model::stop::Stop;
 use crate::present::report::{self, JsonRows};
-use crate::run::history::{self, Live};
-use crate::store::history::{Access, History};
-use crate::{results, run};
 
 #[derive(clap::Args)]
 pub struct Asked {
@@ -33,32 +30,9 @@ impl Asked {
         texts: impl Iterator<Item = &'a str>,
         ask: impl FnOnce(&mut Bitmaps) -> Result<T>,
     ) -> Result<T> {
-        let (mut job, tuning, stop) = (Job::load(&self.job)?, &Tuning::from_environment()?, &Stop::default());
-        let dimensions = job.dimensions_named_in(texts);
-        let (now, history) = (self.now.unwrap_or_else(Utc::now), History::open(&job, Access::Read, tuning, stop)?);
-        // Until a run has filled it, history can answer nothing.
-        let (results, mut source, today) = match history.filter(|history| !history.catalog().records.is_empty()) {
-            Some(history) => {
-                history::add_copied_values(&mut job, &dimensions, &history)?;
-                let today = job.last_closed_day(now) + 1;
-                if let Some(newest) = history.newest_day().filter(|newest| *newest < today - 1) {
-                    tracing::warn!(
-                        "history ends on {newest}, so later days that have closed are unknown until the next run"
-                    );
-                }
-                let results = history::copied_results(&job, &history);
-                (results, history::open_for_reading(&job, history, Live::Today(today), tuning, stop)?, today)
-            }
-            None => {
-                run::find_values(&mut job, &dimensions, tuning, stop)?;
-                let mut source = run::open_source(&job, 1, tuning, stop)?;
-                let today = run::last_closed_day(&job, &mut *source, now)? + 1;
-                (results::open(&job, tuning, stop)?, source, today)
-            }
-        };
-        let bar = logging::reading_progress();
-        let (job, source, results) = (&job, &mut *source, &results);
-        ask(&mut Bitmaps { job, source, results, tuning, stop, progress: &bar, today, last_readable: today - 1 })
+        let (job, tuning, stop) = (Job::load(&self.job)?, &Tuning::from_environment()?, &Stop::default());
+        let (dimensions, now) = (job.dimensions_named_in(texts), self.now.unwrap_or_else(Utc::now));
+        Opening { now, tuning, stop, progress: &logging::reading_progress() }.ask(job, &dimensions, ask)
     }
 }
 

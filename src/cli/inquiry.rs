@@ -22,6 +22,9 @@ pub struct Inquiry {
     /// One row for all the dates, with each user once
     #[arg(long, requires_all = ["query", "from"])]
     total: bool,
+    /// Set each rate against that of this value of --by, and say whether chance could explain the difference
+    #[arg(long, value_name = "VALUE", requires_all = ["of", "by"])]
+    against: Option<String>,
     /// Print the users of --query's one row, an id a line
     #[arg(long, requires = "query")]
     ids: bool,
@@ -47,7 +50,7 @@ impl Inquiry {
     }
 
     pub fn answer(self, bitmaps: &mut Bitmaps) -> Result<()> {
-        let Self { query, of, date, total, ids, force, funnel: steps, days, grouping, view } = self;
+        let Self { query, of, date, total, against, ids, force, funnel: steps, days, grouping, view } = self;
         let (from, to) = (view.from, view.to);
         let format = match view.format {
             Format::Table => Ok(AnswerFormat::Table),
@@ -58,7 +61,7 @@ impl Inquiry {
         match (query, days) {
             (Some(_), _) if from.is_none() && to.is_some() => Err(Error::invalid("--to needs --from")),
             (Some(set), _) => {
-                let query = Query { set, scope: Scope { of, date, from, to, total }, grouping };
+                let query = Query { set, scope: Scope { of, date, from, to, total, against }, grouping };
                 Listing { ids, force }.print(&query, bitmaps, format?)
             }
             (None, Some(days)) => {

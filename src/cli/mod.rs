@@ -3,6 +3,7 @@
 mod analyze;
 mod asking;
 mod backfill;
+mod changes;
 mod check;
 mod completions;
 mod demo;
@@ -65,6 +66,7 @@ enum Command {
     Report(report::Arguments),
     Query(query::Arguments),
     Funnel(funnel::Arguments),
+    Changes(changes::Arguments),
     Explain(explain::Arguments),
     Status(status::Arguments),
     History(history::Arguments),
@@ -90,6 +92,7 @@ impl Command {
             Self::Report(arguments) => arguments.execute(),
             Self::Query(arguments) => arguments.execute(),
             Self::Funnel(arguments) => arguments.execute(),
+            Self::Changes(arguments) => arguments.execute(),
             Self::Explain(arguments) => arguments.execute(),
             Self::Status(arguments) => arguments.execute(),
             Self::History(arguments) => arguments.execute(),

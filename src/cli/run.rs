@@ -11,12 +11,13 @@ use crate::model::error::{Error, Result};
 use crate::model::job::Job;
 use crate::model::stop::Stop;
 use crate::model::words::{byte_size, grouped};
+use crate::present::notify::Notifier;
 use crate::present::prometheus;
 use crate::results;
 use crate::run::Ending;
 use crate::run::history::with_values_to_copy;
 use crate::run::open_source;
-use crate::run::{Backfill, Context, Estimate, Part, Request};
+use crate::run::{Backfill, Context, Estimate, Outcome, Part, Request};
 
 /// Compute and publish the figures of every due day
 #[derive(clap::Args)]
@@ -75,15 +76,25 @@ impl Arguments {
         let parts = self.part.map_or(1, Share::parts);
         let (tuning, stop) = (Tuning::from_environment()?.shared_among(parts), Stop::on_signals()?);
         let request = self.request(backfill);
-        let job = &with_values_to_copy(job, &tuning, &stop)?;
-        let results = results::open(job, &tuning, &stop)?;
-        let mut source = open_source(job, parts, &tuning, &stop)?;
-        let progress = logging::reading_progress();
-        let context = Context { job, results: &results, tuning: &tuning, stop: &stop, progress: &progress };
-        if self.dry_run {
-            return self.format.print(&context.estimate(&mut *source, &request)?, in_words);
+        let outcome = self.publish(job, &request, &tuning, &stop);
+        let ending = outcome.as_ref().map_err(Error::clone).and_then(Outcome::completeness);
+        let left_it_to_another = self.part.is_some() && outcome.is_ok_and(|outcome| outcome.days.is_empty());
+        if backfill.is_none() && !self.dry_run && !left_it_to_another {
+            Notifier::new(&tuning, &stop).after_run(job, request.now, &ending);
         }
-        context.run(&mut *source, &request)?.completeness()
+        ending
+    }
+
+    fn publish(&self, job: &Job, request: &Request, tuning: &Tuning, stop: &Stop) -> Result<Outcome> {
+        let job = &with_values_to_copy(job, tuning, stop)?;
+        let results = results::open(job, tuning, stop)?;
+        let mut source = open_source(job, self.part.map_or(1, Share::parts), tuning, stop)?;
+        let progress = logging::reading_progress();
+        let context = Context { job, results: &results, tuning, stop, progress: &progress };
+        if self.dry_run {
+            return self.format.print(&context.estimate(&mut *source, request)?, in_words).map(|()| Outcome::default());
+        }
+        context.run(&mut *source, request)
     }
 
     fn request(&self, backfill: Option<Backfill>) -> Request {

@@ -1,4 +1,5 @@
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
@@ -8,7 +9,8 @@ use crate::model::error::{Error, Result};
 use crate::model::job::Job;
 use crate::model::stop::Stop;
 use crate::present::feed::{Exposure, Feed, Listener};
-use crate::run::schedule::{Clock, Scheduler};
+use crate::present::notify::Notifier;
+use crate::run::schedule::{AfterRun, Clock, Scheduler};
 
 /// Run jobs on their cron, until SIGINT or SIGTERM
 #[derive(clap::Args)]
@@ -31,7 +33,10 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self) -> Result<()> {
         let (jobs, tuning, stop) = (Job::load_all(&self.jobs)?, Tuning::from_environment()?, Stop::on_signals()?);
-        let scheduler = Scheduler::new(&jobs, self.now.map(Clock::starting_at).unwrap_or_default(), &tuning, &stop)?;
+        let notifier = Notifier::new(&tuning, &stop);
+        let tell: AfterRun = Arc::new(move |job, now, ending| notifier.after_run(job, now, ending));
+        let scheduler =
+            Scheduler::new(&jobs, self.now.map(Clock::starting_at).unwrap_or_default(), &tuning, &stop, &tell)?;
         let runtime =
             tokio::runtime::Runtime::new().map_err(|error| Error::failed("cannot start threads").because(error))?;
         let Some(address) = self.listen else { return runtime.block_on(scheduler.run()) };

@@ -1,6 +1,8 @@
 //! Figures for people and programs: reports, the page, the feed and Prometheus.
 
+pub mod changes;
 pub mod feed;
+pub mod notify;
 mod page;
 pub mod prometheus;
 pub mod report;

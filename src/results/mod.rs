@@ -10,6 +10,7 @@ mod moved;
 mod notices;
 mod parts;
 mod status;
+mod told;
 mod users;
 
 use std::sync::Arc;
@@ -21,6 +22,7 @@ pub use self::meta::{Change, Changes, Definition, RunRecord};
 use self::moved::MovedFigures;
 pub use self::parts::BatchTally;
 pub use self::status::JobStatus;
+pub use self::told::Told;
 use crate::compute::tuning::Tuning;
 use crate::model::calendar::{Day, Span};
 use crate::model::error::{Error, Result};

@@ -21,6 +21,13 @@ impl fmt::Debug for Secret {
 }
 
 impl Secret {
+    /// Refuses a `${` that names no variable.
+    pub(super) fn checked(text: &str, field: &Field) -> Checked<Self> {
+        let secret = Self(text.into());
+        secret.reveal(|_| Some(String::new())).map_err(|error| field.complaint(error))?;
+        Ok(secret)
+    }
+
     /// The text with each `${NAME}` replaced.
     pub fn reveal(&self, variable: impl Fn(&str) -> Option<String>) -> Result<String, String> {
         let mut revealed = String::new();
@@ -113,9 +120,7 @@ fn url(field: &Field) -> Checked<Secret> {
     if !text.starts_with("${") && !scheme.is_some_and(|scheme| SCHEMES.contains(&scheme.as_str())) {
         return Err(field.complaint("must start with redis://, rediss:// or unix://"));
     }
-    let secret = Secret(text.into());
-    secret.reveal(|_| Some(String::new())).map_err(|error| field.complaint(error))?;
-    Ok(secret)
+    Secret::checked(text, field)
 }
 
 #[cfg(test)]

@@ -13,6 +13,7 @@ mod key_encoding;
 mod language;
 mod lifetime;
 mod metrics;
+mod notify;
 mod off_peak;
 mod presence;
 mod quoting;
@@ -38,6 +39,7 @@ pub use self::history::{HistorySettings, Location};
 pub use self::ids::{MAX_ID_BYTES, check_calendar_id, check_mapped_id};
 pub use self::key_encoding::KeyEncoding;
 pub use self::lifetime::Lifetime;
+pub use self::notify::{Notify, Sensitivity, Service, Topic};
 pub use self::off_peak::OffPeak;
 pub use self::presence::PresenceSettings;
 pub use self::quoting::quoted;
@@ -59,7 +61,7 @@ const MAX_FIGURES_A_DAY: usize = 100_000;
 
 #[rustfmt::skip]
 const SCHEMA: Schema = &[
-    ("", &["name", "since", "timezone", "lookback_days", "source", "summary", "metrics", "events", "cohorts", "dimensions", "segments", "schedule", "presence", "history", "prometheus"]),
+    ("", &["name", "since", "timezone", "lookback_days", "source", "summary", "metrics", "events", "cohorts", "dimensions", "segments", "schedule", "presence", "changes", "notify", "history", "prometheus"]),
     ("source", &[
         "url", "cluster", "sentinel", "sentinel_user", "sentinel_password", "ca_file", "cert_file", "key_file",
         "key", "key_encoding", "shards", "missing_day", "missing_shard", "exclude", "existing", "existing_below", "max_read_rate",
@@ -71,6 +73,8 @@ const SCHEMA: Schema = &[
     ("history", &["url", "keep_days", "figures_in_redis_days"]),
     ("presence", &["key", "states", "bits"]),
     ("prometheus", &["metrics", "periods", "segments", "n"]),
+    ("changes", &["sensitivity"]),
+    ("notify", &["url", "format", "on", "dashboard"]),
     ("schedule", &["cron", "window"]),
 ];
 
@@ -108,6 +112,8 @@ pub struct Job {
     pub window: Option<OffPeak>,
     pub exports: Exports,
     pub presence: Option<PresenceSettings>,
+    pub sensitivity: Sensitivity,
+    pub notify: Option<Notify>,
     pub history: Option<HistorySettings>,
 }
 
@@ -157,6 +163,8 @@ impl Job {
             values: Vec::new(),
             segments: Vec::new(),
             exports: Exports::default(),
+            sensitivity: root.table("changes")?.optional("sensitivity", Field::parsed)?.unwrap_or_default(),
+            notify: root.optional("notify", |_| Notify::read(&root.table("notify")?))?,
             cron: schedule.optional("cron", Field::parsed)?,
             window: schedule.optional("window", Field::parsed)?,
             presence: root.optional("presence", |_| PresenceSettings::read(&root.table("presence")?, source.shards))?,

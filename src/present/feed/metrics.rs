@@ -11,11 +11,13 @@ use futures_util::future::join_all;
 use super::allowance::Held;
 use super::problem::Problem;
 use super::reader::Reader;
-use super::{Feed, presence};
+use super::{Feed, changes, presence};
+use crate::ask::changes::Headline;
 use crate::model::calendar::{Day, Span, Unit};
 use crate::model::error::Result;
-use crate::model::figure::{Figure, Period};
-use crate::present::prometheus::{CONTENT_TYPE, Exposition, Gauge, Health, JOB_LABEL, READABLE};
+use crate::model::figure::{Figure, Label, Period};
+use crate::model::job::Job;
+use crate::present::prometheus::{CONTENT_TYPE, Exposition, Gauge, Health, JOB_LABEL, READABLE, UNUSUAL};
 use crate::results::JobStatus;
 
 const USERS: Gauge = Gauge { name: "bitcohort_figure_users", help: "The users of the latest figure." };
@@ -26,6 +28,7 @@ const PARTIAL: Gauge =
 struct Latest {
     status: Arc<JobStatus>,
     figures: Vec<Arc<Figure>>,
+    headlines: Vec<Headline>,
 }
 
 /// Keeps its share of the allowance until the client has taken it.
@@ -43,7 +46,10 @@ impl AsRef<[u8]> for Scrape {
 /// One job's outage does not hide the others, nor how this process's runs ended. So the scrape fails only
 /// when there is nothing else to tell.
 pub async fn get(State(feed): State<Feed>) -> Result<Response, Problem> {
-    let readings = join_all(feed.jobs.iter().map(|served| served.reader.read(latest)));
+    let readings = join_all(feed.jobs.iter().map(|served| {
+        let job = served.job.clone();
+        served.reader.read(move |reader| latest(reader, &job))
+    }));
     let (readings, present) = tokio::join!(readings, join_all(feed.jobs.iter().map(presence::count)));
     let has_nothing = feed.endings.is_none() && readings.iter().all(Result::is_err);
     if let Some(Err(error)) = readings.first().filter(|_| has_nothing) {
@@ -59,23 +65,27 @@ pub async fn get(State(feed): State<Feed>) -> Result<Response, Problem> {
         let figures = reading.iter().flat_map(|latest| &latest.figures);
         let figures = figures.filter(|figure| served.job.exports.has(&figure.label));
         figures.for_each(|figure| add_figure(&mut exposition, job, figure));
+        let headlines = reading.iter().flat_map(|latest| &latest.headlines);
+        headlines.for_each(|headline| add_headline(&mut exposition, job, headline));
     }
     let text = exposition.to_string();
     let scrape = Scrape { _held: feed.scrapes.take(text.len())?, text };
     Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], Bytes::from_owner(scrape)).into_response())
 }
 
-fn latest(reader: &mut Reader) -> Result<Latest> {
-    let (status, mut figures) = (reader.status()?, Vec::new());
+fn latest(reader: &mut Reader, job: &Job) -> Result<Latest> {
+    let (status, mut figures, mut headlines) = (reader.status()?, Vec::new(), Vec::new());
     if let Some(newest) = status.newest_day.max(status.gaps.last().copied()) {
         reader.refresh()?;
         let last_month = reader.filed_days(Span::ending(newest, Unit::Month.most_days()));
         figures = reader.figures(&last_month, |figure| is_latest(figure, newest))?;
+        headlines =
+            changes::headlines(reader, job, Span::day(newest), |figure| figure.label.segment.is_none())?.on(newest);
     }
     // After a change of week_start, two weeks that overlap can both be the latest.
     figures.sort_by(|a, b| a.label.cmp(&b.label).then(b.date.cmp(&a.date)));
     figures.dedup_by(|a, b| a.label == b.label);
-    Ok(Latest { status, figures })
+    Ok(Latest { status, figures, headlines })
 }
 
 /// Whether the next of its series is yet to come. An older figure never stands in for a gap.
@@ -88,14 +98,21 @@ fn is_latest(Figure { label, date, .. }: &Figure, newest: Day) -> bool {
 }
 
 fn add_figure(exposition: &mut Exposition, job: &str, Figure { label, value, .. }: &Figure) {
+    let rate = value.rate().map(|rate| (RATE, rate));
+    let samples = [(USERS, value.users as f64), (PARTIAL, u8::from(value.partial).into())];
+    add(exposition, job, label, samples.into_iter().chain(rate));
+}
+
+fn add_headline(exposition: &mut Exposition, job: &str, headline: &Headline) {
+    let sample = headline.verdict.as_ref().map(|verdict| (UNUSUAL, u8::from(verdict.is_change).into()));
+    add(exposition, job, &headline.label, sample);
+}
+
+fn add(exposition: &mut Exposition, job: &str, label: &Label, samples: impl IntoIterator<Item = (Gauge, f64)>) {
     let (period, n) = (label.period.to_string(), label.offset.map(|offset| offset.to_string()));
     let mut labels = vec![(JOB_LABEL, job), ("metric", label.metric.name()), ("period", &period)];
     for (name, text) in [("segment", &label.segment), ("cohort", &label.cohort), ("n", &n)] {
         labels.extend(text.as_deref().map(|text| (name, text)));
     }
-    exposition.add(USERS, &labels, value.users as f64);
-    exposition.add(PARTIAL, &labels, u8::from(value.partial).into());
-    if let Some(rate) = value.rate() {
-        exposition.add(RATE, &labels, rate);
-    }
+    samples.into_iter().for_each(|(gauge, value)| exposition.add(gauge, &labels, value));
 }

@@ -3,6 +3,7 @@
 mod access;
 mod allowance;
 mod bitmaps;
+mod changes;
 mod connections;
 mod figures;
 mod gate;

@@ -69,6 +69,7 @@ fn read_query(given: &Given) -> Result<Query, Problem> {
         from: given.optional("from")?,
         to: given.optional("to")?,
         total: given.flag("total")?,
+        against: given.optional("against")?,
     };
     if scope.from.is_none() && (scope.to.is_some() || scope.total) {
         return Err(Problem::parameter(if scope.total { "total" } else { "to" }, "needs `from`"));

@@ -16,7 +16,7 @@ use tower_http::compression::CompressionLayer;
 
 use super::access::{Access, Token};
 use super::problem::Problem;
-use super::{Feed, figures, metrics, presence, questions, reply, users};
+use super::{Feed, changes, figures, metrics, presence, questions, reply, users};
 use crate::model::calendar::Day;
 use crate::model::job::Job;
 use crate::present::page;
@@ -30,6 +30,7 @@ pub fn router(feed: Feed, access: Access, app_token: Option<Token>) -> Router {
         .route("/api/jobs/{job}/figures", get(figures::get))
         .route("/api/jobs/{job}/funnel", get(questions::funnel))
         .route("/api/jobs/{job}/names", get(questions::names))
+        .route("/api/jobs/{job}/changes", get(changes::get))
         .route("/api/jobs/{job}/status", get(status))
         .route("/api/jobs/{job}/presence", get(presence::get))
         .route("/metrics", get(metrics::get))

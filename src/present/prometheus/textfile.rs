@@ -72,7 +72,10 @@ mod tests {
         let names: Vec<_> = words.filter(|word| word.starts_with("bitcohort_")).collect();
         assert!(names.contains(&LAST_SUCCESS.name));
         for name in names {
-            assert!(GAUGES.iter().chain([&super::super::READABLE]).any(|gauge| gauge.name == name), "{name}");
+            assert!(
+                GAUGES.iter().chain([&super::super::READABLE, &super::super::UNUSUAL]).any(|gauge| gauge.name == name),
+                "{name}"
+            );
         }
     }
 }

@@ -19,12 +19,20 @@ pub enum AnswerFormat {
 impl AnswerFormat {
     pub fn write_query(self, out: impl Write, answer: &query::Answer) -> io::Result<()> {
         const COLUMNS: [&str; 9] = ["date", "value", "users", "base", "rate", "low", "high", "status", "partial"];
+        const COMPARED: [&str; 4] = ["difference", "difference_low", "difference_high", "p"];
+        let columns = [&COLUMNS[..], if answer.against.is_some() { &COMPARED } else { &[] }].concat();
+        if self != Self::Table {
+            answer.against.iter().flat_map(|it| it.warnings()).for_each(|warning| tracing::warn!("{warning}"));
+        }
         match self {
             Self::Table => table::write_query(out, answer),
             Self::Json => json(out, &answer.rows),
-            Self::Csv => csv(out, &COLUMNS, &answer.rows, |row| {
+            Self::Csv => csv(out, &columns, &answer.rows, |row| {
                 let value = row.value.as_deref().map(spreadsheet_text);
-                (row.date, value, row.users, row.base, row.rate, row.low, row.high, row.status, row.partial)
+                let compared =
+                    row.comparison.iter().flat_map(|it| [it.difference, it.difference_low, it.difference_high, it.p]);
+                let compared: Vec<_> = compared.collect();
+                (row.date, value, row.users, row.base, row.rate, row.low, row.high, row.status, row.partial, compared)
             }),
         }
     }

@@ -38,6 +38,9 @@ impl Clock {
     }
 }
 
+/// Hears how each run ended, with the instant that it was as of.
+pub type AfterRun = Arc<dyn Fn(&Job, DateTime<Utc>, &Result<()>) + Send + Sync>;
+
 pub struct Scheduler {
     /// A runner is locked while it works, so a job never overlaps itself.
     runners: Vec<Arc<Mutex<Runner>>>,
@@ -46,14 +49,14 @@ pub struct Scheduler {
 }
 
 impl Scheduler {
-    pub fn new(jobs: &[Job], clock: Clock, tuning: &Tuning, stop: &Stop) -> Result<Self> {
+    pub fn new(jobs: &[Job], clock: Clock, tuning: &Tuning, stop: &Stop, after_run: &AfterRun) -> Result<Self> {
         let (timed, untimed): (Vec<_>, Vec<_>) = jobs.iter().partition(|job| job.cron.is_some());
         if timed.is_empty() {
             return Err(Error::invalid("no job has a time to run; add [schedule] with cron = \"30 2 * * *\""));
         }
         untimed.iter().for_each(|job| tracing::warn!("{:?} has no schedule.cron, so it will not be run", job.name));
         let endings = Endings::default();
-        let runners = timed.into_iter().filter_map(|job| Runner::new(job, clock, *tuning, stop, &endings));
+        let runners = timed.into_iter().filter_map(|job| Runner::new(job, clock, *tuning, stop, &endings, after_run));
         Ok(Self { runners: runners.map(|runner| Arc::new(Mutex::new(runner))).collect(), stop: stop.clone(), endings })
     }
 

@@ -4,8 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use chrono::{DateTime, Utc};
 
-use super::Clock;
 use super::timetable::Timetable;
+use super::{AfterRun, Clock};
 use crate::compute::tuning::Tuning;
 use crate::model::error::{Error, Kind, Result};
 use crate::model::job::Job;
@@ -24,15 +24,23 @@ pub struct Runner {
     tuning: Tuning,
     stop: Stop,
     endings: Endings,
+    after_run: AfterRun,
 }
 
 impl Runner {
     /// `None` for a job without a `cron`.
-    pub fn new(job: &Job, clock: Clock, tuning: Tuning, stop: &Stop, endings: &Endings) -> Option<Self> {
+    pub fn new(
+        job: &Job,
+        clock: Clock,
+        tuning: Tuning,
+        stop: &Stop,
+        endings: &Endings,
+        after_run: &AfterRun,
+    ) -> Option<Self> {
         // By the first retry, the lease of a runner that died has run out.
         let timetable = Timetable::new(job, clock.now(), 2 * tuning.lease)?;
-        let (job, stop, endings) = (job.clone(), stop.clone(), endings.clone());
-        Some(Self { job, timetable, has_looked_back: false, clock, tuning, stop, endings })
+        let (job, stop, endings, after_run) = (job.clone(), stop.clone(), endings.clone(), after_run.clone());
+        Some(Self { job, timetable, has_looked_back: false, clock, tuning, stop, endings, after_run })
     }
 
     pub fn has_work(&self) -> bool {
@@ -76,6 +84,7 @@ impl Runner {
             Err(error) => tracing::error!(exit_code = error.exit_code(), "{error}"),
         }
         self.timetable.record(now, self.clock.now(), &outcome);
+        (self.after_run)(&self.job, now, &outcome);
     }
 
     fn publish(&self, request: &Request) -> Result<()> {

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use super::charts::bar;
 use super::page::{Cell, Grid, Mark, Page};
+use crate::ask::comparison::{Against, Comparison, Verdict};
 use crate::ask::{Status, funnel, query};
 use crate::model::figure::Caveat;
 use crate::model::words::grouped;
@@ -36,7 +37,40 @@ pub fn write_query(out: impl Write, answer: &query::Answer) -> io::Result<()> {
         cells.extend((answer.rows.len() > 1).then(|| bar(length(row) / longest, page.width / 5)));
         grid.push(cells);
     }
-    finish(out, page, &grid)
+    let mut page = filled(page, &grid);
+    answer.against.iter().for_each(|against| comparisons(&mut page, against, &answer.rows));
+    finish(out, page)
+}
+
+fn comparisons(page: &mut Page, against: &Against, rows: &[query::Row]) {
+    let has_dates = rows.first().map(|row| row.date) != rows.last().map(|row| row.date);
+    let line = |row: &query::Row| {
+        let Comparison { difference, difference_low, difference_high, p, verdict, .. } = row.comparison?;
+        let [difference, low, high] = [difference?, difference_low?, difference_high?].map(|it| 100.0 * it);
+        let words = match verdict? {
+            _ if row.partial => Cell::left("partial: not to be relied on").dim(),
+            Verdict::TooFew => Cell::left("too few users to tell").dim(),
+            Verdict::Chance => Cell::left("chance could explain it"),
+            Verdict::ChanceAmongMany => Cell::left("among so many, chance could explain it"),
+            Verdict::Real if difference < 0.0 => Cell::left("lower: unlikely to be chance").bold(),
+            Verdict::Real => Cell::left("higher: unlikely to be chance").bold(),
+        };
+        let numbers = [
+            format!("{difference:+.2} ({low:+.2} to {high:+.2})"),
+            if p? < 0.0001 { "<0.0001".into() } else { format!("{:.4}", p?) },
+        ];
+        let name = has_dates.then(|| Cell::left(row.date)).into_iter().chain(row.value.as_deref().map(value));
+        Some(name.chain(numbers.map(Cell::right)).chain([words]).collect())
+    };
+    let blanks = vec![Cell::default(); 1 + usize::from(has_dates)];
+    let headings = blanks.into_iter().chain(["points (95% interval)", "p"].map(|heading| Cell::right(heading).dim()));
+    let grid: Grid = [headings.collect()].into_iter().chain(rows.iter().filter_map(line)).collect();
+    page.heading(&format!("Against {}", if against.value.is_empty() { "(none)" } else { &against.value }));
+    match grid.len() {
+        ..=1 => page.note("There are no two rates to compare."),
+        _ => page.grid(&grid),
+    }
+    against.warnings().for_each(|warning| page.text(&format!("Warning: {warning}.")));
 }
 
 pub fn write_funnel(out: impl Write, answer: &funnel::Answer) -> io::Result<()> {
@@ -56,7 +90,7 @@ pub fn write_funnel(out: impl Write, answer: &funnel::Answer) -> io::Result<()> 
             ]);
         }
     }
-    finish(out, page, &grid)
+    finish(out, filled(page, &grid))
 }
 
 fn headed(words: &str) -> Page {
@@ -66,11 +100,15 @@ fn headed(words: &str) -> Page {
     page
 }
 
-fn finish(mut out: impl Write, mut page: Page, grid: &Grid) -> io::Result<()> {
+fn filled(mut page: Page, grid: &Grid) -> Page {
     match grid.len() {
         ..=1 => page.note("No rows."),
         _ => page.grid(grid),
     }
+    page
+}
+
+fn finish(mut out: impl Write, mut page: Page) -> io::Result<()> {
     page.legend();
     out.write_all(page.into_text().as_bytes())?;
     out.flush()

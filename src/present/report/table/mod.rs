@@ -2,6 +2,7 @@
 //! first day asks for every row.
 
 mod answers;
+mod changes;
 mod charts;
 mod headline;
 mod listing;
@@ -37,13 +38,13 @@ impl<'a> Subject<'a> {
     }
 }
 
-pub fn write(mut out: impl Write, job: &Job, filter: &Filter, series: &[Series]) -> io::Result<()> {
+pub fn write(mut out: impl Write, job: &Job, filter: &Filter, all: &[Series]) -> io::Result<()> {
     let mut page = Page::for_stdout();
-    let segments: Vec<_> = series.chunk_by(|a, b| a.label.segment == b.label.segment).collect();
-    let oldest = series.iter().filter_map(|series| series.by_date.values().next());
+    let segments: Vec<_> = all.chunk_by(|a, b| a.label.segment == b.label.segment).collect();
+    let oldest = all.iter().filter_map(|series| series.by_date.values().next());
     // The first week or month may be dated before the job's history starts.
     let first_day = oldest.map(|figure| figure.date.max(job.since)).min();
-    let newest_day = series.iter().filter_map(Series::newest).map(|figure| figure.label.last_day(figure.date)).max();
+    let newest_day = all.iter().filter_map(Series::newest).map(|figure| figure.label.last_day(figure.date)).max();
     let (Some(first_day), Some(newest_day), Some(&series)) = (first_day, newest_day, segments.first()) else {
         page.heading(&format!("{}: no figures", job.name));
         return out.write_all(page.into_text().as_bytes());
@@ -55,6 +56,9 @@ pub fn write(mut out: impl Write, job: &Job, filter: &Filter, series: &[Series])
     let days = Span::new(first_day, newest_day.min(filter.dates().last).max(first_day));
     page.heading(&format!("{}{segment}: {days} ({})", job.name, job.timezone));
     headline::newest(&mut page, &subject);
+    if !subject.in_full {
+        changes::newest(&mut page, job, all, days.last);
+    }
     charts::trend(&mut page, &subject);
     listing::actives(&mut page, &subject);
     retention::triangles(&mut page, &subject);

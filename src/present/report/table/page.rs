@@ -6,6 +6,7 @@ use console::{Alignment, Style, Term, measure_text_width, pad_str, truncate_str}
 
 use crate::model::figure::{Caveat, Figure, Status};
 use crate::model::words;
+use crate::present::changes::printable;
 
 const INDENT: &str = "  ";
 const WIDTH_OF_A_FILE: usize = 100;
@@ -93,11 +94,6 @@ impl Cell {
     }
 }
 
-/// Names come from files and from Redis, and must not steer the terminal.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, "\u{fffd}")
-}
-
 /// Rows of cells. The first column names the rows.
 pub type Grid = Vec<Vec<Cell>>;
 
@@ -157,6 +153,10 @@ impl Page {
             self.text.push('\n');
         }
         self.wrapped("", text, &Style::new().bold());
+    }
+
+    pub fn text(&mut self, text: &str) {
+        self.wrapped(INDENT, text, &Style::new());
     }
 
     pub fn note(&mut self, text: &str) {

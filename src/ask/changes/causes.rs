@@ -1,0 +1,202 @@
+//! The fewest slices that account for a change, chosen from their counts. docs/changes.md gives the method.
+
+use statrs::distribution::{ChiSquared, ContinuousCDF};
+
+use super::rhythm::median;
+use super::tally::{Expectation, Part, Tally};
+use crate::model::error::Result;
+
+const MOST_CAUSES: usize = 8;
+/// The values that are tried in pairs.
+const MOST_SUSPECTS: usize = 10;
+/// How often chance alone may name a cause.
+const FALSE_CAUSES: f64 = 0.03;
+/// A cause holds at least this share of the change, and moved so many times as far as the other users did.
+const LEAST_SHARE: f64 = 0.1;
+const LEAST_CONTRAST: f64 = 2.0;
+/// With this share accounted for, the search ends.
+const ENOUGH: f64 = 0.8;
+/// Causes that leave the other users with more of their move than this say too little.
+const MOST_LEFT: f64 = 0.7;
+
+/// What a value is a value of. Two values of one are taken to share no users.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Facet {
+    Segment(usize),
+    Dimension(usize),
+    Shard,
+}
+
+/// The users who have all of these values, given as indices in ascending order. With none, everyone.
+pub type Slice = Vec<usize>;
+
+struct Candidate {
+    slice: Slice,
+    tally: Tally,
+    /// Less the causes chosen so far. `None` if that is not known.
+    left: Option<Tally>,
+    /// The `surprise` of an ordinary day.
+    noise: f64,
+}
+
+/// The causes, best first, of everyone's figure not being `expected`. `facets` has an item for each value.
+/// `count` is called at most twice, and gives `None` for a slice that it cannot count.
+pub fn choose(
+    facets: &[Facet],
+    expected: f64,
+    mut count: impl FnMut(&[Slice]) -> Result<Vec<Option<Tally>>>,
+) -> Result<Vec<(Slice, Part)>> {
+    let slices: Vec<_> = (0..facets.len()).map(|value| vec![value]).chain([vec![]]).collect();
+    let mut tallies = count(&slices)?;
+    let Some(everyone) = tallies.pop().flatten() else { return Ok(Vec::new()) };
+    let restlessness = tallies.iter().flatten().filter_map(|tally| tally.restlessness(&everyone));
+    // Half of what chance gives lies below 0.7 of its mean. Habit makes users steadier than chance, up to a point.
+    let noise = median(restlessness.filter(|it| *it > 0.0).collect()).map_or(1.0, |it| (it / 0.7).max(0.5));
+    let mut search = Search { facets, noise, expectation: Expectation { everyone, amount: expected }, all: Vec::new() };
+    search.add(slices, tallies);
+    let pairs = search.pairs();
+    if !pairs.is_empty() {
+        let tallies = count(&pairs)?;
+        search.add(pairs, tallies);
+    }
+    Ok(search.causes())
+}
+
+struct Search<'a> {
+    facets: &'a [Facet],
+    expectation: Expectation,
+    /// The `surprise` of an ordinary day, for most slices.
+    noise: f64,
+    all: Vec<Candidate>,
+}
+
+impl Search<'_> {
+    fn add(&mut self, slices: Vec<Slice>, tallies: Vec<Option<Tally>>) {
+        for (slice, tally) in slices.into_iter().zip(tallies) {
+            let Some(tally) = tally else { continue };
+            let own = tally.restlessness(&self.expectation.everyone).unwrap_or(0.0);
+            let noise = self.noise.max((self.noise + own) / 2.0);
+            self.all.push(Candidate { slice, left: Some(tally.clone()), tally, noise });
+        }
+    }
+
+    fn share(&self, slice: &Tally) -> f64 {
+        self.expectation.moved(slice) / self.expectation.moved(&self.expectation.everyone)
+    }
+
+    /// What a pair lost, each of its values lost too. So only values that hold much of the change are paired.
+    fn pairs(&self) -> Vec<Slice> {
+        let everyone = &self.expectation.everyone;
+        let is_suspect = |it: &&Candidate| {
+            let share = self.share(&it.tally);
+            self.facets[it.slice[0]] != Facet::Shard
+                && share >= LEAST_SHARE
+                && share > self.expectation.weight(&it.tally)
+        };
+        let mut suspects: Vec<_> = self.all.iter().filter(is_suspect).collect();
+        suspects.sort_by(|a, b| b.tally.surprise(everyone).total_cmp(&a.tally.surprise(everyone)));
+        let values: Vec<_> = suspects.iter().take(MOST_SUSPECTS).map(|suspect| suspect.slice[0]).collect();
+        let pairs = values.iter().flat_map(|a| values.iter().map(move |b| vec![*a, *b]));
+        pairs.filter(|pair| pair[0] < pair[1] && self.facets[pair[0]] != self.facets[pair[1]]).collect()
+    }
+
+    fn causes(mut self) -> Vec<(Slice, Part)> {
+        let (mut causes, mut rest) = (Vec::new(), self.expectation.everyone.clone());
+        while causes.len() < MOST_CAUSES
+            && self.share(&rest) > 1.0 - ENOUGH
+            && let Some((slice, tally, left)) = self.best(&rest)
+        {
+            rest = rest.without(&left);
+            self.take_out(&slice);
+            causes.push((slice, self.expectation.part(&tally, &left)));
+        }
+        if self.share(&rest) > MOST_LEFT * self.expectation.weight(&rest) { Vec::new() } else { causes }
+    }
+
+    /// The slice of `rest` that stands out most, if any does: its values, its tally, and its part of `rest`.
+    fn best(&self, rest: &Tally) -> Option<(Slice, Tally, Tally)> {
+        let bar = ChiSquared::new(1.0).ok()?.inverse_cdf(1.0 - 2.0 * FALSE_CAUSES / self.facets.len().max(1) as f64);
+        let scored = self.all.iter().filter_map(|candidate| {
+            let left = candidate.left.as_ref()?;
+            let (others, surprise) = (rest.without(left), left.surprise(rest));
+            let (share, weight) = (self.share(left), self.expectation.weight(left));
+            let stands_out = share * self.expectation.weight(&others) >= LEAST_CONTRAST * self.share(&others) * weight;
+            // A pair must say clearly more than its values do.
+            let score = if candidate.slice.len() > 1 { 0.95 * surprise - 2.0 * self.noise } else { surprise };
+            (share >= LEAST_SHARE && stands_out && score > bar * candidate.noise).then_some((score, candidate, left))
+        });
+        // Of equals, the first.
+        let (_, best, left) = scored.rev().max_by(|a, b| a.0.total_cmp(&b.0))?;
+        Some((best.slice.clone(), best.tally.clone(), left.clone()))
+    }
+
+    /// Leaves each candidate with its users outside `cause`.
+    fn take_out(&mut self, cause: &Slice) {
+        let outside = |candidate: &Candidate| {
+            let mut both = [&candidate.slice[..], cause].concat();
+            both.sort_unstable();
+            both.dedup();
+            if both.iter().any(|a| both.iter().any(|b| a != b && self.facets[*a] == self.facets[*b])) {
+                return candidate.left.clone();
+            }
+            let shared = self.all.iter().find(|it| it.slice == both)?.left.as_ref()?;
+            Some(candidate.left.as_ref()?.without(shared))
+        };
+        let left: Vec<_> = self.all.iter().map(outside).collect();
+        self.all.iter_mut().zip(left).for_each(|(candidate, left)| candidate.left = left);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::figure::Value;
+
+    const FACETS: [Facet; 7] = {
+        let (country, platform) = (Facet::Dimension(0), Facet::Dimension(1));
+        [country, country, country, country, country, platform, platform]
+    };
+
+    /// Five countries on two platforms, each cell `usual` on ordinary days. Gives each cause with its share in percent.
+    fn causes(
+        usual: impl Fn(usize) -> (u64, Option<u64>),
+        today: impl Fn(usize, usize) -> (u64, Option<u64>),
+    ) -> Vec<(Slice, i32)> {
+        let sum = |slice: &Slice, cell: &dyn Fn(usize, usize) -> (u64, Option<u64>)| {
+            let cells = (0..5).flat_map(|country| [[country, 5], [country, 6]]);
+            let cells = cells.filter(|cell| slice.iter().all(|value| cell.contains(value))).map(|[a, b]| cell(a, b));
+            Value { users: cells.clone().map(|it| it.0).sum(), base: cells.map(|it| it.1).sum(), partial: false }
+        };
+        let usual = |slice: &Slice| sum(slice, &|country, _| usual(country));
+        let tally = |slice: &Slice| Tally::of([sum(slice, &today), usual(slice), usual(slice)].map(Some));
+        let expected = usual(&vec![]).rate().unwrap_or(usual(&vec![]).users as f64);
+        let causes = choose(&FACETS, expected, |slices| Ok(slices.iter().map(tally).collect())).unwrap();
+        causes.into_iter().map(|(slice, part)| (slice, (100.0 * part.share).round() as i32)).collect()
+    }
+
+    #[test]
+    fn the_fewest_slices_account_for_a_count() {
+        let after = |users: fn(usize, usize) -> u64| causes(|_| (1000, None), |a, b| (users(a, b), None));
+        assert_eq!(after(|_, _| 800), []);
+        assert_eq!(after(|_, _| 1000), []);
+        assert_eq!(after(|country, _| if country == 2 { 100 } else { 1000 }), [(vec![2], 100)]);
+        assert_eq!(after(|_, platform| if platform == 6 { 1500 } else { 1000 }), [(vec![6], 100)]);
+        assert_eq!(after(|a, b| if (a, b) == (1, 5) { 0 } else { 1000 }), [(vec![1, 5], 100)]);
+        assert_eq!(after(|country, _| [1000, 400, 1000, 600, 1000][country]), [(vec![1], 60), (vec![3], 40)]);
+        let overlapping = after(|country, platform| if country == 0 { 0 } else { [1000, 700][platform - 5] });
+        assert_eq!(overlapping, [(vec![0], 63), (vec![6], 38)]);
+    }
+
+    #[test]
+    fn a_rate_moves_with_a_slice_s_rate_or_with_its_size() {
+        let usual = |country| (if country == 4 { 100 } else { 400 }, Some(1000));
+        let scaled = |country, users: f64, base: u64| ((usual(country).0 as f64 * users) as u64, Some(1000 * base));
+        assert_eq!(causes(usual, |country, _| scaled(country, 0.8, 1)), []);
+        assert_eq!(
+            causes(usual, |country, _| scaled(country, if country == 1 { 0.5 } else { 1.0 }, 1)),
+            [(vec![1], 100)]
+        );
+        let campaign = causes(usual, |country, _| if country == 4 { scaled(4, 4.0, 4) } else { usual(country) });
+        assert_eq!(campaign, [(vec![4], 80)]);
+    }
+}

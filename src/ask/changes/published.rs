@@ -1,0 +1,34 @@
+//! What published figures can say of a change: its segments, and DAU's kinds of user.
+
+use super::causes::{self, Facet, Slice};
+use super::headlines::{Headlines, LIFECYCLE};
+use super::tally::Expectation;
+use super::{Cause, Change, Searched, Stage};
+use crate::model::figure::{Label, Metric, Period};
+use crate::model::job::quoted;
+
+impl Change {
+    pub(super) fn explain_from(&mut self, published: &Headlines) {
+        let (days, label, segments) = (self.days(|_| true), &self.row.label, &published.segments);
+        let (Some(everyone), Some(amount)) = (published.tally(label, &days), self.row.expected) else { return };
+        if label.metric == Metric::ACTIVE {
+            let expectation = Expectation { everyone, amount };
+            let stage = |metric: &Metric| {
+                let tally = published.tally(&Label::new(metric.clone(), Period::DAY), &days)?;
+                Some(Stage { metric: metric.name().into(), part: expectation.part(&tally, &tally) })
+            };
+            self.lifecycle = LIFECYCLE.iter().map(stage).collect::<Option<_>>().unwrap_or_default();
+        }
+        let tally = |slice: &Slice| match slice[..] {
+            [] => published.tally(label, &days),
+            [at] => published.tally(&Label { segment: Some(segments[at].clone()), ..label.clone() }, &days),
+            _ => None,
+        };
+        if (0..segments.len()).any(|at| tally(&vec![at]).is_some()) {
+            let facets: Vec<_> = (0..segments.len()).map(Facet::Segment).collect();
+            let causes = causes::choose(&facets, amount, |slices| Ok(slices.iter().map(tally).collect()));
+            let cause = |(slice, part): (Slice, _)| Cause { set: quoted(&segments[slice[0]]), part };
+            (self.causes, self.searched) = (causes.into_iter().flatten().map(cause).collect(), Searched::Segments);
+        }
+    }
+}

@@ -1,0 +1,77 @@
+use std::path::PathBuf;
+
+use chrono::{DateTime, Utc};
+
+use super::logging;
+use super::output::Format;
+use super::run::past_instant;
+use crate::ask::Opening;
+use crate::ask::changes::{Review, search};
+use crate::compute::tuning::Tuning;
+use crate::model::calendar::When;
+use crate::model::error::{Error, Result};
+use crate::model::job::{Job, Sensitivity};
+use crate::model::stop::Stop;
+use crate::present::changes;
+use crate::present::notify::Notifier;
+use crate::results;
+
+/// List the headline figures that left their usual range, and what accounts for each
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  bitcohort changes job.toml\n  \
+                        bitcohort changes job.toml --from 2025-01-01 --format json\n  bitcohort changes job.toml --send")]
+pub struct Arguments {
+    /// The job file
+    job: PathBuf,
+    /// The day to judge [default: the newest that is published]
+    #[arg(long, value_name = "DAY", conflicts_with_all = ["from", "to"])]
+    date: Option<When>,
+    /// Judge each day from this one, as its night would have
+    #[arg(long, value_name = "DAY")]
+    from: Option<When>,
+    /// The last day to judge
+    #[arg(long, value_name = "DAY", requires = "from")]
+    to: Option<When>,
+    /// low for fewer changes, normal, or high for more [default: the job's]
+    #[arg(long, value_name = "LEVEL")]
+    sensitivity: Option<Sensitivity>,
+    /// Also send the answer to the job's [notify] address
+    #[arg(long)]
+    send: bool,
+    /// Answer as of an earlier instant, such as 2025-02-03T02:30:00Z
+    #[arg(long, value_name = "RFC3339", value_parser = past_instant)]
+    now: Option<DateTime<Utc>>,
+    /// How to print the answer
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    format: Format,
+}
+
+impl Arguments {
+    pub fn execute(self) -> Result<()> {
+        let (mut job, tuning, stop) = (Job::load(&self.job)?, Tuning::from_environment()?, Stop::default());
+        job.sensitivity = self.sensitivity.unwrap_or(job.sensitivity);
+        let now = self.now.unwrap_or_else(Utc::now);
+        let last_closed = job.last_closed_day(now);
+        let [from, to] = [self.from, self.to].map(|end| self.date.or(end).map(|when| when.on(last_closed + 1)));
+        if let Some((from, to)) = from.zip(to).filter(|(from, to)| from > to) {
+            return Err(Error::invalid(format!("--from {from} is after --to {to}")));
+        }
+        if self.send && job.notify.is_none() {
+            return Err(Error::invalid("--send needs a [notify] table, with url = \"${SLACK_WEBHOOK}\""));
+        }
+        let mut review = Review::read(&job, &results::open(&job, &tuning, &stop)?, from, to, last_closed)?;
+        search(
+            &job,
+            &mut review.changes,
+            &Opening { now, tuning: &tuning, stop: &stop, progress: &logging::reading_progress() },
+        );
+        if self.format == Format::Json {
+            changes::gaps(&job, &review).iter().for_each(|gap| tracing::warn!("{gap}"));
+        }
+        self.format.print(&review.changes, |_| changes::text(&job, &review))?;
+        match job.notify.as_ref().filter(|_| self.send) {
+            Some(notify) => Notifier::new(&tuning, &stop).send(&job, notify, review),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Changes in words, for a terminal and for messages.
+
+use crate::ask::changes::{Cause, Change, FEWEST_WEEKS, Review, Row, Searched, Stage};
+use crate::model::calendar::{Day, list_days};
+use crate::model::figure::Metric;
+use crate::model::job::Job;
+use crate::model::words::{counted, grouped};
+
+/// A slice's size is worth telling once it is so many times, or so small a part of, what was expected.
+const OTHER_SIZE: f64 = 1.25;
+
+/// `Tue 4 Mar`.
+pub fn short(day: Day) -> String {
+    day.date().format("%a %-d %b").to_string()
+}
+
+/// Names come from files and from Redis, and must neither steer a terminal nor start a line of their own.
+pub fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'), "\u{fffd}")
+}
+
+fn name(Row { label, .. }: &Row) -> String {
+    match (&label.metric, label.offset) {
+        (&Metric::ACTIVE, _) => "DAU".into(),
+        (&Metric::NEW, _) => "New users".into(),
+        (_, Some(days)) => format!("Day-{days} retention"),
+        (metric, None) => metric.name().into(),
+    }
+}
+
+fn amount(row: &Row, amount: Option<f64>) -> String {
+    match (amount, row.base) {
+        (None, _) => "nobody".into(),
+        (Some(rate), Some(_)) => format!("{:.1}%", 100.0 * rate),
+        (Some(count), None) => grouped(count as u64),
+    }
+}
+
+/// `DAU fell 19%`.
+pub fn moved(row: &Row) -> String {
+    let expected = row.expected.unwrap_or(row.value);
+    let (verb, distance) = (if row.value < expected { "fell" } else { "rose" }, (row.value - expected).abs());
+    let by = match row.base {
+        Some(_) => format!("{:.1} points", 100.0 * distance),
+        None if distance > 10.0 * expected => format!("by {}", grouped(distance as u64)),
+        None => format!("{:.0}%", 100.0 * distance / expected.max(1.0)),
+    };
+    format!("{} {verb} {by}", name(row))
+}
+
+/// `DAU: 8,200, with 10,100 expected`.
+pub fn standing(row: &Row) -> String {
+    let expected = row.expected.map(|expected| format!(", with {} expected", amount(row, Some(expected))));
+    format!("{}: {}{}", name(row), amount(row, Some(row.value)), expected.unwrap_or_default())
+}
+
+/// What moved, and then what accounts for it. `date` writes a day.
+pub fn sentences(Change { row, causes, searched, lifecycle, .. }: &Change, date: fn(Day) -> String) -> Vec<String> {
+    let when = match &row.label.cohort {
+        Some(cohort) => format!("on {}, among the {cohort} users of {}", date(row.day), date(row.date)),
+        None if row.date != row.day => format!("for {}, as known on {}", date(row.date), date(row.day)),
+        None => format!("on {}", date(row.day)),
+    };
+    let [value, expected, low, high] = [Some(row.value), row.expected, row.low, row.high].map(|it| amount(row, it));
+    let mut sentences = vec![format!("{} {when}: {value}, with {expected} expected ({low} to {high}).", moved(row))];
+    sentences.extend(causes.iter().map(|it| cause(row, it)));
+    sentences.extend(match searched {
+        Searched::Everything if causes.is_empty() => Some("No slice stands out from the others.".into()),
+        Searched::Segments if causes.is_empty() => Some("No published segment stands out.".into()),
+        _ => None,
+    });
+    if !lifecycle.is_empty() {
+        let stage = |Stage { metric, part }: &Stage| {
+            let moved = part.value.unwrap_or(0.0) - part.expected.unwrap_or(0.0);
+            format!("{metric} {}{}", if moved < 0.0 { '-' } else { '+' }, grouped(moved.abs() as u64))
+        };
+        sentences.push(format!("By kind of user: {}.", Vec::from_iter(lifecycle.iter().map(stage)).join(", ")));
+    }
+    sentences.iter().map(|sentence| printable(sentence)).collect()
+}
+
+fn cause(row: &Row, Cause { set, part }: &Cause) -> String {
+    let share = if part.share >= 0.995 { "all".into() } else { format!("{:.0}%", 100.0 * part.share) };
+    let is_other = |(base, usual): &(u64, u64)| *base.max(usual) as f64 > OTHER_SIZE * *base.min(usual) as f64;
+    let (of, of_usual) = match part.base.zip(part.expected_base).filter(is_other) {
+        Some((base, usual)) => (format!(" of {}", counted(base, "user")), format!(" of {}", grouped(usual))),
+        None => Default::default(),
+    };
+    let (value, expected) = (amount(row, part.value), amount(row, part.expected));
+    format!("{set} accounts for {share} of it: {value}{of}, with {expected}{of_usual} expected.")
+}
+
+/// What could not be judged, and why.
+pub fn gaps(job: &Job, review: &Review) -> Vec<String> {
+    let mut gaps = Vec::new();
+    if review.days.len() == 0 {
+        gaps.push(format!(
+            "No figures of {} are published for those days; `bitcohort run` publishes closed days.",
+            job.name
+        ));
+    }
+    if !review.missing.is_empty() {
+        gaps.push(format!("Missing or partial, and so not judged: {}.", list_days(review.missing.iter().copied())));
+    }
+    let young: Vec<_> = review.newest.iter().filter(|row| row.expected.is_none()).map(name).collect();
+    if !young.is_empty() {
+        gaps.push(format!("Too little history to judge, which takes {FEWEST_WEEKS} weeks: {}.", young.join(", ")));
+    }
+    gaps.iter().map(|gap| printable(gap)).collect()
+}
+
+/// Whether it may be said that nothing moved.
+pub fn is_quiet(review: &Review) -> bool {
+    review.changes.is_empty() && review.newest.iter().any(|row| row.expected.is_some())
+}
+
+/// A paragraph for each change.
+pub fn text(job: &Job, review: &Review) -> String {
+    let paragraph = |change| sentences(change, |day| day.to_string()).join("\n  ");
+    let quiet = is_quiet(review).then(|| format!("No figure left its usual range: {}.", review.days));
+    Vec::from_iter(review.changes.iter().map(paragraph).chain(quiet).chain(gaps(job, review))).join("\n\n")
+}

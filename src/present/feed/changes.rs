@@ -1,0 +1,71 @@
+//! `GET /api/jobs/{job}/changes`.
+
+use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, Query, State};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::Response;
+
+use super::given::Given;
+use super::problem::Problem;
+use super::reader::Reader;
+use super::{Feed, reply};
+use crate::ask::changes::{Headlines, Review, needs_bitmaps};
+use crate::model::calendar::{Span, When};
+use crate::model::error::Result;
+use crate::model::figure::Figure;
+use crate::model::job::Job;
+
+const LONGEST_RANGE_DAYS: i32 = 3660;
+/// Older changes keep the causes that published figures give, so that a long range ends in time.
+const MOST_SEARCHED: usize = 25;
+
+pub async fn get(
+    State(feed): State<Feed>,
+    name: Result<Path<String>, PathRejection>,
+    Query(pairs): Query<Vec<(String, String)>>,
+    request: HeaderMap,
+) -> Result<Response, Problem> {
+    let (served, given) = (feed.job(&name?)?, Given::read(&pairs, &["date", "from", "to", "sensitivity"])?);
+    given.keep_apart("date", &["from", "to"])?;
+    let today = served.today();
+    let day = |name| given.optional::<When>(name).map(|when| when.map(|when| when.on(today)));
+    let (from, to) = match (day("date")?.or(day("from")?), day("date")?.or(day("to")?)) {
+        (None, Some(_)) => return Err(Problem::parameter("to", "needs `from`")),
+        (Some(from), Some(to)) if from > to => {
+            return Err(Problem::parameter("from", format!("{from} is after `to`, {to}")));
+        }
+        ends => ends,
+    };
+    let job =
+        Job { sensitivity: given.optional("sensitivity")?.unwrap_or(served.job.sensitivity), ..served.job.clone() };
+    let last_filed = served.reader.read(|reader| reader.refresh().map(|_| reader.filed_days(Span::ALL).pop())).await?;
+    let days = Review::days(&job, last_filed, from, to, today - 1);
+    if days.len() > LONGEST_RANGE_DAYS {
+        return Err(Problem::parameter("from", format!("{days} is over the limit of {LONGEST_RANGE_DAYS} days")));
+    }
+    let headlines = served.reader.read(move |reader| headlines(reader, &job, days, |_| true)).await?;
+    let mut changes = feed.gate.pass(move |_| Ok(headlines.review(days).changes)).await?;
+    if served.answers_questions() && needs_bitmaps(&served.job, &changes) {
+        let mut searched = changes.clone();
+        let search = feed.ask(served, move |bitmaps| {
+            searched.iter_mut().rev().take(MOST_SEARCHED).try_for_each(|change| change.search(bitmaps))?;
+            Ok(searched)
+        });
+        match search.await {
+            Ok(searched) => changes = searched,
+            Err(problem) if problem.status == StatusCode::TOO_MANY_REQUESTS => return Err(problem),
+            // A change is news even if history cannot be read, and its `searched` says so.
+            Err(_) => {}
+        }
+    }
+    Ok(reply::json(&request, &changes))
+}
+
+/// Enough to judge `days`, from the figures that `keep` lets through.
+pub fn headlines(reader: &mut Reader, job: &Job, days: Span, keep: fn(&Figure) -> bool) -> Result<Headlines> {
+    let mut headlines = Headlines::among(job, []);
+    for days in reader.filed_days(Headlines::reach(days)).chunks(32) {
+        reader.figures(days, keep)?.iter().for_each(|figure| headlines.add(figure));
+    }
+    Ok(headlines)
+}

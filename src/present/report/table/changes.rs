@@ -1,0 +1,25 @@
+//! The newest changes, with the causes that published figures give.
+
+use super::page::Page;
+use crate::ask::changes::Headlines;
+use crate::model::calendar::{Day, Span};
+use crate::model::job::Job;
+use crate::present::changes::sentences;
+use crate::present::report::series::Series;
+
+const DAYS: u16 = 28;
+const MOST_SHOWN: usize = 3;
+
+pub fn newest(page: &mut Page, job: &Job, series: &[Series], newest_day: Day) {
+    let figures = series.iter().flat_map(|series| series.by_date.values().copied());
+    let mut changes = Headlines::among(job, figures).review(Span::ending(newest_day, DAYS)).changes;
+    changes.sort_by_key(|change| std::cmp::Reverse(change.row.day));
+    let Some(oldest) = changes.last() else { return };
+    page.heading("Changes");
+    for change in changes.iter().take(MOST_SHOWN) {
+        let mut sentences = sentences(change, |day| day.to_string()).into_iter();
+        sentences.next().inspect(|first| page.text(first));
+        sentences.for_each(|sentence| page.note(&sentence));
+    }
+    page.note(&format!("`bitcohort changes JOB --from {}` lists all, and searches every slice.", oldest.row.day));
+}
