@@ -5,7 +5,6 @@ use std::fmt::Write as _;
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 
-use super::moved::IN_HISTORY;
 use super::{Results, damaged};
 use crate::model::calendar::{Day, Span};
 use crate::model::error::Result;
@@ -13,6 +12,7 @@ use crate::model::figure::{Caveat, Figure, Label, Metric, Status, Value};
 use crate::store::{Fields, Write};
 
 pub(super) const FINAL: &str = "final";
+pub(super) const IN_HISTORY: &str = "in_history";
 const BASE: &str = ":base";
 const PARTIAL: &str = ":partial";
 const CAVEAT: &str = ":caveat";

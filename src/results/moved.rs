@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use super::day::FINAL;
+use super::day::{FINAL, IN_HISTORY};
 use super::{Results, to_json};
 use crate::compute::tuning::Tuning;
 use crate::model::calendar::Day;
@@ -12,7 +12,6 @@ use crate::model::stop::Stop;
 use crate::store::history::{Access, Group, History, group_of};
 use crate::store::{Fields, Write};
 
-pub(super) const IN_HISTORY: &str = "in_history";
 /// A run may replace a month's copy between the reads of the catalog and of the copy.
 const ATTEMPTS: usize = 3;
 

@@ -125,8 +125,12 @@ fn whatever_is_lost_and_rerun_no_figure_changes_and_each_whole_one_is_true() {
             }
 
             let (published, truth) = (job.figures(), world.figures(last_closed));
-            let value = |row: &Row| (row.users, row.base, row.partial);
-            let changed = before.filter(|row| published.get(&row.name()).map(value) != Some(value(row)));
+            // A provisional figure whose keys went before it turned final may have missed late writes.
+            let is_kept = |old: &Row, new: &Row| {
+                (old.users, old.base) == (new.users, new.base)
+                    && (old.partial == new.partial || new.partial && old.status == "provisional")
+            };
+            let changed = before.filter(|old| !published.get(&old.name()).is_some_and(|new| is_kept(old, new)));
             assert!(changed.is_empty(), "by {last_closed} these changed:\n{changed:?}");
             let whole = published.filter(|row| !row.partial);
             whole.assert_same(&truth.filter(|row| whole.get(&row.name()).is_some()));

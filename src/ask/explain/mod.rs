@@ -15,7 +15,7 @@ use crate::compute::source::Source;
 use crate::model::calendar::Day;
 use crate::model::error::Result;
 use crate::model::figure::Figure;
-use crate::model::job::{Family, Input, Job};
+use crate::model::job::{Input, Job};
 use crate::model::metric::{Measure, Recipe};
 use crate::model::set::Evidence;
 use crate::results::{Ledger, Results, field_name};

@@ -51,7 +51,7 @@ impl Draft {
         if wishes.connection.hides_password() {
             study.doubts.push(format!("The password is left out. Put it in the environment as {PASSWORD_VARIABLE}."));
         }
-        if Probe::is_replica(&mut probe.client)? {
+        if probe.client.is_replica()? {
             study.doubts.push(
                 "This server is a replica, which cannot store results. Add [summary] with a primary's url.".into(),
             );

@@ -206,11 +206,6 @@ impl Probe {
         };
         starts.into_iter().map(request).collect()
     }
-
-    /// False too where the server does not say.
-    pub fn is_replica(client: &mut Client) -> Result<bool> {
-        client.is_replica()
-    }
 }
 
 #[cfg(test)]

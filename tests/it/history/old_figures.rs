@@ -36,7 +36,7 @@ fn old_figures_leave_redis_and_every_reader_still_has_them() {
         assert_eq!(days_with_figures_in_redis(&server), in_redis);
     };
     for night in ["2025-01-30", "2025-01-31", LAST] {
-        [&job, &twin].map(|job| job.run_through(night).success());
+        [&job, &twin].iter().for_each(|job| _ = job.run_through(night).success());
         agree(3);
     }
     let explained = job.command("explain", &["active", "--date", "2025-01-25"]).run().success();
@@ -52,7 +52,7 @@ fn old_figures_leave_redis_and_every_reader_still_has_them() {
 
     server.delete("bitcohort:{app}:*");
     history(&job, "restore", &[]).run().success();
-    [&job, &twin].map(|job| job.run_through(LAST).success());
+    [&job, &twin].iter().for_each(|job| _ = job.run_through(LAST).success());
     agree(3);
     job.edit(THREE_DAYS, "");
     job.run_through(LAST).success().says("back in Redis");
