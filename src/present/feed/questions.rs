@@ -1,5 +1,6 @@
 //! `GET /api/jobs/{job}/query`, `/funnel` and `/names`, and `/figures` with `where` or `by`.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use axum::Extension;
@@ -138,7 +139,7 @@ struct Names {
 #[derive(Serialize)]
 struct Dimension {
     name: String,
-    values: Vec<String>,
+    values: BTreeSet<String>,
 }
 
 impl Names {
