@@ -4,8 +4,9 @@ use chrono::Utc;
 use tempfile::TempDir;
 
 use super::inquiry::Inquiry;
-use super::logging;
+use super::{logging, output};
 use crate::ask::Bitmaps;
+use crate::ask::changes::Review;
 use crate::compute::source::Source;
 use crate::compute::tuning::Tuning;
 use crate::model::calendar::Day;
@@ -15,7 +16,9 @@ use crate::model::stop::Stop;
 use crate::model::words::{counted, grouped};
 use crate::model::zone::Zone;
 use crate::onboard::demo::{Demo, OnServer};
+use crate::present::changes;
 use crate::present::feed::{self, Exposure, Feed, Listener};
+use crate::present::report::{Format, View};
 use crate::results;
 use crate::results::Results;
 use crate::run::history::{self, Live};
@@ -33,6 +36,8 @@ Examples:
   bitcohort demo --serve
   bitcohort demo --query 'active[7]' --of new --by country
   bitcohort demo --funnel new cart purchase --within 7 --by platform
+  bitcohort demo --query purchase --of cart --by checkout --against control
+  bitcohort demo --changes
   bitcohort demo --metric retention --period week --cohort new
   bitcohort demo --redis redis://127.0.0.1:6379";
 
@@ -49,6 +54,9 @@ pub struct Arguments {
     /// Serve the dashboard in place of printing a report
     #[arg(long, conflicts_with_all = ["format", "from", "to", "Filter", "Grouping", "query", "funnel"])]
     serve: bool,
+    /// List the figures that left their usual range, as `bitcohort changes` does, in the last two weeks or --from a day
+    #[arg(long, conflicts_with_all = ["serve", "Filter", "Grouping", "query", "funnel"])]
+    changes: bool,
     /// The address and port for --serve
     #[arg(long, value_name = "ADDR", default_value = feed::DEFAULT_ADDRESS, requires = "serve")]
     listen: String,
@@ -76,13 +84,14 @@ impl Arguments {
         };
         match listener {
             Some(listener) => Feed::new(job, results, tuning).serve_until(listener, stop),
-            None if self.inquiry.needs_bitmaps() => {
+            None if self.changes || self.inquiry.needs_bitmaps() => {
                 let copies = history::open(&job, Access::Read, tuning, stop)?;
                 let source = &mut *history::open_for_reading(&job, copies, Live::Never, tuning, stop)?;
                 let (job, results, progress, last_readable) =
                     (&job, &results, &logging::reading_progress(), demo.history.last);
                 let today = last_readable + 1;
-                self.inquiry.answer(&mut Bitmaps { job, source, results, tuning, stop, progress, today, last_readable })
+                let bitmaps = &mut Bitmaps { job, source, results, tuning, stop, progress, today, last_readable };
+                if self.changes { print_changes(bitmaps, &self.inquiry.view) } else { self.inquiry.answer(bitmaps) }
             }
             None => {
                 self.inquiry.view.print_published(&job, &results)?;
@@ -94,6 +103,23 @@ impl Arguments {
             }
         }
     }
+}
+
+fn print_changes(bitmaps: &mut Bitmaps, view: &View) -> Result<()> {
+    let format = match view.format {
+        Format::Table => output::Format::Text,
+        Format::Json => output::Format::Json,
+        _ => return Err(Error::invalid("--format: changes are printed as table or json")),
+    };
+    let (job, today) = (bitmaps.job, bitmaps.today);
+    let (from, to) = (view.from.map(|from| from.on(today)), view.to.map(|to| to.on(today)));
+    let from = from.unwrap_or(to.unwrap_or(today - 1) - 13);
+    if let Some(to) = to.filter(|to| from > *to) {
+        return Err(Error::invalid(format!("--from {from} is after --to {to}")));
+    }
+    let mut review = Review::read(job, bitmaps.results, Some(from), to, today - 1)?;
+    review.changes.iter_mut().try_for_each(|change| change.search(bitmaps))?;
+    format.print(&review.changes, |_| changes::text(job, &review))
 }
 
 fn in_memory(demo: &Demo, job: &Job, request: &Request, stop: &Stop) -> Result<Results> {

@@ -66,6 +66,15 @@ fn it_takes_a_question_and_serves_the_same_answer_and_leaves_no_folder() {
 }
 
 #[test]
+fn its_incident_is_found_with_its_cause() {
+    let changes = bitcohort(&["demo", "--users", "100000", "--changes", "--format", "json"]).run().success().json();
+    let incident = (today() - TimeDelta::days(5)).to_string();
+    let is_it = |change: &&Value| change["metric"] == "active" && change["date"] == incident;
+    let change = changes.as_array().unwrap().iter().find(is_it).unwrap_or_else(|| panic!("{changes}"));
+    assert_eq!(change["causes"][0]["set"], "country=BR and platform=android", "{change}");
+}
+
+#[test]
 fn through_a_server_it_gives_the_same_figures_and_keeps_to_its_prefix() {
     let (server, job) = Job::over(&[&[1]], "");
     job.run_through("2025-01-01").success();
