@@ -6,6 +6,8 @@ import { known } from "../format.js";
 
 const PALETTE = ["--blue", "--orange", "--green", "--pink", "--sky", "--red", "--violet", "--olive"];
 const GOLDEN_ANGLE = 137.508;
+/** More intervals than these would hide each other. */
+export const MOST_BANDS = 2;
 
 /**
  * The colour of a chart's nth line. Past the palette, each hue is far from those just before it.
@@ -90,11 +92,19 @@ export function ceiling({ measure, series }) {
 }
 
 /**
- * More bands than these would hide each other.
+ * The highest end of the intervals that are drawn.
  * @param {Plot} plot
  */
+export const highestEnd = (plot) =>
+  hasIntervals(plot)
+    ? Math.max(...plot.series.flatMap(({ points }) => points.map((point) => known(point)?.high ?? 0)))
+    : undefined;
+
+/** @param {Plot} plot */
 const hasIntervals = ({ measure, series }) =>
-  measure === "rate" && series.length <= 3 && series.some(({ points }) => points.some((it) => known(it)?.high));
+  measure === "rate" &&
+  series.length <= MOST_BANDS &&
+  series.some(({ points }) => points.some((it) => known(it)?.high));
 
 /**
  * @param {Plot} plot

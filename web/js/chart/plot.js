@@ -5,7 +5,7 @@ import { allChosen, note } from "../choices.js";
 import { h, swatch } from "../dom.js";
 import { compact, count, counts, LOOKS, looks, percent, reasons } from "../format.js";
 import { hideTip, showTip } from "../tooltip.js";
-import { backdrop, bars, ceiling, colourOf, line } from "./paint.js";
+import { backdrop, bars, ceiling, colourOf, highestEnd, line } from "./paint.js";
 
 const LABEL_PIXELS = 84;
 const MARK_PIXELS = 24;
@@ -107,6 +107,7 @@ function options(plot) {
         stacked,
         beginAtZero: true,
         max: ceiling(plot),
+        suggestedMax: highestEnd(plot),
         border: { display: false },
         grid: { drawTicks: false, color: ({ tick }) => colourOf(tick?.value === 0 ? "--edge" : "--rule") },
         ticks: {

@@ -1,6 +1,7 @@
 /** @import { Answer, Asking, Names } from "../types.js" */
 import { badges, card, table } from "../card.js";
 import { dateAxis } from "../chart/axes.js";
+import { MOST_BANDS } from "../chart/paint.js";
 import { figureOf } from "../chart/plot.js";
 import { choose, chosen } from "../choices.js";
 import { link } from "../controls.js";
@@ -81,7 +82,7 @@ async function answer(state, signal) {
   const variant = [set, of && `of ${of}`];
   const who = usersWho(set, state.names);
   const title = of ? `Of users ${usersWho(of, state.names)}, the share ${who}` : `Users ${who}`;
-  const band = of && groups.length <= 3 ? " The band is the 95% interval." : "";
+  const band = of && groups.length <= MOST_BANDS ? " The band is the 95% interval." : "";
   const overTime = card(
     state,
     { id: "answer", title, about: `For each day of ${question.dates}.${band}`, variant },
