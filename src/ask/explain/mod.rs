@@ -92,10 +92,17 @@ impl Subject {
             base: recipe.measure.base.as_ref().map(|base| wording.users(base)),
             notes: self.notes(results).into_iter().chain(self.unions(coverage.listings.keys())).collect(),
             hash: results.key(recipe.label.last_day(*date)),
-            has_moved: results.have_moved(&[recipe.label.last_day(*date)])? == [true],
+            has_moved: self.has_moved(results)?,
             field: field_name(&recipe.label),
             inputs: coverage.listings.keys().map(state).collect(),
         })
+    }
+
+    /// Judged from the job file, since a job with history is explained without Redis.
+    fn has_moved(&self, results: &Results) -> Result<bool> {
+        let Some(days) = self.job.history.as_ref().and_then(|it| it.figures_in_redis_days) else { return Ok(false) };
+        let filed_under = self.recipe.label.last_day(self.date);
+        Ok(results.filed_days()?.is_some_and(|filed| filed.last - filed_under >= i32::from(days)))
     }
 
     /// A note on each setting that names several keys for one day.
