@@ -13,7 +13,6 @@ use crate::store::{Fields, Write};
 
 pub(super) const FINAL: &str = "final";
 pub(super) const IN_HISTORY: &str = "in_history";
-pub(super) const IN_HISTORY: &str = "in_history";
 const BASE: &str = ":base";
 const PARTIAL: &str = ":partial";
 const CAVEAT: &str = ":caveat";
