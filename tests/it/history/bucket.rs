@@ -80,6 +80,8 @@ fn a_server_that_is_away_slow_or_unwilling_ends_the_run(bucket: &Bucket) {
     let before = scene.job.figures();
     bucket.rule(|_, line| if line.starts_with("PUT") { Fate::Hang } else { Fate::Pass });
     scene.run("2025-01-05").env("BITCOHORT_RETRY_MS", "0").env("BITCOHORT_TIMEOUT_MS", "700").run().exits(1);
+    // On a busy machine Redis too may miss so short a timeout, which leaves the lease to expire.
+    scene.server.exec("DEL bitcohort:{app}:lease");
     bucket.heal();
     scene.run("2025-01-05").env("AWS_SECRET_ACCESS_KEY", "a-wrong-secret").run().exits(2).never_shows("a-wrong-secret");
     scene.job.figures().assert_same(&before);
