@@ -81,8 +81,8 @@ pub fn examine(job: &Job, job_file: &Path, tuning: &Tuning, now: DateTime<Utc>, 
             None => exam.daily(&mut probe, can_scan, recount),
         };
         users = exam.findings.attempt("keys", "Put that right, and check again.", examined);
+        exam.existing_users();
     }
-    exam.existing_users();
     let first_days = users.filter(|_| job.keeps_first_days()).unwrap_or(0) * FIRST_DAY_BYTES_A_USER;
     let figures_a_day = job.figures_a_day() as u64 * BYTES_A_FIGURE;
     if let Some(memory) = memory {
