@@ -11,6 +11,9 @@ export const TABS = ["overview", "explore", "funnel", "compare"];
 /** The feed refuses a longer range, and the page asks for up to a month before it. */
 const LONGEST_RANGE = 3620;
 
+/** @param {string} value */
+export const isControl = (value) => value.toLowerCase() === "control";
+
 /** @param {Job} job */
 export const segmentsOf = (job) => [...(job.segmentsOnly ? [] : [""]), ...job.segments];
 
@@ -22,8 +25,8 @@ export const segmentsOf = (job) => [...(job.segmentsOnly ? [] : [""]), ...job.se
  */
 export function stateOf(source, job, { health, names }) {
   const tab = /** @type {Tab} */ (chosenAmong("view", TABS));
-  const dimensions = names?.dimensions.map(({ name }) => name) ?? [];
-  const usualGroups = dimensions.find((name) => /exp|variant|test/i.test(name)) ?? dimensions[0] ?? "";
+  const experiment = names?.dimensions.find(({ values }) => values.some(isControl));
+  const usualGroups = (experiment ?? names?.dimensions[0])?.name ?? "";
   return {
     source,
     job,

@@ -143,6 +143,8 @@ export interface State {
 /** A question's state. */
 export interface Asking extends State {
   names: Names;
+  /** A funnel's step is met on a day of the user's own, not on a date of the range. */
+  isStep?: boolean;
 }
 
 export interface View extends State {

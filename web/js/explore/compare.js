@@ -6,6 +6,7 @@ import { h, paintOf, styled } from "../dom.js";
 import { count, counted, counts, percent, signed } from "../format.js";
 import { groupName, groupOf } from "../groups.js";
 import { code, notice } from "../notices.js";
+import { isControl } from "../state.js";
 import { builder, optionsOf, valuesOf } from "./builder.js";
 import { ANSWER_COLUMNS } from "./query.js";
 import { ask, command, scopeOf } from "./question.js";
@@ -17,7 +18,7 @@ const COLUMNS = [...ANSWER_COLUMNS, "difference", "difference_low", "difference_
 function questionOf(state) {
   const [set, of] = [chosen("set") || "active[7]", chosen("of") || "new"];
   const values = valuesOf(state, state.by);
-  const against = chosen("against") || (values.find((value) => /^control$/i.test(value)) ?? values[0] ?? "");
+  const against = chosen("against") || (values.find(isControl) ?? values[0] ?? "");
   const scope = scopeOf(state, [set, of]);
   return { set, of, values, against, ...scope, parameters: { set, of, ...scope.parameters, against, total: "true" } };
 }

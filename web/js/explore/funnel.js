@@ -39,7 +39,10 @@ function form(state) {
         remover(`${id}-drop`, `Remove step ${at + 1}`, () => choose({ step: steps.toSpliced(at, 1) })),
     );
     const change = (/** @type {string} */ next) => choose({ step: steps.with(at, next) });
-    return builder(state, { id, label: `${at + 1}. ${at ? "Then" : "Users who"}`, set, change, extra });
+    return builder(
+      { ...state, isStep: true },
+      { id, label: `${at + 1}. ${at ? "Then" : "Users who"}`, set, change, extra },
+    );
   });
   const add = (/** @type {string} */ name) => choose({ step: [...steps, quoted(name)] });
   const { Activity, Events, Segments } = offers(state.names);

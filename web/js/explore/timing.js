@@ -1,6 +1,6 @@
 /** @import { Option } from "../controls.js" */
 /** @import { Attributes, Child } from "../dom.js" */
-/** @import { Days, State } from "../types.js" */
+/** @import { Asking, Days } from "../types.js" */
 import { menu } from "../controls.js";
 import { isoDate } from "../dates.js";
 import { h, isTypedIn } from "../dom.js";
@@ -10,7 +10,6 @@ const FURTHEST_DAYS = 3660;
 
 /** @type {Record<string, Option[]>} */
 const TIMINGS = {
-  "": [["day", "on the day"]],
   Before: [
     ["last", "in the last"],
     ["earlier", "earlier by"],
@@ -55,7 +54,7 @@ export function numberField({ id, label, value, min = 1, max = FURTHEST_DAYS }, 
 
 /**
  * The menus for when, and how often.
- * @param {State} state
+ * @param {Asking} state
  * @param {string} id
  * @param {Days | undefined} days
  * @param {(days: Days | undefined) => void} change
@@ -78,7 +77,9 @@ export function timing(state, id, days, change) {
     const ends = usual[kind];
     change(ends && { from: ends[0], to: ends[1], atLeast: 1 });
   };
-  const kinds = menu({ id: `${id}-when`, "aria-label": "When" }, TIMINGS, timingOf(days), pick);
+  /** @type {Option} */
+  const plain = ["day", state.isStep ? "on any day" : "on the day"];
+  const kinds = menu({ id: `${id}-when`, "aria-label": "When" }, { "": [plain], ...TIMINGS }, timingOf(days), pick);
   return days ? [kinds, ...ends(id, days, change), howOften(id, days, change)] : [kinds];
 }
 
