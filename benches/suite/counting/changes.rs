@@ -6,6 +6,8 @@ use crate::measure;
 use crate::support::night_after;
 
 const RUNS: usize = 3;
+/// The outage moves DAU, and day-1 and day-7 retention.
+const CHANGES: usize = 3;
 const DIMENSIONS: [(&str, usize); 3] = [("country", 40), ("platform", 4), ("plan", 6)];
 
 pub fn changes(bench: &mut Bench) {
@@ -34,12 +36,13 @@ pub fn changes(bench: &mut Bench) {
     let core = data.first_run(RUNS, &job).seconds;
     let changes = |day| {
         let (usage, text) = measure::process(job.command("changes", &["--now", &night_after(date(day))]));
-        assert_eq!(text.contains("country=0 and platform=0 accounts for"), day == last, "{text}");
+        let named = text.matches("country=0 and platform=0 accounts for").count();
+        assert_eq!(named, if day == last { CHANGES } else { 0 }, "{text}");
         usage
     };
     let (usage, reads) = (measure::best(RUNS, || changes(last)), data.server.calls("getrange"));
-    let ratio = usage.seconds / core;
-    let measured = format!("{usage}; core run {core:.2} s: **{ratio:.2}x**");
+    let ratio = usage.seconds / CHANGES as f64 / core;
+    let measured = format!("{CHANGES} changes: {usage}; core run {core:.2} s: **{ratio:.2}x** for each");
     bench.check("explaining a pair's outage, 3 dimensions of 50 values in all", measured, "3x", ratio <= 3.0);
     let (quiet, reads) = (measure::best(RUNS, || changes(last - 1)), data.server.calls("getrange") - reads);
     bench.check("changes, on a quiet night", format!("{quiet}, {reads} reads of bitmaps"), "no reads", reads == 0);

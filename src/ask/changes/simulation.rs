@@ -223,5 +223,6 @@ fn a_small_product_hears_of_large_incidents_and_little_else() {
         quality(figure, 200.0, 0.08);
     }
     let Quality { found, named, .. } = quality(Figure::Active, 200.0, 0.3);
-    assert!(found.share() >= 0.9 && named.share() >= 0.7, "found {found}, named {named}");
+    // About 95% and 92% over many seeds. The usual few hold only a hundred incidents.
+    assert!(found.share() >= 0.85 && named.share() >= 0.85, "found {found}, named {named}");
 }
