@@ -92,7 +92,7 @@ fn days_older_than_keep_days_are_counted_from_their_keys_and_dropped_from_histor
 
 #[test]
 fn the_scheduler_keeps_history_and_status_says_how_far() {
-    let yesterday = chrono::Utc::now().date_naive() - Days::new(1);
+    let yesterday = crate::support::today() - Days::new(1);
     let server = Server::start();
     Activity::of(&yesterday.to_string(), &[&[1, 2], &[1]]).write(&server);
     let job =
