@@ -136,6 +136,7 @@ impl<'a> Bitmaps<'a> {
         let mut planner = Planner::new(self.job, readable.clone(), survey.recent.clone());
         let mut tickets = Vec::with_capacity(measures.len());
         for Measure { date, users, base, .. } in measures {
+            self.stop.check()?;
             // Counting each day next to its first use keeps few bitmaps in cache at once.
             while let Some((_, input)) = read.next_if(|(day, _)| day <= date) {
                 raw_users.push((input, planner.count_raw(input)));
