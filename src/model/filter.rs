@@ -25,7 +25,7 @@ pub struct Filter {
     /// Only these segments, with commas between or the flag repeated; "" is the whole job
     #[arg(long, value_name = "NAME")]
     pub segment: Vec<String>,
-    /// Only this cohort: active, new, or a name under [cohorts]
+    /// Only this cohort: active, new, or a name under [events]
     #[arg(long, value_name = "NAME")]
     pub cohort: Option<String>,
     /// Only figures with this n, such as 7, or this range, such as 8-14

@@ -27,7 +27,7 @@ pub fn core(bench: &mut Bench) {
             continue;
         }
         bench.check(format!("core, {name}"), against_bitop, "8x, 128 MB", faster >= 8.0 && ours.peak_mb <= 128.0);
-        bench.check("core, against the wire", against_pull, "1.7x", slower <= 1.7);
+        bench.check("core, against the wire", against_pull, "1.5x", slower <= 1.5);
         kernels(bench, &data, bitop);
         default_metrics(bench, &data, ours);
     }

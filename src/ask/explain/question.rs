@@ -24,7 +24,7 @@ pub struct Question {
     /// day, week, month, or a rolling window such as 7d [default: day]
     #[arg(long)]
     period: Option<Period>,
-    /// For retention: active, new, or a name under [cohorts]
+    /// For retention: active, new, or a name under [events]
     #[arg(long, value_name = "NAME")]
     cohort: Option<String>,
     /// Retention's offset or range, a streak's length, or a number of active days

@@ -50,6 +50,7 @@ impl Demo {
             key = "{PREFIX}active:{{date}}:{{shard}}"
             shards = {shards}
             shard_size = {SHARD_SIZE}
+            existing_below = 0
 
             [history]
             url = "history"
