@@ -1,5 +1,6 @@
 //! Bitmaps, as the engine sees them.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
@@ -65,6 +66,18 @@ pub struct Slice {
 /// Gives the id of the user at a shard and bit.
 pub type Places = Box<dyn Fn(u64, u64) -> Option<String> + Send>;
 
+/// An input that any thread can read for itself, as from a file, and so count while it is in that thread's cache.
+pub trait Nearby: Send + Sync {
+    /// Puts what is stored of a slice, which lies within one `NEARBY_BYTES`, in `stored`. If it cannot,
+    /// `Source::read` says why.
+    fn fetch(&self, slice: &Slice, stored: &mut Vec<u8>) -> Option<()>;
+
+    /// Fills `block` with the shard's bytes from `offset`. False if it holds nobody, and has been left as it was.
+    fn decode(&self, stored: &[u8], offset: u64, block: &mut [u8]) -> bool;
+}
+
+pub const NEARBY_BYTES: usize = 64 << 10;
+
 pub trait Source: Send {
     /// Says that results will be stored by shard and bit. A source that chooses those for its users must
     /// keep the choices of every later `discover` for good; until this is called it writes nothing.
@@ -86,6 +99,11 @@ pub trait Source: Send {
     /// The bytes of each slice, or `Kind::SourceChanged` if a piece is no longer as surveyed. Only zeros
     /// at a slice's end may be left off.
     fn read(&mut self, slices: &[Slice]) -> Result<Vec<Vec<u8>>>;
+
+    /// A quicker way than `read` to a surveyed input that has one piece a shard.
+    fn nearby(&self, _input: Input) -> Option<Arc<dyn Nearby>> {
+        None
+    }
 
     /// `None` when the piece does not expire.
     fn time_to_live(&mut self, input: Input, piece: Piece) -> Result<Option<Duration>>;

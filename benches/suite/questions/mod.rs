@@ -64,7 +64,7 @@ pub fn against_clickhouse(bench: &mut Bench) {
         let faster = seconds / ours.seconds;
         product *= faster;
         let measured = format!(
-            "{:.3} s in {:.0} MB; ClickHouse {version} {seconds:.2} s: **{faster:.1}x**",
+            "{:.3} s in {:.0} MB; ClickHouse {version} {seconds:.3} s: **{faster:.2}x**",
             ours.seconds, ours.peak_mb
         );
         bench.check(title, measured, "faster, 256 MB", faster > 1.0 && ours.peak_mb <= 256.0);

@@ -5,13 +5,19 @@ pub fn mirror(to: &mut [u8], from: &[u8]) {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") {
         // SAFETY: each function's processor features are detected before it is called.
-        return unsafe { if is_x86_feature_detected!("gfni") { with_gfni(to, from) } else { with_avx2(to, from) } };
+        return unsafe {
+            if is_x86_feature_detected!("gfni") && is_x86_feature_detected!("avx512bw") {
+                with_gfni(to, from)
+            } else {
+                with_avx2(to, from)
+            }
+        };
     }
     portable(to, from);
 }
 
 #[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2,gfni")]
+#[target_feature(enable = "avx512bw,gfni")]
 fn with_gfni(to: &mut [u8], from: &[u8]) {
     portable(to, from);
 }

@@ -38,10 +38,15 @@ pub struct Kernel {
     name: &'static str,
     combine: unsafe fn(Operation, &mut [u64], &[u64], &[u64]) -> bool,
     count_shared: unsafe fn(&[u64], &[u64]) -> u64,
+    /// Only where counting is so quick that fetching the operands is what takes the time.
+    count_four: Option<CountFour>,
 }
 
+type CountFour = unsafe fn(&[u64], [&[u64]; 4]) -> [u64; 4];
+
 impl Kernel {
-    const PORTABLE: Self = Self { name: "portable", combine: portable::combine, count_shared: portable::count_shared };
+    const PORTABLE: Self =
+        Self { name: "portable", combine: portable::combine, count_shared: portable::count_shared, count_four: None };
 
     /// The kernels that this processor can run, fastest first.
     pub fn available() -> Vec<Self> {
@@ -72,6 +77,15 @@ impl Kernel {
     pub fn count_shared(self, a: &[u64], b: &[u64]) -> u64 {
         // SAFETY: the kernel's processor features were detected before it was made.
         unsafe { (self.count_shared)(a, b) }
+    }
+
+    /// What `a` shares with each of the others, which are as long.
+    pub fn count_four(self, a: &[u64], others: [&[u64]; 4]) -> [u64; 4] {
+        match self.count_four {
+            // SAFETY: the kernel's processor features were detected before it was made.
+            Some(count_four) => unsafe { count_four(a, others) },
+            None => others.map(|b| self.count_shared(a, b)),
+        }
     }
 }
 
@@ -128,6 +142,10 @@ mod tests {
             let shared = |(a, b): (&u64, &u64)| (0..64).map(|i| (a & b) >> i & 1).sum::<u64>();
             let expected: u64 = a.iter().zip(b).map(shared).sum();
             assert_eq!(kernel.count_shared(a, b), expected, "{}", kernel.name);
+            let (all, none) = (kernel.count_shared(a, a), vec![0; a.len()]);
+            let opposite = Vec::from_iter(b.iter().map(|word| !word));
+            let counts = kernel.count_four(a, [b, a, &none, &opposite]);
+            assert_eq!(counts, [expected, all, 0, all - expected], "{}", kernel.name);
         });
     }
 

@@ -10,6 +10,7 @@ pub fn detect() -> Option<Kernel> {
         // NEON is in the baseline of this architecture, so the plain loop already uses it.
         combine: portable::combine,
         count_shared,
+        count_four: None,
     })
 }
 

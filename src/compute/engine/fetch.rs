@@ -1,14 +1,14 @@
 //! Cuts the users into tiles, and pulls a few megabytes of them at a time.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::Work;
 use super::tile::Tile;
 use crate::compute::bits::BLOCK_BYTES;
-use crate::compute::plan::Step;
-use crate::compute::source::{Piece, Slice, Source};
+use crate::compute::source::{NEARBY_BYTES, Nearby, Piece, Slice, Source};
 use crate::model::error::Result;
 use crate::model::first_days::BlockId;
 
@@ -16,6 +16,8 @@ const LOAD_BYTES: usize = 8 << 20;
 const DEFAULT_CHUNK_BYTES: usize = 64 << 10;
 /// What a slice costs in memory and on the wire however short it is.
 const SLICE_OVERHEAD: usize = 512;
+/// A nearby slice is in memory only while its tile is counted, so a load takes this many times as much of those.
+const NEARBY_DISCOUNT: usize = 4;
 
 /// Tiles with their bytes.
 #[derive(Default)]
@@ -24,10 +26,17 @@ pub struct Load {
     pub chunks: Vec<Vec<u8>>,
     /// For each tile and input in turn, where its chunks end.
     ends: Vec<u32>,
+    /// For each tile, the slices that its thread is to read, with the places of their inputs.
+    pub nearby: Vec<Vec<(usize, Slice)>>,
     pub first_days: BTreeMap<BlockId, Vec<u8>>,
 }
 
 impl Load {
+    pub fn bytes(&self) -> u64 {
+        let nearby = self.nearby.iter().flatten().map(|(_, slice)| slice.len);
+        self.chunks.iter().map(Vec::len).chain(nearby).sum::<usize>() as u64
+    }
+
     /// The chunks of some of a tile's inputs.
     pub fn chunks_of(&self, tile: usize, inputs: std::ops::Range<usize>) -> &[Vec<u8>] {
         let per_tile = self.ends.len() / self.tiles.len();
@@ -40,6 +49,8 @@ pub struct Fetcher<'a> {
     work: &'a Work<'a>,
     /// Whether the program loads each input.
     used: Vec<bool>,
+    /// For each input.
+    pub nearby: Vec<Option<Arc<dyn Nearby>>>,
     /// Each shard's length in bytes.
     extents: BTreeMap<u64, u64>,
     /// The size of each stored block of first days.
@@ -47,13 +58,10 @@ pub struct Fetcher<'a> {
 }
 
 impl<'a> Fetcher<'a> {
-    pub fn new(work: &'a Work) -> Result<Self> {
+    pub fn new(work: &'a Work, source: &dyn Source) -> Result<Self> {
         let mut used = vec![false; work.plan.inputs.len()];
-        for step in &work.plan.program.steps {
-            if let Step::Input { input, .. } = step {
-                used[*input as usize] = true;
-            }
-        }
+        work.plan.loaded().for_each(|input| used[input] = true);
+        let nearby = work.plan.inputs.iter().map(|input| source.nearby(*input)).collect();
         let stored = if work.plan.reads_first_days() { work.first_days.list()? } else { BTreeMap::new() };
         let listings = work.listings.iter().zip(&used).filter(|(_, used)| **used);
         let live = listings.flat_map(|(listing, _)| &listing.pieces).map(|piece| (piece.shard, piece.len));
@@ -64,7 +72,7 @@ impl<'a> Fetcher<'a> {
             let extent = extents.entry(shard).or_default();
             *extent = len.max(*extent);
         }
-        Ok(Self { work, used, extents: extents.into_iter().collect(), stored })
+        Ok(Self { work, used, nearby, extents: extents.into_iter().collect(), stored })
     }
 
     /// The bytes of one bitmap over all the users to fold.
@@ -77,6 +85,8 @@ impl<'a> Fetcher<'a> {
         // Under a rate limit a load takes about a second, so that stopping stays prompt.
         let load_bytes = self.work.read_rate.map_or(LOAD_BYTES, |rate| LOAD_BYTES.min(rate as usize));
         let chunk_bytes = self.work.tuning.chunk_bytes.unwrap_or_else(|| self.chunk_bytes(load_bytes));
+        let chunk_bytes =
+            if self.nearby.iter().any(Option::is_some) { chunk_bytes.min(NEARBY_BYTES) } else { chunk_bytes };
         let tiles = self.extents.iter().flat_map(|(shard, len)| self.work.share.tiles(*shard, *len, chunk_bytes));
         let mut tiles = tiles.peekable();
         let mut ahead: Vec<_> = self.work.listings.iter().map(|listing| &listing.pieces[..]).collect();
@@ -84,13 +94,15 @@ impl<'a> Fetcher<'a> {
             let (mut load, mut slices, mut blocks, mut cost) = (Load::default(), Vec::new(), Vec::new(), 0);
             for tile in tiles.by_ref() {
                 let known = (slices.len(), blocks.len());
-                self.add_slices(tile, &mut ahead, &mut slices, &mut load.ends);
+                let nearby = self.add_slices(tile, &mut ahead, &mut slices, &mut load.ends);
                 blocks.extend(self.stored_in(tile));
                 load.tiles.push(tile);
                 let tile_cost = SLICE_OVERHEAD
                     + self.used.len() * size_of::<u32>()
                     + slices[known.0..].iter().map(|slice| slice.len + SLICE_OVERHEAD).sum::<usize>()
+                    + nearby.iter().map(|(_, slice)| slice.len / NEARBY_DISCOUNT + SLICE_OVERHEAD).sum::<usize>()
                     + blocks[known.1..].iter().map(|(_, size)| size).sum::<usize>();
+                load.nearby.push(nearby);
                 cost += tile_cost;
                 if cost + tile_cost > load_bytes {
                     break;
@@ -108,23 +120,36 @@ impl<'a> Fetcher<'a> {
     /// The largest chunk with which one tile fits a load, and one read fits what may be in flight.
     fn chunk_bytes(&self, load_bytes: usize) -> usize {
         let most_of_a_shard = |pieces: &[Piece]| pieces.chunk_by(|a, b| a.shard == b.shard).map(<[_]>::len).max();
-        let pieces: usize = self.work.listings.iter().filter_map(|listing| most_of_a_shard(&listing.pieces)).sum();
+        let fetched = self.work.listings.iter().zip(&self.nearby).filter(|(_, nearby)| nearby.is_none());
+        let pieces: usize = fetched.filter_map(|(listing, _)| most_of_a_shard(&listing.pieces)).sum();
         let bytes = (load_bytes / pieces.max(1)).min(self.work.tuning.bytes_in_flight);
         1 << bytes.clamp(BLOCK_BYTES, DEFAULT_CHUNK_BYTES).ilog2()
     }
 
-    /// `ahead` holds each input's pieces from the last tile's shard on, since tiles ascend.
-    fn add_slices(&self, tile: Tile, ahead: &mut [&[Piece]], slices: &mut Vec<Slice>, ends: &mut Vec<u32>) {
-        for ((&input, pieces), used) in self.work.plan.inputs.iter().zip(ahead).zip(&self.used) {
+    /// Returns those that are nearby. `ahead` holds each input's pieces from the last tile's shard on, since tiles
+    /// ascend.
+    fn add_slices(
+        &self,
+        tile: Tile,
+        ahead: &mut [&[Piece]],
+        slices: &mut Vec<Slice>,
+        ends: &mut Vec<u32>,
+    ) -> Vec<(usize, Slice)> {
+        let mut nearby = Vec::new();
+        for (at, (&input, pieces)) in self.work.plan.inputs.iter().zip(ahead).enumerate() {
             *pieces = &pieces[pieces.iter().take_while(|piece| piece.shard < tile.shard).count()..];
             let of_shard = pieces.iter().take_while(|piece| piece.shard == tile.shard);
-            let reaching = of_shard.filter(|piece| *used && piece.len > tile.offset);
-            slices.extend(reaching.map(|&piece| {
+            let own = of_shard.filter(|piece| self.used[at] && piece.len > tile.offset).map(|&piece| {
                 let len = (piece.len - tile.offset).min(tile.len as u64) as usize;
                 Slice { input, piece, offset: tile.offset, len }
-            }));
+            });
+            match self.nearby[at] {
+                Some(_) => nearby.extend(own.map(|slice| (at, slice))),
+                None => slices.extend(own),
+            }
             ends.push(slices.len() as u32);
         }
+        nearby
     }
 
     fn stored_in(&self, tile: Tile) -> impl Iterator<Item = (BlockId, usize)> {

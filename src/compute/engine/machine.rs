@@ -7,6 +7,17 @@ use crate::model::job::IdsBelow;
 
 const BLOCK_BITS: u64 = 8 * bits::BLOCK_BYTES as u64;
 static EVERYONE: [u8; bits::BLOCK_BYTES] = [u8::MAX; bits::BLOCK_BYTES];
+/// The next day is seldom in any cache, and arrives this much a step while this one is counted. More would stall.
+const PREFETCH_BYTES: usize = 512;
+
+/// One block of each of a plan's inputs.
+pub trait Inputs {
+    /// False if the block is empty, and `register` has been left as it was.
+    fn fill(&self, input: usize, register: &mut [u8]) -> bool;
+
+    /// Roughly the memory that `fill` would read. Empty past the last input.
+    fn unread(&self, input: usize) -> &[u8];
+}
 
 /// One thread's registers and counts.
 pub struct Machine<'a> {
@@ -40,50 +51,43 @@ impl<'a> Machine<'a> {
         }
     }
 
-    /// `input` gives the bytes of each piece of an input, none longer than `len`. Returns the plan's
-    /// product, if this block has one.
-    pub fn fold<'b, I>(
-        &mut self,
-        block: BlockId,
-        len: usize,
-        input: impl Fn(usize) -> I,
-        planes: &Planes,
-    ) -> Option<Vec<u8>>
-    where
-        I: Iterator<Item = &'b [u8]>,
-    {
+    /// No input has more than `len` bytes here. Returns the plan's product, if this block has one.
+    pub fn fold(&mut self, block: BlockId, len: usize, inputs: &impl Inputs, planes: &Planes) -> Option<Vec<u8>> {
         let bits_here =
             |ids: IdsBelow| ids.bits_of(block.shard).saturating_sub(8 * block.offset()).min(BLOCK_BITS) as usize;
         // Users who are named by id need not be in any bitmap.
         let len = self.ids.map_or(0, bits_here).div_ceil(8).max(len);
         self.words = len.div_ceil(8);
+        let mut upcoming = [].chunks(PREFETCH_BYTES);
         for step in &self.plan.program.steps {
+            bits::prefetch(upcoming.next().unwrap_or_default());
             match *step {
-                Step::Input { to, input: at } => {
-                    self.load(to, input(at as usize));
-                    // The next day is seldom in any cache, and can arrive while this one is counted.
-                    if at as usize + 1 < self.plan.inputs.len() {
-                        input(at as usize + 1).for_each(bits::prefetch);
-                    }
+                Step::Input { to, input } => {
+                    self.load(to, |bytes| inputs.fill(input as usize, bytes));
+                    upcoming = inputs.unread(input as usize + 1).chunks(PREFETCH_BYTES);
                 }
-                Step::Plane { to, plane } => self.load(to, std::iter::once(planes[usize::from(plane)])),
-                Step::Shard { to, shard } => self
-                    .load(to, shard.is_none_or(|shard| shard == block.shard).then_some(&EVERYONE[..len]).into_iter()),
+                Step::Plane { to, plane } => self.load(to, |bytes| fill(bytes, [planes[usize::from(plane)]])),
+                Step::Shard { to, shard } => {
+                    let everyone = shard.is_none_or(|shard| shard == block.shard).then_some(&EVERYONE[..len]);
+                    self.load(to, |bytes| fill(bytes, everyone))
+                }
                 Step::Ids { to, ids } => {
                     let (mut bytes, bits) = (EVERYONE, bits_here(ids));
                     if bits % 8 > 0 {
                         bytes[bits / 8] <<= 8 - bits % 8;
                     }
-                    self.load(to, std::iter::once(&bytes[..bits.div_ceil(8)]))
+                    self.load(to, |register| fill(register, [&bytes[..bits.div_ceil(8)]]))
                 }
                 Step::Combine { operation, to, a, b } => self.combine(operation, to as usize, a as usize, b as usize),
-                Step::Count { slot, a, b } => {
-                    let (a, b) = (a as usize, b as usize);
-                    if self.occupied[a] && self.occupied[b] {
-                        let (a, b) = (&self.registers[a].0[..self.words], &self.registers[b].0[..self.words]);
-                        self.counts[slot as usize] += self.kernel.count_shared(a, b);
-                    }
+                Step::Count { slot, a, b } => self.count(slot, a, b),
+                Step::CountFour { slot, a, b } if a.iter().chain([&b]).all(|it| self.occupied[*it as usize]) => {
+                    let counts = self.kernel.count_four(
+                        self.words(b),
+                        [self.words(a[0]), self.words(a[1]), self.words(a[2]), self.words(a[3])],
+                    );
+                    self.counts[slot as usize..].iter_mut().zip(counts).for_each(|(total, count)| *total += count);
                 }
+                Step::CountFour { slot, a, b } => (slot..).zip(a).for_each(|(slot, a)| self.count(slot, a, b)),
             }
         }
         match self.plan.product {
@@ -95,21 +99,23 @@ impl<'a> Machine<'a> {
         }
     }
 
-    fn bytes(&self, register: Register) -> &[u8] {
-        let words = if self.occupied[register as usize] { self.words } else { 0 };
-        bytemuck::cast_slice(&self.registers[register as usize].0[..words])
+    fn words(&self, register: Register) -> &[u64] {
+        &self.registers[register as usize].0[..self.words]
     }
 
-    fn load<'b>(&mut self, to: Register, pieces: impl Iterator<Item = &'b [u8]>) {
-        let mut pieces = pieces.filter(|piece| !piece.is_empty());
+    fn bytes(&self, register: Register) -> &[u8] {
+        if self.occupied[register as usize] { bytemuck::cast_slice(self.words(register)) } else { &[] }
+    }
+
+    fn load(&mut self, to: Register, fill: impl FnOnce(&mut [u8]) -> bool) {
         let words = &mut self.registers[to as usize].0[..self.words];
-        self.occupied[to as usize] = pieces.next().is_some_and(|first| {
-            let bytes: &mut [u8] = bytemuck::cast_slice_mut(words);
-            bytes[..first.len()].copy_from_slice(first);
-            bytes[first.len()..].fill(0);
-            pieces.for_each(|piece| bits::or_into(bytes, piece));
-            words.iter().any(|word| *word != 0)
-        });
+        self.occupied[to as usize] = fill(bytemuck::cast_slice_mut(words)) && words.iter().any(|word| *word != 0);
+    }
+
+    fn count(&mut self, slot: u32, a: Register, b: Register) {
+        if self.occupied[a as usize] && self.occupied[b as usize] {
+            self.counts[slot as usize] += self.kernel.count_shared(self.words(a), self.words(b));
+        }
     }
 
     fn combine(&mut self, operation: Operation, to: usize, a: usize, b: usize) {
@@ -125,4 +131,15 @@ impl<'a> Machine<'a> {
             self.kernel.combine(operation, &mut to.0[..self.words], &a.0[..self.words], &b.0[..self.words])
         };
     }
+}
+
+/// Makes `register` the union of `pieces`. False if they are empty, and it has been left as it was.
+pub fn fill<'a>(register: &mut [u8], pieces: impl IntoIterator<Item = &'a [u8]>) -> bool {
+    let mut pieces = pieces.into_iter().filter(|piece| !piece.is_empty());
+    pieces.next().is_some_and(|first| {
+        register[..first.len()].copy_from_slice(first);
+        register[first.len()..].fill(0);
+        pieces.for_each(|piece| bits::or_into(register, piece));
+        true
+    })
 }

@@ -4,8 +4,10 @@ use super::circuit::{EMPTY, Gate, Node};
 use crate::compute::bits::Operation;
 use crate::model::job::IdsBelow;
 
-/// About four days of retention, whose newer operands fit the nearest cache together.
-const COUNTS_TOGETHER: usize = 128;
+/// Counts wait until they have this many newer operands, which fit the nearest cache together.
+const NEWER_OPERANDS: usize = 4;
+/// Fewer counts than this seldom share an older operand.
+const COUNTS_TOGETHER: usize = 96;
 
 /// A set built this few gates ago is still in that cache, so its counts run at once.
 const FRESH_GATES: usize = 64;
@@ -15,12 +17,39 @@ pub type Register = u32;
 
 #[derive(Debug, Clone, Copy, Hash)]
 pub enum Step {
-    Input { to: Register, input: u32 },
-    Plane { to: Register, plane: u8 },
-    Shard { to: Register, shard: Option<u64> },
-    Ids { to: Register, ids: IdsBelow },
-    Combine { operation: Operation, to: Register, a: Register, b: Register },
-    Count { slot: u32, a: Register, b: Register },
+    Input {
+        to: Register,
+        input: u32,
+    },
+    Plane {
+        to: Register,
+        plane: u8,
+    },
+    Shard {
+        to: Register,
+        shard: Option<u64>,
+    },
+    Ids {
+        to: Register,
+        ids: IdsBelow,
+    },
+    Combine {
+        operation: Operation,
+        to: Register,
+        a: Register,
+        b: Register,
+    },
+    Count {
+        slot: u32,
+        a: Register,
+        b: Register,
+    },
+    /// Four counts that have `b` in common, into four slots from `slot` on.
+    CountFour {
+        slot: u32,
+        a: [Register; 4],
+        b: Register,
+    },
 }
 
 #[derive(Debug, Hash)]
@@ -70,9 +99,25 @@ impl Program {
                 }
                 Gate::Count(a, b) => Some(Step::Count { slot: to, a: program.place(a), b: program.place(b) }),
             });
+            program.join_counts();
             free.extend(operands(*gate).filter(|operand| last_use[*operand] == time).map(|done| program.places[done]));
         }
         program
+    }
+
+    fn join_counts(&mut self) {
+        let count = |step: Step| if let Step::Count { slot, a, b } = step { Some((slot, a, b)) } else { None };
+        if let Some([Some(first), Some(second), Some(third), Some(fourth)]) =
+            self.steps.last_chunk().map(|last| last.map(count))
+            && [second, third, fourth].iter().all(|(.., b)| *b == first.2)
+        {
+            self.steps.truncate(self.steps.len() - 4);
+            self.steps.push(Step::CountFour {
+                slot: first.0,
+                a: [first, second, third, fourth].map(|it| it.1),
+                b: first.2,
+            });
+        }
     }
 
     pub(super) fn place(&self, node: Node) -> u32 {
@@ -82,17 +127,27 @@ impl Program {
 
 /// Counts wait for others and then go by their older operand, so that it is fetched once for several.
 fn running_order(gates: &[Gate]) -> Vec<usize> {
-    let (mut order, mut waiting) = (Vec::with_capacity(gates.len()), Vec::new());
+    let (mut order, mut waiting, mut newer_operands) = (Vec::with_capacity(gates.len()), Vec::new(), Vec::new());
+    let release = |waiting: &mut Vec<(Node, usize)>, order: &mut Vec<usize>| {
+        waiting.sort_unstable();
+        order.extend(waiting.drain(..).map(|(_, at)| at));
+    };
     for (at, gate) in gates.iter().enumerate() {
-        match gate {
-            Gate::Count(_, older) if at - older.0 as usize > FRESH_GATES => waiting.push((*older, at)),
+        match *gate {
+            Gate::Count(newer, older) if at - older.0 as usize > FRESH_GATES => {
+                if !newer_operands.contains(&newer) {
+                    if newer_operands.len() >= NEWER_OPERANDS && waiting.len() >= COUNTS_TOGETHER {
+                        release(&mut waiting, &mut order);
+                        newer_operands.clear();
+                    }
+                    newer_operands.push(newer);
+                }
+                waiting.push((older, at));
+            }
             _ => order.push(at),
         }
-        if waiting.len() == COUNTS_TOGETHER || at + 1 == gates.len() {
-            waiting.sort_unstable();
-            order.extend(waiting.drain(..).map(|(_, at)| at));
-        }
     }
+    release(&mut waiting, &mut order);
     order
 }
 

@@ -21,7 +21,8 @@ fn cost(sets: &[Set]) -> [usize; 3] {
     [
         how_many(|step| matches!(step, Step::Input { .. })),
         how_many(|step| matches!(step, Step::Combine { .. })),
-        how_many(|step| matches!(step, Step::Count { .. })),
+        how_many(|step| matches!(step, Step::Count { .. }))
+            + 4 * how_many(|step| matches!(step, Step::CountFour { .. })),
     ]
 }
 

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::ops::DerefMut;
+use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 
-use crate::compute::source::{Listing, Piece, Places, Slice, Source};
+use crate::compute::source::{Listing, Nearby, Piece, Places, Slice, Source};
 use crate::model::calendar::{Day, list_days};
 use crate::model::error::Result;
 use crate::model::job::{Input, Job};
@@ -117,6 +118,10 @@ impl<'a, L: DerefMut<Target = dyn Source + 'a> + Send> Source for Sources<L> {
 
     fn read(&mut self, slices: &[Slice]) -> Result<Vec<Vec<u8>>> {
         self.ask_each(slices, |slice| slice.input, |source, slices| source.read(slices))
+    }
+
+    fn nearby(&self, input: Input) -> Option<Arc<dyn Nearby>> {
+        if self.is_live(input) { None } else { self.copies.nearby(input) }
     }
 
     fn time_to_live(&mut self, input: Input, piece: Piece) -> Result<Option<Duration>> {

@@ -46,34 +46,68 @@ pub fn encode(index: u32, plain: &[u8], kernel: Kernel) -> (Vec<u8>, u64) {
     (bytes, containers.iter().map(|(_, users, _)| *users as u64).sum())
 }
 
+/// The users of `CONTAINER_BYTES` of a shard, from its byte `start`.
+struct Container<'a> {
+    start: u64,
+    is_bitmap: bool,
+    bytes: &'a [u8],
+}
+
+/// `None` when the bytes are not a block.
+fn containers(block: &[u8]) -> Option<impl Iterator<Item = Container<'_>>> {
+    let ([cookie, count], rest) = block.split_first_chunk::<8>().map(|(head, rest)| (two_numbers(head), rest))?;
+    let (descriptions, _) = rest.get(..4 * count as usize).filter(|_| cookie == COOKIE)?.as_chunks::<4>();
+    let users = |[.., c, d]: &[u8; 4]| usize::from(u16::from_le_bytes([*c, *d])) + 1;
+    let size = move |description| CONTAINER_BYTES.min(2 * users(description));
+    let mut body =
+        rest.get(8 * count as usize..).filter(|body| body.len() == descriptions.iter().map(size).sum::<usize>())?;
+    Some(descriptions.iter().map(move |description @ [a, b, ..]| {
+        let bytes;
+        (bytes, body) = body.split_at(size(description));
+        let start = u64::from(u16::from_le_bytes([*a, *b])) * CONTAINER_BYTES as u64;
+        Container { start, is_bitmap: users(description) > ARRAY_USERS, bytes }
+    }))
+}
+
+impl Container<'_> {
+    /// Fills `plain` with the container's bytes after the first `skipped`.
+    fn write(&self, skipped: usize, plain: &mut [u8]) {
+        if self.is_bitmap {
+            return mirror(plain, &self.bytes[skipped..][..plain.len()]);
+        }
+        plain.fill(0);
+        let (users, _) = self.bytes.as_chunks::<2>();
+        let before = users.partition_point(|user| usize::from(u16::from_le_bytes(*user) / 8) < skipped);
+        for user in users[before..].iter().map(|user| u16::from_le_bytes(*user)) {
+            let Some(byte) = plain.get_mut(usize::from(user / 8).wrapping_sub(skipped)) else { break };
+            *byte |= 0x80 >> (user % 8);
+        }
+    }
+}
+
+pub fn is_block(bytes: &[u8]) -> bool {
+    containers(bytes).is_some()
+}
+
 /// Extends `plain`, which holds a shard's bytes from `start`, with what a block has of the first `len` of them.
 /// Blocks come in ascending order. `None` when the bytes are not a block.
 pub fn decode(block: &[u8], start: u64, len: usize, plain: &mut Vec<u8>) -> Option<()> {
-    let ([cookie, count], rest) = block.split_first_chunk::<8>().map(|(head, rest)| (two_numbers(head), rest))?;
-    let (descriptions, _) = rest.get(..4 * count as usize).filter(|_| cookie == COOKIE)?.as_chunks::<4>();
-    let mut body = rest.get(8 * count as usize..)?;
-    for [a, b, c, d] in descriptions {
-        let (key, users) = (u16::from_le_bytes([*a, *b]), usize::from(u16::from_le_bytes([*c, *d])) + 1);
-        let container;
-        (container, body) = body.split_at_checked(if users > ARRAY_USERS { CONTAINER_BYTES } else { 2 * users })?;
-        let own_start = u64::from(key) * CONTAINER_BYTES as u64;
-        let (from, to) = (own_start.max(start), (own_start + CONTAINER_BYTES as u64).min(start + len as u64));
-        if from >= to {
-            continue;
-        }
-        plain.resize((to - start) as usize, 0);
-        let (out, skipped) = (&mut plain[(from - start) as usize..], (from - own_start) as usize);
-        if users > ARRAY_USERS {
-            mirror(out, &container[skipped..][..out.len()]);
-            continue;
-        }
-        for user in container.as_chunks::<2>().0.iter().map(|user| u16::from_le_bytes(*user)) {
-            if let Some(byte) = out.get_mut(usize::from(user / 8).wrapping_sub(skipped)) {
-                *byte |= 0x80 >> (user % 8);
-            }
+    for container in containers(block)? {
+        let (from, to) =
+            (container.start.max(start), (container.start + CONTAINER_BYTES as u64).min(start + len as u64));
+        if from < to {
+            plain.resize((to - start) as usize, 0);
+            container.write((from - container.start) as usize, &mut plain[(from - start) as usize..]);
         }
     }
     Some(())
+}
+
+/// Fills `plain` with a shard's bytes from `start`, which lie within one container. False if the block lacks it.
+pub fn decode_part(block: &[u8], start: u64, plain: &mut [u8]) -> bool {
+    let skipped = start % CONTAINER_BYTES as u64;
+    let container = containers(block).and_then(|mut containers| containers.find(|it| it.start == start - skipped));
+    container.map(|container| container.write(skipped as usize, plain)).is_some()
 }
 
 fn two_numbers([a, b, c, d, e, f, g, h]: &[u8; 8]) -> [u32; 2] {
@@ -121,6 +155,18 @@ mod tests {
             assert!(decoded.len() <= len);
             decoded.resize(len, 0);
             assert!(decoded == plain[start..][..len], "{len} bytes from {start}");
+        }
+    }
+
+    #[test]
+    fn so_does_each_half_of_a_container() {
+        let (plain, half) = (plain(), CONTAINER_BYTES / 2);
+        let (bytes, _) = encode(2, &plain, Kernel::fastest());
+        for (at, expected) in plain.chunks(half).enumerate() {
+            let mut decoded = vec![7; expected.len()];
+            let is_stored = decode_part(&bytes, (2 * PLAIN_BYTES + at * half) as u64, &mut decoded);
+            assert_eq!(is_stored, at / 2 != 1);
+            assert!(!is_stored || decoded == expected, "half {at}");
         }
     }
 

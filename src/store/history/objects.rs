@@ -1,8 +1,8 @@
 //! A folder or a bucket, behind blocking calls.
 
 use std::fs::File;
-use std::io::{ErrorKind, Read, Seek, SeekFrom};
-use std::ops::Range;
+use std::io::{ErrorKind, Read};
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -122,35 +122,30 @@ impl Objects {
         }
     }
 
-    /// Appends as much of a range as exists.
-    pub fn read(&self, name: &str, range: Range<u64>, into: &mut Vec<u8>) -> Result<()> {
+    /// Fills `into` with an object's bytes from `offset`, and says how many of them exist.
+    pub fn read(&self, name: &str, offset: u64, into: &mut [u8]) -> Result<usize> {
         if let Some(folder) = self.folder() {
             // Straight into the caller's buffer, on the thread whose cache is to decode it.
-            let read = File::open(folder.join(Path::from(name).as_ref())).and_then(|mut file| {
-                file.seek(SeekFrom::Start(range.start))?;
-                let (start, mut filled) = (into.len(), 0);
-                into.resize(start + (range.end - range.start) as usize, 0);
-                while let count @ 1.. = file.read(&mut into[start + filled..])? {
+            let read = File::open(folder.join(Path::from(name).as_ref())).and_then(|file| {
+                let mut filled = 0;
+                while filled < into.len()
+                    && let count @ 1.. = file.read_at(&mut into[filled..], offset + filled as u64)?
+                {
                     filled += count;
-                    if start + filled == into.len() {
-                        break;
-                    }
                 }
-                into.truncate(start + filled);
-                Ok(())
+                Ok(filled)
             });
             return read
-                .or_else(|it| if it.kind() == ErrorKind::NotFound { Ok(()) } else { Err(self.failure("read", it)) });
+                .or_else(|it| if it.kind() == ErrorKind::NotFound { Ok(0) } else { Err(self.failure("read", it)) });
         }
         let path = self.path(name);
-        match self.wait(self.store.get_range(&path, range.clone()))? {
-            Ok(bytes) => into.extend_from_slice(&bytes),
-            Err(object_store::Error::NotFound { .. }) => {}
+        match self.wait(self.store.get_range(&path, offset..offset + into.len() as u64))? {
+            Ok(bytes) => (&bytes[..]).read(into).map_err(|error| self.failure("read", error)),
+            Err(object_store::Error::NotFound { .. }) => Ok(0),
             // A range that starts past the end fails like any other request.
-            Err(_) if self.wait(self.store.head(&path))?.is_ok_and(|object| object.size <= range.start) => {}
-            Err(error) => return Err(self.failure("read", error)),
+            Err(_) if self.wait(self.store.head(&path))?.is_ok_and(|object| object.size <= offset) => Ok(0),
+            Err(error) => Err(self.failure("read", error)),
         }
-        Ok(())
     }
 
     pub fn start_put(&self, name: &str, bytes: Vec<u8>) -> Upload {

@@ -33,14 +33,20 @@ pub fn object_name(pack: &str, index: u64) -> String {
 impl Objects {
     /// As much of a range of a pack as exists, from its start.
     pub fn read_pack(&self, pack: &str, range: Range<u64>, into: &mut Vec<u8>) -> Result<()> {
-        into.clear();
+        // Bytes that are about to be overwritten are not zeroed first.
+        into.resize((range.end - range.start) as usize, 0);
         let mut at = range.start;
-        while at < range.end && into.len() as u64 == at - range.start {
+        while at < range.end {
             let (index, offset) = (at / OBJECT_BYTES, at % OBJECT_BYTES);
             let len = (range.end - at).min(OBJECT_BYTES - offset);
-            self.read(&object_name(pack, index), offset..offset + len, into)?;
-            at += len;
+            let room = &mut into[(at - range.start) as usize..][..len as usize];
+            let found = self.read(&object_name(pack, index), offset, room)? as u64;
+            at += found;
+            if found < len {
+                break;
+            }
         }
+        into.truncate((at - range.start) as usize);
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! Reads one bitmap's blocks, and checks each before it is used.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::bitmap::{Blocks, Index};
@@ -7,13 +8,16 @@ use super::block::{self, PLAIN_BYTES};
 use super::objects::Objects;
 use super::pack::Extent;
 use crate::compute::bits::has_bit;
-use crate::compute::source::{Listing, Piece, Slice, Source};
+use crate::compute::source::{Listing, NEARBY_BYTES, Nearby, Piece, Slice, Source};
 use crate::model::error::{Error, Result};
 use crate::model::job::Input;
 
 /// One read takes in at most this much, unless it reads ahead, so that it is decoded from the cache.
 const READ_BYTES: u64 = 256 << 10;
 const CHECK_BYTES: u64 = 2 << 20;
+/// Shards that are shorter than this on average are better read many at a time.
+const LONG_SHARD_BYTES: u64 = 16 << 10;
+const _: () = assert!(NEARBY_BYTES == PLAIN_BYTES);
 
 struct Block {
     shard: u64,
@@ -28,7 +32,7 @@ pub struct Reader {
     objects: Objects,
     pub(super) index: Extent,
     pub pieces: Vec<Piece>,
-    blocks: Vec<Block>,
+    blocks: Arc<[Block]>,
     window: Window,
 }
 
@@ -39,6 +43,21 @@ struct Window {
     bytes: Vec<u8>,
     /// The block among them that was checked last.
     checked: Option<usize>,
+}
+
+/// The first block that ends after a shard's first `bytes`.
+fn block_at(blocks: &[Block], shard: u64, bytes: u64) -> usize {
+    blocks.partition_point(|block| block.is_before(shard, bytes))
+}
+
+impl Block {
+    fn is_before(&self, shard: u64, bytes: u64) -> bool {
+        (self.shard, self.number) < (shard, bytes / PLAIN_BYTES as u64)
+    }
+
+    fn starts_before_end_of(&self, slice: &Slice) -> bool {
+        (self.shard, self.number * PLAIN_BYTES as u64) < (slice.piece.shard, slice.offset + slice.len as u64)
+    }
 }
 
 impl Reader {
@@ -59,13 +78,12 @@ impl Reader {
         }))
     }
 
-    /// The first block that ends after a shard's first `bytes`.
-    fn block_at(&self, shard: u64, bytes: u64) -> usize {
-        self.blocks.partition_point(|block| (block.shard, block.number) < (shard, bytes / PLAIN_BYTES as u64))
-    }
-
-    fn block_after(&self, slice: &Slice) -> usize {
-        self.block_at(slice.piece.shard, slice.offset + (slice.len + PLAIN_BYTES - 1) as u64)
+    pub(super) fn nearby(&self) -> Option<Arc<dyn Nearby>> {
+        let has_long_shards =
+            self.pieces.iter().map(|piece| piece.len).sum::<u64>() > LONG_SHARD_BYTES * self.pieces.len() as u64;
+        let in_folder =
+            || InFolder { objects: self.objects.clone(), pack: self.index.pack.clone(), blocks: self.blocks.clone() };
+        (has_long_shards && !self.objects.is_remote()).then(|| Arc::new(in_folder()) as _)
     }
 
     /// The bytes of each slice, or `None` if any is damaged. `ahead` is how much to ask for at once, whether or
@@ -77,14 +95,22 @@ impl Reader {
         spare: &mut Vec<u8>,
     ) -> Result<Option<Vec<Vec<u8>>>> {
         let Some(last) = slices.last() else { return Ok(Some(Vec::new())) };
-        let needed_end = self.block_after(last).checked_sub(1).map_or(0, |at| self.blocks[at].end);
+        let needed = self.blocks.partition_point(|block| block.starts_before_end_of(last));
+        let needed_end = self.blocks[..needed].last().map_or(0, |block| block.end);
         let borrows = ahead == 0 && self.window.bytes.is_empty();
         if borrows {
             self.window = Window { start: u64::MAX, bytes: std::mem::take(spare), checked: None };
         }
         let mut chunks = Vec::with_capacity(slices.len());
+        let mut next = 0;
         for slice in slices {
-            let blocks = self.block_at(slice.piece.shard, slice.offset)..self.block_after(slice);
+            // Slices mostly follow one another, and then need no search.
+            let is_before = |block: &Block| block.is_before(slice.piece.shard, slice.offset);
+            let follows =
+                self.blocks[..next].last().is_none_or(is_before) && !self.blocks.get(next).is_some_and(is_before);
+            let first = if follows { next } else { block_at(&self.blocks, slice.piece.shard, slice.offset) };
+            next = first + self.blocks[first..].iter().take_while(|block| block.starts_before_end_of(slice)).count();
+            let blocks = first..next;
             let mut chunk = Vec::with_capacity(if blocks.is_empty() { 0 } else { slice.len });
             for at in blocks {
                 let start = self.blocks[at].start;
@@ -132,7 +158,7 @@ impl Reader {
         let mut members = Vec::new();
         for &(shard, bit) in places {
             let (offset, mut byte) = (u64::from(bit / 8), Vec::new());
-            let at = self.block_at(shard, offset);
+            let at = block_at(&self.blocks, shard, offset);
             if self.blocks.get(at).is_some_and(|block| block.shard == shard) {
                 if self.block(at, 0)?.and_then(|block| block::decode(block, offset, 1, &mut byte)).is_none() {
                     return Ok(None);
@@ -141,6 +167,28 @@ impl Reader {
             }
         }
         Ok(Some(members))
+    }
+}
+
+struct InFolder {
+    objects: Objects,
+    pack: String,
+    blocks: Arc<[Block]>,
+}
+
+impl Nearby for InFolder {
+    fn fetch(&self, slice: &Slice, stored: &mut Vec<u8>) -> Option<()> {
+        let block = self.blocks.get(block_at(&self.blocks, slice.piece.shard, slice.offset));
+        let Some(block) = block.filter(|block| block.starts_before_end_of(slice)) else {
+            stored.clear();
+            return Some(());
+        };
+        self.objects.read_pack(&self.pack, block.start..block.end, stored).ok()?;
+        (crc32fast::hash(stored) == block.crc32 && block::is_block(stored)).then_some(())
+    }
+
+    fn decode(&self, stored: &[u8], offset: u64, block: &mut [u8]) -> bool {
+        block::decode_part(stored, offset, block)
     }
 }
 

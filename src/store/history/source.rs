@@ -1,6 +1,7 @@
 //! History as a source: it serves the same slices as the keys that it was copied from.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use rayon::prelude::*;
@@ -10,7 +11,7 @@ use super::bitmap::{Bitmap, Bitmaps};
 use super::pack::Extent;
 use super::reader::Reader;
 use super::{History, dimension_of, name_of};
-use crate::compute::source::{Knowledge, Listing, Piece, Slice, Source};
+use crate::compute::source::{Knowledge, Listing, Nearby, Piece, Slice, Source};
 use crate::model::calendar::{Day, list_days};
 use crate::model::error::{Error, Result};
 use crate::model::job::{Input, Job};
@@ -170,6 +171,10 @@ impl Source for HistorySource {
             places.iter().zip(read).for_each(|(at, chunk)| chunks[*at] = chunk);
         }
         Ok(chunks)
+    }
+
+    fn nearby(&self, input: Input) -> Option<Arc<dyn Nearby>> {
+        self.readers.get(&input)?.nearby()
     }
 
     fn time_to_live(&mut self, _input: Input, _piece: Piece) -> Result<Option<Duration>> {

@@ -21,9 +21,14 @@ fn flip(path: &Path, at: fn(usize) -> usize) {
     fs::write(path, bytes).unwrap();
 }
 
+/// Each harm to a short bitmap and to a long one, which is read another way: with the id of its last user.
+fn cases() -> impl Iterator<Item = (fn(&Path), u64)> {
+    HARMS.into_iter().flat_map(|harm| [(harm, 2), (harm, 700_000)])
+}
+
 /// Has run through the 6th, so the 4th is sealed and the next night reads it.
-fn scene() -> (Server, Job) {
-    let (server, job) = over(&[&[1], &[1], &[1], &[1, 2], &[1], &[1], &[1]]);
+fn scene(last_user: u64) -> (Server, Job) {
+    let (server, job) = over(&[&[1], &[1], &[1], &[1, last_user], &[1], &[1], &[1]]);
     job.edit("rolling = [3]", "rolling = [4]");
     job.run_through("2025-01-06").success();
     (server, job)
@@ -31,8 +36,8 @@ fn scene() -> (Server, Job) {
 
 #[test]
 fn a_damaged_day_is_copied_again_while_its_keys_live() {
-    for harm in HARMS {
-        let (_server, job) = scene();
+    for (harm, last_user) in cases() {
+        let (_server, job) = scene(last_user);
         harm(&object(&job, "2025-01-04"));
         history(&job, "verify", &[]).run().exits(3).says("2025-01-04");
         job.run_through("2025-01-07").success().says("damaged or missing");
@@ -43,8 +48,8 @@ fn a_damaged_day_is_copied_again_while_its_keys_live() {
 
 #[test]
 fn without_its_keys_it_is_unknown_until_the_object_is_put_back() {
-    for harm in HARMS {
-        let (server, job) = scene();
+    for (harm, last_user) in cases() {
+        let (server, job) = scene(last_user);
         let path = object(&job, "2025-01-04");
         let backup = fs::read(&path).unwrap();
         harm(&path);
@@ -63,7 +68,7 @@ fn without_its_keys_it_is_unknown_until_the_object_is_put_back() {
 
 #[test]
 fn verify_notices_harm_to_any_object_and_a_backfill_mends_it() {
-    let (_server, job) = scene();
+    let (_server, job) = scene(2);
     let (folder, before) = (job.folder().join("history"), job.figures());
     for (at, harm) in (0..files(&folder).len()).zip(HARMS.iter().cycle()) {
         let path = &files(&folder)[at];
@@ -77,7 +82,7 @@ fn verify_notices_harm_to_any_object_and_a_backfill_mends_it() {
 
 #[test]
 fn packs_without_a_catalog_are_left_alone() {
-    let (_server, job) = scene();
+    let (_server, job) = scene(2);
     fs::remove_dir_all(job.folder().join("history/catalog")).unwrap();
     let before = files(&job.folder().join("history"));
     job.run_through("2025-01-07").exits(2).says("Restore its catalog/ folder");

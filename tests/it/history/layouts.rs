@@ -33,6 +33,35 @@ fn shards_and_parts_give_the_oracles_figures() {
 }
 
 #[test]
+fn long_bitmaps_of_every_density_count_as_their_keys_do() {
+    let (server, mut random) = (Server::start(), fastrand::Rng::with_seed(5));
+    for day in 1..=14 {
+        // Stretches of nobody, of a few and of many, which end inside blocks and containers.
+        let mut bytes = Vec::new();
+        while bytes.len() < 150_000 {
+            let one_in = random.choice([u32::MAX, 40, 1]).unwrap();
+            bytes
+                .extend((0..random.usize(..70_000)).map(|_| if random.u32(..one_in) == 0 { random.u8(..) } else { 0 }));
+        }
+        redis::cmd("SET").arg(format!("on:2025-01-{day:02}")).arg(bytes).exec(&mut server.connection()).unwrap();
+    }
+    let job = |name, more| Job::on(&server, &format!("{}key = 'on:{{date}}'\n{more}", SINCE.replace("app", name)));
+    let (plain, kept) = (job("plain", ""), job("kept", HISTORY));
+    for job in [&plain, &kept] {
+        job.run_through("2025-01-14").success();
+    }
+    kept.figures().assert_same(&plain.figures());
+    let ids = |job: &Job| {
+        let set = "active[-3..0] >= 2 and not new[-3..0]";
+        job.command("query", &[set, "--date", "2025-01-14", "--ids"]).run().success().stdout
+    };
+    let expected = ids(&plain);
+    server.delete("on:*");
+    assert!(expected.lines().count() > 100, "{expected}");
+    assert!(ids(&kept) == expected);
+}
+
+#[test]
 fn hourly_keys_on_a_cluster_become_one_bitmap() {
     let cluster = Cluster::start();
     let source = format!("url = '{}'\ncluster = true\nkey = 'on:{{date:%Y%m%d%H}}'\n", cluster.seed().url());

@@ -1,8 +1,9 @@
 //! The AVX-512 kernels, with and without an instruction that counts bits.
 
 use std::arch::x86_64::{
-    __m512i, _mm512_add_epi8, _mm512_add_epi64, _mm512_and_si512, _mm512_reduce_add_epi64, _mm512_sad_epu8,
-    _mm512_set1_epi8, _mm512_setzero_si512, _mm512_shuffle_epi8, _mm512_srli_epi16, _mm512_ternarylogic_epi64,
+    __m512i, _mm512_add_epi8, _mm512_add_epi64, _mm512_and_si512, _mm512_popcnt_epi64, _mm512_reduce_add_epi64,
+    _mm512_sad_epu8, _mm512_set1_epi8, _mm512_setzero_si512, _mm512_shuffle_epi8, _mm512_srli_epi16,
+    _mm512_ternarylogic_epi64,
 };
 
 use super::{BITS_IN_NIBBLE, avx2};
@@ -21,6 +22,25 @@ pub fn combine(operation: Operation, out: &mut [u64], a: &[u64], b: &[u64]) -> b
 #[target_feature(enable = "avx512f,avx512vpopcntdq,popcnt")]
 pub fn count_shared(a: &[u64], b: &[u64]) -> u64 {
     portable::count_shared(a, b)
+}
+
+#[target_feature(enable = "avx512f,avx512vpopcntdq,popcnt")]
+pub fn count_four(a: &[u64], others: [&[u64]; 4]) -> [u64; 4] {
+    let (vectors, tail) = a.as_chunks::<8>();
+    let [b, c, d, e] = others.map(|other| other.as_chunks::<8>().0);
+    let mut sums = [_mm512_setzero_si512(); 4];
+    for ((((a, b), c), d), e) in vectors.iter().zip(b).zip(c).zip(d).zip(e) {
+        for (sum, other) in sums.iter_mut().zip([b, c, d, e]) {
+            let shared = _mm512_and_si512(bytemuck::cast(*a), bytemuck::cast(*other));
+            *sum = _mm512_add_epi64(*sum, _mm512_popcnt_epi64(shared));
+        }
+    }
+    let mut counts = [0; 4];
+    for ((count, sum), other) in counts.iter_mut().zip(sums).zip(others) {
+        let in_tail = if tail.is_empty() { 0 } else { count_shared(tail, &other[8 * vectors.len()..]) };
+        *count = _mm512_reduce_add_epi64(sum).cast_unsigned() + in_tail;
+    }
+    counts
 }
 
 /// The Harley-Seal method, for Skylake and Cascade Lake, which cannot count the bits of a vector.

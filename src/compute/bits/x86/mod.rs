@@ -15,13 +15,24 @@ pub fn detect() -> impl Iterator<Item = Kernel> {
     let counts_bits = has_avx512 && is_x86_feature_detected!("avx512vpopcntdq");
     let shuffles_bytes = has_avx512 && is_x86_feature_detected!("avx512bw");
     [
-        counts_bits.then_some(Kernel { name: "avx512", combine: avx512::combine, count_shared: avx512::count_shared }),
+        counts_bits.then_some(Kernel {
+            name: "avx512",
+            combine: avx512::combine,
+            count_shared: avx512::count_shared,
+            count_four: Some(avx512::count_four),
+        }),
         shuffles_bytes.then_some(Kernel {
             name: "avx512bw",
             combine: avx512::combine,
             count_shared: avx512::count_shared_by_adders,
+            count_four: None,
         }),
-        has_avx2.then_some(Kernel { name: "avx2", combine: avx2::combine, count_shared: avx2::count_shared }),
+        has_avx2.then_some(Kernel {
+            name: "avx2",
+            combine: avx2::combine,
+            count_shared: avx2::count_shared,
+            count_four: None,
+        }),
     ]
     .into_iter()
     .flatten()

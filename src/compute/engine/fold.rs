@@ -1,0 +1,150 @@
+//! Shares a load's tiles, and their blocks, among the threads.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rayon::prelude::*;
+
+use super::fetch::Load;
+use super::machine::{Inputs, Machine, fill};
+use super::{Products, Work, add_counts};
+use crate::compute::bits::BLOCK_BYTES;
+use crate::compute::source::{Nearby, Slice};
+use crate::model::error::{Error, Result};
+use crate::model::first_days::{self, BlockId, PLANES, SEEN};
+
+/// For each input, what is stored of one tile. It is empty unless the input is nearby.
+type Stored = Vec<Vec<u8>>;
+
+pub struct Folder<'a> {
+    work: &'a Work<'a>,
+    nearby: &'a [Option<Arc<dyn Nearby>>],
+    /// One for each thread.
+    machines: Vec<Mutex<Option<Machine<'a>>>>,
+    /// The last one is most likely still in the cache of the thread that takes it.
+    spare: Mutex<Vec<Stored>>,
+    unreadable: Mutex<Option<Slice>>,
+}
+
+impl<'a> Folder<'a> {
+    pub fn new(work: &'a Work, nearby: &'a [Option<Arc<dyn Nearby>>]) -> Self {
+        let machines = (0..rayon::current_num_threads()).map(|_| Mutex::new(None)).collect();
+        Self { work, nearby, machines, spare: Mutex::default(), unreadable: Mutex::default() }
+    }
+
+    pub fn fold(&self, load: &Load) -> Result<Products> {
+        let tiles = (0..load.tiles.len()).into_par_iter().map(|tile| self.fold_tile(load, tile));
+        Ok(tiles.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
+    /// The nearby slice that made `fold` fail, if one did.
+    pub fn unreadable(&self) -> Option<Slice> {
+        *lock(&self.unreadable)
+    }
+
+    pub fn counts(&self) -> Vec<u64> {
+        let mut counts = vec![0; self.work.plan.program.slots];
+        for machine in &self.machines {
+            lock(machine).iter().for_each(|machine| add_counts(&mut counts, &machine.counts));
+        }
+        counts
+    }
+
+    fn fold_tile(&self, load: &Load, tile: usize) -> Result<Products> {
+        let slices = &load.nearby[tile];
+        let stored = if slices.is_empty() { Stored::new() } else { self.read(slices)? };
+        let starts = (0..load.tiles[tile].len).into_par_iter().step_by(BLOCK_BYTES);
+        let products = starts.filter_map(|start| self.fold_block(load, tile, start, &stored).transpose()).collect();
+        if !stored.is_empty() {
+            lock(&self.spare).push(stored);
+        }
+        products
+    }
+
+    fn read(&self, slices: &[(usize, Slice)]) -> Result<Stored> {
+        let mut stored = lock(&self.spare).pop().unwrap_or_else(|| vec![Vec::new(); self.nearby.len()]);
+        let unreadable =
+            stored.par_iter_mut().zip(self.nearby).enumerate().find_map_any(|(input, (stored, nearby))| {
+                let (Ok(at), Some(nearby)) = (slices.binary_search_by_key(&input, |(input, _)| *input), nearby) else {
+                    stored.clear();
+                    return None;
+                };
+                nearby.fetch(&slices[at].1, stored).is_none().then_some(slices[at].1)
+            });
+        match unreadable {
+            None => Ok(stored),
+            Some(_) => {
+                *lock(&self.unreadable) = unreadable;
+                Err(Error::source_changed("a stored bitmap could not be read at the first try"))
+            }
+        }
+    }
+
+    fn fold_block(
+        &self,
+        load: &Load,
+        tile: usize,
+        start: usize,
+        stored: &Stored,
+    ) -> Result<Option<(BlockId, Vec<u8>)>> {
+        let block = Block { load, tile, start, stored, nearby: self.nearby };
+        let id = BlockId { shard: load.tiles[tile].shard, index: (block.offset() / BLOCK_BYTES as u64) as u32 };
+        let planes = match load.first_days.get(&id) {
+            Some(bytes) => first_days::decode(bytes).ok_or_else(|| Error::bug(format!("{id:?} was not checked")))?,
+            None => [&[][..]; PLANES],
+        };
+        let mut machine = lock(&self.machines[rayon::current_thread_index().unwrap_or(0) % self.machines.len()]);
+        let machine = machine.get_or_insert_with(|| Machine::new(self.work.plan, self.work.tuning.kernel));
+        Ok(machine.fold(id, block.len().max(planes[SEEN].len()), &block, &planes).map(|product| (id, product)))
+    }
+}
+
+/// The block that begins `start` bytes into one of a load's tiles.
+struct Block<'a> {
+    load: &'a Load,
+    tile: usize,
+    start: usize,
+    stored: &'a Stored,
+    nearby: &'a [Option<Arc<dyn Nearby>>],
+}
+
+impl Block<'_> {
+    fn offset(&self) -> u64 {
+        self.load.tiles[self.tile].offset + self.start as u64
+    }
+
+    /// Its part of the first `len` bytes of the tile.
+    fn within(&self, len: usize) -> Range<usize> {
+        self.start.min(len)..(self.start + BLOCK_BYTES).min(len)
+    }
+
+    fn pieces(&self, inputs: Range<usize>) -> impl Iterator<Item = &[u8]> {
+        self.load.chunks_of(self.tile, inputs).iter().map(|chunk| &chunk[self.within(chunk.len())])
+    }
+
+    fn len(&self) -> usize {
+        let nearby = self.load.nearby[self.tile].iter().map(|(_, slice)| self.within(slice.len).len());
+        self.pieces(0..self.nearby.len()).map(<[u8]>::len).chain(nearby).max().unwrap_or(0)
+    }
+}
+
+impl Inputs for Block<'_> {
+    fn fill(&self, input: usize, register: &mut [u8]) -> bool {
+        match self.nearby[input].as_ref().zip(self.stored.get(input)) {
+            Some((nearby, stored)) => nearby.decode(stored, self.offset(), register),
+            None => fill(register, self.pieces(input..input + 1)),
+        }
+    }
+
+    fn unread(&self, input: usize) -> &[u8] {
+        match self.stored.get(input).filter(|stored| !stored.is_empty()) {
+            // A dense bitmap is stored much as it is.
+            Some(stored) => &stored[self.within(stored.len())],
+            None => self.pieces(input..self.nearby.len().min(input + 1)).next().unwrap_or_default(),
+        }
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
