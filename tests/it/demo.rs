@@ -67,11 +67,13 @@ fn it_takes_a_question_and_serves_the_same_answer_and_leaves_no_folder() {
 
 #[test]
 fn its_incident_is_found_with_its_cause() {
-    let changes = bitcohort(&["demo", "--users", "100000", "--changes", "--format", "json"]).run().success().json();
+    // With so many users, the newest are in another shard than those of the weeks before.
+    let changes = bitcohort(&["demo", "--users", "320000", "--changes", "--format", "json"]).run().success().json();
     let incident = (today() - TimeDelta::days(5)).to_string();
-    let is_it = |change: &&Value| change["metric"] == "active" && change["date"] == incident;
-    let change = changes.as_array().unwrap().iter().find(is_it).unwrap_or_else(|| panic!("{changes}"));
-    assert_eq!(change["causes"][0]["set"], "country=BR and platform=android", "{change}");
+    let that_day = changes.as_array().unwrap().iter().filter(|change| change["day"] == incident);
+    let causes: Vec<_> = that_day.map(|change| &change["causes"][0]["set"]).collect();
+    // DAU and day-1 retention, and on most weekdays day-7 retention too.
+    assert!(causes.len() >= 2 && causes.iter().all(|set| *set == "country=BR and platform=android"), "{changes}");
 }
 
 #[test]

@@ -54,6 +54,9 @@ pub fn choose(
     let noise = median(restlessness.filter(|it| *it > 0.0).collect()).map_or(1.0, |it| (it / 0.7).max(0.5));
     let mut search = Search { facets, noise, expectation: Expectation { everyone, amount: expected }, all: Vec::new() };
     search.add(slices, tallies);
+    if search.shards_fill_in_turn() {
+        search.all.retain(|candidate| facets[candidate.slice[0]] != Facet::Shard);
+    }
     let pairs = search.pairs();
     if !pairs.is_empty() {
         let tallies = count(&pairs)?;
@@ -82,6 +85,18 @@ impl Search<'_> {
 
     fn share(&self, slice: &Tally) -> f64 {
         self.expectation.moved(slice) / self.expectation.moved(&self.expectation.everyone)
+    }
+
+    /// Ranges of ids do, so new users leave one shard for the next whatever else has happened.
+    fn shards_fill_in_turn(&self) -> bool {
+        let shards = self.all.iter().filter(|candidate| self.facets[candidate.slice[0]] == Facet::Shard);
+        let (mut arrived, mut left) = (0.0, 0.0);
+        for (size, expected) in shards.map(|shard| self.expectation.size(&shard.tally)) {
+            arrived += if size > 2.0 * expected { size - expected } else { 0.0 };
+            left += (expected - size).max(0.0);
+        }
+        let (size, expected) = self.expectation.size(&self.expectation.everyone);
+        arrived > size / 4.0 && left > expected / 10.0
     }
 
     /// What a pair lost, each of its values lost too. So only values that hold much of the change are paired.
@@ -185,6 +200,24 @@ mod tests {
         assert_eq!(after(|country, _| [1000, 400, 1000, 600, 1000][country]), [(vec![1], 60), (vec![3], 40)]);
         let overlapping = after(|country, platform| if country == 0 { 0 } else { [1000, 700][platform - 5] });
         assert_eq!(overlapping, [(vec![0], 63), (vec![6], 38)]);
+    }
+
+    #[test]
+    fn a_shard_is_a_cause_unless_users_have_only_gone_on_to_the_next() {
+        let causes = |today: [u64; 3], usual: [u64; 3]| {
+            let of = |shards: [u64; 3], slice: &Slice| {
+                let users = slice.first().map_or(shards.iter().sum(), |shard| shards[*shard]);
+                Some(Value { users, base: None, partial: false })
+            };
+            let tally = |slice: &Slice| Tally::of([today, usual, usual].map(|shards| of(shards, slice)));
+            let causes = choose(&[Facet::Shard; 3], 3000.0, |slices| Ok(slices.iter().map(tally).collect()));
+            Vec::from_iter(causes.unwrap().into_iter().flat_map(|(slice, _)| slice))
+        };
+        assert_eq!(causes([1000, 0, 1000], [1000; 3]), [1]);
+        assert_eq!(causes([1000, 1000, 5000], [1000; 3]), [2]);
+        for today in [[0, 2000, 0], [1200, 1000, 0], [0, 3000, 3000]] {
+            assert_eq!(causes(today, [3000, 0, 0]), [0; 0], "{today:?}");
+        }
     }
 
     #[test]

@@ -100,15 +100,21 @@ impl Expectation {
         slice.usual().0 / self.everyone.usual().0.max(1.0)
     }
 
+    /// How many users the slice has, and would have been expected to: its base, for a rate.
+    pub fn size(&self, slice: &Tally) -> (f64, f64) {
+        match self.is_rate() {
+            true => (slice.today().1, self.everyone.today().1 * slice.usual().1 / self.everyone.usual().1.max(1.0)),
+            false => (slice.today().0, self.amount * self.weight(slice)),
+        }
+    }
+
     /// The users that the slice adds to the change. Over slices that divide everyone, they add up to it.
     pub fn moved(&self, slice: &Tally) -> f64 {
-        let (users, base) = slice.today();
+        let (size, expected_size) = self.size(slice);
         if !self.is_rate() {
-            return users - self.amount * self.weight(slice);
+            return size - expected_size;
         }
-        let all = self.everyone.today().1;
-        let usual_base = all * slice.usual().1 / self.everyone.usual().1.max(1.0);
-        users - self.amount * (all * self.weight(slice) + base - usual_base)
+        slice.today().0 - self.amount * (self.everyone.today().1 * self.weight(slice) + size - expected_size)
     }
 
     /// The slice's own figures, with the share of `counted`: those of it that no earlier cause holds.
@@ -130,7 +136,7 @@ impl Expectation {
             expected: (size > 0.0).then(|| super::number::rounded((expected / size).min(1.0), 6)),
             share,
             base: Some(base as u64),
-            expected_base: Some((size * self.everyone.today().1).round() as u64),
+            expected_base: Some(self.size(slice).1.round() as u64),
         }
     }
 }

@@ -35,6 +35,7 @@ fn shards_and_parts_give_the_oracles_figures() {
 #[test]
 fn long_bitmaps_of_every_density_count_as_their_keys_do() {
     let (server, mut random) = (Server::start(), fastrand::Rng::with_seed(5));
+    let mut days = Vec::new();
     for day in 1..=14 {
         // Stretches of nobody, of a few and of many, which end inside blocks and containers.
         let mut bytes = Vec::new();
@@ -43,7 +44,8 @@ fn long_bitmaps_of_every_density_count_as_their_keys_do() {
             bytes
                 .extend((0..random.usize(..70_000)).map(|_| if random.u32(..one_in) == 0 { random.u8(..) } else { 0 }));
         }
-        redis::cmd("SET").arg(format!("on:2025-01-{day:02}")).arg(bytes).exec(&mut server.connection()).unwrap();
+        redis::cmd("SET").arg(format!("on:2025-01-{day:02}")).arg(&bytes).exec(&mut server.connection()).unwrap();
+        days.push(bytes);
     }
     let job = |name, more| Job::on(&server, &format!("{}key = 'on:{{date}}'\n{more}", SINCE.replace("app", name)));
     let (plain, kept) = (job("plain", ""), job("kept", HISTORY));
@@ -51,14 +53,16 @@ fn long_bitmaps_of_every_density_count_as_their_keys_do() {
         job.run_through("2025-01-14").success();
     }
     kept.figures().assert_same(&plain.figures());
-    let ids = |job: &Job| {
-        let set = "active[-3..0] >= 2 and not new[-3..0]";
-        job.command("query", &[set, "--date", "2025-01-14", "--ids"]).run().success().stdout
-    };
-    let expected = ids(&plain);
     server.delete("on:*");
-    assert!(expected.lines().count() > 100, "{expected}");
-    assert!(ids(&kept) == expected);
+    let times = |days: &[Vec<u8>], id: usize| {
+        days.iter().filter(|day| day.get(id / 8).is_some_and(|byte| byte << (id % 8) >= 0x80)).count()
+    };
+    for least in [2, 3] {
+        let users = (0..8 * 220_000).filter(|id| times(&days[10..], *id) >= least && times(&days[..4], *id) > 0);
+        let set = format!("active[-3..0] >= {least} and not new[-9..0]");
+        let listed = kept.command("query", &[&set, "--date", "2025-01-14", "--ids"]).run().success().stdout;
+        assert!(!listed.is_empty() && listed.lines().map(|id| id.parse::<usize>().unwrap()).eq(users));
+    }
 }
 
 #[test]
