@@ -41,7 +41,8 @@ impl Session<'_, '_> {
         }
         let warning = lifetime_days.and_then(|days| reach::ttl_warning(job, days));
         if let Some(warning) = warning.filter(|_| notices.short_ttl != before.short_ttl) {
-            tracing::warn!("{warning}. Later runs will not repeat this, but `bitcohort check` does");
+            let cure = if job.history.is_none() { " With a [history] table, a few days would do." } else { "" };
+            tracing::warn!("{warning}.{cure} Later runs will not repeat this, but `bitcohort check` does");
         }
         self.agenda.opening.extend((notices != before).then(|| results.write_notices(&notices)));
         Ok(())

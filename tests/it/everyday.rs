@@ -100,7 +100,7 @@ fn a_backfill_is_suggested_once_for_what_was_added_and_check_remembers_it() {
 fn a_short_ttl_is_warned_of_once_and_again_when_more_figures_outlive_it() {
     let (server, job) = five_days("[metrics]\nrolling = [7]");
     (1..=5).for_each(|day| server.exec(&format!("EXPIRE active:2025-01-0{day} {}", 20 * 86_400)));
-    job.run_through("2025-01-02").success().says("needs a TTL");
+    job.run_through("2025-01-02").success().says("needs a TTL").says("[history]");
     job.run_through("2025-01-03").success().never_shows("TTL");
     job.command("run", &["--dry-run", "--now", "2025-01-05T02:30:00Z"]).run().success().says("needs a TTL");
     job.edit("[7]", "[7, 45]");

@@ -20,6 +20,18 @@ fn a_bad_row_in_any_file_stops_it_with_its_line_unless_skipped() {
 }
 
 #[test]
+fn a_parquet_file_that_its_library_panics_on_is_only_damaged() {
+    let server = Server::start();
+    let (job, mut bytes) = (Job::simple(&server, "2025-01-01", ""), *include_bytes!("../../logs/events.parquet"));
+    bytes[12] = 102;
+    job.command("import", &[&job.file("events.parquet", bytes)])
+        .run()
+        .exits(2)
+        .says("is damaged")
+        .never_shows("panick");
+}
+
+#[test]
 fn a_log_with_no_usable_row_is_an_error() {
     let server = Server::start();
     let job = Job::simple(&server, "2025-01-01", "");

@@ -1,8 +1,10 @@
 //! Parquet, of which only the chosen columns are decoded, a few thousand rows at a time.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::Write;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
 
 use chrono::DateTime;
 use parquet::basic::{Compression, ConvertedType, LogicalType, TimeUnit, Type};
@@ -88,9 +90,22 @@ pub fn read(file: File, choice: &Choice, progress: &dyn Fn(u64), events: &mut Ev
     Ok(())
 }
 
-/// The library panics on some damaged files.
+/// The library panics on some damaged files. That is an error like any other, and prints no trace.
 fn guarded<T>(name: &str, work: impl FnOnce() -> Result<T, ParquetError>) -> Result<T> {
-    match catch_unwind(AssertUnwindSafe(work)) {
+    thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
+    static QUIETED: Once = Once::new();
+    QUIETED.call_once(|| {
+        let print = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !IS_GUARDED.get() {
+                print(panic)
+            }
+        }));
+    });
+    let was_guarded = IS_GUARDED.replace(true);
+    let worked = panic::catch_unwind(AssertUnwindSafe(work));
+    IS_GUARDED.set(was_guarded);
+    match worked {
         Ok(result) => result.map_err(|error| unreadable(name, error)),
         Err(_) => Err(unreadable(name, "the file is damaged")),
     }
