@@ -7,7 +7,7 @@ use crate::model::calendar::{Day, Span};
 use crate::model::error::{Error, Result};
 use crate::model::figure::{Figure, Status};
 use crate::model::filter::Filter;
-use crate::model::job::{Job, Segment};
+use crate::model::job::Segment;
 use crate::model::metric::Recipe;
 use crate::model::words::grouped;
 
@@ -29,24 +29,30 @@ impl Grouping {
         if segments.iter().any(|segment| segment.set.last_day(Day::MAX) > Some(Day::MAX)) {
             return Err(Error::invalid("--where: in a report it cannot read later days than the one that it is for"));
         }
-        let job = Job { segments, ..bitmaps.job.clone() };
+        let job = bitmaps.job;
         let wanted = |day| job.labels(day).filter(move |label| filter.keeps_label(label, label.date(day)));
         let each = days.days().flat_map(wanted).take(most + 1).count();
-        let work = job.segments.iter().fold(0u64, |work, it| work.saturating_add(it.set.work(days.last)));
-        if each * job.segments.len() > most || work.saturating_mul(each as u64) > MAX_WORK {
+        let work = segments.iter().fold(0u64, |work, it| work.saturating_add(it.set.work(days.last)));
+        if each * segments.len() > most || work.saturating_mul(each as u64) > MAX_WORK {
             return Err(Error::invalid(format!(
                 "a report is worked out for at most {} figures, and fewer for a long --where: narrow it with --from or --metric",
                 grouped(most as u64)
             )));
         }
 
-        let mut recipes = days.days().flat_map(|day| job.segment_recipes(wanted(day).collect(), day)).peekable();
+        let of_day = |day| {
+            let labels = Vec::from_iter(wanted(day));
+            segments.iter().flat_map(move |segment| job.segment_recipes(segment, labels.clone(), day))
+        };
+        let mut recipes = days.days().flat_map(of_day).peekable();
         let mut figures = Vec::new();
         while recipes.peek().is_some() {
             let turn = recipes.by_ref().take(FIGURES_A_TURN).map(|Recipe { label, measure, .. }| (label, measure));
             let (labels, measures): (Vec<_>, Vec<_>) = turn.unzip();
             for ((label, measure), count) in labels.into_iter().zip(&measures).zip(bitmaps.count(&measures)?) {
-                let is_final = bitmaps.status_on(label.last_day(measure.date)) == RowStatus::Final;
+                // Fixed dates in `--where` can be later than the figure's own days.
+                let statuses = [bitmaps.status_on(label.last_day(measure.date)), bitmaps.status(measure)];
+                let is_final = statuses == [RowStatus::Final; 2];
                 let status = if is_final { Status::Final } else { Status::Provisional };
                 let figure = Figure { label, date: measure.date, value: count.value, status, caveat: count.caveat };
                 figures.extend((count.support == Support::All).then_some(figure));

@@ -21,7 +21,7 @@ import { LOOKS, looks } from "./format.js";
  */
 export function fileName({ job, segment, filter, by, from, to }, view) {
   const parts = [job.name, segment, filter, by && `by ${by}`, ...view].filter(Boolean);
-  const plain = (/** @type {string} */ part) => part.replace(/[^\p{L}\p{N}=.-]+/gu, "-").replace(/^-|-$/g, "");
+  const plain = (/** @type {string} */ part) => part.replace(/[^\p{L}\p{N}=.()-]+/gu, "-").replace(/^-|-$/g, "");
   return [parts.map(plain).join("_").slice(0, 160), isoDate(from), isoDate(to)].join("_");
 }
 

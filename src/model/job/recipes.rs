@@ -1,6 +1,6 @@
 //! The figures that a job publishes, and how each is worked out.
 
-use super::{Family, Job};
+use super::{Family, Job, Segment};
 use crate::model::calendar::Day;
 use crate::model::metric::{Label, Recipe};
 use crate::model::set::{Name, Set};
@@ -10,7 +10,9 @@ impl Job {
     pub fn recipes(&self, day: Day) -> impl Iterator<Item = Recipe> {
         let labels: Vec<_> = self.labels(day).collect();
         let whole = labels.clone().into_iter().filter_map(move |label| self.recipe_within(label, day, None));
-        whole.chain(self.segment_recipes(labels, day))
+        // A segment of fixed dates has no figures until those have closed.
+        let closed = self.segments.iter().filter(move |segment| segment.set.last_day(day) <= Some(day));
+        whole.chain(closed.flat_map(move |segment| self.segment_recipes(segment, labels.clone(), day)))
     }
 
     /// The whole job's figures whose last day is `day`.
@@ -19,14 +21,10 @@ impl Job {
         closing.filter(move |label| !self.metrics.is_of_nobody(label, day))
     }
 
-    /// These figures of `day`, in each segment.
-    pub fn segment_recipes(&self, labels: Vec<Label>, day: Day) -> impl Iterator<Item = Recipe> {
-        // A segment of fixed dates has no figures until those have closed.
-        let closed = self.segments.iter().filter(move |segment| segment.set.last_day(day) <= Some(day));
-        closed.flat_map(move |segment| {
-            let labels = labels.clone().into_iter().map(|label| Label { segment: Some(segment.name.clone()), ..label });
-            labels.filter_map(move |label| self.recipe_within(label, day, Some(&segment.set)))
-        })
+    /// These figures of `day`, in a segment.
+    pub fn segment_recipes(&self, segment: &Segment, labels: Vec<Label>, day: Day) -> impl Iterator<Item = Recipe> {
+        let labels = labels.into_iter().map(|label| Label { segment: Some(segment.name.clone()), ..label });
+        labels.filter_map(move |label| self.recipe_within(label, day, Some(&segment.set)))
     }
 
     /// Whether or not the job still asks for that figure. `None` if it has a name that the job no longer defines.

@@ -81,6 +81,8 @@ function doubts(rows, against) {
   const pair = (/** @type {Answer} */ { value }) => `“${value}” and “${against}”`;
   const sizes = [uneven, rows.find(({ value }) => value === against)].map((row) => count(row?.base ?? 0)).join(" and ");
   const texts = [
+    !rows.some(({ value }) => value === against) &&
+      `Nobody here is in “${against}”. Pick another group to compare against.`,
     shared &&
       `${pair(shared)} share ${counted(shared.shared_users ?? 0, "user")}, but the test takes groups to be separate.`,
     uneven &&

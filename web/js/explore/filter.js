@@ -1,6 +1,7 @@
 /** @import { Option } from "../controls.js" */
-/** @import { Asking, Names } from "../types.js" */
+/** @import { Asking, Day, Names } from "../types.js" */
 import { choose } from "../choices.js";
+import { isoDate } from "../dates.js";
 import { h } from "../dom.js";
 import { adder, builder } from "./builder.js";
 import { both, quoted } from "./sets.js";
@@ -12,8 +13,11 @@ const MOST_VALUES = 30;
  * The header's way to a filter: one pick narrows every view.
  * @param {Names} names
  * @param {string} filter
+ * @param {Day} last
  */
-export function filterMenu({ dimensions, segments, events }, filter) {
+export function filterMenu({ dimensions, segments, events }, filter, last) {
+  // Offsets would move with each day that is read, and so hold other users on each.
+  const month = `[${isoDate(last - 29)}..${isoDate(last)}]`;
   /** @type {(names: string[], set: (name: string) => string) => Option[]} */
   const options = (names, set) => names.map((name) => [set(name), name]);
   const groups = dimensions.map(({ name, values }) => {
@@ -21,8 +25,8 @@ export function filterMenu({ dimensions, segments, events }, filter) {
   });
   const others = {
     "In the segment": options(segments, quoted),
-    "Who, in the last 30 days, did": options(events, (event) => `${quoted(event)}[-29..0]`),
-    "Who were": options(["new in the last 30 days"], () => "new[-29..0]"),
+    "Who, in the last 30 days, did": options(events, (event) => `${quoted(event)}${month}`),
+    "Who were": options(["new in the last 30 days"], () => `new${month}`),
   };
   const add = (/** @type {string} */ set) => choose({ where: both(filter, set) });
   return adder("add-filter", "+ Filter", { ...Object.fromEntries(groups), ...others }, add);
@@ -33,5 +37,14 @@ export function filterForm(state) {
   const change = (/** @type {string} */ where) => choose({ where });
   const extra = h("button", { id: "clear-filter", class: "add", click: () => change("") }, "Clear the filter");
   const slot = { id: "where", label: "Only users who", set: state.filter, change, whenEmpty: "All users", extra };
-  return state.filter && h("section", { id: "filter", class: "card", "aria-label": "Filter" }, builder(state, slot));
+  const moves =
+    /\[\s*[+-]?\d+\s*[.\]]/.test(state.filter) &&
+    h(
+      "p",
+      { class: "note" },
+      "This is checked again on each day that is read. To follow one group of users, give dates.",
+    );
+  return (
+    state.filter && h("section", { id: "filter", class: "card", "aria-label": "Filter" }, builder(state, slot), moves)
+  );
 }

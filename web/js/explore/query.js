@@ -70,7 +70,10 @@ async function answer(state, signal) {
   const { set, of, parameters } = question;
   question.check();
   /** @type {Answer[]} */
-  const daily = await ask(state, "query", parameters, signal);
+  const all = await ask(state, "query", parameters, signal);
+  // Where the day that decides it is missing, nobody is no answer.
+  const daily = all.filter(({ partial, users }) => !partial || users > 0);
+  const isOpenEnded = /\.\.\s*]/.test(set);
   /** @type {Answer[]} */
   const totals = await ask(state, "query", { ...parameters, total: "true" }, signal);
   const groups = totals
@@ -86,7 +89,7 @@ async function answer(state, signal) {
   const overTime = card(
     state,
     { id: "answer", title, about: `For each day of ${question.dates}.${band}`, variant },
-    { columns: ANSWER_COLUMNS, rows: groups.length > 0 ? daily : [] },
+    { columns: ANSWER_COLUMNS, rows: groups.length > 0 ? all : [] },
     () => {
       const days = daysOf({ first: state.from, last: question.last });
       const series = groups.slice(0, MOST_LINES).map(({ rows, ...group }) => {
@@ -95,7 +98,9 @@ async function answer(state, signal) {
       });
       const [axis, measure] = /** @type {const} */ ([dateAxis(days, "day"), of ? "rate" : "users"]);
       const chart = figureOf({ id: "answer", name: title, kind: "line", measure, axis, series });
-      return [!state.by && summary(daily, totals), chart, moreGroupsNote(groups)];
+      const unfair =
+        isOpenEnded && h("p", { class: "note" }, "Later dates have had fewer days to count, and will rise.");
+      return [!state.by && summary(isOpenEnded ? [] : daily, totals), chart, unfair, moreGroupsNote(groups)];
     },
   );
   if (groups.length === 0) return [overTime];

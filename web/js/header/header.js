@@ -44,7 +44,7 @@ function users(state) {
     "div",
     { id: "users", class: "controls", role: "group", "aria-label": "Which users" },
     picker(segments, (name) => name || "All users") || (segment && h("b", {}, segment)),
-    names && filterMenu(names, state.filter),
+    names && filterMenu(names, state.filter, state.health.dates.last),
     names && picker(breakdowns, breakdown, (by) => ({ by, against: "" })),
   );
 }

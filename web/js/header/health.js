@@ -5,6 +5,9 @@ import { h } from "../dom.js";
 import { ago, counted } from "../format.js";
 import { advice, code } from "../notices.js";
 
+/** Few questions read further than this outside their range. */
+const QUESTION_REACH_DAYS = 90;
+
 /**
  * Last night's run may not be due yet, so one day is no delay.
  * @param {Health} health
@@ -46,10 +49,11 @@ export function freshness(health, isCutOff) {
  * @param {State} state
  * @param {unknown} outage
  */
-export function warnings({ health, from, to, remarks }, outage) {
+export function warnings({ health, from, to, remarks, tab }, outage) {
   const { newest, failure } = health;
+  const margin = tab === "overview" ? 0 : QUESTION_REACH_DAYS;
   // No range can reach the days after the newest, so one that ends on it stands for them.
-  const reach = { first: from, last: to >= (newest ?? to) ? Infinity : to };
+  const reach = { first: from - margin, last: to >= (newest ?? to) ? Infinity : to + margin };
   const gaps = health.gaps.filter((gap) => overlap(gap, reach));
   const named = gaps.slice(-3).map(spanName).join("; ");
   const others = gaps.length > 3 ? ` and ${counted(gaps.length - 3, "earlier gap")}` : "";

@@ -87,12 +87,10 @@ function change(reading) {
  * @returns {Tip}
  */
 function tipOf({ tile, recent, now, before }) {
-  const { metric, period } = tile.label;
+  const { metric } = tile.label;
   const shown = [now ?? [], before ?? []].flat();
   const lines = shown.map((figure) => {
-    const date = ["week", "month"].includes(period)
-      ? periodName(dayOf(figure.date), period)
-      : longDate(dayOf(figure.date));
+    const date = calendarPeriod(figure) || longDate(dayOf(figure.date));
     return {
       name: metric === "retention" ? `Cohort of ${date}` : date,
       value: spelled(figure),
@@ -102,10 +100,17 @@ function tipOf({ tile, recent, now, before }) {
   return { title: tile.meaning, lines, notes: reasons(now ? shown : recent.slice(-1)) };
 }
 
+/**
+ * The newest whole month may be weeks old, so a week or a month is named.
+ * @param {Figure | undefined} figure
+ */
+const calendarPeriod = (figure) =>
+  figure && ["week", "month"].includes(figure.period) && periodName(dayOf(figure.date), figure.period);
+
 /** @param {Reading} reading */
 function badges({ tile, now }) {
   const late = now && dayOf(now.date) !== tile.days.at(-1) && shortDate(dayOf(now.date));
-  const texts = [late, ...(now ? looks(now) : []).map((look) => LOOKS[look][0])];
+  const texts = [calendarPeriod(now) || late, ...(now ? looks(now) : []).map((look) => LOOKS[look][0])];
   return texts.map((text) => text && h("span", { class: "badge" }, text));
 }
 
@@ -153,7 +158,8 @@ function grid({ by, groups }, tiles, readings) {
     return element;
   };
   const rows = groups.map((group, at) => [groupName(group), ...(readings[at] ?? []).map(cell)]);
-  const element = table("headline", [by, ...tiles.map(({ name }) => name)], rows);
+  const heads = tiles.map(({ name }, at) => [name, calendarPeriod(readings[0]?.[at]?.now)].filter(Boolean).join(", "));
+  const element = table("headline", [by, ...heads], rows);
   const hasStar = [...element.querySelectorAll(".reading > b")].some(({ textContent }) => textContent.endsWith("*"));
   return h("div", {}, element, hasStar && h("p", { class: "note" }, "* Point at the figure for what to bear in mind."));
 }

@@ -69,6 +69,7 @@ fn the_page_has_what_the_job_computes_and_nothing_else() {
     page.open(&feed.url);
     assert_eq!(page.texts(".tile h3"), ["DAU", "WAU", "MAU", "Day 1–7 retention", "Day 8–14 retention"]);
     assert_eq!(page.texts(".tile .value"), ["83", "143", "948", "100.0%", "0.0%"]);
+    assert_has(&page.text("#mau .badge"), "Jan");
     assert_eq!(page.texts("#figures h2"), ["At a glance", "Active users", "Retention", "Retention over time"]);
 
     let long = "[metrics]\nrolling = []\nlifecycle = []\ndays_active = []\nstreaks = [2, 3, 4, 5, 6, 7, 8, 9, 10, 11]\n\

@@ -64,8 +64,9 @@ fn overview(page: &Browser) {
     assert_has(&read_chart(page, "metric-buyers", 0), "DE 10.0% 120 of 1,200 BR 20.0% 160 of 800");
     page.pick("#pick-cohort", "active");
     assert_has(&read_chart(page, "retention", 0), "Day 7 DE 100.0%");
-    page.pick("#add-filter", "purchase[-29..0]");
-    assert_eq!(page.texts("#headline td:nth-child(2) .reading > b"), ["160", "120"]);
+    page.pick("#add-filter", "purchase[2025-01-27..2025-02-25]");
+    assert_eq!(page.texts("#headline td:nth-child(2) .reading > b"), ["160", "120", "0"]);
+    assert_has(&read_chart(page, "actives", 8), "Mon, Feb 17, 2025 BR 160 DE 120 No country 4 Provisional");
     page.click("#clear-filter");
     page.pick("#pick-by", "");
 }
@@ -135,6 +136,18 @@ fn funnel_and_groups(page: &Browser, feed: &Feed) {
     assert_has(&rows, "BR Higher: unlikely to be chance p < 0.001 20.0% 17.4% to 22.9% +10.0 pt");
     assert_has(&rows, "DE The baseline 10.0%");
     assert_has(&page.download("#compared-csv"), "difference_high,p,verdict\n");
+}
+
+#[test]
+fn a_missing_day_is_a_gap_in_an_answer_and_is_named() {
+    let (server, job) = Job::over(&[&[1, 2], &[1, 3], &[1, 4], &[1], &[1]], "[history]\nurl = 'history'");
+    server.delete("active:2025-01-04");
+    job.run_through("2025-01-05").exits(3);
+    let (feed, page) = (Feed::serve(&job), Browser::desktop());
+    page.open(&format!("{}/?view=explore&set=active[1]&of=active&from=2025-01-01&to=2025-01-03", feed.url));
+    assert_has(&page.text("#newest"), "Thu, Jan 2, 2025 50.0%");
+    assert_has(&read_chart(&page, "answer", 0), "No data");
+    assert_has(&page.texts(".warning").join(" "), "Data is missing for Jan 4, 2025");
 }
 
 #[test]
