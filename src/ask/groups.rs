@@ -80,11 +80,8 @@ impl Grouping {
 fn values(job: &Job, at: usize) -> Result<Vec<(String, Set)>> {
     let mut values: Vec<_> = job.values_of(at).map(|(value, set)| (value.to_owned(), set)).collect();
     values.sort_by(|a, b| a.0.cmp(&b.0));
-    let dimension = &job.dimensions[at];
     match values.is_empty() {
-        true => {
-            Err(Error::invalid(format!("--by: {} has no values: no key matches {}", dimension.name, dimension.key[0])))
-        }
+        true => Err(Error::invalid(format!("--by: {}", job.why_no_values(&job.dimensions[at])))),
         false => Ok(values),
     }
 }

@@ -74,7 +74,11 @@ impl Arguments {
                 ))
             }),
             Action::Restore { job } => with_history(&job, Access::Read, |context, history| {
-                output::print(&match history::restore(context, &request, history)? {
+                let restored = history::restore(context, &request, history)?;
+                tracing::info!(
+                    "source keys are not restored: write `exclude` and other undated ones again before the next run"
+                );
+                output::print(&match restored {
                     (0, 0) => "the server lacks nothing that history holds".into(),
                     (keys, 0) => format!("restored {}", counted(keys, "key")),
                     (keys, ids) => format!("restored {} and {}", counted(keys, "key"), counted(ids, "mapped id")),

@@ -37,6 +37,11 @@ pub enum Breakdown {
 }
 
 impl Job {
+    pub fn why_no_values(&self, Dimension { name, key, .. }: &Dimension) -> String {
+        let or_not_yet = if self.history.is_some() { ", or no run has copied one to history yet" } else { "" };
+        format!("{name} has no values: no key matches {}{or_not_yet}", key[0])
+    }
+
     pub(super) fn read_dimensions(&mut self, table: &Table) -> Checked<()> {
         for (name, field) in table.fields() {
             if self.dimensions.len() == MAX_NAMED {

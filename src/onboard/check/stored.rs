@@ -31,8 +31,8 @@ impl Exam<'_> {
         } else if let Some((first, last)) = published.keys().next().zip(published.keys().next_back()) {
             let days = counted(published.len(), "day");
             self.findings.ok("results", format!("{days} published, {}", Span::new(*first, *last)));
-        } else if closed.len() > 0 {
-            // Nothing on an empty server can tell a new job from one that has lost everything.
+        } else if closed.len() > 0 && self.job.history.is_none() {
+            // Only history can tell a new job from one that has lost everything.
             self.findings.add(
                 Level::Note,
                 "results",

@@ -46,7 +46,12 @@ impl View {
         };
         match (printed, filed) {
             (0, None) => {
-                tracing::warn!("nothing is published for the job {:?} yet: `bitcohort run` does that", job.name)
+                let or_lost =
+                    job.history.as_ref().map_or("", |_| ". If the server has lost it, `bitcohort history restore`");
+                tracing::warn!(
+                    "nothing is published for the job {:?} yet: `bitcohort run` does that{or_lost}",
+                    job.name
+                )
             }
             (0, Some(days)) => tracing::warn!("no figure matches; runs have processed {days}"),
             _ => {}

@@ -6,6 +6,7 @@ use crate::compute::source::{Listing, Piece, Source};
 use crate::model::calendar::{Day, Span};
 use crate::model::error::Result;
 use crate::model::job::{Family, Input, Job};
+use crate::results::Ledger;
 
 /// How many days are surveyed at once, and how far back an older key of a cohort or segment is sought.
 pub const DAYS_A_LOOK: usize = 64;
@@ -16,6 +17,7 @@ pub struct Lookout<'a> {
     pub job: &'a Job,
     pub source: &'a mut dyn Source,
     pub in_view: &'a BTreeMap<Input, Listing>,
+    pub ledger: &'a Ledger,
     pub family: Family,
 }
 
@@ -31,17 +33,22 @@ impl Lookout<'_> {
             let time_to_live = self.source.time_to_live(self.job.input(self.family, day), piece)?;
             first_safe = first_safe.max(time_to_live.map(|left| first_safe_day(day, left.as_secs())));
         }
-        if first_safe.is_none() && !is_activity {
-            return Ok(keyless);
-        }
+        // Keys without a TTL may be deleted all the same, and are then taken to go with their day's activity.
+        let last_deleted = keyless.iter().copied().rfind(|day| self.has_lost_activity(*day));
         for (at, &day) in keyless.iter().enumerate().filter(|(_, day)| Some(**day) >= first_safe) {
             let earlier = Span::new(from, day - 1);
-            if self.keys_in_view(earlier).next().is_some() || self.newest_key(earlier)?.is_some() {
+            let is_untouched = first_safe.is_none() && !is_activity && Some(day) > last_deleted;
+            if is_untouched || self.keys_in_view(earlier).next().is_some() || self.newest_key(earlier)?.is_some() {
                 return Ok(&keyless[at..]);
             }
             from = day + 1;
         }
         Ok(&[])
+    }
+
+    fn has_lost_activity(&self, day: Day) -> bool {
+        let has_no_keys = self.in_view.get(&Input::activity(day)).is_some_and(|listing| listing.keys == 0);
+        has_no_keys && self.ledger.day(day).reading.is_some_and(|reading| reading.keys > 0)
     }
 
     fn keys_in_view(&self, span: Span) -> impl DoubleEndedIterator<Item = (Day, Piece)> {

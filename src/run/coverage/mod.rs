@@ -120,7 +120,7 @@ impl<'a> Coverage<'a> {
         }
         let newest = self.listings.keys().filter_map(|input| input.day).chain(ledger.days.keys().copied()).max();
         for (family, keyless) in doubtful {
-            let mut lookout = Lookout { job, source, in_view: &self.listings, family };
+            let mut lookout = Lookout { job, source, in_view: &self.listings, ledger, family };
             let days = lookout.quiet_days(&keyless, newest.unwrap_or(job.since) + 1)?;
             quiet.extend(days.iter().map(|day| job.input(family, *day)));
         }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::places::Places;
 use super::sealing::{self, Sighting};
+use super::sources::warn_of_lost_keys;
 use crate::compute::source::{Knowledge, Source};
 use crate::model::calendar::{Day, Span, list_days};
 use crate::model::error::{Kind, Result};
@@ -177,6 +178,10 @@ impl Copier<'_> {
             let new = match (input.day, bitmaps.get(&name)) {
                 (_, None) if seen.is_known && keys == 0 && dimension.is_some_and(|it| !it.is_listed) => None,
                 (None, Some(old)) if !seen.is_known || seen.has_lost_keys(old) && !self.accepts_less() => {
+                    // The existing users are needed only once.
+                    if old.knowledge == Knowledge::Known && input != Input::EXISTING {
+                        warn_of_lost_keys(job, input);
+                    }
                     Some(Bitmap { knowledge: old.knowledge.max(Knowledge::Shrunk), ..old.clone() })
                 }
                 (None, _) => seen.is_known.then(|| copy(self)).transpose()?,
@@ -234,7 +239,7 @@ impl Copier<'_> {
         let copying = Copying {
             input,
             listing: &coverage.listings[&input],
-            left_out: &self.forgotten.left_out_of(input.day),
+            left_out: &self.forgotten.left_out_of(input),
             watched: &self
                 .forgotten
                 .places(|user| !user.is_back && input.family == Family::Activity && input.day > Some(user.through)),

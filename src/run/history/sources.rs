@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 
-use crate::compute::source::{Listing, Nearby, Piece, Places, Slice, Source};
+use crate::compute::source::{Knowledge, Listing, Nearby, Piece, Places, Slice, Source};
 use crate::model::calendar::{Day, list_days};
 use crate::model::error::Result;
 use crate::model::job::{Input, Job};
@@ -21,7 +21,7 @@ pub enum Live {
     /// This day, which is still open, and later ones. Undated inputs go with them, since a copy lacks the users
     /// who joined today.
     Today(Day),
-    /// Undated inputs, and the days before this one, which history does not keep. A run has copied the rest.
+    /// Undated inputs but the existing users, and the days before this one, which history does not keep. A run has copied the rest.
     Before(Day),
     /// Undated inputs, the days that history has nothing of, and these.
     Uncopied(BTreeSet<Input>),
@@ -50,7 +50,9 @@ impl<'a, L: DerefMut<Target = dyn Source + 'a> + Send> Sources<L> {
             (Live::Today(_), None) => {
                 self.reads_today || !catalog.families.contains_key(&name_of(&self.job, input.family))
             }
-            (Live::Before(_) | Live::Uncopied(_), None) => true,
+            // Its copy leaves out forgotten users, who would otherwise be given first days again.
+            (Live::Before(_), None) => input != Input::EXISTING,
+            (Live::Uncopied(_), None) => true,
             (Live::Before(oldest), Some(day)) => day < *oldest,
             (Live::Uncopied(also), Some(day)) => !catalog.days.contains_key(&day) || also.contains(&input),
         }
@@ -88,6 +90,15 @@ impl<'a, L: DerefMut<Target = dyn Source + 'a> + Send> Sources<L> {
     }
 }
 
+/// Of an undated bitmap.
+pub fn warn_of_lost_keys(job: &Job, input: Input) {
+    tracing::warn!(
+        "{} has lost keys, so answers from its copy in history are partial. Write them again and run the job, or run \
+         it once with --accept-change",
+        job.family_name(input.family)
+    );
+}
+
 impl<'a, L: DerefMut<Target = dyn Source + 'a> + Send> Source for Sources<L> {
     fn keep_places(&mut self) {
         self.keys.keep_places();
@@ -113,6 +124,12 @@ impl<'a, L: DerefMut<Target = dyn Source + 'a> + Send> Source for Sources<L> {
     fn survey(&mut self, inputs: &[Input]) -> Result<Vec<Listing>> {
         let listings = self.ask_each(inputs, |input| *input, |source, inputs| source.survey(inputs))?;
         self.name_damage(inputs);
+        for (&input, listing) in inputs.iter().zip(&listings) {
+            let has_lost_keys = input.day.is_none() && listing.copied == Some(Knowledge::Shrunk);
+            if has_lost_keys && input != Input::EXISTING && self.named.insert(input) {
+                warn_of_lost_keys(&self.job, input);
+            }
+        }
         Ok(listings)
     }
 

@@ -7,6 +7,7 @@ use super::pack::Extent;
 use super::writer::Writer;
 use crate::model::calendar::Day;
 use crate::model::error::{Error, Result};
+use crate::model::job::Input;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ForgottenUser {
@@ -38,8 +39,8 @@ impl Forgotten {
         self.0.iter().filter(|user| test(user)).map(|user| (user.shard, user.bit)).collect()
     }
 
-    pub fn left_out_of(&self, day: Option<Day>) -> Vec<(u64, u32)> {
-        self.places(|user| day.map_or(!user.is_back, |day| day <= user.through))
+    pub fn left_out_of(&self, input: Input) -> Vec<(u64, u32)> {
+        self.places(|user| input.day.map_or(!user.is_back || input == Input::EXISTING, |day| day <= user.through))
     }
 }
 

@@ -36,6 +36,21 @@ fn a_forgotten_user_stays_out_of_those_days_and_is_new_on_coming_back() {
 }
 
 #[test]
+fn a_forgotten_user_is_no_existing_one_although_that_key_still_lists_them() {
+    let (server, job) = over(&[&[1], &[1], &[1, 7], &[1, 8]]);
+    job.edit("[source]", "[source]\nexisting = 'before'");
+    server.set_bits("before", [1, 7, 8]);
+    job.run_through("2025-01-01").success();
+    history(&job, "forget", &["7", "--now", "2025-01-02T12:00:00Z"]).run().success();
+    job.run_through("2025-01-02").success();
+    job.command("query", &["seen", "--date", "2025-01-02", "--ids"]).run().success().prints("1\n8\n");
+    job.run_through("2025-01-03").success();
+    server.delete("before");
+    job.run_through("2025-01-04").success().never_shows("lost keys");
+    job.figures().assert(&["new day 2025-01-03: 1 provisional", "new day 2025-01-04: 0 provisional"]);
+}
+
+#[test]
 fn a_mapped_id_is_left_nowhere() {
     let (server, job) = over(&[]);
     job.edit("[source]", "[source]\nids = 'mapped'");

@@ -79,6 +79,27 @@ fn a_job_turns_history_on_late_and_adds_a_segment_later_still() {
 }
 
 #[test]
+fn what_is_added_later_is_unknown_on_days_whose_keys_were_deleted() {
+    let (server, job) = over(&[&[1u64, 2, 3][..]; 10]);
+    job.run_through("2025-01-09").success();
+    server.delete("active:2025-01-0[1-5]");
+    for day in ["07", "08", "10"] {
+        server.exec(&format!("SETBIT ios:2025-01-{day} 1 1\nSETBIT buy:2025-01-{day} 1 1"));
+    }
+    append(&job, "[segments]\nios = 'ios:{date}'\n[events]\nbuy = 'buy:{date}'\n");
+    job.run_through("2025-01-10").success();
+    job.backfill_through("2025-01-10", &["--from", "2025-01-01"]).success();
+    job.figures().assert(&[
+        "active day 2025-01-05 @ios: none",
+        "active day 2025-01-06 @ios: 0",
+        "active 3d 2025-01-07 @ios: 1 partial",
+        "active 3d 2025-01-08 @ios: 1",
+    ]);
+    let buyers = job.command("query", &["buy[-2..0]", "--date", "2025-01-07", "--format", "json"]).run().success();
+    assert_eq!(buyers.json()[0]["partial"], true);
+}
+
+#[test]
 fn days_older_than_keep_days_are_counted_from_their_keys_and_dropped_from_history() {
     let (_server, job) = over(&[&[1u64, 2][..]; 9]);
     append(&job, "keep_days = 4\n");

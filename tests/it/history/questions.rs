@@ -57,7 +57,9 @@ fn a_value_that_loses_its_keys_is_partial_and_a_new_one_was_nobodys() {
     server.exec("SETBIT in:IT:2025-01-05 1 1\nSETBIT in:DE:2025-01-05 5 1");
     job.run_through("2025-01-05").success();
     server.exec("DEL in:IT:2025-01-05 plan:pro");
-    job.run_through("2025-01-05").success();
+    job.run_through("2025-01-05").success().says("plan=pro has lost keys");
+    job.run_through("2025-01-05").success().never_shows("has lost keys");
+    job.command("query", &["plan=pro", "--date", "2025-01-05"]).run().success().says("plan=pro has lost keys");
     assert_eq!(answer(&job, &["country=IT", "--date", "2025-01-05"]), ["all 1 partial"]);
     assert_eq!(answer(&job, &["country=IT", "--date", "2025-01-01"]), ["all 0"]);
     assert_eq!(answer(&job, &["active and plan=pro", "--date", "2025-01-05"]), ["all 1 partial"]);

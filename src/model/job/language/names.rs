@@ -69,7 +69,7 @@ impl<'a> Names<'a> {
         }
         choose(text, &values).map_err(|_| match nearest(text, values.iter().map(|(value, _)| *value)) {
             Some(value) => format!("{} has no value {text:?}; did you mean {value:?}?", dimension.name),
-            None => format!("{} has no values: no key matches {}", dimension.name, dimension.key[0]),
+            None => job.why_no_values(dimension),
         })
     }
 }
