@@ -47,7 +47,7 @@ pub async fn get(
         parameters.check_cohort(&served.job)?;
     } else if rows.ahead.len() >= ROWS_AHEAD {
         // A later day may give more rows than the first ones did, but seldom twice as many.
-        rows.held = Some(feed.figure_replies.take(BYTES_A_REPLY + 2 * rows.ahead.len() * BYTES_A_FIGURE)?);
+        rows.held = Some(feed.figure_replies.wait_for(BYTES_A_REPLY + 2 * rows.ahead.len() * BYTES_A_FIGURE).await?);
     }
     let tag = ETag::of(format!("{revision} {parameters:?}"));
     let body = match parameters.format {
