@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Prints the table in docs/performance.md. It needs about 12 GB of memory. `benches/run.sh --help` lists its options.
+# Measures what docs/performance.md reports. It needs about 12 GB of memory. `benches/run.sh --help` lists its options.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source tests/tools.sh
