@@ -16,7 +16,7 @@ use crate::model::first_days::{self, BlockId, PLANES, SEEN};
 /// For each input, what is stored of one tile. It is empty unless the input is nearby.
 type Stored = Vec<Vec<u8>>;
 
-pub struct Folder<'a> {
+pub struct Folding<'a> {
     work: &'a Work<'a>,
     nearby: &'a [Option<Arc<dyn Nearby>>],
     /// One for each thread.
@@ -26,7 +26,7 @@ pub struct Folder<'a> {
     unreadable: Mutex<Option<Slice>>,
 }
 
-impl<'a> Folder<'a> {
+impl<'a> Folding<'a> {
     pub fn new(work: &'a Work, nearby: &'a [Option<Arc<dyn Nearby>>]) -> Self {
         let machines = (0..rayon::current_num_threads()).map(|_| Mutex::new(None)).collect();
         Self { work, nearby, machines, spare: Mutex::default(), unreadable: Mutex::default() }
@@ -87,7 +87,7 @@ impl<'a> Folder<'a> {
         start: usize,
         stored: &Stored,
     ) -> Result<Option<(BlockId, Vec<u8>)>> {
-        let block = Block { load, tile, start, stored, nearby: self.nearby };
+        let block = BlockInputs { load, tile, start, stored, nearby: self.nearby };
         let id = BlockId { shard: load.tiles[tile].shard, index: (block.offset() / BLOCK_BYTES as u64) as u32 };
         let planes = match load.first_days.get(&id) {
             Some(bytes) => first_days::decode(bytes).ok_or_else(|| Error::bug(format!("{id:?} was not checked")))?,
@@ -100,7 +100,7 @@ impl<'a> Folder<'a> {
 }
 
 /// The block that begins `start` bytes into one of a load's tiles.
-struct Block<'a> {
+struct BlockInputs<'a> {
     load: &'a Load,
     tile: usize,
     start: usize,
@@ -108,7 +108,7 @@ struct Block<'a> {
     nearby: &'a [Option<Arc<dyn Nearby>>],
 }
 
-impl Block<'_> {
+impl BlockInputs<'_> {
     fn offset(&self) -> u64 {
         self.load.tiles[self.tile].offset + self.start as u64
     }
@@ -128,7 +128,7 @@ impl Block<'_> {
     }
 }
 
-impl Inputs for Block<'_> {
+impl Inputs for BlockInputs<'_> {
     fn fill(&self, input: usize, register: &mut [u8]) -> bool {
         match self.nearby[input].as_ref().zip(self.stored.get(input)) {
             Some((nearby, stored)) => nearby.decode(stored, self.offset(), register),

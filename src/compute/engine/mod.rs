@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::sync::mpsc::sync_channel;
 
 use self::fetch::{Fetcher, Load};
-use self::fold::Folder;
+use self::fold::Folding;
 use self::tile::Covered;
 pub use self::tile::Share;
 use crate::compute::plan::Plan;
@@ -49,17 +49,17 @@ impl Work<'_> {
         mut take: impl FnMut(Products) -> Result<()> + Send,
     ) -> Result<Vec<u64>> {
         let fetcher = Fetcher::new(self, source)?;
-        let (folder, mut covered) = (Folder::new(self, &fetcher.nearby), Covered::default());
+        let (folding, mut covered) = (Folding::new(self, &fetcher.nearby), Covered::default());
         let folded = std::thread::scope(|scope| {
             let (send_load, loads) = sync_channel::<Load>(1);
             let (send_products, products) = sync_channel(1);
             let (fetcher, source) = (&fetcher, &mut *source);
             let fetching = scope.spawn(move || fetcher.fetch(source, |load| send_load.send(load).is_ok()));
             let taking = scope.spawn(move || products.into_iter().try_for_each(&mut take));
-            let folding = (|| {
+            let counted = (|| {
                 for load in loads {
                     load.tiles.iter().try_for_each(|tile| covered.add(*tile))?;
-                    let products = folder.fold(&load)?;
+                    let products = folding.fold(&load)?;
                     advance(load.bytes())?;
                     if !products.is_empty() && send_products.send(products).is_err() {
                         break;
@@ -70,15 +70,15 @@ impl Work<'_> {
             })();
             let joined =
                 [taking, fetching].map(|thread| thread.join().unwrap_or_else(|_| Err(Error::bug("a thread panicked"))));
-            joined.into_iter().fold(folding, Result::and)
+            joined.into_iter().fold(counted, Result::and)
         });
-        if let Some(slice) = folder.unreadable() {
+        if let Some(slice) = folding.unreadable() {
             // The source says why, and takes note of damage.
             source.read(&[slice])?;
         }
         folded?;
         covered.finish(fetcher.extent())?;
-        Ok(folder.counts())
+        Ok(folding.counts())
     }
 }
 

@@ -21,7 +21,8 @@ pub enum Live {
     /// This day, which is still open, and later ones. Undated inputs go with them, since a copy lacks the users
     /// who joined today.
     Today(Day),
-    /// Undated inputs but the existing users, and the days before this one, which history does not keep. A run has copied the rest.
+    /// Undated inputs but the existing users, and the days before this one, which history does not keep. A run has
+    /// copied the rest.
     Before(Day),
     /// Undated inputs, the days that history has nothing of, and these.
     Uncopied(BTreeSet<Input>),
