@@ -5,18 +5,10 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ids::Namer;
-use crate::compute::engine::{Products, Share, StoredBlocks, Work};
-use crate::compute::plan::{Plan, Planner};
-use crate::compute::source::{Knowledge, Source};
-use crate::compute::tuning::Tuning;
-use crate::model::calendar::{Day, Span};
-use crate::model::error::{Error, Kind, Result};
-use crate::model::figure::{Caveat, Value};
-use crate::model::job::{Input, Job};
-use crate::model::metric::Measure;
-use crate::model::set::{Evidence, Need, Set};
-use crate::model::stop::Stop;
-use crate::model::words::counted;
+use crate::compute::{Knowledge, Plan, Planner, Products, Share, Source, StoredBlocks, Tuning, Work};
+use crate::model::{
+    Caveat, Day, Error, Evidence, Input, Job, Kind, Measure, Need, Result, Set, Span, Stop, Value, counted,
+};
 use crate::results::{Ledger, Results};
 use crate::run::{self, Batch, Coverage};
 

@@ -6,9 +6,7 @@ use statrs::distribution::{ContinuousCDF, Normal};
 use super::bitmaps::{Count, Support};
 use super::groups::Group;
 use super::row::interval;
-use crate::model::error::{Error, Result};
-use crate::model::metric::Measure;
-use crate::model::words::{self, counted, grouped};
+use crate::model::{Error, Measure, Result, counted, grouped, words};
 
 /// How often chance may be taken for a difference, in all the rows of an answer together.
 const SIGNIFICANCE: f64 = 0.05;

@@ -3,13 +3,7 @@
 use super::bitmaps::{Bitmaps, Support};
 use super::groups::Grouping;
 use super::row::{MAX_WORK, Status as RowStatus};
-use crate::model::calendar::{Day, Span};
-use crate::model::error::{Error, Result};
-use crate::model::figure::{Figure, Status};
-use crate::model::filter::Filter;
-use crate::model::job::Segment;
-use crate::model::metric::Recipe;
-use crate::model::words::grouped;
+use crate::model::{Day, Error, Figure, Filter, Recipe, Result, Segment, Span, Status, grouped};
 
 pub const MAX_FIGURES: usize = 1_000_000;
 /// Worked out together, which bounds the memory of their trees.

@@ -8,12 +8,7 @@ use super::bitmaps::{Bitmaps, Support};
 use super::groups::{Group, Grouping, parse};
 use super::row::{Status, within_limits};
 use super::words::Wording;
-use crate::model::calendar::{Span, When};
-use crate::model::error::{Error, Result};
-use crate::model::figure::Caveat;
-use crate::model::metric::{MAX_REACH_DAYS, Measure};
-use crate::model::set::Set;
-use crate::model::words::counted;
+use crate::model::{Caveat, Error, MAX_REACH_DAYS, Measure, Result, Set, Span, When, counted};
 
 const MAX_STEPS: usize = 30;
 

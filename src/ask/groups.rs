@@ -3,11 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Bitmaps;
-use crate::model::calendar::Span;
-use crate::model::error::{Error, Result};
-use crate::model::job::{Breakdown, Job, MAX_VALUES, SHARD, Shards, quoted};
-use crate::model::metric::Measure;
-use crate::model::set::{Name, Set};
+use crate::model::{Breakdown, Error, Job, MAX_VALUES, Measure, Name, Result, SHARD, Set, Shards, Span, quoted};
 
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct Grouping {

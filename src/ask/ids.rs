@@ -1,12 +1,7 @@
 //! The one place where a shard and a bit become a user's id.
 
-use crate::compute::bits::set_bits;
-use crate::compute::source::Places;
-use crate::compute::tuning::Tuning;
-use crate::model::error::{Error, Result};
-use crate::model::first_days::BlockId;
-use crate::model::job::{Job, Sharding};
-use crate::model::stop::Stop;
+use crate::compute::{Places, Tuning, set_bits};
+use crate::model::{BlockId, Error, Job, Result, Sharding, Stop};
 use crate::store::id_map::IdMap;
 use crate::store::redis::Client;
 

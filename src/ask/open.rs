@@ -3,10 +3,8 @@
 use chrono::{DateTime, Utc};
 
 use super::Bitmaps;
-use crate::compute::tuning::Tuning;
-use crate::model::error::Result;
-use crate::model::job::Job;
-use crate::model::stop::Stop;
+use crate::compute::Tuning;
+use crate::model::{Job, Result, Stop};
 use crate::run::history::{self, Live};
 use crate::store::history::{Access, History};
 use crate::{results, run};

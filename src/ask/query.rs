@@ -10,11 +10,7 @@ use super::groups::{Group, Grouping, parse};
 use super::ids::Namer;
 use super::row::{Status, interval, within_limits};
 use super::words::Wording;
-use crate::model::calendar::{Day, Span, When, list_days};
-use crate::model::error::{Error, Result};
-use crate::model::figure::Caveat;
-use crate::model::metric::Measure;
-use crate::model::set::Set;
+use crate::model::{Caveat, Day, Error, Measure, Result, Set, Span, When, list_days};
 
 /// All of a query but its set and its grouping.
 #[derive(Debug, Clone, Default, clap::Args)]

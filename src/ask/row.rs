@@ -3,11 +3,7 @@
 use serde::Serialize;
 
 use super::Bitmaps;
-use crate::model::calendar::Day;
-use crate::model::error::{Error, Result};
-use crate::model::metric::Measure;
-use crate::model::set::Set;
-use crate::model::words::grouped;
+use crate::model::{Day, Error, Measure, Result, Set, grouped};
 
 pub const MAX_ROWS: usize = 200_000;
 /// In `Set::work`'s steps. A year of monthly actives in each of 200 countries takes about ten million.

@@ -1,9 +1,6 @@
 //! A set in words. They come from the tree that the engine evaluates, so they cannot drift from it.
 
-use crate::model::calendar::Day;
-use crate::model::job::{Family, Job};
-use crate::model::set::{Days, Name, Point, Set, Times};
-use crate::model::words::counted;
+use crate::model::{Day, Days, Family, Job, Name, Point, Set, Times, counted};
 
 pub struct Wording<'a> {
     pub job: &'a Job,

@@ -8,10 +8,8 @@ use chrono::{DateTime, Utc};
 use super::logging;
 use super::run::past_instant;
 use crate::ask::{Bitmaps, Opening};
-use crate::compute::tuning::Tuning;
-use crate::model::error::{Error, Result};
-use crate::model::job::Job;
-use crate::model::stop::Stop;
+use crate::compute::Tuning;
+use crate::model::{Error, Job, Result, Stop};
 use crate::present::report::{self, JsonRows};
 
 #[derive(clap::Args)]

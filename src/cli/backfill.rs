@@ -1,6 +1,5 @@
 use super::run;
-use crate::model::calendar::When;
-use crate::model::error::Result;
+use crate::model::{Result, When};
 use crate::run::Backfill;
 
 #[derive(clap::Args)]

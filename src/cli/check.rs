@@ -4,9 +4,8 @@ use chrono::{DateTime, Utc};
 
 use super::output::Format;
 use super::run::past_instant;
-use crate::compute::tuning::Tuning;
-use crate::model::error::Result;
-use crate::model::job::Job;
+use crate::compute::Tuning;
+use crate::model::{Job, Result};
 use crate::onboard::check::{self, Findings};
 
 const AFTER_HELP: &str = "\

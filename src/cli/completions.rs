@@ -1,7 +1,7 @@
 use clap::CommandFactory;
 
 use super::{Cli, output};
-use crate::model::error::Result;
+use crate::model::Result;
 
 /// Print a completion script for a shell
 #[derive(clap::Args)]

@@ -1,7 +1,7 @@
 use std::num::NonZeroU64;
 
 use super::output::Format;
-use crate::model::error::Result;
+use crate::model::Result;
 use crate::onboard::estimate::{Estimate, parse_count};
 
 /// Work out how much Redis memory daily bitmaps take, and how to shard them

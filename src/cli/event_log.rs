@@ -6,9 +6,7 @@ use encoding_rs::Encoding;
 
 use super::logging;
 use crate::ingest::import::{Clock, DateOrder, Intake, Reading, TimeReader, Wanted};
-use crate::model::calendar::Day;
-use crate::model::error::Result;
-use crate::model::zone::Zone;
+use crate::model::{Day, Result, Zone};
 
 #[derive(clap::Args)]
 #[group(id = "event_log")]

@@ -2,7 +2,7 @@ use super::asking::{Asked, print_ids};
 use super::output::{self, Format};
 use crate::ask::Namer;
 use crate::ask::explain::{Members, Question, Side};
-use crate::model::error::Result;
+use crate::model::Result;
 
 /// Say where a figure comes from, or list the users that it counts
 #[derive(clap::Args)]

@@ -1,6 +1,6 @@
 use super::asking::Asked;
 use crate::ask::funnel::Funnel;
-use crate::model::error::{Error, Result};
+use crate::model::{Error, Result};
 use crate::present::report::{self, AnswerFormat};
 
 /// Count the users who get from each step to the next

@@ -5,13 +5,9 @@ use serde::Serialize;
 
 use super::event_log;
 use super::output::{self, Format};
-use crate::compute::tuning::Tuning;
+use crate::compute::Tuning;
 use crate::ingest::import::{Written, import};
-use crate::model::calendar::{Day, Span, list_days};
-use crate::model::error::Result;
-use crate::model::job::{Job, Missing};
-use crate::model::words::command;
-use crate::model::words::grouped;
+use crate::model::{Day, Job, Missing, Result, Span, command, grouped, list_days};
 
 /// Turn an event log into the job's daily bitmaps
 #[derive(clap::Args)]

@@ -2,11 +2,8 @@ use chrono::{DateTime, Utc};
 
 use super::output;
 use super::run::past_instant;
-use crate::compute::tuning::Tuning;
-use crate::model::error::Result;
-use crate::model::job::KeyEncoding;
-use crate::model::stop::Stop;
-use crate::model::zone::Zone;
+use crate::compute::Tuning;
+use crate::model::{KeyEncoding, Result, Stop, Zone};
 use crate::onboard::init::{Connection, Draft, Wishes};
 use crate::onboard::inspect::Probe;
 use crate::store::redis::Client;

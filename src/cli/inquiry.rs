@@ -4,8 +4,7 @@ use super::query::Listing;
 use crate::ask::funnel::Funnel;
 use crate::ask::query::{Query, Scope};
 use crate::ask::{Bitmaps, Grouping};
-use crate::model::calendar::When;
-use crate::model::error::{Error, Result};
+use crate::model::{Error, Result, When};
 use crate::present::report::{self, AnswerFormat, Format, View};
 
 #[derive(clap::Args)]

@@ -32,7 +32,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::model::error::{Error, Kind, Result};
+use crate::model::{Error, Kind, Result};
 
 const AFTER_HELP: &str = "\
 Example:

@@ -4,9 +4,7 @@ use serde::Serialize;
 
 use super::output::Format;
 use crate::ingest::tracker::{Counts, Error, Tracker};
-use crate::model::error::Result;
-use crate::model::job::Job;
-use crate::model::words::grouped;
+use crate::model::{Job, Result, grouped};
 
 /// Count users by presence state, show one user's state, or set it
 #[derive(clap::Args)]

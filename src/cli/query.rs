@@ -1,7 +1,7 @@
 use super::asking::{Asked, print_ids};
 use crate::ask::query::{Query, Scope};
 use crate::ask::{Bitmaps, Grouping, Namer};
-use crate::model::error::{Error, Result};
+use crate::model::{Error, Result};
 use crate::present::report::{self, AnswerFormat};
 
 const AFTER_HELP: &str = "\

@@ -1,9 +1,7 @@
 use super::asking::Asked;
 use crate::ask::Grouping;
-use crate::compute::tuning::Tuning;
-use crate::model::error::Result;
-use crate::model::job::Job;
-use crate::model::stop::Stop;
+use crate::compute::Tuning;
+use crate::model::{Job, Result, Stop};
 use crate::present::report::View;
 use crate::results;
 

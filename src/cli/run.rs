@@ -4,20 +4,13 @@ use chrono::{DateTime, Utc};
 
 use super::logging;
 use super::output::{self, Format};
-use crate::compute::engine::Share;
-use crate::compute::tuning::Tuning;
-use crate::model::calendar::{Day, list_days};
-use crate::model::error::{Error, Result};
-use crate::model::job::Job;
-use crate::model::stop::Stop;
-use crate::model::words::{byte_size, grouped};
+use crate::compute::{Share, Tuning};
+use crate::model::{Day, Error, Job, Result, Stop, byte_size, grouped, list_days};
 use crate::present::notify::Notifier;
 use crate::present::prometheus;
 use crate::results;
-use crate::run::Ending;
 use crate::run::history::with_values_to_copy;
-use crate::run::open_source;
-use crate::run::{Backfill, Context, Estimate, Outcome, Part, Request};
+use crate::run::{Backfill, Context, Ending, Estimate, Outcome, Part, Request, open_source};
 
 /// Compute and publish the figures of every due day
 #[derive(clap::Args)]

@@ -4,10 +4,8 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 
 use super::run::past_instant;
-use crate::compute::tuning::Tuning;
-use crate::model::error::{Error, Result};
-use crate::model::job::Job;
-use crate::model::stop::Stop;
+use crate::compute::Tuning;
+use crate::model::{Error, Job, Result, Stop};
 use crate::present::feed::{Exposure, Feed, Listener};
 use crate::present::notify::Notifier;
 use crate::run::schedule::{AfterRun, Clock, Scheduler};

@@ -1,9 +1,7 @@
 use std::path::PathBuf;
 
-use crate::compute::tuning::Tuning;
-use crate::model::error::Result;
-use crate::model::job::Job;
-use crate::model::stop::Stop;
+use crate::compute::Tuning;
+use crate::model::{Job, Result, Stop};
 use crate::present::feed::{self, Exposure, Feed, Listener};
 
 const AFTER_HELP: &str = "\

@@ -3,12 +3,8 @@ use std::path::PathBuf;
 use chrono::{DateTime, Utc};
 
 use super::output::{self, Format};
-use crate::compute::tuning::Tuning;
-use crate::model::calendar::{Day, list_days};
-use crate::model::error::Result;
-use crate::model::job::Job;
-use crate::model::stop::Stop;
-use crate::model::words::{byte_size, counted, grouped};
+use crate::compute::Tuning;
+use crate::model::{Day, Job, Result, Stop, byte_size, counted, grouped, list_days};
 use crate::results;
 use crate::results::{JobStatus, RunRecord};
 

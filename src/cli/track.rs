@@ -1,7 +1,6 @@
 use super::users::UsersOnADay;
 use crate::ingest::tracker::{CheckInReport, Error, Tracker};
-use crate::model::error::Result;
-use crate::model::job::Job;
+use crate::model::{Job, Result};
 
 /// Mark users active, and say whose first check-in of the day it was
 #[derive(clap::Args)]

@@ -2,10 +2,7 @@ use chrono::{Datelike, NaiveDate, Weekday};
 
 use super::users::UsersOnADay;
 use crate::ingest::tracker::{Error, Tracker, UserReport};
-use crate::model::calendar::{Day, Unit};
-use crate::model::error::Result;
-use crate::model::job::Job;
-use crate::model::words::counted;
+use crate::model::{Day, Job, Result, Unit, counted};
 
 /// Show users' activity on a day, their active days that month, and their streaks
 #[derive(clap::Args)]

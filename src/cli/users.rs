@@ -6,7 +6,7 @@ use chrono::NaiveDate;
 
 use super::output::Format;
 use crate::ingest::tracker::Tracker;
-use crate::model::calendar::When;
+use crate::model::When;
 
 #[derive(clap::Args)]
 pub struct UsersOnADay {

@@ -6,8 +6,7 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::model::error::Result;
-use crate::model::job::Input;
+use crate::model::{Input, Result};
 
 /// What is known of an input on a day, from best to worst. The aliases are its names in the ledger.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -3,9 +3,8 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use crate::compute::bits::{BLOCK_BYTES, Kernel};
-use crate::model::error::{Error, Result};
-use crate::model::words;
+use crate::compute::bits::Kernel;
+use crate::model::{BLOCK_BYTES, Error, Result, words};
 
 /// The largest read of one key. Parts share work out in stripes of this size.
 pub const MAX_CHUNK_BYTES: usize = 256 << 10;

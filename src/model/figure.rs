@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::model::calendar::Day;
-pub use crate::model::metric::{Label, Metric, Offset, Period};
+use crate::model::metric::Label;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Value {

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use crate::model::calendar::{Day, Span};
 use crate::model::error::{Error, Result};
-use crate::model::figure::{Figure, Label, Metric, Offset, Period};
+use crate::model::figure::Figure;
 use crate::model::job::Job;
+use crate::model::metric::{Label, Metric, Offset, Period};
 use crate::model::words;
 
 /// A field that is left out lets every figure through.
@@ -17,7 +18,7 @@ pub struct Filter {
     #[arg(skip)]
     pub to: Option<Day>,
     #[arg(long, value_name = "METRIC", value_delimiter = ',')]
-    #[arg(help = format!("Only these metrics: {}, or a custom one", crate::model::metric::names()))]
+    #[arg(help = format!("Only these metrics: {}, or a custom one", Metric::names()))]
     pub metric: Vec<Metric>,
     /// Only this period: day, week, month, or a rolling window such as 7d
     #[arg(long)]

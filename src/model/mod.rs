@@ -1,16 +1,34 @@
 //! Days, the job, sets, metrics and figures. Nothing here talks to a server.
 
-pub mod calendar;
-pub mod error;
-pub mod figure;
-pub mod filter;
+mod calendar;
+mod error;
+mod figure;
+mod filter;
 pub mod first_days;
 #[cfg(test)]
 pub mod fuzzing;
-pub mod input;
-pub mod job;
-pub mod metric;
-pub mod set;
-pub mod stop;
+mod input;
+mod job;
+mod metric;
+mod set;
+mod stop;
 pub mod words;
-pub mod zone;
+mod zone;
+
+pub use self::calendar::{Day, Span, Unit, When, list_days};
+pub use self::error::{Error, Kind, Result, kind_of};
+pub use self::figure::{Caveat, Figure, Status, Value};
+pub use self::filter::Filter;
+pub use self::first_days::{BLOCK_BYTES, BlockId};
+pub use self::input::{Family, Input};
+pub use self::job::{
+    Breakdown, Calendars, Cron, Cycle, Dimension, Endpoint, HistorySettings, Ids, IdsBelow, Job, KeyEncoding,
+    KeyPattern, Lifetime, Location, MAX_ID_BYTES, MAX_KEY_BITS, MAX_VALUES, Missing, Named, Notify, OffPeak, Place,
+    Placement, PresenceSettings, SHARD, Secret, Segment, Sensitivity, Service, Sharding, Shards, SourceSettings,
+    Template, Topic, USE_MAPPED_IDS, UserPattern, check_calendar_id, check_mapped_id, escape_glob, quoted,
+};
+pub use self::metric::{Label, MAX_REACH_DAYS, Measure, Metric, Offset, Period, Recipe, SETTINGS, Shown};
+pub use self::set::{Days, Evidence, Name, Need, Point, Set, Times};
+pub use self::stop::Stop;
+pub use self::words::{byte_size, choose, command, counted, grouped, list_some, shell_word};
+pub use self::zone::Zone;

@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 
 use serde::Serialize;
 
-use crate::model::words::{byte_size, counted, grouped};
+use crate::model::{byte_size, counted, grouped};
 
 /// A megabyte a key: quick to copy, migrate or free, and with its header just inside a size class of the allocator.
 pub const GOOD_SHARD_SIZE: u64 = 8_000_000;

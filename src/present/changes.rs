@@ -1,10 +1,7 @@
 //! Changes in words, for a terminal and for messages.
 
 use crate::ask::changes::{Cause, Change, FEWEST_WEEKS, Review, Row, Searched, Stage};
-use crate::model::calendar::{Day, list_days};
-use crate::model::figure::Metric;
-use crate::model::job::Job;
-use crate::model::words::{counted, grouped};
+use crate::model::{Day, Job, Metric, counted, grouped, list_days};
 
 /// A slice's size is worth telling once it is so many times, or so small a part of, what was expected.
 const OTHER_SIZE: f64 = 1.25;

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{Results, damaged};
-use crate::compute::engine::StoredBlocks;
-use crate::model::error::{Error, Result};
-use crate::model::first_days::{self, BlockId};
+use crate::compute::StoredBlocks;
+use crate::model::{BlockId, Error, Result, first_days};
 use crate::store::Write;
 
 pub(super) const DIRECTORY: &str = "first";

@@ -6,9 +6,7 @@ use std::fmt::Write as _;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 
 use super::{Results, damaged};
-use crate::model::calendar::{Day, Span};
-use crate::model::error::Result;
-use crate::model::figure::{Caveat, Figure, Label, Metric, Status, Value};
+use crate::model::{Caveat, Day, Figure, Label, Metric, Result, Span, Status, Value};
 use crate::store::{Fields, Write};
 
 pub(super) const FINAL: &str = "final";
@@ -145,7 +143,7 @@ fn label(field: &str) -> Option<Label> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::figure::Period;
+    use crate::model::Period;
 
     #[test]
     fn names_with_separators_stay_names() {

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use super::meta::META;
 use super::{Results, damaged};
-use crate::model::calendar::Day;
-use crate::model::error::Result;
+use crate::model::{Day, Result};
 use crate::store::{SummaryStore, Write};
 
 const HISTORY_THROUGH: &str = "history_through";

@@ -6,9 +6,8 @@ use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Results, from_json, to_json};
-use crate::compute::source::Knowledge;
-use crate::model::calendar::{Day, Span};
-use crate::model::error::Result;
+use crate::compute::Knowledge;
+use crate::model::{Day, Result, Span};
 use crate::store::Write;
 
 const LEDGER: &str = "days";

@@ -6,9 +6,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::{Results, damaged, from_json, to_json};
-use crate::model::calendar::{Day, Span};
-use crate::model::error::{Error, Result};
-use crate::model::job::{Job, Template};
+use crate::model::{Day, Error, Job, Result, Span, Template};
 use crate::store::Write;
 
 pub(super) const META: &str = "meta";

@@ -23,12 +23,8 @@ use self::moved::MovedFigures;
 pub use self::parts::BatchTally;
 pub use self::status::JobStatus;
 pub use self::told::Told;
-use crate::compute::tuning::Tuning;
-use crate::model::calendar::{Day, Span};
-use crate::model::error::{Error, Result};
-use crate::model::figure::Figure;
-use crate::model::job::Job;
-use crate::model::stop::Stop;
+use crate::compute::Tuning;
+use crate::model::{Day, Error, Figure, Job, Result, Span, Stop};
 use crate::store::redis::{Client, RedisSummary};
 use crate::store::{Fields, SummaryStore};
 

@@ -4,11 +4,8 @@ use std::sync::{Mutex, PoisonError};
 
 use super::day::{FINAL, IN_HISTORY};
 use super::{Results, to_json};
-use crate::compute::tuning::Tuning;
-use crate::model::calendar::Day;
-use crate::model::error::{Error, Result};
-use crate::model::job::Job;
-use crate::model::stop::Stop;
+use crate::compute::Tuning;
+use crate::model::{Day, Error, Job, Result, Stop};
 use crate::store::history::{Access, Group, History, group_of};
 use crate::store::{Fields, Write};
 

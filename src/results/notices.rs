@@ -5,9 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Results, field_name, from_json, to_json};
-use crate::model::calendar::Day;
-use crate::model::error::Result;
-use crate::model::job::Job;
+use crate::model::{Day, Job, Result};
 use crate::store::Write;
 
 const NOTICES: &str = "notices";

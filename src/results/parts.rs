@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Results, to_json};
-use crate::compute::engine::Share;
-use crate::model::error::Result;
+use crate::compute::Share;
+use crate::model::Result;
 use crate::store::{Fields, Write};
 
 const PARTS: &str = "parts";

@@ -5,9 +5,8 @@ use serde::Serialize;
 
 use super::parts::UnfinishedParts;
 use super::{Holder, Results, RunRecord};
-use crate::compute::source::Knowledge;
-use crate::model::calendar::Day;
-use crate::model::error::Result;
+use crate::compute::Knowledge;
+use crate::model::{Day, Result};
 
 /// Serializes as `status --format json` prints it.
 #[derive(Debug, Clone, PartialEq, Serialize)]

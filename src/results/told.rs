@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Results, from_json, to_json};
-use crate::model::calendar::Day;
-use crate::model::error::Result;
+use crate::model::{Day, Result};
 use crate::store::{Guard, Transaction, Write};
 
 const KEY: &str = "told";

@@ -3,7 +3,7 @@
 //! the parts of a run agree on it.
 
 use super::{Results, damaged};
-use crate::model::error::{Error, Result};
+use crate::model::{Error, Result};
 use crate::store::{Fields, Guard, Transaction, USER_PAGE_BYTES, UserList, Write};
 
 const USERS: &str = "users";

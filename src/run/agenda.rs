@@ -3,11 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Backfill, Request, fingerprint};
-use crate::model::calendar::{Day, Span, list_days};
-use crate::model::error::{Error, Result};
-use crate::model::figure::Status;
-use crate::model::job::Job;
-use crate::model::words::counted;
+use crate::model::{Day, Error, Job, Result, Span, Status, counted, list_days};
 use crate::results::{Definition, Ledger, Redo, Results};
 use crate::store::Write;
 
@@ -150,7 +146,7 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::compute::source::Knowledge;
+    use crate::compute::Knowledge;
     use crate::results::Published;
     use crate::store::memory::MemorySummary;
     use crate::store::{SummaryStore, Transaction};

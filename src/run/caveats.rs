@@ -2,10 +2,7 @@
 
 use std::cell::LazyCell;
 
-use crate::model::calendar::{Day, Span};
-use crate::model::figure::Label;
-use crate::model::job::{Family, Job};
-use crate::model::set::Evidence;
+use crate::model::{Day, Evidence, Family, Job, Label, Span};
 use crate::results::Ledger;
 
 /// Most users who still come at all have come within this many days.
@@ -55,7 +52,7 @@ fn reads_any(job: &Job, label: &Label, day: Day, inputs: &[(Day, &str)]) -> bool
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::compute::source::Knowledge;
+    use crate::compute::Knowledge;
 
     #[test]
     fn older_users_are_likely_at_the_start_and_after_a_gap() {

@@ -2,10 +2,8 @@
 
 use chrono::{DateTime, Utc};
 
-use crate::compute::source::Source;
-use crate::model::calendar::Day;
-use crate::model::error::Result;
-use crate::model::job::Job;
+use crate::compute::Source;
+use crate::model::{Day, Job, Result};
 
 /// The newest day that has closed both at `now` and by the clock of the source's server.
 pub fn last_closed_day(job: &Job, source: &mut dyn Source, now: DateTime<Utc>) -> Result<Day> {

@@ -4,9 +4,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashSet;
 
-use crate::model::calendar::{Day, Span};
-use crate::model::job::{Family, Input, Job};
-use crate::model::set::{Evidence, Need};
+use crate::model::{Day, Evidence, Family, Input, Job, Need, Span};
 use crate::results::Ledger;
 
 /// Bounds a plan's size however many segments a job has.
@@ -90,7 +88,7 @@ pub fn batches(job: &Job, due: &[Day], ledger: &Ledger, open: impl Fn(Day) -> bo
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::compute::source::Knowledge;
+    use crate::compute::Knowledge;
 
     #[test]
     fn earlier_days_are_read_first_only_for_the_first_days_that_they_may_add() {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use chrono::{DateTime, Utc};
 
-use crate::model::error::{Error, Result};
+use crate::model::{Error, Result};
 
 /// A run that is refused, or cannot reach the summary server, leaves no record there.
 #[derive(Debug, Clone, Copy)]

@@ -6,11 +6,8 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::{Context, Request};
-use crate::compute::tuning::Tuning;
-use crate::model::calendar::{Day, Span};
-use crate::model::error::Result;
-use crate::model::job::Job;
-use crate::model::stop::Stop;
+use crate::compute::Tuning;
+use crate::model::{Day, Job, Result, Span, Stop};
 use crate::results::Results;
 use crate::store::memory::{MemoryKeys, MemorySummary};
 use crate::store::{KeyedSource, SummaryStore, Transaction, Write};

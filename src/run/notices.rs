@@ -4,8 +4,7 @@ use std::path::Path;
 
 use super::session::Session;
 use super::{fingerprint, reach};
-use crate::model::error::Result;
-use crate::model::words::{command, list_some};
+use crate::model::{Result, command, list_some};
 
 impl Session<'_, '_> {
     /// `lifetime_days` is that of the newest keys, if they expire.

@@ -2,11 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::coverage::{Coverage, Knowledge};
-use crate::model::calendar::{Day, list_days};
-use crate::model::error::{Error, Result};
-use crate::model::job::{Input, Job};
-use crate::model::words::{byte_size, counted, grouped, list_some};
+use super::coverage::Coverage;
+use crate::compute::Knowledge;
+use crate::model::{Day, Error, Input, Job, Result, byte_size, counted, grouped, list_days, list_some};
 use crate::results::Changes;
 
 #[derive(Debug, Clone, Default)]

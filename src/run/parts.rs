@@ -5,9 +5,8 @@ use std::collections::HashMap;
 
 use super::session::Session;
 use super::{Part, Request, fingerprint};
-use crate::compute::engine::{Share, add_counts};
-use crate::model::error::{Kind, Result, kind_of};
-use crate::model::job::Job;
+use crate::compute::{Share, add_counts};
+use crate::model::{Job, Kind, Result, kind_of};
 use crate::results::Results;
 
 impl Part {

@@ -8,10 +8,8 @@ use serde::Serialize;
 use super::coverage::{Coverage, DAYS_A_LOOK, Sightings};
 use super::due::Batch;
 use super::reach;
-use crate::compute::source::{Piece, Source};
-use crate::model::calendar::{Day, Span};
-use crate::model::error::{Error, Result};
-use crate::model::job::{Family, Input, Job, KeyPattern, Missing, Shards};
+use crate::compute::{Piece, Source};
+use crate::model::{Day, Error, Family, Input, Job, KeyPattern, Missing, Result, Shards, Span};
 use crate::results::Ledger;
 
 /// What a run will read. A key that two batches need counts twice.

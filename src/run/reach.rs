@@ -5,10 +5,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, NaiveTime, Utc};
 
-use crate::model::calendar::{Day, Span, Unit};
-use crate::model::figure::{Label, Metric};
-use crate::model::job::{Family, Job};
-use crate::model::set::Evidence;
+use crate::model::{Day, Evidence, Family, Job, Label, Metric, Span, Unit};
 
 const DAY_SECONDS: i64 = 86_400;
 

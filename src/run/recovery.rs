@@ -3,12 +3,8 @@
 
 use super::Request;
 use super::agenda::Agenda;
-use crate::compute::engine::StoredBlocks;
-use crate::compute::source::Knowledge;
-use crate::model::calendar::{Day, list_days};
-use crate::model::error::{Error, Result};
-use crate::model::figure::{Label, Metric, Period};
-use crate::model::job::{Family, Job};
+use crate::compute::{Knowledge, StoredBlocks};
+use crate::model::{Day, Error, Family, Job, Label, Metric, Period, Result, list_days};
 use crate::results::{Published, Reading, Results};
 
 const DAYS_A_READ: usize = 64;

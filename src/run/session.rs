@@ -4,19 +4,14 @@ use std::collections::HashMap;
 
 use super::agenda::Agenda;
 use super::caveats::change_finder;
-use super::coverage::{Coverage, Knowledge, Sightings};
+use super::coverage::{Coverage, Sightings};
 use super::due::{self, Batch};
 use super::preflight::{self, Preflight};
 use super::settle::{Computed, Settlement};
 use super::worksheet::Worksheet;
 use super::{Context, Outcome, Request, fingerprint};
-use crate::compute::engine::{Products, Share, Work};
-use crate::compute::source::Source;
-use crate::model::calendar::{Day, list_days};
-use crate::model::error::{Kind, Result};
-use crate::model::figure::Status;
-use crate::model::job::Input;
-use crate::model::words::counted;
+use crate::compute::{Knowledge, Products, Share, Source, Work};
+use crate::model::{Day, Input, Kind, Result, Status, counted, list_days};
 use crate::results::{BatchTally, Changes, Lease, Published, Redo};
 use crate::store::Write;
 

@@ -2,8 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::model::calendar::{Day, Span};
-use crate::model::figure::{Caveat, Label, Value};
+use crate::model::{Caveat, Day, Label, Span, Value};
 use crate::results::{Change, Changes, Entry, Published, field_name};
 
 const EXAMPLES: usize = 5;
@@ -111,7 +110,7 @@ fn in_words((value, caveat): (Value, Option<Caveat>)) -> String {
 mod tests {
     use super::Kept::{FirstDaysLost, InputLost, OnlyRemembered};
     use super::*;
-    use crate::model::figure::{Metric, Period};
+    use crate::model::{Metric, Period};
 
     const STAYS_OPEN: [bool; 2] = [false, false];
     const TURNS_FINAL: [bool; 2] = [false, true];

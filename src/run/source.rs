@@ -1,10 +1,7 @@
 //! Where a job's bitmaps are read from.
 
-use crate::compute::source::Source;
-use crate::compute::tuning::Tuning;
-use crate::model::error::Result;
-use crate::model::job::Job;
-use crate::model::stop::Stop;
+use crate::compute::{Source, Tuning};
+use crate::model::{Job, Result, Stop};
 use crate::results;
 use crate::store::KeyedSource;
 use crate::store::redis::{CalendarSource, Client, RedisKeys};

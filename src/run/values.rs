@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::compute::tuning::Tuning;
-use crate::model::error::Result;
-use crate::model::job::{Job, MAX_VALUES};
-use crate::model::stop::Stop;
+use crate::compute::Tuning;
+use crate::model::{Job, MAX_VALUES, Result, Stop};
 use crate::store::Keyspace;
 use crate::store::redis::{Client, RedisKeys};
 

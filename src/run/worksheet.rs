@@ -6,13 +6,8 @@ use super::caveats::has_older_users;
 use super::coverage::{Coverage, Trust};
 use super::due::Batch;
 use super::settle::{Computed, Kept};
-use crate::compute::plan::{Plan, Planner, Ticket};
-use crate::model::calendar::{Day, Span};
-use crate::model::error::{Error, Result};
-use crate::model::figure::{Caveat, Label, Value};
-use crate::model::job::{Input, Job};
-use crate::model::metric::Measure;
-use crate::model::set::Need;
+use crate::compute::{Plan, Planner, Ticket};
+use crate::model::{Caveat, Day, Error, Input, Job, Label, Measure, Need, Result, Span, Value};
 use crate::results::Ledger;
 
 struct PlannedMeasure {
@@ -147,6 +142,6 @@ mod tests {
         let worksheet = Worksheet::new(&job, &batch, &coverage, &ledger);
         let slots = worksheet.plan.program.slots;
         worksheet.check_identities(&vec![0; slots]).unwrap();
-        assert_eq!(worksheet.check_identities(&vec![1; slots]).unwrap_err().kind, crate::model::error::Kind::Bug);
+        assert_eq!(worksheet.check_identities(&vec![1; slots]).unwrap_err().kind, crate::model::Kind::Bug);
     }
 }

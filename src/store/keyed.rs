@@ -7,9 +7,8 @@ use chrono::{DateTime, Utc};
 use rustc_hash::FxHashMap;
 
 use super::ShardIndex;
-use crate::compute::source::{Listing, Piece, Slice, Source};
-use crate::model::error::{Error, Result};
-use crate::model::job::{Family, Input, Job, KeyPattern, Shards};
+use crate::compute::{Listing, Piece, Slice, Source};
+use crate::model::{Error, Family, Input, Job, KeyPattern, Result, Shards};
 
 /// Keys asked about in one call, which bounds memory however many days and shards there are.
 const SURVEY_KEYS: usize = 16_384;

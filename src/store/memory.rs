@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use crate::model::error::Result;
+use crate::model::Result;
 use crate::store::{Fields, KeyRange, Keyspace, SummaryStore, Transaction, Write};
 
 /// Bitmaps by key.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use crate::model::job::KeyPattern;
+use crate::model::KeyPattern;
 
 #[derive(Default)]
 pub struct ShardIndex {

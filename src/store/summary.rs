@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::model::error::Result;
+use crate::model::Result;
 
 pub type Fields = BTreeMap<String, String>;
 

@@ -1,7 +1,7 @@
 //! Where a source keeps the places that it gives to users whose ids cannot be their bits.
 
-use crate::compute::engine::StoredBlocks;
-use crate::model::error::{Error, Result};
+use crate::compute::StoredBlocks;
+use crate::model::{Error, Result};
 
 /// A page ends with the line that takes it past this size.
 pub const USER_PAGE_BYTES: usize = 64 << 10;

@@ -4,7 +4,7 @@ use statrs::distribution::{ChiSquared, ContinuousCDF};
 
 use super::rhythm::median;
 use super::tally::{Expectation, Part, Tally};
-use crate::model::error::Result;
+use crate::model::Result;
 
 const MOST_CAUSES: usize = 8;
 /// The values that are tried in pairs.
@@ -165,7 +165,7 @@ impl Search<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::figure::Value;
+    use crate::model::Value;
 
     const FACETS: [Facet; 7] = {
         let (country, platform) = (Facet::Dimension(0), Facet::Dimension(1));

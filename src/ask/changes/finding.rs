@@ -4,8 +4,7 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::rhythm::{Rhythm, median};
 use super::scale::Scale;
-use crate::model::figure::Value;
-use crate::model::job::Sensitivity;
+use crate::model::{Sensitivity, Value};
 
 /// The days that a day is judged from. Whole weeks.
 pub const PAST_DAYS: usize = 63;

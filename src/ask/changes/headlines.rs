@@ -4,10 +4,7 @@ use std::collections::BTreeMap;
 
 use super::finding::{PAST_DAYS, Verdict, judge};
 use super::tally::Tally;
-use crate::model::calendar::{Day, Span};
-use crate::model::error::Result;
-use crate::model::figure::{Figure, Label, Metric, Offset, Period, Value};
-use crate::model::job::{Job, Sensitivity};
+use crate::model::{Day, Figure, Job, Label, Metric, Offset, Period, Result, Sensitivity, Span, Value};
 use crate::results::Results;
 
 /// What DAU is the sum of.

@@ -18,10 +18,7 @@ pub use self::finding::FEWEST_WEEKS;
 pub use self::headlines::{Headline, Headlines};
 pub use self::search::{needs_bitmaps, search};
 pub use self::tally::Part;
-use crate::model::calendar::{Day, Span};
-use crate::model::error::Result;
-use crate::model::figure::{Label, Value};
-use crate::model::job::Job;
+use crate::model::{Day, Job, Label, Result, Span, Value};
 use crate::results::Results;
 
 /// The ordinary days that a change is set against.

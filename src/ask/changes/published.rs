@@ -4,8 +4,7 @@ use super::causes::{self, Facet, Slice};
 use super::headlines::{Headlines, LIFECYCLE};
 use super::tally::Expectation;
 use super::{Cause, Change, Searched, Stage};
-use crate::model::figure::{Label, Metric, Period};
-use crate::model::job::quoted;
+use crate::model::{Label, Metric, Period, quoted};
 
 impl Change {
     pub(super) fn explain_from(&mut self, published: &Headlines) {

@@ -2,7 +2,7 @@
 
 use std::f64::consts::FRAC_PI_2;
 
-use crate::model::figure::Value;
+use crate::model::Value;
 
 /// Counts well below this are taken by their square root, and those well above by their logarithm.
 const BEND: f64 = 300.0;

@@ -4,12 +4,7 @@ use super::causes::{self, Facet, Slice};
 use super::tally::Tally;
 use super::{COMPARED_DAYS, Cause, Change, Searched};
 use crate::ask::{Bitmaps, Grouping, Opening};
-use crate::model::calendar::{Day, Span};
-use crate::model::error::{Error, Kind, Result};
-use crate::model::figure::Value;
-use crate::model::job::{Job, SHARD, Shards, quoted};
-use crate::model::metric::Measure;
-use crate::model::set::Set;
+use crate::model::{Day, Error, Job, Kind, Measure, Result, SHARD, Set, Shards, Span, Value, quoted};
 
 /// A segment, a dimension's value or a shard.
 struct Named {

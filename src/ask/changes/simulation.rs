@@ -8,8 +8,7 @@ use super::causes::{Facet, Slice, choose};
 use super::finding::judge;
 use super::tally::Tally;
 use super::to_compare;
-use crate::model::figure::Value;
-use crate::model::job::Sensitivity;
+use crate::model::{Sensitivity, Value};
 
 const DAYS: usize = 150;
 const FIRST_INCIDENT: usize = 30;

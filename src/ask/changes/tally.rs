@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::model::figure::Value;
+use crate::model::Value;
 
 /// The day of the change comes first, and at least one ordinary day after it.
 #[derive(Debug, Clone)]

@@ -4,12 +4,8 @@
 use super::Subject;
 use crate::ask::bitmaps::{Bitmaps, Survey};
 use crate::ask::ids::Namer;
-use crate::compute::source::Knowledge;
-use crate::model::calendar::list_days;
-use crate::model::error::{Error, Result};
-use crate::model::job::{Input, Job};
-use crate::model::metric::Measure;
-use crate::model::words::{counted, grouped};
+use crate::compute::Knowledge;
+use crate::model::{Error, Input, Job, Measure, Result, counted, grouped, list_days};
 
 /// Which of a figure's two counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]

@@ -11,15 +11,10 @@ use serde::{Serialize, Serializer};
 pub use self::members::{Members, Side};
 pub use self::question::Question;
 use super::words::Wording;
-use crate::compute::source::Source;
-use crate::model::calendar::Day;
-use crate::model::error::Result;
-use crate::model::figure::Figure;
-use crate::model::job::{Input, Job};
-use crate::model::metric::{Measure, Recipe};
-use crate::model::set::Evidence;
+use crate::compute::{Knowledge, Source};
+use crate::model::{Day, Evidence, Figure, Input, Job, Measure, Recipe, Result};
 use crate::results::{Ledger, Results, field_name};
-use crate::run::{self, Batch, Coverage, Knowledge};
+use crate::run::{self, Batch, Coverage};
 
 /// The one figure that a question is about.
 pub struct Subject {

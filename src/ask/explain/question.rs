@@ -3,11 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Subject;
-use crate::model::calendar::{Day, Span, When};
-use crate::model::error::{Error, Result};
-use crate::model::figure::{Figure, Label, Metric, Offset, Period};
-use crate::model::filter::Filter;
-use crate::model::job::Job;
+use crate::model::{Day, Error, Figure, Filter, Job, Label, Metric, Offset, Period, Result, Span, When};
 use crate::results::Results;
 
 /// Days asked for at once, in the search for a label's newest figure.
@@ -16,7 +12,7 @@ const DAYS_A_LOOK_BACK: usize = 8;
 /// What is left out is taken from the job, where that leaves one choice.
 #[derive(Debug, Clone, clap::Args)]
 pub struct Question {
-    #[arg(help = format!("{}, or a custom metric", crate::model::metric::names()))]
+    #[arg(help = format!("{}, or a custom metric", Metric::names()))]
     metric: Metric,
     /// The figure's date, or any day of its week or month [default: the newest published]
     #[arg(long, value_name = "DAY")]

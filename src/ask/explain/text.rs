@@ -3,10 +3,8 @@
 use std::fmt;
 
 use super::{Explanation, InputState, Subject};
-use crate::compute::source::Knowledge;
-use crate::model::figure::{Figure, Period, Status};
-use crate::model::metric::Shown;
-use crate::model::words::{counted, grouped, shell_word};
+use crate::compute::Knowledge;
+use crate::model::{Figure, Period, Shown, Status, counted, grouped, shell_word};
 
 /// `retention, week of 2025-01-06, cohort new, n = 1, segment ios`.
 impl fmt::Display for Subject {

@@ -12,8 +12,7 @@ mod x86;
 pub use self::mirror::mirror;
 #[cfg(target_arch = "x86_64")]
 pub use self::x86::prefetch;
-
-pub use crate::model::first_days::BLOCK_BYTES;
+use crate::model::BLOCK_BYTES;
 
 /// Aligned, so that no vector load straddles two cache lines.
 #[derive(Clone)]

@@ -7,10 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::Work;
 use super::tile::Tile;
-use crate::compute::bits::BLOCK_BYTES;
 use crate::compute::source::{NEARBY_BYTES, Nearby, Piece, Slice, Source};
-use crate::model::error::Result;
-use crate::model::first_days::BlockId;
+use crate::model::{BLOCK_BYTES, BlockId, Result};
 
 const LOAD_BYTES: usize = 8 << 20;
 const DEFAULT_CHUNK_BYTES: usize = 64 << 10;

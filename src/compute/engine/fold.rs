@@ -8,10 +8,9 @@ use rayon::prelude::*;
 use super::fetch::Load;
 use super::machine::{Inputs, Machine, fill};
 use super::{Products, Work, add_counts};
-use crate::compute::bits::BLOCK_BYTES;
 use crate::compute::source::{Nearby, Slice};
-use crate::model::error::{Error, Result};
-use crate::model::first_days::{self, BlockId, PLANES, SEEN};
+use crate::model::first_days::{PLANES, SEEN};
+use crate::model::{BLOCK_BYTES, BlockId, Error, Result, first_days};
 
 /// For each input, what is stored of one tile. It is empty unless the input is nearby.
 type Stored = Vec<Vec<u8>>;

@@ -2,11 +2,11 @@
 
 use crate::compute::bits::{self, Block, Kernel, Operation};
 use crate::compute::plan::{Plan, Product, Register, Step};
-use crate::model::first_days::{self, BlockId, Planes};
-use crate::model::job::IdsBelow;
+use crate::model::first_days::Planes;
+use crate::model::{BLOCK_BYTES, BlockId, IdsBelow, first_days};
 
-const BLOCK_BITS: u64 = 8 * bits::BLOCK_BYTES as u64;
-static EVERYONE: [u8; bits::BLOCK_BYTES] = [u8::MAX; bits::BLOCK_BYTES];
+const BLOCK_BITS: u64 = 8 * BLOCK_BYTES as u64;
+static EVERYONE: [u8; BLOCK_BYTES] = [u8::MAX; BLOCK_BYTES];
 /// The next day is seldom in any cache, and arrives this much a step while this one is counted. More would stall.
 const PREFETCH_BYTES: usize = 512;
 

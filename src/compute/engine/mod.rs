@@ -16,8 +16,7 @@ pub use self::tile::Share;
 use crate::compute::plan::Plan;
 use crate::compute::source::{Listing, Source};
 use crate::compute::tuning::Tuning;
-use crate::model::error::{Error, Result};
-use crate::model::first_days::BlockId;
+use crate::model::{BlockId, Error, Result};
 
 /// Where first days are kept between runs.
 pub trait StoredBlocks: Sync {

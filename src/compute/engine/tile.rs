@@ -5,7 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::compute::tuning::MAX_CHUNK_BYTES;
-use crate::model::error::{Error, Result};
+use crate::model::{Error, Result};
 
 const MAX_PARTS: u32 = 1024;
 const STRIPE_BYTES: u64 = MAX_CHUNK_BYTES as u64;

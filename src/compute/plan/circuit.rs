@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::compute::bits::Operation;
-use crate::model::job::IdsBelow;
+use crate::model::IdsBelow;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Node(pub u32);

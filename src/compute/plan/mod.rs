@@ -12,10 +12,8 @@ use self::circuit::Node;
 pub use self::program::{Program, Register, Step};
 use self::sets::Sets;
 use self::sliced::FirstDays;
-use crate::model::calendar::{Day, Span};
 use crate::model::first_days::PLANES;
-use crate::model::job::{Input, Job};
-use crate::model::set::{Set, Times};
+use crate::model::{Day, Input, Job, Set, Span, Times};
 
 /// Stands for one count of a plan.
 #[derive(Debug, Clone, Copy)]

@@ -2,7 +2,7 @@
 
 use super::circuit::{EMPTY, Gate, Node};
 use crate::compute::bits::Operation;
-use crate::model::job::IdsBelow;
+use crate::model::IdsBelow;
 
 /// Counts wait until they have this many newer operands, which fit the nearest cache together.
 const NEWER_OPERANDS: usize = 4;

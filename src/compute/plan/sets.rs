@@ -5,9 +5,7 @@ use rustc_hash::FxHashMap;
 use super::circuit::{Circuit, EMPTY, Gate, Node};
 use super::sliced::{Counter, FirstDays};
 use crate::compute::bits::Operation;
-use crate::model::calendar::{Day, Span};
-use crate::model::job::{Input, Job};
-use crate::model::set::{Days, Name, Point, Set, Times};
+use crate::model::{Day, Days, Input, Job, Name, Point, Set, Span, Times};
 
 /// A set as an intersection that is yet to be built, since counting one builds nothing.
 #[derive(Clone, Copy)]

@@ -1,8 +1,8 @@
 //! Arithmetic on a number for each user, held as one set for each of its bits.
 
 use super::circuit::{Circuit, EMPTY, Gate, Node};
-use crate::model::calendar::{Day, Span};
 use crate::model::first_days::{DAY_BITS, PLANES, SEEN};
+use crate::model::{Day, Span};
 
 /// How many days of a window each user was active on, lowest bit first.
 #[derive(Clone)]

@@ -1,8 +1,7 @@
 //! What plans cost. The whole-program tests check what they count.
 
 use super::*;
-use crate::model::job::Family;
-use crate::model::set::{Days, Name, Point};
+use crate::model::{Days, Family, Name, Point};
 
 const DAYS: i32 = 60;
 

@@ -11,10 +11,7 @@ use super::intake::Intake;
 use super::log::Totals;
 use super::log_source::LogSource;
 use super::tags::{Grain, Origin, Tag};
-use crate::model::calendar::{Day, Span, Unit};
-use crate::model::error::{Error, Result};
-use crate::model::figure::Offset;
-use crate::model::job::{Dimension, Family, Input, Job, Named, Template};
+use crate::model::{Day, Dimension, Error, Family, Input, Job, Named, Offset, Result, Span, Template, Unit};
 
 /// Twenty years. A longer log has a stray date in it.
 const MAX_DAYS: i32 = 7305;

@@ -9,7 +9,7 @@ use super::bitmap::{Bitmap, Filling};
 use super::log::{self, Hour};
 use super::roster::Roster;
 use super::tags::{Grain, Tag};
-use crate::model::job::{Cycle, Ids, Place, Sharding, check_calendar_id, check_mapped_id};
+use crate::model::{Cycle, Ids, Place, Sharding, check_calendar_id, check_mapped_id};
 
 const EVENTS_A_SEND: usize = 16_384;
 /// What a bitmap costs beyond its bits, with the slack of the tables that hold it.

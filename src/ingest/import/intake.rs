@@ -7,7 +7,7 @@ use std::sync::mpsc;
 use super::gather::{Events, Numbering};
 use super::log::{self, Input, Labels, Reading, Refusal, Totals};
 use super::tags::{Keep, Tags};
-use crate::model::error::{Error, Result};
+use crate::model::{Error, Result};
 
 const QUEUED_SENDS: usize = 8;
 

@@ -7,10 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::bitmap::Bitmap;
 use super::roster::Ids;
-use crate::compute::source::{Listing, Piece, Places, Slice, Source};
-use crate::model::calendar::Day;
-use crate::model::error::Result;
-use crate::model::job::Input;
+use crate::compute::{Listing, Piece, Places, Slice, Source};
+use crate::model::{Day, Input, Result};
 
 pub struct LogSource {
     /// Unlike plain bytes, these stay small when each has few of the log's users.

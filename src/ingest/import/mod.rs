@@ -20,11 +20,8 @@ use self::routes::Routes;
 use self::target::Target;
 pub use self::target::Written;
 use self::writer::Writer;
-use crate::compute::tuning::Tuning;
-use crate::model::calendar::Day;
-use crate::model::error::Result;
-use crate::model::job::Job;
-use crate::model::stop::Stop;
+use crate::compute::Tuning;
+use crate::model::{Day, Job, Result, Stop};
 use crate::store::redis::Client;
 
 /// Sets the logs' bits in the job's keys. Files are read to their end before anything is written, and so is

@@ -2,8 +2,7 @@
 
 use super::log::{Wanted, plain_name};
 use super::tags::{Grain, Origin};
-use crate::model::error::{Error, Result};
-use crate::model::job::{Job, Template};
+use crate::model::{Error, Job, Result, Template};
 
 pub struct Routes<'a> {
     job: &'a Job,

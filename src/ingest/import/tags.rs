@@ -6,8 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::log::{Hour, Labels, Note, Refusal, Wanted, is_blank_label, quoted};
-use crate::model::job::MAX_VALUES;
-use crate::model::words::grouped;
+use crate::model::{MAX_VALUES, grouped};
 
 const MAX_VALUE_BYTES: usize = 512;
 const UNKEPT_SHOWN: usize = 10;

@@ -9,10 +9,10 @@ use super::roster::Roster;
 use super::routes::Routes;
 use super::tags::Grain;
 use super::writer::{Addition, Writer};
-use crate::model::calendar::{Day, Span};
-use crate::model::error::{Error, Result};
-use crate::model::job::{Calendars, Cycle, Ids, Job, Lifetime, Place, Sharding, Template, USE_MAPPED_IDS};
-use crate::model::words::{byte_size, counted};
+use crate::model::{
+    Calendars, Cycle, Day, Error, Ids, Job, Lifetime, Place, Result, Sharding, Span, Template, USE_MAPPED_IDS,
+    byte_size, counted,
+};
 use crate::store::id_map::IdMap;
 
 /// Growth past both of these comes from ids that are far apart, such as snowflakes, each in a shard of its own.

@@ -6,8 +6,7 @@
 use std::ops::Range;
 
 use super::bitmap::{Bitmap, ones};
-use crate::model::error::Result;
-use crate::model::job::{KeyEncoding, Lifetime};
+use crate::model::{KeyEncoding, Lifetime, Result};
 use crate::store::redis::{Client, Request};
 use crate::store::{HYPERLOGLOG_HEADER, refuse_hyperloglog};
 

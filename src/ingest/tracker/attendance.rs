@@ -6,10 +6,8 @@ use chrono::{NaiveDate, Weekday};
 use serde::Serialize;
 
 use super::users;
-use crate::compute::bits::has_bit;
-use crate::model::calendar::{Day, Span, Unit};
-use crate::model::error::Result;
-use crate::model::job::{Calendars, Cycle, Input, Job, Place, Sharding};
+use crate::compute::has_bit;
+use crate::model::{Calendars, Cycle, Day, Input, Job, Place, Result, Sharding, Span, Unit};
 use crate::store::redis::{Client, Request};
 
 /// Bounds memory, however many users and days are asked about.

@@ -5,9 +5,7 @@ use redis::cluster_routing::Slot;
 use serde::Serialize;
 
 use super::users;
-use crate::model::calendar::Day;
-use crate::model::error::{Error, Result};
-use crate::model::job::{Calendars, Input, Job, Lifetime, Sharding, Template};
+use crate::model::{Calendars, Day, Error, Input, Job, Lifetime, Result, Sharding, Template};
 use crate::store::redis::{Client, Request};
 
 const SCRIPT: &str = include_str!("check_in.lua");

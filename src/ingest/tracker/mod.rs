@@ -18,11 +18,8 @@ pub(crate) use self::check_in::{CheckInReport, check_day};
 pub(crate) use self::presence::Counts;
 use self::presence::Presence;
 pub(crate) use self::users::check_id;
-use crate::compute::tuning::Tuning;
-use crate::model::calendar::{Day, Span};
-use crate::model::error::{Error as Cause, Kind};
-use crate::model::job::Job;
-use crate::model::stop::Stop;
+use crate::compute::Tuning;
+use crate::model::{Day, Error as Cause, Job, Kind, Span, Stop};
 use crate::store::redis::{Client, Pool};
 
 /// Somebody is waiting for these calls, so they give up sooner than a run does.

@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
-use crate::model::error::{Error, Result};
-use crate::model::job::{Ids, Place, Sharding, SourceSettings, USE_MAPPED_IDS, check_calendar_id, check_mapped_id};
+use crate::model::{
+    Error, Ids, Place, Result, Sharding, SourceSettings, USE_MAPPED_IDS, check_calendar_id, check_mapped_id,
+};
 use crate::store::id_map::IdMap;
 use crate::store::redis::Client;
 

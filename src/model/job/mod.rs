@@ -49,7 +49,7 @@ use self::table::{Checked, Complaint, Field, Schema, Table};
 pub use self::template::{KeyPattern, Template, UserPattern, escape_glob};
 use crate::model::calendar::Day;
 use crate::model::error::{Error, Result};
-pub use crate::model::input::{Family, Input};
+use crate::model::input::{Family, Input};
 use crate::model::metric::Metrics;
 use crate::model::set::{Name, Set};
 use crate::model::zone::Zone;

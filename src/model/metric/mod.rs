@@ -62,6 +62,11 @@ impl Metric {
         (0..DEFINITIONS.len()).map(Self::BuiltIn)
     }
 
+    /// Those that are built in, for a flag's help.
+    pub fn names() -> String {
+        DEFINITIONS.iter().map(|definition| definition.name).collect::<Vec<_>>().join(", ")
+    }
+
     pub fn name(&self) -> &str {
         match self {
             Self::BuiltIn(at) => DEFINITIONS[*at].name,
@@ -102,9 +107,4 @@ impl FromStr for Metric {
         };
         Err(format!("{text:?} is the metric \"active\" with the period {period}"))
     }
-}
-
-/// The built-in metrics' names, for a flag's help.
-pub fn names() -> String {
-    DEFINITIONS.iter().map(|definition| definition.name).collect::<Vec<_>>().join(", ")
 }

@@ -1,10 +1,7 @@
 //! Per-user calendars.
 
 use super::{Exam, Level};
-use crate::model::calendar::{Span, list_days};
-use crate::model::error::Result;
-use crate::model::job::{Calendars, Family};
-use crate::model::words::counted;
+use crate::model::{Calendars, Family, Result, Span, counted, list_days};
 use crate::onboard::inspect::{CalendarSample, FirstBit, Names, Probe, Tally, in_seconds_by_mistake};
 
 /// Some writers round a calendar's length up.

@@ -3,11 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Exam, Level};
-use crate::model::calendar::{Span, list_days};
-use crate::model::error::Result;
-use crate::model::job::{Family, quoted};
-use crate::model::set::{Evidence, Need};
-use crate::model::words::counted;
+use crate::model::{Evidence, Family, Need, Result, Span, counted, list_days, quoted};
 use crate::onboard::inspect::{Inventory, Names, Probe};
 
 /// They are looked at over the newest days only: a job may have hundreds.

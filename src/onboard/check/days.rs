@@ -3,9 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Exam, Level};
-use crate::model::calendar::{Day, Span, list_days};
-use crate::model::job::{Missing, Shards};
-use crate::model::words::{byte_size, counted};
+use crate::model::{Day, Missing, Shards, Span, byte_size, counted, list_days};
 use crate::onboard::inspect::Inventory;
 
 impl Exam<'_> {

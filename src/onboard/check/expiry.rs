@@ -1,8 +1,7 @@
 //! Keys that expire too soon, or never.
 
 use super::{Exam, Level};
-use crate::model::calendar::Day;
-use crate::model::words::byte_size;
+use crate::model::{Day, byte_size};
 use crate::onboard::inspect::{Inventory, Key, in_seconds_by_mistake};
 use crate::run::reach::{lifetime_days, longest_lifetime_needed, ttl_warning};
 

@@ -5,8 +5,7 @@ use std::fmt;
 use console::{Term, style};
 use serde::Serialize;
 
-use crate::model::error::{Error, Result};
-use crate::model::words::counted;
+use crate::model::{Error, Result, counted};
 
 const INDENT: usize = 9;
 const WIDEST_LINE: usize = 110;

@@ -1,13 +1,10 @@
 //! Whether history can be reached and is up to date, and what it saves.
 
 use super::{Exam, Level};
-use crate::compute::source::{Knowledge, Listing, Slice, Source};
-use crate::model::calendar::{Day, Span, list_days};
-use crate::model::error::Result;
-use crate::model::figure::{Label, Metric, Period};
-use crate::model::job::{Input, Job};
-use crate::model::stop::Stop;
-use crate::model::words::{byte_size, command, counted, grouped};
+use crate::compute::{Knowledge, Listing, Slice, Source};
+use crate::model::{
+    Day, Input, Job, Label, Metric, Period, Result, Span, Stop, byte_size, command, counted, grouped, list_days,
+};
 use crate::onboard::inspect::{Inventory, RANGE_BYTES};
 use crate::run::reach::longest_lifetime_needed;
 use crate::store::history::{Access, History, HistorySource};

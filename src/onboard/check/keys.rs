@@ -1,9 +1,7 @@
 //! Keys of the wrong type, out of reach, or too large.
 
 use super::{Exam, Level};
-use crate::model::error::{Kind, Result};
-use crate::model::job::{Family, USE_MAPPED_IDS};
-use crate::model::words::{byte_size, counted};
+use crate::model::{Family, Kind, Result, USE_MAPPED_IDS, byte_size, counted};
 use crate::onboard::estimate::{GOOD_SHARD_SIZE, HARMLESS_KEY_BYTES};
 use crate::onboard::inspect::{Inventory, Key, Probe, Tally, not_bitmaps};
 

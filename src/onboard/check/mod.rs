@@ -17,17 +17,12 @@ use chrono::{DateTime, Utc};
 
 pub use self::finding::Findings;
 use self::finding::Level;
-use crate::compute::tuning::Tuning;
-use crate::model::calendar::{Day, Span, list_days};
-use crate::model::error::Result;
-use crate::model::job::{Family, Job};
-use crate::model::stop::Stop;
-use crate::model::words::{byte_size, command, counted};
+use crate::compute::Tuning;
+use crate::model::{Day, Family, Job, Result, Span, Stop, byte_size, command, counted, list_days};
 use crate::onboard::estimate::FIRST_DAY_BYTES_A_USER;
 use crate::onboard::inspect::{Inventory, Names, Probe};
 use crate::results::{Ledger, Results};
-use crate::run::open_source;
-use crate::run::{Context, Request, find_values};
+use crate::run::{Context, Request, find_values, open_source};
 
 /// A figure and its base, as two entries of a hash table.
 const BYTES_A_FIGURE: u64 = 150;

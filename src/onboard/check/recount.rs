@@ -3,12 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{Exam, Level};
-use crate::compute::bits::or_into;
-use crate::model::calendar::{Day, list_days};
-use crate::model::error::Result;
-use crate::model::figure::{Label, Metric, Period};
-use crate::model::job::Input;
-use crate::model::words::{counted, grouped};
+use crate::compute::or_into;
+use crate::model::{Day, Input, Label, Metric, Period, Result, counted, grouped, list_days};
 use crate::onboard::inspect::{Inventory, Key, Names, Probe, RANGE_BYTES};
 
 type KeysByShard = BTreeMap<u64, Vec<Key>>;

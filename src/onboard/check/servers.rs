@@ -5,10 +5,7 @@ use std::collections::BTreeSet;
 use redis::{FromRedisValue, InfoDict, Value};
 
 use super::{Exam, Level};
-use crate::model::error::Result;
-use crate::model::job::{Endpoint, Family, Shards};
-use crate::model::stop::Stop;
-use crate::model::words::{byte_size, shell_word};
+use crate::model::{Endpoint, Family, Result, Shards, Stop, byte_size, shell_word};
 use crate::onboard::inspect::Probe;
 use crate::results;
 use crate::store::redis::{Client, Freshness, Request};

@@ -1,9 +1,7 @@
 //! Results that are not where the job left them.
 
 use super::{Exam, Level};
-use crate::model::calendar::{Span, list_days};
-use crate::model::error::Result;
-use crate::model::words::{counted, list_some};
+use crate::model::{Result, Span, counted, list_days, list_some};
 
 impl Exam<'_> {
     pub(super) fn stored_results(&mut self) -> Result<()> {

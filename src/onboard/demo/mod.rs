@@ -10,9 +10,7 @@ use rayon::prelude::*;
 
 use self::product::{CHECKOUTS, COUNTRIES, DAYS, INCIDENT_DAY, PLATFORMS, Product};
 pub use self::server::OnServer;
-use crate::model::calendar::{Day, Span};
-use crate::model::error::Result;
-use crate::model::job::{Endpoint, Job};
+use crate::model::{Day, Endpoint, Job, Result, Span};
 
 const NAME: &str = "bitcohort-demo";
 /// The job's own prefix. The made-up keys live under it too, so that one pattern finds all of the demo.

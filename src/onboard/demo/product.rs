@@ -6,8 +6,8 @@ use std::ops::Range;
 use chrono::{Datelike, Weekday};
 use fastrand::Rng;
 
-use crate::compute::bits::set_bit;
-use crate::model::calendar::{Day, Span};
+use crate::compute::set_bit;
+use crate::model::{Day, Span};
 
 pub const DAYS: u16 = 90;
 const DAILY_GROWTH: f64 = 1.016;

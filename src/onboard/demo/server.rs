@@ -3,11 +3,8 @@
 use std::collections::HashMap;
 
 use super::PREFIX;
-use crate::compute::tuning::Tuning;
-use crate::model::error::{Error, Result};
-use crate::model::job::Job;
-use crate::model::stop::Stop;
-use crate::model::words::counted;
+use crate::compute::Tuning;
+use crate::model::{Error, Job, Result, Stop, counted};
 use crate::results::{Definition, Results};
 use crate::store::redis::{Client, Request};
 

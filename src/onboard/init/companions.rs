@@ -6,10 +6,7 @@ use super::layout::{Kind, Layout, has_word, names_scratch};
 use super::naming::{Naming, names_a_dimension};
 use super::search::Search;
 use super::text::{Text, list, quoted};
-use crate::model::calendar::Day;
-use crate::model::error::Result;
-use crate::model::job::{Job, Template};
-use crate::model::words::counted;
+use crate::model::{Day, Job, Result, Template, counted};
 use crate::onboard::inspect::{Key, Probe, not_bitmaps};
 
 const SPECIMENS: usize = 16;

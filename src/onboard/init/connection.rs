@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::text::Text;
-use crate::model::job::Endpoint;
+use crate::model::Endpoint;
 
 pub const PASSWORD_VARIABLE: &str = "REDIS_PASSWORD";
 

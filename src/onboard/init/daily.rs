@@ -7,8 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::dates::{DAY_ORDERS, Field, Name, Reading};
 use super::layout::{Kind, Layout, words_of};
 use super::sample::shape;
-use crate::model::calendar::{Day, Span};
-use crate::model::job::KeyEncoding;
+use crate::model::{Day, KeyEncoding, Span};
 
 const SHARD_WORDS: [&str; 12] =
     ["shard", "bucket", "part", "partition", "seg", "segment", "slot", "chunk", "block", "slice", "range", "s"];

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use chrono::NaiveDate;
 
-use crate::model::calendar::Day;
+use crate::model::Day;
 
 /// Room for `/month=`.
 const MAX_SEPARATOR_BYTES: usize = 8;

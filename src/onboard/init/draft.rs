@@ -9,10 +9,7 @@ use super::search::Search;
 use super::sizing;
 use super::study::Study;
 use super::text::{Text, quoted};
-use crate::model::calendar::Day;
-use crate::model::error::{Error, Result};
-use crate::model::job::{Job, KeyEncoding, Shards};
-use crate::model::zone::Zone;
+use crate::model::{Day, Error, Job, KeyEncoding, Result, Shards, Zone};
 use crate::onboard::inspect::Probe;
 use crate::run::reach::longest_lifetime_needed;
 

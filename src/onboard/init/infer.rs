@@ -6,8 +6,7 @@ use super::dates::{DAY_ORDERS, Name};
 use super::layout::{Layout, names_scratch};
 use super::sample::Sample;
 use super::{daily, per_user};
-use crate::model::calendar::Day;
-use crate::model::job::KeyEncoding;
+use crate::model::{Day, KeyEncoding};
 
 /// Weekly and monthly bitmaps, such as `active:2025-W52`, look like the calendars of up to this many users.
 const WEEKS_A_YEAR: usize = 53;

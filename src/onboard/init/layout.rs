@@ -4,9 +4,7 @@ use std::collections::BTreeSet;
 
 use super::dates::{Name, Padding, Reading};
 use super::text::{list, quoted};
-use crate::model::calendar::{Day, Span};
-use crate::model::job::{KeyEncoding, Template};
-use crate::model::words::counted;
+use crate::model::{Day, KeyEncoding, Span, Template, counted};
 
 /// Words in the names of keys that say who was active.
 pub const ACTIVITY_WORDS: [&str; 12] =

@@ -8,8 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::dates::{CALENDAR_ORDERS, Name, Reading};
 use super::layout::{Kind, Layout};
-use crate::model::calendar::Day;
-use crate::model::job::KeyEncoding;
+use crate::model::{Day, KeyEncoding};
 
 const DELIMITERS: [char; 6] = [':', '_', '/', '|', '.', '-'];
 /// A name made of more numbers than this is a hash, and trying each with each would be slow.

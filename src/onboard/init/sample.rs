@@ -7,7 +7,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 
-use crate::model::job::KeyEncoding;
+use crate::model::KeyEncoding;
 
 /// No name of a bitmap is longer, and the limit bounds the sample's memory and the tree's depth.
 const MAX_NAME_BYTES: usize = 300;

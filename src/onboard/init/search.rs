@@ -3,10 +3,7 @@
 use super::infer;
 use super::layout::{Kind, Layout, names_scratch};
 use super::sample::Sample;
-use crate::model::calendar::Day;
-use crate::model::error::{Error, Result};
-use crate::model::job::KeyEncoding;
-use crate::model::words::counted;
+use crate::model::{Day, Error, KeyEncoding, Result, counted};
 use crate::onboard::inspect::{Key, Probe, not_bitmaps};
 
 const SAMPLE_NAMES: usize = 10_000;

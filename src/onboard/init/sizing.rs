@@ -1,9 +1,7 @@
 //! The default metrics, and a lookback that keys of a given lifetime allow.
 
 use super::text::{Text, list, quoted};
-use crate::model::calendar::Unit;
-use crate::model::job::Job;
-use crate::model::metric::{Period, SETTINGS};
+use crate::model::{Job, Period, SETTINGS, Unit};
 
 /// `job`, with a lookback that lets a day be sealed in history before its keys go.
 pub fn fitted(job: &Job, lifetime_days: i64) -> Job {

@@ -6,12 +6,8 @@ use chrono::{DateTime, SecondsFormat, Utc, Weekday};
 
 use super::layout::{Kind, Layout};
 use super::text::Text;
-use crate::compute::bits::set_bits;
-use crate::model::calendar::{Day, Span, Unit, list_days};
-use crate::model::error::{Error, Result};
-use crate::model::job::{Calendars, Family, Job, Shards};
-use crate::model::words::counted;
-use crate::model::zone::Zone;
+use crate::compute::set_bits;
+use crate::model::{Calendars, Day, Error, Family, Job, Result, Shards, Span, Unit, Zone, counted, list_days};
 use crate::onboard::inspect::{CalendarSample, FirstBit, Inventory, Names, Probe, in_seconds_by_mistake};
 use crate::run::reach::lifetime_days;
 

@@ -4,8 +4,7 @@ use fastrand::Rng;
 use super::infer;
 use super::layout::{Kind, Layout};
 use super::sample::Sample;
-use crate::model::calendar::{Day, Span};
-use crate::model::job::{KeyEncoding, Template};
+use crate::model::{Day, KeyEncoding, Span, Template};
 
 fn day(text: &str) -> Day {
     text.parse().unwrap()

@@ -4,9 +4,7 @@ use std::collections::BTreeSet;
 
 use super::first_bit::FirstBitEvidence;
 use super::probe::{Key, Probe};
-use crate::model::calendar::{Day, Span};
-use crate::model::error::Result;
-use crate::model::job::{Calendars, Job, UserPattern};
+use crate::model::{Calendars, Day, Job, Result, Span, UserPattern};
 
 /// Shared among the periods. SCAN's order is a hash's, so the first keys to come are a fair sample.
 const SAMPLE_KEYS: usize = 6000;

@@ -1,8 +1,7 @@
 //! What calendars show of whether their first day is bit 0 or bit 1.
 
-use crate::compute::bits::set_bits;
-use crate::model::calendar::{Day, Span};
-use crate::model::words::counted;
+use crate::compute::set_bits;
+use crate::model::{Day, Span, counted};
 
 /// With this many users active on what would be the second day, and none on the first, chance is ruled out.
 const ENOUGH_ON_BIT_1: usize = 10;
@@ -83,7 +82,7 @@ impl FirstBitEvidence {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::compute::bits::set_bit;
+    use crate::compute::set_bit;
 
     #[test]
     fn only_a_bit_that_would_be_no_day_is_proof() {

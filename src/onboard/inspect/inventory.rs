@@ -5,9 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::probe::{Key, Probe, Tally};
-use crate::model::calendar::{Day, Span};
-use crate::model::error::Result;
-use crate::model::job::{Family, Input, Job, KeyPattern, Shards};
+use crate::model::{Day, Family, Input, Job, KeyPattern, Result, Shards, Span};
 use crate::store::ShardIndex;
 
 /// Keys asked about at once, which bounds memory however many there are.

@@ -5,9 +5,7 @@ use std::time::Duration;
 
 use redis::{FromRedisValue, Value};
 
-use crate::model::error::{Error, Result};
-use crate::model::job::KeyEncoding;
-use crate::model::words::grouped;
+use crate::model::{Error, KeyEncoding, Result, grouped};
 use crate::store::is_hyperloglog;
 use crate::store::redis::{Client, Request};
 

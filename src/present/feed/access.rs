@@ -7,7 +7,7 @@ use axum::http::{HeaderMap, StatusCode, header};
 use subtle::ConstantTimeEq;
 
 use super::problem::Problem;
-use crate::model::error::{Error, Result};
+use crate::model::{Error, Result};
 
 const READ_TOKEN: &str = "BITCOHORT_READ_TOKEN";
 const APP_TOKEN: &str = "BITCOHORT_APP_TOKEN";

@@ -10,10 +10,7 @@ use super::problem::Problem;
 use super::reader::Reader;
 use super::{Feed, reply};
 use crate::ask::changes::{Headlines, Review, needs_bitmaps};
-use crate::model::calendar::{Span, When};
-use crate::model::error::Result;
-use crate::model::figure::Figure;
-use crate::model::job::Job;
+use crate::model::{Figure, Job, Result, Span, When};
 
 const LONGEST_RANGE_DAYS: i32 = 3660;
 /// Older changes keep the causes that published figures give, so that a long range ends in time.

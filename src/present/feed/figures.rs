@@ -12,11 +12,7 @@ use super::problem::Problem;
 use super::reply::ETag;
 use super::stream::{ROWS_AHEAD, Selection};
 use super::{Feed, Served, questions};
-use crate::model::calendar::{Day, Span, Unit};
-use crate::model::error::Result;
-use crate::model::figure::Metric;
-use crate::model::filter::Filter;
-use crate::model::words;
+use crate::model::{Day, Filter, Metric, Result, Span, Unit, words};
 
 /// Over twenty years of the default metrics.
 const MOST_ROWS: usize = 1_000_000;

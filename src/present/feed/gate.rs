@@ -10,8 +10,7 @@ use tokio::time::timeout;
 use tracing::subscriber::NoSubscriber;
 
 use super::problem::Problem;
-use crate::model::error::Error;
-use crate::model::stop::Stop;
+use crate::model::{Error, Stop};
 
 const AT_WORK: usize = 2;
 /// The dashboard asks for all of its views at once.

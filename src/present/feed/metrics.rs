@@ -13,10 +13,7 @@ use super::problem::Problem;
 use super::reader::Reader;
 use super::{Feed, changes, presence};
 use crate::ask::changes::Headline;
-use crate::model::calendar::{Day, Span, Unit};
-use crate::model::error::Result;
-use crate::model::figure::{Figure, Label, Period};
-use crate::model::job::Job;
+use crate::model::{Day, Figure, Job, Label, Period, Result, Span, Unit};
 use crate::present::prometheus::{CONTENT_TYPE, Exposition, Gauge, Health, JOB_LABEL, READABLE, UNUSUAL};
 use crate::results::JobStatus;
 

@@ -7,11 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::problem::Problem;
 use crate::ask::Grouping;
-use crate::model::calendar::{Day, When};
-use crate::model::figure::Metric;
-use crate::model::filter::Filter;
-use crate::model::job::Job;
-use crate::model::words;
+use crate::model::{Day, Filter, Job, Metric, When, words};
 use crate::present::report::AnswerFormat;
 
 /// Ten years.

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::model::error::Result;
+use crate::model::Result;
 
 /// A busy feed reads once in this time, and so is at most this far behind.
 pub const INTERVAL: Duration = Duration::from_millis(500);

@@ -12,7 +12,7 @@ use tokio::sync::Mutex;
 use super::problem::Problem;
 use super::{Feed, Served, reply};
 use crate::ingest::tracker::{self, Counts};
-use crate::model::error::{Error, Result};
+use crate::model::{Error, Result};
 use crate::present::prometheus::{Exposition, Gauge, JOB_LABEL};
 
 const SHORTEST_KEEP: Duration = Duration::from_secs(5);

@@ -6,7 +6,7 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 
-use crate::model::error::{Error, Kind};
+use crate::model::{Error, Kind};
 
 const FLAGS: [&str; 12] =
     ["of", "where", "by", "against", "date", "from", "to", "total", "ids", "force", "metric", "segment"];

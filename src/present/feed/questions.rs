@@ -19,8 +19,7 @@ use super::{Feed, Served};
 use crate::ask::funnel::Funnel;
 use crate::ask::query::{Query, Scope};
 use crate::ask::{Bitmaps, Namer};
-use crate::model::error::{Error, Result};
-use crate::model::job::Job;
+use crate::model::{Error, Job, Result};
 use crate::present::report::{self, AnswerFormat, JsonRows};
 
 const QUERY: [&str; 12] =

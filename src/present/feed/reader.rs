@@ -9,10 +9,7 @@ use std::time::Instant;
 use tokio::sync::Mutex;
 
 use super::polled::{INTERVAL, Polled};
-use crate::model::calendar::{Day, Span};
-use crate::model::error::{Error, Result};
-use crate::model::figure::Figure;
-use crate::model::job::Job;
+use crate::model::{Day, Error, Figure, Job, Result, Span};
 use crate::results::{JobStatus, Results};
 
 /// About 100 MB. Past it the oldest days are dropped, and read again when they are asked for.

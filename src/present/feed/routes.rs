@@ -17,8 +17,7 @@ use tower_http::compression::CompressionLayer;
 use super::access::{Access, Token};
 use super::problem::Problem;
 use super::{Feed, changes, figures, metrics, presence, questions, reply, users};
-use crate::model::calendar::Day;
-use crate::model::job::Job;
+use crate::model::{Day, Job};
 use crate::present::page;
 
 const OPENAPI: &str = include_str!("../../../web/openapi.json");

@@ -8,10 +8,7 @@ use axum::body::Body;
 
 use super::allowance::Held;
 use super::reader::SharedReader;
-use crate::model::calendar::Day;
-use crate::model::error::{Error, Result};
-use crate::model::figure::Figure;
-use crate::model::filter::Filter;
+use crate::model::{Day, Error, Figure, Filter, Result};
 use crate::present::report::{CsvRows, JsonRows, Rows};
 
 const ROWS_A_PIECE: usize = 256;

@@ -16,10 +16,7 @@ use super::access::Token;
 use super::problem::Problem;
 use super::{Feed, LONGEST_WAIT};
 use crate::ingest::tracker::{self, CheckInReport, Tracker, UserReport};
-use crate::model::calendar::When;
-use crate::model::error::{Error, Result};
-use crate::model::job::Job;
-use crate::model::words;
+use crate::model::{Error, Job, Result, When, words};
 
 /// Also the most connections that these routes hold to each of a job's servers.
 const CALLS_AT_ONCE: usize = 32;

@@ -3,8 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::ask::changes::{Change, Row};
-use crate::model::calendar::Day;
-use crate::model::job::{Job, Service};
+use crate::model::{Day, Job, Service};
 use crate::present::changes::{moved, printable, sentences, short, standing};
 
 /// In UTF-16 units. Slack takes 3,000 in a section, and Discord 2,000 in all.

@@ -12,11 +12,8 @@ use self::message::Message;
 use super::changes::{gaps, is_quiet};
 use crate::ask::Opening;
 use crate::ask::changes::{Change, Review, search};
-use crate::compute::tuning::Tuning;
-use crate::model::calendar::Day;
-use crate::model::error::{Error, Kind, Result};
-use crate::model::job::{Job, Notify, Topic};
-use crate::model::stop::Stop;
+use crate::compute::Tuning;
+use crate::model::{Day, Error, Job, Kind, Notify, Result, Stop, Topic};
 use crate::results::{self, Results, Told, field_name};
 
 /// After a long pause, older changes are history and not news.

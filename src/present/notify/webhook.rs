@@ -6,9 +6,7 @@ use reqwest::blocking::{Client, Response};
 use reqwest::{StatusCode, Url, header, redirect};
 
 use super::Message;
-use crate::model::error::{Error, Result};
-use crate::model::job::{Notify, Service};
-use crate::model::stop::Stop;
+use crate::model::{Error, Notify, Result, Service, Stop};
 
 /// Before the second try and the third.
 const PAUSES: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];

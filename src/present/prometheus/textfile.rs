@@ -8,7 +8,7 @@ use std::path::Path;
 
 use super::health::{GAUGES, LAST_SUCCESS};
 use super::{Exposition, Health, JOB_LABEL};
-use crate::model::error::{Error, Result};
+use crate::model::{Error, Result};
 use crate::results::JobStatus;
 use crate::run::Ending;
 

@@ -6,9 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::series::Series;
-use crate::model::figure::{Caveat, Figure, Status};
-use crate::model::filter::Filter;
-use crate::model::job::Job;
+use crate::model::{Caveat, Figure, Filter, Job, Status};
 use crate::present::page;
 use crate::results::JobStatus;
 

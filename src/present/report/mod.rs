@@ -17,11 +17,7 @@ pub use self::rows::{CsvRows, JsonRows, Rows, csv_cell, write_csv, write_json};
 use self::series::Series;
 use self::triangle::Cells;
 use crate::ask::{Bitmaps, Grouping, MAX_FIGURES};
-use crate::model::calendar::{Day, When};
-use crate::model::error::{Error, Result};
-use crate::model::figure::Figure;
-use crate::model::filter::Filter;
-use crate::model::job::Job;
+use crate::model::{Day, Error, Figure, Filter, Job, Result, When};
 use crate::results::Results;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]

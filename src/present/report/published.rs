@@ -6,11 +6,7 @@ use chrono::Utc;
 
 use super::rows::{CsvRows, JsonRows, Rows};
 use super::{Format, View, stdout};
-use crate::model::calendar::{Day, Span};
-use crate::model::error::{Error, Result};
-use crate::model::figure::{Figure, Metric};
-use crate::model::filter::Filter;
-use crate::model::job::Job;
+use crate::model::{Day, Error, Figure, Filter, Job, Metric, Result, Span};
 use crate::results::Results;
 
 impl View {

@@ -3,7 +3,7 @@
 use std::borrow::{Borrow, Cow};
 use std::io::{self, Write};
 
-use crate::model::figure::Figure;
+use crate::model::Figure;
 
 pub fn write_json(out: impl Write, figures: impl IntoIterator<Item = impl Borrow<Figure>>) -> io::Result<()> {
     JsonRows::new(out).write_all(figures)

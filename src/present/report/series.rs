@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::calendar::Day;
-use crate::model::figure::{Figure, Label, Period};
+use crate::model::{Day, Figure, Label, Period};
 
 /// One label's figures by date. It is never empty.
 pub struct Series<'a> {

@@ -5,8 +5,7 @@ use std::io::{self, Write};
 
 use super::rows::{Csv, spreadsheet_text};
 use super::series::{Series, dates};
-use crate::model::calendar::Day;
-use crate::model::figure::{Figure, Label, Metric, Offset, Status, Value};
+use crate::model::{Day, Figure, Label, Metric, Offset, Status, Value};
 
 /// The retention of one cohort, period and segment.
 pub struct Triangle<'a> {

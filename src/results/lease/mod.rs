@@ -5,7 +5,8 @@
 //! receipt, each commit ends with a seal that needs all its receipts, and the next commit needs that seal.
 
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -14,8 +15,8 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::{Results, to_json};
-use crate::compute::engine::Share;
-use crate::model::error::{Error, Kind, Result};
+use crate::compute::Share;
+use crate::model::{Error, Kind, Result};
 use crate::store::{Guard, Transaction, Write};
 
 const LEASE: &str = "lease";

@@ -1,5 +1,5 @@
 use super::*;
-use crate::model::job::Job;
+use crate::model::Job;
 use crate::store::memory::MemorySummary;
 
 /// `run`, `backfill`, or a part and the name of its run, as in `0/2 a`.

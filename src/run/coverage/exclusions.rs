@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Coverage;
-use crate::model::error::{Error, Result};
-use crate::model::job::Input;
+use crate::model::{Error, Input, Result};
 use crate::results::{ExcludeKeys, Ledger};
 
 impl Coverage<'_> {

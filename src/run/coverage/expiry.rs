@@ -2,10 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::compute::source::{Listing, Piece, Source};
-use crate::model::calendar::{Day, Span};
-use crate::model::error::Result;
-use crate::model::job::{Family, Input, Job};
+use crate::compute::{Listing, Piece, Source};
+use crate::model::{Day, Family, Input, Job, Result, Span};
 use crate::results::Ledger;
 
 /// How many days are surveyed at once, and how far back an older key of a cohort or segment is sought.

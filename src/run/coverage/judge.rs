@@ -1,6 +1,6 @@
 //! What is known of one input, from what it holds now and the most that it has held.
 
-use crate::compute::source::Knowledge;
+use crate::compute::Knowledge;
 use crate::results::Reading;
 
 /// How an input's keys stand.

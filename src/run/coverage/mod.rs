@@ -15,12 +15,8 @@ use self::judge::{Keys, judge};
 pub(super) use self::record::most_held;
 use self::record::set_most_held;
 use super::due::{Batch, evidence};
-pub use crate::compute::source::Knowledge;
-use crate::compute::source::{Listing, Source};
-use crate::model::calendar::Day;
-use crate::model::error::Result;
-use crate::model::job::{Family, Input, Job, Missing, Shards};
-use crate::model::set::{Evidence, Need};
+use crate::compute::{Knowledge, Listing, Source};
+use crate::model::{Day, Evidence, Family, Input, Job, Missing, Need, Result, Shards};
 use crate::results::{Ledger, Reading, Redo};
 
 /// The most keys that a run has seen each input have.

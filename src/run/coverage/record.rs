@@ -1,9 +1,8 @@
 //! What the ledger remembers of each input.
 
 use super::{Coverage, is_forced};
-use crate::compute::source::Knowledge;
-use crate::model::calendar::Day;
-use crate::model::job::{Family, Input, Job, Template};
+use crate::compute::Knowledge;
+use crate::model::{Day, Family, Input, Job, Template};
 use crate::results::{Contents, Ledger, Reading};
 
 impl Coverage<'_> {

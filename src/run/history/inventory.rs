@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::compute::source::Knowledge;
-use crate::model::calendar::{Day, Span, list_days};
-use crate::model::error::{Error, Result};
-use crate::model::job::{Family, Job};
+use crate::compute::Knowledge;
+use crate::model::{Day, Error, Family, Job, Result, Span, list_days};
 use crate::store::history::{Bitmap, Bitmaps, History, name_of};
 
 /// Serializes as `history list --format json` prints it.

@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use crate::model::error::Result;
-use crate::model::first_days::{BLOCK_BYTES, PLANES};
+use crate::model::first_days::PLANES;
+use crate::model::{BLOCK_BYTES, Result};
 use crate::store::history::group_of;
 use crate::store::{Fields, SummaryStore, Transaction, Write};
 

@@ -22,11 +22,8 @@ pub use self::restore::restore;
 pub use self::sources::Live;
 pub(super) use self::sources::Sources;
 use super::{find_values, open_source};
-use crate::compute::source::Source;
-use crate::compute::tuning::Tuning;
-use crate::model::error::{Error, Result};
-use crate::model::job::Job;
-use crate::model::stop::Stop;
+use crate::compute::{Source, Tuning};
+use crate::model::{Error, Job, Result, Stop};
 use crate::results::Results;
 use crate::store::history::{Access, History, HistorySummary};
 

@@ -1,7 +1,6 @@
 //! Keeps in Redis the figures of as many days as the job asks for, and the rest in history alone.
 
-use crate::model::calendar::{Day, Span, list_days};
-use crate::model::error::Result;
+use crate::model::{Day, Result, Span, list_days};
 use crate::results::Lease;
 use crate::run::Context;
 use crate::store::history::{History, group_of};

@@ -3,10 +3,8 @@
 
 use std::ops::Range;
 
-use crate::compute::tuning::Tuning;
-use crate::model::error::{Error, Result};
-use crate::model::job::Job;
-use crate::model::stop::Stop;
+use crate::compute::Tuning;
+use crate::model::{Error, Job, Result, Stop};
 use crate::results::Results;
 use crate::store::erased::is_erased;
 use crate::store::history::{Group, History, PAGES_A_GROUP, Writer, group_of};

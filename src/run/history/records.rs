@@ -3,10 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::journal::Journal;
-use crate::compute::engine::StoredBlocks;
-use crate::model::calendar::Span;
-use crate::model::error::Result;
-use crate::model::first_days;
+use crate::compute::StoredBlocks;
+use crate::model::{Result, Span, first_days};
 use crate::results::Results;
 use crate::store::history::{Group, Writer, group_of};
 

@@ -2,7 +2,7 @@
 
 use super::copied_results;
 use super::places::{Places, agree, copied_page};
-use crate::model::error::{Error, Result};
+use crate::model::{Error, Result};
 use crate::results::Lease;
 use crate::run::{Context, Request};
 use crate::store::Write;

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::compute::source::Knowledge;
-use crate::model::calendar::{Day, Span};
-use crate::model::job::{Family, Input, Job, Template};
+use crate::compute::Knowledge;
+use crate::model::{Day, Family, Input, Job, Span, Template};
 use crate::results::Reading;
 use crate::store::history::{Bitmap, Catalog, Progress, dimension_of, name_of};
 

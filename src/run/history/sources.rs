@@ -7,10 +7,8 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 
-use crate::compute::source::{Knowledge, Listing, Nearby, Piece, Places, Slice, Source};
-use crate::model::calendar::{Day, list_days};
-use crate::model::error::Result;
-use crate::model::job::{Input, Job};
+use crate::compute::{Knowledge, Listing, Nearby, Piece, Places, Slice, Source};
+use crate::model::{Day, Input, Job, Result, list_days};
 use crate::store::history::{History, HistorySource, name_of};
 
 /// Which inputs are read from their keys. All others are read from history.

@@ -12,10 +12,8 @@ use chrono::{DateTime, TimeDelta, Utc};
 use tokio::sync::{Mutex, Semaphore};
 
 use self::runner::Runner;
-use crate::compute::tuning::Tuning;
-use crate::model::error::{Error, Result};
-use crate::model::job::Job;
-use crate::model::stop::Stop;
+use crate::compute::Tuning;
+use crate::model::{Error, Job, Result, Stop};
 use crate::run::Endings;
 
 /// Bounds memory, however many fire at once.

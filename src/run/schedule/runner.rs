@@ -6,15 +6,11 @@ use chrono::{DateTime, Utc};
 
 use super::timetable::Timetable;
 use super::{AfterRun, Clock};
-use crate::compute::tuning::Tuning;
-use crate::model::error::{Error, Kind, Result};
-use crate::model::job::Job;
-use crate::model::stop::Stop;
+use crate::compute::Tuning;
+use crate::model::{Error, Job, Kind, Result, Stop};
 use crate::results;
 use crate::run::history::with_values_to_copy;
-use crate::run::open_source;
-use crate::run::{Context, Request};
-use crate::run::{Ending, Endings};
+use crate::run::{Context, Ending, Endings, Request, open_source};
 
 pub struct Runner {
     job: Job,

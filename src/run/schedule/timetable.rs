@@ -4,10 +4,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, SecondsFormat, Utc};
 
-use crate::model::calendar::Day;
-use crate::model::error::{Kind, Result, kind_of};
-use crate::model::job::{Cron, Job, OffPeak};
-use crate::model::zone::Zone;
+use crate::model::{Cron, Day, Job, Kind, OffPeak, Result, Zone, kind_of};
 
 /// The wait before a retry doubles this often, and then stays.
 const DOUBLINGS: u32 = 5;
@@ -82,7 +79,7 @@ mod tests {
     use chrono::TimeDelta;
 
     use super::*;
-    use crate::model::error::Error;
+    use crate::model::Error;
 
     const NIGHTLY: &str = "cron = '30 2 * * *'\nwindow = '01:00-03:00'";
 

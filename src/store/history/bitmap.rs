@@ -9,11 +9,8 @@ use super::block::{self, BLOCKS_A_SHARD, PLAIN_BYTES};
 use super::pack::Extent;
 use super::to_json;
 use super::writer::{Pack, Writer};
-use crate::compute::bits::{self, Kernel};
-use crate::compute::source::{Knowledge, Listing, Slice, Source};
-use crate::model::calendar::Day;
-use crate::model::error::{Error, Result};
-use crate::model::job::Input;
+use crate::compute::{Kernel, Knowledge, Listing, Slice, Source, has_bit, or_into};
+use crate::model::{Day, Error, Input, Result};
 
 const LOAD_BYTES: usize = 4 << 20;
 /// What a slice costs in memory and on the wire however short it is.
@@ -142,13 +139,13 @@ impl Copying<'_> {
         let mut plain = std::mem::take(&mut pieces[0].1);
         for (_, chunk) in &pieces[1..] {
             plain.resize(plain.len().max(chunk.len()), 0);
-            bits::or_into(&mut plain, chunk);
+            or_into(&mut plain, chunk);
         }
         let within = |bit: u32| (u64::from(bit) - 8 * offset) as usize;
         let present = |users: &[(u64, u32)]| -> Vec<_> {
             let before = |end: u64| users.partition_point(|(of, bit)| (*of, u64::from(*bit)) < (shard, 8 * end));
             let users = users[before(offset)..before(offset + plain.len() as u64)].iter().copied();
-            users.filter(|(_, bit)| bits::has_bit(&plain, within(*bit))).collect()
+            users.filter(|(_, bit)| has_bit(&plain, within(*bit))).collect()
         };
         let (left_out, watched) = (present(self.left_out), present(self.watched));
         left_out.iter().for_each(|(_, bit)| plain[within(*bit) / 8] &= !(0x80 >> (bit % 8)));

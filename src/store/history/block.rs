@@ -1,7 +1,7 @@
 //! A block is 524,288 users of one shard as a Roaring bitmap, in the portable format without run containers.
 //! It is converted here because the `roaring` crate would build the set in between, at several times the cost.
 
-use crate::compute::bits::{Kernel, mirror};
+use crate::compute::{Kernel, mirror};
 
 const COOKIE: u32 = 12_346;
 const CONTAINER_BYTES: usize = 8192;
@@ -119,7 +119,7 @@ mod tests {
     use roaring::RoaringBitmap;
 
     use super::*;
-    use crate::compute::bits::{set_bit, set_bits};
+    use crate::compute::{set_bit, set_bits};
 
     /// Containers on both sides of each limit, and a last one that is cut short.
     fn plain() -> Vec<u8> {

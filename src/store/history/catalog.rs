@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::objects::Objects;
 use super::pack::{self, Extent};
-use crate::model::calendar::{Day, Span};
-use crate::model::error::{Error, Result};
+use crate::model::{Day, Error, Result, Span};
 
 pub const FOLDER: &str = "catalog";
 const FORMAT: u32 = 1;

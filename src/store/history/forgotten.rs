@@ -5,9 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::History;
 use super::pack::Extent;
 use super::writer::Writer;
-use crate::model::calendar::Day;
-use crate::model::error::{Error, Result};
-use crate::model::job::Input;
+use crate::model::{Day, Error, Input, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ForgottenUser {

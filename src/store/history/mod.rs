@@ -27,11 +27,8 @@ pub use self::reader::Reader;
 pub use self::records::{Group, HistorySummary, PAGES_A_GROUP, group_of};
 pub use self::source::{Damage, HistorySource};
 pub use self::writer::{Pack, Writer};
-use crate::compute::tuning::Tuning;
-use crate::model::calendar::Day;
-use crate::model::error::Result;
-use crate::model::job::{Dimension, Family, HistorySettings, Job, Location};
-use crate::model::stop::Stop;
+use crate::compute::Tuning;
+use crate::model::{Day, Dimension, Family, HistorySettings, Job, Location, Result, Stop};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {

@@ -17,10 +17,8 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 
-use crate::compute::tuning::Tuning;
-use crate::model::error::{Error, Result};
-use crate::model::job::Location;
-use crate::model::stop::Stop;
+use crate::compute::Tuning;
+use crate::model::{Error, Location, Result, Stop};
 
 /// Requests to a bucket that are under way at once.
 const REQUESTS: usize = 16;

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::objects::Objects;
-use crate::model::error::Result;
+use crate::model::Result;
 
 pub const FOLDER: &str = "packs";
 pub const OBJECT_BYTES: u64 = 8 << 20;

@@ -7,10 +7,8 @@ use super::bitmap::{Blocks, Index};
 use super::block::{self, PLAIN_BYTES};
 use super::objects::Objects;
 use super::pack::Extent;
-use crate::compute::bits::has_bit;
-use crate::compute::source::{Listing, NEARBY_BYTES, Nearby, Piece, Slice, Source};
-use crate::model::error::{Error, Result};
-use crate::model::job::Input;
+use crate::compute::{Listing, NEARBY_BYTES, Nearby, Piece, Slice, Source, has_bit};
+use crate::model::{Error, Input, Result};
 
 /// One read takes in at most this much, unless it reads ahead, so that it is decoded from the cache.
 const READ_BYTES: u64 = 256 << 10;

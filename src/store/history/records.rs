@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::History;
 use super::pack::Extent;
 use super::writer::{Pack, Writer};
-use crate::model::calendar::Day;
-use crate::model::error::{Error, Result};
+use crate::model::{Day, Error, Result};
 use crate::store::{Fields, SummaryStore, Transaction};
 
 /// Of an id map or a list of users. Only the last group of either changes as it grows.

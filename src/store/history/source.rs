@@ -11,10 +11,8 @@ use super::bitmap::{Bitmap, Bitmaps};
 use super::pack::Extent;
 use super::reader::Reader;
 use super::{History, dimension_of, name_of};
-use crate::compute::source::{Knowledge, Listing, Nearby, Piece, Slice, Source};
-use crate::model::calendar::{Day, list_days};
-use crate::model::error::{Error, Result};
-use crate::model::job::{Input, Job};
+use crate::compute::{Knowledge, Listing, Nearby, Piece, Slice, Source};
+use crate::model::{Day, Error, Input, Job, Result, list_days};
 
 /// What is read ahead of a bucket, over all inputs, so that requests are few and large.
 const AHEAD_BYTES: u64 = 48 << 20;

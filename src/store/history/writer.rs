@@ -13,7 +13,7 @@ use super::catalog::{self, Catalog, Entry, Found, Version};
 use super::objects::{Objects, Upload};
 use super::pack::{self, Extent, OBJECT_BYTES};
 use super::{History, to_json};
-use crate::model::error::Result;
+use crate::model::Result;
 
 /// With the one being filled, these are all the objects in memory.
 const UPLOADS: usize = 4;

@@ -2,7 +2,7 @@
 
 use super::IdMap;
 use super::layout::{PAGE, bucket_of};
-use crate::model::error::Result;
+use crate::model::Result;
 use crate::store::erased::erased_id;
 use crate::store::redis::{Client, Request};
 

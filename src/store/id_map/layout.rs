@@ -1,7 +1,6 @@
 //! The id map's keys, and what they may hold. docs/id-map.md describes them.
 
-use crate::model::error::{Error, Result};
-use crate::model::job::check_mapped_id;
+use crate::model::{Error, Result, check_mapped_id};
 
 /// Changing anything in this file that reaches the server makes a new format.
 pub const FORMAT: &str = "1";

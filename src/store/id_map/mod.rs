@@ -5,8 +5,7 @@ mod layout;
 
 pub use self::layout::PAGE;
 use self::layout::{FORMAT, Layout, bucket_of};
-use crate::model::error::{Error, Result};
-use crate::model::job::{Ids, MAX_ID_BYTES, SourceSettings, check_mapped_id};
+use crate::model::{Error, Ids, MAX_ID_BYTES, Result, SourceSettings, check_mapped_id};
 use crate::store::redis::{Client, Request};
 
 const ASSIGN: &str = include_str!("assign.lua");

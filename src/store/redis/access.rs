@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicBool;
 
 use super::dial::Dialer;
 use super::pace::Pace;
-use crate::model::stop::Stop;
+use crate::model::Stop;
 
 pub struct Access {
     pub dialer: Dialer,

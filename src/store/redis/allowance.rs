@@ -5,9 +5,8 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
-use crate::compute::tuning::BYTES_IN_FLIGHT;
-use crate::model::error::Result;
-use crate::model::stop::Stop;
+use crate::compute::BYTES_IN_FLIGHT;
+use crate::model::{Result, Stop};
 
 const STOP_POLL: Duration = Duration::from_millis(50);
 

@@ -14,10 +14,8 @@ use super::request::Request;
 use super::routing::attempt;
 use super::scan;
 use super::topology::Topology;
-use crate::compute::tuning::Tuning;
-use crate::model::error::{Error, Result};
-use crate::model::job::Endpoint;
-use crate::model::stop::Stop;
+use crate::compute::Tuning;
+use crate::model::{Endpoint, Error, Result, Stop};
 
 /// A server that has never answered is most likely misnamed, so it gets only a few quick tries.
 const FIRST_CONTACT: Duration = Duration::from_secs(3);

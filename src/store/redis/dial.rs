@@ -11,9 +11,7 @@ use super::failure::{self, Distrust, Failure};
 use super::socket::Socket;
 use super::tls;
 use super::wire::Wire;
-use crate::model::error::{Error, Result};
-use crate::model::job::{Endpoint, Secret};
-use crate::model::stop::Stop;
+use crate::model::{Endpoint, Error, Result, Secret, Stop};
 
 /// An endpoint with its variables filled in and its files read.
 pub struct Dialer {

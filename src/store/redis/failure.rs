@@ -8,7 +8,7 @@ use redis::RedisError;
 use rustls::AlertDescription::{BadCertificate, CertificateRequired, CertificateUnknown, UnknownCA};
 use rustls::CertificateError::{NotValidForName, NotValidForNameContext};
 
-use crate::model::error::Error;
+use crate::model::Error;
 
 /// How proxies speak of a server that is away. They have no code for it.
 const OUTAGE_WORDS: [&str; 9] =

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use super::client::Client;
 use super::request::Request;
-use crate::compute::tuning::MAX_CHUNK_BYTES;
-use crate::model::error::{Error, Result};
+use crate::compute::MAX_CHUNK_BYTES;
+use crate::model::{Error, Result};
 use crate::store::Fields;
 
 /// The longest names that a job may have make a figure's field 2.5 KB, so this many fit in flight.

@@ -7,8 +7,7 @@ use redis::{FromRedisValue, Value};
 
 use super::client::Client;
 use super::request::Request;
-use crate::model::error::Result;
-use crate::model::job::KeyEncoding;
+use crate::model::{KeyEncoding, Result};
 use crate::store::{KeyRange, Keyspace};
 
 /// With fewer keys than this in a read, a command for each costs nothing to speak of.

@@ -12,7 +12,7 @@ use super::failure::{self, Failure};
 use super::pace::Window;
 use super::request::Request;
 use super::wire::Wire;
-use crate::model::error::Result;
+use crate::model::Result;
 
 pub struct Pipeline {
     pub wire: Wire,

@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::client::Client;
-use crate::model::error::{Kind, Result, kind_of};
+use crate::model::{Kind, Result, kind_of};
 
 /// Servers and gateways close idle connections, and a write that meets a closed one cannot be repeated.
 const LONGEST_IDLE: Duration = Duration::from_secs(30);

@@ -7,7 +7,7 @@ use redis::{FromRedisValue, InfoDict, Value};
 use super::access::Access;
 use super::failure::Failure;
 use super::node::{Node, Role};
-use crate::model::error::Error;
+use crate::model::Error;
 
 /// A primary with nothing to write pings its replicas every 10 seconds.
 const LONGEST_SILENCE: Duration = Duration::from_secs(12);

@@ -2,7 +2,7 @@
 
 use redis::{Arg, Cmd, ToRedisArgs};
 
-use crate::compute::tuning::MAX_CHUNK_BYTES;
+use crate::compute::MAX_CHUNK_BYTES;
 
 /// Bounds the commands in flight too, however short their replies.
 const LEAST_COST: usize = 512;

@@ -9,7 +9,7 @@ use super::failure::{self, Failure};
 use super::pipeline::Exchange;
 use super::request::Request;
 use super::topology::{self, Topology};
-use crate::model::error::Error;
+use crate::model::Error;
 
 /// Fills in the replies that are still missing, as far as it can.
 pub fn attempt(

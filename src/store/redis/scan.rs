@@ -6,7 +6,7 @@ use super::access::Access;
 use super::failure::Failure;
 use super::request::Request;
 use super::topology::{self, SlotRange, Topology};
-use crate::model::error::Result;
+use crate::model::Result;
 
 /// Keys that one SCAN call looks at: a fraction of a millisecond of the server's time.
 const KEYS_A_PAGE: usize = 1000;

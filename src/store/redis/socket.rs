@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, ClientConnection, StreamOwned};
 
-use crate::model::stop::Stop;
+use crate::model::Stop;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// After a signal, a healthy server still gets the run's last writes, and a silent one cannot use up the half

@@ -4,7 +4,7 @@ use super::client::Client;
 use super::hashes;
 use super::pool::Pool;
 use super::request::{Request, SHORT_REPLY};
-use crate::model::error::Result;
+use crate::model::Result;
 use crate::store::{Fields, SummaryStore, Transaction, Write};
 
 const APPLY: &str = include_str!("apply.lua");

@@ -7,8 +7,7 @@ use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore};
 
-use crate::model::error::{Error, Result};
-use crate::model::job::Endpoint;
+use crate::model::{Endpoint, Error, Result};
 
 /// `table` is where the job file describes the endpoint.
 pub fn config(endpoint: &Endpoint, table: &str) -> Result<Arc<ClientConfig>> {

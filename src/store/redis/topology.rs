@@ -11,7 +11,7 @@ use super::dial::Dialer;
 use super::failure::Failure;
 use super::node::Node;
 use super::request::Request;
-use crate::model::error::Error;
+use crate::model::Error;
 
 /// The first and last slot of a run, and its primary.
 pub type SlotRange = (u16, u16, ConnectionAddr);

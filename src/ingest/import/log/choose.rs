@@ -7,7 +7,7 @@ use super::part::Unfit;
 use super::quoted;
 use super::sample::Sample;
 use super::totals::Note;
-use crate::model::error::Result;
+use crate::model::Result;
 
 /// JSON's reader keeps a bit for each.
 const MAX_COLUMNS: usize = 64;

@@ -1,14 +1,12 @@
 //! From the cells of a row, in whatever format, to an event or the reason why it is none.
 
 use super::choice::Choice;
-use super::columns;
 use super::part::{Content, Part};
 use super::time::{BadTime, Clock, Clues, DateOrder, Hour, TimeReader};
 use super::totals::{Note, Totals};
 use super::undecided::{Row, Undecided};
-use super::{Labels, NAME_THE_ENCODING, Reading, Refusal, Take, quoted, user};
-use crate::model::calendar::Span;
-use crate::model::error::{Error, Result};
+use super::{Labels, NAME_THE_ENCODING, Reading, Refusal, Take, columns, quoted, user};
+use crate::model::{Error, Result, Span};
 
 const EXAMPLES: usize = 5;
 const SAY_THE_ORDER: &str = "say which with --day-first or --month-first";

@@ -36,8 +36,7 @@ pub use self::totals::{Note, Totals};
 pub use self::unpack::Input;
 pub use self::user::{integer, is_blank_label};
 use self::window::{Extent, MAX_ROW_BYTES, Window};
-use crate::model::calendar::Day;
-use crate::model::error::{Error, Result};
+use crate::model::{Day, Error, Result};
 
 const QUOTED_CHARS: usize = 60;
 const NAME_THE_ENCODING: &str = "name the file's encoding, as in --encoding gbk or --encoding windows-1252";

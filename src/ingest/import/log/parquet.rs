@@ -20,7 +20,7 @@ use super::events::{EventMaker, Time};
 use super::unpack::check_declared_growth;
 use super::window::trimmed;
 use super::{Take, unreadable, user};
-use crate::model::error::Result;
+use crate::model::Result;
 
 /// Few enough to stay in cache between decoding and use.
 const ROWS_AT_ONCE: usize = 2048;

@@ -6,7 +6,7 @@ use super::part::{Content, Part, Unfit};
 use super::table::Shape;
 use super::window::MAX_ROW_BYTES;
 use super::{NAME_THE_ENCODING, parquet, unreadable};
-use crate::model::error::{Error, Result};
+use crate::model::{Error, Result};
 
 pub struct Sample {
     pub name: String,

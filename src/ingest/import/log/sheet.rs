@@ -7,7 +7,7 @@ use calamine::{Cell, DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, St
 use super::part::{Content, Part};
 use super::unreadable;
 use super::window::Window;
-use crate::model::error::Result;
+use crate::model::Result;
 
 /// Excel's own limits.
 const MAX_ROWS: u32 = 1 << 20;

@@ -11,7 +11,7 @@ use super::split::Splitter;
 use super::time::is_time;
 use super::window::{Extent, MAX_ROW_BYTES};
 use super::{Format, Refusal, Take, user};
-use crate::model::words::counted;
+use crate::model::counted;
 
 const SEPARATORS: [u8; 4] = *b",\t;|";
 /// How far down the header may be.

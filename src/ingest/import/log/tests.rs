@@ -1,7 +1,7 @@
 use std::io::Write;
 
 use super::*;
-use crate::model::zone::Zone;
+use crate::model::Zone;
 
 const CLEAN: &str = "user_id,event,time\n7,open,2025-01-05\n17850,buy,2025-01-06\n";
 const EVENTS: [&str; 2] = ["7 2025-01-05", "17850 2025-01-06"];

@@ -1,8 +1,6 @@
 //! What was read, chosen and left out.
 
-use crate::model::calendar::Span;
-use crate::model::error::{Error, Result};
-use crate::model::words::{counted, grouped};
+use crate::model::{Error, Result, Span, counted, grouped};
 
 /// Past this share of the rows, blank ids are more likely a wrong column than visitors who never signed in.
 const MANY_PERCENT: u64 = 20;

@@ -13,7 +13,7 @@ use zip::ZipArchive;
 use super::part::{Content, Part};
 use super::window::Window;
 use super::{sheet, unreadable};
-use crate::model::error::{Error, Result};
+use crate::model::{Error, Result};
 
 /// Anything may expand to this, whatever it was packed into.
 const FREE_BYTES: u64 = 64 << 20;

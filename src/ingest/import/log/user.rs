@@ -1,7 +1,7 @@
 //! The user ids that logs hold.
 
 use super::quoted;
-use crate::model::job::USE_MAPPED_IDS;
+use crate::model::USE_MAPPED_IDS;
 
 /// How databases, web servers, R, pandas and spreadsheets export a missing value.
 #[inline]

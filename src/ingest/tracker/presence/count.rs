@@ -3,11 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Presence;
-use crate::compute::bits::set_bits;
-use crate::compute::source::{Slice, Source};
+use crate::compute::{Slice, Source, set_bits};
 use crate::ingest::tracker::users;
-use crate::model::error::Result;
-use crate::model::job::{Input, Job, Place, Sharding, SourceSettings, Template};
+use crate::model::{Input, Job, Place, Result, Sharding, SourceSettings, Template};
 use crate::store::KeyedSource;
 use crate::store::redis::{Client, RedisKeys, census};
 
@@ -111,7 +109,7 @@ fn add_fields(tally: &mut Tally, chunk: &[u8], width: usize) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::compute::bits::has_bit;
+    use crate::compute::has_bit;
 
     #[test]
     fn fields_of_every_width_are_read_as_bit_by_bit() {

@@ -7,11 +7,10 @@ use std::collections::BTreeMap;
 use serde::{Serialize, Serializer};
 
 use super::users;
-use crate::model::error::{Error, Result};
-use crate::model::job::{
-    Job, KeyPattern, MAX_KEY_BITS, Place, Placement, PresenceSettings, Sharding, Shards, SourceSettings,
+use crate::model::{
+    Error, Job, KeyPattern, MAX_KEY_BITS, Place, Placement, PresenceSettings, Result, Sharding, Shards, SourceSettings,
+    byte_size, choose,
 };
-use crate::model::words::{byte_size, choose};
 use crate::store::redis::{Client, Request};
 
 const FIELDS_A_COMMAND: usize = 256;

@@ -6,8 +6,7 @@ use super::charts::bar;
 use super::page::{Cell, Grid, Mark, Page};
 use crate::ask::comparison::{Against, Comparison, Verdict};
 use crate::ask::{Status, funnel, query};
-use crate::model::figure::Caveat;
-use crate::model::words::grouped;
+use crate::model::{Caveat, grouped};
 
 pub fn write_query(out: impl Write, answer: &query::Answer) -> io::Result<()> {
     let page = headed(&answer.words);

@@ -2,8 +2,7 @@
 
 use super::page::Page;
 use crate::ask::changes::Headlines;
-use crate::model::calendar::{Day, Span};
-use crate::model::job::Job;
+use crate::model::{Day, Job, Span};
 use crate::present::changes::sentences;
 use crate::present::report::series::Series;
 

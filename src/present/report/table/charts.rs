@@ -4,8 +4,7 @@ use console::Style;
 
 use super::page::{Cell, Grid, Mark, Page};
 use super::{Subject, adjective, date_text, percent};
-use crate::model::figure::{Figure, Metric, Period, Value};
-use crate::model::words::{counted, grouped};
+use crate::model::{Figure, Metric, Period, Value, counted, grouped};
 use crate::present::report::series::{Series, dates};
 
 const TREND_LINES: u64 = 6;

@@ -5,8 +5,7 @@ use console::Style;
 use super::listing::name;
 use super::page::{Cell, Grid, Page};
 use super::{Subject, date_heading, date_text, listing, percent};
-use crate::model::calendar::Unit;
-use crate::model::figure::{Figure, Label, Metric, Period};
+use crate::model::{Figure, Label, Metric, Period, Unit};
 use crate::present::report::series::{Series, step};
 use crate::present::report::triangle::mean;
 

@@ -2,10 +2,7 @@
 
 use super::page::{Cell, Grid, Page};
 use super::{Subject, adjective, date_heading, date_text, percent};
-use crate::model::calendar::Unit;
-use crate::model::figure::{Figure, Label, Metric, Period};
-use crate::model::metric::Shown;
-use crate::model::words::{counted, grouped};
+use crate::model::{Figure, Label, Metric, Period, Shown, Unit, counted, grouped};
 use crate::present::report::series::{Series, dates};
 
 const OVERVIEW_ROWS: usize = 5;

@@ -14,10 +14,7 @@ use std::io::{self, Write};
 pub use self::answers::{write_funnel, write_query};
 use self::page::Page;
 use super::series::Series;
-use crate::model::calendar::{Day, Span, Unit};
-use crate::model::figure::{Metric, Period, Value};
-use crate::model::filter::Filter;
-use crate::model::job::Job;
+use crate::model::{Day, Filter, Job, Metric, Period, Span, Unit, Value};
 
 /// The whole job, or the one segment, that the report is about.
 struct Subject<'a> {

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use console::{Alignment, Style, Term, measure_text_width, pad_str, truncate_str};
 
-use crate::model::figure::{Caveat, Figure, Status};
-use crate::model::words;
+use crate::model::{Caveat, Figure, Status, words};
 use crate::present::changes::printable;
 
 const INDENT: &str = "  ";

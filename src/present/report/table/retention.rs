@@ -4,9 +4,7 @@ use console::Style;
 
 use super::page::{Cell, Grid, Page};
 use super::{Subject, date_heading, date_text, listing, percent};
-use crate::model::calendar::Day;
-use crate::model::figure::{Offset, Period, Value};
-use crate::model::words::grouped;
+use crate::model::{Day, Offset, Period, Value, grouped};
 use crate::present::report::triangle::Triangle;
 
 const OVERVIEW_COHORTS: usize = 10;

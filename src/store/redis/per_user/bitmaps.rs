@@ -4,10 +4,8 @@
 use rustc_hash::FxHashMap;
 
 use super::places::{DIRECT, LISTED, UserPlaces};
-use crate::compute::bits::{has_bit, set_bit};
-use crate::compute::source::{Listing, Piece, Slice, Source};
-use crate::model::error::Result;
-use crate::model::job::Input;
+use crate::compute::{Listing, Piece, Slice, Source, has_bit, set_bit};
+use crate::model::{Input, Result};
 use crate::store::KeyedSource;
 use crate::store::redis::RedisKeys;
 

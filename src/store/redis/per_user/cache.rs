@@ -8,7 +8,7 @@ use std::ops::Range;
 use tempfile::SpooledTempFile;
 
 use super::transpose::Columns;
-use crate::model::first_days::BlockId;
+use crate::model::BlockId;
 
 const MEMORY_BYTES: usize = 64 << 20;
 

@@ -9,9 +9,7 @@ use string_interner::backend::StringBackend;
 use string_interner::symbol::SymbolU32;
 use string_interner::{StringInterner, Symbol};
 
-use crate::model::error::{Error, Result};
-use crate::model::job::{Ids, SourceSettings, UserPattern, check_calendar_id, escape_glob};
-use crate::model::words::counted;
+use crate::model::{Error, Ids, Result, SourceSettings, UserPattern, check_calendar_id, counted, escape_glob};
 use crate::store::redis::Client;
 
 /// SCAN's order is random, and a set takes sorted numbers much faster.
@@ -210,7 +208,7 @@ fn merge(numbers: &mut RoaringBitmap, unsorted: &mut Vec<u32>) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::job::Job;
+    use crate::model::Job;
 
     fn pattern(prefix: &str, suffix: &str) -> UserPattern {
         UserPattern { prefix: prefix.into(), suffix: suffix.into() }

@@ -4,11 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::census::User;
 use super::places::UserPlaces;
-use crate::compute::tuning::Tuning;
-use crate::model::calendar::{Day, Span};
-use crate::model::error::{Error, Result};
-use crate::model::job::{Family, Job, check_calendar_id};
-use crate::model::stop::Stop;
+use crate::compute::Tuning;
+use crate::model::{Day, Error, Family, Job, Result, Span, Stop, check_calendar_id};
 use crate::store::erased::erased_id;
 use crate::store::redis::{Client, RedisKeys};
 use crate::store::{Keyspace, UserList};

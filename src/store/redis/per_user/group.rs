@@ -7,12 +7,8 @@ use redis::Value;
 
 use super::places::{BLOCK_USERS, Placed, UserPlaces};
 use super::transpose::{Columns, Rows};
-use crate::compute::bits::set_bit;
-use crate::model::calendar::Day;
-use crate::model::error::{Error, Result};
-use crate::model::first_days::BlockId;
-use crate::model::job::{KeyEncoding, UserPattern};
-use crate::model::words::byte_size;
+use crate::compute::set_bit;
+use crate::model::{BlockId, Day, Error, KeyEncoding, Result, UserPattern, byte_size};
 use crate::store::redis::{Client, Request};
 
 /// One MGET holds the server for a fraction of a millisecond.

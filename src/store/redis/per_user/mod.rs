@@ -26,12 +26,8 @@ use self::group::{KeyGroup, Reader};
 use self::places::UserPlaces;
 use self::transpose::Columns;
 use super::{Client, RedisKeys};
-use crate::compute::bits::BLOCK_BYTES;
-use crate::compute::source::{Listing, Piece, Places, Slice, Source};
-use crate::model::error::{Error, Result};
-use crate::model::first_days::BlockId;
-use crate::model::job::{Calendars, Input, Job, Template, UserPattern};
-use crate::model::stop::Stop;
+use crate::compute::{Listing, Piece, Places, Slice, Source};
+use crate::model::{BLOCK_BYTES, BlockId, Calendars, Error, Input, Job, Result, Stop, Template, UserPattern};
 use crate::store::{KeyedSource, UserList};
 
 /// Where one of an input's templates has its users: at a bit of some calendars, or with no bit, in the

@@ -10,10 +10,7 @@ use std::ops::Range;
 use roaring::{MultiOps, RoaringBitmap};
 
 use super::census::{Names, User, Users};
-use crate::compute::bits::BLOCK_BYTES;
-use crate::model::error::Result;
-use crate::model::first_days::BlockId;
-use crate::model::job::MAX_KEY_BITS;
+use crate::model::{BLOCK_BYTES, BlockId, MAX_KEY_BITS, Result};
 use crate::store::{USER_PAGE_BYTES, UserList};
 
 pub const DIRECT: u64 = 0;
@@ -231,8 +228,8 @@ mod tests {
     use std::sync::Mutex;
 
     use super::*;
-    use crate::compute::engine::StoredBlocks;
-    use crate::model::error::Error;
+    use crate::compute::StoredBlocks;
+    use crate::model::Error;
 
     #[derive(Default)]
     struct Pages(Mutex<Vec<String>>);

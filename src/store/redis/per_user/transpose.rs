@@ -91,7 +91,7 @@ fn turn(squares: &mut [[u64; LANES]; 64]) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::compute::bits::{has_bit, set_bits};
+    use crate::compute::{has_bit, set_bits};
 
     #[test]
     fn each_day_holds_the_users_whose_calendars_have_it() {

@@ -5,7 +5,7 @@ use std::fmt;
 use chrono::{DateTime, FixedOffset, TimeZone};
 
 use super::{Cursor, DAY};
-use crate::model::zone::Zone;
+use crate::model::Zone;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Clock {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::model::calendar::Day;
+use crate::model::Day;
 
 /// Two-digit numbers are days, not years, if they take this many more values than those at the other end.
 const MORE_DAYS_THAN_YEARS: u32 = 4;

@@ -9,8 +9,7 @@ use chrono::{NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
 pub use self::clock::Clock;
 pub use self::clues::Clues;
 use self::cursor::{Cursor, Part};
-use crate::model::calendar::Day;
-use crate::model::zone::Zone;
+use crate::model::{Day, Zone};
 
 const HOUR: i64 = 3600;
 const DAY: i64 = 24 * HOUR;
