@@ -1,9 +1,11 @@
 //! The job's own figures for a segment that it does not have: `report --where` and `--by`.
 
+use itertools::Itertools;
+
 use super::bitmaps::{Bitmaps, Support};
 use super::groups::Grouping;
 use super::row::{MAX_WORK, Status as RowStatus};
-use crate::model::{Day, Error, Figure, Filter, Recipe, Result, Segment, Span, Status, grouped};
+use crate::model::{Day, Error, Figure, Filter, Result, Segment, Span, Status, grouped};
 
 pub const MAX_FIGURES: usize = 1_000_000;
 /// Worked out together, which bounds the memory of their trees.
@@ -38,11 +40,9 @@ impl Grouping {
             let labels = Vec::from_iter(wanted(day));
             segments.iter().flat_map(move |segment| job.segment_recipes(segment, labels.clone(), day))
         };
-        let mut recipes = days.days().flat_map(of_day).peekable();
         let mut figures = Vec::new();
-        while recipes.peek().is_some() {
-            let turn = recipes.by_ref().take(FIGURES_A_TURN).map(|Recipe { label, measure, .. }| (label, measure));
-            let (labels, measures): (Vec<_>, Vec<_>) = turn.unzip();
+        for turn in &days.days().flat_map(of_day).chunks(FIGURES_A_TURN) {
+            let (labels, measures): (Vec<_>, Vec<_>) = turn.map(|recipe| (recipe.label, recipe.measure)).unzip();
             for ((label, measure), count) in labels.into_iter().zip(&measures).zip(bitmaps.count(&measures)?) {
                 // Fixed dates in `--where` can be later than the figure's own days.
                 let statuses = [bitmaps.status_on(label.last_day(measure.date)), bitmaps.status(measure)];

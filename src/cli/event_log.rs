@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use encoding_rs::Encoding;
+use itertools::Itertools;
 
 use super::logging;
 use crate::ingest::import::{Clock, DateOrder, Intake, Reading, TimeReader, Wanted};
@@ -50,8 +51,7 @@ fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
 
 impl Arguments {
     fn columns(&self) -> Wanted {
-        let is_first = |(at, name): &(usize, &String)| !self.property[..*at].contains(name);
-        let properties = self.property.iter().enumerate().filter(is_first).map(|(_, name)| name.clone()).collect();
+        let properties = self.property.iter().unique().cloned().collect();
         let [user, time, event] = [&self.user, &self.time, &self.event].map(Option::clone);
         Wanted { user, time, event, properties, ..Wanted::default() }
     }

@@ -2,11 +2,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, Utc};
+use itertools::Itertools;
 
 use super::output::{self, Format};
 use super::run::past_instant;
 use crate::compute::Tuning;
-use crate::model::{Day, Job, Result, Stop, byte_size, counted, grouped, list_days};
+use crate::model::{Job, Result, Stop, byte_size, counted, grouped, list_days};
 use crate::results;
 use crate::run::history::{self, Contents};
 use crate::run::{Context, Request};
@@ -101,8 +102,7 @@ fn with_history(path: &Path, access: Access, work: impl FnOnce(&Context, &mut Hi
 fn in_words(contents: &Contents) -> String {
     let Contents { url, bytes, gaps, forgotten_users, bitmaps } = contents;
     let days_where = |test: &dyn Fn(&history::Held) -> bool| {
-        let mut days: Vec<Day> = bitmaps.iter().filter(|held| test(held)).filter_map(|held| held.day).collect();
-        days.dedup();
+        let days = bitmaps.iter().filter(|held| test(held)).filter_map(|held| held.day).dedup();
         Some(list_days(days)).filter(|days| !days.is_empty())
     };
     let lines = [

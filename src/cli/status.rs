@@ -1,10 +1,8 @@
 use std::path::PathBuf;
 
-use chrono::{DateTime, Utc};
-
 use super::output::{self, Format};
 use crate::compute::Tuning;
-use crate::model::{Day, Job, Result, Stop, byte_size, counted, grouped, list_days};
+use crate::model::{Day, Job, Result, Stop, byte_size, counted, grouped, list_days, utc_time};
 use crate::results;
 use crate::results::{JobStatus, RunRecord};
 
@@ -32,7 +30,7 @@ fn in_words(status: &JobStatus) -> String {
     let mut lines = vec![("job", Some(status.job.clone()))];
     lines.extend(status.last_run.as_ref().map_or(vec![("last run", or(None, "never"))], last_run));
     lines.extend([
-        ("last success", or(status.last_success.map(time), "never")),
+        ("last success", or(status.last_success.map(utc_time), "never")),
         ("newest day", or(status.newest_day.map(String::from), "none")),
         ("history", status.history_through.map(|day| format!("through {day}"))),
         ("gaps", or(days(&status.gaps), "none")),
@@ -55,14 +53,10 @@ fn last_run(run: &RunRecord) -> Vec<(&'static str, Option<String>)> {
     let work = format!("{}, {} read, {seconds:.1} s", counted(run.days, "day"), byte_size(run.bytes_read));
     let [added, changed, kept] = [figures.added, figures.changed, figures.kept].map(grouped);
     let mut lines = vec![
-        ("last run", Some(format!("{}: `{}` exited {} ({work})", time(run.finished), run.command, run.exit_code))),
+        ("last run", Some(format!("{}: `{}` exited {} ({work})", utc_time(run.finished), run.command, run.exit_code))),
         ("", run.error.clone()),
         ("figures", Some(format!("{added} added, {changed} changed, {kept} kept after lost input"))),
     ];
     lines.extend(figures.examples.iter().map(|change| ("", Some(change.to_string()))));
     lines
-}
-
-fn time(instant: DateTime<Utc>) -> String {
-    instant.format("%Y-%m-%d %H:%M:%S UTC").to_string()
 }

@@ -5,6 +5,7 @@ use std::ops::{Add, Sub};
 use std::str::FromStr;
 
 use chrono::{DateTime, Datelike, Months, NaiveDate, Utc, Weekday};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::model::zone::Zone;
@@ -210,10 +211,10 @@ impl fmt::Display for Span {
 pub fn list_days(days: impl IntoIterator<Item = Day>) -> String {
     const SHOWN: usize = 8;
     let runs = Span::runs(days);
-    let shown: Vec<_> = runs.iter().take(SHOWN).map(Span::to_string).collect();
+    let shown = runs.iter().take(SHOWN).join(", ");
     match runs.iter().skip(SHOWN).map(|run| run.len()).sum() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
+        0 => shown,
+        more => format!("{shown} and {more} more"),
     }
 }
 

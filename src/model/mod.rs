@@ -30,5 +30,5 @@ pub use self::job::{
 pub use self::metric::{Label, MAX_REACH_DAYS, Measure, Metric, Offset, Period, Recipe, SETTINGS, Shown};
 pub use self::set::{Days, Evidence, Name, Need, Point, Set, Times};
 pub use self::stop::Stop;
-pub use self::words::{byte_size, choose, command, counted, grouped, list_some, shell_word};
+pub use self::words::{byte_size, choose, command, counted, grouped, list_some, shell_word, utc_time};
 pub use self::zone::Zone;

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use itertools::Itertools;
+
 /// The name that `text` was most likely meant to be.
 pub fn nearest<'a>(text: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // Comparing is quadratic, and no typing slip is longer than this.
@@ -31,10 +33,10 @@ pub fn wrapped(text: &str, width: usize) -> Vec<String> {
 }
 
 /// The first few names, and how many more there are.
-pub fn list_some(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+pub fn list_some(names: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
     const SHOWN: usize = 5;
     let mut names = names.into_iter();
-    let shown = Vec::from_iter(names.by_ref().take(SHOWN).map(|name| name.as_ref().to_owned())).join(", ");
+    let shown = names.by_ref().take(SHOWN).join(", ");
     match names.count() {
         0 => shown,
         more => format!("{shown} and {more} more"),
@@ -69,4 +71,8 @@ pub fn counted(number: impl TryInto<u64>, noun: &str) -> String {
 /// `1500000` as `1.5 MB`.
 pub fn byte_size(bytes: u64) -> String {
     bytesize::ByteSize(bytes).display().si().to_string()
+}
+
+pub fn utc_time(instant: chrono::DateTime<chrono::Utc>) -> String {
+    instant.format("%Y-%m-%d %H:%M:%S UTC").to_string()
 }

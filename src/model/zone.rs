@@ -1,18 +1,21 @@
 //! Time zones, by the machine's own rules, since those date the application's keys.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::str::FromStr;
-use std::sync::{Mutex, PoisonError};
 
 use chrono::{FixedOffset, MappedLocalTime, NaiveDate, NaiveDateTime, NaiveTime};
+use derive_more::Display;
 use jiff::Timestamp;
 use jiff::tz::{AmbiguousOffset, TimeZone, TimeZoneDatabase};
+use parking_lot::Mutex;
 
 use crate::model::words;
 
-/// An IANA zone. Its rules are read once in a process, so that a run sees one set of them.
-#[derive(Clone, Copy)]
+/// An IANA zone. Its rules are read once in a process, so that a run sees one set of them. It prints as
+/// its name alone, so that parts on different machines give one job the same fingerprint.
+#[derive(Clone, Copy, Display, derive_more::Debug)]
+#[display("{}", self.name())]
+#[debug("{}", self.name())]
 pub struct Zone(&'static TimeZone);
 
 static UTC_RULES: TimeZone = TimeZone::UTC;
@@ -56,7 +59,7 @@ impl FromStr for Zone {
             let nearest = words::nearest(name, names.iter().map(String::as_str));
             return Err(format!("{name:?} is not an IANA time zone; did you mean {:?}?", nearest.unwrap_or("UTC")));
         };
-        let mut read = READ.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut read = READ.lock();
         Ok(*read.entry(name.to_ascii_lowercase()).or_insert_with(|| Self(Box::leak(Box::new(rules)))))
     }
 }
@@ -69,21 +72,9 @@ impl PartialEq for Zone {
 
 impl Eq for Zone {}
 
-impl fmt::Display for Zone {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
-/// Only the name, so that parts on different machines give one job the same fingerprint.
-impl fmt::Debug for Zone {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
-
 /// A zone at one instant, as chrono wants it.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Display)]
+#[display("{}", chrono::Offset::fix(self))]
 pub struct ZoneOffset {
     zone: Zone,
     seconds_east: i32,
@@ -92,12 +83,6 @@ pub struct ZoneOffset {
 impl chrono::Offset for ZoneOffset {
     fn fix(&self) -> FixedOffset {
         FixedOffset::east_opt(self.seconds_east).unwrap_or(chrono::Utc.fix())
-    }
-}
-
-impl fmt::Display for ZoneOffset {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        chrono::Offset::fix(self).fmt(f)
     }
 }
 

@@ -1,5 +1,7 @@
 //! Changes in words, for a terminal and for messages.
 
+use itertools::Itertools;
+
 use crate::ask::changes::{Cause, Change, FEWEST_WEEKS, Review, Row, Searched, Stage};
 use crate::model::{Day, Job, Metric, counted, grouped, list_days};
 
@@ -71,7 +73,7 @@ pub fn sentences(Change { row, causes, searched, lifecycle, .. }: &Change, date:
             let moved = part.value.unwrap_or(0.0) - part.expected.unwrap_or(0.0);
             format!("{metric} {}{}", if moved < 0.0 { '-' } else { '+' }, grouped(moved.abs() as u64))
         };
-        sentences.push(format!("By kind of user: {}.", Vec::from_iter(lifecycle.iter().map(stage)).join(", ")));
+        sentences.push(format!("By kind of user: {}.", lifecycle.iter().map(stage).join(", ")));
     }
     sentences.iter().map(|sentence| printable(sentence)).collect()
 }
@@ -115,5 +117,5 @@ pub fn is_quiet(review: &Review) -> bool {
 pub fn text(job: &Job, review: &Review) -> String {
     let paragraph = |change| sentences(change, |day| day.to_string()).join("\n  ");
     let quiet = is_quiet(review).then(|| format!("No figure left its usual range: {}.", review.days));
-    Vec::from_iter(review.changes.iter().map(paragraph).chain(quiet).chain(gaps(job, review))).join("\n\n")
+    review.changes.iter().map(paragraph).chain(quiet).chain(gaps(job, review)).join("\n\n")
 }

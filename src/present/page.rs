@@ -1,70 +1,32 @@
 //! The files of web/, as the page that the feed serves and as one file that needs no server.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
+use include_dir::{Dir, include_dir};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 pub struct Asset {
     /// Under web/.
-    pub path: &'static str,
+    pub path: String,
     pub text: &'static str,
 }
 
 macro_rules! assets {
-    ($($path:literal,)*) => { &[$(Asset { path: $path, text: include_str!(concat!("../../web/", $path)) }),*] };
+    ($($path:literal),*) => { vec![$(Asset { path: $path.into(), text: include_str!(concat!("../../web/", $path)) }),*] };
 }
 
-pub const ASSETS: &[Asset] = assets![
-    "icon.svg",
-    "page.css",
-    "header.css",
-    "views.css",
-    "tables.css",
-    "explore.css",
-    "vendor/chart.umd.min.js",
-    "js/card.js",
-    "js/chart/axes.js",
-    "js/chart/paint.js",
-    "js/chart/plot.js",
-    "js/choices.js",
-    "js/controls.js",
-    "js/csv.js",
-    "js/dates.js",
-    "js/dom.js",
-    "js/explore/builder.js",
-    "js/explore/compare.js",
-    "js/explore/filter.js",
-    "js/explore/funnel.js",
-    "js/explore/ids.js",
-    "js/explore/query.js",
-    "js/explore/question.js",
-    "js/explore/sets.js",
-    "js/explore/timing.js",
-    "js/explore/words.js",
-    "js/feed.js",
-    "js/format.js",
-    "js/groups.js",
-    "js/header/header.js",
-    "js/header/health.js",
-    "js/header/range.js",
-    "js/main.js",
-    "js/notices.js",
-    "js/overview/changes.js",
-    "js/overview/figures.js",
-    "js/overview/growth.js",
-    "js/overview/headline.js",
-    "js/overview/heatmap.js",
-    "js/overview/histogram.js",
-    "js/overview/overview.js",
-    "js/overview/presence.js",
-    "js/overview/retention.js",
-    "js/overview/tiles.js",
-    "js/overview/trends.js",
-    "js/report.js",
-    "js/state.js",
-    "js/status.js",
-    "js/tooltip.js",
-];
+static SCRIPTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/web/js");
+
+pub static ASSETS: LazyLock<Vec<Asset>> = LazyLock::new(|| {
+    let mut all = assets!["icon.svg", "page.css", "header.css", "views.css", "tables.css", "explore.css"];
+    all.extend(assets!["vendor/chart.umd.min.js"]);
+    for file in SCRIPTS.dirs().chain([&SCRIPTS]).flat_map(Dir::files) {
+        let path = format!("js/{}", file.path().display());
+        all.extend(file.contents_utf8().filter(|_| path.ends_with(".js")).map(|text| Asset { path, text }));
+    }
+    all
+});
 
 const FRAME: &str = include_str!("../../web/index.html");
 const SLOT: &str = "<!-- assets -->";
@@ -126,7 +88,7 @@ pub fn standalone(report: &impl serde::Serialize) -> serde_json::Result<String> 
     const POLICY: &str = "default-src 'none'; script-src data: 'unsafe-inline'; style-src data:; img-src data:";
     let (scripts, others): (Vec<_>, Vec<_>) = ASSETS.iter().partition(|asset| asset.kind() == Kind::Script);
     let links: String = others.iter().map(|asset| asset.link(&asset.data_url())).collect();
-    let imports: BTreeMap<_, _> = scripts.iter().map(|asset| (asset.path, asset.data_url())).collect();
+    let imports: BTreeMap<_, _> = scripts.iter().map(|asset| (&asset.path, asset.data_url())).collect();
     let imports = serde_json::to_string(&imports)?;
     // No name can close the element that holds it.
     let report = serde_json::to_string(report)?.replace('<', "\\u003c");

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
+use derive_more::Display;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{Results, damaged, from_json, to_json};
@@ -25,13 +27,11 @@ pub struct Definition {
 
 impl Definition {
     pub fn of(job: &Job) -> Self {
-        let mut source_key: Vec<_> = job.source.key.iter().map(Template::to_string).collect();
-        source_key.sort();
         Self {
             since: job.since,
             timezone: job.timezone.name().into(),
             week_start: job.metrics.week_start.to_string(),
-            source_key,
+            source_key: job.source.key.iter().map(Template::to_string).sorted().collect(),
         }
     }
 
@@ -52,18 +52,13 @@ impl Definition {
 }
 
 /// One published figure that a rerun replaced.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, Display)]
+#[display("{day} {field} from {old} to {new}")]
 pub struct Change {
     pub day: Day,
     pub field: String,
     pub old: String,
     pub new: String,
-}
-
-impl std::fmt::Display for Change {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} {} from {} to {}", self.day, self.field, self.old, self.new)
-    }
 }
 
 /// What a run did to the published figures.

@@ -1,6 +1,6 @@
 //! Figures that have left Redis for history. Their day's hash keeps only its status and a digest of what it held.
 
-use std::sync::{Mutex, PoisonError};
+use parking_lot::Mutex;
 
 use super::day::{FINAL, IN_HISTORY};
 use super::{Results, to_json};
@@ -31,7 +31,7 @@ impl MovedFigures {
     }
 
     fn read(&self, key: &str, expected: &str) -> Result<Fields> {
-        let mut month = self.month.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut month = self.month.lock();
         for attempt in 0..=ATTEMPTS {
             if let Some(fields) = month.hashes.get(key).filter(|fields| digest(fields) == expected) {
                 return Ok(fields.clone());

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 
 use crate::compute::Source;
-use crate::model::{Day, Job, Result};
+use crate::model::{Day, Job, Result, utc_time};
 
 /// The newest day that has closed both at `now` and by the clock of the source's server.
 pub fn last_closed_day(job: &Job, source: &mut dyn Source, now: DateTime<Utc>) -> Result<Day> {
@@ -12,7 +12,7 @@ pub fn last_closed_day(job: &Job, source: &mut dyn Source, now: DateTime<Utc>) -
     if agreed < ours {
         tracing::warn!(
             "the source server's clock reads {}, behind this machine's, so the last closed day is {agreed}, not {ours}",
-            theirs.format("%Y-%m-%d %H:%M:%S UTC")
+            utc_time(theirs)
         );
     }
     Ok(agreed)

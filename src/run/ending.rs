@@ -1,9 +1,10 @@
 //! How runs ended, as their own process saw it.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
+use parking_lot::Mutex;
 
 use crate::model::{Error, Result};
 
@@ -26,15 +27,11 @@ impl Ending {
 pub struct Endings(Arc<Mutex<BTreeMap<String, Ending>>>);
 
 impl Endings {
-    fn by_job(&self) -> MutexGuard<'_, BTreeMap<String, Ending>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn note(&self, job: &str, ending: Ending) {
-        self.by_job().insert(job.into(), ending);
+        self.0.lock().insert(job.into(), ending);
     }
 
     pub fn of(&self, job: &str) -> Option<Ending> {
-        self.by_job().get(job).copied()
+        self.0.lock().get(job).copied()
     }
 }

@@ -28,6 +28,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use chrono::{DateTime, SubsecRound, Utc};
+use itertools::Itertools;
 
 use self::agenda::Agenda;
 pub use self::caveats::has_older_users;
@@ -143,9 +144,7 @@ impl Context<'_> {
             }
         };
         if request.backfill.is_none() {
-            agenda.due.extend(agenda.leftovers(self.job));
-            agenda.due.sort_unstable();
-            agenda.due.dedup();
+            agenda.due = agenda.leftovers(self.job).into_iter().merge(agenda.due).dedup().collect();
         }
         let batches =
             due::batches(self.job, &agenda.due, &agenda.ledger, |day| agenda.is_open(day), self.tuning.batch_days);

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
+
 use super::coverage::Coverage;
 use crate::compute::Knowledge;
 use crate::model::{Day, Error, Input, Job, Result, byte_size, counted, grouped, list_days, list_some};
@@ -77,12 +79,8 @@ impl Outcome {
             );
         }
         if *changed > 0 {
-            let examples: Vec<_> = examples.iter().map(ToString::to_string).collect();
-            tracing::info!(
-                "changed figures under {}, such as {}",
-                list_days(changed_days.iter().flat_map(|run| run.days())),
-                examples.join("; ")
-            );
+            let days = list_days(changed_days.iter().flat_map(|run| run.days()));
+            tracing::info!("changed figures under {days}, such as {}", examples.iter().join("; "));
         }
     }
 }

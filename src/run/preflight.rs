@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use chrono::{DateTime, Utc};
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::coverage::{Coverage, DAYS_A_LOOK, Sightings};
@@ -124,7 +125,7 @@ fn tried(job: &Job, family: Family, days: [Day; 2]) -> String {
         Shards::Declared(_) => format!("{:?}", pattern.key(0)),
         _ => format!("{:?}", job.spell(&pattern)),
     };
-    let names = Vec::from_iter(names.map(name).collect::<BTreeSet<_>>()).join(", ");
+    let names = names.map(name).sorted().dedup().join(", ");
     if days[1] - days[0] > 1 && job.input(family, days[0]).day.is_some() {
         format!("{names} and the days between")
     } else {

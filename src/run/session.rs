@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::agenda::Agenda;
 use super::caveats::change_finder;
 use super::coverage::{Coverage, Sightings};
@@ -266,8 +268,7 @@ fn identify(worksheet: &Worksheet, coverage: &Coverage) -> String {
 }
 
 fn in_small_groups(blocks: Products) -> impl Iterator<Item = Products> {
-    let mut blocks = blocks.into_iter();
-    std::iter::from_fn(move || {
+    blocks.into_iter().batching(|blocks| {
         let (mut group, mut bytes) = (Vec::new(), 0);
         while bytes < BYTES_A_WRITE
             && let Some(block) = blocks.next()

@@ -1,8 +1,9 @@
 //! Stores that need no server, for `demo` and `analyze`.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use crate::model::Result;
 use crate::store::{Fields, KeyRange, Keyspace, SummaryStore, Transaction, Write};
@@ -44,12 +45,6 @@ struct Contents {
     values: HashMap<String, Vec<u8>>,
 }
 
-impl MemorySummary {
-    fn contents(&self) -> MutexGuard<'_, Contents> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
 impl Contents {
     fn field(&self, key: &str, field: &str) -> Option<&String> {
         self.hashes.get(key)?.get(field)
@@ -75,19 +70,19 @@ impl SummaryStore for MemorySummary {
     }
 
     fn large_hash(&self, key: &str) -> Result<Fields> {
-        Ok(self.contents().hashes.get(key).cloned().unwrap_or_default())
+        Ok(self.0.lock().hashes.get(key).cloned().unwrap_or_default())
     }
 
     fn field(&self, keys: &[String], field: &str) -> Result<Vec<Option<String>>> {
-        Ok(keys.iter().map(|key| self.contents().field(key, field).cloned()).collect())
+        Ok(keys.iter().map(|key| self.0.lock().field(key, field).cloned()).collect())
     }
 
     fn values(&self, keys: &[(String, usize)]) -> Result<Vec<Option<Vec<u8>>>> {
-        Ok(keys.iter().map(|(key, _)| self.contents().values.get(key).cloned()).collect())
+        Ok(keys.iter().map(|(key, _)| self.0.lock().values.get(key).cloned()).collect())
     }
 
     fn apply(&self, transactions: &[Transaction]) -> Result<bool> {
-        let mut contents = self.contents();
+        let mut contents = self.0.lock();
         for Transaction { guards, writes } in transactions {
             if guards.iter().any(|guard| contents.field(&guard.key, &guard.field) != guard.value.as_ref()) {
                 return Ok(false);

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use crate::model::KeyPattern;
@@ -39,10 +40,7 @@ impl ShardIndex {
     }
 
     pub fn into_shards(self) -> impl Iterator<Item = (KeyPattern, Vec<u64>)> {
-        self.patterns.into_values().flatten().map(|(pattern, mut shards)| {
-            shards.sort_unstable();
-            shards.dedup();
-            (pattern, shards)
-        })
+        let patterns = self.patterns.into_values().flatten();
+        patterns.map(|(pattern, shards)| (pattern, shards.into_iter().sorted_unstable().dedup().collect()))
     }
 }

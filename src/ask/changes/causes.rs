@@ -1,5 +1,6 @@
 //! The fewest slices that account for a change, chosen from their counts. docs/changes.md gives the method.
 
+use itertools::Itertools;
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
 use super::rhythm::median;
@@ -148,9 +149,7 @@ impl Search<'_> {
     /// Leaves each candidate with its users outside `cause`.
     fn take_out(&mut self, cause: &Slice) {
         let outside = |candidate: &Candidate| {
-            let mut both = [&candidate.slice[..], cause].concat();
-            both.sort_unstable();
-            both.dedup();
+            let both = candidate.slice.iter().merge(cause).copied().dedup().collect_vec();
             if both.iter().any(|a| both.iter().any(|b| a != b && self.facets[*a] == self.facets[*b])) {
                 return candidate.left.clone();
             }

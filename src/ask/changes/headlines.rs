@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use super::finding::{PAST_DAYS, Verdict, judge};
 use super::tally::Tally;
 use crate::model::{Day, Figure, Job, Label, Metric, Offset, Period, Result, Sensitivity, Span, Value};
@@ -42,10 +44,7 @@ impl Headlines {
             }
             _ => false,
         };
-        let mut labels: Vec<_> =
-            job.metrics.labels().filter(|it| it.period == Period::DAY && is_headline(it)).collect();
-        labels.sort();
-        labels
+        job.metrics.labels().filter(|it| it.period == Period::DAY && is_headline(it)).sorted().collect()
     }
 
     /// The last days of the figures that `days` are judged from.

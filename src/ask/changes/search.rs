@@ -1,5 +1,7 @@
 //! Causes among every segment, value, pair and shard, counted as `query` counts them.
 
+use itertools::Itertools;
+
 use super::causes::{self, Facet, Slice};
 use super::tally::Tally;
 use super::{COMPARED_DAYS, Cause, Change, Searched};
@@ -34,10 +36,8 @@ pub fn search(job: &Job, changes: &mut [Change], opening: &Opening) {
 impl Change {
     /// Replaces the causes that published figures gave, if the bitmaps of its days can be had.
     pub fn search(&mut self, bitmaps: &mut Bitmaps) -> Result<()> {
-        let mut days = self.days(|_| true);
-        days.extend(self.ordinary.iter().take(COMPARED_DAYS).map(|ago| self.row.day - i32::from(*ago)));
-        days.sort_unstable();
-        days.dedup();
+        let nearest = self.ordinary.iter().take(COMPARED_DAYS).map(|ago| self.row.day - i32::from(*ago));
+        let days = nearest.chain(self.days(|_| true)).sorted_unstable().dedup().collect_vec();
         let values = values(bitmaps, Span::new(days[0], self.row.day))?;
         let Some((days, expected)) = self.readable_days(bitmaps, &values, &days)?.zip(self.row.expected) else {
             return Ok(());
@@ -47,7 +47,7 @@ impl Change {
             let counts = self.count(bitmaps, &Vec::from_iter(sets), &days)?;
             Ok(Vec::from_iter((0..slices.len()).map(|at| Tally::of(counts.iter().map(|day| Some(day[at]))))))
         })?;
-        let text = |slice: Slice| Vec::from_iter(slice.iter().map(|at| values[*at].text.as_str())).join(" and ");
+        let text = |slice: Slice| slice.iter().map(|at| values[*at].text.as_str()).join(" and ");
         self.causes = causes.into_iter().map(|(slice, part)| Cause { set: text(slice), part }).collect();
         self.searched = Searched::Everything;
         Ok(())

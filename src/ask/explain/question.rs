@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
+
 use super::Subject;
 use crate::model::{Day, Error, Figure, Filter, Job, Label, Metric, Offset, Period, Result, Span, When};
 use crate::results::Results;
@@ -98,7 +100,7 @@ impl Question {
 }
 
 /// Keeps the labels whose `field` is as `wanted`. Left unsaid, they must all agree on it.
-fn narrow<T: Ord + ToString>(
+fn narrow<T: Ord + std::fmt::Display>(
     labels: &mut Vec<&Label>,
     metric: &str,
     flag: &str,
@@ -106,12 +108,12 @@ fn narrow<T: Ord + ToString>(
     field: impl Fn(&Label) -> Option<T>,
 ) -> Result<()> {
     let choices: BTreeSet<_> = labels.iter().filter_map(|label| field(label)).collect();
-    let listed = choices.iter().map(T::to_string).collect::<Vec<_>>().join(", ");
+    let listed = choices.iter().join(", ");
     let problem = match &wanted {
         None if choices.len() > 1 => format!("{metric} needs {flag}, one of {listed}"),
         Some(_) if choices.is_empty() && !labels.is_empty() => format!("{metric} takes no {flag}"),
         Some(wanted) if !choices.contains(wanted) && !labels.is_empty() => {
-            format!("the job has no {metric} with {flag} {}, only {listed}", wanted.to_string())
+            format!("the job has no {metric} with {flag} {wanted}, only {listed}")
         }
         _ => {
             labels.retain(|label| wanted.is_none() || field(label) == wanted);

@@ -1,8 +1,9 @@
 //! Shares a load's tiles, and their blocks, among the threads.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use super::fetch::Load;
@@ -38,13 +39,13 @@ impl<'a> Folding<'a> {
 
     /// The nearby slice that made `fold` fail, if one did.
     pub fn unreadable(&self) -> Option<Slice> {
-        *lock(&self.unreadable)
+        *self.unreadable.lock()
     }
 
     pub fn counts(&self) -> Vec<u64> {
         let mut counts = vec![0; self.work.plan.program.slots];
         for machine in &self.machines {
-            lock(machine).iter().for_each(|machine| add_counts(&mut counts, &machine.counts));
+            machine.lock().iter().for_each(|machine| add_counts(&mut counts, &machine.counts));
         }
         counts
     }
@@ -55,13 +56,13 @@ impl<'a> Folding<'a> {
         let starts = (0..load.tiles[tile].len).into_par_iter().step_by(BLOCK_BYTES);
         let products = starts.filter_map(|start| self.fold_block(load, tile, start, &stored).transpose()).collect();
         if !stored.is_empty() {
-            lock(&self.spare).push(stored);
+            self.spare.lock().push(stored);
         }
         products
     }
 
     fn read(&self, slices: &[(usize, Slice)]) -> Result<Stored> {
-        let mut stored = lock(&self.spare).pop().unwrap_or_else(|| vec![Vec::new(); self.nearby.len()]);
+        let mut stored = self.spare.lock().pop().unwrap_or_else(|| vec![Vec::new(); self.nearby.len()]);
         let unreadable =
             stored.par_iter_mut().zip(self.nearby).enumerate().find_map_any(|(input, (stored, nearby))| {
                 let (Ok(at), Some(nearby)) = (slices.binary_search_by_key(&input, |(input, _)| *input), nearby) else {
@@ -73,7 +74,7 @@ impl<'a> Folding<'a> {
         match unreadable {
             None => Ok(stored),
             Some(_) => {
-                *lock(&self.unreadable) = unreadable;
+                *self.unreadable.lock() = unreadable;
                 Err(Error::source_changed("a stored bitmap could not be read at the first try"))
             }
         }
@@ -92,7 +93,7 @@ impl<'a> Folding<'a> {
             Some(bytes) => first_days::decode(bytes).ok_or_else(|| Error::bug(format!("{id:?} was not checked")))?,
             None => [&[][..]; PLANES],
         };
-        let mut machine = lock(&self.machines[rayon::current_thread_index().unwrap_or(0) % self.machines.len()]);
+        let mut machine = self.machines[rayon::current_thread_index().unwrap_or(0) % self.machines.len()].lock();
         let machine = machine.get_or_insert_with(|| Machine::new(self.work.plan, self.work.tuning.kernel));
         Ok(machine.fold(id, block.len().max(planes[SEEN].len()), &block, &planes).map(|product| (id, product)))
     }
@@ -142,8 +143,4 @@ impl Inputs for BlockInputs<'_> {
             None => self.pieces(input..self.nearby.len().min(input + 1)).next().unwrap_or_default(),
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,8 +1,9 @@
 //! Tiles, and the bookkeeping that shows each was folded exactly once.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::str::FromStr;
+
+use derive_more::Display;
 
 use crate::compute::tuning::MAX_CHUNK_BYTES;
 use crate::model::{Error, Result};
@@ -19,7 +20,8 @@ pub struct Tile {
 }
 
 /// The users that one of several machines folds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display)]
+#[display("{index}/{parts}")]
 pub struct Share {
     index: u32,
     parts: u32,
@@ -63,12 +65,6 @@ impl FromStr for Share {
             Some((index, parts @ 1..=MAX_PARTS)) if index < parts => Ok(Self { index, parts }),
             _ => Err(format!("expected I/N such as 0/4, where I counts from 0 and N is at most {MAX_PARTS}")),
         }
-    }
-}
-
-impl fmt::Display for Share {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.index, self.parts)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::log::{Hour, Labels, Note, Refusal, Wanted, is_blank_label, quoted};
@@ -127,7 +128,7 @@ impl<'a> Tags<'a> {
 
     pub fn notes(&self) -> impl Iterator<Item = Note> {
         self.columns.iter().filter_map(|Column { flag, kept, unkept, .. }| {
-            let shown = Vec::from_iter(unkept.iter().take(UNKEPT_SHOWN).map(String::as_str)).join(", ");
+            let shown = unkept.iter().take(UNKEPT_SHOWN).map(String::as_str).join(", ");
             let more = if unkept.len() > UNKEPT_SHOWN { " and others" } else { "" };
             let unkept_note = format!("{flag}: the job does not name {shown}{more}, so those rows are only activity");
             match (kept, unkept.is_empty()) {

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
+
 use super::bitmap::{Bitmap, Filling};
 use super::gather::{Bitmaps, Cell, Gathered, Grid, Numbering};
 use super::roster::Roster;
@@ -127,9 +129,8 @@ impl<'a> Target<'a> {
     ) -> Result<()> {
         self.refuse_foreign_bits(&families, &map)?;
         let mut places: Vec<Place> = Vec::with_capacity(roster.len() as usize);
-        let mut ids = roster.ids().peekable();
-        while ids.peek().is_some() {
-            for number in map.assign(&mut self.writer.client, &Vec::from_iter(ids.by_ref().take(IDS_A_CALL)))? {
+        for ids in &roster.ids().chunks(IDS_A_CALL) {
+            for number in map.assign(&mut self.writer.client, &ids.collect_vec())? {
                 places.push(sharding.place(number).map_err(Error::invalid)?);
             }
         }

@@ -3,7 +3,10 @@
 //! A dense run of bytes is read, merged here, and swapped in if it is still as read. If it is not, or if
 //! it has few bits, they are set one by one, which cannot lose anyone's.
 
+use std::iter::repeat;
 use std::ops::Range;
+
+use itertools::Itertools;
 
 use super::bitmap::{Bitmap, ones};
 use crate::model::{KeyEncoding, Lifetime, Result};
@@ -59,14 +62,8 @@ impl Writer {
 
     /// Returns how many of the bits were not yet set. `lengths` are from `survey`.
     pub fn add(&mut self, additions: &[Addition], lengths: &[usize]) -> Result<u64> {
-        let mut steps = (additions.iter().zip(lengths))
-            .flat_map(|(addition, len)| steps(addition, *len).into_iter().map(move |step| (addition, step)))
-            .peekable();
-        let mut added = 0;
-        while steps.peek().is_some() {
-            added += self.wave(&Vec::from_iter(steps.by_ref().take(STEPS_A_WAVE)))?;
-        }
-        Ok(added)
+        let steps = additions.iter().zip(lengths).flat_map(|(it, len)| repeat(it).zip(steps(it, *len)));
+        steps.chunks(STEPS_A_WAVE).into_iter().map(|wave| self.wave(&wave.collect_vec())).sum()
     }
 
     fn wave(&mut self, steps: &[(&Addition, Step)]) -> Result<u64> {

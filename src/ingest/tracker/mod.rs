@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{NaiveDate, Utc};
+use derive_more::Display;
 
 pub use self::attendance::Attendance;
 pub(crate) use self::attendance::UserReport;
@@ -172,9 +173,8 @@ fn day(date: NaiveDate) -> Result<Day, Cause> {
 }
 
 /// Why a call failed. Its text names the cause, and never holds a password.
-#[derive(Debug, Clone, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(Cause);
+#[derive(Debug, Clone, Display, derive_more::Error)]
+pub struct Error(#[error(not(source))] Cause);
 
 // An error is never changed once it is made.
 impl std::panic::UnwindSafe for Error {}

@@ -1,16 +1,16 @@
 //! The times at which the scheduler starts a job.
 
-use std::fmt;
 use std::str::FromStr;
 
 use chrono::{DateTime, SubsecRound, Utc};
 use croner::parser::{CronParser, FixedTimeRule};
+use derive_more::Display;
 
 use crate::model::zone::Zone;
 
 /// Five fields as in crontab. Each time on the wall clock fires once: one that a change of the clocks
 /// skips fires at the change, and one that it repeats fires the first time round.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Display)]
 pub struct Cron(croner::Cron);
 
 impl Cron {
@@ -43,12 +43,6 @@ impl FromStr for Cron {
             Some(_) => Ok(cron),
             None => Err(format!("{text:?} names a date that never comes")),
         }
-    }
-}
-
-impl fmt::Display for Cron {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
     }
 }
 

@@ -1,6 +1,5 @@
 //! Where a server is, and how to get in.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -11,14 +10,9 @@ const DEFAULT_URL: &str = "redis://127.0.0.1:6379";
 const SCHEMES: [&str; 7] = ["redis", "rediss", "unix", "redis+unix", "valkey", "valkeys", "valkey+unix"];
 
 /// Text that may hold a password, and so is never printed.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, derive_more::Debug)]
+#[debug("<secret>")]
 pub struct Secret(String);
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("<secret>")
-    }
-}
 
 impl Secret {
     /// Refuses a `${` that names no variable.

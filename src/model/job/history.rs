@@ -1,24 +1,18 @@
 //! The `[history]` table: where copies of the bitmaps are kept, and for how long.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
+
+use derive_more::Display;
 
 use super::table::{Checked, Field, Table};
 use crate::model::calendar::Day;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Display)]
 pub enum Location {
+    #[display("{}", _0.display())]
     Folder(PathBuf),
+    #[display("s3://{bucket}/{prefix}")]
     S3 { bucket: String, prefix: String },
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Folder(path) => path.display().fmt(f),
-            Self::S3 { bucket, prefix } => write!(f, "s3://{bucket}/{prefix}"),
-        }
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

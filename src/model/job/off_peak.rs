@@ -1,14 +1,15 @@
 //! The hours in which a job may read.
 
-use std::fmt;
 use std::str::FromStr;
 
 use chrono::{DateTime, NaiveTime, Utc};
+use derive_more::Display;
 
 use crate::model::zone::Zone;
 
 /// From `opens` up to but not including `closes`, on the wall clock. It may cross midnight.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display)]
+#[display("{}-{}", opens.format("%H:%M"), closes.format("%H:%M"))]
 pub struct OffPeak {
     opens: NaiveTime,
     closes: NaiveTime,
@@ -40,12 +41,6 @@ impl FromStr for OffPeak {
             return Err("opens and closes at the same time; leave it out to run at any hour".into());
         }
         Ok(Self { opens, closes })
-    }
-}
-
-impl fmt::Display for OffPeak {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}-{}", self.opens.format("%H:%M"), self.closes.format("%H:%M"))
     }
 }
 

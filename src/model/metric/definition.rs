@@ -1,6 +1,6 @@
 //! What a metric's file must say, and the words that it says it in.
 
-use super::{Label, Metric, Metrics, Period};
+use super::{Label, Metric, Metrics};
 use crate::model::calendar::{Day, Span};
 use crate::model::set::Set;
 
@@ -34,10 +34,7 @@ pub struct Subject<'a> {
 impl Subject<'_> {
     /// The figure's own period for 0, and those around it.
     pub fn period(&self, offset: i32) -> Span {
-        match self.label.period {
-            Period::Calendar(unit) => unit.period_from(self.date, offset),
-            Period::Rolling(days) => Span::ending(self.date + offset * i32::from(days), days),
-        }
+        self.label.period.days(self.date, offset)
     }
 
     pub fn n(&self) -> u16 {

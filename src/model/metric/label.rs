@@ -1,17 +1,19 @@
 //! What a figure is a figure of.
 
-use std::fmt;
 use std::str::FromStr;
 
 use chrono::Weekday;
+use derive_more::Display;
 
 use super::Metric;
-use crate::model::calendar::{Day, Unit};
+use crate::model::calendar::{Day, Span, Unit};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
 pub enum Period {
+    #[display("{}", _0.name())]
     Calendar(Unit),
     /// A window of this many days.
+    #[display("{_0}d")]
     Rolling(u16),
 }
 
@@ -25,19 +27,23 @@ impl Period {
         }
     }
 
+    /// The days of the figure that is dated `date`, or of the one `offset` whole periods later.
+    pub fn days(self, date: Day, offset: i32) -> Span {
+        match self {
+            Self::Calendar(unit) => unit.period_from(date, offset),
+            Self::Rolling(days) => Span::ending(date + offset * i32::from(days), days),
+        }
+    }
+
+    /// The date of the figure that comes `steps` after the one dated `date`.
+    pub fn step(self, date: Day, steps: i32) -> Day {
+        if let Self::Calendar(unit) = self { unit.period_from(date, steps).first } else { date + steps }
+    }
+
     pub fn ends_on(self, day: Day, week_start: Weekday) -> bool {
         match self {
             Self::Calendar(unit) => unit.period_of(day, week_start).last == day,
             Self::Rolling(_) => true,
-        }
-    }
-}
-
-impl fmt::Display for Period {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Calendar(unit) => f.write_str(unit.name()),
-            Self::Rolling(days) => write!(f, "{days}d"),
         }
     }
 }
@@ -54,7 +60,8 @@ impl FromStr for Period {
 }
 
 /// A figure's `n`, with `through` when it is a range.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
+#[display("{n}{}", through.map(|last| format!("-{last}")).unwrap_or_default())]
 pub struct Offset {
     pub n: u16,
     pub through: Option<u16>,
@@ -67,15 +74,6 @@ impl Offset {
 
     pub fn last(self) -> u16 {
         self.through.unwrap_or(self.n)
-    }
-}
-
-impl fmt::Display for Offset {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.through {
-            Some(through) => write!(f, "{}-{through}", self.n),
-            None => write!(f, "{}", self.n),
-        }
     }
 }
 

@@ -14,6 +14,8 @@ mod streak;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 pub use self::custom::Custom;
 use self::definition::Definition;
 pub use self::definition::Shown;
@@ -64,7 +66,7 @@ impl Metric {
 
     /// Those that are built in, for a flag's help.
     pub fn names() -> String {
-        DEFINITIONS.iter().map(|definition| definition.name).collect::<Vec<_>>().join(", ")
+        DEFINITIONS.iter().map(|definition| definition.name).join(", ")
     }
 
     pub fn name(&self) -> &str {

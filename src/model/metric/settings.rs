@@ -59,10 +59,7 @@ impl Metrics {
         if self.silences.is_empty() || (label.offset.is_none() && label.metric != Metric::STICKINESS) {
             return false;
         }
-        let period = match label.period {
-            Period::Calendar(unit) => unit.period_from(label.date(last_day), 0),
-            Period::Rolling(days) => Span::ending(last_day, days),
-        };
+        let period = label.period.days(label.date(last_day), 0);
         let later = &self.silences[self.silences.partition_point(|silence| silence.last < period.last)..];
         later.first().is_some_and(|silence| silence.first <= period.first)
     }

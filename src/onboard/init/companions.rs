@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
+
 use super::layout::{Kind, Layout, has_word, names_scratch};
 use super::naming::{Naming, names_a_dimension};
 use super::search::Search;
@@ -153,8 +155,9 @@ impl Companions {
     /// Such as "2 events, 1 dimension". Empty if there are none.
     pub fn summary(&self) -> String {
         let kinds = [(&self.events, "event"), (&self.dimensions, "dimension"), (&self.segments, "segment")];
-        let found = kinds.iter().filter(|(lines, _)| !lines.is_empty()).map(|(lines, noun)| counted(lines.len(), noun));
-        Vec::from_iter(found).join(", ")
+        let mut found =
+            kinds.iter().filter(|(lines, _)| !lines.is_empty()).map(|(lines, noun)| counted(lines.len(), noun));
+        found.join(", ")
     }
 
     pub fn write(&self, text: &mut Text) {

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use itertools::Itertools;
+
 use super::text::Text;
 use crate::model::Endpoint;
 
@@ -79,7 +81,7 @@ fn hide_parameters(url: &str) -> String {
         Some((name, password)) if name.to_ascii_lowercase().starts_with("pass") => format!("{name}={}", hide(password)),
         _ => text.to_owned(),
     };
-    format!("{place}?{}", query.split('&').map(parameter).collect::<Vec<_>>().join("&"))
+    format!("{place}?{}", query.split('&').map(parameter).join("&"))
 }
 
 fn hide(password: &str) -> String {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use chrono::NaiveDate;
+use itertools::Itertools;
 
 use crate::model::Day;
 
@@ -231,8 +232,6 @@ impl Padding {
             let like_the_others = self.months_and_days().find_map(shown).unwrap_or(padded_if_open);
             self.0.iter().map(|seen| shown(seen).unwrap_or(like_the_others)).collect()
         };
-        let mut spellings = vec![spelling(true), spelling(false)];
-        spellings.dedup();
-        spellings
+        [true, false].into_iter().map(spelling).dedup().collect()
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use super::dates::{DAY_ORDERS, Name};
 use super::layout::{Layout, names_scratch};
 use super::sample::Sample;
@@ -41,11 +43,8 @@ fn infer(names: &[&str], encoding: KeyEncoding, today: Day) -> Vec<Layout> {
 }
 
 fn by_skeleton<'a>(names: &'a [Name<'a>]) -> impl Iterator<Item = Vec<&'a Name<'a>>> {
-    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for name in names {
-        groups.entry(name.skeleton()).or_default().push(name);
-    }
-    groups.into_values()
+    let groups = names.iter().into_group_map_by(|name| name.skeleton());
+    groups.into_iter().collect::<BTreeMap<_, _>>().into_values()
 }
 
 /// The layouts of names whose date touches other digits. Ids and times hold dates by chance, so nearly all of

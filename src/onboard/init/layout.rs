@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
+
 use super::dates::{Name, Padding, Reading};
 use super::text::{list, quoted};
 use crate::model::{Day, KeyEncoding, Span, Template, counted};
@@ -60,11 +62,8 @@ impl Layout {
         let padding = Padding::of(members.iter().map(|&(name, reading, _)| (name, reading)));
         let is_bitmapist = name.text.contains(UNPADDED_PREFIX);
         let spellings = padding.spellings(!is_bitmapist);
-        let mut keys: Vec<_> = members
-            .iter()
-            .map(|&(name, reading, shard)| Key { day: reading.day, shard, name: name.text.into() })
-            .collect();
-        keys.sort_unstable();
+        let keys =
+            members.iter().map(|&(name, reading, shard)| Key { day: reading.day, shard, name: name.text.into() });
         let doubt = "No month or day so far is below 10. If yours are written 1 and not 01, use %-m and %-d.";
         Some(Self {
             templates: spellings.iter().map(|padded| template(&reading.placeholder(name, padded))).collect(),
@@ -72,7 +71,7 @@ impl Layout {
             has_doubtful_shard: false,
             encoding,
             kind,
-            keys,
+            keys: keys.sorted_unstable().collect(),
         })
     }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::ops::Range;
 
+use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::dates::{CALENDAR_ORDERS, Name, Reading};
@@ -90,7 +91,5 @@ fn users(name: &Name, date: Range<usize>) -> Vec<Range<usize>> {
         }
     }
     users.retain(|user| !user.is_empty() && (user.end < date.start || date.end < user.start));
-    users.sort_unstable_by_key(|user| (user.start, user.end));
-    users.dedup();
-    users
+    users.into_iter().sorted_unstable_by_key(|user| (user.start, user.end)).dedup().collect()
 }

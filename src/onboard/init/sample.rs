@@ -5,6 +5,7 @@
 
 use std::hash::BuildHasher;
 
+use itertools::Itertools;
 use rustc_hash::FxBuildHasher;
 
 use crate::model::KeyEncoding;
@@ -73,10 +74,7 @@ impl Sample {
     /// Each once, although SCAN may return a key twice.
     pub fn names(&self, encoding: KeyEncoding) -> Vec<&str> {
         let entries = self.entries.iter().filter(|entry| entry.encoding == encoding);
-        let mut names: Vec<_> = entries.map(|entry| &*entry.name).collect();
-        names.sort_unstable();
-        names.dedup();
-        names
+        entries.map(|entry| &*entry.name).sorted_unstable().dedup().collect()
     }
 
     fn thin(&mut self) {

@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use itertools::Itertools;
+
 const COMMENT_WIDTH: usize = 100;
 
 #[derive(Debug, Clone, Default)]
@@ -13,7 +15,7 @@ pub fn quoted(text: &str) -> String {
 }
 
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
-    format!("[{}]", items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", "))
+    format!("[{}]", items.into_iter().join(", "))
 }
 
 impl Text {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::probe::{Key, Probe, Tally};
@@ -93,15 +94,12 @@ pub struct Inventory {
 impl Inventory {
     pub fn take(probe: &mut Probe, names: &Names, family: Family, span: Span) -> Result<Self> {
         let mut inventory = Self::default();
-        let mut wanted = inputs(names.job, family, span).into_iter().rev().flat_map(|input| {
+        let wanted = inputs(names.job, family, span).into_iter().rev().flat_map(|input| {
             let day = input.day.unwrap_or(span.first);
             names.of(input).into_iter().map(move |(shard, name)| ((day, shard), name))
         });
-        loop {
-            let (places, some): (Vec<_>, Vec<_>) = wanted.by_ref().take(KEYS_A_CALL).unzip();
-            if some.is_empty() {
-                break;
-            }
+        for turn in &wanted.chunks(KEYS_A_CALL) {
+            let (places, some): (Vec<_>, Vec<_>) = turn.unzip();
             for ((day, shard), key) in places.into_iter().zip(probe.keys(&some)?) {
                 let Some(key) = key else { continue };
                 inventory.highest_shard = inventory.highest_shard.max(shard);

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use derive_more::Display;
 use redis::{FromRedisValue, Value};
 
 use crate::model::{Error, KeyEncoding, Result, grouped};
@@ -18,14 +19,19 @@ const MOST_DAYS_AS_SECONDS: Duration = Duration::from_secs(731);
 /// Java's serializer, and gzip.
 const PACKED_HEADERS: [&[u8]; 2] = [b"\xac\xed\x00\x05", b"\x1f\x8b\x08"];
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Display)]
 pub enum Content {
+    #[display("a bitmap")]
     Bits,
     /// A short bitmap can spell a number or text by chance, so one such key proves nothing.
+    #[display("a counter")]
     Number,
+    #[display("text or a serialized value")]
     Text,
+    #[display("a HyperLogLog")]
     HyperLogLog,
     /// Not a string, with the type's name.
+    #[display("a {_0}")]
     Other(String),
 }
 
@@ -49,18 +55,6 @@ impl Content {
     /// Whether a run would stop at such a key.
     pub fn is_refused(&self) -> bool {
         matches!(self, Self::HyperLogLog | Self::Other(_))
-    }
-}
-
-impl fmt::Display for Content {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Bits => f.write_str("a bitmap"),
-            Self::Number => f.write_str("a counter"),
-            Self::Text => f.write_str("text or a serialized value"),
-            Self::HyperLogLog => f.write_str("a HyperLogLog"),
-            Self::Other(kind) => write!(f, "a {kind}"),
-        }
     }
 }
 

@@ -29,15 +29,11 @@ impl Default for Allowance {
     }
 }
 
+#[derive(derive_more::AsRef)]
 struct HeldText {
+    #[as_ref([u8])]
     text: Vec<u8>,
     _held: Held,
-}
-
-impl AsRef<[u8]> for HeldText {
-    fn as_ref(&self) -> &[u8] {
-        &self.text
-    }
 }
 
 impl Allowance {

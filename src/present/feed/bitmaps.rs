@@ -1,9 +1,10 @@
 //! What the feed's questions read: history, or memory, and never the source's keys.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use axum::http::StatusCode;
 use chrono::Utc;
+use parking_lot::Mutex;
 
 use super::problem::Problem;
 use super::{Feed, Served};
@@ -63,12 +64,7 @@ fn answer<T>(
         answer.map_err(|error| if error.kind == Kind::Invalid { Problem::in_question(&error) } else { error.into() })
     };
     if let Some(memory) = memory {
-        return put(
-            &job,
-            &mut **memory.source.lock().unwrap_or_else(PoisonError::into_inner),
-            &memory.results,
-            today - 1,
-        );
+        return put(&job, &mut **memory.source.lock(), &memory.results, today - 1);
     }
     let copies = history::open(&job, Access::Read, tuning, stop)?;
     let Some(newest) = copies.newest_day().filter(|_| !copies.catalog().records.is_empty()) else {

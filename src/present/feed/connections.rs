@@ -1,7 +1,7 @@
 //! Accepts connections, and closes those that would crowd others out.
 
 use std::convert::Infallible;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::Router;
@@ -11,6 +11,7 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::TokioIo;
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
+use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
 
@@ -25,18 +26,7 @@ const DRAIN: Duration = Duration::from_secs(5);
 
 /// Since when a connection has waited for its client to finish a request or to take more of a reply.
 /// `None` while it is the feed that works.
-#[derive(Clone)]
-struct Waiting(Arc<Mutex<Option<Instant>>>);
-
-impl Waiting {
-    fn since(&self) -> MutexGuard<'_, Option<Instant>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn restart(&self) {
-        *self.since() = Some(Instant::now());
-    }
-}
+type Waiting = Arc<Mutex<Option<Instant>>>;
 
 struct Connection {
     task: JoinHandle<()>,
@@ -87,17 +77,17 @@ impl Connections {
     fn start(&mut self, stream: TcpStream) {
         // Without it the end of a streamed reply waits for an acknowledgement.
         _ = stream.set_nodelay(true);
-        let waiting = Waiting(Arc::new(Mutex::new(Some(Instant::now()))));
+        let waiting = Waiting::new(Some(Instant::now()).into());
         let (router, noted) = (TowerToHyperService::new(self.router.clone()), waiting.clone());
         let service = service_fn(move |request| {
-            *noted.since() = None;
+            *noted.lock() = None;
             let (reply, waiting) = (router.call(request), noted.clone());
             async move {
                 let reply = reply.await?;
-                waiting.restart();
+                *waiting.lock() = Some(Instant::now());
                 // A piece is asked for only when the client has made room for it.
                 let taken = move |piece| {
-                    waiting.restart();
+                    *waiting.lock() = Some(Instant::now());
                     piece
                 };
                 Ok::<_, Infallible>(reply.map(|body| body.map_frame(taken)))
@@ -109,7 +99,7 @@ impl Connections {
     }
 
     fn close_overdue(&mut self, patience: Duration) {
-        let is_overdue = |open: &&Connection| open.waiting.since().is_some_and(|since| since.elapsed() > patience);
+        let is_overdue = |open: &&Connection| open.waiting.lock().is_some_and(|since| since.elapsed() > patience);
         self.open.iter().filter(is_overdue).for_each(|connection| connection.task.abort());
         self.open.retain(|connection| !connection.task.is_finished());
     }
@@ -120,7 +110,7 @@ impl Connections {
             tracing::warn!("{why}; closing those that have been silent longest");
             self.last_warning = Some(Instant::now());
         }
-        let waiting = self.open.iter().enumerate().filter_map(|(at, open)| Some(((*open.waiting.since())?, at)));
+        let waiting = self.open.iter().enumerate().filter_map(|(at, open)| Some(((*open.waiting.lock())?, at)));
         match waiting.min() {
             Some((_, at)) => {
                 let Connection { task, .. } = self.open.swap_remove(at);

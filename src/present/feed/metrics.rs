@@ -2,18 +2,16 @@
 
 use std::sync::Arc;
 
-use axum::body::Bytes;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use futures_util::future::join_all;
 
-use super::allowance::Held;
 use super::problem::Problem;
 use super::reader::Reader;
 use super::{Feed, changes, presence};
 use crate::ask::changes::Headline;
-use crate::model::{Day, Figure, Job, Label, Period, Result, Span, Unit};
+use crate::model::{Day, Figure, Job, Label, Result, Span, Unit};
 use crate::present::prometheus::{CONTENT_TYPE, Exposition, Gauge, Health, JOB_LABEL, READABLE, UNUSUAL};
 use crate::results::JobStatus;
 
@@ -26,18 +24,6 @@ struct Latest {
     status: Arc<JobStatus>,
     figures: Vec<Arc<Figure>>,
     headlines: Vec<Headline>,
-}
-
-/// Keeps its share of the allowance until the client has taken it.
-struct Scrape {
-    text: String,
-    _held: Held,
-}
-
-impl AsRef<[u8]> for Scrape {
-    fn as_ref(&self) -> &[u8] {
-        self.text.as_bytes()
-    }
 }
 
 /// One job's outage does not hide the others, nor how this process's runs ended. So the scrape fails only
@@ -65,9 +51,7 @@ pub async fn get(State(feed): State<Feed>) -> Result<Response, Problem> {
         let headlines = reading.iter().flat_map(|latest| &latest.headlines);
         headlines.for_each(|headline| add_headline(&mut exposition, job, headline));
     }
-    let text = exposition.to_string();
-    let scrape = Scrape { _held: feed.scrapes.take(text.len())?, text };
-    Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], Bytes::from_owner(scrape)).into_response())
+    Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], feed.scrapes.hold(exposition.to_string().into())?).into_response())
 }
 
 fn latest(reader: &mut Reader, job: &Job) -> Result<Latest> {
@@ -87,11 +71,7 @@ fn latest(reader: &mut Reader, job: &Job) -> Result<Latest> {
 
 /// Whether the next of its series is yet to come. An older figure never stands in for a gap.
 fn is_latest(Figure { label, date, .. }: &Figure, newest: Day) -> bool {
-    let next = match label.period {
-        Period::Calendar(unit) => unit.period_from(*date, 1).first,
-        Period::Rolling(_) => *date + 1,
-    };
-    label.last_day(next) > newest
+    label.last_day(label.period.step(*date, 1)) > newest
 }
 
 fn add_figure(exposition: &mut Exposition, job: &str, Figure { label, value, .. }: &Figure) {

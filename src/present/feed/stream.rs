@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 use std::io::{self, BufWriter, Write};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use axum::body::Body;
+use parking_lot::Mutex;
 
 use super::allowance::Held;
 use super::reader::SharedReader;
@@ -63,7 +64,7 @@ impl Selection {
                 true => rows.finish().map(|()| None).map_err(Error::output)?,
                 false => Some((selection, rows, text.clone())),
             };
-            let piece = std::mem::take(&mut *text.bytes());
+            let piece = std::mem::take(&mut *text.0.lock());
             Ok(Some((piece, unfinished)))
         }))
     }
@@ -73,15 +74,9 @@ impl Selection {
 #[derive(Clone, Default)]
 struct Pending(Arc<Mutex<Vec<u8>>>);
 
-impl Pending {
-    fn bytes(&self) -> MutexGuard<'_, Vec<u8>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
 impl Write for Pending {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.bytes().write(bytes)
+        self.0.lock().write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {

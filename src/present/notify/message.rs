@@ -1,5 +1,6 @@
 //! One message, in the form that each service takes. Names in it come from users' data, and must stay text.
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::ask::changes::{Change, Row};
@@ -47,7 +48,7 @@ impl<'a> Message<'a> {
             paragraphs.push(format!("`bitcohort changes` lists {} more.", self.changes.len() - MOST_CHANGES));
         }
         paragraphs.push(self.notes.join("\n"));
-        paragraphs.push(Vec::from_iter(self.digest.iter().map(|row| printable(&standing(row)))).join("\n"));
+        paragraphs.push(self.digest.iter().map(|row| printable(&standing(row))).join("\n"));
         paragraphs.retain(|paragraph| !paragraph.is_empty());
         paragraphs
     }

@@ -4,9 +4,9 @@ mod message;
 mod webhook;
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
 
 use chrono::{DateTime, Utc};
+use parking_lot::Mutex;
 
 use self::message::Message;
 use super::changes::{gaps, is_quiet};
@@ -65,8 +65,8 @@ impl Notifier {
         let day = job.last_closed_day(now);
         let has_published = failure.is_none_or(|error| error.kind == Kind::Incomplete);
         let failure = failure.filter(|_| notify.topics.contains(&Topic::Failure)).map(|error| describe(error, day));
-        let last_failures = || self.last_failures.lock().unwrap_or_else(PoisonError::into_inner);
-        let failure = failure.filter(|(news, _)| last_failures().get(&job.name) != Some(news));
+
+        let failure = failure.filter(|(news, _)| self.last_failures.lock().get(&job.name) != Some(news));
         // A run that failed has waited for its server long enough.
         let tuning = if has_published { self.tuning } else { Tuning { retry: Default::default(), ..self.tuning } };
         let record = results::open(job, &tuning, &self.stop).and_then(|results| Ok((results.told()?, results)));
@@ -91,7 +91,7 @@ impl Notifier {
             (Err(error), None) if has_published => return Err(error),
             (Err(_), None) => {}
         }
-        last_failures().extend(failure.map(|(news, _)| (job.name.clone(), news)));
+        self.last_failures.lock().extend(failure.map(|(news, _)| (job.name.clone(), news)));
         Ok(())
     }
 

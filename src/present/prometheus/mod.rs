@@ -6,6 +6,8 @@ mod textfile;
 use std::collections::BTreeMap;
 use std::fmt;
 
+use itertools::Itertools;
+
 pub use self::health::{Health, READABLE};
 pub use self::textfile::update as update_textfile;
 
@@ -32,7 +34,7 @@ pub struct Exposition {
 
 impl Exposition {
     pub fn add(&mut self, gauge: Gauge, labels: &[(&str, &str)], value: f64) {
-        let labels: Vec<_> = labels.iter().map(|(name, text)| format!("{name}=\"{}\"", escape(text))).collect();
+        let mut labels = labels.iter().map(|(name, text)| format!("{name}=\"{}\"", escape(text)));
         self.samples.entry(gauge).or_default().push(format!("{}{{{}}} {value}", gauge.name, labels.join(",")));
     }
 

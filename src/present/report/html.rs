@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -30,8 +31,7 @@ struct Report {
 }
 
 pub fn write(mut out: impl Write, job: &Job, status: &JobStatus, filter: &Filter, series: &[Series]) -> io::Result<()> {
-    let mut segments: Vec<_> = series.iter().filter_map(|series| series.label.segment.as_deref()).collect();
-    segments.dedup();
+    let segments = series.iter().filter_map(|series| series.label.segment.as_deref()).dedup().collect_vec();
     let report = Report {
         job: json!({ "name": job.name, "since": job.since, "segments": segments }),
         // The file is passed on, so it names no key, host or figure of another segment, as a whole status would.

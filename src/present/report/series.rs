@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use crate::model::{Day, Figure, Label, Period};
 
 /// One label's figures by date. It is never empty.
@@ -31,25 +33,12 @@ impl<'a> Series<'a> {
 
 /// Every date from the oldest figure to the newest, with those between that have none.
 pub fn dates<'s, 'a: 's>(period: Period, series: impl IntoIterator<Item = &'s Series<'a>>) -> Vec<Day> {
-    let mut dates: Vec<Day> = series.into_iter().flat_map(|series| series.by_date.keys().copied()).collect();
-    dates.sort_unstable();
-    dates.dedup();
+    let dates =
+        series.into_iter().flat_map(|series| series.by_date.keys().copied()).sorted_unstable().dedup().collect_vec();
     // Filled in gap by gap, since weeks change their first day when a job's week_start does.
-    let mut gaps = Vec::new();
-    for pair in dates.windows(2) {
-        let next = |date: &Day| Some(step(period, *date, 1));
-        let between = std::iter::successors(next(&pair[0]), next);
-        gaps.extend(between.take_while(|date| step(period, *date, 1) <= pair[1]));
-    }
-    dates.extend(gaps);
-    dates.sort_unstable();
-    dates
-}
-
-/// The date of the figure that comes `steps` after the one dated `date`.
-pub fn step(period: Period, date: Day, steps: i32) -> Day {
-    match period {
-        Period::Calendar(unit) => unit.period_from(date, steps).first,
-        Period::Rolling(_) => date + steps,
-    }
+    let gaps = dates.iter().tuple_windows().flat_map(|(before, after)| {
+        let next = |date: &Day| Some(period.step(*date, 1));
+        std::iter::successors(next(before), next).take_while(|date| period.step(*date, 1) <= *after)
+    });
+    gaps.merge(dates.iter().copied()).collect()
 }

@@ -1,7 +1,8 @@
 //! The cohort triangle: a row a cohort, a column an offset.
 
-use std::collections::BTreeSet;
 use std::io::{self, Write};
+
+use itertools::Itertools;
 
 use super::rows::{Csv, spreadsheet_text};
 use super::series::{Series, dates};
@@ -69,8 +70,8 @@ pub enum Cells {
 pub fn write_wide_csv(out: impl Write, series: &[Series], cells: Cells) -> io::Result<()> {
     let triangles = Triangle::all(series);
     let columns = triangles.iter().flat_map(|triangle| &triangle.columns);
-    let ordered: BTreeSet<_> = columns.map(|(offset, _)| column_order(*offset)).collect();
-    let offsets: Vec<_> = ordered.into_iter().map(|(_, offset)| offset).collect();
+    let offsets =
+        columns.map(|(offset, _)| *offset).sorted_by_key(|offset| column_order(*offset)).dedup().collect_vec();
     // A spreadsheet would read a bare 8-14 as the 14th of August.
     let heading = |offset: &Offset| format!("n={offset}");
     let cell = |value: Value| match cells {
@@ -88,7 +89,7 @@ pub fn write_wide_csv(out: impl Write, series: &[Series], cells: Cells) -> io::R
             let figures: Vec<_> = offsets.iter().map(|offset| triangle.column(*offset)?.on(date)).collect();
             let columns_where = |flagged: fn(&Figure) -> bool| {
                 let flagged = offsets.iter().zip(&figures).filter(|(_, figure)| figure.is_some_and(flagged));
-                flagged.map(|(offset, _)| heading(offset)).collect::<Vec<_>>().join(" ")
+                flagged.map(|(offset, _)| heading(offset)).join(" ")
             };
             let values: Vec<_> = figures.iter().map(|figure| cell((*figure)?.value)).collect();
             let partial = columns_where(|figure| figure.value.partial);

@@ -4,19 +4,20 @@
 //! A failover or a restart can keep the lease and yet lose the latest writes. So each transaction leaves a
 //! receipt, each commit ends with a seal that needs all its receipts, and the next commit needs that seal.
 
-use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
+use derive_more::Display;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::{Results, to_json};
 use crate::compute::Share;
-use crate::model::{Error, Kind, Result};
+use crate::model::{Error, Kind, Result, utc_time};
 use crate::store::{Guard, Transaction, Write};
 
 const LEASE: &str = "lease";
@@ -27,7 +28,8 @@ const RECEIPT: &str = "receipt";
 const SEAL: &str = "seal";
 const RENEWALS_A_LIFETIME: u32 = 10;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, Display)]
+#[display("`{}` on {} (process {pid}) since {}", command.escape_debug(), host.escape_debug(), utc_time(*since))]
 pub struct Holder {
     pub command: String,
     pub host: String,
@@ -35,14 +37,6 @@ pub struct Holder {
     pub since: DateTime<Utc>,
     /// It steps aside when a nightly run asks.
     pub yields: bool,
-}
-
-impl fmt::Display for Holder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { command, host, pid, since, .. } = self;
-        let (command, host) = (command.escape_debug(), host.escape_debug());
-        write!(f, "`{command}` on {host} (process {pid}) since {}", since.format("%Y-%m-%d %H:%M:%S UTC"))
-    }
 }
 
 #[derive(Debug, Clone)]
@@ -239,7 +233,7 @@ impl Lease {
 
     /// Applies each list of writes whole or not at all, in any order.
     pub fn commit(&self, transactions: impl IntoIterator<Item = Vec<Write>>) -> Result<()> {
-        let (mut seal, commit) = (self.seal(), unique_text());
+        let (mut seal, commit) = (self.seal.lock(), unique_text());
         let mark = |field| Guard { key: own_guard(&self.guards).key.clone(), field, value: Some(commit.clone()) };
         let (mut receipts, mut guarded) = (Vec::new(), Vec::new());
         for (at, mut writes) in transactions.into_iter().enumerate() {
@@ -263,12 +257,8 @@ impl Lease {
 
     /// What was found amiss in the store may only be a write of this run that the server has lost.
     pub fn explain(&self, error: Error) -> Error {
-        let is_intact = || self.results.try_apply(&self.guards_and([self.seal().clone()]), Vec::new());
+        let is_intact = || self.results.try_apply(&self.guards_and([self.seal.lock().clone()]), Vec::new());
         if error.kind == Kind::Invalid && matches!(is_intact(), Ok(false)) { self.loss() } else { error }
-    }
-
-    fn seal(&self) -> MutexGuard<'_, Guard> {
-        self.seal.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn guards_and(&self, more: impl IntoIterator<Item = Guard>) -> Vec<Guard> {

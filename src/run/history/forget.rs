@@ -1,6 +1,8 @@
 //! Erases users from history, first days and the lists that name them. Every step is harmless twice, and what
 //! leads from an id to its place goes last, so that a second try finds whatever the first has left.
 
+use itertools::Itertools;
+
 use super::inventory::all_bitmaps;
 use super::journal::Journal;
 use super::places::Places;
@@ -44,9 +46,7 @@ pub fn forget(context: &Context, request: &Request, history: &mut History, ids: 
         for (id, _) in ids.iter().zip(&found).filter(|(_, place)| place.is_none()) {
             tracing::warn!("the job knows no user {id:?}: it never did, or has forgotten them already");
         }
-        let mut places: Vec<Place> = found.into_iter().flatten().collect();
-        places.sort_unstable();
-        places.dedup();
+        let places = found.into_iter().flatten().sorted_unstable().dedup().collect_vec();
 
         let fence = || lease.commit([Vec::new()]);
         let mut writer = history.writer(&fence)?;

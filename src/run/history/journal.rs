@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write as _};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::model::first_days::PLANES;
@@ -61,17 +62,13 @@ impl Journal {
         Arc::new(Self { store, notes: Mutex::default() })
     }
 
-    fn notes(&self) -> MutexGuard<'_, Notes> {
-        self.notes.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn has_written(&self, group: &str) -> bool {
-        self.notes().written.contains(group)
+        self.notes.lock().written.contains(group)
     }
 
     /// As `values`, but those that have passed are not asked for again.
     pub fn recall(&self, keys: &[(String, usize)]) -> Result<Vec<Option<Vec<u8>>>> {
-        let known: Vec<_> = keys.iter().map(|(key, _)| self.notes().get(key)).collect();
+        let known: Vec<_> = keys.iter().map(|(key, _)| self.notes.lock().get(key)).collect();
         let others = keys.iter().zip(&known).filter(|(_, value)| value.is_none()).map(|(key, _)| key.clone());
         let mut others = self.store.values(&Vec::from_iter(others))?.into_iter();
         Ok(known.into_iter().map(|value| value.or_else(|| others.next().flatten())).collect())
@@ -93,7 +90,7 @@ impl SummaryStore for Journal {
 
     fn values(&self, keys: &[(String, usize)]) -> Result<Vec<Option<Vec<u8>>>> {
         let values = self.store.values(keys)?;
-        keys.iter().zip(&values).for_each(|((key, _), value)| self.notes().put(key, value.as_deref()));
+        keys.iter().zip(&values).for_each(|((key, _), value)| self.notes.lock().put(key, value.as_deref()));
         Ok(values)
     }
 
@@ -101,9 +98,9 @@ impl SummaryStore for Journal {
         let applied = self.store.apply(transactions);
         for write in transactions.iter().flat_map(|transaction| &transaction.writes) {
             match write {
-                Write::SetValue(key, value) => self.notes().put(key, matches!(applied, Ok(true)).then_some(value)),
+                Write::SetValue(key, value) => self.notes.lock().put(key, matches!(applied, Ok(true)).then_some(value)),
                 Write::SetFields(key, _) | Write::RemoveFields(key, _) | Write::Delete(key) => {
-                    self.notes().written.insert(group_of(key));
+                    self.notes.lock().written.insert(group_of(key));
                 }
                 Write::Expire(..) => {}
             }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
+
 use crate::compute::Knowledge;
 use crate::model::{Day, Family, Input, Job, Span, Template};
 use crate::results::Reading;
@@ -16,7 +18,7 @@ pub fn families(job: &Job) -> impl Iterator<Item = Family> {
 }
 
 pub fn templates(job: &Job, family: Family) -> String {
-    job.templates(family).iter().map(Template::to_string).collect::<Vec<_>>().join(" ")
+    job.templates(family).iter().map(Template::to_string).join(" ")
 }
 
 /// The days that have been gone through with the family's present templates.

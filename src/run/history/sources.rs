@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
+use itertools::Itertools;
 
 use crate::compute::{Knowledge, Listing, Nearby, Piece, Places, Slice, Source};
 use crate::model::{Day, Input, Job, Result, list_days};
@@ -78,9 +79,9 @@ impl<'a, L: DerefMut<Target = dyn Source + 'a> + Send> Sources<L> {
 
     fn name_damage(&mut self, inputs: &[Input]) {
         let damaged = inputs.iter().filter(|input| !self.is_live(**input) && self.copies.is_damaged(**input));
-        let mut damaged: Vec<_> = damaged.copied().collect();
+        let mut damaged = damaged.copied().sorted_unstable().collect_vec();
         damaged.retain(|input| self.named.insert(*input));
-        damaged.sort_unstable();
+
         for inputs in damaged.chunk_by(|a, b| a.family == b.family) {
             let (name, days) = (self.job.family_name(inputs[0].family), inputs.iter().filter_map(|input| input.day));
             let what = format!("{name} {}", list_days(days));

@@ -1,8 +1,10 @@
 //! Copies of the keys that only Redis has, in groups that change together.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use itertools::Itertools;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::History;
@@ -55,11 +57,8 @@ impl History {
 
     pub fn is_group_intact(&self, name: &str) -> Result<bool> {
         let Some(group) = self.group(name)? else { return Ok(false) };
-        let mut extents = Vec::from_iter(group.values.values());
-        extents.sort_unstable();
-        extents
-            .chunks(PAGES_A_GROUP as usize)
-            .try_fold(true, |is_intact, extents| Ok(is_intact && self.values(extents)?.iter().all(Option::is_some)))
+        let is_whole = |so_far, extents| Ok(so_far && self.values(extents)?.iter().all(Option::is_some));
+        group.values.values().sorted_unstable().collect_vec().chunks(PAGES_A_GROUP as usize).try_fold(true, is_whole)
     }
 
     pub fn damaged_group(&self, name: &str) -> Error {
@@ -83,7 +82,7 @@ impl HistorySummary {
     }
 
     fn group(&self, key: &str) -> Result<Arc<Group>> {
-        let (name, mut groups) = (group_of(key), self.groups.lock().unwrap_or_else(PoisonError::into_inner));
+        let (name, mut groups) = (group_of(key), self.groups.lock());
         if let Some(group) = groups.get(&name) {
             return Ok(group.clone());
         }

@@ -1,9 +1,11 @@
 //! The replies that one server may be buffering for this process, over all its connections, jobs and threads.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::thread::{self, ThreadId};
 use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
 
 use crate::compute::BYTES_IN_FLIGHT;
 use crate::model::{Result, Stop};
@@ -32,11 +34,7 @@ pub struct Reserved {
 impl Allowance {
     pub fn of(server: &str) -> Arc<Self> {
         static ALL: Mutex<BTreeMap<String, Arc<Allowance>>> = Mutex::new(BTreeMap::new());
-        ALL.lock().unwrap_or_else(PoisonError::into_inner).entry(server.into()).or_default().clone()
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        ALL.lock().entry(server.into()).or_default().clone()
     }
 }
 
@@ -51,7 +49,7 @@ impl Reserved {
         if self.bytes == 0 && most == 0 {
             return Ok(0);
         }
-        let mut state = self.allowance.state();
+        let mut state = self.allowance.state.lock();
         state.reserved -= self.bytes - in_flight;
         self.bytes = in_flight;
         if !state.waiting.is_empty() {
@@ -63,7 +61,7 @@ impl Reserved {
             let has_room = |state: &State| state.reserved == 0 || state.reserved + least <= BYTES_IN_FLIGHT;
             state.waiting.push_back(own);
             while stopped.is_ok() && !(state.waiting.front() == Some(&own) && has_room(&state)) {
-                state = self.allowance.changed.wait_timeout(state, STOP_POLL).unwrap_or_else(PoisonError::into_inner).0;
+                self.allowance.changed.wait_for(&mut state, STOP_POLL);
                 stopped = stop.check();
             }
             state.waiting.retain(|other| *other != own);
@@ -81,7 +79,7 @@ impl Reserved {
 impl Drop for Reserved {
     fn drop(&mut self) {
         if self.bytes > 0 {
-            self.allowance.state().reserved -= self.bytes;
+            self.allowance.state.lock().reserved -= self.bytes;
             self.allowance.changed.notify_all();
         }
     }
@@ -100,7 +98,7 @@ mod tests {
         assert_eq!(other.renew(0, 0, half, &stop).unwrap(), 0);
         thread::scope(|scope| {
             let waiter = scope.spawn(|| other.renew(0, half, half, &stop).unwrap());
-            while allowance.state().waiting.is_empty() {
+            while allowance.state.lock().waiting.is_empty() {
                 thread::yield_now();
             }
             assert_eq!(bulk.renew(half + 1, 0, half, &stop).unwrap(), 0);

@@ -1,8 +1,9 @@
 //! Sends requests, and tries again for a bounded time.
 
-use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use redis::{ConnectionAddr, FromRedisValue, RedisError, Value};
 
 use super::access::Access;
@@ -50,13 +51,9 @@ enum Contact {
 }
 
 impl Shared {
-    fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn freshness(&self, topology: &mut Topology) -> Result<Freshness, Failure> {
         static WARNED: Once = Once::new();
-        let (mut heard, mut least) = (self.memory().heard, Freshness::Current);
+        let (mut heard, mut least) = (self.memory.lock().heard, Freshness::Current);
         for node in &mut topology.nodes {
             let freshness = replica::freshness(node, &self.access, &mut heard, self.retry)?;
             if let Freshness::Unproven(reason) = freshness {
@@ -66,7 +63,7 @@ impl Shared {
             }
             least = least.max(freshness);
         }
-        self.memory().heard = heard;
+        self.memory.lock().heard = heard;
         Ok(least)
     }
 }
@@ -179,7 +176,7 @@ impl Client {
                 Err(Failure::Lasting(error)) => return Err(error),
                 Err(Failure::Passing(problem)) => format!("the {} server {problem}", shared.access.dialer.table),
             };
-            let contact = shared.memory().contact;
+            let contact = shared.memory.lock().contact;
             let failing_for = first_failure.get_or_insert_with(Instant::now).elapsed();
             let waited = match contact {
                 Contact::NotYet
@@ -195,7 +192,7 @@ impl Client {
                 Contact::Made if failing_for < shared.retry => shared.access.stop.sleep(pause),
                 _ => Err(Error::failed(problem)),
             };
-            waited.inspect_err(|_| shared.memory().contact = Contact::GivenUp)?;
+            waited.inspect_err(|_| shared.memory.lock().contact = Contact::GivenUp)?;
             pause = (2 * pause).min(LONGEST_PAUSE);
         }
     }
@@ -204,11 +201,12 @@ impl Client {
         let shared = &self.shared;
         let master =
             |topology: &Topology| shared.access.dialer.sentinel.as_ref().map(|_| topology.nodes[0].address.clone());
-        if let Some(topology) = self.topology.take().filter(|topology| master(topology) == shared.memory().master) {
+        if let Some(topology) = self.topology.take().filter(|topology| master(topology) == shared.memory.lock().master)
+        {
             return Ok(topology);
         }
         let mut topology = Topology::find(&shared.access, &self.known)?;
-        let mut memory = shared.memory();
+        let mut memory = shared.memory.lock();
         (memory.contact, memory.master) = (Contact::Made, master(&topology));
         drop(memory);
         if topology.is_cluster() {

@@ -14,17 +14,12 @@ use crate::model::Error;
 const OUTAGE_WORDS: [&str; 9] =
     ["upstream", "backend", "connection", "broken pipe", "timeout", "timed out", "unreachable", "no route", "is down"];
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, derive_more::From)]
 pub enum Failure {
     /// The server is away, busy or moving. The text completes "the source server …".
     Passing(String),
+    #[from]
     Lasting(Error),
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self::Lasting(error)
-    }
 }
 
 /// A refusal's code and the words after it, or `None` if the server said nothing.

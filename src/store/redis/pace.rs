@@ -1,7 +1,8 @@
 //! How hard a job may lean on a server.
 
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 /// A wait for one reply beyond this, and beyond a few round trips, means that the server is struggling.
 const SLOW_REPLY: Duration = Duration::from_millis(25);
@@ -32,7 +33,7 @@ impl Pace {
     /// How long to wait before asking for `bytes`.
     pub fn delay_for(&self, bytes: usize) -> Duration {
         let Some(rate) = self.bytes_a_second else { return Duration::ZERO };
-        let (now, mut paid_at) = (Instant::now(), self.paid_at.lock().unwrap_or_else(PoisonError::into_inner));
+        let (now, mut paid_at) = (Instant::now(), self.paid_at.lock());
         let start = now.max(*paid_at);
         *paid_at = start + Duration::from_secs_f64(bytes as f64 / rate as f64);
         start - now

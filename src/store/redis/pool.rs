@@ -1,7 +1,8 @@
 //! Clients for callers on many threads. Each call has connections of its own, so none waits for another.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 use super::client::Client;
 use crate::model::{Kind, Result, kind_of};
@@ -22,14 +23,10 @@ impl Pool {
         Self(Mutex::new(Clients { model, idle: Vec::new() }))
     }
 
-    fn clients(&self) -> MutexGuard<'_, Clients> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn with_client<T>(&self, work: impl FnOnce(&mut Client) -> Result<T>) -> Result<T> {
-        let mut client = self.clients().take();
+        let mut client = self.0.lock().take();
         let result = work(&mut client);
-        let mut clients = self.clients();
+        let mut clients = self.0.lock();
         // What broke one connection has most likely broken the others.
         if kind_of(&result) == Some(Kind::Failed) {
             clients.idle.clear();

@@ -66,11 +66,9 @@ fn script(Transaction { guards, writes }: &Transaction) -> Request {
             Write::Expire(key, lifetime) => ("PEXPIRE", key, vec![lifetime.as_millis().to_string()]),
             Write::Delete(key) => ("DEL", key, Vec::new()),
         };
-        let (key, mut arguments) = (index(&mut keys, key), arguments.into_iter().peekable());
+        let key = index(&mut keys, key);
         commands.extend(matches!(command, "SET" | "DEL").then_some((command, key, Vec::new())));
-        while arguments.peek().is_some() {
-            commands.push((command, key, arguments.by_ref().take(ARGUMENTS_A_COMMAND).collect()));
-        }
+        commands.extend(arguments.chunks(ARGUMENTS_A_COMMAND).map(|some| (command, key, some.to_vec())));
     }
     let arguments = 3 * guards.len() + commands.iter().map(|(.., arguments)| 3 + arguments.len()).sum::<usize>();
     let plan = serde_json::to_vec(&(guards, commands)).expect("it is only text and numbers");

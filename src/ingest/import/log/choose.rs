@@ -1,5 +1,7 @@
 //! One choice of columns for all the logs that are read together.
 
+use itertools::Itertools;
+
 use super::choice::Choice;
 use super::columns::{self, Column, Role, Wanted};
 use super::exports::Export;
@@ -229,7 +231,7 @@ fn kept_note(usual: &[Column], best: Option<&[Vec<Column>]>) -> Option<Note> {
     let (kept, advice) = match best {
         Some(best) => {
             let (kept, better) = first_difference(usual, best)?;
-            let better = Vec::from_iter(better.iter().map(|column| column.name.as_str())).join(",");
+            let better = better.iter().map(|column| column.name.as_str()).join(",");
             (kept, format!("--user {} looks better for a new job", quoted(better)))
         }
         None => (usual.first()?, "it is not plain that one column has them all".into()),

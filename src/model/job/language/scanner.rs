@@ -1,24 +1,18 @@
 //! The words and signs of a set as typed, and mistakes that point at their place.
 
-use std::fmt;
+use derive_more::Display;
 
 use crate::model::job::quoting::{is_keyword, is_plain};
 
 /// How much of a long text is shown on either side of a mistake.
 const CONTEXT_CHARS: usize = 50;
 
-#[derive(Debug)]
+#[derive(Debug, Display)]
+#[display("{problem}\n  {before}{after}\n  {}^", " ".repeat(console::measure_text_width(before)))]
 pub struct Mistake {
     problem: String,
     before: String,
     after: String,
-}
-
-impl fmt::Display for Mistake {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let indent = console::measure_text_width(&self.before);
-        write!(f, "{}\n  {}{}\n  {:indent$}^", self.problem, self.before, self.after, "")
-    }
 }
 
 #[derive(Clone, Copy)]

@@ -3,11 +3,13 @@
 mod value;
 
 use std::collections::HashMap;
-use std::fmt::{self, Write};
+use std::fmt::Write;
 use std::str::FromStr;
 
 use chrono::format::{Item, StrftimeItems};
 use chrono::{NaiveDateTime, NaiveTime, TimeDelta};
+use derive_more::Display;
+use itertools::Itertools;
 
 use crate::model::calendar::{Day, Span};
 
@@ -26,14 +28,16 @@ enum Part {
     Value,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Display)]
+#[display("{text}")]
 pub struct Template {
     text: String,
     parts: Vec<Part>,
 }
 
 /// A template with its date filled in: the names of one bitmap's shards.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Display)]
+#[display("{prefix}{}{suffix}", shard_width.map_or("", |_| "{shard}"))]
 pub struct KeyPattern {
     pub prefix: String,
     /// How many digits the shard is padded to; `None` when there is no shard.
@@ -63,24 +67,12 @@ impl KeyPattern {
     }
 }
 
-impl fmt::Display for KeyPattern {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let shard = if self.shard_width.is_some() { "{shard}" } else { "" };
-        write!(f, "{}{shard}{}", self.prefix, self.suffix)
-    }
-}
-
 /// A `{user}` template with its date filled in: the names of one period's calendars.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
+#[display("{prefix}{{user}}{suffix}")]
 pub struct UserPattern {
     pub prefix: String,
     pub suffix: String,
-}
-
-impl fmt::Display for UserPattern {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.key("{user}"))
-    }
 }
 
 impl UserPattern {
@@ -144,9 +136,7 @@ impl Template {
         if first == at(23) {
             return vec![first];
         }
-        let mut patterns: Vec<_> = (0..24).map(at).collect();
-        patterns.dedup();
-        patterns
+        (0..24).map(at).dedup().collect()
     }
 
     /// A SCAN pattern that matches at least this template's keys.
@@ -248,12 +238,6 @@ fn date_items(format: &str) -> Result<Vec<Item<'static>>, String> {
         ));
     }
     Ok(items)
-}
-
-impl fmt::Display for Template {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
-    }
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use super::listing::name;
 use super::page::{Cell, Grid, Page};
 use super::{Subject, date_heading, date_text, listing, percent};
 use crate::model::{Figure, Label, Metric, Period, Unit};
-use crate::present::report::series::{Series, step};
+use crate::present::report::series::Series;
 use crate::present::report::triangle::mean;
 
 const MOST_SEGMENT_COLUMNS: usize = 7;
@@ -37,7 +37,7 @@ fn change(series: &Series, now: &Figure) -> Option<[Cell; 2]> {
         Period::Calendar(Unit::Week) => (1, "in a week"),
         Period::DAY | Period::Rolling(_) => (7, "in a week"),
     };
-    let &Figure { value: before, caveat, .. } = series.on(step(series.label.period, now.date, -steps))?;
+    let &Figure { value: before, caveat, .. } = series.on(series.label.period.step(now.date, -steps))?;
     if before.partial || now.value.partial || before.users == 0 {
         return None;
     }

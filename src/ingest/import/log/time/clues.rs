@@ -1,6 +1,6 @@
 //! What a log's times give away about one another.
 
-use std::fmt;
+use derive_more::Display;
 
 use crate::model::Day;
 
@@ -8,15 +8,9 @@ use crate::model::Day;
 const MORE_DAYS_THAN_YEARS: u32 = 4;
 
 /// The three numbers of a date, in the order written.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Display)]
+#[display("{:02}/{:02}/{:02}", _0[0], _0[1], _0[2])]
 pub struct Example([u64; 3]);
-
-impl fmt::Display for Example {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [first, second, last] = self.0;
-        write!(f, "{first:02}/{second:02}/{last:02}")
-    }
-}
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Clues {
