@@ -7,13 +7,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::ids::Namer;
 use crate::compute::{Knowledge, Plan, Planner, Products, Share, Source, StoredBlocks, Tuning, Work};
 use crate::model::{
-    Caveat, Day, Error, Evidence, Input, Job, Kind, Measure, Need, Result, Set, Span, Stop, Value, counted,
+    Caveat, Day, Error, Evidence, Input, Job, Measure, Need, Result, Set, Span, Stop, Value, counted, despite_changes,
 };
 use crate::results::{Ledger, Results};
 use crate::run::{self, Batch, Coverage};
 
-/// How often a count starts over because its keys changed under it.
-const ATTEMPTS: usize = 4;
 /// A plan takes measures until they have added this many, which bounds its memory.
 const INPUTS_A_PLAN: usize = 4096;
 const MEASURES_A_PLAN: usize = 50_000;
@@ -65,13 +63,9 @@ impl<'a> Bitmaps<'a> {
         let mut counts = Vec::with_capacity(measures.len());
         while !measures.is_empty() {
             let (together, later) = measures.split_at(self.how_many_fit(measures));
-            let mut attempt = 1;
-            counts.extend(loop {
-                match self.survey(together).and_then(|mut survey| self.count_surveyed(&mut survey, together)) {
-                    Err(change) if change.kind == Kind::SourceChanged && attempt < ATTEMPTS => attempt += 1,
-                    counts => break counts?,
-                }
-            });
+            counts.extend(despite_changes(|_| {
+                self.survey(together).and_then(|mut it| self.count_surveyed(&mut it, together))
+            })?);
             measures = later;
         }
         Ok(counts)
@@ -203,11 +197,7 @@ impl<'a> Bitmaps<'a> {
             progress(read, expected);
             stop.check()
         };
-        let read_rate = job.source.max_read_rate;
-        Work { plan, listings: &listings, first_days: results, share: Share::WHOLE, tuning, read_rate }.fold(
-            self.source,
-            advance,
-            take,
-        )
+        let (first_days, share, read_rate) = (results, Share::WHOLE, job.source.max_read_rate);
+        Work { plan, listings: &listings, first_days, share, tuning, read_rate }.fold(self.source, advance, take)
     }
 }

@@ -14,7 +14,7 @@ pub struct Namer {
 
 impl Namer {
     pub fn new(job: &Job, tuning: &Tuning) -> Result<Self> {
-        let with_client = |map| Ok((map, Client::new(&job.source.endpoint, "source", tuning, &Stop::default())?));
+        let with_client = |map| Ok((map, Client::of_source(job, tuning, &Stop::default())?));
         let map = IdMap::of(&job.source).map(with_client).transpose()?;
         Ok(Self { sharding: Sharding::of(&job.source)?, map, places: None })
     }

@@ -10,7 +10,7 @@ use super::groups::{Group, Grouping, parse};
 use super::ids::Namer;
 use super::row::{Status, interval, within_limits};
 use super::words::Wording;
-use crate::model::{Caveat, Day, Error, Measure, Result, Set, Span, When, list_days};
+use crate::model::{Caveat, Day, Error, Measure, Result, Set, Span, When, check_order, list_days};
 
 /// All of a query but its set and its grouping.
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -177,9 +177,7 @@ impl Bitmaps<'_> {
     /// The dates to work `set` out for. Those whose days have not all closed are left out, unless they were
     /// named as the end of a range that is counted `as_one`.
     pub(super) fn dates(&mut self, from: Option<Day>, to: Option<Day>, set: &Set, as_one: bool) -> Result<Span> {
-        if let Some((from, to)) = from.zip(to).filter(|(from, to)| from > to) {
-            return Err(Error::invalid(format!("--from {from} is after --to {to}")));
-        }
+        check_order(from, to)?;
         self.allow_today(&[from, to], set);
         let (since, last) = (self.job.since, self.last_readable);
         let has_closed = |date: &Day| set.last_day(*date) <= Some(last);

@@ -1,16 +1,14 @@
 //! What the commands that ask a question have in common.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use chrono::{DateTime, Utc};
 
 use super::logging;
 use super::run::past_instant;
-use crate::ask::{Bitmaps, Opening};
+use crate::ask::{Bitmaps, Namer, Opening};
 use crate::compute::Tuning;
-use crate::model::{Error, Job, Result, Stop};
-use crate::present::report::{self, JsonRows};
+use crate::model::{Job, Result, Stop};
 
 #[derive(clap::Args)]
 pub struct Asked {
@@ -34,30 +32,11 @@ impl Asked {
     }
 }
 
-/// Prints the ids that `list` gives, as a JSON array or one a line.
-pub fn print_ids(
-    bitmaps: &mut Bitmaps,
-    as_json: bool,
-    list: impl FnOnce(&mut Bitmaps, &mut (dyn FnMut(&str) -> Result<()> + Send)) -> Result<()>,
-) -> Result<()> {
+/// Readies the bitmaps for a list of ids on standard output.
+pub fn namer(bitmaps: &mut Bitmaps) -> Result<Namer> {
     // A bar would be drawn through ids that go to the same terminal.
     if console::user_attended() {
         bitmaps.progress = &|_, _| {};
     }
-    let mut out = report::stdout();
-    if as_json {
-        let mut array = JsonRows::new(out);
-        list(bitmaps, &mut |id| array.item(&id).map_err(Error::output))?;
-        return array.close().map_err(Error::output);
-    }
-    list(bitmaps, &mut |id| writeln!(out, "{}", one_line(id)?).map_err(Error::output))?;
-    out.flush().map_err(Error::output)
-}
-
-/// An id with a line break would read as two users.
-fn one_line(id: &str) -> Result<&str> {
-    if id.contains(char::is_control) {
-        return Err(Error::invalid(format!("the id {id:?} does not fit on a line; --format json lists it")));
-    }
-    Ok(id)
+    Namer::new(bitmaps.job, bitmaps.tuning)
 }

@@ -8,7 +8,7 @@ use super::run::past_instant;
 use crate::ask::Opening;
 use crate::ask::changes::{Review, search};
 use crate::compute::Tuning;
-use crate::model::{Error, Job, Result, Sensitivity, Stop, When};
+use crate::model::{Error, Job, Result, Sensitivity, Stop, When, check_order};
 use crate::present::changes;
 use crate::present::notify::Notifier;
 use crate::results;
@@ -50,9 +50,7 @@ impl Arguments {
         let now = self.now.unwrap_or_else(Utc::now);
         let last_closed = job.last_closed_day(now);
         let [from, to] = [self.from, self.to].map(|end| self.date.or(end).map(|when| when.on(last_closed + 1)));
-        if let Some((from, to)) = from.zip(to).filter(|(from, to)| from > to) {
-            return Err(Error::invalid(format!("--from {from} is after --to {to}")));
-        }
+        check_order(from, to)?;
         if self.send && job.notify.is_none() {
             return Err(Error::invalid("--send needs a [notify] table, with url = \"${SLACK_WEBHOOK}\""));
         }

@@ -8,7 +8,7 @@ use super::{logging, output};
 use crate::ask::Bitmaps;
 use crate::ask::changes::Review;
 use crate::compute::{Source, Tuning};
-use crate::model::{Day, Endpoint, Error, Job, Result, Stop, Zone, counted, grouped};
+use crate::model::{Day, Endpoint, Error, Job, Result, Stop, Zone, check_order, counted, grouped};
 use crate::onboard::demo::{Demo, OnServer};
 use crate::present::changes;
 use crate::present::feed::{self, Exposure, Feed, Listener};
@@ -107,9 +107,7 @@ fn print_changes(bitmaps: &mut Bitmaps, view: &View) -> Result<()> {
     let (job, today) = (bitmaps.job, bitmaps.today);
     let (from, to) = (view.from.map(|from| from.on(today)), view.to.map(|to| to.on(today)));
     let from = from.unwrap_or(to.unwrap_or(today - 1) - 13);
-    if let Some(to) = to.filter(|to| from > *to) {
-        return Err(Error::invalid(format!("--from {from} is after --to {to}")));
-    }
+    check_order(Some(from), to)?;
     let mut review = Review::read(job, bitmaps.results, Some(from), to, today - 1)?;
     review.changes.iter_mut().try_for_each(|change| change.search(bitmaps))?;
     format.print(&review.changes, |_| changes::text(job, &review))

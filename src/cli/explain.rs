@@ -1,8 +1,8 @@
-use super::asking::{Asked, print_ids};
+use super::asking::{Asked, namer};
 use super::output::{self, Format};
-use crate::ask::Namer;
 use crate::ask::explain::{Members, Question, Side};
 use crate::model::Result;
+use crate::present::report::{self, AnswerFormat};
 
 /// Say where a figure comes from, or list the users that it counts
 #[derive(clap::Args)]
@@ -33,9 +33,9 @@ impl Arguments {
                 return self.format.print(&explanation, |explanation| output::labelled(explanation.lines()));
             };
             tracing::info!("listing the users of {subject}");
-            let mut namer = Namer::new(bitmaps.job, bitmaps.tuning)?;
-            let members = Members { subject: &subject, side, force: self.force };
-            print_ids(bitmaps, self.format == Format::Json, |bitmaps, emit| members.list(bitmaps, &mut namer, emit))
+            let (members, namer) = (Members { subject: &subject, side, force: self.force }, &mut namer(bitmaps)?);
+            let format = if self.format == Format::Json { AnswerFormat::Json } else { AnswerFormat::Table };
+            format.write_ids(report::stdout(), |emit| members.list(bitmaps, namer, emit))
         })
     }
 }

@@ -1,6 +1,6 @@
 use super::asking::Asked;
 use crate::ask::funnel::Funnel;
-use crate::model::{Error, Result};
+use crate::model::Result;
 use crate::present::report::{self, AnswerFormat};
 
 /// Count the users who get from each step to the next
@@ -20,6 +20,6 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self) -> Result<()> {
         let answer = self.asked.with_bitmaps(self.funnel.texts(), |bitmaps| self.funnel.answer(bitmaps))?;
-        self.format.write_funnel(report::stdout(), &answer).map_err(Error::output)
+        self.format.write_funnel(report::stdout(), &answer)
     }
 }

@@ -65,7 +65,7 @@ impl Inquiry {
             }
             (None, Some(days)) => {
                 let funnel = Funnel { steps, days, from: from.unwrap_or(When::Date(bitmaps.job.since)), to, grouping };
-                format?.write_funnel(report::stdout(), &funnel.answer(bitmaps)?).map_err(Error::output)
+                format?.write_funnel(report::stdout(), &funnel.answer(bitmaps)?)
             }
             (None, None) => view.print_grouped(bitmaps, &grouping),
         }

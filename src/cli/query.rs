@@ -1,7 +1,7 @@
-use super::asking::{Asked, print_ids};
+use super::asking::{Asked, namer};
 use crate::ask::query::{Query, Scope};
-use crate::ask::{Bitmaps, Grouping, Namer};
-use crate::model::{Error, Result};
+use crate::ask::{Bitmaps, Grouping};
+use crate::model::Result;
 use crate::present::report::{self, AnswerFormat};
 
 const AFTER_HELP: &str = "\
@@ -55,12 +55,9 @@ pub struct Listing {
 impl Listing {
     pub fn print(self, query: &Query, bitmaps: &mut Bitmaps, format: AnswerFormat) -> Result<()> {
         if !self.ids {
-            return format.write_query(report::stdout(), &query.answer(bitmaps)?).map_err(Error::output);
+            return format.write_query(report::stdout(), &query.answer(bitmaps)?);
         }
-        let mut namer = Namer::new(bitmaps.job, bitmaps.tuning)?;
-        print_ids(bitmaps, format == AnswerFormat::Json, |bitmaps, emit| match format {
-            AnswerFormat::Csv => query.list(bitmaps, self.force, &mut namer, |id| emit(&report::csv_cell(id))),
-            _ => query.list(bitmaps, self.force, &mut namer, emit),
-        })
+        let namer = &mut namer(bitmaps)?;
+        format.write_ids(report::stdout(), |emit| query.list(bitmaps, self.force, namer, emit))
     }
 }

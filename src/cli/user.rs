@@ -24,7 +24,7 @@ impl Arguments {
         let tracker = Tracker::of(job)?;
         let date = self.users.date(&tracker);
         let found = tracker.look_up_many(&self.users.ids, date).map_err(Error::into_cause)?;
-        let reports = UserReport::list(self.users.ids, date, found, self.calendar);
+        let reports = UserReport::list(found, self.users.ids, date, self.calendar);
         self.users.format.print(&reports, |reports| reports.iter().map(|report| in_words(report, week_start)).collect())
     }
 }

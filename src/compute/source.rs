@@ -31,6 +31,14 @@ pub struct Piece {
     pub len: u64,
 }
 
+impl Piece {
+    /// All of it, `size` bytes at a time.
+    pub fn slices(self, input: Input, size: u64) -> impl Iterator<Item = Slice> {
+        let slice = move |offset| Slice { input, piece: self, offset, len: size.min(self.len - offset) as usize };
+        (0..self.len).step_by(size as usize).map(slice)
+    }
+}
+
 /// What exists of one input.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Listing {
@@ -91,7 +99,9 @@ pub trait Source: Send {
     }
 
     /// Searches afresh for the keys of inputs that will be surveyed, so that one search serves them all.
-    fn discover(&mut self, inputs: &[Input]) -> Result<()>;
+    fn discover(&mut self, _inputs: &[Input]) -> Result<()> {
+        Ok(())
+    }
 
     fn survey(&mut self, inputs: &[Input]) -> Result<Vec<Listing>>;
 
@@ -105,7 +115,9 @@ pub trait Source: Send {
     }
 
     /// `None` when the piece does not expire.
-    fn time_to_live(&mut self, input: Input, piece: Piece) -> Result<Option<Duration>>;
+    fn time_to_live(&mut self, _input: Input, _piece: Piece) -> Result<Option<Duration>> {
+        Ok(None)
+    }
 
     /// What the clock of the server that holds the keys reads, if it says.
     fn clock(&mut self) -> Result<Option<DateTime<Utc>>> {

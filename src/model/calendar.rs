@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::zone::Zone;
 
+pub const DAY_SECONDS: i64 = 86_400;
+
 /// A calendar date, as days since 1970-01-01.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
@@ -162,6 +164,11 @@ impl Span {
 
     pub fn day(day: Day) -> Self {
         Self::new(day, day)
+    }
+
+    /// From the first of some ascending days to the last.
+    pub fn over(mut days: impl DoubleEndedIterator<Item = Day>) -> Option<Self> {
+        days.next().map(|first| Self::new(first, days.next_back().unwrap_or(first)))
     }
 
     pub fn ending(last: Day, days: u16) -> Self {

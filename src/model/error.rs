@@ -109,3 +109,12 @@ impl std::error::Error for Error {
 pub fn kind_of<T>(result: &Result<T>) -> Option<Kind> {
     result.as_ref().err().map(|error| error.kind)
 }
+
+/// Starts `work` over, a few times, when keys change under it. It hears of the change that ended its last try.
+pub fn despite_changes<T>(mut work: impl FnMut(Option<Error>) -> Result<T>) -> Result<T> {
+    const ATTEMPTS: usize = 4;
+    (1..ATTEMPTS).fold(work(None), |worked, _| match worked {
+        Err(change) if change.kind == Kind::SourceChanged => work(Some(change)),
+        ended => ended,
+    })
+}

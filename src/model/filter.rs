@@ -42,14 +42,9 @@ impl Filter {
     /// The filter with its names spelled as the job or the `published` labels spell them. A slip must not
     /// look like an empty result.
     pub fn checked<'a>(&self, job: &'a Job, published: impl IntoIterator<Item = &'a Label>) -> Result<Self> {
-        if let (Some(from), Some(to)) = (self.from, self.to)
-            && from > to
-        {
-            return Err(Error::invalid(format!("--from {from} is after --to {to}")));
-        }
-        let mut segments: BTreeSet<_> = job.segments.iter().map(|segment| segment.name.as_str()).collect();
-        let mut cohorts: BTreeSet<_> = job.cohorts.iter().map(|cohort| cohort.name.as_str()).collect();
-        cohorts.extend(["active", "new"]);
+        check_order(self.from, self.to)?;
+        let (mut segments, mut cohorts): (BTreeSet<_>, BTreeSet<_>) =
+            (job.segment_names().collect(), job.cohort_names().collect());
         let mut metrics: BTreeSet<_> = job.metrics.custom.iter().map(|custom| &custom.metric).collect();
         for label in published {
             metrics.insert(&label.metric);
@@ -91,9 +86,11 @@ fn segment_names<'a, 'b>(typed: &'a str, known: impl IntoIterator<Item = &'b str
 }
 
 fn known_name(flag: &str, name: &str, names: &BTreeSet<&str>) -> Result<String> {
-    if name.is_empty() {
-        return Ok(String::new());
-    }
-    let choices: Vec<_> = names.iter().map(|name| (*name, *name)).collect();
-    words::choose(name, &choices).map(String::from).map_err(|problem| Error::invalid(format!("{flag}: {problem}")))
+    let known = if name.is_empty() { Ok("") } else { words::choose_name(name, names.iter().copied()) };
+    known.map(String::from).map_err(|problem| Error::invalid(format!("{flag}: {problem}")))
+}
+
+pub fn check_order(from: Option<Day>, to: Option<Day>) -> Result<()> {
+    let reversed = from.zip(to).filter(|(from, to)| from > to);
+    reversed.map_or(Ok(()), |(from, to)| Err(Error::invalid(format!("--from {from} is after --to {to}"))))
 }

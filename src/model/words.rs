@@ -76,3 +76,8 @@ pub fn byte_size(bytes: u64) -> String {
 pub fn utc_time(instant: chrono::DateTime<chrono::Utc>) -> String {
     instant.format("%Y-%m-%d %H:%M:%S UTC").to_string()
 }
+
+/// The one of `names` that `text` is, as that is spelled.
+pub fn choose_name<'a>(text: &str, names: impl IntoIterator<Item = &'a str>) -> Result<&'a str, String> {
+    choose(text, &names.into_iter().map(|name| (name, name)).collect_vec())
+}

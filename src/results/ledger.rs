@@ -1,6 +1,7 @@
 //! What the job remembers of each day's keys, which is how it notices that some have been lost.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -139,16 +140,7 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn day(&self, day: Day) -> &DayRecord {
-        static BLANK: DayRecord = DayRecord {
-            outcome: None,
-            redo: None,
-            reading: None,
-            other_keys: BTreeMap::new(),
-            first_days: None,
-            before_rebuild: false,
-            contents: BTreeMap::new(),
-            settled: 0,
-        };
+        static BLANK: LazyLock<DayRecord> = LazyLock::new(DayRecord::default);
         self.days.get(&day).unwrap_or(&BLANK)
     }
 
@@ -210,8 +202,7 @@ impl Results {
     }
 
     pub(super) fn recorded_days(&self) -> Result<Option<Span>> {
-        let ledger = self.ledger()?;
-        Ok(ledger.days.keys().next().zip(ledger.days.keys().next_back()).map(|(first, last)| Span::new(*first, *last)))
+        Ok(Span::over(self.ledger()?.days.into_keys()))
     }
 
     /// What turns the `stored` ledger into `ledger`.

@@ -5,9 +5,7 @@ use std::time::Duration;
 
 use chrono::{DateTime, NaiveTime, Utc};
 
-use crate::model::{Day, Evidence, Family, Job, Label, Metric, Span, Unit};
-
-const DAY_SECONDS: i64 = 86_400;
+use crate::model::{DAY_SECONDS, Day, Evidence, Family, Job, Label, Metric, Span, Unit};
 
 /// Each metric in words, with the days that keys must live for its figures to become final whole.
 pub fn lifetimes_needed(job: &Job) -> BTreeMap<String, i32> {

@@ -13,12 +13,10 @@ use super::settle::{Computed, Settlement};
 use super::worksheet::Worksheet;
 use super::{Context, Outcome, Request, fingerprint};
 use crate::compute::{Knowledge, Products, Share, Source, Work};
-use crate::model::{Day, Input, Kind, Result, Status, counted, list_days};
+use crate::model::{Day, Input, Result, Status, counted, despite_changes, list_days};
 use crate::results::{BatchTally, Changes, Lease, Published, Redo};
 use crate::store::Write;
 
-/// How often a batch starts over because its keys changed under it.
-const ATTEMPTS: usize = 4;
 /// One script call writes about this much, so that it holds the server for well under a millisecond.
 const BYTES_A_WRITE: usize = 64 << 10;
 
@@ -100,8 +98,11 @@ impl<'a> Session<'a, '_> {
         ready: &HashMap<String, Vec<u64>>,
     ) -> Result<Folded<'a>> {
         let job = self.context.job;
-        let mut attempt = 1;
-        loop {
+        despite_changes(|change| {
+            if let Some(change) = change {
+                tracing::warn!("{change}; reading the batch again");
+                preflight::discover(job, self.source, batches)?;
+            }
             let coverage = match surveyed.take() {
                 Some(coverage) => coverage,
                 None => Coverage::resurvey(job, self.source, &mut self.agenda.ledger, &batches[0], &mut self.sighted)?,
@@ -112,25 +113,16 @@ impl<'a> Session<'a, '_> {
             let fingerprint =
                 if share == Share::WHOLE && ready.is_empty() { String::new() } else { identify(&worksheet, &coverage) };
             let counts = match ready.get(&fingerprint) {
-                Some(counts) if counts.len() == worksheet.plan.program.slots => Ok(counts.clone()),
+                Some(counts) if counts.len() == worksheet.plan.program.slots => counts.clone(),
                 _ => {
                     if self.request.part.is_some() && share == Share::WHOLE {
                         tracing::warn!("the parts did not all see the same keys, so this one folds a batch by itself");
                     }
-                    self.count(&worksheet, &coverage, share)
+                    self.count(&worksheet, &coverage, share)?
                 }
             };
-            match counts {
-                Err(change) if change.kind == Kind::SourceChanged && attempt < ATTEMPTS => {
-                    tracing::warn!("{change}; reading the batch again")
-                }
-                counts => {
-                    return Ok(Folded { coverage, worksheet, tally: BatchTally { fingerprint, counts: counts? } });
-                }
-            }
-            attempt += 1;
-            preflight::discover(job, self.source, batches)?;
-        }
+            Ok(Folded { coverage, worksheet, tally: BatchTally { fingerprint, counts } })
+        })
     }
 
     fn count(&mut self, worksheet: &Worksheet, coverage: &Coverage, share: Share) -> Result<Vec<u64>> {

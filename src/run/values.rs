@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::compute::Tuning;
-use crate::model::{Job, MAX_VALUES, Result, Stop};
+use crate::model::{Job, MAX_VALUES, Result, Stop, glob_of};
 use crate::store::Keyspace;
 use crate::store::redis::{Client, RedisKeys};
 
@@ -11,12 +11,11 @@ use crate::store::redis::{Client, RedisKeys};
 pub fn find_values(job: &mut Job, dimensions: &[usize], tuning: &Tuning, stop: &Stop) -> Result<()> {
     let unlisted = dimensions.iter().copied().filter(|at| !job.dimensions[*at].is_listed);
     let mut found: Vec<_> = unlisted.map(|at| (at, BTreeSet::new())).collect();
-    let glob = match Vec::from_iter(found.iter().flat_map(|(at, _)| &job.dimensions[*at].key))[..] {
-        [] => return Ok(()),
-        [template] => template.glob(),
-        _ => "*".into(),
-    };
-    let client = Client::new(&job.source.endpoint, "source", tuning, stop)?.paced(job.source.max_read_rate, 1);
+    if found.is_empty() {
+        return Ok(());
+    }
+    let glob = glob_of(found.iter().flat_map(|(at, _)| &job.dimensions[*at].key));
+    let client = Client::of_source(job, tuning, stop)?.paced(job.source.max_read_rate, 1);
     RedisKeys::new(client, job.source.key_encoding).scan(&glob, &mut |key| {
         // One too many is enough to refuse.
         for (at, values) in found.iter_mut().filter(|(_, values)| values.len() <= MAX_VALUES) {

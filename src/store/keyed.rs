@@ -1,6 +1,5 @@
 //! The usual source: a key for each day and shard.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
@@ -65,20 +64,11 @@ impl<K: Keyspace> KeyedSource<K> {
     }
 
     fn scan_for(&mut self, inputs: &[Input]) -> Result<()> {
-        let mut index = ShardIndex::default();
-        let mut globs = BTreeSet::new();
-        for &input in inputs {
-            self.job.patterns(input).into_iter().for_each(|pattern| index.add(pattern));
-            globs.extend(self.job.templates(input.family).iter().map(|template| template.glob()));
+        if inputs.iter().any(|input| !self.job.templates(input.family).is_empty()) {
+            let (mut index, glob) = ShardIndex::of(&self.job, inputs);
+            self.keyspace.scan(&glob, &mut |key| index.note(key))?;
+            self.found.extend(index.into_shards());
         }
-        // A SCAN walks the whole keyspace whatever its pattern, so one walk serves every template.
-        let glob = match globs.len() {
-            0 => return Ok(()),
-            1 => globs.pop_first().unwrap_or_default(),
-            _ => "*".into(),
-        };
-        self.keyspace.scan(&glob, &mut |key| index.note(key))?;
-        self.found.extend(index.into_shards());
         Ok(())
     }
 

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use crate::model::KeyPattern;
+use crate::model::{Input, Job, KeyPattern, glob_of};
 
 #[derive(Default)]
 pub struct ShardIndex {
@@ -18,7 +18,14 @@ pub struct ShardIndex {
 }
 
 impl ShardIndex {
-    pub fn add(&mut self, pattern: KeyPattern) {
+    /// For the keys of these inputs, with a SCAN pattern that finds them.
+    pub fn of(job: &Job, inputs: &[Input]) -> (Self, String) {
+        let mut index = Self::default();
+        inputs.iter().flat_map(|input| job.patterns(*input)).for_each(|pattern| index.add(pattern));
+        (index, glob_of(inputs.iter().map(|input| input.family).dedup().flat_map(|family| job.templates(family))))
+    }
+
+    fn add(&mut self, pattern: KeyPattern) {
         self.cuts.insert((pattern.prefix.len(), pattern.suffix.len()));
         let alike = self.patterns.entry([&*pattern.prefix, &*pattern.suffix].concat()).or_default();
         if alike.iter().all(|(known, _)| *known != pattern) {

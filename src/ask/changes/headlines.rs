@@ -54,14 +54,8 @@ impl Headlines {
     }
 
     pub fn among<'f>(job: &Job, figures: impl IntoIterator<Item = &'f Figure>) -> Self {
-        let segments = job.segments.iter().map(|segment| segment.name.clone()).collect();
-        let mut headlines = Self {
-            since: job.since,
-            sensitivity: job.sensitivity,
-            segments,
-            labels: Self::labels(job),
-            whole: BTreeMap::new(),
-        };
+        let (segments, labels) = (job.segment_names().map(String::from).collect(), Self::labels(job));
+        let mut headlines = Self { since: job.since, sensitivity: job.sensitivity, segments, labels, whole: [].into() };
         figures.into_iter().for_each(|figure| headlines.add(figure));
         headlines
     }

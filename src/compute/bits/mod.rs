@@ -90,8 +90,16 @@ impl Kernel {
 
 /// The offsets of the set bits, numbered as SETBIT does: bit 0 is the first byte's highest.
 pub fn set_bits(bytes: &[u8]) -> impl Iterator<Item = u64> {
-    let occupied = (0u64..).zip(bytes).filter(|(_, byte)| **byte != 0);
-    occupied.flat_map(|(at, byte)| (0..8).filter_map(move |bit| (byte & (0x80 >> bit) != 0).then_some(at * 8 + bit)))
+    (0u64..).step_by(64).zip(bytes.chunks(8)).flat_map(|(first, bytes)| {
+        let mut word = [0; 8];
+        word[..bytes.len()].copy_from_slice(bytes);
+        let mut left = u64::from_be_bytes(word).reverse_bits();
+        std::iter::from_fn(move || {
+            let bit = (left != 0).then(|| left.trailing_zeros())?;
+            left &= left - 1;
+            Some(first + u64::from(bit))
+        })
+    })
 }
 
 /// Reads a bit as GETBIT does: those past the end are clear.

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::compute::set_bits;
+
 /// Bits are in Redis's order: bit 0 is the first byte's most significant.
 #[derive(Debug, Default)]
 pub struct Filling {
@@ -97,16 +99,7 @@ impl Bitmap {
 
 /// The bits set in bytes that stand at `offset` in a bitmap.
 pub fn ones(bytes: &[u8], offset: usize) -> impl Iterator<Item = u32> {
-    bytes.chunks(8).enumerate().flat_map(move |(at, bytes)| {
-        let mut word = [0; 8];
-        word[..bytes.len()].copy_from_slice(bytes);
-        let mut left = u64::from_be_bytes(word).reverse_bits();
-        std::iter::from_fn(move || {
-            let bit = (left != 0).then(|| left.trailing_zeros())?;
-            left &= left - 1;
-            Some((8 * (offset + 8 * at)) as u32 + bit)
-        })
-    })
+    set_bits(bytes).map(move |bit| (8 * offset as u64 + bit) as u32)
 }
 
 #[cfg(test)]

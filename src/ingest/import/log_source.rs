@@ -1,7 +1,6 @@
 //! A log's bitmaps, served from memory.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
@@ -24,10 +23,6 @@ impl Source for LogSource {
         Some(Box::new(move |_, bit| ids.get(bit as usize).map(|id| String::from_utf8_lossy(id).into())))
     }
 
-    fn discover(&mut self, _inputs: &[Input]) -> Result<()> {
-        Ok(())
-    }
-
     /// A day with no event had no users, even the first.
     fn survey(&mut self, inputs: &[Input]) -> Result<Vec<Listing>> {
         let listing = |input: &Input| {
@@ -46,9 +41,5 @@ impl Source for LogSource {
             self.bitmaps.get(&slice.input).map(|bitmap| bitmap.bytes(start..start + slice.len)).unwrap_or_default()
         };
         Ok(slices.iter().map(read).collect())
-    }
-
-    fn time_to_live(&mut self, _input: Input, _piece: Piece) -> Result<Option<Duration>> {
-        Ok(None)
     }
 }

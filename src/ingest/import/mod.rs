@@ -31,7 +31,7 @@ pub fn import(job: &Job, mut intake: Intake, today: Day, tuning: &Tuning) -> Res
     let intake = &intake;
     let routes = Routes::new(job, &intake.reading.columns)?;
     // Every write stands alone and can be repeated, so a signal may simply end the process.
-    let client = Client::new(&job.source.endpoint, "source", tuning, &Stop::default())?;
+    let client = Client::of_source(job, tuning, &Stop::default())?;
     let mut client = client.paced(job.source.max_read_rate, 1);
     let can_reread = intake.size()?.is_some();
     // A wrong URL should not wait for a long read.

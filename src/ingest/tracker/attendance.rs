@@ -45,7 +45,7 @@ pub struct UserReport {
 }
 
 impl UserReport {
-    pub fn list(users: Vec<String>, date: NaiveDate, found: Vec<Attendance>, with_calendars: bool) -> Vec<Self> {
+    pub fn list(found: Vec<Attendance>, users: Vec<String>, date: NaiveDate, with_calendars: bool) -> Vec<Self> {
         let report = |(user, Attendance { active, month_days, streak, streak_before, calendar })| Self {
             user,
             date,

@@ -95,7 +95,7 @@ impl Tracker {
     }
 
     pub(crate) fn tuned(job: Job, tuning: &Tuning) -> Result<Self, Cause> {
-        let client = || Client::new(&job.source.endpoint, "source", tuning, &Stop::default());
+        let client = || Client::of_source(&job, tuning, &Stop::default());
         let (pool, bulk) = (Pool::new(client()?), Pool::new(client()?.paced(job.source.max_read_rate, 1)));
         Ok(Self(Arc::new(Inner { job, pool, bulk })))
     }

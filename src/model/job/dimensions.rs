@@ -2,7 +2,7 @@
 
 use super::quoting::quoted;
 use super::table::{Checked, Field, Table};
-use super::{Family, Job, MAX_NAMED, Shards, Template, check_name, source};
+use super::{Family, Job, Shards, Template, limited, source};
 use crate::model::error::{Error, Result};
 use crate::model::set::Set;
 use crate::model::words;
@@ -43,10 +43,7 @@ impl Job {
     }
 
     pub(super) fn read_dimensions(&mut self, table: &Table) -> Checked<()> {
-        for (name, field) in table.fields() {
-            if self.dimensions.len() == MAX_NAMED {
-                return Err(field.complaint(format!("a job takes at most {MAX_NAMED} of these")));
-            }
+        for (name, field) in limited(table)? {
             if name.eq_ignore_ascii_case(SHARD) {
                 return Err(field.complaint("this name is built in; choose another"));
             }
@@ -57,12 +54,7 @@ impl Job {
             self.source.check_companion(&key)?;
             let with_value = |template: Template| template.with_value().map_err(|problem| key.complaint(problem));
             let key = source::templates(&key, Some(self.source.shards))?.into_iter().map(with_value);
-            let dimension = Dimension {
-                name: check_name(name, &field)?,
-                key: key.collect::<Checked<_>>()?,
-                is_listed: values.is_some(),
-            };
-            self.dimensions.push(dimension);
+            self.dimensions.push(Dimension { name, key: key.collect::<Checked<_>>()?, is_listed: values.is_some() });
             for value in values.as_ref().map(listed_values).transpose()?.unwrap_or_default() {
                 self.add_value(self.dimensions.len() - 1, value);
             }

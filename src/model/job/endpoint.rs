@@ -47,7 +47,7 @@ impl Secret {
 }
 
 /// Variables are looked up on connecting, so a command needs only the secrets of the servers that it uses.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct Endpoint {
     /// The server, or several cluster nodes or sentinels.
     pub urls: Vec<Secret>,
@@ -63,15 +63,7 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub fn from_url(url: &str) -> Self {
-        Self {
-            urls: vec![Secret(url.into())],
-            cluster: false,
-            sentinel: None,
-            sentinel_user: None,
-            sentinel_password: None,
-            ca_file: None,
-            identity: None,
-        }
+        Self { urls: vec![Secret(url.into())], ..Self::default() }
     }
 
     /// A table without a `url` means `fallback`, with whatever else the table says.

@@ -19,11 +19,11 @@ impl Exports {
             let custom = job.metrics.custom.iter().map(|custom| &custom.metric);
             field.parsed::<Metric>()?.among(custom).map_err(|problem| field.complaint(problem))
         };
-        let segments: Vec<_> = job.segments.iter().map(|it| (it.name.as_str(), it.name.clone())).collect();
+
         Ok(Self {
             metrics: table.optional("metrics", |field| field.list(metric))?,
             periods: table.optional("periods", |field| field.list(Field::parsed))?,
-            segments: table.optional("segments", |field| field.list(|item| item.choice(&segments)))?,
+            segments: table.optional("segments", |field| field.list(|item| item.name(job.segment_names())))?,
             n: table.optional("n", |field| field.list(Field::parsed))?,
         })
     }

@@ -2,7 +2,7 @@
 
 use super::language::Purpose;
 use super::table::{Checked, Field, Table};
-use super::{Family, Job, MAX_NAMED, Segment, check_name, source};
+use super::{Family, Job, Segment, limited, source};
 use crate::model::calendar::Day;
 use crate::model::metric::{Custom, Metric};
 use crate::model::set::Set;
@@ -83,12 +83,4 @@ impl Job {
             _ => Err(field.complaint("is too much work for each night: nest fewer or shorter runs of days")),
         }
     }
-}
-
-fn limited<'a>(table: &Table<'a>) -> Checked<Vec<(String, Field<'a>)>> {
-    let named = table.fields().enumerate().map(|(at, (name, field))| match at {
-        ..MAX_NAMED => Ok((check_name(name, &field)?, field)),
-        _ => Err(field.complaint(format!("a job takes at most {MAX_NAMED} of these"))),
-    });
-    named.collect()
 }

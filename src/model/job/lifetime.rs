@@ -1,9 +1,7 @@
 //! What `ttl_days` gives the keys that `track` and `import` write.
 
 use super::calendars::Cycle;
-use crate::model::calendar::Day;
-
-const DAY_SECONDS: i64 = 86_400;
+use crate::model::calendar::{DAY_SECONDS, Day};
 
 /// A key gets `seconds` to live if it has no expiry, or fewer than `floor` left.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

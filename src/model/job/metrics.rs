@@ -27,7 +27,8 @@ pub(super) fn read(table: &Table, cohorts: &[Named]) -> Checked<Metrics> {
     let retention = table.table("retention")?;
     let defaults = [(Unit::Day, 30), (Unit::Week, 8), (Unit::Month, 1)];
     let defaults = defaults.into_iter().flat_map(|(unit, last)| (1..=last).map(move |n| (unit, Offset::single(n))));
-    let retention_cohorts = retention_cohorts(&retention, cohorts)?;
+    let followed = retention.optional("cohorts", |field| field.list(|item| item.name(cohort_names(cohorts))))?;
+    let retention_cohorts = followed.unwrap_or(vec!["active".into(), "new".into()]);
     let retention_offsets = offsets(&retention, &Vec::from_iter(defaults))?;
     Ok(Metrics {
         lists: SETTINGS.iter().map(|setting| Ok((setting.key, list(table, setting)?))).collect::<Checked<_>>()?,
@@ -52,36 +53,24 @@ fn list(table: &Table, setting: &Setting) -> Checked<Vec<Period>> {
 }
 
 fn weekday(field: &Field) -> Checked<Weekday> {
-    use Weekday::{Fri, Mon, Sat, Sun, Thu, Tue, Wed};
-    field.parsed().or_else(|_| {
-        field.choice(&[
-            ("monday", Mon),
-            ("tuesday", Tue),
-            ("wednesday", Wed),
-            ("thursday", Thu),
-            ("friday", Fri),
-            ("saturday", Sat),
-            ("sunday", Sun),
-        ])
-    })
+    let names = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+    let days = std::iter::successors(Some(Weekday::Mon), |day| Some(day.succ()));
+    field.parsed().or_else(|_| field.choice(&Vec::from_iter(names.into_iter().zip(days))))
 }
 
-fn retention_cohorts(table: &Table, named: &[Named]) -> Checked<Vec<String>> {
-    let names = ["active", "new"].into_iter().chain(named.iter().map(|cohort| cohort.name.as_str()));
-    let choices: Vec<_> = names.map(|name| (name, name.to_owned())).collect();
-    let listed = table.optional("cohorts", |field| field.list(|item| item.choice(&choices)))?;
-    Ok(listed.unwrap_or(vec!["active".into(), "new".into()]))
+pub(super) fn cohort_names(named: &[Named]) -> impl Iterator<Item = &str> {
+    ["active", "new"].into_iter().chain(named.iter().map(|cohort| cohort.name.as_str()))
 }
 
 /// The tables `[metrics.retention.for.COHORT]`.
 fn own_offsets(table: &Table, followed: &[String], shared: &Offsets) -> Checked<BTreeMap<String, Offsets>> {
-    let choices: Vec<_> = followed.iter().map(|name| (name.as_str(), name.clone())).collect();
     let read = |(name, field): (&str, Field)| {
-        let (cohort, own) = (words::choose(name, &choices).map_err(|it| field.complaint(it))?, table.table(name)?);
+        let cohort = words::choose_name(name, followed.iter().map(String::as_str)).map_err(|it| field.complaint(it))?;
+        let own = table.table(name)?;
         for (key, field) in own.fields() {
-            words::choose(key, &Unit::ALL.map(|unit| (unit.name(), ()))).map_err(|it| field.complaint(it))?;
+            words::choose_name(key, Unit::ALL.map(Unit::name)).map_err(|it| field.complaint(it))?;
         }
-        Ok((cohort, offsets(&own, shared)?))
+        Ok((cohort.into(), offsets(&own, shared)?))
     };
     table.fields().map(read).collect()
 }

@@ -28,6 +28,7 @@ use std::path::Path;
 
 use chrono::{DateTime, Utc};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use itertools::Itertools;
 use toml::de::DeTable;
 
 pub use self::calendars::{Calendars, Cycle};
@@ -46,7 +47,7 @@ pub use self::quoting::quoted;
 pub use self::sharding::{MAX_KEY_BITS, Place, Sharding, USE_MAPPED_IDS};
 pub use self::source::{Ids, IdsBelow, Missing, Placement, Shards, SourceSettings};
 use self::table::{Checked, Complaint, Field, Schema, Table};
-pub use self::template::{KeyPattern, Template, UserPattern, escape_glob};
+pub use self::template::{KeyPattern, Template, UserPattern, escape_glob, glob_of};
 use crate::model::calendar::Day;
 use crate::model::error::{Error, Result};
 use crate::model::input::{Family, Input};
@@ -187,6 +188,20 @@ impl Job {
         Day::at(now, self.timezone) - 1
     }
 
+    /// What retention can follow.
+    pub fn cohort_names(&self) -> impl Iterator<Item = &str> {
+        metrics::cohort_names(&self.cohorts)
+    }
+
+    pub fn segment_names(&self) -> impl Iterator<Item = &str> {
+        self.segments.iter().map(|segment| segment.name.as_str())
+    }
+
+    /// How stored records know a family's templates.
+    pub fn spell_templates(&self, family: Family) -> String {
+        self.templates(family).iter().join(" ")
+    }
+
     pub fn templates(&self, family: Family) -> &[Template] {
         match family {
             Family::Activity => &self.source.key,
@@ -260,6 +275,14 @@ fn check_name(name: &str, field: &Field) -> Checked<String> {
         return Err(field.complaint(format!("a name takes 1 to {MAX_NAME_CHARS} printable characters")));
     }
     Ok(name.into())
+}
+
+fn limited<'a>(table: &Table<'a>) -> Checked<Vec<(String, Field<'a>)>> {
+    let named = table.fields().enumerate().map(|(at, (name, field))| match at {
+        ..MAX_NAMED => Ok((check_name(name, &field)?, field)),
+        _ => Err(field.complaint(format!("a job takes at most {MAX_NAMED} of these"))),
+    });
+    named.collect()
 }
 
 fn tag_name(field: &Field) -> Checked<String> {

@@ -186,6 +186,10 @@ impl<'a> Field<'a> {
         words::choose(&self.spelling()?, choices).map_err(|error| self.complaint(error))
     }
 
+    pub fn name<'n>(&self, names: impl IntoIterator<Item = &'n str>) -> Checked<String> {
+        words::choose_name(&self.spelling()?, names).map(String::from).map_err(|error| self.complaint(error))
+    }
+
     pub fn flag(&self) -> Checked<bool> {
         self.choice(&[("true", true), ("false", false)])
     }

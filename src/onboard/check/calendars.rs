@@ -25,8 +25,7 @@ impl Exam<'_> {
         self.calendar_expiry(&sample);
         self.examine_companions(probe, &Names::declared(self.job))?;
         if wants_recount {
-            self.findings.add(
-                Level::Note,
+            self.findings.note(
                 "recount",
                 "nothing was counted again: BITCOUNT cannot count a day across per-user calendars",
                 "`bitcohort user` shows what any one calendar holds.",
@@ -40,8 +39,7 @@ impl Exam<'_> {
         let unread = self.closed_days().days().filter(|day| self.ledger.day(*day).reading.is_none());
         let uncovered: Vec<_> = unread.filter(|day| !is_covered(*day)).collect();
         if !uncovered.is_empty() {
-            self.findings.add(
-                Level::Warning,
+            self.findings.warning(
                 "missing days",
                 format!("no calendar covers {}", list_days(uncovered)),
                 "Figures that read these days are partial or absent. Restore the calendars, or move since.",
@@ -90,8 +88,7 @@ impl Exam<'_> {
         let specimens: Vec<_> = sample.keys().map(|(_, key)| key.clone()).collect();
         self.types(Family::Activity, &refused, &specimens);
         if too_long.count > 0 {
-            self.findings.add(
-                Level::Warning,
+            self.findings.warning(
                 "sparse key",
                 format!("some calendars are far longer than their days: {too_long}"),
                 "Bits past a calendar's last day are not counted. Have the writer use the day's place in the period \
@@ -112,8 +109,7 @@ impl Exam<'_> {
                 let outlives = i64::from(newest.span.last - self.today) < days_left as i64;
                 self.lifetime(if outlives { newest.span.last } else { self.today }, key);
             }
-            None => self.findings.add(
-                Level::Note,
+            None => self.findings.note(
                 "no TTL",
                 "no calendar in the sample expires, so those of users who have left stay for good",
                 "If that matters, have the writer send EXPIRE, long enough to reach well into the next period.",

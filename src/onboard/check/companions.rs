@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Exam, Level};
+use super::Exam;
 use crate::model::{Evidence, Family, Need, Result, Span, counted, list_days, quoted};
 use crate::onboard::inspect::{Inventory, Names, Probe};
 
@@ -48,8 +48,7 @@ impl Exam<'_> {
     }
 
     fn no_key(&mut self, family: Family) {
-        self.findings.add(
-            Level::Warning,
+        self.findings.warning(
             if matches!(family, Family::Value(_)) { "dimensions" } else { "keys" },
             format!("{} matches no key such as {:?}", self.job.family_name(family), self.example(family)),
             "It counts as empty. Compare its template with the names on the server.",
@@ -64,8 +63,7 @@ impl Exam<'_> {
             quiet if quiet.is_empty() => {
                 self.findings.ok("events", format!("{name} has keys on each day since {oldest}"))
             }
-            quiet => self.findings.add(
-                Level::Note,
+            quiet => self.findings.note(
                 "events",
                 format!("{name} has no key on {}", list_days(quiet)),
                 "That is fine if nobody did it then. If not, see that the writer still writes these names.",
@@ -83,7 +81,7 @@ impl Exam<'_> {
             if values.is_empty() {
                 let message = format!("dimensions.{name} has no values: no key matches {}", dimension.key[0]);
                 let advice = "Compare its template with the names on the server. Without SCAN, list its `values`.";
-                self.findings.add(Level::Warning, "dimensions", message, advice);
+                self.findings.warning("dimensions", message, advice);
                 continue;
             }
             let shown = values[..values.len().min(MOST_SHOWN_VALUES)].join(", ");
@@ -103,8 +101,7 @@ impl Exam<'_> {
             });
             match read.into_iter().find(|family| keyless.contains(family)) {
                 None => self.findings.ok("segments", format!("{name} is worked out from names that have keys")),
-                Some(family) => self.findings.add(
-                    Level::Warning,
+                Some(family) => self.findings.warning(
                     "segments",
                     format!("segments.{name} reads {}, which has no key", job.family_name(family)),
                     "Its figures take that for nobody. Correct the spelling in its `where`, letter case included.",

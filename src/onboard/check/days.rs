@@ -8,12 +8,9 @@ use crate::onboard::inspect::Inventory;
 
 impl Exam<'_> {
     pub(super) fn days(&mut self, inventory: &Inventory) {
-        let (Some(&oldest), Some(&newest)) = (inventory.days.keys().next(), inventory.days.keys().next_back()) else {
-            return;
-        };
+        let Some(days @ Span { first: oldest, last: newest }) = inventory.span() else { return };
         let bytes = byte_size(inventory.days.values().map(|holding| holding.bytes).sum());
-        self.findings
-            .ok("keys", format!("{}, {bytes}, {}", counted(inventory.keys(), "key"), Span::new(oldest, newest)));
+        self.findings.ok("keys", format!("{}, {bytes}, {days}", counted(inventory.keys(), "key")));
 
         let keyless = self.closed_days().days().filter(|day| !inventory.days.contains_key(day));
         let (read, unread): (Vec<_>, Vec<_>) =
@@ -51,8 +48,7 @@ impl Exam<'_> {
 
         // Under --now, later days have really begun.
         if newest > Day::at(chrono::Utc::now(), self.job.timezone) {
-            self.findings.add(
-                Level::Warning,
+            self.findings.warning(
                 "timezone",
                 format!("there are keys for {newest}, which has not begun in {}", self.job.timezone),
                 "Unless keys are made ahead of time, set timezone to the zone in which the writer dates them.",
@@ -111,7 +107,7 @@ impl Exam<'_> {
                 }
             };
             let message = format!("some shards have no key on {}, such as {example}", list_days(days));
-            self.findings.add(Level::Warning, "missing shards", message, advice);
+            self.findings.warning("missing shards", message, advice);
         }
     }
 }

@@ -1,11 +1,9 @@
 //! Keys that expire too soon, or never.
 
-use super::{Exam, Level};
-use crate::model::{Day, byte_size};
+use super::Exam;
+use crate::model::{DAY_SECONDS, Day, byte_size};
 use crate::onboard::inspect::{Inventory, Key, in_seconds_by_mistake};
 use crate::run::reach::{lifetime_days, longest_lifetime_needed, ttl_warning};
-
-const DAY_SECONDS: i64 = 86_400;
 
 impl Exam<'_> {
     pub(super) fn expiry(&mut self, inventory: &Inventory) {
@@ -21,10 +19,10 @@ impl Exam<'_> {
                 Some(_) => advice,
                 None => format!("{advice} Figures stay when keys go, but only days with keys can be backfilled."),
             };
-            self.findings.add(Level::Note, "no TTL", message, advice);
+            self.findings.note("no TTL", message, advice);
         } else if inventory.without_ttl.count > 0 {
             let message = format!("some keys never expire, although others do: {}", inventory.without_ttl);
-            self.findings.add(Level::Warning, "no TTL", message, advice);
+            self.findings.warning("no TTL", message, advice);
         }
     }
 
@@ -34,13 +32,13 @@ impl Exam<'_> {
         let lengthen = format!("Have the writer keep keys for {needed} days (EXPIRE key {})", needed * DAY_SECONDS);
         let lifetime = lifetime_days(self.job, day, self.now, key.time_to_live.unwrap_or_default());
         if let Some(mistake) = in_seconds_by_mistake(key) {
-            self.findings.add(Level::Problem, "TTL", mistake, format!("{lengthen}."));
+            self.findings.problem("TTL", mistake, format!("{lengthen}."));
         } else if let Some(warning) = ttl_warning(self.job, lifetime) {
             let otherwise = match self.job.history {
                 Some(_) => "or lower lookback_days",
                 None => "add a [history] table, or take these out of [metrics]",
             };
-            self.findings.add(Level::Warning, "TTL", warning, format!("{lengthen}, {otherwise}."));
+            self.findings.warning("TTL", warning, format!("{lengthen}, {otherwise}."));
         } else {
             self.findings.ok("TTL", format!("keys live about {lifetime} days, and the metrics need {needed}"));
         }

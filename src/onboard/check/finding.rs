@@ -49,17 +49,29 @@ impl Findings {
         self.insert(Finding { level, topic, message: message.into(), advice: Some(advice.into()) });
     }
 
+    pub fn note(&mut self, topic: &'static str, message: impl Into<String>, advice: impl Into<String>) {
+        self.add(Level::Note, topic, message, advice);
+    }
+
+    pub fn warning(&mut self, topic: &'static str, message: impl Into<String>, advice: impl Into<String>) {
+        self.add(Level::Warning, topic, message, advice);
+    }
+
+    pub fn problem(&mut self, topic: &'static str, message: impl Into<String>, advice: impl Into<String>) {
+        self.add(Level::Problem, topic, message, advice);
+    }
+
     fn insert(&mut self, finding: Finding) {
         self.all.insert(self.all.partition_point(|other| other.level <= finding.level), finding);
     }
 
     /// Makes a problem of a step that could not be finished.
     pub fn attempt<T>(&mut self, topic: &'static str, advice: &str, result: Result<T>) -> Option<T> {
-        let note = |error: &Error| {
+        let record = |error: &Error| {
             self.is_worth_retrying |= error.exit_code() == 1;
             self.add(Level::Problem, topic, error.to_string(), advice);
         };
-        result.inspect_err(note).ok()
+        result.inspect_err(record).ok()
     }
 
     pub fn count(&self, level: Level) -> usize {

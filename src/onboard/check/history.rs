@@ -1,10 +1,9 @@
 //! Whether history can be reached and is up to date, and what it saves.
 
-use super::{Exam, Level};
+use super::Exam;
+use super::recount::count_without;
 use crate::compute::{Knowledge, Listing, Slice, Source};
-use crate::model::{
-    Day, Input, Job, Label, Metric, Period, Result, Span, Stop, byte_size, command, counted, grouped, list_days,
-};
+use crate::model::{Day, Input, Job, Result, Span, Stop, byte_size, command, counted, grouped};
 use crate::onboard::inspect::{Inventory, RANGE_BYTES};
 use crate::run::reach::longest_lifetime_needed;
 use crate::store::history::{Access, History, HistorySource};
@@ -16,28 +15,23 @@ impl Exam<'_> {
             return Ok(());
         };
         let (days, location) = (&history.catalog().days, history.location());
-        match days.keys().next().zip(history.newest_day()) {
+        match Span::over(days.keys().copied()) {
             None => self.findings.ok("history", format!("the next run starts it at {location}")),
-            Some((_, newest)) if newest < self.today - 2 => self.findings.add(
-                Level::Warning,
+            Some(Span { last: newest, .. }) if newest < self.today - 2 => self.findings.warning(
                 "history",
                 format!("its newest day is {newest}"),
                 "Run the job before the keys of later days expire.",
             ),
-            Some((oldest, newest)) => {
-                let days = counted(days.len(), "day");
-                self.findings.ok("history", format!("{days} at {location}, {}", Span::new(*oldest, newest)));
-            }
+            Some(span) => self.findings.ok("history", format!("{} at {location}, {span}", counted(days.len(), "day"))),
         }
         if self.results.is_some() && self.ledger.days.is_empty() && !history.catalog().records.is_empty() {
             let advice = format!("Run `{}`.", command("history restore", self.job_file));
-            self.findings.add(Level::Problem, "history", "it has the job's records, and the server has none", advice);
+            self.findings.problem("history", "it has the job's records, and the server has none", advice);
         }
         // The last day of a key's life is slack, which a copy does not need.
         let reach = longest_lifetime_needed(&Job { history: None, ..self.job.clone() }) - 1;
         if let Some(kept) = history.settings.keep_days.filter(|kept| i32::from(*kept) < reach) {
-            self.findings.add(
-                Level::Warning,
+            self.findings.warning(
                 "history",
                 format!("keep_days = {kept}, and the metrics reach back {reach} days"),
                 "Older days are read from their keys, and figures are partial if those have gone. Raise keep_days.",
@@ -50,8 +44,7 @@ impl Exam<'_> {
         let needed = longest_lifetime_needed(self.job);
         let spare: u64 = inventory.days.range(..=self.today - needed).map(|(_, holding)| holding.bytes).sum();
         if self.job.history.is_some() && spare > 0 {
-            self.findings.add(
-                Level::Note,
+            self.findings.note(
                 "history",
                 format!("a TTL of {needed} days is now enough, which frees {} of Redis's memory", byte_size(spare)),
                 "Shorten it once a run has copied those days. Each further day lets one more night be missed.",
@@ -60,22 +53,16 @@ impl Exam<'_> {
     }
 
     fn recount_copies(&mut self, history: History, most: u16) -> Result<()> {
-        let Some(results) = self.results.clone() else { return Ok(()) };
-        let mut days = Vec::from_iter(history.catalog().days.keys().copied());
-        fastrand::shuffle(&mut days);
-        days.truncate(most.into());
-        days.sort_unstable();
+        let drawn = self.draw(history.catalog().days.keys().copied(), most)?;
         let (mut copies, mut agreeing) = (HistorySource::new(self.job, history), Vec::new());
-        for (day, published) in days.iter().zip(results.published(&days)?) {
-            let Some(active) = published.values.get(&Label::new(Metric::ACTIVE, Period::DAY)) else { continue };
-            match count(&mut copies, *day)? {
-                Some(users) if users == active.users => agreeing.push(*day),
-                users => self.findings.add(
-                    Level::Warning,
+        for (day, active, _) in drawn {
+            match count(&mut copies, day)? {
+                Some(users) if users == active => agreeing.push(day),
+                users => self.findings.warning(
                     "recount",
                     format!(
                         "{day} was published with {} active, and its copy in history {}",
-                        grouped(active.users),
+                        grouped(active),
                         users.map_or("cannot be read".into(), |users| format!("holds {}", grouped(users)))
                     ),
                     format!(
@@ -85,11 +72,7 @@ impl Exam<'_> {
                 ),
             }
         }
-        if !agreeing.is_empty() {
-            let days = counted(agreeing.len(), "day");
-            self.findings
-                .ok("recount", format!("history gives the published actives on {days}: {}", list_days(agreeing)));
-        }
+        self.agreement("history gives", agreeing);
         Ok(())
     }
 }
@@ -101,18 +84,11 @@ fn count(copies: &mut HistorySource, day: Day) -> Result<Option<u64>> {
         return Ok(None);
     };
     let mut users = 0;
-    for (piece, offset) in pieces.iter().flat_map(|it| (0..it.len).step_by(RANGE_BYTES as usize).map(|at| (*it, at))) {
-        let active =
-            Slice { input: Input::activity(day), piece, offset, len: RANGE_BYTES.min(piece.len - offset) as usize };
-        let excluded =
-            excluded.shard(piece.shard).iter().map(|&piece| Slice { input: Input::EXCLUDE, piece, ..active });
+    for active in pieces.iter().flat_map(|piece| piece.slices(Input::activity(day), RANGE_BYTES)) {
+        let excluded = excluded.shard(active.piece.shard).iter();
+        let excluded = excluded.map(|&piece| Slice { input: Input::EXCLUDE, piece, ..active });
         let chunks = copies.read(&Vec::from_iter([active].into_iter().chain(excluded)))?;
-        let excluded = chunks.get(1).into_iter().flatten().chain(std::iter::repeat(&0));
-        users += chunks[0]
-            .iter()
-            .zip(excluded)
-            .map(|(active, excluded)| u64::from((active & !excluded).count_ones()))
-            .sum::<u64>();
+        users += count_without(&chunks[0], chunks.get(1).map_or(&[], Vec::as_slice));
     }
     Ok(Some(users))
 }

@@ -1,6 +1,6 @@
 //! Keys of the wrong type, out of reach, or too large.
 
-use super::{Exam, Level};
+use super::Exam;
 use crate::model::{Family, Kind, Result, USE_MAPPED_IDS, byte_size, counted};
 use crate::onboard::estimate::{GOOD_SHARD_SIZE, HARMLESS_KEY_BYTES};
 use crate::onboard::inspect::{Inventory, Key, Probe, Tally, not_bitmaps};
@@ -12,8 +12,7 @@ impl Exam<'_> {
     pub(super) fn contents(&mut self, probe: &mut Probe, family: Family, inventory: &Inventory) -> Result<()> {
         self.types(family, &inventory.refused, &inventory.specimens);
         if inventory.strays.count > 0 {
-            self.findings.add(
-                Level::Problem,
+            self.findings.problem(
                 "shards",
                 format!("users beyond source.shards are not counted: {}", inventory.strays),
                 format!(
@@ -32,15 +31,13 @@ impl Exam<'_> {
     pub(super) fn types(&mut self, family: Family, refused: &Tally, specimens: &[Key]) {
         let name = self.job.family_name(family);
         if let Some(key) = &refused.first {
-            self.findings.add(
-                Level::Problem,
+            self.findings.problem(
                 "type",
                 format!("{name} names keys that are not bitmaps: {refused}, which holds {}", key.content),
                 format!("Point {name} at keys written with SETBIT, or rename or delete the ones that are not."),
             );
         } else if let Some(key) = not_bitmaps(specimens) {
-            self.findings.add(
-                Level::Warning,
+            self.findings.warning(
                 "type",
                 format!(
                     "{name} names keys that do not look like bitmaps: {:?} seems to hold {}",
@@ -60,8 +57,7 @@ impl Exam<'_> {
         };
         let (users, used_ranges) = (counts.iter().sum::<u64>(), counts.iter().filter(|count| **count > 0).count());
         if !counts.is_empty() && (users * SPARSE_BITS_A_USER < 8 * key.len || 10 * used_ranges < counts.len()) {
-            self.findings.add(
-                Level::Warning,
+            self.findings.warning(
                 "sparse key",
                 format!("{name:?} takes {size} for {}: a bitmap is as long as its highest id", counted(users, "user")),
                 format!(
@@ -70,8 +66,7 @@ impl Exam<'_> {
                 ),
             );
         } else if key.len > HARMLESS_KEY_BYTES {
-            self.findings.add(
-                Level::Warning,
+            self.findings.warning(
                 "large key",
                 format!("{name:?} takes {size}"),
                 format!(

@@ -111,8 +111,7 @@ impl Exam<'_> {
         let (job, record) = (self.job, self.ledger.day(self.job.since));
         let are_named = job.source.lists_existing() || job.source.existing_below.is_some();
         if job.keeps_first_days() && !are_named && !record.contents.contains_key(&job.family_name(Family::Existing)) {
-            self.findings.add(
-                Level::Note,
+            self.findings.note(
                 "new users",
                 format!("anyone who came before {} counts as new when first seen", job.since),
                 "Name them with source.existing_below (ids) or source.existing (a bitmap), and backfill. If there \
@@ -152,8 +151,7 @@ impl Exam<'_> {
     }
 
     fn no_activity(&mut self) {
-        self.findings.add(
-            Level::Problem,
+        self.findings.problem(
             "keys",
             format!("source.key matches no key since {}, such as {:?}", self.job.since, self.example(Family::Activity)),
             "`bitcohort init` shows the bitmaps that a server has, and `bitcohort import` makes them from an event log.",

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use super::{Exam, Level};
 use crate::compute::or_into;
 use crate::model::{Day, Input, Label, Metric, Period, Result, counted, grouped, list_days};
@@ -11,40 +13,48 @@ type KeysByShard = BTreeMap<u64, Vec<Key>>;
 
 impl Exam<'_> {
     pub(super) fn recount(&mut self, probe: &mut Probe, names: &Names, inventory: &Inventory, most: u16) -> Result<()> {
-        let Some(results) = &self.results else { return Ok(()) };
-        let mut days: Vec<_> =
-            inventory.days.keys().copied().filter(|day| self.ledger.day(*day).reading.is_some()).collect();
-        fastrand::shuffle(&mut days);
-        days.truncate(most.into());
-        days.sort_unstable();
-
-        let (excluded, mut agreeing, mut differing) = (keys_of(probe, names, Input::EXCLUDE)?, Vec::new(), 0);
-        for (day, published) in days.iter().zip(results.published(&days)?) {
-            let Some(active) = published.values.get(&Label::new(Metric::ACTIVE, Period::DAY)) else { continue };
+        if self.results.is_none() {
+            return Ok(());
+        }
+        let read = inventory.days.keys().copied().filter(|day| self.ledger.day(*day).reading.is_some());
+        let (excluded, mut agreeing, drawn) =
+            (keys_of(probe, names, Input::EXCLUDE)?, Vec::new(), self.draw(read, most)?);
+        for &(day, active, is_final) in &drawn {
             let mut users = 0;
-            for (shard, keys) in keys_of(probe, names, Input::activity(*day))? {
+            for (shard, keys) in keys_of(probe, names, Input::activity(day))? {
                 users += count(probe, &keys, excluded.get(&shard).map_or(&[], Vec::as_slice))?;
             }
-            if users == active.users {
-                agreeing.push(*day);
+            if users == active {
+                agreeing.push(day);
             } else {
-                differing += 1;
-                self.difference(*day, active.users, users, published.is_final);
+                self.difference(day, active, users, is_final);
             }
         }
-        if !agreeing.is_empty() {
-            let days = counted(agreeing.len(), "day");
-            self.findings
-                .ok("recount", format!("the keys give the published actives on {days}: {}", list_days(agreeing)));
-        } else if differing == 0 {
-            self.findings.add(
-                Level::Note,
+        self.agreement("the keys give", agreeing);
+        if drawn.is_empty() {
+            self.findings.note(
                 "recount",
                 "no day that still has keys has published daily actives",
                 "Run the job first, with \"day\" in metrics.periods.",
             );
         }
         Ok(())
+    }
+
+    /// Some of `days` by lot, each with its published actives and whether it is final.
+    pub(super) fn draw(&self, days: impl Iterator<Item = Day>, most: u16) -> Result<Vec<(Day, u64, bool)>> {
+        let days = fastrand::choose_multiple(days, most.into()).into_iter().sorted().collect_vec();
+        let published = self.results.as_ref().map_or(Ok(Vec::new()), |results| results.published(&days))?;
+        let actives = Label::new(Metric::ACTIVE, Period::DAY);
+        let drawn = days.into_iter().zip(published);
+        Ok(drawn.filter_map(|(day, it)| Some((day, it.values.get(&actives)?.users, it.is_final))).collect())
+    }
+
+    pub(super) fn agreement(&mut self, what_gives: &str, days: Vec<Day>) {
+        if !days.is_empty() {
+            let count = counted(days.len(), "day");
+            self.findings.ok("recount", format!("{what_gives} the published actives on {count}: {}", list_days(days)));
+        }
     }
 
     fn difference(&mut self, day: Day, published: u64, now: u64, is_final: bool) {
@@ -94,12 +104,12 @@ fn count(probe: &mut Probe, keys: &[Key], excluded: &[Key]) -> Result<u64> {
             }
             Ok(bytes)
         };
-        let (active, excluded) = (union(keys)?, union(excluded)?);
-        users += active
-            .iter()
-            .zip(excluded)
-            .map(|(active, excluded)| u64::from((active & !excluded).count_ones()))
-            .sum::<u64>();
+        users += count_without(&union(keys)?, &union(excluded)?);
     }
     Ok(users)
+}
+
+pub fn count_without(active: &[u8], excluded: &[u8]) -> u64 {
+    let pairs = active.iter().zip(excluded.iter().chain(std::iter::repeat(&0)));
+    pairs.map(|(active, excluded)| u64::from((active & !excluded).count_ones())).sum()
 }

@@ -117,7 +117,7 @@ impl Exam<'_> {
         let rules: Vec<_> = rules.chain(globs.iter().map(|glob| shell_word(&format!("~{glob}")))).collect();
         let message = format!("the {table} server refuses {} ({reason})", commands.join(", "));
         let advice = format!("Allow the job's user what it needs: ACL SETUSER name {}", rules.join(" "));
-        self.findings.add(Level::Problem, "permissions", message, advice);
+        self.findings.problem("permissions", message, advice);
     }
 
     /// Reads what the job has kept, and gives the server's memory if it tells.
@@ -142,8 +142,7 @@ impl Exam<'_> {
             reply => reply.and_then(|reply| FromRedisValue::from_redis_value(reply).ok()).unwrap_or_default(),
         };
         match denied.as_deref() {
-            _ if client.is_replica()? => self.findings.add(
-                Level::Problem,
+            _ if client.is_replica()? => self.findings.problem(
                 "summary",
                 "results would go to a replica, which takes no writes",
                 "Add [summary] with the url of a primary. The source can stay on the replica.",
@@ -159,8 +158,7 @@ impl Exam<'_> {
         self.results = Some(results);
         let memory = info.as_deref().and_then(Memory::parse);
         if memory.is_none() {
-            self.findings.add(
-                Level::Note,
+            self.findings.note(
                 "eviction",
                 "the summary server does not say whether it evicts keys",
                 "Make sure that its maxmemory-policy is noeviction or volatile-lru: results outlive the bitmaps.",
@@ -181,16 +179,14 @@ impl Exam<'_> {
             _ => policy.starts_with("allkeys").then_some("results, which outlive the bitmaps"),
         };
         if let Some(at_risk) = at_risk {
-            self.findings.add(
-                Level::Warning,
+            self.findings.warning(
                 "eviction",
                 format!("the summary server may evict {at_risk} ({policy}, {usage})"),
                 "Set its maxmemory-policy to noeviction or volatile-lru, or name another server under [summary].",
             );
         }
         if used + needed > *limit {
-            self.findings.add(
-                Level::Warning,
+            self.findings.warning(
                 "memory",
                 format!("the next run may store {}, and the summary server has {usage}", byte_size(needed)),
                 "Raise its maxmemory, or name another server under [summary].",

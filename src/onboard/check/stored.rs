@@ -1,6 +1,6 @@
 //! Results that are not where the job left them.
 
-use super::{Exam, Level};
+use super::Exam;
 use crate::model::{Result, Span, counted, list_days, list_some};
 
 impl Exam<'_> {
@@ -16,23 +16,20 @@ impl Exam<'_> {
             let advice =
                 format!("This fills them in, as far as their bitmaps remain: {}", self.backfill_from(self.job.since));
             let message = format!("earlier days lack what was added to the job ({})", list_some(unfilled));
-            self.findings.add(Level::Note, "backfill", message, advice);
+            self.findings.note("backfill", message, advice);
         }
         if !gone.is_empty() {
-            self.findings.add(
-                Level::Warning,
+            self.findings.warning(
                 "results",
                 format!("the figures of {} have gone from {prefix}: {}", counted(gone.len(), "day"), list_days(gone)),
                 "Look for eviction or deletion, and restore them from a backup. Otherwise the next run counts those \
                  days again, from the keys that remain.",
             );
-        } else if let Some((first, last)) = published.keys().next().zip(published.keys().next_back()) {
-            let days = counted(published.len(), "day");
-            self.findings.ok("results", format!("{days} published, {}", Span::new(*first, *last)));
+        } else if let Some(days) = Span::over(published.keys().copied()) {
+            self.findings.ok("results", format!("{} published, {days}", counted(published.len(), "day")));
         } else if closed.len() > 0 && self.job.history.is_none() {
             // Only history can tell a new job from one that has lost everything.
-            self.findings.add(
-                Level::Note,
+            self.findings.note(
                 "results",
                 format!("nothing is published under {prefix}"),
                 "That is right for a new job. If it has run before, its results have gone, or its name or summary \

@@ -4,11 +4,9 @@ use std::collections::HashMap;
 
 use super::PREFIX;
 use crate::compute::Tuning;
-use crate::model::{Error, Job, Result, Stop, counted};
+use crate::model::{DAY_SECONDS, Error, Job, Result, Stop, counted};
 use crate::results::{Definition, Results};
 use crate::store::redis::{Client, Request};
-
-const DAY_SECONDS: u32 = 86_400;
 
 pub struct OnServer(Client);
 
@@ -24,7 +22,7 @@ impl OnServer {
         if let Some(holder) = results.status()?.lease {
             return Err(Error::lease_held(format!("another demo is using this server: {holder}")));
         }
-        let mut server = Self(Client::new(&job.source.endpoint, "source", tuning, &Stop::default())?);
+        let mut server = Self(Client::of_source(job, tuning, &Stop::default())?);
         server.for_each_key(|key| Request::new("UNLINK", key))?;
         Ok(server)
     }

@@ -7,11 +7,10 @@ use itertools::Itertools;
 use super::layout::{Kind, Layout, has_word, names_scratch};
 use super::naming::{Naming, names_a_dimension};
 use super::search::Search;
-use super::text::{Text, list, quoted};
+use super::text::{Text, key_value, list, quoted};
 use crate::model::{Day, Job, Result, Template, counted};
 use crate::onboard::inspect::{Key, Probe, not_bitmaps};
 
-const SPECIMENS: usize = 16;
 /// More names than this in one place are users or items, and no values.
 const MOST_VALUES: usize = 300;
 const MOST_EVENTS: usize = 200;
@@ -192,13 +191,6 @@ impl Companions {
     }
 }
 
-fn key_value(templates: &[String]) -> String {
-    match templates {
-        [template] => quoted(template),
-        templates => list(templates.iter().map(|template| quoted(template))),
-    }
-}
-
 fn dated(search: &Search) -> impl Iterator<Item = Candidate> {
     let main = &search.found[0];
     let is_companion = move |layout: &&Layout| {
@@ -248,17 +240,12 @@ fn groups(candidates: impl Iterator<Item = Candidate>, activity: &str) -> Vec<Gr
     groups.into_values().collect()
 }
 
-fn spread<'a>(probe: &mut Probe, names: impl Iterator<Item = &'a String> + Clone) -> Result<Vec<Key>> {
-    let step = names.clone().count().div_ceil(SPECIMENS).max(1);
-    Ok(probe.keys(&Vec::from_iter(names.step_by(step).cloned()))?.into_iter().flatten().collect())
-}
-
 fn specimens(probe: &mut Probe, members: &[(String, Candidate)]) -> Result<Vec<Key>> {
-    spread(probe, members.iter().flat_map(|(_, member)| member.keys.values()))
+    probe.specimens(members.iter().flat_map(|(_, member)| member.keys.values()))
 }
 
 fn holds_bitmaps(probe: &mut Probe, candidate: &Candidate) -> Result<bool> {
-    let keys = spread(probe, candidate.keys.values())?;
+    let keys = probe.specimens(candidate.keys.values())?;
     Ok(!keys.is_empty() && not_bitmaps(&keys).is_none() && !keys.iter().any(|key| key.content.is_refused()))
 }
 
@@ -267,7 +254,7 @@ fn are_disjoint(probe: &mut Probe, members: &[(String, Candidate)]) -> Result<bo
     let is_shared = |place: &&(Option<Day>, u64)| members.iter().skip(1).any(|(_, it)| it.keys.contains_key(place));
     let Some(place) = members[0].1.keys.keys().rev().find(is_shared) else { return Ok(false) };
     let mut taken = Vec::new();
-    for key in spread(probe, members.iter().filter_map(|(_, member)| member.keys.get(place)))? {
+    for key in probe.specimens(members.iter().filter_map(|(_, member)| member.keys.get(place)))? {
         let bytes = if key.content.is_refused() { Vec::new() } else { probe.range(&key, 0)? };
         taken.resize(taken.len().max(bytes.len()), 0);
         for (taken, byte) in taken.iter_mut().zip(bytes) {

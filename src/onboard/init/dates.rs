@@ -195,11 +195,8 @@ impl Padding {
         let mut all: Vec<Seen> = Vec::new();
         for (name, reading) in readings {
             if all.is_empty() {
-                all.extend(reading.fields.iter().map(|&(field, _)| Seen {
-                    field,
-                    leading_zero: false,
-                    one_digit: false,
-                }));
+                let blank = |&(field, _): &(Field, _)| Seen { field, leading_zero: false, one_digit: false };
+                all.extend(reading.fields.iter().map(blank));
             }
             for ((seen, digits), (field, at)) in all.iter_mut().zip(reading.digits(name)).zip(&reading.fields) {
                 // A field that shares its run of digits with another could not be read unpadded.

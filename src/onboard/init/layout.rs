@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::dates::{Name, Padding, Reading};
-use super::text::{list, quoted};
+use super::text::key_value;
 use crate::model::{Day, KeyEncoding, Span, Template, counted};
 
 /// Words in the names of keys that say who was active.
@@ -81,10 +81,7 @@ impl Layout {
 
     /// The templates, as the value of `source.key`.
     pub fn key_value(&self) -> String {
-        match &self.templates[..] {
-            [template] => quoted(template),
-            templates => list(templates.iter().map(|template| quoted(template))),
-        }
+        key_value(&self.templates)
     }
 
     pub fn days(&self) -> BTreeSet<Day> {

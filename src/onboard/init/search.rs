@@ -8,7 +8,6 @@ use crate::onboard::inspect::{Key, Probe, not_bitmaps};
 
 const SAMPLE_NAMES: usize = 10_000;
 const UNDATED_NAMES: usize = 4000;
-const KEYS_A_LAYOUT: usize = 16;
 /// The layouts come likeliest first, so these limits cut only the tail.
 const MAX_FOUND: usize = 20;
 const MAX_SKIPPED: usize = 2000;
@@ -72,7 +71,7 @@ impl Search {
                 continue;
             }
             probe.encoding = layout.encoding;
-            let keys = specimens(probe, layout)?;
+            let keys = probe.specimens(layout.keys.iter().rev().map(|key| &key.name))?;
             let too_long = keys.iter().filter(|key| key.len > MAX_CALENDAR_BYTES).count();
             if let Some(key) = not_bitmaps(&keys) {
                 self.skipped.push((layout.title().into(), format!("each holds {}", key.content)));
@@ -124,13 +123,6 @@ fn prefer_calendars(mut layouts: Vec<Layout>) -> Vec<Layout> {
         layouts.retain(|layout| layout.templates != daily.templates);
     }
     layouts
-}
-
-/// Keys from all over the layout's days, newest first.
-fn specimens(probe: &mut Probe, layout: &Layout) -> Result<Vec<Key>> {
-    let spread = layout.keys.iter().rev().step_by(layout.keys.len().div_ceil(KEYS_A_LAYOUT));
-    let names: Vec<_> = spread.map(|key| key.name.clone()).collect();
-    Ok(probe.keys(&names)?.into_iter().flatten().collect())
 }
 
 /// The most users in the first range of a few keys.

@@ -71,16 +71,13 @@ impl Study {
         let span = Span::new(first, (today + 1).max(job.since));
         let names = Names::scan(job, probe, &[(Family::Activity, span)])?;
         let inventory = Inventory::take(probe, &names, Family::Activity, span)?;
-        let (Some((&oldest, _)), Some((&newest, _))) =
-            (inventory.days.first_key_value(), inventory.days.last_key_value())
-        else {
-            return Err(Error::failed("the keys went away while they were being looked at"));
-        };
-        self.summary = format!("{}, {}", counted(inventory.keys(), "key"), Span::new(oldest, newest));
-        self.job.since = first_lasting_day(&inventory).unwrap_or(oldest);
+        let days =
+            inventory.span().ok_or_else(|| Error::failed("the keys went away while they were being looked at"))?;
+        self.summary = format!("{}, {days}", counted(inventory.keys(), "key"));
+        self.job.since = first_lasting_day(&inventory).unwrap_or(days.first);
         self.note_shards(&inventory);
         self.note_lifetime(&inventory, now);
-        self.note_faults(&inventory, newest, today);
+        self.note_faults(&inventory, days.last, today);
         Ok(())
     }
 

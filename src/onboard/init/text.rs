@@ -18,6 +18,11 @@ pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     format!("[{}]", items.into_iter().join(", "))
 }
 
+/// Templates, as the value of a setting.
+pub fn key_value(templates: &[String]) -> String {
+    if let [template] = templates { quoted(template) } else { list(templates.iter().map(|template| quoted(template))) }
+}
+
 impl Text {
     pub fn line(&mut self, line: impl Display) {
         self.0 += &format!("{line}\n");

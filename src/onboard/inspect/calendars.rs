@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::first_bit::FirstBitEvidence;
 use super::probe::{Key, Probe};
-use crate::model::{Calendars, Day, Job, Result, Span, UserPattern};
+use crate::model::{Calendars, Day, Job, Result, Span, UserPattern, glob_of};
 
 /// Shared among the periods. SCAN's order is a hash's, so the first keys to come are a fair sample.
 const SAMPLE_KEYS: usize = 6000;
@@ -35,9 +35,9 @@ impl CalendarSample {
         }
         found.sort_by_key(|(span, ..)| span.first);
         let room = (SAMPLE_KEYS / found.len().max(1)).max(LEAST_KEYS_A_PERIOD);
-        let glob = if let [template] = &job.source.key[..] { template.glob() } else { "*".into() };
+
         let (mut integer_users, mut text_users) = (0u64, 0u64);
-        probe.scan(&glob, |key| {
+        probe.scan(&glob_of(&job.source.key), |key| {
             for (_, pattern, count, names) in found.iter_mut().rev() {
                 let user = key.strip_prefix(&pattern.prefix).and_then(|rest| rest.strip_suffix(&pattern.suffix));
                 let Some(user) = user.filter(|user| !user.is_empty() && !user.contains(':')) else { continue };

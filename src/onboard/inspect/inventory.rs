@@ -32,12 +32,8 @@ impl<'a> Names<'a> {
         if job.source.shards == Shards::Unsharded {
             return Ok(Self::declared(job));
         }
-        let mut index = ShardIndex::default();
-        for input in families.iter().flat_map(|&(family, span)| inputs(job, family, span)) {
-            job.patterns(input).into_iter().for_each(|pattern| index.add(pattern));
-        }
-        let templates: Vec<_> = families.iter().flat_map(|(family, _)| job.templates(*family)).collect();
-        let glob = if let [template] = templates[..] { template.glob() } else { "*".into() };
+        let inputs = families.iter().flat_map(|&(family, span)| inputs(job, family, span)).collect_vec();
+        let (mut index, glob) = ShardIndex::of(job, &inputs);
         probe.scan(&glob, |key| index.note(key))?;
         Ok(Self { job, found: Some(index.into_shards().collect()) })
     }
@@ -136,6 +132,10 @@ impl Inventory {
         if key.len > holding.largest.len {
             holding.largest = key;
         }
+    }
+
+    pub fn span(&self) -> Option<Span> {
+        Span::over(self.days.keys().copied())
     }
 
     pub fn keys(&self) -> u64 {

@@ -12,6 +12,7 @@ use crate::store::redis::{Client, Request};
 
 /// Enough to recognise a value, and all of a year's calendar.
 const HEAD_BYTES: usize = 64;
+const SPECIMENS: usize = 16;
 /// The most that one BITCOUNT or GETRANGE covers.
 pub const RANGE_BYTES: u64 = 256 << 10;
 /// What `EXPIRE key 730` gives someone who meant two years.
@@ -170,6 +171,12 @@ impl Probe {
             Ok(Some(key))
         };
         names.iter().zip(millis).map(key).collect()
+    }
+
+    /// A few keys from all over `names`, in their order.
+    pub fn specimens<'a>(&mut self, names: impl Iterator<Item = &'a String> + Clone) -> Result<Vec<Key>> {
+        let step = names.clone().count().div_ceil(SPECIMENS).max(1);
+        Ok(self.keys(&Vec::from_iter(names.step_by(step).cloned()))?.into_iter().flatten().collect())
     }
 
     /// A run does not need TYPE, so it may be refused.

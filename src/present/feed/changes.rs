@@ -1,50 +1,34 @@
 //! `GET /api/jobs/{job}/changes`.
 
-use axum::extract::rejection::PathRejection;
-use axum::extract::{Path, Query, State};
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::StatusCode;
 use axum::response::Response;
 
-use super::given::Given;
+use super::given::{Call, Given, check_length};
 use super::problem::Problem;
 use super::reader::Reader;
-use super::{Feed, reply};
+use super::reply;
 use crate::ask::changes::{Headlines, Review, needs_bitmaps};
-use crate::model::{Figure, Job, Result, Span, When};
+use crate::model::{Figure, Job, Result, Span};
 
-const LONGEST_RANGE_DAYS: i32 = 3660;
 /// Older changes keep the causes that published figures give, so that a long range ends in time.
 const MOST_SEARCHED: usize = 25;
 
-pub async fn get(
-    State(feed): State<Feed>,
-    name: Result<Path<String>, PathRejection>,
-    Query(pairs): Query<Vec<(String, String)>>,
-    request: HeaderMap,
-) -> Result<Response, Problem> {
-    let (served, given) = (feed.job(&name?)?, Given::read(&pairs, &["date", "from", "to", "sensitivity"])?);
-    given.keep_apart("date", &["from", "to"])?;
-    let today = served.today();
-    let day = |name| given.optional::<When>(name).map(|when| when.map(|when| when.on(today)));
-    let (from, to) = match (day("date")?.or(day("from")?), day("date")?.or(day("to")?)) {
-        (None, Some(_)) => return Err(Problem::parameter("to", "needs `from`")),
-        (Some(from), Some(to)) if from > to => {
-            return Err(Problem::parameter("from", format!("{from} is after `to`, {to}")));
-        }
-        ends => ends,
-    };
+pub async fn get(Call { feed, served, pairs, headers, .. }: Call) -> Result<Response, Problem> {
+    let (given, today) = (Given::read(&pairs, &["date", "from", "to", "sensitivity"])?, served.today());
+    let (from, to) = given.days(today)?;
+    if from.is_none() && to.is_some() {
+        return Err(Problem::parameter("to", "needs `from`"));
+    }
     let job =
         Job { sensitivity: given.optional("sensitivity")?.unwrap_or(served.job.sensitivity), ..served.job.clone() };
     let last_filed = served.reader.read(|reader| reader.refresh().map(|_| reader.filed_days(Span::ALL).pop())).await?;
     let days = Review::days(&job, last_filed, from, to, today - 1);
-    if days.len() > LONGEST_RANGE_DAYS {
-        return Err(Problem::parameter("from", format!("{days} is over the limit of {LONGEST_RANGE_DAYS} days")));
-    }
+    check_length(days)?;
     let headlines = served.reader.read(move |reader| headlines(reader, &job, days, |_| true)).await?;
     let mut changes = feed.gate.pass(move |_| Ok(headlines.review(days).changes)).await?;
     if served.answers_questions() && needs_bitmaps(&served.job, &changes) {
         let mut searched = changes.clone();
-        let search = feed.ask(served, move |bitmaps| {
+        let search = feed.ask(&served, move |bitmaps| {
             searched.iter_mut().rev().take(MOST_SEARCHED).try_for_each(|change| change.search(bitmaps))?;
             Ok(searched)
         });
@@ -55,7 +39,7 @@ pub async fn get(
             Err(_) => {}
         }
     }
-    Ok(reply::json(&request, &changes))
+    Ok(reply::json(&headers, &changes))
 }
 
 /// Enough to judge `days`, from the figures that `keep` lets through.

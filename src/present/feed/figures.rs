@@ -2,16 +2,15 @@
 
 use std::sync::Arc;
 
-use axum::extract::rejection::PathRejection;
-use axum::extract::{Path, Query, State};
-use axum::http::HeaderMap;
 use axum::response::Response;
 
-use super::parameters::{Format, Parameters};
+use super::format::Format;
+use super::given::Call;
+use super::parameters::Parameters;
 use super::problem::Problem;
 use super::reply::ETag;
 use super::stream::{ROWS_AHEAD, Selection};
-use super::{Feed, Served, questions};
+use super::{Served, questions};
 use crate::model::{Day, Filter, Metric, Result, Span, Unit, words};
 
 /// Over twenty years of the default metrics.
@@ -21,16 +20,11 @@ const BYTES_A_FIGURE: usize = 200;
 /// The compressor, and the connection's buffer.
 const BYTES_A_REPLY: usize = 512 << 10;
 
-pub async fn get(
-    State(feed): State<Feed>,
-    name: Result<Path<String>, PathRejection>,
-    Query(pairs): Query<Vec<(String, String)>>,
-    request: HeaderMap,
-) -> Result<Response, Problem> {
-    let served = feed.job(&name?)?;
-    let parameters = Parameters::read(&pairs, &served.job, served.today())?;
+pub async fn get(call: Call) -> Result<Response, Problem> {
+    let Call { feed, served, pairs, headers, .. } = &call;
+    let parameters = Parameters::read(pairs, &served.job, served.today())?;
     if !parameters.grouping.is_empty() {
-        return questions::figures(&feed, served, parameters, &request).await;
+        return questions::figures(&call, parameters).await;
     }
     for name in parameters.foreign_segments(&served.job) {
         let alone = Filter { segment: vec![name.clone()], ..parameters.filter.clone() };
@@ -50,7 +44,7 @@ pub async fn get(
         Format::Json => rows.into_json(),
         Format::Csv => rows.into_csv()?,
     };
-    Ok(tag.reply(&request, (parameters.format.headers(&served.job.name), body)))
+    Ok(tag.reply(headers, (parameters.format.headers(&served.job.name), body)))
 }
 
 /// The revision, and the figures that pass the filter. The first are read, so that a failure gets its status.

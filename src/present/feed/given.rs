@@ -1,36 +1,80 @@
-//! The query string of a question.
+//! What a request about one job gives: the job, its parameters and its headers.
 
+use std::collections::HashMap;
 use std::str::FromStr;
+use std::sync::Arc;
 
-use super::parameters::Format;
+use axum::extract::{FromRequestParts, Path, Query};
+use axum::http::HeaderMap;
+use axum::http::request::Parts;
+use itertools::Itertools;
+
+use super::format::Format;
 use super::problem::Problem;
+use super::{Feed, Served};
 use crate::ask::Grouping;
-use crate::model::words;
+use crate::model::{Day, MAX_REACH_DAYS, Span, When, words};
+
+pub struct Call {
+    pub feed: Feed,
+    pub served: Arc<Served>,
+    /// The user that the path names, on the routes that have one.
+    pub id: String,
+    pub pairs: Vec<(String, String)>,
+    pub headers: HeaderMap,
+}
+
+impl FromRequestParts<Feed> for Call {
+    type Rejection = Problem;
+
+    async fn from_request_parts(request: &mut Parts, feed: &Feed) -> Result<Self, Problem> {
+        let Path(mut path) = Path::<HashMap<String, String>>::from_request_parts(request, feed).await?;
+        let [name, id] = ["job", "id"].map(|part| path.remove(part).unwrap_or_default());
+        let found = feed.jobs.iter().find(|served| served.job.name == name).cloned();
+        let served =
+            found.ok_or_else(|| Problem::not_found(format!("no job is named {name:?}; /api/jobs lists them")))?;
+        let Query(pairs) = Query::try_from_uri(&request.uri).map_err(|it| Problem::new(it.status(), it.body_text()))?;
+        Ok(Self { feed: feed.clone(), served, id, pairs, headers: request.headers.clone() })
+    }
+}
 
 /// A slip is refused, because a parameter that was ignored would answer another question.
 pub struct Given<'a>(Vec<(&'static str, &'a str)>);
 
+pub const FLAG: [(&str, bool); 4] = [("true", true), ("false", false), ("1", true), ("0", false)];
+
 impl<'a> Given<'a> {
     pub fn read(pairs: &'a [(String, String)], names: &[&'static str]) -> Result<Self, Problem> {
-        let names: Vec<_> = names.iter().map(|name| (*name, *name)).collect();
-        let mut given = Vec::new();
-        for (name, value) in pairs {
-            let known = words::choose(name, &names).map_err(|problem| Problem::parameter(name, problem))?;
-            // Forms and dashboard variables send what was left blank.
-            given.extend((!value.trim().is_empty()).then_some((known, value.as_str())));
-        }
-        Ok(Self(given))
+        let known = |name| words::choose_name(name, names.iter().copied()).map_err(|it| Problem::parameter(name, it));
+        pairs.iter().map(|(name, value)| Ok((known(name)?, value.as_str()))).try_collect().map(Self)
     }
 
-    pub fn all(&self, name: &str) -> Vec<String> {
-        self.0.iter().filter(|(known, _)| *known == name).map(|(_, value)| (*value).into()).collect()
+    /// For a parameter that may be repeated, and whose blank value means something.
+    pub fn with_blanks(&self, name: &str, most: usize) -> Result<Vec<&'a str>, Problem> {
+        let values = self.0.iter().filter(|(known, _)| *known == name).map(|(_, value)| *value).collect_vec();
+        if values.len() > most { Err(Problem::parameter(name, format!("takes at most {most}"))) } else { Ok(values) }
+    }
+
+    /// Forms and dashboard variables send what was left blank, so that is left out.
+    pub fn each<T>(&self, name: &str, read: impl Fn(&str) -> Result<T, String>) -> Result<Vec<T>, Problem> {
+        let values = self.0.iter().filter(|(known, value)| *known == name && !value.trim().is_empty());
+        values.map(|(_, value)| read(value).map_err(|problem| Problem::parameter(name, problem))).collect()
     }
 
     fn one<T>(&self, name: &str, read: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>, Problem> {
-        match &self.all(name)[..] {
-            [] => Ok(None),
-            [value] => read(value).map(Some).map_err(|problem| Problem::parameter(name, problem)),
-            _ => Err(Problem::parameter(name, "is given twice")),
+        self.each(name, read)?.into_iter().at_most_one().map_err(|_| Problem::parameter(name, "is given twice"))
+    }
+
+    /// `from` and `to`, which `date` stands for both of.
+    pub fn days(&self, today: Day) -> Result<(Option<Day>, Option<Day>), Problem> {
+        self.keep_apart("date", &["from", "to"])?;
+        let day =
+            |name| Ok::<_, Problem>(self.optional("date")?.or(self.optional::<When>(name)?).map(|it| it.on(today)));
+        match (day("from")?, day("to")?) {
+            (Some(from), Some(to)) if from > to => {
+                Err(Problem::parameter("from", format!("{from} is after `to`, {to}")))
+            }
+            ends => Ok(ends),
         }
     }
 
@@ -43,8 +87,7 @@ impl<'a> Given<'a> {
     }
 
     pub fn flag(&self, name: &str) -> Result<bool, Problem> {
-        let choices = [("true", true), ("false", false), ("1", true), ("0", false)];
-        Ok(self.one(name, |value| words::choose(value, &choices))? == Some(true))
+        Ok(self.one(name, |value| words::choose(value, &FLAG))? == Some(true))
     }
 
     pub fn format(&self) -> Result<Format, Problem> {
@@ -57,10 +100,16 @@ impl<'a> Given<'a> {
 
     /// Refuses `name` beside any of `others`.
     pub fn keep_apart(&self, name: &str, others: &[&str]) -> Result<(), Problem> {
-        let is_given = |name: &str| !self.all(name).is_empty();
+        let is_given = |name: &str| self.each(name, |_| Ok(())).is_ok_and(|values| !values.is_empty());
         match others.iter().find(|other| is_given(name) && is_given(other)) {
             Some(other) => Err(Problem::parameter(name, format!("cannot go with `{other}`"))),
             None => Ok(()),
         }
     }
+}
+
+pub fn check_length(days: Span) -> Result<(), Problem> {
+    let too_long =
+        || Problem::parameter("from", format!("the range from {days} is over the limit of {MAX_REACH_DAYS} days"));
+    if days.len() > MAX_REACH_DAYS.into() { Err(too_long()) } else { Ok(()) }
 }

@@ -33,7 +33,7 @@ pub async fn get(State(feed): State<Feed>) -> Result<Response, Problem> {
         let job = served.job.clone();
         served.reader.read(move |reader| latest(reader, &job))
     }));
-    let (readings, present) = tokio::join!(readings, join_all(feed.jobs.iter().map(presence::count)));
+    let (readings, present) = tokio::join!(readings, join_all(feed.jobs.iter().map(|served| presence::count(served))));
     let has_nothing = feed.endings.is_none() && readings.iter().all(Result::is_err);
     if let Some(Err(error)) = readings.first().filter(|_| has_nothing) {
         return Err(error.clone().into());

@@ -6,6 +6,7 @@ mod bitmaps;
 mod changes;
 mod connections;
 mod figures;
+mod format;
 mod gate;
 mod given;
 mod metrics;
@@ -28,7 +29,6 @@ use self::allowance::Allowance;
 use self::bitmaps::InMemory;
 use self::gate::Gate;
 use self::presence::LastCount;
-use self::problem::Problem;
 use self::reader::SharedReader;
 use self::users::SharedTracker;
 use crate::compute::{Source, Tuning};
@@ -45,7 +45,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(2);
 const LONGEST_RETRY: Duration = Duration::from_millis(50);
 
 /// One job of the feed.
-struct Served {
+pub struct Served {
     job: Job,
     reader: SharedReader,
     tracker: SharedTracker,
@@ -66,7 +66,7 @@ impl Served {
 
 #[derive(Clone)]
 pub struct Feed {
-    jobs: Arc<[Served]>,
+    jobs: Arc<[Arc<Served>]>,
     /// `None` unless this process runs the jobs too.
     endings: Option<Endings>,
     figure_replies: Allowance,
@@ -99,20 +99,23 @@ impl Feed {
         Self::of([Served { memory, ..Served::untracked(job, results) }].into(), tuning)
     }
 
-    fn of(jobs: Arc<[Served]>, tuning: &Tuning) -> Self {
+    fn of(jobs: Vec<Served>, tuning: &Tuning) -> Self {
         let (figure_replies, scrapes, answers) = Default::default();
         let (gate, tuning) = (Gate::new(tuning.question_time), *tuning);
-        Self { jobs, endings: None, figure_replies, scrapes, answers, gate, tuning }
+        Self {
+            jobs: jobs.into_iter().map(Arc::new).collect(),
+            endings: None,
+            figure_replies,
+            scrapes,
+            answers,
+            gate,
+            tuning,
+        }
     }
 
     /// Lets `/metrics` tell of this process's runs that left no record.
     pub fn with_endings(self, endings: Endings) -> Self {
         Self { endings: Some(endings), ..self }
-    }
-
-    fn job(&self, name: &str) -> Result<&Served, Problem> {
-        let found = self.jobs.iter().find(|served| served.job.name == name);
-        found.ok_or_else(|| Problem::not_found(format!("no job is named {name:?}; /api/jobs lists them")))
     }
 
     /// Answers requests until `shutdown` completes, and then lets those under way finish.

@@ -3,14 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::extract::rejection::PathRejection;
-use axum::extract::{Path, State};
-use axum::http::HeaderMap;
 use axum::response::Response;
 use tokio::sync::Mutex;
 
+use super::given::Call;
 use super::problem::Problem;
-use super::{Feed, Served, reply};
+use super::{Served, reply};
 use crate::ingest::tracker::{self, Counts};
 use crate::model::{Error, Result};
 use crate::present::prometheus::{Exposition, Gauge, JOB_LABEL};
@@ -51,13 +49,8 @@ pub async fn count(served: &Served) -> Option<Result<Counts>> {
     Some(task.await.unwrap_or_else(|error| Err(Error::bug(error.to_string()))))
 }
 
-pub async fn get(
-    State(feed): State<Feed>,
-    name: Result<Path<String>, PathRejection>,
-    request: HeaderMap,
-) -> Result<Response, Problem> {
-    let counts = count(feed.job(&name?)?).await.transpose()?;
-    Ok(reply::json(&request, &counts.unwrap_or_default()))
+pub async fn get(call: Call) -> Result<Response, Problem> {
+    Ok(reply::json(&call.headers, &count(&call.served).await.transpose()?.unwrap_or_default()))
 }
 
 pub fn expose(exposition: &mut Exposition, job: &str, counts: &Result<Counts>) {

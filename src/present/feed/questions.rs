@@ -1,26 +1,26 @@
 //! `GET /api/jobs/{job}/query`, `/funnel` and `/names`, and `/figures` with `where` or `by`.
 
-use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use axum::Extension;
-use axum::extract::rejection::PathRejection;
-use axum::extract::{self, Path, State};
+use axum::extract::{self};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
+use itertools::Itertools;
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::access::{Access, Token};
-use super::given::Given;
-use super::parameters::{Format, Parameters};
+use super::format::Format;
+use super::given::{Call, Given};
+use super::parameters::Parameters;
 use super::problem::Problem;
 use super::reply::{self, ETag};
-use super::{Feed, Served};
 use crate::ask::funnel::Funnel;
 use crate::ask::query::{Query, Scope};
 use crate::ask::{Bitmaps, Namer};
 use crate::model::{Error, Job, Result};
-use crate::present::report::{self, AnswerFormat, JsonRows};
+use crate::present::report::{AnswerFormat, write_csv, write_json};
 
 const QUERY: [&str; 12] =
     ["set", "of", "where", "by", "against", "date", "from", "to", "total", "ids", "force", "format"];
@@ -29,15 +29,11 @@ const FUNNEL: [&str; 7] = ["step", "within", "from", "to", "where", "by", "forma
 const MOST_FIGURES: usize = 150_000;
 const MOST_BYTES: usize = 48 << 20;
 
-type Name = Result<Path<String>, PathRejection>;
-type Pairs = extract::Query<Vec<(String, String)>>;
-
 pub async fn query(
-    State(feed): State<Feed>,
     Extension((access, app_token)): Extension<(Access, Option<Token>)>,
-    name: Name,
-    extract::Query(pairs): Pairs,
+    extract::Query(pairs): extract::Query<Vec<(String, String)>>,
     request: HeaderMap,
+    call: Result<Call, Problem>,
 ) -> Result<Response, Problem> {
     let given = Given::read(&pairs, &QUERY).and_then(|given| Ok((given.flag("ids")?, given)));
     // A request carries one token, so the one for applications must do alone.
@@ -47,16 +43,19 @@ pub async fn query(
         Ok((false, _)) => access.check(&request)?,
         Err(_) => as_application.or_else(|_| access.check(&request))?,
     }
-    let (served, (wants_ids, given)) = (feed.job(&name?)?, given?);
+    let (mut call, (wants_ids, given)) = (call?, given?);
     let (query, format, force) = (read_query(&given)?, given.format()?, given.flag("force")?);
     if !wants_ids {
-        let write = move |bitmaps: &mut Bitmaps, out: &mut Text| {
-            AnswerFormat::from(format).write_query(out, &query.answer(bitmaps)?).map_err(too_large)
-        };
-        return feed.answer(served, (format, "-query"), &request, write).await;
+        return call
+            .answer(format, "-query", move |bitmaps, format, out| format.write_query(out, &query.answer(bitmaps)?))
+            .await;
     }
-    let write = move |bitmaps: &mut Bitmaps, out: &mut Text| write_ids(&query, bitmaps, force, format, out);
-    let mut response = feed.answer(served, (format, "-ids"), &HeaderMap::new(), write).await?;
+    call.headers.clear();
+    let list = call.answer(format, "-ids", move |bitmaps, format, out| {
+        let namer = &mut Namer::new(bitmaps.job, bitmaps.tuning)?;
+        format.write_ids(out, |emit| query.list(bitmaps, force, namer, emit))
+    });
+    let mut response = list.await?;
     response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     Ok(response)
 }
@@ -77,54 +76,29 @@ fn read_query(given: &Given) -> Result<Query, Problem> {
     Ok(Query { set: given.required("set", "active")?, scope, grouping: given.grouping()? })
 }
 
-fn write_ids(query: &Query, bitmaps: &mut Bitmaps, force: bool, format: Format, out: &mut Text) -> Result<()> {
-    let namer = &mut Namer::new(bitmaps.job, bitmaps.tuning)?;
-    if format == Format::Csv {
-        return query.list(bitmaps, force, namer, |id| writeln!(out, "{}", report::csv_cell(id)).map_err(too_large));
-    }
-    let mut array = JsonRows::new(out);
-    query.list(bitmaps, force, namer, |id| array.item(&id).map_err(too_large))?;
-    array.close().map_err(too_large)
-}
-
-pub async fn funnel(
-    State(feed): State<Feed>,
-    name: Name,
-    extract::Query(pairs): Pairs,
-    request: HeaderMap,
-) -> Result<Response, Problem> {
-    let (served, given) = (feed.job(&name?)?, Given::read(&pairs, &FUNNEL)?);
-    let (steps, format) = (given.all("step"), given.format()?);
+pub async fn funnel(call: Call) -> Result<Response, Problem> {
+    let given = Given::read(&call.pairs, &FUNNEL)?;
+    let (steps, format) = (given.each("step", |step| Ok(step.to_owned()))?, given.format()?);
     if steps.len() < 2 {
         return Err(Problem::parameter("step", "name two or more, as in step=new&step=purchase"));
     }
     let (days, from) = (given.required("within", "7")?, given.required("from", "2025-01-01")?);
     let funnel = Funnel { steps, days, from, to: given.optional("to")?, grouping: given.grouping()? };
-    let write = move |bitmaps: &mut Bitmaps, out: &mut Text| {
-        AnswerFormat::from(format).write_funnel(out, &funnel.answer(bitmaps)?).map_err(too_large)
-    };
-    feed.answer(served, (format, "-funnel"), &request, write).await
+    call.answer(format, "-funnel", move |bitmaps, format, out| format.write_funnel(out, &funnel.answer(bitmaps)?)).await
 }
 
-pub async fn figures(
-    feed: &Feed,
-    served: &Served,
-    asked: Parameters,
-    request: &HeaderMap,
-) -> Result<Response, Problem> {
-    asked.check_cohort(&served.job)?;
+pub async fn figures(call: &Call, asked: Parameters) -> Result<Response, Problem> {
+    asked.check_cohort(&call.served.job)?;
     let Parameters { mut filter, grouping, format } = asked;
     // Empty means the whole job, which is where a filter starts from.
     filter.segment.retain(|segment| !segment.is_empty());
-    filter.segment.iter().try_for_each(|name| Parameters::check_segment(name, &served.job))?;
-    let write = move |bitmaps: &mut Bitmaps, out: &mut Text| {
+    filter.segment.iter().try_for_each(|name| Parameters::check_segment(name, &call.served.job))?;
+    let answer = call.answer(format, "", move |bitmaps, format, out| {
         let figures = grouping.figures(bitmaps, &filter, MOST_FIGURES)?;
-        match format {
-            Format::Json => report::write_json(out, figures).map_err(too_large),
-            Format::Csv => report::write_csv(out, figures).map_err(too_large),
-        }
-    };
-    feed.answer(served, (format, ""), request, write).await
+        let written = if format == AnswerFormat::Csv { write_csv(out, figures) } else { write_json(out, figures) };
+        written.map_err(Error::output)
+    });
+    answer.await
 }
 
 /// What a set can use, besides the names that every job has.
@@ -132,70 +106,56 @@ pub async fn figures(
 struct Names {
     events: Vec<String>,
     segments: Vec<String>,
-    dimensions: Vec<Dimension>,
+    dimensions: Vec<Value>,
 }
 
-#[derive(Serialize)]
-struct Dimension {
-    name: String,
-    values: BTreeSet<String>,
+fn names_of(job: &Job) -> Names {
+    let values = |at| job.values_of(at).map(|(value, _)| value).sorted().collect_vec();
+    let dimensions = job.dimensions.iter().enumerate().map(|(at, it)| json!({ "name": it.name, "values": values(at) }));
+    let events = job.cohorts.iter().map(|event| event.name.clone()).collect();
+    Names { events, segments: job.segment_names().map_into().collect(), dimensions: dimensions.collect() }
 }
 
-impl Names {
-    fn of(job: &Job) -> Self {
-        let dimensions = job.dimensions.iter().enumerate().map(|(at, dimension)| Dimension {
-            name: dimension.name.clone(),
-            values: job.values_of(at).map(|(value, _)| value.into()).collect(),
-        });
-        Self {
-            events: job.cohorts.iter().map(|event| event.name.clone()).collect(),
-            segments: job.segments.iter().map(|segment| segment.name.clone()).collect(),
-            dimensions: dimensions.collect(),
-        }
-    }
-}
-
-pub async fn names(State(feed): State<Feed>, name: Name, request: HeaderMap) -> Result<Response, Problem> {
-    let served = feed.job(&name?)?;
-    let names = match feed.ask(served, |bitmaps| Ok(Names::of(bitmaps.job))).await {
+pub async fn names(Call { feed, served, headers, .. }: Call) -> Result<Response, Problem> {
+    let names = match feed.ask(&served, |bitmaps| Ok(names_of(bitmaps.job))).await {
         // Without history, the job file's values are all that can be known.
-        Err(problem) if problem.status == StatusCode::CONFLICT => Names::of(&served.job),
+        Err(problem) if problem.status == StatusCode::CONFLICT => names_of(&served.job),
         names => names?,
     };
-    Ok(reply::json(&request, &names))
+    Ok(reply::json(&headers, &names))
 }
 
-impl Feed {
+impl Call {
     /// An answer is written whole before any is sent, so that a slow client does not keep its turn at the gate.
     async fn answer(
         &self,
-        served: &Served,
-        (format, file_suffix): (Format, &str),
-        request: &HeaderMap,
-        write: impl FnOnce(&mut Bitmaps, &mut Text) -> Result<()> + Send + 'static,
+        format: Format,
+        file_suffix: &str,
+        write: impl FnOnce(&mut Bitmaps, AnswerFormat, &mut Text) -> Result<()> + Send + 'static,
     ) -> Result<Response, Problem> {
-        let written = self.ask(served, |bitmaps| {
-            let mut text = Text(Vec::new());
-            write(bitmaps, &mut text)?;
-            text.0.shrink_to_fit();
-            Ok((ETag::of(&text.0), text.0))
+        let written = self.feed.ask(&self.served, move |bitmaps| {
+            let mut text = Text::default();
+            write(bitmaps, format.into(), &mut text).map_err(|error| if text.is_full { too_large() } else { error })?;
+            text.bytes.shrink_to_fit();
+            Ok((ETag::of(&text.bytes), text.bytes))
         });
         let (tag, text) = written.await?;
-        let body = self.answers.hold(text).map_err(|full| full.with_status(StatusCode::TOO_MANY_REQUESTS))?;
-        Ok(tag.reply(request, (format.headers(&format!("{}{file_suffix}", served.job.name)), body).into_response()))
+        let body = self.feed.answers.hold(text).map_err(|full| full.with_status(StatusCode::TOO_MANY_REQUESTS))?;
+        Ok(tag.reply(&self.headers, (format.headers(&format!("{}{file_suffix}", self.served.job.name)), body)))
     }
 }
 
 /// A reply's text. Writing fails once it is too large.
-struct Text(Vec<u8>);
+#[derive(Default)]
+struct Text {
+    bytes: Vec<u8>,
+    is_full: bool,
+}
 
 impl Write for Text {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.0.len() + bytes.len() > MOST_BYTES {
-            Err(io::ErrorKind::FileTooLarge.into())
-        } else {
-            self.0.write(bytes)
-        }
+        self.is_full |= self.bytes.len() + bytes.len() > MOST_BYTES;
+        if self.is_full { Err(io::ErrorKind::FileTooLarge.into()) } else { self.bytes.write(bytes) }
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -203,7 +163,7 @@ impl Write for Text {
     }
 }
 
-fn too_large(_: io::Error) -> Error {
+fn too_large() -> Error {
     Error::invalid(format!(
         "the answer is past the limit of {} MiB: ask for less, or use the command",
         MOST_BYTES >> 20

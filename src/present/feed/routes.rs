@@ -15,6 +15,7 @@ use tower_http::CompressionLevel;
 use tower_http::compression::CompressionLayer;
 
 use super::access::{Access, Token};
+use super::given::Call;
 use super::problem::Problem;
 use super::{Feed, changes, figures, metrics, presence, questions, reply, users};
 use crate::model::{Day, Job};
@@ -100,7 +101,7 @@ impl<'a> Listed<'a> {
             since: job.since,
             timezone: job.timezone.name(),
             last_closed_day: job.last_closed_day(Utc::now()),
-            segments: job.segments.iter().map(|segment| segment.name.as_str()).collect(),
+            segments: job.segment_names().collect(),
             cohorts: job.metrics.retention_cohorts.iter().map(String::as_str).collect(),
             presence: job.presence.is_some(),
         }
@@ -111,11 +112,6 @@ async fn jobs(State(feed): State<Feed>, request: HeaderMap) -> Response {
     reply::json(&request, &Vec::from_iter(feed.jobs.iter().map(|served| Listed::of(&served.job))))
 }
 
-async fn status(
-    State(feed): State<Feed>,
-    name: Result<Path<String>, PathRejection>,
-    request: HeaderMap,
-) -> Result<Response, Problem> {
-    let status = feed.job(&name?)?.reader.read(|reader| reader.status()).await?;
-    Ok(reply::json(&request, &*status))
+async fn status(call: Call) -> Result<Response, Problem> {
+    Ok(reply::json(&call.headers, &*call.served.reader.read(|reader| reader.status()).await?))
 }

@@ -2,27 +2,26 @@
 
 use std::sync::Arc;
 
-use axum::extract::rejection::{PathRejection, QueryRejection};
-use axum::extract::{Path, Query, Request, State};
+use axum::extract::{Request, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use chrono::NaiveDate;
+use itertools::Itertools;
 use tokio::sync::Semaphore;
 
 use super::access::Token;
+use super::given::{Call, FLAG, Given};
 use super::problem::Problem;
-use super::{Feed, LONGEST_WAIT};
+use super::{Feed, LONGEST_WAIT, Served};
 use crate::ingest::tracker::{self, CheckInReport, Tracker, UserReport};
 use crate::model::{Error, Job, Result, When, words};
 
 /// Also the most connections that these routes hold to each of a job's servers.
 const CALLS_AT_ONCE: usize = 32;
 const MAX_USERS: usize = 1000;
-
-type Pairs = Result<Query<Vec<(String, String)>>, QueryRejection>;
 
 /// One job's source, which only these routes and presence need.
 pub struct SharedTracker {
@@ -74,55 +73,17 @@ async fn admit(State(token): State<Token>, request: Request, next: Next) -> Resu
     Ok(response)
 }
 
-#[derive(Default)]
-struct Parameters {
-    ids: Vec<String>,
-    date: Option<When>,
-    calendar: bool,
-}
-
-impl Parameters {
-    fn read(pairs: Pairs, names: &[&'static str]) -> Result<Self, Problem> {
-        let Query(pairs) = pairs.map_err(|rejection| Problem::new(rejection.status(), rejection.body_text()))?;
-        let names: Vec<_> = names.iter().map(|name| (*name, *name)).collect();
-        let mut parameters = Self::default();
-        for (name, value) in pairs {
-            let set = words::choose(&name, &names).and_then(|known| parameters.set(known, value));
-            set.map_err(|problem| Problem::parameter(&name, problem))?;
-        }
-        Ok(parameters)
-    }
-
-    fn set(&mut self, name: &str, value: String) -> Result<(), String> {
-        match name {
-            "id" if self.ids.len() == MAX_USERS => return Err(format!("one call takes at most {MAX_USERS} users")),
-            "id" => self.ids.push(value),
-            _ if value.is_empty() => {}
-            "date" if self.date.is_some() => return Err("is given twice".into()),
-            "date" => self.date = Some(value.parse()?),
-            _ => self.calendar = words::choose(&value, &[("true", true), ("false", false), ("1", true), ("0", false)])?,
-        }
-        Ok(())
-    }
-
-    fn date(&self, tracker: &Tracker) -> NaiveDate {
-        self.date.unwrap_or(When::Today).on(tracker.today().into()).date()
-    }
+fn date(given: &Given, tracker: &Tracker) -> Result<NaiveDate, Problem> {
+    Ok(given.optional("date")?.unwrap_or(When::Today).on(tracker.today().into()).date())
 }
 
 fn check_id(job: &Job, id: &str) -> Result<(), Problem> {
     tracker::check_id(&job.source, id).map_err(|problem| Problem::parameter("id", problem))
 }
 
-async fn check_in(
-    State(feed): State<Feed>,
-    path: Result<Path<(String, String)>, PathRejection>,
-    pairs: Pairs,
-) -> Result<Json<CheckInReport>, Problem> {
-    let Path((job, user)) = path?;
-    let served = feed.job(&job)?;
-    let (parameters, tracker) = (Parameters::read(pairs, &["date"])?, served.tracker.get()?);
-    let date = parameters.date(&tracker);
+async fn check_in(Call { served, id: user, pairs, .. }: Call) -> Result<Json<CheckInReport>, Problem> {
+    let (given, tracker) = (Given::read(&pairs, &["date"])?, served.tracker.get()?);
+    let date = date(&given, &tracker)?;
     check_id(&served.job, &user)?;
     tracker::check_day(&served.job, date.into(), tracker.today().into())
         .map_err(|problem| Problem::parameter("date", problem))?;
@@ -130,35 +91,22 @@ async fn check_in(
     served.tracker.call(report).await.map(Json)
 }
 
-async fn one(
-    State(feed): State<Feed>,
-    path: Result<Path<(String, String)>, PathRejection>,
-    pairs: Pairs,
-) -> Result<Json<Option<UserReport>>, Problem> {
-    let Path((job, user)) = path?;
-    let parameters = Parameters { ids: vec![user], ..Parameters::read(pairs, &["date", "calendar"])? };
-    Ok(Json(look_up(&feed, &job, parameters).await?.pop()))
+async fn one(Call { served, id, pairs, .. }: Call) -> Result<Json<Option<UserReport>>, Problem> {
+    Ok(Json(look_up(&served, vec![id], Given::read(&pairs, &["date", "calendar"])?).await?.pop()))
 }
 
-async fn many(
-    State(feed): State<Feed>,
-    job: Result<Path<String>, PathRejection>,
-    pairs: Pairs,
-) -> Result<Json<Vec<UserReport>>, Problem> {
-    let parameters = Parameters::read(pairs, &["id", "date", "calendar"])?;
-    if parameters.ids.is_empty() {
-        return Err(Problem::parameter("id", "name the users, as in ?id=1&id=2"));
+async fn many(Call { served, pairs, .. }: Call) -> Result<Json<Vec<UserReport>>, Problem> {
+    let given = Given::read(&pairs, &["id", "date", "calendar"])?;
+    match given.with_blanks("id", MAX_USERS)?.into_iter().map(String::from).collect_vec() {
+        ids if ids.is_empty() => Err(Problem::parameter("id", "name the users, as in ?id=1&id=2")),
+        ids => look_up(&served, ids, given).await.map(Json),
     }
-    look_up(&feed, &job?, parameters).await.map(Json)
 }
 
-async fn look_up(feed: &Feed, job: &str, parameters: Parameters) -> Result<Vec<UserReport>, Problem> {
-    let served = feed.job(job)?;
-    parameters.ids.iter().try_for_each(|id| check_id(&served.job, id))?;
-    let reports = move |tracker: &Tracker| {
-        let date = parameters.date(tracker);
-        let found = tracker.look_up_many(&parameters.ids, date)?;
-        Ok(UserReport::list(parameters.ids, date, found, parameters.calendar))
-    };
+async fn look_up(served: &Served, ids: Vec<String>, given: Given<'_>) -> Result<Vec<UserReport>, Problem> {
+    let calendar = given.each("calendar", |value| words::choose(value, &FLAG))?.pop() == Some(true);
+    ids.iter().try_for_each(|id| check_id(&served.job, id))?;
+    let date = date(&given, &served.tracker.get()?)?;
+    let reports = move |tracker: &Tracker| Ok(UserReport::list(tracker.look_up_many(&ids, date)?, ids, date, calendar));
     served.tracker.call(reports).await
 }

@@ -4,9 +4,10 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::rows::{Csv, JsonRows, spreadsheet_text};
+use super::rows::{Csv, JsonRows, csv_cell, spreadsheet_text};
 use super::table;
 use crate::ask::{funnel, query};
+use crate::model::{Error, Result};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum AnswerFormat {
@@ -16,8 +17,10 @@ pub enum AnswerFormat {
     Csv,
 }
 
+type Emit<'a> = &'a mut (dyn FnMut(&str) -> Result<()> + Send);
+
 impl AnswerFormat {
-    pub fn write_query(self, out: impl Write, answer: &query::Answer) -> io::Result<()> {
+    pub fn write_query(self, out: impl Write, answer: &query::Answer) -> Result<()> {
         const COLUMNS: [&str; 9] = ["date", "value", "users", "base", "rate", "low", "high", "status", "partial"];
         const COMPARED: [&str; 4] = ["difference", "difference_low", "difference_high", "p"];
         let columns = [&COLUMNS[..], if answer.against.is_some() { &COMPARED } else { &[] }].concat();
@@ -35,9 +38,10 @@ impl AnswerFormat {
                 (row.date, value, row.users, row.base, row.rate, row.low, row.high, row.status, row.partial, compared)
             }),
         }
+        .map_err(Error::output)
     }
 
-    pub fn write_funnel(self, out: impl Write, answer: &funnel::Answer) -> io::Result<()> {
+    pub fn write_funnel(self, out: impl Write, answer: &funnel::Answer) -> Result<()> {
         const COLUMNS: [&str; 8] = ["step", "set", "value", "users", "base", "rate", "status", "partial"];
         match self {
             Self::Table => table::write_funnel(out, answer),
@@ -47,6 +51,24 @@ impl AnswerFormat {
                 (row.step, set, value, row.users, row.base, row.rate, row.status, row.partial)
             }),
         }
+        .map_err(Error::output)
+    }
+
+    /// Writes the ids that `list` gives, as a JSON array or one a line.
+    pub fn write_ids(self, mut out: impl Write + Send, list: impl FnOnce(Emit) -> Result<()>) -> Result<()> {
+        if self == Self::Json {
+            let mut array = JsonRows::new(out);
+            list(&mut |id| array.item(&id).map_err(Error::output))?;
+            return array.close().map_err(Error::output);
+        }
+        list(&mut |id| {
+            // An id with a line break would read as two users.
+            if id.contains(char::is_control) {
+                return Err(Error::invalid(format!("the id {id:?} does not fit on a line; --format json lists it")));
+            }
+            writeln!(out, "{}", if self == Self::Csv { csv_cell(id) } else { id.into() }).map_err(Error::output)
+        })?;
+        out.flush().map_err(Error::output)
     }
 }
 

@@ -13,7 +13,7 @@ use std::io::{self, BufWriter, Write};
 use chrono::{DateTime, Utc};
 
 pub use self::answers::AnswerFormat;
-pub use self::rows::{CsvRows, JsonRows, Rows, csv_cell, write_csv, write_json};
+pub use self::rows::{CsvRows, JsonRows, Rows, write_csv, write_json};
 use self::series::Series;
 use self::triangle::Cells;
 use crate::ask::{Bitmaps, Grouping, MAX_FIGURES};

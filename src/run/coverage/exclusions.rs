@@ -10,7 +10,7 @@ impl Coverage<'_> {
     /// `None` when the batch reads no exclusions.
     fn exclude_keys(&self) -> Option<ExcludeKeys> {
         let pieces = &self.listings.get(&Input::EXCLUDE)?.pieces;
-        // Where users are placeed by the job, their shards are not those of any key.
+        // Where users are placed by the job, their shards are not those of any key.
         let shard = |shard| if self.job.source.calendars.is_some() { 0 } else { shard };
         let shards = |variant| pieces.iter().filter(move |piece| piece.variant == variant).map(|it| shard(it.shard));
         let patterns = (0..).zip(self.job.patterns(Input::EXCLUDE));

@@ -1,10 +1,8 @@
 //! What the ledger remembers of each input.
 
-use itertools::Itertools;
-
 use super::{Coverage, is_forced};
 use crate::compute::Knowledge;
-use crate::model::{Day, Family, Input, Job, Template};
+use crate::model::{Day, Family, Input, Job};
 use crate::results::{Contents, Ledger, Reading};
 
 impl Coverage<'_> {
@@ -117,5 +115,5 @@ pub fn set_most_held(job: &Job, ledger: &mut Ledger, input: Input, reading: Read
 /// Keys are counted by template, so that a name can be pointed at fewer keys or the keys given another name.
 /// The name remembers only that there were some, so that a slip in its template does not read as nobody.
 fn ledger_names(job: &Job, family: Family) -> [String; 2] {
-    [job.templates(family).iter().map(Template::to_string).join(" "), job.family_name(family)]
+    [job.spell_templates(family), job.family_name(family)]
 }

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::places::Places;
-use super::sealing::{self, Sighting};
+use super::sealing::Sighting;
 use super::sources::warn_of_lost_keys;
 use crate::compute::{Knowledge, Source};
-use crate::model::{Day, Family, Input, Kind, Result, Span, list_days};
+use crate::model::{Day, Family, Input, Result, Span, despite_changes, list_days};
 use crate::results::{Reading, Redo};
 use crate::run::agenda::Agenda;
 use crate::run::coverage::{Coverage, most_held};
@@ -14,9 +14,6 @@ use crate::run::{Batch, Context, Outcome, Request, discover, reach};
 use crate::store::history::{
     Bitmap, Bitmaps, Copying, Damage, Forgotten, History, Pack, Writer, dimension_of, label, name_of,
 };
-
-/// How often a day starts over because its keys changed under it.
-const ATTEMPTS: usize = 4;
 
 pub struct Copier<'a> {
     pub context: &'a Context<'a>,
@@ -92,7 +89,7 @@ impl Copier<'_> {
     fn unsettled(&self, mut work: Work) -> Option<Work> {
         let job = self.context.job;
         let is_settled = |input: &Input, old: &Bitmap| {
-            let is_current = old.keys > 0 || old.templates == sealing::templates(job, input.family);
+            let is_current = old.keys > 0 || old.templates == job.spell_templates(input.family);
             old.sealed && old.knowledge == Knowledge::Known && is_current && !self.damage.contains(&old.blocks.index)
         };
         if let (Some(old), None) = (&work.old, self.redo(work.day)) {
@@ -124,17 +121,14 @@ impl Copier<'_> {
     fn copy_group(&mut self, group: &[Work], batches: &[Batch], first: Coverage, writer: &mut Writer) -> Result<()> {
         let (job, mut latest) = (self.context.job, None);
         for work in group {
-            for attempt in 1.. {
-                match self.copy_day(work, latest.as_ref().unwrap_or(&first), &first, writer) {
-                    Err(change) if change.kind == Kind::SourceChanged && attempt < ATTEMPTS => {
-                        tracing::warn!("{change}; copying the day again");
-                        discover(job, self.source, batches)?;
-                        latest = Some(Coverage::survey(job, self.source, &self.agenda.ledger, &batches[0])?);
-                    }
-                    Err(error) => return Err(error),
-                    Ok(()) => break,
+            despite_changes(|change| {
+                if let Some(change) = change {
+                    tracing::warn!("{change}; copying the day again");
+                    discover(job, self.source, batches)?;
+                    latest = Some(Coverage::survey(job, self.source, &self.agenda.ledger, &batches[0])?);
                 }
-            }
+                self.copy_day(work, latest.as_ref().unwrap_or(&first), &first, writer)
+            })?;
         }
         Ok(())
     }
@@ -160,7 +154,7 @@ impl Copier<'_> {
                 }
                 _ => coverage.of(input),
             };
-            let templates = sealing::templates(job, input.family);
+            let templates = job.spell_templates(input.family);
             let seen = Sighting {
                 templates: &templates,
                 keys,

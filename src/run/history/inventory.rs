@@ -52,7 +52,7 @@ impl Contents {
         }
         let (days, activity) = (&history.catalog().days, name_of(job, Family::Activity));
         let held: Vec<_> = bitmaps.iter().filter(|held| held.name == activity).filter_map(|held| held.day).collect();
-        let all = days.keys().next().zip(days.keys().next_back()).map(|(first, last)| Span::new(*first, *last));
+        let all = Span::over(days.keys().copied());
         Ok(Self {
             url: history.location().to_string(),
             bytes: bitmaps.iter().map(|held| held.bytes).sum(),

@@ -38,7 +38,7 @@ fn groups(pages: Range<u64>) -> impl Iterator<Item = Range<u64>> {
 
 impl<'a> Places<'a> {
     pub fn new(job: &Job, results: &'a Results, tuning: &Tuning, stop: &Stop) -> Result<Self> {
-        let client = || Client::new(&job.source.endpoint, "source", tuning, stop);
+        let client = || Client::of_source(job, tuning, stop);
         let with_client = |map| Ok((map, client()?.paced(job.source.max_read_rate, 1)));
         Ok(Self { results, map: IdMap::of(&job.source).map(with_client).transpose()? })
     }

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use itertools::Itertools;
-
 use crate::compute::Knowledge;
-use crate::model::{Day, Family, Input, Job, Span, Template};
+use crate::model::{Day, Family, Input, Job, Span};
 use crate::results::Reading;
 use crate::store::history::{Bitmap, Catalog, Progress, dimension_of, name_of};
 
@@ -17,14 +15,10 @@ pub fn families(job: &Job) -> impl Iterator<Item = Family> {
         .filter(|it| !job.templates(*it).is_empty())
 }
 
-pub fn templates(job: &Job, family: Family) -> String {
-    job.templates(family).iter().map(Template::to_string).join(" ")
-}
-
 /// The days that have been gone through with the family's present templates.
 fn sealed_days(job: &Job, catalog: &Catalog, family: Family) -> Option<Span> {
     if let Some(own) = catalog.families.get(&name_of(job, family)) {
-        return own.sealed.filter(|_| own.templates == templates(job, family));
+        return own.sealed.filter(|_| own.templates == job.spell_templates(family));
     }
     // SCAN would have found the value on any day that its dimension was copied.
     let dimension = dimension_of(job, family).filter(|dimension| !dimension.is_listed)?;
@@ -55,7 +49,9 @@ pub fn advance(job: &Job, catalog: &mut Catalog, kept: Span) {
             Family::Value(at) => dimension_of(job, family).map(|it| (it.name.clone(), job.values[at].text.clone())),
             _ => None,
         };
-        catalog.families.insert(name_of(job, family), Progress { templates: templates(job, family), value, sealed });
+        catalog
+            .families
+            .insert(name_of(job, family), Progress { templates: job.spell_templates(family), value, sealed });
     }
 }
 

@@ -1,7 +1,6 @@
 //! Reads one bitmap's blocks, and checks each before it is used.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::bitmap::{Blocks, Index};
 use super::block::{self, PLAIN_BYTES};
@@ -192,10 +191,6 @@ impl Nearby for InFolder {
 
 /// A source of one bitmap, whatever input is asked for, so that a copy can be copied.
 impl Source for Reader {
-    fn discover(&mut self, _: &[Input]) -> Result<()> {
-        Ok(())
-    }
-
     fn survey(&mut self, inputs: &[Input]) -> Result<Vec<Listing>> {
         let listing = Listing { pieces: self.pieces.clone(), ..Default::default() };
         Ok(vec![listing; inputs.len()])
@@ -204,9 +199,5 @@ impl Source for Reader {
     fn read(&mut self, slices: &[Slice]) -> Result<Vec<Vec<u8>>> {
         let chunks = self.slices(&Vec::from_iter(slices), CHECK_BYTES, &mut Vec::new())?;
         chunks.ok_or_else(|| Error::source_changed(format!("the pack {} is damaged", self.index.pack)))
-    }
-
-    fn time_to_live(&mut self, _: Input, _: Piece) -> Result<Option<Duration>> {
-        Ok(None)
     }
 }

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -11,7 +10,7 @@ use super::bitmap::{Bitmap, Bitmaps};
 use super::pack::Extent;
 use super::reader::Reader;
 use super::{History, dimension_of, name_of};
-use crate::compute::{Knowledge, Listing, Nearby, Piece, Slice, Source};
+use crate::compute::{Knowledge, Listing, Nearby, Slice, Source};
 use crate::model::{Day, Error, Input, Job, Result, list_days};
 
 /// What is read ahead of a bucket, over all inputs, so that requests are few and large.
@@ -173,9 +172,5 @@ impl Source for HistorySource {
 
     fn nearby(&self, input: Input) -> Option<Arc<dyn Nearby>> {
         self.readers.get(&input)?.nearby()
-    }
-
-    fn time_to_live(&mut self, _input: Input, _piece: Piece) -> Result<Option<Duration>> {
-        Ok(None)
     }
 }

@@ -16,7 +16,7 @@ use super::routing::attempt;
 use super::scan;
 use super::topology::Topology;
 use crate::compute::Tuning;
-use crate::model::{Endpoint, Error, Result, Stop};
+use crate::model::{Endpoint, Error, Job, Result, Stop};
 
 /// A server that has never answered is most likely misnamed, so it gets only a few quick tries.
 const FIRST_CONTACT: Duration = Duration::from_secs(3);
@@ -88,6 +88,10 @@ impl Client {
         };
         let shared = Shared { access, retry: tuning.retry, memory: Mutex::default() };
         Ok(Self { shared: Arc::new(shared), topology: None, known: Vec::new(), needs_sync: false })
+    }
+
+    pub fn of_source(job: &Job, tuning: &Tuning, stop: &Stop) -> Result<Self> {
+        Self::new(&job.source.endpoint, "source", tuning, stop)
     }
 
     /// Makes a new client a bulk reader: one of `readers` that share a rate, and give way when replies slow.

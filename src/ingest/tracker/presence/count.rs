@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
+
 use super::Presence;
-use crate::compute::{Slice, Source, set_bits};
+use crate::compute::{Source, set_bits};
 use crate::ingest::tracker::users;
 use crate::model::{Input, Job, Place, Result, Sharding, SourceSettings, Template};
 use crate::store::KeyedSource;
@@ -72,16 +74,9 @@ impl Presence<'_> {
         let (input, source) = (Input::EXCLUDE, SourceSettings { exclude: templates.into(), ..layout.clone() });
         let keys = RedisKeys::new(client.sibling(), source.key_encoding);
         let mut keys = KeyedSource::new(&Job { source, ..self.job.clone() }, keys);
-        let mut slices = Vec::new();
-        for piece in keys.survey(&[input])?.into_iter().flat_map(|listing| listing.pieces) {
-            let slice = |offset: u64| Slice { input, piece, offset, len: CHUNK_BYTES.min(piece.len - offset) as usize };
-            slices.extend((0..piece.len).step_by(CHUNK_BYTES as usize).map(slice));
-        }
-        for slices in slices.chunks(CHUNKS_A_READ) {
-            slices
-                .iter()
-                .zip(keys.read(slices)?)
-                .for_each(|(slice, chunk)| visit(slice.piece.shard, slice.offset, &chunk));
+        let pieces = keys.survey(&[input])?.into_iter().flat_map(|listing| listing.pieces);
+        for slices in pieces.flat_map(|piece| piece.slices(input, CHUNK_BYTES)).collect_vec().chunks(CHUNKS_A_READ) {
+            keys.read(slices)?.iter().zip(slices).for_each(|(chunk, it)| visit(it.piece.shard, it.offset, chunk));
         }
         Ok(())
     }

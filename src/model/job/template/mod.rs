@@ -240,6 +240,11 @@ fn date_items(format: &str) -> Result<Vec<Item<'static>>, String> {
     Ok(items)
 }
 
+/// A SCAN walks the whole keyspace whatever its pattern, so one walk serves any number of templates.
+pub fn glob_of<'a>(templates: impl IntoIterator<Item = &'a Template>) -> String {
+    templates.into_iter().map(Template::glob).all_equal_value().unwrap_or("*".into())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use super::charts::bar;
 use super::page::{Cell, Grid, Mark, Page};
+use super::percent;
 use crate::ask::comparison::{Against, Comparison, Verdict};
 use crate::ask::{Status, funnel, query};
 use crate::model::{Caveat, grouped};
@@ -125,8 +126,4 @@ fn users(users: u64, status: Status, partial: bool, caveat: Option<Caveat>) -> C
     };
     let marks = [partial.then_some(Mark::Partial), unsettled, caveat.map(Mark::Caveat)];
     Cell::right(grouped(users)).with_marks(marks.into_iter().flatten().collect())
-}
-
-fn percent(rate: Option<f64>) -> String {
-    rate.map_or("n/a".into(), |rate| format!("{:.1}%", 100.0 * rate))
 }

@@ -90,7 +90,7 @@ fn histogram(page: &mut Page, window: &[&Series], bucket_days: usize) -> Option<
         Some(vec![
             Cell::left(name),
             Cell::right(grouped(value.users)).marked(bucket.first()?),
-            Cell::right(percent(value)),
+            Cell::right(percent(value.rate())),
             bar(value.users as f64 / most as f64, longest),
         ])
     };

@@ -77,7 +77,7 @@ pub fn segments(page: &mut Page, segments: &[&[Series]]) {
             let wanted = Label { segment: title.clone(), ..label.clone() };
             let series = segment.iter().find(|series| *series.label == wanted)?;
             if label.metric == Metric::RETENTION {
-                return Some(Cell::right(percent(mean(series))));
+                return Some(Cell::right(percent(mean(series).rate())));
             }
             let date = first.iter().find(|series| series.label == label)?.newest()?.date;
             series.on(date).map(listing::cell)

@@ -10,7 +10,7 @@ const GROWTH: [Metric; 5] = [Metric::NEW, Metric::RETAINED, Metric::RESURRECTED,
 
 pub fn cell(figure: &Figure) -> Cell {
     let text = match (figure.label.metric.shown(), figure.value.base) {
-        (Shown::Share, Some(_)) => percent(figure.value),
+        (Shown::Share, Some(_)) => percent(figure.value.rate()),
         (Shown::Ratio, _) => figure.value.rate().map_or("n/a".into(), |ratio| format!("{ratio:.2}")),
         _ => grouped(figure.value.users),
     };

@@ -14,7 +14,7 @@ use std::io::{self, Write};
 pub use self::answers::{write_funnel, write_query};
 use self::page::Page;
 use super::series::Series;
-use crate::model::{Day, Filter, Job, Metric, Period, Span, Unit, Value};
+use crate::model::{Day, Filter, Job, Metric, Period, Span, Unit};
 
 /// The whole job, or the one segment, that the report is about.
 struct Subject<'a> {
@@ -106,6 +106,6 @@ fn date_text(period: Period, date: Day) -> String {
 }
 
 /// A share of nobody has no value.
-fn percent(value: Value) -> String {
-    value.rate().map_or("n/a".into(), |rate| format!("{:.1}%", 100.0 * rate))
+fn percent(rate: Option<f64>) -> String {
+    rate.map_or("n/a".into(), |rate| format!("{:.1}%", 100.0 * rate))
 }

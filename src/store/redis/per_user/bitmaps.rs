@@ -91,11 +91,10 @@ impl Bitmaps {
 /// The listed users whose ids are set in a stored piece, by place.
 fn gather(keys: &mut impl Source, input: Input, piece: Piece, places: &UserPlaces) -> Result<Vec<u8>> {
     let mut listed = Vec::new();
-    for offset in (0..piece.len).step_by(CHUNK_BYTES as usize) {
-        let len = CHUNK_BYTES.min(piece.len - offset);
-        let mut users = places.listed_within(offset..offset + len).peekable();
+    for slice in piece.slices(input, CHUNK_BYTES) {
+        let mut users = places.listed_within(slice.offset..slice.offset + slice.len as u64).peekable();
         if users.peek().is_some() {
-            let chunk = keys.read(&[Slice { input, piece, offset, len: len as usize }])?.concat();
+            let chunk = keys.read(&[slice])?.concat();
             users.filter(|(offset, _)| has_bit(&chunk, *offset)).for_each(|(_, bit)| set_bit(&mut listed, bit));
         }
     }

@@ -48,7 +48,7 @@ impl Erasure {
             .flat_map(|template| Span::new(job.since, today).days().map(|day| template.user_pattern(day)))
             .collect();
         let keys: Vec<_> = self.names.keys().flat_map(|id| patterns.iter().map(|pattern| pattern.key(id))).collect();
-        let client = Client::new(&job.source.endpoint, "source", tuning, stop)?;
+        let client = Client::of_source(job, tuning, stop)?;
         let lengths = RedisKeys::new(client, job.source.key_encoding).lengths(&keys)?;
         let left: Vec<_> = keys.iter().zip(lengths).filter(|(_, len)| len.is_some()).map(|(key, _)| key).collect();
         match left.is_empty() {
