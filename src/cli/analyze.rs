@@ -1,5 +1,3 @@
-use std::sync::Arc;
-
 use chrono::{Utc, Weekday};
 use tracing::subscriber::NoSubscriber;
 
@@ -12,8 +10,6 @@ use crate::model::{Day, Kind, Result, Stop, When, Zone};
 use crate::present::feed::{self, Exposure, Feed, Listener};
 use crate::results::Results;
 use crate::run::{Context, Request};
-use crate::store::memory::MemorySummary;
-
 const AFTER_HELP: &str = "\
 Examples:
   bitcohort analyze events.csv
@@ -75,7 +71,7 @@ impl Arguments {
             self.log.read(self.timezone, today, |intake| Analysis::of(&intake, question))?;
         totals.log();
         request.now = as_of;
-        let results = Results::new(Arc::new(MemorySummary::default()), &job);
+        let results = Results::in_memory(&job);
         let (stop, last_readable) = (&Stop::default(), job.last_closed_day(as_of));
         // Questions are asked as of the log's end, so that `active[7..]` ends there too.
         let today = last_readable + 1;

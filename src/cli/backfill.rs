@@ -25,6 +25,6 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self) -> Result<()> {
         let Self { from, to, force, run } = self;
-        run.execute(Some(&|today| Backfill { from: from.on(today), to: to.map(|to| to.on(today)), force }))
+        run.execute_as(Some(&|today| Backfill { from: from.on(today), to: to.map(|to| to.on(today)), force }))
     }
 }

@@ -1,5 +1,3 @@
-use std::sync::Arc;
-
 use chrono::Utc;
 use tempfile::TempDir;
 
@@ -19,7 +17,7 @@ use crate::run::history::{self, Live};
 use crate::run::{Context, Request, open_source};
 use crate::store::KeyedSource;
 use crate::store::history::Access;
-use crate::store::memory::{MemoryKeys, MemorySummary};
+use crate::store::memory::MemoryKeys;
 
 const AFTER_HELP: &str = "\
 The product has the events cart and purchase, the dimensions country and platform, and an experiment, checkout.
@@ -71,10 +69,7 @@ impl Arguments {
             .map_err(|error| Error::failed("cannot make a temporary folder; TMPDIR says where").because(error))?;
         let job = demo.job(self.redis.as_deref().map(Endpoint::from_url), folder.path())?;
         tracing::info!("making up {} users over {}", grouped(self.users.into()), counted(demo.history.len(), "day"));
-        let results = match self.redis {
-            None => in_memory(&demo, &job, &request, stop)?,
-            Some(_) => through_redis(&demo, &job, &request, stop)?,
-        };
+        let results = publish(&demo, &job, self.redis.is_some(), &request, stop)?;
         match listener {
             Some(listener) => Feed::new(job, results, tuning).serve_until(listener, stop),
             None if self.changes || self.inquiry.needs_bitmaps() => {
@@ -113,26 +108,23 @@ fn print_changes(bitmaps: &mut Bitmaps, view: &View) -> Result<()> {
     format.print(&review.changes, |_| changes::text(job, &review))
 }
 
-fn in_memory(demo: &Demo, job: &Job, request: &Request, stop: &Stop) -> Result<Results> {
-    tracing::info!(
-        "the bitmaps and figures are in memory, and their history in a temporary folder; --redis URL goes through a server"
-    );
-    let results = Results::new(Arc::new(MemorySummary::default()), job);
-    run(job, &results, &mut KeyedSource::new(job, MemoryKeys(demo.bitmaps())), request, stop)?;
-    Ok(results)
-}
-
-fn through_redis(demo: &Demo, job: &Job, request: &Request, stop: &Stop) -> Result<Results> {
-    let tuning = Tuning::from_environment()?;
-    let results = results::open(job, &tuning, stop)?;
-    let mut server = OnServer::claim(job, &results, &tuning)?;
-    server.write(demo.bitmaps())?;
-    let ran = run(job, &results, &mut *open_source(job, 1, &tuning, stop)?, request, stop);
-    ran.and(server.let_expire())?;
-    Ok(results)
-}
-
-fn run(job: &Job, results: &Results, source: &mut dyn Source, request: &Request, stop: &Stop) -> Result<()> {
+fn publish(demo: &Demo, job: &Job, through_redis: bool, request: &Request, stop: &Stop) -> Result<Results> {
     let (tuning, progress) = (&Tuning::from_environment()?, &logging::reading_progress());
-    Context { job, results, tuning, stop, progress }.run(source, request)?.completeness()
+    let run = |results: Results, source: &mut dyn Source| {
+        Context { job, results: &results, tuning, stop, progress }
+            .run(source, request)?
+            .completeness()
+            .map(|()| results)
+    };
+    if !through_redis {
+        tracing::info!(
+            "the bitmaps and figures are in memory, and their history in a temporary folder; --redis URL goes through a server"
+        );
+        return run(Results::in_memory(job), &mut KeyedSource::new(job, MemoryKeys(demo.bitmaps())));
+    }
+    let results = results::open(job, tuning, stop)?;
+    let mut server = OnServer::claim(job, &results, tuning)?;
+    server.write(demo.bitmaps())?;
+    let (ran, expiring) = (run(results, &mut *open_source(job, 1, tuning, stop)?), server.let_expire());
+    ran.and_then(|results| expiring.map(|()| results))
 }

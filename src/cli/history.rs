@@ -113,7 +113,7 @@ fn in_words(contents: &Contents) -> String {
         ("gaps", Some(if gaps.is_empty() { "none".into() } else { list_days(gaps.iter().copied()) })),
         ("forgotten", (*forgotten_users > 0).then(|| counted(*forgotten_users, "user"))),
     ];
-    let mut text = output::labelled(lines.into_iter().filter_map(|(label, value)| Some((label, value?))));
+    let mut text = output::labelled(lines);
     let mut families = BTreeMap::<_, (u64, u64)>::new();
     for held in bitmaps {
         let (days, bytes) = families.entry(held.name.escape_debug().to_string()).or_default();

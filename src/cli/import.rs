@@ -83,14 +83,13 @@ fn warn_of_uncounted_days(job: &Job, days: Span, written: &Written) {
 }
 
 fn in_words(summary: &Summary) -> String {
-    let if_any = |label, rows: u64| (rows > 0).then(|| (label, format!("{} left out", grouped(rows))));
-    let lines = [
-        Some(("events", grouped(summary.events))),
-        if_any("blank ids", summary.blank_ids),
-        if_any("bad rows", summary.bad_rows),
-        summary.days.map(|days| ("days", days.to_string())),
-        Some(("bits added", grouped(summary.bits_added))),
-        summary.next.clone().map(|command| ("next", command)),
-    ];
-    output::labelled(lines.into_iter().flatten())
+    let if_any = |rows: u64| (rows > 0).then(|| format!("{} left out", grouped(rows)));
+    output::labelled([
+        ("events", Some(grouped(summary.events))),
+        ("blank ids", if_any(summary.blank_ids)),
+        ("bad rows", if_any(summary.bad_rows)),
+        ("days", summary.days.map(|days| days.to_string())),
+        ("bits added", Some(grouped(summary.bits_added))),
+        ("next", summary.next.clone()),
+    ])
 }

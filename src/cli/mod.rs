@@ -56,64 +56,33 @@ struct Cli {
     logging: logging::Arguments,
 }
 
-#[derive(Subcommand)]
-enum Command {
-    Demo(demo::Arguments),
-    Init(init::Arguments),
-    Check(check::Arguments),
-    Run(run::Arguments),
-    Backfill(backfill::Arguments),
-    Report(report::Arguments),
-    Query(query::Arguments),
-    Funnel(funnel::Arguments),
-    Changes(changes::Arguments),
-    Explain(explain::Arguments),
-    Status(status::Arguments),
-    History(history::Arguments),
-    Serve(serve::Arguments),
-    Import(import::Arguments),
-    Analyze(analyze::Arguments),
-    Estimate(estimate::Arguments),
-    Schedule(schedule::Arguments),
-    Track(track::Arguments),
-    User(user::Arguments),
-    Presence(presence::Arguments),
-    Completions(completions::Arguments),
+/// A command is the `Arguments` of its file, which have an `execute`.
+macro_rules! commands {
+    ($($name:ident: $file:ident),*) => {
+        #[derive(Subcommand)]
+        enum Command { $($name($file::Arguments)),* }
+
+        fn execute(command: Command) -> Result<()> {
+            match command { $(Command::$name(arguments) => arguments.execute()),* }
+        }
+    };
 }
 
-impl Command {
-    fn execute(self) -> Result<()> {
-        match self {
-            Self::Demo(arguments) => arguments.execute(),
-            Self::Init(arguments) => arguments.execute(),
-            Self::Check(arguments) => arguments.execute(),
-            Self::Run(arguments) => arguments.execute(None),
-            Self::Backfill(arguments) => arguments.execute(),
-            Self::Report(arguments) => arguments.execute(),
-            Self::Query(arguments) => arguments.execute(),
-            Self::Funnel(arguments) => arguments.execute(),
-            Self::Changes(arguments) => arguments.execute(),
-            Self::Explain(arguments) => arguments.execute(),
-            Self::Status(arguments) => arguments.execute(),
-            Self::History(arguments) => arguments.execute(),
-            Self::Serve(arguments) => arguments.execute(),
-            Self::Import(arguments) => arguments.execute(),
-            Self::Analyze(arguments) => arguments.execute(),
-            Self::Estimate(arguments) => arguments.execute(),
-            Self::Schedule(arguments) => arguments.execute(),
-            Self::Track(arguments) => arguments.execute(),
-            Self::User(arguments) => arguments.execute(),
-            Self::Presence(arguments) => arguments.execute(),
-            Self::Completions(arguments) => arguments.execute(),
-        }
-    }
+commands! {
+    Demo: demo, Init: init, Check: check,
+    Run: run, Backfill: backfill,
+    Report: report, Query: query, Funnel: funnel, Changes: changes, Explain: explain,
+    Status: status, History: history, Serve: serve,
+    Import: import, Analyze: analyze, Estimate: estimate, Schedule: schedule,
+    Track: track, User: user, Presence: presence,
+    Completions: completions
 }
 
 /// Runs the `bitcohort` command with this process's arguments.
 pub fn main() -> ExitCode {
     let Cli { command, logging } = Cli::parse();
     logging.start();
-    match command.execute() {
+    match execute(command) {
         Ok(()) | Err(Error { kind: Kind::OutputClosed, .. }) => ExitCode::SUCCESS,
         Err(error) => {
             tracing::error!("{error}");

@@ -27,13 +27,16 @@ pub fn print(text: &str) -> Result<()> {
     writeln!(std::io::stdout(), "{}", text.trim_end()).map_err(Error::output)
 }
 
-/// Labelled lines, with their values in a column. They are wrapped only for a terminal.
-pub fn labelled<'a>(lines: impl IntoIterator<Item = (&'a str, String)>) -> String {
+/// The labelled lines that have a value, with those in a column. They are wrapped only for a terminal.
+pub fn labelled<'a>(lines: impl IntoIterator<Item = (&'a str, impl Into<Option<String>>)>) -> String {
     const INDENT: usize = 14;
     let room = console::Term::stdout().size_checked().map(|(_, columns)| usize::from(columns).max(40) - INDENT);
     let fitted = |value: String| match room {
         Some(room) => words::wrapped(&value, room).join(&format!("\n{:INDENT$}", "")),
         None => value,
     };
-    lines.into_iter().map(|(label, value)| format!("{label:<INDENT$}{}\n", fitted(value))).collect()
+    lines
+        .into_iter()
+        .filter_map(|(label, value)| Some(format!("{label:<INDENT$}{}\n", fitted(value.into()?))))
+        .collect()
 }

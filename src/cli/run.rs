@@ -51,8 +51,12 @@ pub(super) fn past_instant(text: &str) -> Result<DateTime<Utc>, &'static str> {
 }
 
 impl Arguments {
+    pub fn execute(self) -> Result<()> {
+        self.execute_as(None)
+    }
+
     /// `backfill` is told which day is today.
-    pub fn execute(self, backfill: Option<&dyn Fn(Day) -> Backfill>) -> Result<()> {
+    pub fn execute_as(self, backfill: Option<&dyn Fn(Day) -> Backfill>) -> Result<()> {
         let (started, job) = (Utc::now(), Job::load(&self.job));
         let today = |job: &Job| Day::at(self.now.unwrap_or(started), job.timezone);
         let backfill = job.as_ref().ok().zip(backfill).map(|(job, backfill)| backfill(today(job)));
@@ -108,22 +112,16 @@ fn write_textfile(path: &Path, job: Option<&Job>, ending: Ending) -> Result<()> 
 
 fn in_words(estimate: &Estimate) -> String {
     let Estimate { days_due, batches, keys, bytes, bytes_from_history, missing_days } = estimate;
-    let days = |days: &[_]| {
-        if days.is_empty() {
-            "none".into()
-        } else {
-            format!("{} ({})", grouped(days.len() as u64), list_days(days.iter().copied()))
-        }
+    let days = |days: &[_]| match days.len() as u64 {
+        0 => Some("none".into()),
+        count => Some(format!("{} ({})", grouped(count), list_days(days.iter().copied()))),
     };
-    output::labelled(
-        [
-            ("days due", days(days_due)),
-            ("with no keys", days(missing_days)),
-            ("keys", grouped(*keys)),
-            ("bytes", byte_size(*bytes)),
-            ("batches", batches.to_string()),
-        ]
-        .into_iter()
-        .chain((*bytes_from_history > 0).then(|| ("from history", byte_size(*bytes_from_history)))),
-    )
+    output::labelled([
+        ("days due", days(days_due)),
+        ("with no keys", days(missing_days)),
+        ("keys", Some(grouped(*keys))),
+        ("bytes", Some(byte_size(*bytes))),
+        ("batches", Some(batches.to_string())),
+        ("from history", (*bytes_from_history > 0).then(|| byte_size(*bytes_from_history))),
+    ])
 }

@@ -27,6 +27,7 @@ impl Arguments {
 fn in_words(status: &JobStatus) -> String {
     let days = |days: &[Day]| (!days.is_empty()).then(|| list_days(days.iter().copied()));
     let or = |text: Option<String>, otherwise: &str| Some(text.unwrap_or(otherwise.into()));
+    let (days_left, parts) = (status.backfill_days_left, status.parts.as_ref());
     let mut lines = vec![("job", Some(status.job.clone()))];
     lines.extend(status.last_run.as_ref().map_or(vec![("last run", or(None, "never"))], last_run));
     lines.extend([
@@ -35,17 +36,11 @@ fn in_words(status: &JobStatus) -> String {
         ("history", status.history_through.map(|day| format!("through {day}"))),
         ("gaps", or(days(&status.gaps), "none")),
         ("shrunk", days(&status.shrunk)),
-        (
-            "backfill",
-            (status.backfill_days_left > 0).then(|| format!("{} left", counted(status.backfill_days_left, "day"))),
-        ),
-        (
-            "parts",
-            status.parts.as_ref().map(|parts| format!("not published; of {}, missing {:?}", parts.of, parts.missing)),
-        ),
+        ("backfill", (days_left > 0).then(|| format!("{} left", counted(days_left, "day")))),
+        ("parts", parts.map(|parts| format!("not published; of {}, missing {:?}", parts.of, parts.missing))),
         ("lease", or(status.lease.as_ref().map(|holder| format!("held by {holder}")), "free")),
     ]);
-    output::labelled(lines.into_iter().filter_map(|(label, value)| Some((label, value?))))
+    output::labelled(lines)
 }
 
 fn last_run(run: &RunRecord) -> Vec<(&'static str, Option<String>)> {

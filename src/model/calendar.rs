@@ -7,8 +7,9 @@ use std::str::FromStr;
 use chrono::{DateTime, Datelike, Months, NaiveDate, Utc, Weekday};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
-use crate::model::zone::Zone;
+use crate::model::Zone;
 
 pub const DAY_SECONDS: i64 = 86_400;
 
@@ -32,7 +33,7 @@ impl Day {
 
     /// The date on the wall in `zone` at `instant`.
     pub fn at(instant: DateTime<Utc>, zone: Zone) -> Self {
-        instant.with_timezone(&zone).date_naive().into()
+        zone.local(instant).date_naive().into()
     }
 
     fn add_months(self, months: i32) -> Self {
@@ -225,7 +226,8 @@ pub fn list_days(days: impl IntoIterator<Item = Day>) -> String {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Unit {
     Day,
     Week,
@@ -236,11 +238,7 @@ impl Unit {
     pub const ALL: [Self; 3] = [Self::Day, Self::Week, Self::Month];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Day => "day",
-            Self::Week => "week",
-            Self::Month => "month",
-        }
+        self.into()
     }
 
     pub fn most_days(self) -> u16 {

@@ -60,10 +60,6 @@ impl Error {
         Self::new(Kind::LeaseHeld, message)
     }
 
-    pub fn outside_window(message: impl Into<String>) -> Self {
-        Self::new(Kind::OutsideWindow, message)
-    }
-
     /// The cause is printed after the message.
     pub fn because(self, cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         Self { cause: Some(cause.into().into()), ..self }

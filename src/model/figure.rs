@@ -2,10 +2,11 @@
 
 use std::fmt;
 
+use derive_more::Display;
 use serde::Serialize;
+use strum::IntoStaticStr;
 
-use crate::model::calendar::Day;
-use crate::model::metric::Label;
+use crate::model::{Day, Label};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Value {
@@ -40,16 +41,18 @@ impl fmt::Display for Value {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Display)]
 #[serde(rename_all = "lowercase")]
+#[display(rename_all = "lowercase")]
 pub enum Status {
     Provisional,
     Final,
 }
 
 /// Why a figure may mislead although it is not partial.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Caveat {
     /// Users who came before the job could see them are likely counted as new.
     OlderUsers,
@@ -61,10 +64,7 @@ impl Caveat {
     pub const ALL: [Self; 2] = [Self::OlderUsers, Self::Stale];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::OlderUsers => "older_users",
-            Self::Stale => "stale",
-        }
+        self.into()
     }
 
     pub fn meaning(self) -> &'static str {

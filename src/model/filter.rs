@@ -2,12 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::calendar::{Day, Span};
-use crate::model::error::{Error, Result};
-use crate::model::figure::Figure;
 use crate::model::job::Job;
-use crate::model::metric::{Label, Metric, Offset, Period};
-use crate::model::words;
+use crate::model::{Day, Error, Figure, Label, Metric, Offset, Period, Result, Span, words};
 
 /// A field that is left out lets every figure through.
 #[derive(Debug, Clone, Default, clap::Args)]

@@ -1,6 +1,6 @@
 //! The bitmaps that a job reads.
 
-use crate::model::calendar::Day;
+use crate::model::Day;
 
 /// One family of bitmaps: a setting of the job file that names keys.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

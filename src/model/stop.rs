@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::model::error::{Error, Kind, Result};
+use crate::model::{Error, Kind, Result};
 
 /// A signal handler can only set a flag, so sleepers poll it.
 const POLL: Duration = Duration::from_millis(25);

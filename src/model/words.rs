@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use itertools::Itertools;
+use strum::VariantArray;
 
 /// The name that `text` was most likely meant to be.
 pub fn nearest<'a>(text: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
@@ -80,4 +81,9 @@ pub fn utc_time(instant: chrono::DateTime<chrono::Utc>) -> String {
 /// The one of `names` that `text` is, as that is spelled.
 pub fn choose_name<'a>(text: &str, names: impl IntoIterator<Item = &'a str>) -> Result<&'a str, String> {
     choose(text, &names.into_iter().map(|name| (name, name)).collect_vec())
+}
+
+/// The variant that `text` names, in any letter case.
+pub fn variant<T: VariantArray + Copy + Into<&'static str>>(text: &str) -> Result<T, String> {
+    choose(text, &T::VARIANTS.iter().map(|variant| ((*variant).into(), *variant)).collect_vec())
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use chrono::{FixedOffset, MappedLocalTime, NaiveDate, NaiveDateTime, NaiveTime};
+use chrono::{DateTime, FixedOffset, NaiveDateTime, Offset, Utc};
 use derive_more::Display;
-use jiff::Timestamp;
-use jiff::tz::{AmbiguousOffset, TimeZone, TimeZoneDatabase};
+use jiff::tz::{TimeZone, TimeZoneDatabase};
+use jiff::{Timestamp, ZonedDateTime};
 use parking_lot::Mutex;
 
 use crate::model::words;
@@ -32,8 +32,19 @@ impl Zone {
         self.0.to_offset(timestamp(epoch_seconds)).seconds()
     }
 
-    fn offset(self, seconds_east: i32) -> ZoneOffset {
-        ZoneOffset { zone: self, seconds_east }
+    /// `instant` as the zone's clocks show it.
+    pub fn local(self, instant: DateTime<Utc>) -> DateTime<FixedOffset> {
+        instant.with_timezone(&FixedOffset::east_opt(self.seconds_east_at(instant.timestamp())).unwrap_or(Utc.fix()))
+    }
+
+    /// When its clocks first read `wall`. A time that they skip is taken with the offset before the change.
+    pub fn instant(self, wall: NaiveDateTime) -> Option<DateTime<Utc>> {
+        let instant = self.0.to_timestamp(TimeZone::UTC.to_datetime(timestamp(wall.and_utc().timestamp()))).ok()?;
+        DateTime::from_timestamp(instant.as_second(), 0)
+    }
+
+    pub(super) fn zoned(self, instant: DateTime<Utc>) -> ZonedDateTime {
+        ZonedDateTime::new(timestamp(instant.timestamp()), self.0.clone())
     }
 }
 
@@ -71,51 +82,6 @@ impl PartialEq for Zone {
 }
 
 impl Eq for Zone {}
-
-/// A zone at one instant, as chrono wants it.
-#[derive(Debug, Clone, Copy, Display)]
-#[display("{}", chrono::Offset::fix(self))]
-pub struct ZoneOffset {
-    zone: Zone,
-    seconds_east: i32,
-}
-
-impl chrono::Offset for ZoneOffset {
-    fn fix(&self) -> FixedOffset {
-        FixedOffset::east_opt(self.seconds_east).unwrap_or(chrono::Utc.fix())
-    }
-}
-
-impl chrono::TimeZone for Zone {
-    type Offset = ZoneOffset;
-
-    fn from_offset(offset: &ZoneOffset) -> Self {
-        offset.zone
-    }
-
-    fn offset_from_local_date(&self, local: &NaiveDate) -> MappedLocalTime<ZoneOffset> {
-        self.offset_from_local_datetime(&local.and_time(NaiveTime::MIN))
-    }
-
-    fn offset_from_local_datetime(&self, local: &NaiveDateTime) -> MappedLocalTime<ZoneOffset> {
-        let wall = TimeZone::UTC.to_datetime(timestamp(local.and_utc().timestamp()));
-        match self.0.to_ambiguous_timestamp(wall).offset() {
-            AmbiguousOffset::Unambiguous { offset } => MappedLocalTime::Single(self.offset(offset.seconds())),
-            AmbiguousOffset::Gap { .. } => MappedLocalTime::None,
-            AmbiguousOffset::Fold { before, after } => {
-                MappedLocalTime::Ambiguous(self.offset(before.seconds()), self.offset(after.seconds()))
-            }
-        }
-    }
-
-    fn offset_from_utc_date(&self, utc: &NaiveDate) -> ZoneOffset {
-        self.offset_from_utc_datetime(&utc.and_time(NaiveTime::MIN))
-    }
-
-    fn offset_from_utc_datetime(&self, utc: &NaiveDateTime) -> ZoneOffset {
-        self.offset(self.seconds_east_at(utc.and_utc().timestamp()))
-    }
-}
 
 #[cfg(test)]
 mod tests {

@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 
-use super::{Results, damaged};
+use super::{Results, damaged, parsed};
 use crate::model::{Caveat, Day, Figure, Label, Metric, Result, Span, Status, Value};
 use crate::store::{Fields, Write};
 
@@ -40,9 +40,7 @@ impl Published {
     }
 
     fn decode(key: &str, fields: &Fields) -> Result<Self> {
-        let number = |field: &str| {
-            fields.get(field).map(|text| text.parse::<u64>().map_err(|_| damaged(key, field))).transpose()
-        };
+        let number = |field: &str| parsed::<u64>(key, field, fields.get(field));
         let (mut values, mut caveats) = (BTreeMap::new(), BTreeMap::new());
         for (field, mut label) in fields.keys().filter_map(|field| Some((field, label(field)?))) {
             if let Metric::Custom { days_ahead, .. } = &mut label.metric {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::meta::META;
-use super::{Results, damaged};
+use super::{Results, parsed};
 use crate::model::{Day, Result};
 use crate::store::{SummaryStore, Write};
 
@@ -34,7 +34,7 @@ impl Results {
             return Ok(None);
         }
         let text = self.store.field(&[self.meta_key()], HISTORY_THROUGH)?.pop().flatten();
-        text.map(|text| text.parse().map_err(|_| damaged(&self.meta_key(), HISTORY_THROUGH))).transpose()
+        parsed(&self.meta_key(), HISTORY_THROUGH, text.as_ref())
     }
 
     pub fn write_history_through(&self, day: Day) -> Write {

@@ -209,13 +209,11 @@ impl Results {
     pub fn write_ledger(&self, stored: &Ledger, ledger: &Ledger) -> Write {
         let changed = ledger.days.iter().filter(|(day, record)| stored.day(**day) != *record);
         let mut fields: Vec<_> = changed.map(|(day, record)| (day.to_string(), to_json(record))).collect();
-        fields.extend(
-            (stored.undated_keys != ledger.undated_keys).then(|| (UNDATED.into(), to_json(&ledger.undated_keys))),
-        );
-        fields.extend((stored.shards != ledger.shards).then(|| (SHARDS.into(), to_json(&ledger.shards))));
-        fields.extend(
-            (stored.exclude_keys != ledger.exclude_keys).then(|| (EXCLUDE.into(), to_json(&ledger.exclude_keys))),
-        );
+        let others = |it: &Ledger| {
+            [(UNDATED, to_json(&it.undated_keys)), (SHARDS, to_json(&it.shards)), (EXCLUDE, to_json(&it.exclude_keys))]
+        };
+        let changed = others(ledger).into_iter().zip(others(stored)).filter(|(new, old)| new != old);
+        fields.extend(changed.map(|((field, text), _)| (field.into(), text)));
         Write::SetFields(self.ledger_key(), fields)
     }
 

@@ -7,7 +7,7 @@ use derive_more::Display;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Results, damaged, from_json, to_json};
+use super::{Results, from_json, parsed, to_json};
 use crate::model::{Day, Error, Job, Result, Span, Template};
 use crate::store::Write;
 
@@ -107,10 +107,8 @@ impl Results {
         if let Some(format) = fields.get("format").filter(|format| format.parse() != Ok(FORMAT)) {
             return Err(Error::invalid(format!("{key:?} is in format {format:?}, which needs a newer bitcohort")));
         }
-        let last_success =
-            fields.get("last_success").map(|text| text.parse().map_err(|_| damaged(&key, "last_success")));
         Ok(Meta {
-            last_success: last_success.transpose()?,
+            last_success: parsed(&key, "last_success", fields.get("last_success"))?,
             definition: fields.get("definition").map(|text| from_json(&key, "definition", text)).transpose()?,
             places: fields.get(PLACES).map(|text| from_json(&key, PLACES, text)).transpose()?.unwrap_or_default(),
             last_run: fields.get("last_run").map(|text| from_json(&key, "last_run", text)).transpose()?,

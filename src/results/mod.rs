@@ -25,6 +25,7 @@ pub use self::status::JobStatus;
 pub use self::told::Told;
 use crate::compute::Tuning;
 use crate::model::{Day, Error, Figure, Job, Result, Span, Stop};
+use crate::store::memory::MemorySummary;
 use crate::store::redis::{Client, RedisSummary};
 use crate::store::{Fields, SummaryStore};
 
@@ -44,14 +45,12 @@ pub struct Results {
 
 impl Results {
     pub fn new(store: Arc<dyn SummaryStore>, job: &Job) -> Self {
-        Self {
-            store,
-            job: job.name.clone(),
-            scope: "",
-            keeps_history: job.history.is_some(),
-            since: job.since,
-            moved: None,
-        }
+        let keeps_history = job.history.is_some();
+        Self { store, job: job.name.clone(), scope: "", keeps_history, since: job.since, moved: None }
+    }
+
+    pub fn in_memory(job: &Job) -> Self {
+        Self::new(Arc::new(MemorySummary::default()), job)
     }
 
     pub fn key(&self, name: impl std::fmt::Display) -> String {
@@ -102,4 +101,8 @@ fn from_json<T: serde::de::DeserializeOwned>(key: &str, field: &str, text: &str)
 
 fn to_json(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).expect("stored records are plain data")
+}
+
+fn parsed<T: std::str::FromStr>(key: &str, field: &str, text: Option<&String>) -> Result<Option<T>> {
+    text.map(|text| text.parse().map_err(|_| damaged(key, field))).transpose()
 }

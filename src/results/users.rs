@@ -2,7 +2,7 @@
 //! time, and each page goes in only if no other has since the writer last read. So it needs no lease, and
 //! the parts of a run agree on it.
 
-use super::{Results, damaged};
+use super::{Results, parsed};
 use crate::model::{Error, Result};
 use crate::store::{Fields, Guard, Transaction, USER_PAGE_BYTES, UserList, Write};
 
@@ -12,8 +12,7 @@ const PAGES_A_READ: usize = 64;
 
 impl Results {
     pub fn user_page_count(&self) -> Result<usize> {
-        let count = self.hash(USERS)?.get(PAGES).map_or(Ok(0), |count| count.parse());
-        count.map_err(|_| damaged(&self.key(USERS), PAGES))
+        Ok(parsed(&self.key(USERS), PAGES, self.hash(USERS)?.get(PAGES))?.unwrap_or(0))
     }
 
     /// The hash that says how many pages there are, with its key.

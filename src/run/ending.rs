@@ -23,15 +23,4 @@ impl Ending {
 }
 
 /// The latest ending of each job that this process runs.
-#[derive(Debug, Clone, Default)]
-pub struct Endings(Arc<Mutex<BTreeMap<String, Ending>>>);
-
-impl Endings {
-    pub fn note(&self, job: &str, ending: Ending) {
-        self.0.lock().insert(job.into(), ending);
-    }
-
-    pub fn of(&self, job: &str) -> Option<Ending> {
-        self.0.lock().get(job).copied()
-    }
-}
+pub type Endings = Arc<Mutex<BTreeMap<String, Ending>>>;

@@ -22,7 +22,6 @@ mod source;
 mod values;
 mod worksheet;
 
-use std::collections::HashMap;
 use std::fmt::Debug;
 use std::path::PathBuf;
 use std::time::Instant;
@@ -40,7 +39,6 @@ use self::history::{Journal, Live, Night, Sources};
 pub use self::outcome::Outcome;
 use self::preflight::Preflight;
 pub use self::preflight::{Estimate, discover};
-use self::session::Session;
 pub use self::source::open_source;
 pub use self::values::find_values;
 use crate::compute::{Share, Source, Tuning};
@@ -109,10 +107,13 @@ impl Request {
     fn check_window(&self, job: &Job) -> Result<()> {
         match job.window {
             Some(window) if !self.anytime && !window.is_open(self.now + self.timer.elapsed(), job.timezone) => {
-                Err(Error::outside_window(format!(
-                    "it is outside the off-peak window, {window} in {}. The next run goes on from here, or --anytime runs now",
-                    job.timezone
-                )))
+                Err(Error::new(
+                    Kind::OutsideWindow,
+                    format!(
+                        "it is outside the off-peak window, {window} in {}. The next run goes on from here, or --anytime runs now",
+                        job.timezone
+                    ),
+                ))
             }
             _ => Ok(()),
         }
@@ -166,8 +167,9 @@ impl Context<'_> {
                 &if self.job.history.is_some() { self.results.through(journal.clone()) } else { self.results.clone() };
             let context = &Context { results, ..*self };
             let mut lease = context.acquire(request, request.command(), resuming)?;
-            let night = Night { context, request, journal: &journal, resuming };
-            let worked = night.work(source, &mut lease, &mut outcome).map_err(|error| lease.explain(error));
+            let mut night =
+                Night { context, request, journal: &journal, resuming, lease: &mut lease, outcome: &mut outcome };
+            let worked = night.work(source).map_err(|error| lease.explain(error));
             resuming = lease.is_wanted() && kind_of(&worked) == Some(Kind::LeaseHeld);
             let recorded = match &worked {
                 // A part that leaves the publishing to another is no run yet, and a run without its lease has no say.
@@ -223,43 +225,6 @@ impl Context<'_> {
             }
             self.stop.sleep(claim.lifetime / 100)?;
         }
-    }
-
-    fn agenda(&self, source: &mut dyn Source, request: &Request, resuming: bool) -> Result<Agenda> {
-        if resuming {
-            request.check_window(self.job)?;
-        }
-        let last_closed = last_closed_day(self.job, source, request.now)?;
-        Agenda::read(self.job, self.results, request, last_closed, resuming)
-    }
-
-    /// Says whether this process saw the run through.
-    fn work(
-        &self,
-        source: &mut dyn Source,
-        request: &Request,
-        lease: &mut Lease,
-        outcome: &mut Outcome,
-        agenda: Agenda,
-    ) -> Result<bool> {
-        let mut session =
-            Session { context: self, request, source, lease, outcome, agenda, sighted: HashMap::default() };
-        if let Some(part) = &request.part {
-            return session.run_part(part);
-        }
-        // Tallies taken before this run must not be added to any taken after it.
-        session.agenda.opening.extend(self.results.write_off_parts(None)?);
-        if session.agenda.due.is_empty() {
-            tracing::info!("no new day is due: the last closed one is {}", session.agenda.last_closed);
-        }
-        session.publish_all(&HashMap::new())?;
-        session.agenda.due = session.agenda.leftovers(self.job);
-        if request.backfill.is_none() && !session.lease.borrowed && !session.agenda.due.is_empty() {
-            tracing::info!("going on with a backfill that did not finish");
-            request.check_window(self.job)?;
-            session.publish_all(&HashMap::new())?;
-        }
-        Ok(true)
     }
 
     fn record(&self, request: &Request, lease: &Lease, outcome: &Outcome, error: Option<&Error>) -> Result<()> {

@@ -47,7 +47,7 @@ pub fn longest_lifetime_needed(job: &Job) -> i32 {
 
 /// How many whole days after `day` began its key expires.
 pub fn lifetime_days(job: &Job, day: Day, now: DateTime<Utc>, time_to_live: Duration) -> i64 {
-    let age = now.with_timezone(&job.timezone).naive_local() - day.date().and_time(NaiveTime::MIN);
+    let age = job.timezone.local(now).naive_local() - day.date().and_time(NaiveTime::MIN);
     // Some slack, for a clock change or a TTL that was set a moment before midnight.
     age.num_seconds().saturating_add_unsigned(time_to_live.as_secs() + 3600) / DAY_SECONDS
 }

@@ -38,6 +38,27 @@ struct Folded<'a> {
 }
 
 impl<'a> Session<'a, '_> {
+    /// Says whether this process saw the run through.
+    pub fn work(&mut self) -> Result<bool> {
+        let (Context { job, results, .. }, request) = (*self.context, self.request);
+        if let Some(part) = &request.part {
+            return self.run_part(part);
+        }
+        // Tallies taken before this run must not be added to any taken after it.
+        self.agenda.opening.extend(results.write_off_parts(None)?);
+        if self.agenda.due.is_empty() {
+            tracing::info!("no new day is due: the last closed one is {}", self.agenda.last_closed);
+        }
+        self.publish_all(&HashMap::new())?;
+        self.agenda.due = self.agenda.leftovers(job);
+        if request.backfill.is_none() && !self.lease.borrowed && !self.agenda.due.is_empty() {
+            tracing::info!("going on with a backfill that did not finish");
+            request.check_window(job)?;
+            self.publish_all(&HashMap::new())?;
+        }
+        Ok(true)
+    }
+
     fn prepare(&mut self, share: Share) -> Result<(Vec<Batch>, Option<Coverage<'a>>)> {
         let (job, agenda) = (self.context.job, &self.agenda);
         let batches =

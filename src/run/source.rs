@@ -11,7 +11,7 @@ pub fn open_source(job: &Job, readers: u32, tuning: &Tuning, stop: &Stop) -> Res
     let client = Client::of_source(job, tuning, stop)?.paced(job.source.max_read_rate, readers);
     if let Some(calendars) = job.source.calendars {
         let list = Box::new(results::open(job, tuning, stop)?);
-        return Ok(Box::new(CalendarSource::new(job, calendars, client, list, readers, stop)));
+        return Ok(Box::new(CalendarSource::new(job, calendars, client, list, readers)));
     }
     Ok(Box::new(KeyedSource::new(job, RedisKeys::new(client, job.source.key_encoding))))
 }

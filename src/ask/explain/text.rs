@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{Explanation, InputState, Subject};
 use crate::compute::Knowledge;
-use crate::model::{Figure, Period, Shown, Status, counted, grouped, shell_word};
+use crate::model::{Figure, Period, Shown, counted, grouped, shell_word};
 
 /// `retention, week of 2025-01-06, cohort new, n = 1, segment ios`.
 impl fmt::Display for Subject {
@@ -55,10 +55,7 @@ fn value(Figure { label, value, status, caveat, .. }: &Figure) -> String {
         (Some(base), Some(rate)) => format!(" of {base} ({:.1}%)", 100.0 * rate),
         (Some(base), None) => format!(" of {base}"),
     };
-    let status = match status {
-        Status::Final => "final",
-        Status::Provisional => "provisional",
-    };
+
     let partial = if value.partial { ", partial: some of its days were unknown or had shrunk" } else { "" };
     let caveat = caveat.map(|caveat| format!("; {}", caveat.meaning())).unwrap_or_default();
     format!("{}{share}, {status}{partial}{caveat}", grouped(value.users))

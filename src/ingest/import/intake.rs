@@ -24,17 +24,13 @@ fn is_standard_input(path: &Path) -> bool {
     path == Path::new("-")
 }
 
-fn unreadable(path: &Path, error: std::io::Error) -> Error {
-    Error::invalid(format!("cannot read {}", path.display())).because(error)
-}
-
 impl Intake<'_> {
     /// The size of all the files, or `None` if one is a pipe, which can be read only once.
     pub fn size(&self) -> Result<Option<u64>> {
         let mut size = Some(0);
         for path in self.files {
             let metadata = (!is_standard_input(path)).then(|| path.metadata());
-            let metadata = metadata.transpose().map_err(|error| unreadable(path, error))?;
+            let metadata = metadata.transpose().map_err(|error| log::unreadable(&path.display().to_string(), error))?;
             size = size.zip(metadata.filter(|metadata| metadata.is_file())).map(|(size, file)| size + file.len());
         }
         Ok(size)

@@ -81,7 +81,10 @@ impl<'a> Target<'a> {
             tagged.into_iter().filter_map(|(tag, it)| Some((self.routes.template(tag.origin, &tag.value)?, it))),
         );
         match (self.layout, IdMap::of(&self.job.source)) {
-            (Layout::PerUser(calendars, _), _) => self.write_calendars(&families, &roster, calendars)?,
+            (Layout::PerUser(calendars, _), _) => {
+                let ids: Vec<_> = roster.ids().map(String::from_utf8_lossy).collect();
+                families.iter().try_for_each(|family| self.write_calendars(family, &ids, calendars))?
+            }
             (Layout::Daily(sharding), Some(map)) => self.write_mapped(families, &roster, sharding, map)?,
             (Layout::Daily(_), None) => self.write_daily(families, events)?,
         }
@@ -100,7 +103,7 @@ impl<'a> Target<'a> {
                 lifetime,
             }));
         }
-        let lengths = self.survey(&additions)?;
+        let lengths = self.writer.survey(additions.iter().map(|addition| &addition.key))?;
         let grown = |(addition, len): (&Addition, &usize)| addition.bitmap.len().saturating_sub(*len) as u64;
         let growths: Vec<_> = additions.iter().zip(&lengths).map(grown).collect();
         let (activity, tagged) = growths.split_at(of_activity);
@@ -114,10 +117,6 @@ impl<'a> Target<'a> {
         )?;
         self.written.bits_added += self.writer.add(&additions, &lengths)?;
         Ok(())
-    }
-
-    fn survey(&mut self, additions: &[Addition]) -> Result<Vec<usize>> {
-        self.writer.survey(&Vec::from_iter(additions.iter().map(|addition| addition.key.as_str())))
     }
 
     fn write_mapped(
@@ -160,7 +159,7 @@ impl<'a> Target<'a> {
     fn refuse_foreign_bits(&mut self, families: &[Keyed], map: &IdMap) -> Result<()> {
         let keys = families.iter().flat_map(|(template, bitmaps)| bitmaps.keys().map(|cell| key(template, *cell)));
         let keys: Vec<_> = keys.collect();
-        let lengths = self.writer.survey(&Vec::from_iter(keys.iter().map(String::as_str)))?;
+        let lengths = self.writer.survey(&keys)?;
         match keys.iter().zip(lengths).find(|(_, len)| *len > 0) {
             Some((key, _)) if map.count(&mut self.writer.client)? == 0 => Err(Error::invalid(format!(
                 "{key:?} already has bits, but the id map {:?} is empty, so it did not number them: check source.ids \
@@ -171,17 +170,7 @@ impl<'a> Target<'a> {
         }
     }
 
-    fn write_calendars(&mut self, families: &[Keyed], roster: &Roster, calendars: Calendars) -> Result<()> {
-        let ids: Vec<_> = roster.ids().map(String::from_utf8_lossy).collect();
-        families.iter().try_for_each(|family| self.write_calendars_of(family, &ids, calendars))
-    }
-
-    fn write_calendars_of(
-        &mut self,
-        (template, bitmaps): &Keyed,
-        ids: &[Cow<str>],
-        calendars: Calendars,
-    ) -> Result<()> {
+    fn write_calendars(&mut self, (template, bitmaps): &Keyed, ids: &[Cow<str>], calendars: Calendars) -> Result<()> {
         let cycle =
             calendars.cycle(template).ok_or_else(|| Error::bug("a key that is no calendar was written as one"))?;
         let in_period = |((hour, _), bitmap): (&Cell, _)| Some((hour.day(), cycle.period_of(hour.day())?, bitmap));
@@ -189,11 +178,8 @@ impl<'a> Target<'a> {
         for days in days.chunk_by(|a, b| a.1 == b.1) {
             let period = days[0].1;
             let pattern = template.user_pattern(period.first);
-            let lifetime = self
-                .job
-                .source
-                .ttl_days
-                .map(|ttl_days| Lifetime::of_calendar(cycle, period.first, self.today, ttl_days));
+            let lifetime = |ttl_days| Lifetime::of_calendar(cycle, period.first, self.today, ttl_days);
+            let lifetime = self.job.source.ttl_days.map(lifetime);
             for start in (0..ids.len().div_ceil(8)).step_by(CALENDAR_BYTES) {
                 let mut by_user: BTreeMap<u32, Filling> = BTreeMap::new();
                 for (day, _, bitmap) in days {
@@ -207,7 +193,7 @@ impl<'a> Target<'a> {
                     lifetime,
                 };
                 let additions: Vec<_> = by_user.into_iter().map(addition).collect();
-                let lengths = self.survey(&additions)?;
+                let lengths = self.writer.survey(additions.iter().map(|addition| &addition.key))?;
                 self.written.bits_added += self.writer.add(&additions, &lengths)?;
             }
         }

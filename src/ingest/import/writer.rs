@@ -46,9 +46,9 @@ pub struct Writer {
 
 impl Writer {
     /// The keys' lengths. It fails if one holds anything but a bitmap.
-    pub fn survey(&mut self, keys: &[&str]) -> Result<Vec<usize>> {
-        let mut lengths = Vec::with_capacity(keys.len());
-        for keys in keys.chunks(KEYS_A_SURVEY) {
+    pub fn survey<'a>(&mut self, keys: impl IntoIterator<Item = &'a String>) -> Result<Vec<usize>> {
+        let mut lengths = Vec::new();
+        for keys in Vec::from_iter(keys).chunks(KEYS_A_SURVEY) {
             let found: Vec<usize> =
                 self.client.query_all(&Vec::from_iter(keys.iter().map(|key| self.on("STRLEN", key))))?;
             let long: Vec<_> = keys.iter().zip(&found).filter(|(_, len)| **len >= HYPERLOGLOG_HEADER).collect();

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::users;
 use crate::compute::has_bit;
-use crate::model::{Calendars, Cycle, Day, Input, Job, Place, Result, Sharding, Span, Unit};
+use crate::model::{Calendars, Cycle, Day, Input, Job, Place, Result, Span, Unit};
 use crate::store::redis::{Client, Request};
 
 /// Bounds memory, however many users and days are asked about.
@@ -65,7 +65,7 @@ type Days = Vec<bool>;
 pub fn look_up(job: &Job, client: &mut Client, ids: &[&str], day: Day) -> Result<Vec<Attendance>> {
     let (source, month) = (&job.source, Unit::Month.period_of(day, Weekday::Mon));
     let Some(calendars) = source.calendars else {
-        let places = users::find(source, &Sharding::of(source)?, client, ids)?;
+        let places = users::find(source, client, ids)?;
         let seen: Vec<_> = places.iter().flatten().copied().collect();
         let mut found =
             walk(seen, day, month, month.first, |places, span| read_daily(job, client, places, span))?.into_iter();

@@ -5,7 +5,7 @@ use redis::cluster_routing::Slot;
 use serde::Serialize;
 
 use super::users;
-use crate::model::{Calendars, Day, Error, Input, Job, Lifetime, Result, Sharding, Template};
+use crate::model::{Calendars, Day, Error, Input, Job, Lifetime, Result, Template};
 use crate::store::redis::{Client, Request};
 
 const SCRIPT: &str = include_str!("check_in.lua");
@@ -79,7 +79,7 @@ fn in_daily_keys(job: &Job, client: &mut Client, ids: &[&str], time: NaiveDateTi
     let mut patterns = job.patterns(Input::activity(time.date().into()));
     let own = source.key.first().map(|template| template.pattern_at(time));
     patterns.sort_by_key(|pattern| Some(pattern) != own.as_ref());
-    let places = users::assign(source, &Sharding::of(source)?, client, ids)?;
+    let places = users::assign(source, client, ids)?;
     let spots = places.iter().map(|place| {
         let keys = patterns.iter().map(|pattern| source.key_encoding.encode(&pattern.key(place.shard)).into_owned());
         keys.map(|key| Spot { key, bit: place.bit as usize }).collect()

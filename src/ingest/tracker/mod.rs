@@ -113,7 +113,7 @@ impl Tracker {
 
     /// [`check_in`](Self::check_in) for each user, in one pipeline. If any id is refused, nobody is marked.
     pub fn check_in_many(&self, users: &[impl AsRef<str>], date: NaiveDate) -> Result<Vec<bool>, Error> {
-        let now = Utc::now().with_timezone(&self.0.job.timezone).naive_local();
+        let now = self.0.job.timezone.local(Utc::now()).naive_local();
         self.with_client(|job, client| check_in::record(job, client, &texts(users), day(date)?, now))
     }
 

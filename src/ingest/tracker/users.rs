@@ -36,7 +36,8 @@ pub fn check_id(source: &SourceSettings, id: &str) -> Result<()> {
 }
 
 /// Each user's place. A mapped id that is new gets a number.
-pub fn assign(source: &SourceSettings, sharding: &Sharding, client: &mut Client, ids: &[&str]) -> Result<Vec<Place>> {
+pub fn assign(source: &SourceSettings, client: &mut Client, ids: &[&str]) -> Result<Vec<Place>> {
+    let sharding = &Sharding::of(source)?;
     let numbers = match IdMap::of(source) {
         Some(mut map) => map.assign(client, ids)?,
         None => integers(ids)?,
@@ -45,12 +46,8 @@ pub fn assign(source: &SourceSettings, sharding: &Sharding, client: &mut Client,
 }
 
 /// Each user's place, or `None` for a mapped id that was never seen. It only reads.
-pub fn find(
-    source: &SourceSettings,
-    sharding: &Sharding,
-    client: &mut Client,
-    ids: &[&str],
-) -> Result<Vec<Option<Place>>> {
+pub fn find(source: &SourceSettings, client: &mut Client, ids: &[&str]) -> Result<Vec<Option<Place>>> {
+    let sharding = &Sharding::of(source)?;
     numbers(source, client, ids)?.into_iter().map(|number| number.map(|it| place(sharding, it)).transpose()).collect()
 }
 

@@ -4,7 +4,7 @@ use chrono::{Datelike, Weekday};
 
 use super::table::{Checked, Field, Table};
 use super::template::Template;
-use crate::model::calendar::{Day, Span, Unit};
+use crate::model::{Day, Span, Unit};
 
 /// The days that one key holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

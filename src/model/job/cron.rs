@@ -2,11 +2,11 @@
 
 use std::str::FromStr;
 
-use chrono::{DateTime, SubsecRound, Utc};
+use chrono::{DateTime, Utc};
 use croner::parser::{CronParser, FixedTimeRule};
 use derive_more::Display;
 
-use crate::model::zone::Zone;
+use crate::model::Zone;
 
 /// Five fields as in crontab. Each time on the wall clock fires once: one that a change of the clocks
 /// skips fires at the change, and one that it repeats fires the first time round.
@@ -15,16 +15,16 @@ pub struct Cron(croner::Cron);
 
 impl Cron {
     pub fn next_after(&self, instant: DateTime<Utc>, zone: Zone) -> Option<DateTime<Utc>> {
-        self.0.find_next_occurrence(&wall_time(instant, zone), false).ok().map(|next| next.to_utc())
+        self.0.find_next_occurrence(&zone.zoned(instant), false).ok().and_then(in_utc)
     }
 
     pub fn latest_by(&self, instant: DateTime<Utc>, zone: Zone) -> Option<DateTime<Utc>> {
-        self.0.find_previous_occurrence(&wall_time(instant, zone), true).ok().map(|latest| latest.to_utc())
+        self.0.find_previous_occurrence(&zone.zoned(instant), true).ok().and_then(in_utc)
     }
 }
 
-fn wall_time(instant: DateTime<Utc>, zone: Zone) -> DateTime<Zone> {
-    instant.trunc_subsecs(0).with_timezone(&zone)
+fn in_utc(time: jiff::ZonedDateTime) -> Option<DateTime<Utc>> {
+    DateTime::from_timestamp(time.timestamp().as_second(), 0)
 }
 
 impl FromStr for Cron {

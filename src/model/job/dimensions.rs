@@ -3,9 +3,7 @@
 use super::quoting::quoted;
 use super::table::{Checked, Field, Table};
 use super::{Family, Job, Shards, Template, limited, source};
-use crate::model::error::{Error, Result};
-use crate::model::set::Set;
-use crate::model::words;
+use crate::model::{Error, Result, Set, words};
 
 /// The dimension that every sharded job has.
 pub const SHARD: &str = "shard";

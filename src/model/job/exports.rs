@@ -2,7 +2,7 @@
 
 use super::Job;
 use super::table::{Checked, Field, Table};
-use crate::model::metric::{Label, Metric, Offset, Period};
+use crate::model::{Label, Metric, Offset, Period};
 
 /// A list that is left out lets every figure through.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -3,9 +3,8 @@
 use super::language::Purpose;
 use super::table::{Checked, Field, Table};
 use super::{Family, Job, Segment, limited, source};
-use crate::model::calendar::Day;
 use crate::model::metric::{Custom, Metric};
-use crate::model::set::Set;
+use crate::model::{Day, Set};
 
 /// In `Set::work`'s steps: thirty times what a window of ten years takes.
 const MAX_WORK: u64 = 200_000;

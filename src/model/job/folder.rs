@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::Job;
-use crate::model::error::{Error, Result};
+use crate::model::{Error, Result};
 
 impl Job {
     /// The jobs of the files named, and of the `*.toml` files in the folders named. The error lists every bad file.

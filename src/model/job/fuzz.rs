@@ -5,7 +5,7 @@ use std::path::Path;
 use fastrand::Rng;
 
 use super::{Job, Template};
-use crate::model::calendar::Day;
+use crate::model::Day;
 
 #[rustfmt::skip]
 const TEMPLATE_PIECES: &[&str] = &[

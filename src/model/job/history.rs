@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use derive_more::Display;
 
 use super::table::{Checked, Field, Table};
-use crate::model::calendar::Day;
+use crate::model::Day;
 
 #[derive(Debug, Clone, PartialEq, Eq, Display)]
 pub enum Location {

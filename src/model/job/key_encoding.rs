@@ -2,10 +2,13 @@
 
 use std::borrow::Cow;
 
+use strum::{IntoStaticStr, VariantArray};
+
 /// Java's stream magic, its version, and the tag of a string. A two-byte length follows.
 const JAVA_HEADER: &[u8] = b"\xac\xed\x00\x05t";
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub enum KeyEncoding {
     #[default]
     Plain,
@@ -14,12 +17,6 @@ pub enum KeyEncoding {
 }
 
 impl KeyEncoding {
-    pub const NAMES: [(&str, Self); 2] = [("plain", Self::Plain), ("java", Self::Java)];
-
-    pub fn name(self) -> &'static str {
-        Self::NAMES[self as usize].0
-    }
-
     /// The encoding that a key on the server is in.
     pub fn of(key: &[u8]) -> Self {
         if key.starts_with(JAVA_HEADER) { Self::Java } else { Self::Plain }

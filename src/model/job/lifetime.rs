@@ -1,7 +1,7 @@
 //! What `ttl_days` gives the keys that `track` and `import` write.
 
 use super::calendars::Cycle;
-use crate::model::calendar::{DAY_SECONDS, Day};
+use crate::model::{DAY_SECONDS, Day};
 
 /// A key gets `seconds` to live if it has no expiry, or fewer than `floor` left.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

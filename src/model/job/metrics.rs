@@ -6,9 +6,8 @@ use chrono::Weekday;
 
 use super::Named;
 use super::table::{Checked, Field, Table};
-use crate::model::calendar::Unit;
 use crate::model::metric::{MAX_REACH_DAYS, Metrics, Offset, Period, SETTINGS, Setting, Takes};
-use crate::model::words;
+use crate::model::{Unit, words};
 
 type Offsets = Vec<(Unit, Offset)>;
 

@@ -48,12 +48,8 @@ pub use self::sharding::{MAX_KEY_BITS, Place, Sharding, USE_MAPPED_IDS};
 pub use self::source::{Ids, IdsBelow, Missing, Placement, Shards, SourceSettings};
 use self::table::{Checked, Complaint, Field, Schema, Table};
 pub use self::template::{KeyPattern, Template, UserPattern, escape_glob, glob_of};
-use crate::model::calendar::Day;
-use crate::model::error::{Error, Result};
-use crate::model::input::{Family, Input};
 use crate::model::metric::Metrics;
-use crate::model::set::{Name, Set};
-use crate::model::zone::Zone;
+use crate::model::{Day, Error, Family, Input, Name, Result, Set, Zone};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_NAME_CHARS: usize = 100;

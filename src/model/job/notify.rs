@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use strum::{IntoStaticStr, VariantArray};
+
 use super::endpoint::Secret;
 use super::table::{Checked, Field, Table};
 use crate::model::words;
@@ -9,7 +11,8 @@ use crate::model::words;
 const MAX_LINK_BYTES: usize = 500;
 
 /// How readily a figure is called a change.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub enum Sensitivity {
     Low,
     #[default]
@@ -20,11 +23,12 @@ pub enum Sensitivity {
 impl FromStr for Sensitivity {
     type Err = String;
     fn from_str(text: &str) -> Result<Self, String> {
-        words::choose(text, &[("low", Self::Low), ("normal", Self::Normal), ("high", Self::High)])
+        words::variant(text)
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub enum Service {
     Slack,
     Discord,
@@ -32,7 +36,8 @@ pub enum Service {
     Json,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub enum Topic {
     Change,
     Failure,
@@ -50,17 +55,10 @@ pub struct Notify {
 
 impl Notify {
     pub(super) fn read(table: &Table) -> Checked<Self> {
-        let services = [
-            ("slack", Service::Slack),
-            ("discord", Service::Discord),
-            ("teams", Service::Teams),
-            ("json", Service::Json),
-        ];
-        let topics = [("change", Topic::Change), ("failure", Topic::Failure), ("digest", Topic::Digest)];
-        let topics = table.optional("on", |field| field.list(|item| item.choice(&topics)))?;
+        let topics = table.optional("on", |field| field.list(Field::variant))?;
         Ok(Self {
             url: webhook(&table.required("url", "\"${SLACK_WEBHOOK}\"")?)?,
-            service: table.optional("format", |field| field.choice(&services))?.unwrap_or(Service::Slack),
+            service: table.optional("format", Field::variant)?.unwrap_or(Service::Slack),
             topics: topics.unwrap_or(vec![Topic::Change, Topic::Failure]),
             dashboard: table.optional("dashboard", link)?,
         })

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use chrono::{DateTime, NaiveTime, Utc};
 use derive_more::Display;
 
-use crate::model::zone::Zone;
+use crate::model::Zone;
 
 /// From `opens` up to but not including `closes`, on the wall clock. It may cross midnight.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Display)]
@@ -17,7 +17,7 @@ pub struct OffPeak {
 
 impl OffPeak {
     pub fn is_open(self, instant: DateTime<Utc>, zone: Zone) -> bool {
-        let time = instant.with_timezone(&zone).time();
+        let time = zone.local(instant).time();
         if self.opens < self.closes {
             self.opens <= time && time < self.closes
         } else {

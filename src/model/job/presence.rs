@@ -1,5 +1,7 @@
 //! The `[presence]` table: a bitmap of small fields, one a user.
 
+use std::collections::HashSet;
+
 use super::source::Shards;
 use super::table::{Checked, Field, Table};
 use super::template::Template;
@@ -34,14 +36,14 @@ impl PresenceSettings {
 
 fn states(field: &Field) -> Checked<Vec<String>> {
     // A list drops repeats, which here would renumber the states after them.
-    let seen = std::cell::RefCell::new(Vec::new());
+    let mut seen = HashSet::new();
     let states = field.list(|item| {
         let name = super::check_name(item.text()?, item)?;
-        if seen.borrow().contains(&name.to_lowercase()) {
-            return Err(item.complaint(format!("{name:?} is given twice")));
+        if seen.insert(name.to_lowercase()) {
+            Ok(name)
+        } else {
+            Err(item.complaint(format!("{name:?} is given twice")))
         }
-        seen.borrow_mut().push(name.to_lowercase());
-        Ok(name)
     })?;
     if !(2..=MAX_STATES).contains(&states.len()) {
         return Err(field.complaint(format!("takes 2 to {MAX_STATES} names, the first for users never seen")));

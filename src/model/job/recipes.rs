@@ -1,9 +1,7 @@
 //! The figures that a job publishes, and how each is worked out.
 
 use super::{Family, Job, Segment};
-use crate::model::calendar::Day;
-use crate::model::metric::{Label, Recipe};
-use crate::model::set::{Name, Set};
+use crate::model::{Day, Label, Name, Recipe, Set};
 
 impl Job {
     /// The figures whose last day is `day`: the whole job's, and then each segment's.

@@ -1,8 +1,7 @@
 //! From a user's id to their shard and bit.
 
 use super::source::{Ids, Placement, Shards, SourceSettings};
-use crate::model::error::{Error, Result};
-use crate::model::words::{byte_size, grouped};
+use crate::model::{Error, Result, byte_size, grouped};
 
 /// A bitmap is as long as its highest bit, so one stray id costs this many bits a day: 32 MiB.
 /// Only a larger `shard_size` raises it.

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use strum::{IntoStaticStr, VariantArray};
+
 use super::calendars::{self, Calendars};
 use super::endpoint::Endpoint;
 use super::key_encoding::KeyEncoding;
 use super::table::{Checked, Field, Table};
 use super::template::Template;
-use crate::model::calendar::Day;
+use crate::model::Day;
 
 const MAX_DECLARED_SHARDS: u64 = 100_000;
 const MAX_TEMPLATES: usize = 100;
@@ -18,7 +20,8 @@ const DEFAULT_ID_MAP: &str = "users";
 const MAX_SHARD_SIZE: u64 = 1 << 32;
 
 /// What an absent key means.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub enum Missing {
     Unknown,
     Zero,
@@ -33,7 +36,8 @@ pub enum Shards {
     Discovered,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub enum Ids {
     Integer,
     Mapped,
@@ -116,17 +120,14 @@ impl SourceSettings {
         for template in key.iter().filter(|template| !template.is_per_user()) {
             check_daily(template, since, shards).map_err(|message| key_field.complaint(message))?;
         }
-        let missing = |field: &Field| field.choice(&[("unknown", Missing::Unknown), ("zero", Missing::Zero)]);
-        let ids = |field: &Field| field.choice(&[("integer", Ids::Integer), ("mapped", Ids::Mapped)]);
+
         let mut source = Self {
             endpoint: Endpoint::read(table, None, folder)?,
             key,
-            key_encoding: table
-                .optional("key_encoding", |field| field.choice(&KeyEncoding::NAMES))?
-                .unwrap_or_default(),
+            key_encoding: table.optional("key_encoding", Field::variant)?.unwrap_or_default(),
             shards,
-            missing_day: table.optional("missing_day", missing)?.unwrap_or(Missing::Unknown),
-            missing_shard: table.optional("missing_shard", missing)?.unwrap_or(Missing::Zero),
+            missing_day: table.optional("missing_day", Field::variant)?.unwrap_or(Missing::Unknown),
+            missing_shard: table.optional("missing_shard", Field::variant)?.unwrap_or(Missing::Zero),
             exclude: table
                 .optional("exclude", |field| undated(field, shards, "excluded users count on no day"))?
                 .unwrap_or_default(),
@@ -135,7 +136,7 @@ impl SourceSettings {
                 .unwrap_or_default(),
             existing_below: None,
             max_read_rate: table.optional("max_read_rate", read_rate)?,
-            ids: table.optional("ids", ids)?.unwrap_or(Ids::Integer),
+            ids: table.optional("ids", Field::variant)?.unwrap_or(Ids::Integer),
             ids_are_stated: table.get("ids").is_some(),
             id_map: table.optional("id_map", super::tag_name)?.unwrap_or(DEFAULT_ID_MAP.into()),
             placement: placement(table, shards)?,

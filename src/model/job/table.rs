@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
+use strum::VariantArray;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -190,12 +191,16 @@ impl<'a> Field<'a> {
         words::choose_name(&self.spelling()?, names).map(String::from).map_err(|error| self.complaint(error))
     }
 
+    pub fn variant<T: VariantArray + Copy + Into<&'static str>>(&self) -> Checked<T> {
+        words::variant(&self.spelling()?).map_err(|error| self.complaint(error))
+    }
+
     pub fn flag(&self) -> Checked<bool> {
         self.choice(&[("true", true), ("false", false)])
     }
 
     /// The distinct items of a list. A lone value is a list of one.
-    pub fn list<T: PartialEq>(&self, read: impl Fn(&Self) -> Checked<T>) -> Checked<Vec<T>> {
+    pub fn list<T: PartialEq>(&self, mut read: impl FnMut(&Self) -> Checked<T>) -> Checked<Vec<T>> {
         let Some(values) = self.value.get_ref().as_array() else {
             return Ok(vec![read(self)?]);
         };

@@ -2,7 +2,7 @@
 
 use super::definition::{Definition, Formula, Shown};
 use super::{MAX_REACH_DAYS, Metric, Setting, Takes};
-use crate::model::calendar::Span;
+use crate::model::Span;
 
 pub const PERIODS: Setting = Setting { key: "periods", takes: Takes::Units };
 pub const ROLLING: Setting =

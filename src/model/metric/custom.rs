@@ -1,8 +1,7 @@
 //! A metric that the job file defines.
 
 use super::Metric;
-use crate::model::calendar::Day;
-use crate::model::set::Set;
+use crate::model::{Day, Set};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Custom {

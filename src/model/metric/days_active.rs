@@ -2,7 +2,7 @@
 
 use super::definition::{Definition, Formula, Identity, Shown};
 use super::{Metric, Setting, Takes};
-use crate::model::set::Times;
+use crate::model::Times;
 
 /// A window has a figure for each of its days, hence the lower limit.
 pub const WINDOWS: Setting = Setting { key: "days_active", takes: Takes::Days { most: 366, default: &[7, 28] } };

@@ -1,8 +1,7 @@
 //! What a metric's file must say, and the words that it says it in.
 
 use super::{Label, Metric, Metrics};
-use crate::model::calendar::{Day, Span};
-use crate::model::set::Set;
+use crate::model::{Day, Set, Span};
 
 pub struct Definition {
     pub name: &'static str,

@@ -6,7 +6,7 @@ use chrono::Weekday;
 use derive_more::Display;
 
 use super::Metric;
-use crate::model::calendar::{Day, Span, Unit};
+use crate::model::{Day, Span, Unit};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
 pub enum Period {

@@ -2,7 +2,7 @@
 
 use super::definition::{Definition, Formula, Identity, Shown, Subject};
 use super::{Metric, Setting, Takes};
-use crate::model::set::Set;
+use crate::model::Set;
 
 pub const LIFECYCLE: Setting = Setting { key: "lifecycle", takes: Takes::Units };
 

@@ -2,8 +2,7 @@
 
 use super::definition::{Formula, Identity, Subject};
 use super::{Custom, DEFINITIONS, Label, Metric, Metrics};
-use crate::model::calendar::{Day, Span};
-use crate::model::set::{Need, Set};
+use crate::model::{Day, Need, Set, Span};
 
 /// A count, and the count that it is a share of, with what they read.
 #[derive(Debug, Clone)]

@@ -2,8 +2,7 @@
 
 use super::definition::{Definition, Formula, Shown};
 use super::{Label, Metric, Period, lifecycle};
-use crate::model::calendar::Span;
-use crate::model::set::Set;
+use crate::model::{Set, Span};
 
 pub const RETENTION: Definition = Definition {
     name: "retention",

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use chrono::Weekday;
 
 use super::{Custom, DEFINITIONS, Label, Metric, Offset, Period};
-use crate::model::calendar::{Day, Span, Unit};
+use crate::model::{Day, Span, Unit};
 
 /// Ten years: how far a window, a streak or an offset may reach.
 pub const MAX_REACH_DAYS: u16 = 3660;

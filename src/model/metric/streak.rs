@@ -2,8 +2,7 @@
 
 use super::definition::{Definition, Formula, Shown};
 use super::{Label, MAX_REACH_DAYS, Metric, Period, Setting, Takes};
-use crate::model::calendar::Span;
-use crate::model::set::Times;
+use crate::model::{Span, Times};
 
 pub const STREAKS: Setting =
     Setting { key: "streaks", takes: Takes::Days { most: MAX_REACH_DAYS, default: &[3, 7, 30] } };

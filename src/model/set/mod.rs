@@ -5,8 +5,7 @@ mod needs;
 use std::sync::Arc;
 
 pub use self::needs::{Evidence, Need};
-use crate::model::calendar::{Day, Span};
-use crate::model::input::Family;
+use crate::model::{Day, Family, Span};
 
 /// There is no bare NOT, because a bitmap's length is not the population.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

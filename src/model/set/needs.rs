@@ -1,8 +1,7 @@
 //! What a set reads, which says whether it is whole and how long keys must live.
 
 use super::{Name, Set, Times};
-use crate::model::calendar::{Day, Span};
-use crate::model::input::Family;
+use crate::model::{Day, Family, Span};
 
 /// Where a set learns about a day.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

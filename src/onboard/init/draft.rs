@@ -91,7 +91,7 @@ fn compose(study: &Study, search: &Search, wishes: &Wishes, is_cluster: bool) ->
     text.value("key", layout.key_value());
     if layout.encoding == KeyEncoding::Java {
         text.comment("The names are Java-serialized, as Spring's RedisTemplate writes them by default.");
-        text.string("key_encoding", layout.encoding.name());
+        text.string("key_encoding", layout.encoding.into());
     }
     text.append(&study.source);
     text.comment("If there were users before `since`, name them by their ids or by a bitmap, or they count as new:");

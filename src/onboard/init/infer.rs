@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use strum::VariantArray;
 
 use super::dates::{DAY_ORDERS, Name};
 use super::layout::{Layout, names_scratch};
@@ -15,7 +16,7 @@ const WEEKS_A_YEAR: usize = 53;
 
 pub fn layouts(sample: &Sample, today: Day) -> Vec<Layout> {
     let mut layouts: Vec<_> =
-        KeyEncoding::NAMES.iter().flat_map(|&(_, encoding)| infer(&sample.names(encoding), encoding, today)).collect();
+        KeyEncoding::VARIANTS.iter().flat_map(|&encoding| infer(&sample.names(encoding), encoding, today)).collect();
     let newest = newest_day(&layouts, today);
     layouts.sort_by_cached_key(|layout| {
         let unlikelihood = (-100.0 * layout.likelihood(newest)) as i64;

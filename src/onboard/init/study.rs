@@ -121,7 +121,7 @@ impl Study {
         }
         if newest < today - 1 {
             let noon = (newest + 1).date().and_hms_opt(12, 0, 0);
-            let noon = noon.and_then(|noon| noon.and_local_timezone(self.job.timezone).earliest());
+            let noon = noon.and_then(|noon| self.job.timezone.instant(noon)).map(|it| self.job.timezone.local(it));
             self.doubts.push(format!(
                 "The keys end on {newest}, so a run will find later days missing and exit 3. To stop there, give it \
                  --now {}.",

@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use derive_more::Display;
-use redis::{FromRedisValue, Value};
+use redis::Value;
 
 use crate::model::{Error, KeyEncoding, Result, grouped};
 use crate::store::is_hyperloglog;
@@ -142,30 +142,24 @@ impl Probe {
             .collect();
         let mut replies = self.client.pipeline(&requests)?.into_iter();
         let key = |(name, millis): (&String, i64)| {
-            let mut key = Key {
-                name: name.clone(),
-                content: Content::Bits,
-                len: 0,
-                head: Vec::new(),
-                time_to_live: u64::try_from(millis).ok().map(Duration::from_millis),
-            };
+            let time_to_live = u64::try_from(millis).ok().map(Duration::from_millis);
+            let mut key = Key { name: name.clone(), content: Content::Bits, len: 0, head: Vec::new(), time_to_live };
             if !exists(millis) {
                 return Ok(None);
             }
             match (replies.next(), replies.next()) {
                 (Some(Value::Int(len)), Some(Value::BulkString(head))) => {
-                    key.content = Content::of(&head);
-                    key.len = len.unsigned_abs();
-                    key.head = head;
+                    (key.content, key.len, key.head) = (Content::of(&head), len.unsigned_abs(), head);
                 }
-                (Some(Value::ServerError(error)), _) | (_, Some(Value::ServerError(error))) => match error.code() {
-                    "WRONGTYPE" => key.content = Content::Other(self.type_of(name)?),
-                    _ => {
+                (Some(Value::ServerError(error)), _) | (_, Some(Value::ServerError(error))) => {
+                    if error.code() != "WRONGTYPE" {
                         return Err(
                             Error::invalid(format!("the source server refused to read {name:?}")).because(error)
                         );
                     }
-                },
+                    let kind = self.client.type_of(&self.encoding.encode(name))?;
+                    key.content = Content::Other(kind.unwrap_or("value that is not a string".into()));
+                }
                 _ => return Err(Error::invalid(format!("reading {name:?} gave a reply of an unexpected kind"))),
             }
             Ok(Some(key))
@@ -177,13 +171,6 @@ impl Probe {
     pub fn specimens<'a>(&mut self, names: impl Iterator<Item = &'a String> + Clone) -> Result<Vec<Key>> {
         let step = names.clone().count().div_ceil(SPECIMENS).max(1);
         Ok(self.keys(&Vec::from_iter(names.step_by(step).cloned()))?.into_iter().flatten().collect())
-    }
-
-    /// A run does not need TYPE, so it may be refused.
-    fn type_of(&mut self, name: &str) -> Result<String> {
-        let reply = self.client.pipeline(&[self.request("TYPE", name)])?.pop();
-        let kind = reply.and_then(|reply| String::from_redis_value(reply).ok());
-        Ok(kind.unwrap_or("value that is not a string".into()))
     }
 
     /// The set bits in each range of a key's first `len` bytes. One BITCOUNT of it all could stall the server.

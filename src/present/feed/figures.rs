@@ -40,10 +40,7 @@ pub async fn get(call: Call) -> Result<Response, Problem> {
         rows.held = Some(feed.figure_replies.wait_for(BYTES_A_REPLY + 2 * rows.ahead.len() * BYTES_A_FIGURE).await?);
     }
     let tag = ETag::of(format!("{revision} {parameters:?}"));
-    let body = match parameters.format {
-        Format::Json => rows.into_json(),
-        Format::Csv => rows.into_csv()?,
-    };
+    let body = rows.into_body(parameters.format == Format::Csv)?;
     Ok(tag.reply(headers, (parameters.format.headers(&served.job.name), body)))
 }
 

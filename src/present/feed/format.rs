@@ -1,16 +1,15 @@
 //! The forms that rows are sent in.
 
-use std::str::FromStr;
-
 use axum::http::{HeaderMap, HeaderValue, header};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use strum::{IntoStaticStr, VariantArray};
 
-use crate::model::words;
 use crate::present::report::AnswerFormat;
 
 const IN_FILE_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub enum Format {
     #[default]
     Json,
@@ -26,13 +25,6 @@ impl Format {
         headers
             .extend(saved.parse().ok().filter(|_| self == Self::Csv).map(|saved| (header::CONTENT_DISPOSITION, saved)));
         headers
-    }
-}
-
-impl FromStr for Format {
-    type Err = String;
-    fn from_str(text: &str) -> Result<Self, String> {
-        words::choose(text, &[("json", Self::Json), ("csv", Self::Csv)])
     }
 }
 

@@ -91,7 +91,7 @@ impl<'a> Given<'a> {
     }
 
     pub fn format(&self) -> Result<Format, Problem> {
-        Ok(self.one("format", str::parse)?.unwrap_or_default())
+        Ok(self.one("format", words::variant)?.unwrap_or_default())
     }
 
     pub fn grouping(&self) -> Result<Grouping, Problem> {

@@ -12,13 +12,12 @@ use super::reader::Reader;
 use super::{Feed, changes, presence};
 use crate::ask::changes::Headline;
 use crate::model::{Day, Figure, Job, Label, Result, Span, Unit};
-use crate::present::prometheus::{CONTENT_TYPE, Exposition, Gauge, Health, JOB_LABEL, READABLE, UNUSUAL};
+use crate::present::prometheus::{CONTENT_TYPE, Exposition, Gauge, Health, JOB_LABEL, READABLE, UNUSUAL, gauge};
 use crate::results::JobStatus;
 
-const USERS: Gauge = Gauge { name: "bitcohort_figure_users", help: "The users of the latest figure." };
-const RATE: Gauge = Gauge { name: "bitcohort_figure_ratio", help: "The latest figure's users over its base." };
-const PARTIAL: Gauge =
-    Gauge { name: "bitcohort_figure_partial", help: "1 if the latest figure reads a day that has no data." };
+const USERS: Gauge = gauge("bitcohort_figure_users", "The users of the latest figure.");
+const RATE: Gauge = gauge("bitcohort_figure_ratio", "The latest figure's users over its base.");
+const PARTIAL: Gauge = gauge("bitcohort_figure_partial", "1 if the latest figure reads a day that has no data.");
 
 struct Latest {
     status: Arc<JobStatus>,
@@ -43,7 +42,7 @@ pub async fn get(State(feed): State<Feed>) -> Result<Response, Problem> {
         let job = &served.job.name;
         exposition.add(READABLE, &[(JOB_LABEL, job)], u8::from(reading.is_ok()).into());
         counts.iter().for_each(|counts| presence::expose(&mut exposition, job, counts));
-        let ending = feed.endings.as_ref().and_then(|endings| endings.of(job));
+        let ending = feed.endings.as_ref().and_then(|endings| endings.lock().get(job).copied());
         exposition.add_health(&Health::known(job, reading.as_ref().ok().map(|latest| &*latest.status), ending));
         let figures = reading.iter().flat_map(|latest| &latest.figures);
         let figures = figures.filter(|figure| served.job.exports.has(&figure.label));

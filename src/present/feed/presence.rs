@@ -11,15 +11,15 @@ use super::problem::Problem;
 use super::{Served, reply};
 use crate::ingest::tracker::{self, Counts};
 use crate::model::{Error, Result};
-use crate::present::prometheus::{Exposition, Gauge, JOB_LABEL};
+use crate::present::prometheus::{Exposition, Gauge, JOB_LABEL, gauge};
 
 const SHORTEST_KEEP: Duration = Duration::from_secs(5);
 /// A count is kept this many times as long as it took, so a huge bitmap is read less often.
 const KEEP_FACTOR: u32 = 20;
 const FAILURE_KEEP: Duration = Duration::from_secs(1);
 
-const READABLE: Gauge = Gauge { name: "bitcohort_presence_up", help: "1 if the job's presence keys could be read." };
-const USERS: Gauge = Gauge { name: "bitcohort_presence_users", help: "The users who are in a presence state." };
+const READABLE: Gauge = gauge("bitcohort_presence_up", "1 if the job's presence keys could be read.");
+const USERS: Gauge = gauge("bitcohort_presence_users", "The users who are in a presence state.");
 
 #[derive(Default)]
 pub struct LastCount(Arc<Mutex<Option<Kept>>>);

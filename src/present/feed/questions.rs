@@ -20,7 +20,7 @@ use crate::ask::funnel::Funnel;
 use crate::ask::query::{Query, Scope};
 use crate::ask::{Bitmaps, Namer};
 use crate::model::{Error, Job, Result};
-use crate::present::report::{AnswerFormat, write_csv, write_json};
+use crate::present::report::{AnswerFormat, FigureRows};
 
 const QUERY: [&str; 12] =
     ["set", "of", "where", "by", "against", "date", "from", "to", "total", "ids", "force", "format"];
@@ -95,8 +95,7 @@ pub async fn figures(call: &Call, asked: Parameters) -> Result<Response, Problem
     filter.segment.iter().try_for_each(|name| Parameters::check_segment(name, &call.served.job))?;
     let answer = call.answer(format, "", move |bitmaps, format, out| {
         let figures = grouping.figures(bitmaps, &filter, MOST_FIGURES)?;
-        let written = if format == AnswerFormat::Csv { write_csv(out, figures) } else { write_json(out, figures) };
-        written.map_err(Error::output)
+        FigureRows::new(out, format == AnswerFormat::Csv)?.finish(&figures)
     });
     answer.await
 }

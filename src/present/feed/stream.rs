@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::allowance::Held;
 use super::reader::SharedReader;
 use crate::model::{Day, Error, Figure, Filter, Result};
-use crate::present::report::{CsvRows, JsonRows, Rows};
+use crate::present::report::FigureRows;
 
 const ROWS_A_PIECE: usize = 256;
 /// Days are read whole, so up to a day's more are held.
@@ -41,32 +41,24 @@ impl Selection {
         Ok(())
     }
 
-    pub fn into_json(self) -> Body {
+    /// An error breaks the connection off, so that a part is never taken for the whole.
+    pub fn into_body(self, as_csv: bool) -> Result<Body> {
         let text = Pending::default();
-        self.into_body(JsonRows::new(BufWriter::new(text.clone())), text)
-    }
-
-    pub fn into_csv(self) -> Result<Body> {
-        let text = Pending::default();
-        Ok(self.into_body(CsvRows::new(text.clone()).map_err(Error::output)?, text))
-    }
-
-    /// `rows` writes to `text`. An error breaks the connection off, so that a part is never taken for the whole.
-    fn into_body(self, rows: impl Rows + Send + 'static, text: Pending) -> Body {
-        Body::from_stream(futures_util::stream::try_unfold(Some((self, rows, text)), |unfinished| async {
+        let rows = FigureRows::new(BufWriter::new(text.clone()), as_csv)?;
+        Ok(Body::from_stream(futures_util::stream::try_unfold(Some((self, rows, text)), |unfinished| async {
             let Some((mut selection, mut rows, text)) = unfinished else { return Ok::<_, Error>(None) };
             if selection.ahead.is_empty() {
                 selection.read_ahead().await?;
             }
             let piece = ROWS_A_PIECE.min(selection.ahead.len());
-            selection.ahead.drain(..piece).try_for_each(|figure| rows.push(&figure)).map_err(Error::output)?;
+            selection.ahead.drain(..piece).try_for_each(|figure| rows.push(&figure))?;
             let unfinished = match selection.ahead.is_empty() && selection.unread.is_empty() {
-                true => rows.finish().map(|()| None).map_err(Error::output)?,
+                true => rows.finish([]).map(|()| None)?,
                 false => Some((selection, rows, text.clone())),
             };
             let piece = std::mem::take(&mut *text.0.lock());
             Ok(Some((piece, unfinished)))
-        }))
+        })))
     }
 }
 

@@ -4,13 +4,9 @@ use std::collections::BTreeMap;
 
 use chrono::{DateTime, NaiveTime, Utc};
 
-use super::Gauge;
+use super::{Gauge, gauge};
 use crate::results::JobStatus;
 use crate::run::Ending;
-
-const fn gauge(name: &'static str, help: &'static str) -> Gauge {
-    Gauge { name, help }
-}
 
 pub const READABLE: Gauge = gauge("bitcohort_redis_up", "1 if the job's published figures could be read.");
 pub(super) const LAST_SUCCESS: Gauge =

@@ -14,16 +14,18 @@ pub use self::textfile::update as update_textfile;
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 /// Prometheus keeps the label `job` for itself.
 pub const JOB_LABEL: &str = "job_name";
-pub const UNUSUAL: Gauge = Gauge {
-    name: "bitcohort_figure_unusual",
-    help: "1 if the headline figure left its usual range on the newest day.",
-};
+pub const UNUSUAL: Gauge =
+    gauge("bitcohort_figure_unusual", "1 if the headline figure left its usual range on the newest day.");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Gauge {
     pub name: &'static str,
     /// One line.
     pub help: &'static str,
+}
+
+pub const fn gauge(name: &'static str, help: &'static str) -> Gauge {
+    Gauge { name, help }
 }
 
 /// Takes samples in any order, and prints those of each gauge together, as the format requires.

@@ -13,7 +13,7 @@ use std::io::{self, BufWriter, Write};
 use chrono::{DateTime, Utc};
 
 pub use self::answers::AnswerFormat;
-pub use self::rows::{CsvRows, JsonRows, Rows, write_csv, write_json};
+pub use self::rows::FigureRows;
 use self::series::Series;
 use self::triangle::Cells;
 use crate::ask::{Bitmaps, Grouping, MAX_FIGURES};
@@ -75,8 +75,7 @@ impl View {
         let mut out = stdout();
         let written = match self.format {
             Format::Table => table::write(&mut out, job, filter, &Series::gather(kept)),
-            Format::Json => write_json(&mut out, kept),
-            Format::Csv => write_csv(&mut out, kept),
+            Format::Json | Format::Csv => return FigureRows::new(out, self.format == Format::Csv)?.finish(kept),
             Format::Html => html::write(&mut out, job, &results.status()?, filter, &Series::gather(kept)),
             Format::Triangle => triangle::write_wide_csv(&mut out, &Series::gather(kept), Cells::Rates),
             Format::TriangleUsers => triangle::write_wide_csv(&mut out, &Series::gather(kept), Cells::Users),

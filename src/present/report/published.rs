@@ -1,12 +1,12 @@
 //! Reports of what a job has published. Rows are printed as they are read, so history may be any length.
 
 use std::collections::BTreeSet;
+use std::io::Write;
 
 use chrono::Utc;
 
-use super::rows::{CsvRows, JsonRows, Rows};
-use super::{Format, View, stdout};
-use crate::model::{Day, Error, Figure, Filter, Job, Metric, Result, Span};
+use super::{FigureRows, Format, View, stdout};
+use crate::model::{Day, Figure, Filter, Job, Metric, Result, Span};
 use crate::results::Results;
 
 impl View {
@@ -25,8 +25,9 @@ impl View {
         // Asked before anything is printed, so that a server that is down leaves no half of a document.
         let filed = results.filed_days()?;
         let printed = match self.format {
-            Format::Json => stream(results, &filter, JsonRows::new(stdout()))?,
-            Format::Csv => stream(results, &filter, CsvRows::new(stdout()).map_err(Error::output)?)?,
+            Format::Json | Format::Csv => {
+                stream(results, &filter, FigureRows::new(stdout(), self.format == Format::Csv)?)?
+            }
             _ => {
                 let is_triangle = matches!(self.format, Format::Triangle | Format::TriangleUsers);
                 let mut figures = Vec::new();
@@ -57,14 +58,13 @@ impl View {
 }
 
 /// Says how many rows there were.
-fn stream(results: &Results, filter: &Filter, mut rows: impl Rows) -> Result<usize> {
+fn stream(results: &Results, filter: &Filter, mut rows: FigureRows<impl Write>) -> Result<usize> {
     let mut count = 0;
     each(results, filter, |figure| {
         count += 1;
-        rows.push(&figure).map_err(Error::output)
+        rows.push(&figure)
     })?;
-    rows.finish().map_err(Error::output)?;
-    Ok(count)
+    rows.finish([]).map(|()| count)
 }
 
 fn each(results: &Results, filter: &Filter, mut visit: impl FnMut(Figure) -> Result<()>) -> Result<()> {

@@ -1,26 +1,45 @@
 //! Figures as flat rows, written one at a time.
 
-use std::borrow::{Borrow, Cow};
+use std::borrow::Cow;
 use std::io::{self, Write};
 
-use crate::model::Figure;
+use crate::model::{Error, Figure, Result};
 
-pub fn write_json(out: impl Write, figures: impl IntoIterator<Item = impl Borrow<Figure>>) -> io::Result<()> {
-    JsonRows::new(out).write_all(figures)
+pub enum FigureRows<W: Write> {
+    Json(JsonRows<W>),
+    Csv(Box<Csv<W>>),
 }
 
-pub fn write_csv(out: impl Write, figures: impl IntoIterator<Item = impl Borrow<Figure>>) -> io::Result<()> {
-    CsvRows::new(out)?.write_all(figures)
-}
+impl<W: Write> FigureRows<W> {
+    pub fn new(out: W, as_csv: bool) -> Result<Self> {
+        if !as_csv {
+            return Ok(Self::Json(JsonRows::new(out)));
+        }
+        let mut csv = Csv::new(out);
+        csv.row(Figure::COLUMNS).map(|()| Self::Csv(csv.into())).map_err(Error::output)
+    }
 
-pub trait Rows: Sized {
-    fn push(&mut self, figure: &Figure) -> io::Result<()>;
+    pub fn push(&mut self, figure @ Figure { label, date, value, status, .. }: &Figure) -> Result<()> {
+        match self {
+            Self::Json(array) => array.item(figure),
+            Self::Csv(csv) => csv.row((
+                (spreadsheet_text(label.metric.name()), label.period.to_string(), date),
+                [&label.segment, &label.cohort].map(|name| name.as_deref().map(spreadsheet_text)),
+                (label.offset.map(|offset| offset.n), label.offset.and_then(|offset| offset.through)),
+                (value.users, value.base, value.rate(), status, value.partial),
+            )),
+        }
+        .map_err(Error::output)
+    }
 
-    fn finish(self) -> io::Result<()>;
-
-    fn write_all(mut self, figures: impl IntoIterator<Item = impl Borrow<Figure>>) -> io::Result<()> {
-        figures.into_iter().try_for_each(|figure| self.push(figure.borrow()))?;
-        self.finish()
+    /// Writes the last figures, and ends the document.
+    pub fn finish<'a>(mut self, figures: impl IntoIterator<Item = &'a Figure>) -> Result<()> {
+        figures.into_iter().try_for_each(|figure| self.push(figure))?;
+        match self {
+            Self::Json(array) => array.close(),
+            Self::Csv(csv) => csv.finish(),
+        }
+        .map_err(Error::output)
     }
 }
 
@@ -46,41 +65,6 @@ impl<W: Write> JsonRows<W> {
     }
 }
 
-impl<W: Write> Rows for JsonRows<W> {
-    fn push(&mut self, figure: &Figure) -> io::Result<()> {
-        self.item(figure)
-    }
-
-    fn finish(self) -> io::Result<()> {
-        self.close()
-    }
-}
-
-pub struct CsvRows<W: Write>(Csv<W>);
-
-impl<W: Write> CsvRows<W> {
-    pub fn new(out: W) -> io::Result<Self> {
-        let mut csv = Csv::new(out);
-        csv.row(Figure::COLUMNS)?;
-        Ok(Self(csv))
-    }
-}
-
-impl<W: Write> Rows for CsvRows<W> {
-    fn push(&mut self, Figure { label, date, value, status, .. }: &Figure) -> io::Result<()> {
-        self.0.row((
-            (spreadsheet_text(label.metric.name()), label.period.to_string(), date),
-            [&label.segment, &label.cohort].map(|name| name.as_deref().map(spreadsheet_text)),
-            (label.offset.map(|offset| offset.n), label.offset.and_then(|offset| offset.through)),
-            (value.users, value.base, value.rate(), status, value.partial),
-        ))
-    }
-
-    fn finish(self) -> io::Result<()> {
-        self.0.finish()
-    }
-}
-
 /// `text` for a CSV cell. A spreadsheet would run one that starts like a formula, unless an apostrophe leads.
 pub fn spreadsheet_text(text: &str) -> Cow<'_, str> {
     match text.trim_start().starts_with(['=', '+', '-', '@']) {
@@ -96,7 +80,7 @@ pub fn csv_cell(text: &str) -> Cow<'_, str> {
 }
 
 /// A CSV writer whose errors keep their kind, so that a closed pipe is known as one.
-pub(super) struct Csv<W: Write>(csv::Writer<W>);
+pub struct Csv<W: Write>(csv::Writer<W>);
 
 impl<W: Write> Csv<W> {
     pub fn new(out: W) -> Self {

@@ -160,13 +160,9 @@ impl Results {
 
     /// Asks a holder that yields to step aside.
     pub fn ask_for_lease(&self) -> Result<()> {
-        if let Some(token) = self.hash(LEASE)?.get(TOKEN) {
-            self.try_apply(
-                &[token_is(self.key(LEASE), Some(token))],
-                vec![Write::set_field(self.key(LEASE), WANTED, 1)],
-            )?;
-        }
-        Ok(())
+        let Some(token) = self.hash(LEASE)?.remove(TOKEN) else { return Ok(()) };
+        let unchanged = token_is(self.key(LEASE), Some(&token));
+        self.try_apply(&[unchanged], vec![Write::set_field(self.key(LEASE), WANTED, 1)]).map(drop)
     }
 }
 

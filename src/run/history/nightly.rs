@@ -11,26 +11,27 @@ use crate::compute::Source;
 use crate::model::{Error, Input, Result, Span};
 use crate::results::{Attempt, Claim, Lease};
 use crate::run::agenda::Agenda;
-use crate::run::{Context, Outcome, Request};
+use crate::run::session::Session;
+use crate::run::{Context, Outcome, Request, last_closed_day};
 use crate::store::history::{Access, Damage, History};
 
 /// A run that has its lease.
-#[derive(Clone, Copy)]
 pub struct Night<'a> {
     pub context: &'a Context<'a>,
     pub request: &'a Request,
     pub journal: &'a Journal,
     pub resuming: bool,
+    pub lease: &'a mut Lease,
+    pub outcome: &'a mut Outcome,
 }
 
 impl Night<'_> {
     /// Says whether this process saw the run through.
-    pub fn work(&self, source: &mut dyn Source, lease: &mut Lease, outcome: &mut Outcome) -> Result<bool> {
-        let (Self { context, request, resuming, .. }, Context { job, results, tuning, stop, .. }) =
-            (*self, *self.context);
-        let mut agenda = context.agenda(source, request, resuming)?;
+    pub fn work(&mut self, source: &mut dyn Source) -> Result<bool> {
+        let (request, Context { job, results, tuning, stop, .. }) = (self.request, *self.context);
+        let mut agenda = self.agenda(source)?;
         let Some(mut history) = History::open(job, Access::Write, tuning, stop)? else {
-            return context.work(source, request, lease, outcome, agenda);
+            return self.count(source, agenda);
         };
         let (mut places, meta) = (Places::new(job, results, tuning, stop)?, results.meta()?);
         if meta.definition.is_none() && !history.catalog().records.is_empty() && !request.accept_change {
@@ -44,44 +45,50 @@ impl Night<'_> {
         let afresh = request.backfill.is_some() || meta.revision != history.catalog().revision;
         let (mut damage, last_closed) = (Damage::new(), agenda.last_closed);
         loop {
-            self.copy(source, lease, outcome, &agenda, &mut history, &damage)?;
+            self.copy(source, &agenda, &mut history, &damage)?;
             let live = Live::Before(history.settings.oldest_kept(agenda.last_closed));
             let mut sources = Sources::new(job, &mut *source, history.clone(), live);
             (sources.copies.damage, sources.copies.stops_at_damage) = (damage.clone(), true);
             sources.copies.reads_ahead = request.part.is_none();
-            match context.work(&mut sources, request, lease, outcome, agenda) {
+            match self.count(&mut sources, agenda) {
                 Err(error) if sources.copies.damage != damage => tracing::warn!("{error}; copying what keys remain"),
                 Ok(true) => break,
                 ended => return ended,
             }
             damage = sources.copies.damage;
-            agenda = context.agenda(source, request, resuming)?;
+            agenda = self.agenda(source)?;
         }
 
-        let fence = || lease.commit([Vec::new()]);
+        let fence = || self.lease.commit([Vec::new()]);
         let mut writer = history.writer(&fence)?;
         places.copy(&mut writer, request.backfill.is_some())?;
         records::copy(results, self.journal, &mut writer, afresh)?;
         writer.catalog.copied_for = None;
         writer.finish(&mut history)?;
-        lease.commit(history.newest_day().map(|day| vec![results.write_history_through(day)]))?;
-        old_figures::place(context, lease, &history, last_closed)?;
+        self.lease.commit(history.newest_day().map(|day| vec![results.write_history_through(day)]))?;
+        old_figures::place(self.context, self.lease, &history, last_closed)?;
         Ok(true)
     }
 
-    fn copy(
-        &self,
-        source: &mut dyn Source,
-        lease: &Lease,
-        outcome: &mut Outcome,
-        agenda: &Agenda,
-        history: &mut History,
-        damage: &Damage,
-    ) -> Result<()> {
-        let (Self { context, request, .. }, Context { job, results, tuning, stop, .. }) = (*self, *self.context);
+    fn agenda(&self, source: &mut dyn Source) -> Result<Agenda> {
+        let Context { job, results, .. } = *self.context;
+        if self.resuming {
+            self.request.check_window(job)?;
+        }
+        Agenda::read(job, results, self.request, last_closed_day(job, source, self.request.now)?, self.resuming)
+    }
+
+    fn count(&mut self, source: &mut dyn Source, agenda: Agenda) -> Result<bool> {
+        let Self { context, request, lease, outcome, .. } = self;
+        Session { context, request, source, lease, outcome, agenda, sighted: Default::default() }.work()
+    }
+
+    fn copy(&mut self, source: &mut dyn Source, agenda: &Agenda, history: &mut History, damage: &Damage) -> Result<()> {
+        let (context @ &Context { job, results, tuning, stop, .. }, request, lease) =
+            (self.context, self.request, &*self.lease);
         // The parts of a run must count the same copies, so the first to come makes them for all.
         let run = request.part.as_ref().map(|part| part.run_name(job, request));
-        let turn = run.as_ref().map(|_| self.wait_for_turn(lease)).transpose()?;
+        let turn = run.as_ref().map(|_| self.wait_for_turn()).transpose()?;
         let fence = || turn.iter().chain([lease]).try_for_each(|lease| lease.commit([Vec::new()]));
         let mut copy = || {
             if run.is_some() {
@@ -99,7 +106,7 @@ impl Night<'_> {
                 request,
                 agenda,
                 source,
-                outcome,
+                outcome: self.outcome,
                 check: &|| stop.check().and_then(|()| lease.check()),
                 damage,
                 history,
@@ -126,14 +133,14 @@ impl Night<'_> {
         copied.and(turn.map_or(Ok(()), Lease::release))
     }
 
-    fn wait_for_turn(&self, lease: &Lease) -> Result<Lease> {
+    fn wait_for_turn(&self) -> Result<Lease> {
         let Context { results, tuning, stop, .. } = *self.context;
         let claim = Claim { holder: self.request.holder(self.request.command()), part: None, lifetime: tuning.lease };
         loop {
             if let Attempt::Acquired(turn) = results.copying().acquire(&claim)? {
                 return Ok(*turn);
             }
-            lease.check()?;
+            self.lease.check()?;
             stop.sleep(claim.lifetime / 100)?;
         }
     }

@@ -12,6 +12,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use tokio::sync::{Mutex, Semaphore};
 
 use self::runner::Runner;
+use self::timetable::Timetable;
 use crate::compute::Tuning;
 use crate::model::{Error, Job, Result, Stop};
 use crate::run::Endings;
@@ -54,8 +55,15 @@ impl Scheduler {
         }
         untimed.iter().for_each(|job| tracing::warn!("{:?} has no schedule.cron, so it will not be run", job.name));
         let endings = Endings::default();
-        let runners = timed.into_iter().filter_map(|job| Runner::new(job, clock, *tuning, stop, &endings, after_run));
-        Ok(Self { runners: runners.map(|runner| Arc::new(Mutex::new(runner))).collect(), stop: stop.clone(), endings })
+        let runner = |job: &Job| {
+            // By the first retry, the lease of a runner that died has run out.
+            let timetable = Timetable::new(job, clock.now(), 2 * tuning.lease)?;
+            let (job, stop, endings, after_run) = (job.clone(), stop.clone(), endings.clone(), after_run.clone());
+            let runner =
+                Runner { job, timetable, has_looked_back: false, clock, tuning: *tuning, stop, endings, after_run };
+            Some(Arc::new(Mutex::new(runner)))
+        };
+        Ok(Self { runners: timed.into_iter().filter_map(runner).collect(), stop: stop.clone(), endings })
     }
 
     /// Returns once a signal has come and every run has let go of its lease.

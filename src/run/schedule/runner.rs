@@ -13,32 +13,17 @@ use crate::run::history::with_values_to_copy;
 use crate::run::{Context, Ending, Endings, Request, open_source};
 
 pub struct Runner {
-    job: Job,
-    timetable: Timetable,
-    has_looked_back: bool,
-    clock: Clock,
-    tuning: Tuning,
-    stop: Stop,
-    endings: Endings,
-    after_run: AfterRun,
+    pub job: Job,
+    pub timetable: Timetable,
+    pub has_looked_back: bool,
+    pub clock: Clock,
+    pub tuning: Tuning,
+    pub stop: Stop,
+    pub endings: Endings,
+    pub after_run: AfterRun,
 }
 
 impl Runner {
-    /// `None` for a job without a `cron`.
-    pub fn new(
-        job: &Job,
-        clock: Clock,
-        tuning: Tuning,
-        stop: &Stop,
-        endings: &Endings,
-        after_run: &AfterRun,
-    ) -> Option<Self> {
-        // By the first retry, the lease of a runner that died has run out.
-        let timetable = Timetable::new(job, clock.now(), 2 * tuning.lease)?;
-        let (job, stop, endings, after_run) = (job.clone(), stop.clone(), endings.clone(), after_run.clone());
-        Some(Self { job, timetable, has_looked_back: false, clock, tuning, stop, endings, after_run })
-    }
-
     pub fn has_work(&self) -> bool {
         !self.has_looked_back || self.timetable.is_due(self.clock.now())
     }
@@ -71,7 +56,7 @@ impl Runner {
         request.now = now;
         let outcome = catch_unwind(AssertUnwindSafe(|| self.publish(&request)))
             .unwrap_or_else(|_| Err(Error::bug("the run panicked")));
-        self.endings.note(&self.job.name, Ending::now(request.started, &outcome));
+        self.endings.lock().insert(self.job.name.clone(), Ending::now(request.started, &outcome));
         match &outcome {
             Ok(()) => tracing::info!(exit_code = 0, "the run is done"),
             Err(error) if matches!(error.kind, Kind::LeaseHeld | Kind::OutsideWindow | Kind::Stopped(_)) => {

@@ -32,7 +32,7 @@ impl Timetable {
 
     /// On the job's wall clock.
     pub fn owed_from(&self) -> String {
-        self.owed_from.with_timezone(&self.zone).to_rfc3339_opts(SecondsFormat::Secs, true)
+        self.zone.local(self.owed_from).to_rfc3339_opts(SecondsFormat::Secs, true)
     }
 
     pub fn is_due(&self, now: DateTime<Utc>) -> bool {
@@ -99,7 +99,7 @@ mod tests {
         let mut starts = Vec::new();
         for now in (0..hours * 60).map(|minutes| at(from) + TimeDelta::minutes(minutes)) {
             if timetable.is_due(now) {
-                starts.push(now.with_timezone(&timetable.zone).format("%d %R%:z").to_string());
+                starts.push(timetable.zone.local(now).format("%d %R%:z").to_string());
                 timetable.record(now, now, &outcome);
             }
         }
@@ -160,7 +160,7 @@ mod tests {
     #[test]
     fn a_run_that_the_window_cut_short_goes_on_when_it_reopens() {
         let mut timetable = timetable("UTC", "cron = '30 2 * * sun'\nwindow = '01:00-03:00'", "06-01T00:00");
-        timetable.record(at("06-01T02:30"), at("06-01T03:00"), &Err(Error::outside_window(String::new())));
+        timetable.record(at("06-01T02:30"), at("06-01T03:00"), &Err(Error::new(Kind::OutsideWindow, "")));
         assert_eq!(starts(timetable, "06-01T03:00", 72, Ok(())), ["02 01:00+00:00"]);
     }
 

@@ -12,8 +12,6 @@ use super::failure::{self, Failure};
 use super::pace::Pace;
 use super::replica::{self, Freshness};
 use super::request::Request;
-use super::routing::attempt;
-use super::scan;
 use super::topology::Topology;
 use crate::compute::Tuning;
 use crate::model::{Endpoint, Error, Job, Result, Stop};
@@ -24,13 +22,7 @@ const FIRST_CONTACT_TRIES: u32 = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
-/// What a client and its siblings have in common.
-struct Shared {
-    access: Access,
-    retry: Duration,
-    memory: Mutex<Memory>,
-}
-
+/// What a client and its siblings have learnt.
 #[derive(Default)]
 struct Memory {
     contact: Contact,
@@ -50,27 +42,10 @@ enum Contact {
     GivenUp,
 }
 
-impl Shared {
-    fn freshness(&self, topology: &mut Topology) -> Result<Freshness, Failure> {
-        static WARNED: Once = Once::new();
-        let (mut heard, mut least) = (self.memory.lock().heard, Freshness::Current);
-        for node in &mut topology.nodes {
-            let freshness = replica::freshness(node, &self.access, &mut heard, self.retry)?;
-            if let Freshness::Unproven(reason) = freshness {
-                let address = &node.address;
-                WARNED
-                    .call_once(|| tracing::warn!("the replica at {address} {reason}, so it is trusted to be in sync"));
-            }
-            least = least.max(freshness);
-        }
-        self.memory.lock().heard = heard;
-        Ok(least)
-    }
-}
-
 /// It connects when first used, and again after any failure.
 pub struct Client {
-    shared: Arc<Shared>,
+    access: Arc<Access>,
+    memory: Arc<Mutex<Memory>>,
     topology: Option<Topology>,
     known: Vec<ConnectionAddr>,
     /// Each new connection is checked, since a replica comes back from a restart empty.
@@ -84,10 +59,10 @@ impl Client {
             dialer: Dialer::new(endpoint, table, tuning.timeout)?,
             pace: Pace::unlimited(tuning.bytes_in_flight),
             stop: stop.clone(),
+            retry: tuning.retry,
             has_met_primary: false.into(),
         };
-        let shared = Shared { access, retry: tuning.retry, memory: Mutex::default() };
-        Ok(Self { shared: Arc::new(shared), topology: None, known: Vec::new(), needs_sync: false })
+        Ok(Self { access: access.into(), memory: Arc::default(), topology: None, known: Vec::new(), needs_sync: false })
     }
 
     pub fn of_source(job: &Job, tuning: &Tuning, stop: &Stop) -> Result<Self> {
@@ -96,23 +71,28 @@ impl Client {
 
     /// Makes a new client a bulk reader: one of `readers` that share a rate, and give way when replies slow.
     pub fn paced(mut self, bytes_a_second: Option<u64>, readers: u32) -> Self {
-        if let Some(shared) = Arc::get_mut(&mut self.shared) {
-            shared.access.pace = shared.access.pace.for_bulk_reading(bytes_a_second, readers);
+        if let Some(access) = Arc::get_mut(&mut self.access) {
+            access.pace = access.pace.for_bulk_reading(bytes_a_second, readers);
         }
         self
     }
 
     /// A client of the same servers, with connections of its own.
     pub fn sibling(&self) -> Self {
-        Self { shared: self.shared.clone(), topology: None, known: self.known.clone(), needs_sync: self.needs_sync }
+        let (access, memory) = (self.access.clone(), self.memory.clone());
+        Self { access, memory, topology: None, known: self.known.clone(), needs_sync: self.needs_sync }
+    }
+
+    pub fn check_stop(&self) -> Result<()> {
+        self.access.stop.check()
     }
 
     pub fn is_cluster(&mut self) -> Result<bool> {
-        self.retrying(|topology, _| Ok(topology.is_cluster()))
+        self.retrying(|topology| Ok(topology.is_cluster()))
     }
 
     pub fn is_replica(&mut self) -> Result<bool> {
-        self.retrying(|topology, _| Ok(topology.nodes[0].greeting.role.is_replica()))
+        self.retrying(|topology| Ok(topology.nodes[0].greeting.role.is_replica()))
     }
 
     /// Fails if the server is a replica that is not in step with its primary, whose keys may be absent or stale.
@@ -123,7 +103,8 @@ impl Client {
 
     /// As `ensure_synced`, and says how sure that is.
     pub fn freshness(&mut self) -> Result<Freshness> {
-        let freshness = self.retrying(|topology, shared| shared.freshness(topology))?;
+        let memory = self.memory.clone();
+        let freshness = self.retrying(|topology| least_fresh(topology, &memory))?;
         self.needs_sync = true;
         Ok(freshness)
     }
@@ -131,12 +112,12 @@ impl Client {
     /// Visits every key that matches `glob` on every primary, a page at a time and some perhaps twice.
     pub fn scan(&mut self, glob: &[u8], mut visit: impl FnMut(Vec<Vec<u8>>) -> Result<()>) -> Result<()> {
         // A cursor means nothing to another server, so a retry starts the walk over.
-        self.retrying(|topology, shared| scan::scan(topology, &shared.access, glob, &mut visit))
+        self.retrying(|topology| topology.scan(glob, &mut visit))
     }
 
     /// The most that it asks of one server at once.
     pub fn bytes_in_flight(&self) -> usize {
-        self.shared.access.pace.bytes_in_flight
+        self.access.pace.bytes_in_flight
     }
 
     pub fn query<T: FromRedisValue>(&mut self, request: Request) -> Result<T> {
@@ -159,81 +140,73 @@ impl Client {
     pub fn pipeline(&mut self, requests: &[Request]) -> Result<Vec<Value>> {
         let mut replies: Vec<Option<Value>> = vec![None; requests.len()];
         if !requests.is_empty() {
-            self.retrying(|topology, shared| attempt(topology, &shared.access, requests, &mut replies))?;
+            self.retrying(|topology| topology.attempt(requests, &mut replies))?;
         }
         Ok(replies.into_iter().flatten().collect())
     }
 
     /// Runs `work` until it succeeds, on fresh connections and a fresh topology after each passing failure.
-    fn retrying<T>(&mut self, mut work: impl FnMut(&mut Topology, &Shared) -> Result<T, Failure>) -> Result<T> {
-        let shared = self.shared.clone();
+    fn retrying<T>(&mut self, mut work: impl FnMut(&mut Topology) -> Result<T, Failure>) -> Result<T> {
         let (started, mut first_failure, mut pause) = (Instant::now(), None, FIRST_PAUSE);
         let mut tries = 0;
         loop {
             tries += 1;
-            let worked = self.connect().and_then(|mut topology| Ok((work(&mut topology, &shared)?, topology)));
+            let worked = self.connect().and_then(|mut topology| Ok((work(&mut topology)?, topology)));
             let problem = match worked {
                 Ok((result, topology)) => {
                     self.topology = Some(topology);
                     return Ok(result);
                 }
                 Err(Failure::Lasting(error)) => return Err(error),
-                Err(Failure::Passing(problem)) => format!("the {} server {problem}", shared.access.dialer.table),
+                Err(Failure::Passing(problem)) => format!("the {} server {problem}", self.access.dialer.table),
             };
-            let contact = shared.memory.lock().contact;
+            let contact = self.memory.lock().contact;
             let failing_for = first_failure.get_or_insert_with(Instant::now).elapsed();
+            let is_early = tries < FIRST_CONTACT_TRIES && started.elapsed() < FIRST_CONTACT.min(self.access.retry);
             let waited = match contact {
-                Contact::NotYet
-                    if tries < FIRST_CONTACT_TRIES && started.elapsed() < FIRST_CONTACT.min(shared.retry) =>
-                {
-                    shared.access.stop.sleep(pause)
-                }
+                Contact::NotYet if is_early => self.access.stop.sleep(pause),
                 // Most often a connection has only gone stale.
-                Contact::Made if tries == 1 && !shared.retry.is_zero() => {
+                Contact::Made if tries == 1 && !self.access.retry.is_zero() => {
                     tracing::warn!("{problem}; trying again");
                     continue;
                 }
-                Contact::Made if failing_for < shared.retry => shared.access.stop.sleep(pause),
+                Contact::Made if failing_for < self.access.retry => self.access.stop.sleep(pause),
                 _ => Err(Error::failed(problem)),
             };
-            waited.inspect_err(|_| shared.memory.lock().contact = Contact::GivenUp)?;
+            waited.inspect_err(|_| self.memory.lock().contact = Contact::GivenUp)?;
             pause = (2 * pause).min(LONGEST_PAUSE);
         }
     }
 
     fn connect(&mut self) -> Result<Topology, Failure> {
-        let shared = &self.shared;
-        let master =
-            |topology: &Topology| shared.access.dialer.sentinel.as_ref().map(|_| topology.nodes[0].address.clone());
-        if let Some(topology) = self.topology.take().filter(|topology| master(topology) == shared.memory.lock().master)
-        {
+        let master = |it: &Topology| it.access.dialer.sentinel.as_ref().map(|_| it.nodes[0].address.clone());
+        if let Some(topology) = self.topology.take().filter(|topology| master(topology) == self.memory.lock().master) {
             return Ok(topology);
         }
-        let mut topology = Topology::find(&shared.access, &self.known)?;
-        let mut memory = shared.memory.lock();
+        let mut topology = Topology::find(&self.access, &self.known)?;
+        let mut memory = self.memory.lock();
         (memory.contact, memory.master) = (Contact::Made, master(&topology));
         drop(memory);
         if topology.is_cluster() {
             self.known = topology.nodes.iter().map(|node| node.address.clone()).collect();
         }
         if self.needs_sync {
-            shared.freshness(&mut topology)?;
+            least_fresh(&mut topology, &self.memory)?;
         }
         Ok(topology)
     }
 
+    /// `None` if the server will not say. A run does not need TYPE, so it may be refused.
+    pub fn type_of(&mut self, key: &[u8]) -> Result<Option<String>> {
+        Ok(self.pipeline(&[Request::new("TYPE", key)])?.pop().and_then(|reply| String::from_redis_value(reply).ok()))
+    }
+
     fn refusal(&mut self, request: &Request, error: &RedisError) -> Error {
-        let (what, words, table) = (request.describe(), failure::in_words(error), self.shared.access.dialer.table);
+        let (what, words, table) = (request.describe(), failure::in_words(error), self.access.dialer.table);
         match (failure::refusal(error).map(|(code, _)| code), request.key()) {
             (Some("WRONGTYPE"), Some(key)) => {
-                let kind = self
-                    .pipeline(&[Request::new("TYPE", key)])
-                    .ok()
-                    .and_then(|mut kind| String::from_redis_value(kind.pop()?).ok());
-                Error::invalid(format!(
-                    "{what} failed: the key holds a {}",
-                    kind.as_deref().unwrap_or("value of another type")
-                ))
+                let kind = self.type_of(key).ok().flatten().unwrap_or("value of another type".into());
+                Error::invalid(format!("{what} failed: the key holds a {kind}"))
             }
             (Some("OOM" | "MISCONF"), _) => {
                 Error::failed(format!("the {table} server cannot store anything")).because(words)
@@ -241,4 +214,18 @@ impl Client {
             _ => Error::invalid(format!("the {table} server refused {what}")).because(words),
         }
     }
+}
+
+fn least_fresh(topology: &mut Topology, memory: &Mutex<Memory>) -> Result<Freshness, Failure> {
+    static WARNED: Once = Once::new();
+    let (mut heard, mut least) = (memory.lock().heard, Freshness::Current);
+    for node in &mut topology.nodes {
+        let (freshness, address) = (replica::freshness(node, &mut heard)?, &node.address);
+        if let Freshness::Unproven(reason) = freshness {
+            WARNED.call_once(|| tracing::warn!("the replica at {address} {reason}, so it is trusted to be in sync"));
+        }
+        least = least.max(freshness);
+    }
+    memory.lock().heard = heard;
+    Ok(least)
 }

@@ -1,9 +1,10 @@
 //! One server, and what it says of itself.
 
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Instant;
 
-use redis::{Cmd, ConnectionAddr, FromRedisValue, RedisResult, Value};
+use redis::{Cmd, ConnectionAddr, FromRedisValue, RedisError, RedisResult, Value};
 
 use super::access::Access;
 use super::failure::{self, Failure};
@@ -40,11 +41,12 @@ pub struct Node {
     pub greeting: Greeting,
     /// It closes the connection on a command that it does not know, as twemproxy does.
     pub hangs_up: bool,
+    pub access: Arc<Access>,
     pipeline: Pipeline,
 }
 
 impl Node {
-    pub fn connect(access: &Access, address: &ConnectionAddr) -> Result<Self, Failure> {
+    pub fn connect(access: &Arc<Access>, address: &ConnectionAddr) -> Result<Self, Failure> {
         let failed = |error| access.dialer.failure(address, &error);
         let (mut wire, mut start) = (access.dialer.dial(address)?, Instant::now());
         let mut greeting = hello(&mut wire);
@@ -59,34 +61,34 @@ impl Node {
         if hangs_up {
             (wire, greeting) = (access.dialer.dial(address)?, Ok(Greeting::default()));
         }
-        let mut node = Self::new(address, wire, greeting.map_err(failed)?, round_trip, hangs_up);
+        let (greeting, pipeline) = (greeting.map_err(failed)?, Pipeline::new(wire, round_trip));
+        let mut node = Self { address: address.clone(), greeting, hangs_up, access: access.clone(), pipeline };
         if access.pace.backs_off {
             // A backfill should not make old keys look hot. Servers before 7.2 cannot be asked.
-            node.try_call::<()>(access, redis::cmd("CLIENT").arg("NO-TOUCH").arg("ON"))?;
+            node.try_call::<()>(redis::cmd("CLIENT").arg("NO-TOUCH").arg("ON"))?;
         }
         Ok(node)
     }
 
-    fn new(address: &ConnectionAddr, wire: Wire, greeting: Greeting, round_trip: Duration, hangs_up: bool) -> Self {
-        Self { address: address.clone(), greeting, hangs_up, pipeline: Pipeline::new(wire, round_trip) }
+    pub fn failure(&self, error: RedisError) -> Failure {
+        self.access.dialer.failure(&self.address, &error)
     }
 
     /// Asks again, since a role can change under an open connection.
-    pub fn role(&mut self, access: &Access) -> Result<Role, Failure> {
+    pub fn role(&mut self) -> Result<Role, Failure> {
         if self.greeting.role != Role::Unsaid {
-            let greeting = hello(&mut self.pipeline.wire);
-            self.greeting = greeting.map_err(|error| access.dialer.failure(&self.address, &error))?;
+            self.greeting = hello(&mut self.pipeline.wire).map_err(|error| self.failure(error))?;
         }
         Ok(self.greeting.role)
     }
 
     /// For what a server says of itself. Keys are read through `exchange`.
-    pub fn call<T: FromRedisValue>(&mut self, access: &Access, command: &Cmd) -> Result<T, Failure> {
-        self.pipeline.wire.call(command).map_err(|error| access.dialer.failure(&self.address, &error))
+    pub fn call<T: FromRedisValue>(&mut self, command: &Cmd) -> Result<T, Failure> {
+        self.pipeline.wire.call(command).map_err(|error| self.failure(error))
     }
 
     /// As `call`, but `None` if the server does not know the command or does not allow it.
-    pub fn try_call<T: FromRedisValue>(&mut self, access: &Access, command: &Cmd) -> Result<Option<T>, Failure> {
+    pub fn try_call<T: FromRedisValue>(&mut self, command: &Cmd) -> Result<Option<T>, Failure> {
         let wire = &mut self.pipeline.wire;
         let reply = wire.call(command).map(Some).or_else(|error| match failure::is_about_the_command(&error) {
             true if self.hangs_up => ping(wire).map(|()| None),
@@ -95,22 +97,22 @@ impl Node {
         });
         match reply {
             Err(error) if self.hangs_up && failure::is_hang_up(&error) => {
-                *wire = access.dialer.dial(&self.address)?;
+                *wire = self.access.dialer.dial(&self.address)?;
                 Ok(None)
             }
-            reply => reply.map_err(|error| access.dialer.failure(&self.address, &error)),
+            reply => reply.map_err(|error| self.failure(error)),
         }
     }
 
     /// After a failure the connection is out of step, and must be dropped.
-    pub fn exchange(&mut self, access: &Access, requests: &[&Request]) -> Exchange {
-        let mut exchange = self.pipeline.exchange(access, &self.address, requests);
+    pub fn exchange(&mut self, requests: &[&Request]) -> Exchange {
+        let mut exchange = self.pipeline.exchange(&self.access, &self.address, requests);
         // A proxy that shares out keys has no server for a command without one.
         let is_keyless = requests.get(exchange.replies.len()).is_some_and(|request| request.key().is_none());
         if self.hangs_up && exchange.was_hung_up_on && is_keyless {
             exchange.replies.extend(redis::parse_redis_value(b"-ERR it hangs up on this command\r\n"));
             if exchange.replies.len() == requests.len()
-                && let Ok(wire) = access.dialer.dial(&self.address)
+                && let Ok(wire) = self.access.dialer.dial(&self.address)
             {
                 self.pipeline.wire = wire;
                 exchange.failure = None;

@@ -4,7 +4,6 @@ use std::time::{Duration, Instant};
 
 use redis::{FromRedisValue, InfoDict, Value};
 
-use super::access::Access;
 use super::failure::Failure;
 use super::node::{Node, Role};
 use crate::model::Error;
@@ -39,18 +38,13 @@ enum Replication {
 
 /// A replica of a replica that is cut off reports its own link as up, and only its standing offset gives it away.
 /// So this waits for the offset to move, unless it has reached `heard`, where one was seen to move before.
-pub fn freshness(
-    node: &mut Node,
-    access: &Access,
-    heard: &mut Option<u64>,
-    retry: Duration,
-) -> Result<Freshness, Failure> {
-    let (role, started, mut first_offset) = (node.role(access)?, Instant::now(), None);
+pub fn freshness(node: &mut Node, heard: &mut Option<u64>) -> Result<Freshness, Failure> {
+    let (role, started, mut first_offset) = (node.role()?, Instant::now(), None);
     if role == Role::Primary {
         return Ok(Freshness::Current);
     }
     loop {
-        let offset = match replication(node, access)? {
+        let offset = match replication(node)? {
             Replication::Primary => return Ok(Freshness::Current),
             Replication::Unsaid if role == Role::Unsaid => return Ok(Freshness::Unsaid),
             Replication::Unsaid => return Ok(Freshness::Unproven("allows neither INFO nor ROLE")),
@@ -67,22 +61,22 @@ pub fn freshness(
             *heard = Some(heard.map_or(offset, |heard| heard.min(offset)));
             return Ok(Freshness::Current);
         }
-        if started.elapsed() > LONGEST_SILENCE.max(retry) {
+        if started.elapsed() > LONGEST_SILENCE.max(node.access.retry) {
             return Err(Error::failed(format!(
                 "the {} server at {} is a replica that has heard nothing from a primary for {} s, so it may not be in \
                  sync: is the server that it copies cut off?",
-                access.dialer.table,
+                node.access.dialer.table,
                 node.address,
                 started.elapsed().as_secs()
             ))
             .into());
         }
-        access.stop.sleep(POLL)?;
+        node.access.stop.sleep(POLL)?;
     }
 }
 
-fn replication(node: &mut Node, access: &Access) -> Result<Replication, Failure> {
-    let info = node.try_call::<InfoDict>(access, redis::cmd("INFO").arg("replication"))?;
+fn replication(node: &mut Node) -> Result<Replication, Failure> {
+    let info = node.try_call::<InfoDict>(redis::cmd("INFO").arg("replication"))?;
     let field = |name| info.as_ref()?.get::<String>(name);
     match (field("role").as_deref(), field("master_link_status")) {
         (Some("master"), _) => return Ok(Replication::Primary),
@@ -92,7 +86,7 @@ fn replication(node: &mut Node, access: &Access) -> Result<Replication, Failure>
         }
         _ => {}
     }
-    let role = node.try_call::<Vec<Value>>(access, &redis::cmd("ROLE"))?.unwrap_or_default();
+    let role = node.try_call::<Vec<Value>>(&redis::cmd("ROLE"))?.unwrap_or_default();
     let word = |at: usize| String::from_redis_value_ref(role.get(at)?).ok();
     Ok(match (word(0).as_deref(), word(3).as_deref()) {
         (Some("master"), _) => Replication::Primary,

@@ -1,13 +1,14 @@
 //! Which server holds which key: one server, the master that sentinels name, or a cluster's primaries.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use itertools::Itertools;
 use redis::cluster_routing::Slot;
 use redis::{ConnectionAddr, FromRedisValue, Value};
 use rustc_hash::FxHashMap;
 
 use super::access::Access;
-use super::dial::Dialer;
 use super::failure::Failure;
 use super::node::Node;
 use super::request::Request;
@@ -17,6 +18,7 @@ use crate::model::Error;
 pub type SlotRange = (u16, u16, ConnectionAddr);
 
 pub struct Topology {
+    pub access: Arc<Access>,
     /// Connected primaries.
     pub nodes: Vec<Node>,
     /// Empty unless this is a cluster.
@@ -26,7 +28,7 @@ pub struct Topology {
 
 impl Topology {
     /// `known` are nodes of an earlier topology, in case the URL's own has gone.
-    pub fn find(access: &Access, known: &[ConnectionAddr]) -> Result<Self, Failure> {
+    pub fn find(access: &Arc<Access>, known: &[ConnectionAddr]) -> Result<Self, Failure> {
         let (dialer, mut failure) = (&access.dialer, None);
         for seed in dialer.seeds.iter().chain(known.iter().filter(|address| !dialer.seeds.contains(address))) {
             // A sentinel that has just started may not know a master that the next one does.
@@ -47,7 +49,7 @@ impl Topology {
         Err(failure.map_or_else(unknown, Failure::Passing))
     }
 
-    fn from_node(access: &Access, address: &ConnectionAddr) -> Result<Self, Failure> {
+    fn from_node(access: &Arc<Access>, address: &ConnectionAddr) -> Result<Self, Failure> {
         let (dialer, mut node) = (&access.dialer, Node::connect(access, address)?);
         if node.greeting.is_sentinel {
             let table = dialer.table;
@@ -59,15 +61,16 @@ impl Topology {
             return Err(Failure::Passing(format!("at {address} is no longer the master")));
         }
         access.has_met_primary.fetch_or(!node.greeting.role.is_replica() || node.greeting.is_cluster, Relaxed);
-        if !node.greeting.is_cluster && !dialer.cluster {
-            return Ok(Self { nodes: vec![node], ranges: Vec::new(), owners: FxHashMap::default() });
-        }
         let mut topology =
-            Self { ranges: slot_ranges(access, &mut node)?, nodes: Vec::new(), owners: FxHashMap::default() };
+            Self { access: access.clone(), nodes: Vec::new(), ranges: Vec::new(), owners: FxHashMap::default() };
+        if !node.greeting.is_cluster && !dialer.cluster {
+            return Ok(Self { nodes: vec![node], ..topology });
+        }
+        topology.ranges = node.slot_ranges()?;
         let mut spare = Some(node);
         for (first, last, owner) in topology.ranges.clone() {
             topology.nodes.extend(spare.take_if(|node| node.address == owner));
-            let at = topology.node_at(access, &owner)?;
+            let at = topology.node_at(&owner)?;
             topology.owners.extend((first..=last).filter_map(Slot::new).map(|slot| (slot, at)));
         }
         // The keys of a slot that nobody serves would look absent to SCAN.
@@ -86,38 +89,33 @@ impl Topology {
         slot.and_then(|slot| self.owners.get(&slot)).copied().unwrap_or(0)
     }
 
-    pub fn node_at(&mut self, access: &Access, address: &ConnectionAddr) -> Result<usize, Failure> {
+    pub fn node_at(&mut self, address: &ConnectionAddr) -> Result<usize, Failure> {
         if let Some(at) = self.nodes.iter().position(|node| node.address == *address) {
             return Ok(at);
         }
-        self.nodes.push(Node::connect(access, address)?);
+        self.nodes.push(Node::connect(&self.access, address)?);
         Ok(self.nodes.len() - 1)
     }
 }
 
-pub fn slot_ranges(access: &Access, node: &mut Node) -> Result<Vec<SlotRange>, Failure> {
-    let rows: Vec<Vec<Value>> = node.call(access, redis::cmd("CLUSTER").arg("SLOTS"))?;
-    let range = |row: &Vec<Value>| {
-        let [first, last, Value::Array(primary), ..] = &row[..] else { return None };
-        let [host, port, ..] = &primary[..] else { return None };
-        let number = |value| u16::from_redis_value_ref(value).ok();
-        Some((
-            number(first)?,
-            number(last)?,
-            named_by(&access.dialer, node, String::from_redis_value_ref(host).unwrap_or_default(), number(port)?),
-        ))
-    };
-    let mut ranges: Vec<_> = rows.iter().filter_map(range).collect();
-    ranges.sort_by_key(|(first, ..)| *first);
-    Ok(ranges)
-}
+impl Node {
+    pub fn slot_ranges(&mut self) -> Result<Vec<SlotRange>, Failure> {
+        let rows: Vec<Vec<Value>> = self.call(redis::cmd("CLUSTER").arg("SLOTS"))?;
+        let range = |row: &Vec<Value>| {
+            let [first, last, Value::Array(primary), ..] = &row[..] else { return None };
+            let [host, port, ..] = &primary[..] else { return None };
+            let (number, host) = (|value| u16::from_redis_value_ref(value).ok(), String::from_redis_value_ref(host));
+            Some((number(first)?, number(last)?, self.named(&host.unwrap_or_default(), number(port)?)))
+        };
+        Ok(rows.iter().filter_map(range).sorted_by_key(|(first, ..)| *first).collect())
+    }
 
-/// A node that gives no host means its own.
-pub fn named_by(dialer: &Dialer, node: &Node, host: String, port: u16) -> ConnectionAddr {
-    match &node.address {
-        ConnectionAddr::Tcp(own, _) | ConnectionAddr::TcpTls { host: own, .. } if host.is_empty() => {
-            dialer.address(own.clone(), port)
-        }
-        _ => dialer.address(host, port),
+    /// The address of another node, as this one gives it. No host means its own.
+    pub fn named(&self, host: &str, port: u16) -> ConnectionAddr {
+        let host = match &self.address {
+            ConnectionAddr::Tcp(own, _) | ConnectionAddr::TcpTls { host: own, .. } if host.is_empty() => own,
+            _ => host,
+        };
+        self.access.dialer.address(host.into(), port)
     }
 }

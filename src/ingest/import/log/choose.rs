@@ -180,8 +180,7 @@ fn shared<'a>(logs: &[&'a Sample], role: Role) -> Result<Option<Vec<Column>>, (&
 }
 
 fn separately<'a>(logs: &[&'a Sample], role: Role) -> ForEach<'a, Column> {
-    let flag = role.flag();
-    let unknown = || format!("cannot tell which column is the {flag}: name it with --{flag} COLUMN");
+    let unknown = || format!("cannot tell which column is the {role}: name it with --{role} COLUMN");
     let of_log = |log: &Sample| columns::best(&log.columns, role)?.cloned().ok_or_else(unknown);
     logs.iter().map(|log| of_log(log).map_err(|problem| (*log, problem))).collect()
 }

@@ -1,5 +1,7 @@
 //! A log's columns, and how much each looks like the user or the time.
 
+use derive_more::Display;
+
 use super::time::is_time;
 use super::{quoted, user};
 use crate::model::words;
@@ -69,19 +71,11 @@ pub fn plain_name(name: &str) -> impl Iterator<Item = char> {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display)]
+#[display(rename_all = "lowercase")]
 pub enum Role {
     User,
     Time,
-}
-
-impl Role {
-    pub fn flag(self) -> &'static str {
-        match self {
-            Self::User => "user",
-            Self::Time => "time",
-        }
-    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -239,7 +233,7 @@ pub fn best(columns: &[Column], role: Role) -> Result<Option<&Column>, String> {
     }
     match found[..] {
         [only] => Ok(Some(only)),
-        _ => Err(undecided(role.flag(), &found)),
+        _ => Err(undecided(&role.to_string(), &found)),
     }
 }
 

@@ -135,7 +135,7 @@ fn rows(mut window: Window, mut format: impl Format, events: &mut EventMaker<imp
     }
 }
 
-fn unreadable(name: &str, cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+pub fn unreadable(name: &str, cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
     Error::invalid(format!("cannot read {name}")).because(cause)
 }
 

@@ -13,6 +13,7 @@ use parquet::data_type::{ByteArray, FixedLenByteArray, Int96};
 use parquet::errors::ParquetError;
 use parquet::file::reader::{FileReader, RowGroupReader, SerializedFileReader};
 use parquet::schema::types::ColumnDescriptor;
+use uuid::Uuid;
 
 use super::choice::Choice;
 use super::columns::{Column, SAMPLED_ROWS};
@@ -20,12 +21,10 @@ use super::events::{EventMaker, Time};
 use super::unpack::check_declared_growth;
 use super::window::trimmed;
 use super::{Take, unreadable, user};
-use crate::model::Result;
+use crate::model::{DAY_SECONDS, Result};
 
 /// Few enough to stay in cache between decoding and use.
 const ROWS_AT_ONCE: usize = 2048;
-const DAY: i64 = 86_400;
-
 /// The columns that hold at most one value a row.
 pub fn sample(name: &str, file: File) -> Result<Vec<Column>> {
     guarded(name, || {
@@ -232,7 +231,7 @@ impl Cells {
                 };
                 Some(if is_utc { Time::Instant(seconds) } else { Time::Unzoned(seconds) })
             }
-            Meaning::Date => Some(Time::Date(i64::from(*self.values.ints.get(at)?) * DAY)),
+            Meaning::Date => Some(Time::Date(i64::from(*self.values.ints.get(at)?) * DAY_SECONDS)),
             _ => self.values.stamps.get(at).map(|stamp| Time::Instant(stamp.to_seconds())),
         }
     }
@@ -306,11 +305,8 @@ fn write_bytes(text: &mut Vec<u8>, bytes: &[u8], meaning: Meaning) -> std::io::R
             }
         }
         (Meaning::Uuid, _) => {
-            for (at, byte) in bytes.iter().enumerate() {
-                text.extend(matches!(at, 4 | 6 | 8 | 10).then_some(b'-'));
-                text.extend([byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]));
-            }
-            Ok(())
+            let uuid = Uuid::from_slice(bytes).map_err(std::io::Error::other)?;
+            text.write_all(uuid.hyphenated().encode_lower(&mut Uuid::encode_buffer()).as_bytes())
         }
         _ => text.write_all(trimmed(bytes)),
     }

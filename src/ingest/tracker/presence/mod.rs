@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 
 use super::users;
 use crate::model::{
-    Error, Job, KeyPattern, MAX_KEY_BITS, Place, Placement, PresenceSettings, Result, Sharding, Shards, SourceSettings,
+    Error, Job, KeyPattern, MAX_KEY_BITS, Place, Placement, PresenceSettings, Result, Shards, SourceSettings,
     byte_size, choose,
 };
 use crate::store::redis::{Client, Request};
@@ -63,7 +63,7 @@ impl<'a> Presence<'a> {
         let states: Vec<_> = self.settings.states.iter().map(String::as_str).zip(0u32..).collect();
         let value = choose(state, &states).map_err(|problem| Error::invalid(format!("the state {problem}")))?;
         let layout = self.layout();
-        for place in users::assign(&layout, &Sharding::of(&layout)?, client, &[id])? {
+        for place in users::assign(&layout, client, &[id])? {
             self.check_room(id, place, layout.placement)?;
             client.query::<()>(self.field(self.request("BITFIELD", place.shard), "SET", place).arg(value))?;
         }
@@ -87,7 +87,7 @@ impl<'a> Presence<'a> {
     pub fn get(&self, client: &mut Client, ids: &[&str]) -> Result<Vec<String>> {
         let layout = self.layout();
         let mut by_shard = BTreeMap::<_, Vec<_>>::new();
-        for (at, place) in users::find(&layout, &Sharding::of(&layout)?, client, ids)?.into_iter().enumerate() {
+        for (at, place) in users::find(&layout, client, ids)?.into_iter().enumerate() {
             if let Some(place) = place {
                 by_shard.entry(place.shard).or_default().push((at, place));
             }

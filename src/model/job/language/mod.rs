@@ -6,9 +6,7 @@ mod scanner;
 use self::names::Names;
 use self::scanner::{Mistake, Scanner};
 use super::Job;
-use crate::model::calendar::{Day, When};
-use crate::model::metric::MAX_REACH_DAYS;
-use crate::model::set::{Days, Point, Set, Times};
+use crate::model::{Day, Days, MAX_REACH_DAYS, Point, Set, Times, When};
 
 const MAX_BYTES: usize = 20_000;
 const MAX_NESTING: usize = 32;

@@ -2,8 +2,8 @@
 
 use super::Purpose;
 use crate::model::job::{Breakdown, Family, Job, Shards, quoted};
-use crate::model::set::{Name, Set};
 use crate::model::words::{choose, nearest};
+use crate::model::{Name, Set};
 
 pub struct Names<'a> {
     pub job: &'a Job,

@@ -2,8 +2,8 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
+use crate::model::Name;
 use crate::model::job::{Family, quoted};
-use crate::model::set::Name;
 
 const JOB: &str = r#"
 name = "a"

@@ -11,7 +11,7 @@ use chrono::{NaiveDateTime, NaiveTime, TimeDelta};
 use derive_more::Display;
 use itertools::Itertools;
 
-use crate::model::calendar::{Day, Span};
+use crate::model::{Day, Span};
 
 const MAX_TEMPLATE_BYTES: usize = 1024;
 const MAX_SHARD_DIGITS: usize = 20;

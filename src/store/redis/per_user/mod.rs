@@ -27,7 +27,7 @@ use self::places::UserPlaces;
 use self::transpose::Columns;
 use super::{Client, RedisKeys};
 use crate::compute::{Listing, Piece, Places, Slice, Source};
-use crate::model::{BLOCK_BYTES, BlockId, Calendars, Error, Input, Job, Result, Stop, Template, UserPattern};
+use crate::model::{BLOCK_BYTES, BlockId, Calendars, Error, Input, Job, Result, Template, UserPattern};
 use crate::store::{KeyedSource, UserList};
 
 /// Where one of an input's templates has its users: at a bit of some calendars, or with no bit, in the
@@ -57,7 +57,7 @@ pub struct CalendarSource {
     list: Box<dyn UserList>,
     reader: Reader,
     bitmaps: Bitmaps,
-    stop: Stop,
+
     /// Whether anything but this process will rely on its places.
     places_matter: bool,
     keeps_places: bool,
@@ -67,14 +67,7 @@ pub struct CalendarSource {
 }
 
 impl CalendarSource {
-    pub fn new(
-        job: &Job,
-        calendars: Calendars,
-        client: Client,
-        list: Box<dyn UserList>,
-        readers: u32,
-        stop: &Stop,
-    ) -> Self {
+    pub fn new(job: &Job, calendars: Calendars, client: Client, list: Box<dyn UserList>, readers: u32) -> Self {
         let encoding = job.source.key_encoding;
         Self {
             job: job.clone(),
@@ -85,7 +78,7 @@ impl CalendarSource {
                 job.source.existing_below.map(|ids| ids.id),
             ),
             reader: Reader::new(client, encoding, calendars.epoch),
-            stop: stop.clone(),
+
             places_matter: job.keeps_first_days() || readers > 1 || job.history.is_some(),
             keeps_places: false,
             reads_inputs_in_turn: false,
@@ -163,7 +156,7 @@ impl CalendarSource {
 
     /// Leaves at least `bits` of a block's calendars in `columns`.
     fn load(&mut self, id @ (group, block): GroupBlock, bits: Range<usize>) -> Result<()> {
-        self.stop.check()?;
+        self.reader.client.check_stop()?;
         let Findings { places, groups, cache, will_reread, .. } = &mut self.found;
         if cache.get(id, bits.clone(), &mut self.columns) {
             return Ok(());

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use chrono::{DateTime, FixedOffset, TimeZone};
+use chrono::{DateTime, FixedOffset};
 
-use super::{Cursor, DAY};
+use super::Cursor;
 use crate::model::Zone;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,15 +43,11 @@ impl Clock {
         Some(Self::SecondsEast(rest.signed_offset().ok().flatten().unwrap_or(0)))
     }
 
-    /// The instant at which it reads `wall`. A time that it skips is taken with the offset before the change.
+    /// The instant at which it reads `wall`.
     pub(super) fn instant(self, wall: i64) -> Option<i64> {
         match self {
             Self::SecondsEast(seconds) => wall.checked_sub(seconds),
-            Self::Of(zone) => {
-                let local = DateTime::from_timestamp(wall, 0)?.naive_utc();
-                let skipped = || Some(wall - i64::from(zone.seconds_east_at(wall - DAY)));
-                zone.from_local_datetime(&local).earliest().map(|instant| instant.timestamp()).or_else(skipped)
-            }
+            Self::Of(zone) => Some(zone.instant(DateTime::from_timestamp(wall, 0)?.naive_utc())?.timestamp()),
         }
     }
 }

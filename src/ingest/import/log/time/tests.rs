@@ -131,7 +131,7 @@ fn fuzzed_times_agree_with_chrono_and_never_panic() {
         let instant = DateTime::from_timestamp(random.i64(300_000_000..4_000_000_000), random.u32(..1_000_000_000));
         let written = instant.unwrap().with_timezone(&FixedOffset::east_opt(900 * random.i32(-48..56)).unwrap());
         let (format, wall) = match random.bool() {
-            true => (random.choice(WITH_OFFSET), written.with_timezone(&zone).naive_local()),
+            true => (random.choice(WITH_OFFSET), zone.local(written.to_utc()).naive_local()),
             false => (random.choice(WITHOUT_OFFSET), written.naive_local()),
         };
         let text = written.format(format.unwrap()).to_string();
