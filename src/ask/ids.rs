@@ -2,7 +2,7 @@
 
 use crate::compute::{Places, Tuning, set_bits};
 use crate::model::{BlockId, Error, Job, Result, Sharding, Stop};
-use crate::store::id_map::IdMap;
+use crate::store::IdMap;
 use crate::store::redis::Client;
 
 pub struct Namer {

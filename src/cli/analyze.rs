@@ -1,13 +1,13 @@
 use chrono::{Utc, Weekday};
 use tracing::subscriber::NoSubscriber;
 
-use super::inquiry::Inquiry;
+use super::inquiry::{Inquiry, Serving};
 use super::{event_log, logging};
 use crate::ask::Bitmaps;
 use crate::compute::Tuning;
 use crate::ingest::import::{Analysis, Question};
 use crate::model::{Day, Kind, Result, Stop, When, Zone};
-use crate::present::feed::{self, Exposure, Feed, Listener};
+use crate::present::feed::Feed;
 use crate::results::Results;
 use crate::run::{Context, Request};
 const AFTER_HELP: &str = "\
@@ -37,14 +37,9 @@ pub struct Arguments {
     /// The day that the log runs to, with or without events; later ones are left out [default: the log's last day]
     #[arg(long, value_name = "DAY")]
     until: Option<When>,
-    /// Serve the dashboard in place of printing a report
-    #[arg(long, conflicts_with_all = ["format", "from", "to", "Filter", "Grouping", "query", "funnel"])]
-    serve: bool,
-    /// The address and port for --serve
-    #[arg(long, value_name = "ADDR", default_value = feed::DEFAULT_ADDRESS, requires = "serve")]
-    listen: String,
+
     #[command(flatten)]
-    exposure: Exposure,
+    serving: Serving,
     #[command(flatten)]
     inquiry: Inquiry,
 }
@@ -55,8 +50,7 @@ fn weekday(text: &str) -> Result<Weekday, &'static str> {
 
 impl Arguments {
     pub fn execute(self) -> Result<()> {
-        // A port that is taken should not wait for a long read.
-        let listener = self.serve.then(|| Listener::bind(&self.listen, self.exposure)).transpose()?;
+        let listener = self.serving.listener()?;
         let (tuning, mut request) = (&Tuning::from_environment()?, Request::at(Utc::now()));
         let today = Day::at(request.now, self.timezone);
         let question = Question {
@@ -65,7 +59,7 @@ impl Arguments {
             until: self.until.map(|day| day.on(today)),
             week_start: self.week_start,
             today,
-            keeps_ids: self.serve || self.inquiry.needs_bitmaps(),
+            keeps_ids: listener.is_some() || self.inquiry.needs_bitmaps(),
         };
         let Analysis { job, mut source, as_of, totals } =
             self.log.read(self.timezone, today, |intake| Analysis::of(&intake, question))?;

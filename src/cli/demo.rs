@@ -1,7 +1,7 @@
 use chrono::Utc;
 use tempfile::TempDir;
 
-use super::inquiry::Inquiry;
+use super::inquiry::{Inquiry, Serving};
 use super::{logging, output};
 use crate::ask::Bitmaps;
 use crate::ask::changes::Review;
@@ -9,15 +9,14 @@ use crate::compute::{Source, Tuning};
 use crate::model::{Day, Endpoint, Error, Job, Result, Stop, Zone, check_order, counted, grouped};
 use crate::onboard::demo::{Demo, OnServer};
 use crate::present::changes;
-use crate::present::feed::{self, Exposure, Feed, Listener};
+use crate::present::feed::Feed;
 use crate::present::report::{Format, View};
 use crate::results;
 use crate::results::Results;
 use crate::run::history::{self, Live};
 use crate::run::{Context, Request, open_source};
-use crate::store::KeyedSource;
 use crate::store::history::Access;
-use crate::store::memory::MemoryKeys;
+use crate::store::{KeyedSource, MemoryKeys};
 
 const AFTER_HELP: &str = "\
 The product has the events cart and purchase, the dimensions country and platform, and an experiment, checkout.
@@ -42,24 +41,19 @@ pub struct Arguments {
     /// How many users sign up over the 90 days
     #[arg(long, default_value_t = 1_000_000, value_parser = clap::value_parser!(u32).range(1000..=50_000_000))]
     users: u32,
-    /// Serve the dashboard in place of printing a report
-    #[arg(long, conflicts_with_all = ["format", "from", "to", "Filter", "Grouping", "query", "funnel"])]
-    serve: bool,
+
     /// List the figures that left their usual range, as `bitcohort changes` does, in the last two weeks or --from a day
     #[arg(long, conflicts_with_all = ["serve", "Filter", "Grouping", "query", "funnel"])]
     changes: bool,
-    /// The address and port for --serve
-    #[arg(long, value_name = "ADDR", default_value = feed::DEFAULT_ADDRESS, requires = "serve")]
-    listen: String,
     #[command(flatten)]
-    exposure: Exposure,
+    serving: Serving,
     #[command(flatten)]
     inquiry: Inquiry,
 }
 
 impl Arguments {
     pub fn execute(self) -> Result<()> {
-        let listener = self.serve.then(|| Listener::bind(&self.listen, self.exposure)).transpose()?;
+        let listener = self.serving.listener()?;
         let request = Request::at(Utc::now());
         let demo = Demo::ending(Day::at(request.now, Zone::UTC) - 1, self.users);
         // Being interrupted must not leave the folder behind.

@@ -5,6 +5,7 @@ use crate::ask::funnel::Funnel;
 use crate::ask::query::{Query, Scope};
 use crate::ask::{Bitmaps, Grouping};
 use crate::model::{Error, Result, When};
+use crate::present::feed::{self, Exposure, Listener};
 use crate::present::report::{self, AnswerFormat, Format, View};
 
 #[derive(clap::Args)]
@@ -69,5 +70,25 @@ impl Inquiry {
             }
             (None, None) => view.print_grouped(bitmaps, &grouping),
         }
+    }
+}
+
+/// Whether to serve the dashboard instead, and where.
+#[derive(clap::Args)]
+pub struct Serving {
+    /// Serve the dashboard in place of printing a report
+    #[arg(long, conflicts_with_all = ["format", "from", "to", "Filter", "Grouping", "query", "funnel"])]
+    serve: bool,
+    /// The address and port for --serve
+    #[arg(long, value_name = "ADDR", default_value = feed::DEFAULT_ADDRESS, requires = "serve")]
+    listen: String,
+    #[command(flatten)]
+    exposure: Exposure,
+}
+
+impl Serving {
+    /// Call it first: a port that is taken should not wait for a long read.
+    pub fn listener(&self) -> Result<Option<Listener>> {
+        self.serve.then(|| Listener::bind(&self.listen, self.exposure)).transpose()
     }
 }

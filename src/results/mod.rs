@@ -15,6 +15,8 @@ mod users;
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 pub use self::day::{Entry, Published, field_name};
 pub use self::lease::{Attempt, Claim, Holder, Lease};
 pub use self::ledger::{Contents, ExcludeKeys, Ledger, Reading, Redo};
@@ -25,9 +27,8 @@ pub use self::status::JobStatus;
 pub use self::told::Told;
 use crate::compute::Tuning;
 use crate::model::{Day, Error, Figure, Job, Result, Span, Stop};
-use crate::store::memory::MemorySummary;
 use crate::store::redis::{Client, RedisSummary};
-use crate::store::{Fields, SummaryStore};
+use crate::store::{Fields, MemorySummary, SummaryStore};
 
 /// Days whose hashes are asked for in one call.
 const DAYS_A_READ: usize = 64;
@@ -70,16 +71,15 @@ impl Results {
         Ok(self.recorded_days()?.or(until_last_run).map(|span| Span::new(span.first.min(self.since), span.last)))
     }
 
-    /// Visits the figures of each day in `last_days`, which are the last days that they read. A figure's
-    /// `date` is never after its last day.
-    pub fn figures(&self, last_days: Span, mut visit: impl FnMut(Vec<Figure>) -> Result<()>) -> Result<()> {
-        let days = self.filed_days()?.into_iter().flat_map(Span::days).filter(|day| last_days.contains(*day));
-        for days in days.collect::<Vec<_>>().chunks(DAYS_A_READ) {
-            for (day, published) in days.iter().zip(self.published(days)?) {
-                visit(published.into_figures(*day))?;
-            }
-        }
-        Ok(())
+    /// The figures filed under `last_days`, which are the last days that they read. A figure's `date` is never after
+    /// its last day. They are read a few days at a time.
+    pub fn figures(&self, last_days: Span) -> Result<impl Iterator<Item = Result<Figure>>> {
+        let days = self.filed_days()?.into_iter().flat_map(Span::days).filter(move |day| last_days.contains(*day));
+        let turns = days.batching(|days| Some(days.take(DAYS_A_READ).collect_vec()).filter(|days| !days.is_empty()));
+        let read = |days: Vec<Day>| {
+            Ok(self.published(&days)?.into_iter().zip(days).flat_map(|(it, day)| it.into_figures(day)))
+        };
+        Ok(turns.map(read).flatten_ok())
     }
 }
 

@@ -148,8 +148,7 @@ mod tests {
     use super::*;
     use crate::compute::Knowledge;
     use crate::results::Published;
-    use crate::store::memory::MemorySummary;
-    use crate::store::{SummaryStore, Transaction};
+    use crate::store::{MemorySummary, SummaryStore, Transaction};
 
     #[test]
     fn what_is_due() {

@@ -7,10 +7,9 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::{Context, Request};
 use crate::compute::Tuning;
-use crate::model::{Day, Job, Result, Span, Stop};
+use crate::model::{Job, Result, Span, Stop};
 use crate::results::Results;
-use crate::store::memory::{MemoryKeys, MemorySummary};
-use crate::store::{KeyedSource, SummaryStore, Transaction, Write};
+use crate::store::{KeyedSource, MemoryKeys, MemorySummary, SummaryStore, Transaction, Write};
 
 const JOB: &str = "name = 'a'\nsince = 2025-01-01\nsource.key = '{date}'\n\
     metrics = { rolling = [2], streaks = [], days_active = [], retention = { day = ['1-2'] } }";
@@ -37,10 +36,8 @@ fn survives(damage: impl FnOnce(&Results, &MemorySummary) -> Write) {
     run(&job, &results, "2025-01-04T01:00:00Z").unwrap();
     store.apply(&[Transaction { guards: Vec::new(), writes: vec![damage(&results, &store)] }]).unwrap();
     _ = results.status();
-    _ = results.figures(Span::new(Day::MIN, Day::MAX), |figures| {
-        serde_json::to_string(&figures).unwrap();
-        Ok(())
-    });
+    let figures = results.figures(Span::ALL).into_iter().flatten().flatten();
+    figures.for_each(|figure| _ = serde_json::to_string(&figure).unwrap());
     _ = run(&job, &results, "2025-01-05T01:00:00Z");
 }
 

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::coverage::Coverage;
 use crate::compute::Knowledge;
-use crate::model::{Day, Error, Input, Job, Result, byte_size, counted, grouped, list_days, list_some};
+use crate::model::{Day, Error, Input, Result, byte_size, counted, grouped, list_days, list_some};
 use crate::results::Changes;
 
 #[derive(Debug, Clone, Default)]
@@ -25,12 +25,12 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub(super) fn note_day(&mut self, job: &Job, day: Day, coverage: &Coverage) {
+    pub(super) fn note_day(&mut self, day: Day, coverage: &Coverage) {
         self.days.insert(day);
         let trouble = match coverage.of(Input::activity(day)) {
             Knowledge::Known => {
                 for family in coverage.lost_families(day) {
-                    self.lost_families.insert(job.family_name(family));
+                    self.lost_families.insert(coverage.job.family_name(family));
                     self.lost_days.insert(day);
                 }
                 return;

@@ -179,10 +179,10 @@ impl<'a> Session<'a, '_> {
             if is_final && !published.is_final {
                 coverage.record_closing(&mut self.agenda.ledger, day);
             }
-            let computed = worksheet.figures(job, day, &tally.counts, &coverage, &self.agenda.ledger);
+            let computed = worksheet.figures(day, &tally.counts, &coverage, &self.agenda.ledger);
             self.close_day(day, is_final, coverage.of(Input::activity(day)), unfinished);
             transactions.push(self.settle(day, &published, is_final, computed, &mut outcome.figures));
-            outcome.note_day(job, day, &coverage);
+            outcome.note_day(day, &coverage);
         }
         self.lease.commit(transactions)?;
         self.agenda.stored = self.agenda.ledger.clone();

@@ -95,14 +95,7 @@ impl Worksheet {
         Ok(())
     }
 
-    pub fn figures(
-        &self,
-        job: &Job,
-        day: Day,
-        counts: &[u64],
-        coverage: &Coverage,
-        ledger: &Ledger,
-    ) -> Vec<Computed<'_>> {
+    pub fn figures(&self, day: Day, counts: &[u64], coverage: &Coverage, ledger: &Ledger) -> Vec<Computed<'_>> {
         let value = |measure: &Option<PlannedMeasure>, doubt| {
             let PlannedMeasure { users, base, needs } = measure.as_ref()?;
             let Trust { partial, damaged } = coverage.trust(ledger, needs)?;
@@ -120,7 +113,8 @@ impl Worksheet {
                 }
                 measured => measured,
             };
-            let caveat = arrivals.filter(|span| has_older_users(job, ledger, *span)).map(|_| Caveat::OlderUsers);
+            let caveat =
+                arrivals.filter(|span| has_older_users(coverage.job, ledger, *span)).map(|_| Caveat::OlderUsers);
             Computed { label, value: best.map(|(value, _)| value), caveat, doubt: best.and_then(|(_, doubt)| doubt) }
         });
         figures.collect()
@@ -130,8 +124,7 @@ impl Worksheet {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::KeyedSource;
-    use crate::store::memory::MemoryKeys;
+    use crate::store::{KeyedSource, MemoryKeys};
 
     #[test]
     fn counts_that_do_not_add_up_are_a_bug() {

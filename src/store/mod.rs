@@ -1,16 +1,19 @@
 //! What a run needs from the outside: bitmaps to read, and a place for its results.
 
-pub mod erased;
+mod erased;
 pub mod history;
-pub mod id_map;
+mod id_map;
 mod keyed;
-pub mod memory;
+mod memory;
 pub mod redis;
 mod shard_index;
 mod summary;
 mod user_list;
 
+pub use self::erased::is_erased;
+pub use self::id_map::{IdMap, PAGE};
 pub use self::keyed::{HYPERLOGLOG_HEADER, KeyRange, KeyedSource, Keyspace, is_hyperloglog, refuse_hyperloglog};
+pub use self::memory::{MemoryKeys, MemorySummary};
 pub use self::shard_index::ShardIndex;
 pub use self::summary::{Fields, Guard, SummaryStore, Transaction, Write};
 pub use self::user_list::{USER_PAGE_BYTES, UserList};

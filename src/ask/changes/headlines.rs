@@ -1,5 +1,6 @@
 //! The published figures that changes are found in.
 
+use std::borrow::Borrow;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
@@ -53,24 +54,19 @@ impl Headlines {
         Span::new(days.first - (PAST_DAYS as i32 + 1), days.last)
     }
 
-    pub fn among<'f>(job: &Job, figures: impl IntoIterator<Item = &'f Figure>) -> Self {
+    pub fn among(job: &Job, figures: impl IntoIterator<Item = impl Borrow<Figure>>) -> Self {
         let (segments, labels) = (job.segment_names().map(String::from).collect(), Self::labels(job));
         let mut headlines = Self { since: job.since, sensitivity: job.sensitivity, segments, labels, whole: [].into() };
-        figures.into_iter().for_each(|figure| headlines.add(figure));
+        figures.into_iter().for_each(|figure| headlines.add(figure.borrow()));
         headlines
     }
 
     /// Enough to judge `days`.
     pub fn read(job: &Job, results: &Results, days: Span) -> Result<Self> {
-        let mut headlines = Self::among(job, []);
-        results.figures(Self::reach(days), |figures| {
-            figures.iter().for_each(|figure| headlines.add(figure));
-            Ok(())
-        })?;
-        Ok(headlines)
+        results.figures(Self::reach(days))?.process_results(|figures| Self::among(job, figures))
     }
 
-    pub fn add(&mut self, Figure { label, date, value, caveat, .. }: &Figure) {
+    fn add(&mut self, Figure { label, date, value, caveat, .. }: &Figure) {
         let is_it = |it: &Label| it.metric == label.metric && it.cohort == label.cohort && it.offset == label.offset;
         let is_wanted = self.labels.iter().any(is_it) || (LIFECYCLE.contains(&label.metric) && label.segment.is_none());
         if label.period == Period::DAY && is_wanted && !value.partial {

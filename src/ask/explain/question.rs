@@ -56,11 +56,8 @@ impl Question {
         let mut labels: BTreeSet<_> = job.metrics.labels().map(|it| Label { segment: segment.clone(), ..it }).collect();
         self.choose(&labels).or_else(|_| {
             // A metric that has left the job file stays published.
-            results.figures(Span::ALL, |figures| {
-                let published = figures.into_iter().map(|figure| figure.label);
-                labels.extend(published.filter(|label| label.segment == segment));
-                Ok(())
-            })?;
+            let published = results.figures(Span::ALL)?.map_ok(|figure| figure.label);
+            published.process_results(|published| labels.extend(published.filter(|label| label.segment == segment)))?;
             self.choose(&labels)
         })
     }

@@ -15,7 +15,7 @@ use crate::model::{
     Calendars, Cycle, Day, Error, Ids, Job, Lifetime, Place, Result, Sharding, Span, Template, USE_MAPPED_IDS,
     byte_size, counted,
 };
-use crate::store::id_map::IdMap;
+use crate::store::IdMap;
 
 /// Growth past both of these comes from ids that are far apart, such as snowflakes, each in a shard of its own.
 const FREE_GROWTH_BYTES: u64 = 256 << 20;

@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 
 use chrono::{NaiveDate, Weekday};
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::users;
 use crate::compute::has_bit;
-use crate::model::{Calendars, Cycle, Day, Input, Job, Place, Result, Span, Unit};
+use crate::model::{Calendars, Cycle, Day, Input, Job, KeyPattern, Place, Result, Span, Unit};
 use crate::store::redis::{Client, Request};
 
 /// Bounds memory, however many users and days are asked about.
@@ -125,17 +126,11 @@ fn last_run(days: &[bool]) -> u32 {
 
 fn read_daily(job: &Job, client: &mut Client, places: &[Place], span: Span) -> Result<Vec<Days>> {
     let of_day = |(at, day)| job.patterns(Input::activity(day)).into_iter().map(move |pattern| (at, pattern));
-    let keys: Vec<_> = span.days().enumerate().flat_map(of_day).collect();
-    ask_each(
-        client,
-        places,
-        &keys,
-        span,
-        |place, (_, pattern)| {
-            Request::new("GETBIT", job.source.key_encoding.encode(&pattern.key(place.shard))).arg(place.bit)
-        },
-        |days, (at, _), is_set: bool| days[*at] |= is_set,
-    )
+    let (keys, encoding) = (span.days().enumerate().flat_map(of_day).collect_vec(), job.source.key_encoding);
+    let ask = |place: &Place, (_, it): &(_, KeyPattern)| {
+        Request::new("GETBIT", encoding.encode(&it.key(place.shard))).arg(place.bit)
+    };
+    ask_each(client, places, &keys, span, ask, |days, (at, _), is_set: bool| days[*at] |= is_set)
 }
 
 fn read_calendars(

@@ -5,7 +5,6 @@ mod check_in;
 mod presence;
 mod users;
 
-use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -66,7 +65,8 @@ const LONGEST_RETRY: Duration = Duration::from_secs(2);
 /// assert_eq!(attendance.calendar, [new_year]);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Tracker {{ job: {:?}, .. }}", _0.job.name)]
 pub struct Tracker(Arc<Inner>);
 
 struct Inner {
@@ -150,12 +150,6 @@ impl Tracker {
 
     fn with_client<T>(&self, work: impl FnOnce(&Job, &mut Client) -> Result<T, Cause>) -> Result<T, Error> {
         self.0.pool.with_client(|client| work(&self.0.job, client)).map_err(Error)
-    }
-}
-
-impl fmt::Debug for Tracker {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Tracker").field("job", &self.0.job.name).finish_non_exhaustive()
     }
 }
 

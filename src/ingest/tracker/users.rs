@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use crate::model::{
     Error, Ids, Place, Result, Sharding, SourceSettings, USE_MAPPED_IDS, check_calendar_id, check_mapped_id,
 };
-use crate::store::id_map::IdMap;
+use crate::store::IdMap;
 use crate::store::redis::Client;
 
 const SHOWN_CHARS: usize = 60;

@@ -41,10 +41,7 @@ impl OnServer {
     /// Says how many keys there were.
     fn for_each_key(&mut self, request: impl Fn(&[u8]) -> Request) -> Result<usize> {
         let mut keys = std::collections::BTreeSet::new();
-        self.0.scan(format!("{PREFIX}*").as_bytes(), |page| {
-            keys.extend(page);
-            Ok(())
-        })?;
+        self.0.scan(format!("{PREFIX}*").as_bytes(), |page| keys.extend(page))?;
         let requests: Vec<_> = keys.iter().map(|key| request(key)).collect();
         Ok(self.0.query_all::<()>(&requests)?.len())
     }

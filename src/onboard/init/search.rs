@@ -46,7 +46,6 @@ impl Search {
                         sample.add(key);
                         search.undated.add(key);
                     }
-                    Ok(())
                 })?;
                 search.is_sampled = sample.is_thinned();
                 search.vet(probe, infer::layouts(&sample, today), glob, today)?;

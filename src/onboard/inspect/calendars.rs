@@ -37,7 +37,7 @@ impl CalendarSample {
         let room = (SAMPLE_KEYS / found.len().max(1)).max(LEAST_KEYS_A_PERIOD);
 
         let (mut integer_users, mut text_users) = (0u64, 0u64);
-        probe.scan(&glob_of(&job.source.key), |key| {
+        probe.client.scan_text(probe.encoding, &glob_of(&job.source.key), |key| {
             for (_, pattern, count, names) in found.iter_mut().rev() {
                 let user = key.strip_prefix(&pattern.prefix).and_then(|rest| rest.strip_suffix(&pattern.suffix));
                 let Some(user) = user.filter(|user| !user.is_empty() && !user.contains(':')) else { continue };

@@ -34,7 +34,7 @@ impl<'a> Names<'a> {
         }
         let inputs = families.iter().flat_map(|&(family, span)| inputs(job, family, span)).collect_vec();
         let (mut index, glob) = ShardIndex::of(job, &inputs);
-        probe.scan(&glob, |key| index.note(key))?;
+        probe.client.scan_text(probe.encoding, &glob, |key| index.note(key))?;
         Ok(Self { job, found: Some(index.into_shards().collect()) })
     }
 

@@ -121,14 +121,6 @@ impl Probe {
         Request::new(command, self.encoding.encode(key))
     }
 
-    /// Visits the keys that match `glob`, some perhaps twice.
-    pub fn scan(&mut self, glob: &str, mut visit: impl FnMut(&str)) -> Result<()> {
-        self.client.scan(&self.encoding.glob(glob), |keys| {
-            keys.iter().filter_map(|key| self.encoding.decode(key)).for_each(|key| visit(&key));
-            Ok(())
-        })
-    }
-
     /// `None` for an absent key.
     pub fn keys(&mut self, names: &[String]) -> Result<Vec<Option<Key>>> {
         let requests: Vec<_> = names.iter().map(|name| self.request("PTTL", name)).collect();

@@ -2,6 +2,7 @@
 
 use axum::http::StatusCode;
 use axum::response::Response;
+use itertools::Itertools;
 
 use super::given::{Call, Given, check_length};
 use super::problem::Problem;
@@ -44,9 +45,7 @@ pub async fn get(Call { feed, served, pairs, headers, .. }: Call) -> Result<Resp
 
 /// Enough to judge `days`, from the figures that `keep` lets through.
 pub fn headlines(reader: &mut Reader, job: &Job, days: Span, keep: fn(&Figure) -> bool) -> Result<Headlines> {
-    let mut headlines = Headlines::among(job, []);
-    for days in reader.filed_days(Headlines::reach(days)).chunks(32) {
-        reader.figures(days, keep)?.iter().for_each(|figure| headlines.add(figure));
-    }
-    Ok(headlines)
+    let days = reader.filed_days(Headlines::reach(days));
+    let figures = days.chunks(32).map(|days| reader.figures(days, keep)).flatten_ok();
+    figures.process_results(|figures| Headlines::among(job, figures))
 }

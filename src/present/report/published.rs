@@ -1,12 +1,12 @@
 //! Reports of what a job has published. Rows are printed as they are read, so history may be any length.
 
 use std::collections::BTreeSet;
-use std::io::Write;
 
 use chrono::Utc;
+use itertools::Itertools;
 
 use super::{FigureRows, Format, View, stdout};
-use crate::model::{Day, Figure, Filter, Job, Metric, Result, Span};
+use crate::model::{Day, Job, Metric, Result, Span};
 use crate::results::Results;
 
 impl View {
@@ -15,31 +15,21 @@ impl View {
         let asked = self.filter(Day::at(self.now.unwrap_or_else(Utc::now), job.timezone));
         let filter = asked.checked(job, []).or_else(|_| {
             // Only the figures know a segment or cohort that has left the job file.
-            let mut labels = BTreeSet::new();
-            each(results, &Filter::default(), |figure| {
-                labels.insert(figure.label);
-                Ok(())
-            })?;
+            let labels: BTreeSet<_> = results.figures(Span::ALL)?.map_ok(|figure| figure.label).try_collect()?;
             asked.checked(job, &labels)
         })?;
         // Asked before anything is printed, so that a server that is down leaves no half of a document.
         let filed = results.filed_days()?;
-        let printed = match self.format {
-            Format::Json | Format::Csv => {
-                stream(results, &filter, FigureRows::new(stdout(), self.format == Format::Csv)?)?
-            }
-            _ => {
-                let is_triangle = matches!(self.format, Format::Triangle | Format::TriangleUsers);
-                let mut figures = Vec::new();
-                each(results, &filter, |figure| {
-                    if !is_triangle || figure.label.metric == Metric::RETENTION {
-                        figures.push(figure);
-                    }
-                    Ok(())
-                })?;
-                self.write(job, results, &filter, &figures)?;
-                figures.len()
-            }
+        let figures = results.figures(Span::new(filter.dates().first, Day::MAX))?.filter_ok(|it| filter.keeps(it));
+        let printed = if matches!(self.format, Format::Json | Format::Csv) {
+            let mut rows = FigureRows::new(stdout(), self.format == Format::Csv)?;
+            let count = figures.map(|figure| rows.push(&figure?)).fold_ok(0, |count, ()| count + 1)?;
+            rows.finish([]).map(|()| count)?
+        } else {
+            let is_triangle = matches!(self.format, Format::Triangle | Format::TriangleUsers);
+            let figures: Vec<_> =
+                figures.filter_ok(|it| !is_triangle || it.label.metric == Metric::RETENTION).try_collect()?;
+            self.write(job, results, &filter, &figures).map(|()| figures.len())?
         };
         match (printed, filed) {
             (0, None) => {
@@ -55,20 +45,4 @@ impl View {
         }
         Ok(())
     }
-}
-
-/// Says how many rows there were.
-fn stream(results: &Results, filter: &Filter, mut rows: FigureRows<impl Write>) -> Result<usize> {
-    let mut count = 0;
-    each(results, filter, |figure| {
-        count += 1;
-        rows.push(&figure)
-    })?;
-    rows.finish([]).map(|()| count)
-}
-
-fn each(results: &Results, filter: &Filter, mut visit: impl FnMut(Figure) -> Result<()>) -> Result<()> {
-    results.figures(Span::new(filter.dates().first, Day::MAX), |of_a_day| {
-        of_a_day.into_iter().filter(|figure| filter.keeps(figure)).try_for_each(&mut visit)
-    })
 }

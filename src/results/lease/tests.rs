@@ -1,6 +1,6 @@
 use super::*;
 use crate::model::Job;
-use crate::store::memory::MemorySummary;
+use crate::store::MemorySummary;
 
 /// `run`, `backfill`, or a part and the name of its run, as in `0/2 a`.
 fn claim(command: &str) -> Claim {

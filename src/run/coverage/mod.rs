@@ -31,7 +31,7 @@ pub struct Trust {
 }
 
 pub struct Coverage<'a> {
-    job: &'a Job,
+    pub job: &'a Job,
     pub listings: BTreeMap<Input, Listing>,
     knowledge: FxHashMap<Input, Knowledge>,
 }

@@ -6,11 +6,9 @@ use std::ops::Range;
 use crate::compute::Tuning;
 use crate::model::{Error, Job, Result, Stop};
 use crate::results::Results;
-use crate::store::erased::is_erased;
 use crate::store::history::{Group, History, PAGES_A_GROUP, Writer, group_of};
-use crate::store::id_map::{IdMap, PAGE};
 use crate::store::redis::Client;
-use crate::store::{USER_PAGE_BYTES, UserList};
+use crate::store::{IdMap, PAGE, USER_PAGE_BYTES, UserList, is_erased};
 
 pub struct Places<'a> {
     results: &'a Results,

@@ -5,9 +5,8 @@ use super::places::{Places, agree, copied_page};
 use crate::model::{Error, Result};
 use crate::results::Lease;
 use crate::run::{Context, Request};
-use crate::store::Write;
 use crate::store::history::{Group, History, group_of};
-use crate::store::id_map::PAGE;
+use crate::store::{PAGE, Write};
 
 /// Of a block of first days, or a page of users.
 const MOST_VALUE_BYTES: usize = 72 << 10;

@@ -14,7 +14,7 @@ use super::replica::{self, Freshness};
 use super::request::Request;
 use super::topology::Topology;
 use crate::compute::Tuning;
-use crate::model::{Endpoint, Error, Job, Result, Stop};
+use crate::model::{Endpoint, Error, Job, KeyEncoding, Result, Stop};
 
 /// A server that has never answered is most likely misnamed, so it gets only a few quick tries.
 const FIRST_CONTACT: Duration = Duration::from_secs(3);
@@ -110,9 +110,16 @@ impl Client {
     }
 
     /// Visits every key that matches `glob` on every primary, a page at a time and some perhaps twice.
-    pub fn scan(&mut self, glob: &[u8], mut visit: impl FnMut(Vec<Vec<u8>>) -> Result<()>) -> Result<()> {
+    pub fn scan(&mut self, glob: &[u8], mut visit: impl FnMut(Vec<Vec<u8>>)) -> Result<()> {
         // A cursor means nothing to another server, so a retry starts the walk over.
         self.retrying(|topology| topology.scan(glob, &mut visit))
+    }
+
+    /// As `scan`, for the keys whose text in `encoding` matches.
+    pub fn scan_text(&mut self, encoding: KeyEncoding, glob: &str, mut visit: impl FnMut(&str)) -> Result<()> {
+        self.scan(&encoding.glob(glob), |keys| {
+            keys.iter().filter_map(|it| encoding.decode(it)).for_each(|it| visit(&it))
+        })
     }
 
     /// The most that it asks of one server at once.

@@ -63,10 +63,7 @@ impl RedisKeys {
 impl Keyspace for RedisKeys {
     fn scan(&mut self, glob: &str, visit: &mut dyn FnMut(&str)) -> Result<()> {
         self.client.ensure_synced()?;
-        self.client.scan(&self.encoding.glob(glob), |keys| {
-            keys.iter().filter_map(|key| self.encoding.decode(key)).for_each(|key| visit(&key));
-            Ok(())
-        })?;
+        self.client.scan_text(self.encoding, glob, visit)?;
         self.client.ensure_synced()
     }
 

@@ -10,7 +10,7 @@ use crate::model::Result;
 /// Keys that one SCAN call looks at: a fraction of a millisecond of the server's time.
 const KEYS_A_PAGE: usize = 1000;
 
-type Visit<'a> = &'a mut dyn FnMut(Vec<Vec<u8>>) -> Result<()>;
+type Visit<'a> = &'a mut dyn FnMut(Vec<Vec<u8>>);
 
 impl Topology {
     pub fn scan(&mut self, glob: &[u8], visit: Visit) -> Result<(), Failure> {
@@ -38,7 +38,7 @@ impl Topology {
                 let keys;
                 (cursor, keys) =
                     reply.and_then(|reply| Ok(redis::from_redis_value(reply)?)).map_err(|error| node.failure(error))?;
-                visit(keys)?;
+                visit(keys);
                 if cursor == 0 {
                     break;
                 }

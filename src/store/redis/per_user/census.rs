@@ -9,7 +9,7 @@ use string_interner::backend::StringBackend;
 use string_interner::symbol::SymbolU32;
 use string_interner::{StringInterner, Symbol};
 
-use crate::model::{Error, Ids, Result, SourceSettings, UserPattern, check_calendar_id, counted, escape_glob};
+use crate::model::{Ids, Result, SourceSettings, UserPattern, check_calendar_id, counted, escape_glob};
 use crate::store::redis::Client;
 
 /// SCAN's order is random, and a set takes sorted numbers much faster.
@@ -81,9 +81,7 @@ pub fn take(
                 }
             }
         });
-        client.scan(&source.key_encoding.glob(&glob(patterns)), move |keys| {
-            send_page.send(keys).map_err(|_| Error::bug("a thread panicked"))
-        })
+        client.scan(&source.key_encoding.glob(&glob(patterns)), move |keys| _ = send_page.send(keys))
     })?;
     client.ensure_synced()?;
     Ok(sorter.finish())
