@@ -105,10 +105,8 @@ fn print_changes(bitmaps: &mut Bitmaps, view: &View) -> Result<()> {
 fn publish(demo: &Demo, job: &Job, through_redis: bool, request: &Request, stop: &Stop) -> Result<Results> {
     let (tuning, progress) = (&Tuning::from_environment()?, &logging::reading_progress());
     let run = |results: Results, source: &mut dyn Source| {
-        Context { job, results: &results, tuning, stop, progress }
-            .run(source, request)?
-            .completeness()
-            .map(|()| results)
+        let outcome = Context { job, results: &results, tuning, stop, progress }.run(source, request)?;
+        outcome.completeness().map(|()| results)
     };
     if !through_redis {
         tracing::info!(

@@ -35,8 +35,6 @@ pub fn labelled<'a>(lines: impl IntoIterator<Item = (&'a str, impl Into<Option<S
         Some(room) => words::wrapped(&value, room).join(&format!("\n{:INDENT$}", "")),
         None => value,
     };
-    lines
-        .into_iter()
-        .filter_map(|(label, value)| Some(format!("{label:<INDENT$}{}\n", fitted(value.into()?))))
-        .collect()
+    let line = |(label, value)| format!("{label:<INDENT$}{}\n", fitted(value));
+    lines.into_iter().filter_map(|(label, value)| Some((label, value.into()?))).map(line).collect()
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Backfill, Request, fingerprint};
-use crate::model::{Day, Error, Job, Result, Span, Status, counted, list_days};
+use crate::model::{Day, Error, Job, Result, SourceSettings, Span, Status, counted, list_days};
 use crate::results::{Definition, Ledger, Redo, Results};
 use crate::store::Write;
 
@@ -49,16 +49,12 @@ impl Agenda {
         if job.keeps_first_days() {
             agenda.check_first_days(job, results, request)?;
         }
-        let id = request.backfill.map(|backfill| {
-            fingerprint((
-                backfill,
-                &job.metrics,
-                &job.source.exclude,
-                (&job.source.existing, job.source.existing_below),
-                &job.cohorts,
-                &job.segments,
-            ))
-        });
+        let Job {
+            metrics, cohorts, segments, source: SourceSettings { exclude, existing, existing_below, .. }, ..
+        } = job;
+        let id = request
+            .backfill
+            .map(|it| fingerprint((it, metrics, exclude, (existing, existing_below), cohorts, segments)));
         match request.backfill {
             Some(backfill) => agenda.mark(backfill.range(job, last_closed)?, backfill, resuming, meta.backfill == id),
             None => agenda.due = Span::new(job.since, last_closed).days().filter(|day| agenda.is_open(*day)).collect(),

@@ -56,21 +56,15 @@ pub fn discover(job: &Job, source: &mut dyn Source, batches: &[Batch]) -> Result
 impl<'a> Preflight<'a> {
     pub fn take(job: &'a Job, source: &mut dyn Source, ledger: &Ledger, batches: &[Batch]) -> Result<Self> {
         discover(job, source, batches)?;
-        let mut preflight = Self {
-            estimate: Estimate { batches: batches.len(), ..Estimate::default() },
-            coverage: None,
-            sighted: Sightings::default(),
-            newest_key: None,
-        };
+        let estimate = Estimate { batches: batches.len(), ..Estimate::default() };
+        let mut preflight = Self { estimate, coverage: None, sighted: Sightings::default(), newest_key: None };
         let (mut sought, mut found) = (BTreeSet::new(), BTreeSet::new());
         for batch in batches {
             let coverage = Coverage::survey(job, source, ledger, batch)?;
             coverage.check_exclusions(ledger)?;
             preflight.add(batch, &coverage);
             sought.extend(batch.inputs.iter().map(|input| input.family));
-            found.extend(
-                coverage.listings.iter().filter(|(_, listing)| listing.keys > 0).map(|(input, _)| input.family),
-            );
+            found.extend(coverage.listings.iter().filter(|(_, it)| it.keys > 0).map(|(input, _)| input.family));
             preflight.coverage.get_or_insert(coverage);
         }
         let due = &preflight.estimate.days_due;
@@ -91,23 +85,19 @@ impl<'a> Preflight<'a> {
 
     fn add(&mut self, batch: &Batch, coverage: &Coverage) {
         coverage.note_keys(&mut self.sighted);
+        let Estimate { days_due, keys, bytes, bytes_from_history, missing_days, .. } = &mut self.estimate;
         let readable = coverage.readable();
         for (input, listing) in readable.iter().map(|input| (input, &coverage.listings[input])) {
             match listing.copied {
-                None => {
-                    (self.estimate.keys, self.estimate.bytes) =
-                        (self.estimate.keys + listing.keys, self.estimate.bytes + listing.bytes())
-                }
-                Some(_) => self.estimate.bytes_from_history += listing.bytes(),
+                None => (*keys, *bytes) = (*keys + listing.keys, *bytes + listing.bytes()),
+                Some(_) => *bytes_from_history += listing.bytes(),
             }
             if input.family == Family::Activity {
                 self.newest_key = self.newest_key.max(input.day.zip(listing.pieces.first().copied()));
             }
         }
-        self.estimate.days_due.extend(&batch.due);
-        self.estimate
-            .missing_days
-            .extend(batch.due.iter().filter(|day| readable.binary_search(&Input::activity(**day)).is_err()));
+        days_due.extend(&batch.due);
+        missing_days.extend(batch.due.iter().filter(|day| readable.binary_search(&Input::activity(**day)).is_err()));
     }
 
     /// How long the newest key lives, if it expires.

@@ -9,7 +9,7 @@ use super::bitmap::{Bitmap, Filling};
 use super::gather::{Bitmaps, Cell, Gathered, Grid, Numbering};
 use super::roster::Roster;
 use super::routes::Routes;
-use super::tags::Grain;
+use super::tags::{Grain, Tag};
 use super::writer::{Addition, Writer};
 use crate::model::{
     Calendars, Cycle, Day, Error, Ids, Job, Lifetime, Place, Result, Sharding, Span, Template, USE_MAPPED_IDS,
@@ -77,15 +77,14 @@ impl<'a> Target<'a> {
     pub fn write(&mut self, Gathered { activity, tagged, roster, events }: Gathered) -> Result<()> {
         let days: Vec<_> = activity.keys().map(|(hour, _)| hour.day()).collect();
         let mut families = vec![(self.template.clone(), activity)];
-        families.extend(
-            tagged.into_iter().filter_map(|(tag, it)| Some((self.routes.template(tag.origin, &tag.value)?, it))),
-        );
+        let keyed = |(tag, bitmaps): (Tag, _)| Some((self.routes.template(tag.origin, &tag.value)?, bitmaps));
+        families.extend(tagged.into_iter().filter_map(keyed));
         match (self.layout, IdMap::of(&self.job.source)) {
             (Layout::PerUser(calendars, _), _) => {
                 let ids: Vec<_> = roster.ids().map(String::from_utf8_lossy).collect();
                 families.iter().try_for_each(|family| self.write_calendars(family, &ids, calendars))?
             }
-            (Layout::Daily(sharding), Some(map)) => self.write_mapped(families, &roster, sharding, map)?,
+            (Layout::Daily(_), Some(map)) => self.write_mapped(families, &roster, map)?,
             (Layout::Daily(_), None) => self.write_daily(families, events)?,
         }
         self.written.days.extend(days);
@@ -97,11 +96,8 @@ impl<'a> Target<'a> {
         let mut additions = Vec::new();
         for (template, bitmaps) in families {
             let lifetime = self.job.source.ttl_days.filter(|_| template.is_dated()).map(Lifetime::daily);
-            additions.extend(bitmaps.into_iter().map(|(cell, bitmap)| Addition {
-                key: key(&template, cell),
-                bitmap,
-                lifetime,
-            }));
+            let addition = |(cell, bitmap)| Addition { key: key(&template, cell), bitmap, lifetime };
+            additions.extend(bitmaps.into_iter().map(addition));
         }
         let lengths = self.writer.survey(additions.iter().map(|addition| &addition.key))?;
         let grown = |(addition, len): (&Addition, &usize)| addition.bitmap.len().saturating_sub(*len) as u64;
@@ -110,23 +106,15 @@ impl<'a> Target<'a> {
         if self.job.source.ids == Ids::Integer {
             check_growth(activity, events, &format!("the ids are far apart: {USE_MAPPED_IDS}"))?;
         }
-        check_growth(
-            tagged,
-            events,
-            "each event and value has its own: name fewer, or leave {date} out of a dimension",
-        )?;
+        let cause = "each event and value has its own: name fewer, or leave {date} out of a dimension";
+        check_growth(tagged, events, cause)?;
         self.written.bits_added += self.writer.add(&additions, &lengths)?;
         Ok(())
     }
 
-    fn write_mapped(
-        &mut self,
-        families: Vec<Keyed>,
-        roster: &Roster,
-        sharding: Sharding,
-        mut map: IdMap,
-    ) -> Result<()> {
+    fn write_mapped(&mut self, families: Vec<Keyed>, roster: &Roster, mut map: IdMap) -> Result<()> {
         self.refuse_foreign_bits(&families, &map)?;
+        let sharding = Sharding::of(&self.job.source)?;
         let mut places: Vec<Place> = Vec::with_capacity(roster.len() as usize);
         for ids in &roster.ids().chunks(IDS_A_CALL) {
             for number in map.assign(&mut self.writer.client, &ids.collect_vec())? {

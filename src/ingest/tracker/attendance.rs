@@ -1,6 +1,7 @@
 //! Looking users up. One pipeline reads their month, and more follow only for streaks that reach past it.
 
 use std::borrow::Cow;
+use std::ops::RangeInclusive;
 
 use chrono::{NaiveDate, Weekday};
 use itertools::Itertools;
@@ -8,7 +9,7 @@ use serde::Serialize;
 
 use super::users;
 use crate::compute::has_bit;
-use crate::model::{Calendars, Cycle, Day, Input, Job, KeyPattern, Place, Result, Span, Unit};
+use crate::model::{Cycle, Day, Input, Job, KeyPattern, Place, Result, Span, Unit, UserPattern};
 use crate::store::redis::{Client, Request};
 
 /// Bounds memory, however many users and days are asked about.
@@ -76,7 +77,7 @@ pub fn look_up(job: &Job, client: &mut Client, ids: &[&str], day: Day) -> Result
     // The days before the month come free if the same key holds them.
     let is_monthly = source.key.iter().any(|template| calendars.cycle(template) == Some(Cycle::Month));
     let year = Cycle::Year.period_of(day).filter(|_| !is_monthly).unwrap_or(month);
-    walk(ids, day, month, year.first, |ids, span| read_calendars(job, calendars, client, ids, span))
+    walk(ids, day, month, year.first, |ids, span| read_calendars(job, client, ids, span))
 }
 
 /// Reads from `first` to the end of `month`, and then further back for those whose streaks go on.
@@ -133,35 +134,23 @@ fn read_daily(job: &Job, client: &mut Client, places: &[Place], span: Span) -> R
     ask_each(client, places, &keys, span, ask, |days, (at, _), is_set: bool| days[*at] |= is_set)
 }
 
-fn read_calendars(
-    job: &Job,
-    calendars: Calendars,
-    client: &mut Client,
-    ids: &[Cow<str>],
-    span: Span,
-) -> Result<Vec<Days>> {
+fn read_calendars(job: &Job, client: &mut Client, ids: &[Cow<str>], span: Span) -> Result<Vec<Days>> {
     let mut keys = Vec::new();
-    for template in &job.source.key {
+    for (template, calendars) in job.source.key.iter().cartesian_product(job.source.calendars) {
         for period in calendars.cycle(template).into_iter().flat_map(|cycle| cycle.periods(span)) {
             let held = Span::new(period.first.max(span.first), period.last.min(span.last));
             let bits = calendars.bit(period, held.first)..=calendars.bit(period, held.last);
             keys.push((template.user_pattern(period.first), (held.first - span.first) as usize, bits));
         }
     }
-    ask_each(
-        client,
-        ids,
-        &keys,
-        span,
-        |id, (pattern, _, bits)| {
-            let (first, last) = (bits.start() / 8, bits.end() / 8);
-            Request::range(job.source.key_encoding.encode(&pattern.key(id)), first as u64, last - first + 1)
-        },
-        |days, (_, at, bits), bytes: Vec<u8>| {
-            let bits_before = bits.start() / 8 * 8;
-            days[*at..].iter_mut().zip(bits.clone()).for_each(|(day, bit)| *day |= has_bit(&bytes, bit - bits_before));
-        },
-    )
+    let ask = |id: &Cow<str>, (pattern, _, bits): &(UserPattern, _, RangeInclusive<usize>)| {
+        let (first, last) = (bits.start() / 8, bits.end() / 8);
+        Request::range(job.source.key_encoding.encode(&pattern.key(id)), first as u64, last - first + 1)
+    };
+    ask_each(client, ids, &keys, span, ask, |days, (_, at, bits), bytes: Vec<u8>| {
+        let bits_before = bits.start() / 8 * 8;
+        days[*at..].iter_mut().zip(bits.clone()).for_each(|(day, bit)| *day |= has_bit(&bytes, bit - bits_before));
+    })
 }
 
 /// Asks about each of each user's `keys`, and has `note` put the replies into that user's days.

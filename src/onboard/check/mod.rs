@@ -45,17 +45,8 @@ struct Exam<'a> {
 /// `recount` is the number of published days to count again.
 pub fn examine(job: &Job, job_file: &Path, tuning: &Tuning, now: DateTime<Utc>, recount: Option<u16>) -> Findings {
     let today = Day::at(now, job.timezone);
-    let mut exam = Exam {
-        job,
-        values_in_file: job.values.len(),
-        job_file,
-        tuning,
-        now,
-        today,
-        results: None,
-        ledger: Ledger::default(),
-        findings: Findings::default(),
-    };
+    let (values_in_file, ledger, findings) = (job.values.len(), Ledger::default(), Findings::default());
+    let mut exam = Exam { job, values_in_file, job_file, tuning, now, today, results: None, ledger, findings };
     let client = exam.connect(&job.source.endpoint, "source");
     let is_same_failure = client.is_none() && job.summary == job.source.endpoint;
     let source = client.and_then(|client| exam.source_server(client));

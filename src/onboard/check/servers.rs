@@ -34,11 +34,8 @@ pub struct Memory {
 impl Memory {
     fn parse(info: &str) -> Option<Self> {
         let info = InfoDict::new(info);
-        Some(Self {
-            policy: info.get("maxmemory_policy")?,
-            limit: info.get("maxmemory")?,
-            used: info.get("used_memory")?,
-        })
+        let (limit, used) = (info.get("maxmemory")?, info.get("used_memory")?);
+        Some(Self { policy: info.get("maxmemory_policy")?, limit, used })
     }
 }
 

@@ -37,7 +37,7 @@ impl Draft {
         probe.client.ensure_synced()?;
         let search = Search::run(probe, wishes.glob, today)?;
         let layout = &search.found[0];
-        let mut study = Study::of(layout, probe, search.is_sampled, wishes.timezone, wishes.now)?;
+        let mut study = Study::of(&search, probe, wishes.timezone, wishes.now)?;
         let is_sibling = |other: &&Layout| layout.has_as_shard(other) || other.has_as_shard(layout);
         if let Some(other) = search.found[1..].iter().find(is_sibling) {
             study.doubts.push(format!(

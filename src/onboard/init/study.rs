@@ -5,6 +5,7 @@ use std::time::Duration;
 use chrono::{DateTime, SecondsFormat, Utc, Weekday};
 
 use super::layout::{Kind, Layout};
+use super::search::Search;
 use super::text::Text;
 use crate::compute::set_bits;
 use crate::model::{Calendars, Day, Error, Family, Job, Result, Shards, Span, Unit, Zone, counted, list_days};
@@ -29,19 +30,14 @@ pub struct Study {
 }
 
 impl Study {
-    /// `is_sampled` says that the layout may have keys that it does not list.
-    pub fn of(
-        layout: &Layout,
-        probe: &mut Probe,
-        is_sampled: bool,
-        timezone: Zone,
-        now: DateTime<Utc>,
-    ) -> Result<Self> {
+    /// Of the likeliest layout.
+    pub fn of(search: &Search, probe: &mut Probe, timezone: Zone, now: DateTime<Utc>) -> Result<Self> {
+        let layout = &search.found[0];
         let mut study = Self::from_names(layout, timezone)?;
         probe.encoding = layout.encoding;
         match study.job.source.calendars {
             Some(calendars) => study.calendars(probe, calendars, Day::at(now, timezone))?,
-            None => study.days(probe, is_sampled, now)?,
+            None => study.days(probe, search.is_sampled, now)?,
         }
         Ok(study)
     }

@@ -42,10 +42,8 @@ impl Text {
 
     pub fn comment(&mut self, words: &str) {
         let options = textwrap::Options::new(COMMENT_WIDTH).initial_indent("# ").subsequent_indent("# ");
-        self.line(textwrap::fill(
-            words,
-            options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation),
-        ));
+        let options = options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+        self.line(textwrap::fill(words, options));
     }
 
     pub fn append(&mut self, other: &Self) {

@@ -102,15 +102,8 @@ impl Feed {
     fn of(jobs: Vec<Served>, tuning: &Tuning) -> Self {
         let (figure_replies, scrapes, answers) = Default::default();
         let (gate, tuning) = (Gate::new(tuning.question_time), *tuning);
-        Self {
-            jobs: jobs.into_iter().map(Arc::new).collect(),
-            endings: None,
-            figure_replies,
-            scrapes,
-            answers,
-            gate,
-            tuning,
-        }
+        let jobs = jobs.into_iter().map(Arc::new).collect();
+        Self { jobs, endings: None, figure_replies, scrapes, answers, gate, tuning }
     }
 
     /// Lets `/metrics` tell of this process's runs that left no record.

@@ -8,7 +8,7 @@ use axum::body::Body;
 use parking_lot::Mutex;
 
 use super::allowance::Held;
-use super::reader::SharedReader;
+use super::reader::{Reader, SharedReader};
 use crate::model::{Day, Error, Figure, Filter, Result};
 use crate::present::report::FigureRows;
 
@@ -31,10 +31,8 @@ impl Selection {
         while self.ahead.len() < ROWS_AHEAD && !self.unread.is_empty() {
             let (mut days, filter) = (std::mem::take(&mut self.unread), self.filter.clone());
             let wanted = ROWS_AHEAD - self.ahead.len();
-            let turn = self
-                .reader
-                .read(move |reader| Ok((reader.turn(&mut days, wanted, |figure| filter.keeps(figure))?, days)));
-            let (figures, unread) = turn.await?;
+            let turn = move |reader: &mut Reader| Ok((reader.turn(&mut days, wanted, |it| filter.keeps(it))?, days));
+            let (figures, unread) = self.reader.read(turn).await?;
             self.ahead.extend(figures);
             self.unread = unread;
         }

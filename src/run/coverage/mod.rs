@@ -104,11 +104,8 @@ impl<'a> Coverage<'a> {
     fn quiet_inputs(&self, source: &mut dyn Source, ledger: &Ledger) -> Result<BTreeSet<Input>> {
         let (job, mut quiet, mut doubtful) = (self.job, BTreeSet::new(), BTreeMap::<_, Vec<_>>::new());
         let may_be_quiet = |input: &Input| input.family != Family::Activity || job.source.missing_day == Missing::Zero;
-        for (input, _) in self
-            .listings
-            .iter()
-            .filter(|(input, listing)| listing.keys == 0 && listing.copied.is_none() && may_be_quiet(input))
-        {
+        let keyless = self.listings.iter().filter(|(_, listing)| listing.keys == 0 && listing.copied.is_none());
+        for input in keyless.map(|(input, _)| input).filter(|input| may_be_quiet(input)) {
             match (input.day, most_held(job, ledger, *input)) {
                 (Some(day), None) => doubtful.entry(input.family).or_default().push(day),
                 _ => _ = quiet.insert(*input),

@@ -28,11 +28,8 @@ impl Coverage<'_> {
             note_contents(self.job, ledger, input.family, day, users, most_users);
             set_most_held(self.job, ledger, input, Reading { users: most_users, ..now });
         }
-        for input in self
-            .readable()
-            .into_iter()
-            .filter(|input| input.day.is_none() && ![Input::EXCLUDE, Input::EXISTING].contains(input))
-        {
+        let is_undated = |input: &Input| input.day.is_none() && ![Input::EXCLUDE, Input::EXISTING].contains(input);
+        for input in self.readable().into_iter().filter(is_undated) {
             set_most_held(self.job, ledger, input, Reading { keys: self.listings[&input].keys, users: 0 });
         }
         self.note_shards(&mut ledger.shards);

@@ -133,15 +133,9 @@ impl<'a> Sorter<'a> {
     fn new(source: &'a SourceSettings, patterns: &'a [UserPattern]) -> Self {
         let sides = || patterns.iter().map(|pattern| (pattern.prefix.as_str(), pattern.suffix.as_str()));
         let cuts: BTreeSet<_> = sides().map(|(prefix, suffix)| (prefix.len(), suffix.len())).collect();
-        Self {
-            source,
-            places: sides().zip(0..).collect(),
-            cuts: Vec::from_iter(cuts),
-            found: patterns.iter().map(|_| Default::default()).collect(),
-            skipped: Oddities::default(),
-            textual: Oddities::default(),
-            integer_keys: 0,
-        }
+        let (places, found) = (sides().zip(0..).collect(), patterns.iter().map(|_| Default::default()).collect());
+        let (skipped, textual) = Default::default();
+        Self { source, places, cuts: Vec::from_iter(cuts), found, skipped, textual, integer_keys: 0 }
     }
 
     fn note(&mut self, key: &str, names: &mut Names) {

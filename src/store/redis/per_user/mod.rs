@@ -68,15 +68,12 @@ pub struct CalendarSource {
 
 impl CalendarSource {
     pub fn new(job: &Job, calendars: Calendars, client: Client, list: Box<dyn UserList>, readers: u32) -> Self {
-        let encoding = job.source.key_encoding;
+        let (encoding, existing_below) = (job.source.key_encoding, job.source.existing_below.map(|ids| ids.id));
         Self {
             job: job.clone(),
             calendars,
             list,
-            bitmaps: Bitmaps::new(
-                KeyedSource::new(job, RedisKeys::new(client.sibling(), encoding)),
-                job.source.existing_below.map(|ids| ids.id),
-            ),
+            bitmaps: Bitmaps::new(KeyedSource::new(job, RedisKeys::new(client.sibling(), encoding)), existing_below),
             reader: Reader::new(client, encoding, calendars.epoch),
 
             places_matter: job.keeps_first_days() || readers > 1 || job.history.is_some(),
