@@ -1,6 +1,6 @@
 //! The flags of the commands that make their own bitmaps, and so end in a report or in any question.
 
-use super::query::Listing;
+use super::query::IdFlags;
 use crate::ask::funnel::Funnel;
 use crate::ask::query::{Query, Scope};
 use crate::ask::{Bitmaps, Grouping};
@@ -62,7 +62,7 @@ impl Inquiry {
             (Some(_), _) if from.is_none() && to.is_some() => Err(Error::invalid("--to needs --from")),
             (Some(set), _) => {
                 let query = Query { set, scope: Scope { of, date, from, to, total, against }, grouping };
-                Listing { ids, force }.print(&query, bitmaps, format?)
+                IdFlags { ids, force }.print(&query, bitmaps, format?)
             }
             (None, Some(days)) => {
                 let funnel = Funnel { steps, days, from: from.unwrap_or(When::Date(bitmaps.job.since)), to, grouping };

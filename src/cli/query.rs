@@ -28,7 +28,7 @@ pub struct Arguments {
     #[command(flatten)]
     grouping: Grouping,
     #[command(flatten)]
-    listing: Listing,
+    ids: IdFlags,
     /// How to print the answer
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: AnswerFormat,
@@ -37,13 +37,13 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self) -> Result<()> {
         let query = Query { set: self.set, scope: self.scope, grouping: self.grouping };
-        self.asked.with_bitmaps(query.texts(), |bitmaps| self.listing.print(&query, bitmaps, self.format))
+        self.asked.with_bitmaps(query.texts(), |bitmaps| self.ids.print(&query, bitmaps, self.format))
     }
 }
 
 /// Whether to print a query's users in place of its rows.
 #[derive(Clone, Copy, clap::Args)]
-pub struct Listing {
+pub struct IdFlags {
     /// Print the users of the one row, an id a line
     #[arg(long)]
     pub ids: bool,
@@ -52,7 +52,7 @@ pub struct Listing {
     pub force: bool,
 }
 
-impl Listing {
+impl IdFlags {
     pub fn print(self, query: &Query, bitmaps: &mut Bitmaps, format: AnswerFormat) -> Result<()> {
         if !self.ids {
             return format.write_query(report::stdout(), &query.answer(bitmaps)?);

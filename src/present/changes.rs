@@ -69,8 +69,8 @@ pub fn sentences(Change { row, causes, searched, lifecycle, .. }: &Change, date:
         _ => None,
     });
     if !lifecycle.is_empty() {
-        let stage = |Stage { metric, part }: &Stage| {
-            let moved = part.value.unwrap_or(0.0) - part.expected.unwrap_or(0.0);
+        let stage = |Stage { metric, effect }: &Stage| {
+            let moved = effect.value.unwrap_or(0.0) - effect.expected.unwrap_or(0.0);
             format!("{metric} {}{}", if moved < 0.0 { '-' } else { '+' }, grouped(moved.abs() as u64))
         };
         sentences.push(format!("By kind of user: {}.", lifecycle.iter().map(stage).join(", ")));
@@ -78,14 +78,14 @@ pub fn sentences(Change { row, causes, searched, lifecycle, .. }: &Change, date:
     sentences.iter().map(|sentence| printable(sentence)).collect()
 }
 
-fn cause(row: &Row, Cause { set, part }: &Cause) -> String {
-    let share = if part.share >= 0.995 { "all".into() } else { format!("{:.0}%", 100.0 * part.share) };
+fn cause(row: &Row, Cause { set, effect }: &Cause) -> String {
+    let share = if effect.share >= 0.995 { "all".into() } else { format!("{:.0}%", 100.0 * effect.share) };
     let is_other = |(base, usual): &(u64, u64)| *base.max(usual) as f64 > OTHER_SIZE * *base.min(usual) as f64;
-    let (of, of_usual) = match part.base.zip(part.expected_base).filter(is_other) {
+    let (of, of_usual) = match effect.base.zip(effect.expected_base).filter(is_other) {
         Some((base, usual)) => (format!(" of {}", counted(base, "user")), format!(" of {}", grouped(usual))),
         None => Default::default(),
     };
-    let (value, expected) = (amount(row, part.value), amount(row, part.expected));
+    let (value, expected) = (amount(row, effect.value), amount(row, effect.expected));
     format!("{set} accounts for {share} of it: {value}{of}, with {expected}{of_usual} expected.")
 }
 

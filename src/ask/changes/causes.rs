@@ -3,8 +3,8 @@
 use itertools::Itertools;
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
+use super::observation::{Effect, Expectation, Observation};
 use super::rhythm::median;
-use super::tally::{Expectation, Part, Tally};
 use crate::model::Result;
 
 const MOST_CAUSES: usize = 8;
@@ -33,9 +33,9 @@ pub type Slice = Vec<usize>;
 
 struct Candidate {
     slice: Slice,
-    tally: Tally,
+    observed: Observation,
     /// Less the causes chosen so far. `None` if that is not known.
-    left: Option<Tally>,
+    left: Option<Observation>,
     /// The `surprise` of an ordinary day.
     noise: f64,
 }
@@ -45,23 +45,23 @@ struct Candidate {
 pub fn choose(
     facets: &[Facet],
     expected: f64,
-    mut count: impl FnMut(&[Slice]) -> Result<Vec<Option<Tally>>>,
-) -> Result<Vec<(Slice, Part)>> {
+    mut count: impl FnMut(&[Slice]) -> Result<Vec<Option<Observation>>>,
+) -> Result<Vec<(Slice, Effect)>> {
     let slices: Vec<_> = (0..facets.len()).map(|value| vec![value]).chain([vec![]]).collect();
-    let mut tallies = count(&slices)?;
-    let Some(everyone) = tallies.pop().flatten() else { return Ok(Vec::new()) };
-    let restlessness = tallies.iter().flatten().filter_map(|tally| tally.restlessness(&everyone));
+    let mut observations = count(&slices)?;
+    let Some(everyone) = observations.pop().flatten() else { return Ok(Vec::new()) };
+    let restlessness = observations.iter().flatten().filter_map(|observed| observed.restlessness(&everyone));
     // Half of what chance gives lies below 0.7 of its mean. Habit makes users steadier than chance, up to a point.
     let noise = median(restlessness.filter(|it| *it > 0.0).collect()).map_or(1.0, |it| (it / 0.7).max(0.5));
     let mut search = Search { facets, noise, expectation: Expectation { everyone, amount: expected }, all: Vec::new() };
-    search.add(slices, tallies);
+    search.add(slices, observations);
     if search.shards_fill_in_turn() {
         search.all.retain(|candidate| facets[candidate.slice[0]] != Facet::Shard);
     }
     let pairs = search.pairs();
     if !pairs.is_empty() {
-        let tallies = count(&pairs)?;
-        search.add(pairs, tallies);
+        let observations = count(&pairs)?;
+        search.add(pairs, observations);
     }
     Ok(search.causes())
 }
@@ -75,16 +75,16 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn add(&mut self, slices: Vec<Slice>, tallies: Vec<Option<Tally>>) {
-        for (slice, tally) in slices.into_iter().zip(tallies) {
-            let Some(tally) = tally else { continue };
-            let own = tally.restlessness(&self.expectation.everyone).unwrap_or(0.0);
+    fn add(&mut self, slices: Vec<Slice>, observations: Vec<Option<Observation>>) {
+        for (slice, observed) in slices.into_iter().zip(observations) {
+            let Some(observed) = observed else { continue };
+            let own = observed.restlessness(&self.expectation.everyone).unwrap_or(0.0);
             let noise = self.noise.max((self.noise + own) / 2.0);
-            self.all.push(Candidate { slice, left: Some(tally.clone()), tally, noise });
+            self.all.push(Candidate { slice, left: Some(observed.clone()), observed, noise });
         }
     }
 
-    fn share(&self, slice: &Tally) -> f64 {
+    fn share(&self, slice: &Observation) -> f64 {
         self.expectation.moved(slice) / self.expectation.moved(&self.expectation.everyone)
     }
 
@@ -92,7 +92,7 @@ impl Search<'_> {
     fn shards_fill_in_turn(&self) -> bool {
         let shards = self.all.iter().filter(|candidate| self.facets[candidate.slice[0]] == Facet::Shard);
         let (mut arrived, mut left) = (0.0, 0.0);
-        for (size, expected) in shards.map(|shard| self.expectation.size(&shard.tally)) {
+        for (size, expected) in shards.map(|shard| self.expectation.size(&shard.observed)) {
             arrived += if size > 2.0 * expected { size - expected } else { 0.0 };
             left += (expected - size).max(0.0);
         }
@@ -104,33 +104,33 @@ impl Search<'_> {
     fn pairs(&self) -> Vec<Slice> {
         let everyone = &self.expectation.everyone;
         let is_suspect = |it: &&Candidate| {
-            let share = self.share(&it.tally);
+            let share = self.share(&it.observed);
             self.facets[it.slice[0]] != Facet::Shard
                 && share >= LEAST_SHARE
-                && share > self.expectation.weight(&it.tally)
+                && share > self.expectation.weight(&it.observed)
         };
         let mut suspects: Vec<_> = self.all.iter().filter(is_suspect).collect();
-        suspects.sort_by(|a, b| b.tally.surprise(everyone).total_cmp(&a.tally.surprise(everyone)));
+        suspects.sort_by(|a, b| b.observed.surprise(everyone).total_cmp(&a.observed.surprise(everyone)));
         let values: Vec<_> = suspects.iter().take(MOST_SUSPECTS).map(|suspect| suspect.slice[0]).collect();
         let pairs = values.iter().flat_map(|a| values.iter().map(move |b| vec![*a, *b]));
         pairs.filter(|pair| pair[0] < pair[1] && self.facets[pair[0]] != self.facets[pair[1]]).collect()
     }
 
-    fn causes(mut self) -> Vec<(Slice, Part)> {
+    fn causes(mut self) -> Vec<(Slice, Effect)> {
         let (mut causes, mut rest) = (Vec::new(), self.expectation.everyone.clone());
         while causes.len() < MOST_CAUSES
             && self.share(&rest) > 1.0 - ENOUGH
-            && let Some((slice, tally, left)) = self.best(&rest)
+            && let Some((slice, observed, left)) = self.best(&rest)
         {
             rest = rest.without(&left);
             self.take_out(&slice);
-            causes.push((slice, self.expectation.part(&tally, &left)));
+            causes.push((slice, self.expectation.effect(&observed, &left)));
         }
         if self.share(&rest) > MOST_LEFT * self.expectation.weight(&rest) { Vec::new() } else { causes }
     }
 
-    /// The slice of `rest` that stands out most, if any does: its values, its tally, and its part of `rest`.
-    fn best(&self, rest: &Tally) -> Option<(Slice, Tally, Tally)> {
+    /// The slice of `rest` that stands out most, if any does: its values, its counts, and its part of `rest`.
+    fn best(&self, rest: &Observation) -> Option<(Slice, Observation, Observation)> {
         let bar = ChiSquared::new(1.0).ok()?.inverse_cdf(1.0 - 2.0 * FALSE_CAUSES / self.facets.len().max(1) as f64);
         let scored = self.all.iter().filter_map(|candidate| {
             let left = candidate.left.as_ref()?;
@@ -143,7 +143,7 @@ impl Search<'_> {
         });
         // Of equals, the first.
         let (_, best, left) = scored.rev().max_by(|a, b| a.0.total_cmp(&b.0))?;
-        Some((best.slice.clone(), best.tally.clone(), left.clone()))
+        Some((best.slice.clone(), best.observed.clone(), left.clone()))
     }
 
     /// Leaves each candidate with its users outside `cause`.
@@ -182,9 +182,9 @@ mod tests {
             Value { users: cells.clone().map(|it| it.0).sum(), base: cells.map(|it| it.1).sum(), partial: false }
         };
         let usual = |slice: &Slice| sum(slice, &|country, _| usual(country));
-        let tally = |slice: &Slice| Tally::of([sum(slice, &today), usual(slice), usual(slice)].map(Some));
+        let observed = |slice: &Slice| Observation::of([sum(slice, &today), usual(slice), usual(slice)].map(Some));
         let expected = usual(&vec![]).rate().unwrap_or(usual(&vec![]).users as f64);
-        let causes = choose(&FACETS, expected, |slices| Ok(slices.iter().map(tally).collect())).unwrap();
+        let causes = choose(&FACETS, expected, |slices| Ok(slices.iter().map(observed).collect())).unwrap();
         causes.into_iter().map(|(slice, part)| (slice, (100.0 * part.share).round() as i32)).collect()
     }
 
@@ -208,8 +208,8 @@ mod tests {
                 let users = slice.first().map_or(shards.iter().sum(), |shard| shards[*shard]);
                 Some(Value { users, base: None, partial: false })
             };
-            let tally = |slice: &Slice| Tally::of([today, usual, usual].map(|shards| of(shards, slice)));
-            let causes = choose(&[Facet::Shard; 3], 3000.0, |slices| Ok(slices.iter().map(tally).collect()));
+            let observed = |slice: &Slice| Observation::of([today, usual, usual].map(|shards| of(shards, slice)));
+            let causes = choose(&[Facet::Shard; 3], 3000.0, |slices| Ok(slices.iter().map(observed).collect()));
             Vec::from_iter(causes.unwrap().into_iter().flat_map(|(slice, _)| slice))
         };
         assert_eq!(causes([1000, 0, 1000], [1000; 3]), [1]);

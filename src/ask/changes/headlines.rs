@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::finding::{PAST_DAYS, Verdict, judge};
-use super::tally::Tally;
+use super::observation::Observation;
 use crate::model::{Day, Figure, Job, Label, Metric, Offset, Period, Result, Sensitivity, Span, Value};
 use crate::results::Results;
 
@@ -76,9 +76,9 @@ impl Headlines {
         }
     }
 
-    pub(super) fn tally(&self, label: &Label, days: &[Day]) -> Option<Tally> {
+    pub(super) fn observed(&self, label: &Label, days: &[Day]) -> Option<Observation> {
         let series = self.whole.get(label)?;
-        Tally::of(days.iter().map(|day| Some(series.get(day)?.0)))
+        Observation::of(days.iter().map(|day| Some(series.get(day)?.0)))
     }
 
     /// Whether the day has a whole figure of the first headline, which is DAU unless the job leaves that out.

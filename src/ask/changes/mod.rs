@@ -4,20 +4,20 @@ mod causes;
 mod finding;
 mod headlines;
 mod number;
+mod observation;
 mod published;
 mod rhythm;
 mod scale;
 mod search;
 #[cfg(test)]
 mod simulation;
-mod tally;
 
 use serde::Serialize;
 
 pub use self::finding::FEWEST_WEEKS;
 pub use self::headlines::{Headline, Headlines};
+pub use self::observation::Effect;
 pub use self::search::{needs_bitmaps, search};
-pub use self::tally::Part;
 use crate::model::{Day, Job, Label, Result, Span, Value};
 use crate::results::Results;
 
@@ -29,7 +29,7 @@ pub struct Cause {
     /// As `query` takes it.
     pub set: String,
     #[serde(flatten)]
-    pub part: Part,
+    pub effect: Effect,
 }
 
 /// New, retained or resurrected users.
@@ -37,7 +37,7 @@ pub struct Cause {
 pub struct Stage {
     pub metric: String,
     #[serde(flatten)]
-    pub part: Part,
+    pub effect: Effect,
 }
 
 /// Where causes were looked for.

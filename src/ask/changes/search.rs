@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::causes::{self, Facet, Slice};
-use super::tally::Tally;
+use super::observation::Observation;
 use super::{COMPARED_DAYS, Cause, Change, Searched};
 use crate::ask::{Bitmaps, Grouping, Opening};
 use crate::model::{Day, Error, Job, Kind, Measure, Result, SHARD, Set, Shards, Span, Value, quoted};
@@ -45,10 +45,10 @@ impl Change {
         let causes = causes::choose(&Vec::from_iter(values.iter().map(|value| value.facet)), expected, |slices| {
             let sets = slices.iter().map(|slice| slice.iter().map(|at| values[*at].set.clone()).reduce(Set::and));
             let counts = self.count(bitmaps, &Vec::from_iter(sets), &days)?;
-            Ok(Vec::from_iter((0..slices.len()).map(|at| Tally::of(counts.iter().map(|day| Some(day[at]))))))
+            Ok(Vec::from_iter((0..slices.len()).map(|at| Observation::of(counts.iter().map(|day| Some(day[at]))))))
         })?;
         let text = |slice: Slice| slice.iter().map(|at| values[*at].text.as_str()).join(" and ");
-        self.causes = causes.into_iter().map(|(slice, part)| Cause { set: text(slice), part }).collect();
+        self.causes = causes.into_iter().map(|(slice, effect)| Cause { set: text(slice), effect }).collect();
         self.searched = Searched::Everything;
         Ok(())
     }

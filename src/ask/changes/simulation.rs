@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::causes::{Facet, Slice, choose};
 use super::finding::judge;
-use super::tally::Tally;
+use super::observation::Observation;
 use super::to_compare;
 use crate::model::{Sensitivity, Value};
 
@@ -187,9 +187,11 @@ fn quality(figure: Figure, users: f64, least: f64) -> Quality {
             quality.found.add(verdict.is_change);
             if verdict.is_change {
                 let ago = to_compare(&verdict.ordinary, |_| true);
-                let tally =
-                    |slice: &Slice| Tally::of([0].iter().chain(&ago).map(|ago| count(day - usize::from(*ago), slice)));
-                let causes = choose(&facets, verdict.expected, |slices| Ok(Vec::from_iter(slices.iter().map(tally))));
+                let observed = |slice: &Slice| {
+                    Observation::of([0].iter().chain(&ago).map(|ago| count(day - usize::from(*ago), slice)))
+                };
+                let causes =
+                    choose(&facets, verdict.expected, |slices| Ok(Vec::from_iter(slices.iter().map(observed))));
                 let is_named = causes.unwrap().first().map_or(&vec![], |(slice, _)| slice) == &incident.slice;
                 quality.named.add(is_named);
                 by_kind[incident.kind].add(is_named);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use super::gather::{Events, Numbering};
-use super::log::{self, Input, Labels, Reading, Refusal, Totals};
+use super::log::{self, Labels, LogFile, Reading, Refusal, Totals};
 use super::tags::{Keep, Tags};
 use crate::model::{Error, Result};
 
@@ -57,8 +57,8 @@ impl Intake<'_> {
 
     fn read_events(&self, numbering: Numbering, keep: Keep, send: impl Fn(Events) -> Result<()>) -> Result<Totals> {
         let input = |path: &PathBuf| match is_standard_input(path) {
-            true => Ok(Input::pipe("standard input", std::io::stdin())),
-            false => Input::at(path),
+            true => Ok(LogFile::pipe("standard input", std::io::stdin())),
+            false => LogFile::at(path),
         };
         let (done, size) = (Cell::new(0u64), self.size()?);
         let progress = |bytes| {

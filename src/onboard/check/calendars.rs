@@ -2,7 +2,7 @@
 
 use super::{Exam, Level};
 use crate::model::{Calendars, Family, Result, Span, counted, list_days};
-use crate::onboard::inspect::{CalendarSample, FirstBit, Names, Probe, Tally, in_seconds_by_mistake};
+use crate::onboard::inspect::{CalendarSample, FirstBit, KeyCount, Names, Probe, in_seconds_by_mistake};
 
 /// Some writers round a calendar's length up.
 const SPARE_BYTES: u64 = 64;
@@ -79,7 +79,7 @@ impl Exam<'_> {
     }
 
     fn calendar_contents(&mut self, sample: &CalendarSample) {
-        let (mut refused, mut too_long) = (Tally::default(), Tally::default());
+        let (mut refused, mut too_long) = (KeyCount::default(), KeyCount::default());
         for (period, key) in sample.keys() {
             refused.add_if(key.content.is_refused(), key);
             let days = Span::new(period.first, period.last.min(self.today + 366)).len() as u64;

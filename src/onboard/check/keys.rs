@@ -3,7 +3,7 @@
 use super::Exam;
 use crate::model::{Family, Kind, Result, USE_MAPPED_IDS, byte_size, counted};
 use crate::onboard::estimate::{GOOD_SHARD_SIZE, HARMLESS_KEY_BYTES};
-use crate::onboard::inspect::{Inventory, Key, Probe, Tally, not_bitmaps};
+use crate::onboard::inspect::{Inventory, Key, KeyCount, Probe, not_bitmaps};
 
 /// With fewer users than one to this many bits, a set of their ids would be smaller.
 const SPARSE_BITS_A_USER: u64 = 1000;
@@ -28,7 +28,7 @@ impl Exam<'_> {
         }
     }
 
-    pub(super) fn types(&mut self, family: Family, refused: &Tally, specimens: &[Key]) {
+    pub(super) fn types(&mut self, family: Family, refused: &KeyCount, specimens: &[Key]) {
         let name = self.job.family_name(family);
         if let Some(key) = &refused.first {
             self.findings.problem(

@@ -27,7 +27,7 @@ const WEB: usize = 2;
 
 /// One shard's keys.
 #[derive(Default)]
-pub struct Bitmaps {
+pub struct ShardKeys {
     pub active: Vec<Vec<u8>>,
     pub cart: Vec<Vec<u8>>,
     pub purchase: Vec<Vec<u8>>,
@@ -60,10 +60,10 @@ impl Product {
         Self { signed_up: signed_up.collect(), appetite }
     }
 
-    pub fn simulate(&self, users: Range<u32>) -> Bitmaps {
+    pub fn simulate(&self, users: Range<u32>) -> ShardKeys {
         let mut random = Rng::with_seed(users.start.into());
         let days = || vec![Vec::new(); self.appetite.len()];
-        let mut bitmaps = Bitmaps { active: days(), cart: days(), purchase: days(), ..Bitmaps::default() };
+        let mut bitmaps = ShardKeys { active: days(), cart: days(), purchase: days(), ..ShardKeys::default() };
         for (bit, user) in users.enumerate() {
             let joined = self.signed_up.partition_point(|signed_up| *signed_up <= user);
             let country = pick(&mut random, COUNTRIES.map(|(_, share)| share));

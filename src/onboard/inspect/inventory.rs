@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::probe::{Key, Probe, Tally};
+use super::probe::{Key, KeyCount, Probe};
 use crate::model::{Day, Family, Input, Job, KeyPattern, Result, Shards, Span};
 use crate::store::ShardIndex;
 
@@ -81,9 +81,9 @@ pub struct Inventory {
     pub widths: BTreeMap<u64, u64>,
     pub specimens: Vec<Key>,
     /// Keys of a type that stops a run.
-    pub refused: Tally,
-    pub without_ttl: Tally,
-    pub strays: Tally,
+    pub refused: KeyCount,
+    pub without_ttl: KeyCount,
+    pub strays: KeyCount,
     pub highest_shard: u64,
 }
 

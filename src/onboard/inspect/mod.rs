@@ -9,4 +9,4 @@ mod probe;
 pub use self::calendars::CalendarSample;
 pub use self::first_bit::FirstBit;
 pub use self::inventory::{Inventory, Names};
-pub use self::probe::{Key, Probe, RANGE_BYTES, Tally, in_seconds_by_mistake, not_bitmaps};
+pub use self::probe::{Key, KeyCount, Probe, RANGE_BYTES, in_seconds_by_mistake, not_bitmaps};

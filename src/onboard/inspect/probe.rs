@@ -71,12 +71,12 @@ pub struct Key {
 
 /// How many keys have something in common, and the first of them.
 #[derive(Debug, Clone, Default)]
-pub struct Tally {
+pub struct KeyCount {
     pub count: u64,
     pub first: Option<Key>,
 }
 
-impl Tally {
+impl KeyCount {
     pub fn add_if(&mut self, is_so: bool, key: &Key) {
         if is_so {
             self.count += 1;
@@ -85,7 +85,7 @@ impl Tally {
     }
 }
 
-impl fmt::Display for Tally {
+impl fmt::Display for KeyCount {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.first, self.count) {
             (None, _) => f.write_str("no key"),

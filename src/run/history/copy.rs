@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::places::Places;
 use super::sealing::Sighting;
 use super::sources::warn_of_lost_keys;
+use super::user_lists::UserLists;
 use crate::compute::{Knowledge, Source};
 use crate::model::{Day, Family, Input, Result, Span, despite_changes, list_days};
 use crate::results::{Reading, Redo};
@@ -41,7 +41,7 @@ struct Work {
 }
 
 impl Copier<'_> {
-    pub fn copy(mut self, wanted: BTreeSet<Input>, writer: &mut Writer, places: &mut Places) -> Result<()> {
+    pub fn copy(mut self, wanted: BTreeSet<Input>, writer: &mut Writer, lists: &mut UserLists) -> Result<()> {
         let Context { job, tuning, .. } = *self.context;
         let (is_first, forgotten) = (writer.catalog.days.is_empty(), self.forgotten.clone());
         let mut days = BTreeMap::<_, Vec<_>>::new();
@@ -58,7 +58,7 @@ impl Copier<'_> {
         discover(job, self.source, &batches)?;
         for (at, (group, batch)) in groups.iter().zip(&batches).enumerate() {
             if at > 0 {
-                places.copy(writer, false)?;
+                lists.copy(writer, false)?;
                 writer.commit()?;
                 self.request.check_window(job)?;
             }
@@ -82,7 +82,7 @@ impl Copier<'_> {
         }
         let whole = Span::runs(self.whole).pop().filter(|_| is_first);
         whole.inspect(|days| tracing::info!("history is whole from {}", days.first));
-        places.copy(writer, false)
+        lists.copy(writer, false)
     }
 
     /// Leaves out what a run that did not finish has sealed already.

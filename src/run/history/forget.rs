@@ -5,8 +5,8 @@ use itertools::Itertools;
 
 use super::inventory::all_bitmaps;
 use super::journal::Journal;
-use super::places::Places;
 use super::records;
+use super::user_lists::UserLists;
 use crate::compute::{Knowledge, Listing, StoredBlocks};
 use crate::model::{BLOCK_BYTES, BlockId, Day, Error, Input, Result, Sharding, first_days};
 use crate::results::Lease;
@@ -27,7 +27,7 @@ pub fn forget(context: &Context, request: &Request, history: &mut History, ids: 
                 "the server has none of the job's records: run `bitcohort history restore` first",
             ));
         }
-        let mut lists = Places::new(job, results, tuning, stop)?;
+        let mut lists = UserLists::new(job, results, tuning, stop)?;
         lists.check(history)?;
         let listed = job.source.calendars.map(|_| Erasure::of(results, ids)).transpose()?;
         let numbers = match &mut lists.map {

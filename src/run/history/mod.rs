@@ -6,11 +6,11 @@ mod inventory;
 mod journal;
 mod nightly;
 mod old_figures;
-mod places;
 mod records;
 mod restore;
 mod sealing;
 mod sources;
+mod user_lists;
 
 use std::sync::Arc;
 

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::copy::Copier;
 use super::journal::Journal;
-use super::places::Places;
 use super::sources::{Live, Sources};
+use super::user_lists::UserLists;
 use super::{old_figures, records, sealing};
 use crate::compute::Source;
 use crate::model::{Error, Input, Result, Span};
@@ -33,7 +33,7 @@ impl Night<'_> {
         let Some(mut history) = History::open(job, Access::Write, tuning, stop)? else {
             return self.count(source, agenda);
         };
-        let (mut places, meta) = (Places::new(job, results, tuning, stop)?, results.meta()?);
+        let (mut lists, meta) = (UserLists::new(job, results, tuning, stop)?, results.meta()?);
         if meta.definition.is_none() && !history.catalog().records.is_empty() && !request.accept_change {
             return Err(Error::invalid(format!(
                 "the server has none of the job's records, and the history at {} has. `bitcohort history restore` \
@@ -41,7 +41,7 @@ impl Night<'_> {
                 history.location()
             )));
         }
-        places.check(&history)?;
+        lists.check(&history)?;
         let afresh = request.backfill.is_some() || meta.revision != history.catalog().revision;
         let (mut damage, last_closed) = (Damage::new(), agenda.last_closed);
         loop {
@@ -61,7 +61,7 @@ impl Night<'_> {
 
         let fence = || self.lease.commit([Vec::new()]);
         let mut writer = history.writer(&fence)?;
-        places.copy(&mut writer, request.backfill.is_some())?;
+        lists.copy(&mut writer, request.backfill.is_some())?;
         records::copy(results, self.journal, &mut writer, afresh)?;
         writer.catalog.copied_for = None;
         writer.finish(&mut history)?;
@@ -114,7 +114,7 @@ impl Night<'_> {
                 whole: BTreeSet::new(),
                 shrunk: BTreeSet::new(),
             };
-            let copied = copier.copy(wanted, &mut writer, &mut Places::new(job, results, tuning, stop)?);
+            let copied = copier.copy(wanted, &mut writer, &mut UserLists::new(job, results, tuning, stop)?);
             if copied.is_err() && lease.check().is_err() {
                 // The next holder may have tidied already, before this run's last objects arrived.
                 _ = writer.claim();

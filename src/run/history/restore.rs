@@ -1,7 +1,7 @@
 //! Puts the records in history back on a server. What the server has is newer, so only what it lacks is written.
 
 use super::copied_results;
-use super::places::{Places, agree, copied_page};
+use super::user_lists::{UserLists, agree, copied_page};
 use crate::model::{Error, Result};
 use crate::results::Lease;
 use crate::run::{Context, Request};
@@ -23,7 +23,7 @@ pub fn restore(context: &Context, request: &Request, history: &History) -> Resul
     }
     results.meta()?;
     context.with_lease(request, "history restore", |lease| {
-        let ids = restore_ids(&mut Places::new(job, results, tuning, stop)?, history)?;
+        let ids = restore_ids(&mut UserLists::new(job, results, tuning, stop)?, history)?;
         let mut restorer = Restorer { context, history, lease, keys: 0, has_marked_days: false };
         // Runs refuse a server without the job's own records, so those go last.
         let mut names: Vec<_> = records.keys().filter(|name| !name.starts_with("ids-")).collect();
@@ -113,8 +113,8 @@ impl Restorer<'_> {
 }
 
 /// Ids get the next free numbers, so giving them in order rebuilds the map.
-fn restore_ids(places: &mut Places, history: &History) -> Result<u64> {
-    let (Some((map, client)), mut restored) = (&mut places.map, 0) else { return Ok(0) };
+fn restore_ids(lists: &mut UserLists, history: &History) -> Result<u64> {
+    let (Some((map, client)), mut restored) = (&mut lists.map, 0) else { return Ok(0) };
     let count = map.count(client)?;
     for page in 0..history.catalog().mapped_ids.div_ceil(PAGE) {
         let key = map.page_key(page);

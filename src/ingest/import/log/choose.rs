@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use super::choice::Choice;
 use super::columns::{self, Column, Role, Wanted};
+use super::content::Unfit;
 use super::exports::Export;
-use super::part::Unfit;
 use super::quoted;
 use super::sample::Sample;
 use super::totals::Note;

@@ -1,7 +1,7 @@
 //! From the cells of a row, in whatever format, to an event or the reason why it is none.
 
 use super::choice::Choice;
-use super::part::{Content, Part};
+use super::content::{Content, Log};
 use super::time::{BadTime, Clock, Clues, DateOrder, Hour, TimeReader};
 use super::totals::{Note, Totals};
 use super::undecided::{Row, Undecided};
@@ -46,8 +46,8 @@ impl<'a, T: Take> EventMaker<'a, T> {
         Self { reading, take, totals, current, earlier: Vec::new(), undecided: Undecided::default() }
     }
 
-    pub fn begin(&mut self, part: &Part, choice: &Choice) {
-        let (unit, counts_from_1904) = match part.content {
+    pub fn begin(&mut self, log: &Log, choice: &Choice) {
+        let (unit, counts_from_1904) = match log.content {
             Content::Text(_) => ("line", false),
             Content::Sheet { counts_from_1904, .. } => ("row", counts_from_1904),
             Content::Parquet { .. } => ("row", false),
@@ -58,7 +58,7 @@ impl<'a, T: Take> EventMaker<'a, T> {
             reads_serials: choice.time.is_named_as_a_date() && !counts_from_1904,
             ..self.reading.times
         };
-        let next = Current { name: part.name.clone(), unit, times, clues: Clues::until(self.reading.latest) };
+        let next = Current { name: log.name.clone(), unit, times, clues: Clues::until(self.reading.latest) };
         self.earlier.push(std::mem::replace(&mut self.current, next));
     }
 
@@ -73,7 +73,7 @@ impl<'a, T: Take> EventMaker<'a, T> {
         Some(clock)
     }
 
-    pub fn part_name(&self) -> &str {
+    pub fn log_name(&self) -> &str {
         &self.current.name
     }
 
@@ -134,8 +134,8 @@ impl<'a, T: Take> EventMaker<'a, T> {
     }
 
     pub fn finish(mut self) -> Result<Totals> {
-        let parts = || self.earlier.iter().chain([&self.current]);
-        let all = parts().fold(Clues::default(), |all, part| all.and(&part.clues));
+        let logs = || self.earlier.iter().chain([&self.current]);
+        let all = logs().fold(Clues::default(), |all, log| all.and(&log.clues));
         if let Some(reader) = std::mem::take(&mut self.undecided).into_reader().map_err(no_room)? {
             self.take_undecided(reader, &all)?;
         }
@@ -150,14 +150,14 @@ impl<'a, T: Take> EventMaker<'a, T> {
     /// Each log's own rows settle its order. Failing that, those of the others do.
     fn take_undecided(&mut self, mut reader: super::undecided::Reader, all: &Clues) -> Result<()> {
         let cells = vec![Vec::new(); 2 + self.reading.columns.labels().count()];
-        let (mut row, mut part) = (Row { part: 0, line: 0, cells }, None);
-        let mut parts: Vec<_> = self.earlier.drain(..).map(Some).collect();
+        let (mut row, mut log) = (Row { log: 0, line: 0, cells }, None);
+        let mut logs: Vec<_> = self.earlier.drain(..).map(Some).collect();
         let blank = Current { name: String::new(), clues: Clues::default(), ..self.current };
-        parts.push(Some(std::mem::replace(&mut self.current, blank)));
+        logs.push(Some(std::mem::replace(&mut self.current, blank)));
         while reader.next(&mut row).map_err(no_room)? {
             let (id, time) = (&row.cells[0], &row.cells[1]);
-            if part.replace(row.part) != Some(row.part) {
-                let next = parts.get_mut(row.part).and_then(Option::take);
+            if log.replace(row.log) != Some(row.log) {
+                let next = logs.get_mut(row.log).and_then(Option::take);
                 self.current = next.ok_or_else(|| Error::bug("rows were set aside out of order"))?;
                 let clues = if self.current.clues.show_any_order() { self.current.clues } else { *all };
                 match settle(&clues, time) {

@@ -6,11 +6,11 @@
 mod choice;
 mod choose;
 mod columns;
+mod content;
 mod events;
 mod exports;
 mod json;
 mod parquet;
-mod part;
 mod sample;
 mod sheet;
 mod split;
@@ -26,14 +26,14 @@ use encoding_rs::Encoding;
 
 use self::choice::Choice;
 pub use self::columns::{Wanted, plain_name};
+use self::content::{Content, Log};
 use self::events::EventMaker;
 use self::json::Json;
-use self::part::{Content, Part};
 use self::sample::{Layout, Sample};
 use self::table::Table;
 pub use self::time::{Clock, DateOrder, Hour, TimeReader};
 pub use self::totals::{Note, Totals};
-pub use self::unpack::Input;
+pub use self::unpack::LogFile;
 pub use self::user::{integer, is_blank_label};
 use self::window::{Extent, MAX_ROW_BYTES, Window};
 use crate::model::{Day, Error, Result};
@@ -82,45 +82,45 @@ trait Format {
 }
 
 /// Reads every input through. `progress` hears of each further run of their bytes.
-pub fn read(mut inputs: Vec<Input>, reading: &Reading, progress: &dyn Fn(u64), take: impl Take) -> Result<Totals> {
+pub fn read(mut inputs: Vec<LogFile>, reading: &Reading, progress: &dyn Fn(u64), take: impl Take) -> Result<Totals> {
     let (mut samples, mut notes) = (Vec::new(), Vec::new());
     for input in &mut inputs {
-        input.preview(reading.encoding, &mut |part| Sample::of(part, &reading.columns).map(|it| samples.push(it)))?;
+        input.preview(reading.encoding, &mut |log| Sample::of(log, &reading.columns).map(|it| samples.push(it)))?;
     }
     let choices = choose::choose(&samples, &reading.columns, &mut notes)?;
     let mut events = EventMaker::new(reading, notes, take);
     let mut planned = samples.into_iter().zip(choices);
     for input in inputs {
-        input.read(reading.encoding, progress, &mut |part| match planned.next() {
-            Some((sample, _)) if sample.name != part.name => Err(changed(&part.name)),
-            Some((Sample { layout: Ok(layout), .. }, Some(choice))) => read_part(part, layout, &choice, &mut events),
+        input.read(reading.encoding, progress, &mut |log| match planned.next() {
+            Some((sample, _)) if sample.name != log.name => Err(changed(&log.name)),
+            Some((Sample { layout: Ok(layout), .. }, Some(choice))) => read_log(log, layout, &choice, &mut events),
             Some(_) => Ok(()),
-            None => Err(changed(&part.name)),
+            None => Err(changed(&log.name)),
         })?;
     }
     events.finish()
 }
 
-fn read_part(part: Part, layout: Layout, choice: &Choice, events: &mut EventMaker<impl Take>) -> Result<()> {
-    events.begin(&part, choice);
-    match (part.content, layout) {
+fn read_log(log: Log, layout: Layout, choice: &Choice, events: &mut EventMaker<impl Take>) -> Result<()> {
+    events.begin(&log, choice);
+    match (log.content, layout) {
         (Content::Text(window), Layout::Json(framing)) => rows(window, Json::new(framing, choice), events),
         (Content::Text(mut window) | Content::Sheet { mut window, .. }, Layout::Table(shape)) => {
-            if window.ahead().map_err(|error| unreadable(&part.name, error))?.len() < shape.above.bytes {
-                return Err(changed(&part.name));
+            if window.ahead().map_err(|error| unreadable(&log.name, error))?.len() < shape.above.bytes {
+                return Err(changed(&log.name));
             }
             window.pass(shape.above);
             rows(window, Table::new(&shape, choice), events)
         }
         (Content::Parquet { file, progress }, Layout::Parquet) => parquet::read(file, choice, progress, events),
-        _ => Err(changed(&part.name)),
+        _ => Err(changed(&log.name)),
     }
 }
 
 fn rows(mut window: Window, mut format: impl Format, events: &mut EventMaker<impl Take>) -> Result<()> {
     loop {
         let line = window.line;
-        let text = window.ahead().map_err(|error| unreadable(events.part_name(), error))?;
+        let text = window.ahead().map_err(|error| unreadable(events.log_name(), error))?;
         if text.is_empty() {
             return format.unfinished().map_or(Ok(()), |problem| events.refuse(line, Refusal::File(problem.into())));
         }

@@ -53,7 +53,7 @@ pub fn sample(name: &str, file: File) -> Result<Vec<Column>> {
 }
 
 pub fn read(file: File, choice: &Choice, progress: &dyn Fn(u64), events: &mut EventMaker<impl Take>) -> Result<()> {
-    let name = &events.part_name().to_owned();
+    let name = &events.log_name().to_owned();
     let reader = guarded(name, || SerializedFileReader::new(file))?;
     let (mut user_text, mut time_text, mut label_text) = (Vec::new(), Vec::new(), Vec::new());
     let (mut labels, mut number) = (vec![Vec::new(); choice.labels.len()], 0);

@@ -1,8 +1,8 @@
 //! What the top of one log shows.
 
 use super::columns::{Column, Wanted, likeness_to_header};
+use super::content::{Content, Log, Unfit};
 use super::json::{self, Framing};
-use super::part::{Content, Part, Unfit};
 use super::table::Shape;
 use super::window::MAX_ROW_BYTES;
 use super::{NAME_THE_ENCODING, parquet, unreadable};
@@ -26,8 +26,8 @@ pub enum Layout {
 type Found = Result<(Layout, Vec<Column>), Unfit>;
 
 impl Sample {
-    pub fn of(part: Part, wanted: &Wanted) -> Result<Self> {
-        let Part { name, is_member, content } = part;
+    pub fn of(log: Log, wanted: &Wanted) -> Result<Self> {
+        let Log { name, is_member, content } = log;
         let (failed, mut hint) = (|error| unreadable(&name, error), None);
         let table = |found: Result<_, String>| {
             found.map(|(shape, columns)| (Layout::Table(shape), columns)).map_err(Unfit::Because)

@@ -4,7 +4,7 @@ use std::io::{self, Read, Seek, Write};
 
 use calamine::{Cell, DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Style, Xlsx, XlsxError};
 
-use super::part::{Content, Part};
+use super::content::{Content, Log};
 use super::unreadable;
 use super::window::Window;
 use crate::model::Result;
@@ -16,7 +16,7 @@ const MAX_COLUMNS: u32 = 1 << 14;
 const EXACT_NUMBERS: f64 = 1e15;
 
 /// Visits the sheets that someone who opens the workbook would see.
-pub fn each(name: &str, bytes: impl Read + Seek, visit: &mut dyn FnMut(Part) -> Result<()>) -> Result<()> {
+pub fn each(name: &str, bytes: impl Read + Seek, visit: &mut dyn FnMut(Log) -> Result<()>) -> Result<()> {
     let mut workbook = Xlsx::new(bytes).map_err(|error| unreadable(name, error))?;
     let counts_from_1904 = workbook.has_1904_epoch();
     let mut sheets = workbook.sheets_metadata().to_vec();
@@ -28,7 +28,7 @@ pub fn each(name: &str, bytes: impl Read + Seek, visit: &mut dyn FnMut(Part) -> 
         let next = || cells.next_cell_with_style_id();
         let text = Text { next, hides_time, at: (0, 0), pending: io::Cursor::default(), ended: false };
         let content = Content::Sheet { window: Window::open(text, None), counts_from_1904 };
-        visit(Part { name, is_member: true, content })?;
+        visit(Log { name, is_member: true, content })?;
     }
     Ok(())
 }

@@ -22,7 +22,7 @@ fn read_all(reading: &Reading, files: &[&[u8]]) -> Result<(Vec<String>, Totals),
         events.push(format!("{} {}{labels}", String::from_utf8_lossy(id), hour.day()));
         Ok(())
     };
-    let inputs = files.iter().map(|file| Input::pipe("log", *file)).collect();
+    let inputs = files.iter().map(|file| LogFile::pipe("log", *file)).collect();
     let totals = read(inputs, reading, &|_| {}, take).map_err(|error| error.to_string())?;
     Ok((events, totals))
 }

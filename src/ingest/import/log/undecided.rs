@@ -8,18 +8,18 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 pub struct Undecided(Option<BufWriter<File>>);
 
 pub struct Row {
-    pub part: usize,
+    pub log: usize,
     pub line: u64,
     pub cells: Vec<Vec<u8>>,
 }
 
 impl Undecided {
-    pub fn push<'a>(&mut self, part: usize, line: u64, cells: impl Iterator<Item = &'a [u8]>) -> io::Result<()> {
+    pub fn push<'a>(&mut self, log: usize, line: u64, cells: impl Iterator<Item = &'a [u8]>) -> io::Result<()> {
         let file = match &mut self.0 {
             Some(file) => file,
             none => none.insert(BufWriter::new(tempfile::tempfile()?)),
         };
-        file.write_all(&(part as u32).to_le_bytes())?;
+        file.write_all(&(log as u32).to_le_bytes())?;
         file.write_all(&line.to_le_bytes())?;
         for cell in cells {
             file.write_all(&(cell.len() as u32).to_le_bytes())?;
@@ -43,7 +43,7 @@ impl Reader {
         if self.0.fill_buf()?.is_empty() {
             return Ok(false);
         }
-        row.part = u32::from_le_bytes(self.bytes()?) as usize;
+        row.log = u32::from_le_bytes(self.bytes()?) as usize;
         row.line = u64::from_le_bytes(self.bytes()?);
         for cell in &mut row.cells {
             cell.resize(u32::from_le_bytes(self.bytes()?) as usize, 0);

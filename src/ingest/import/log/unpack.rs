@@ -10,7 +10,7 @@ use flate2::read::MultiGzDecoder;
 use tempfile::SpooledTempFile;
 use zip::ZipArchive;
 
-use super::part::{Content, Part};
+use super::content::{Content, Log};
 use super::window::Window;
 use super::{sheet, unreadable};
 use crate::model::{Error, Result};
@@ -26,10 +26,10 @@ const REPLAYED_IN_MEMORY: usize = 8 << 20;
 const PAPERS: [&str; 5] = ["readme", "license", "licence", "changelog", "_success"];
 const PAPER_ENDINGS: [&str; 8] = [".md", ".pdf", ".html", ".docx", ".png", ".jpg", ".crc", "thumbs.db"];
 
-type Visit<'a> = &'a mut dyn FnMut(Part) -> Result<()>;
+type Visit<'a> = &'a mut dyn FnMut(Log) -> Result<()>;
 
 /// Something that the command was given to read.
-pub struct Input<'a> {
+pub struct LogFile<'a> {
     name: String,
     origin: Origin<'a>,
 }
@@ -40,7 +40,7 @@ enum Origin<'a> {
     Pipe(Box<dyn Read + 'a>, SpooledTempFile),
 }
 
-impl<'a> Input<'a> {
+impl<'a> LogFile<'a> {
     pub fn at(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         match path.is_file() {
@@ -53,7 +53,7 @@ impl<'a> Input<'a> {
         Self { name: name.into(), origin: Origin::Pipe(Box::new(bytes), SpooledTempFile::new(REPLAYED_IN_MEMORY)) }
     }
 
-    /// Visits each part, and leaves them all to be read from their start.
+    /// Visits each log, and leaves them all to be read from their start.
     pub fn preview(&mut self, encoding: Option<&'static Encoding>, visit: Visit) -> Result<()> {
         let meter = Meter::new(&|_| {});
         let mut unpacker = Unpacker { encoding, meter: &meter, is_preview: true, visit };
@@ -136,7 +136,7 @@ impl<R: Seek, F> Seek for Watched<R, F> {
 }
 
 #[derive(Clone, Copy)]
-struct Place<'a> {
+struct Depth<'a> {
     name: &'a str,
     is_member: bool,
     layers: usize,
@@ -152,24 +152,24 @@ struct Unpacker<'a, 'b> {
 impl Unpacker<'_, '_> {
     fn file(&mut self, name: &str, path: &Path) -> Result<()> {
         let (file, meter) = (File::open(path).map_err(|error| unreadable(name, error))?, self.meter);
-        self.stream(Place { name, is_member: false, layers: 0 }, &mut meter.packed(&file, true), Some(&file))
+        self.stream(Depth { name, is_member: false, layers: 0 }, &mut meter.packed(&file, true), Some(&file))
     }
 
     fn pipe(&mut self, name: &str, bytes: impl Read) -> Result<()> {
         let meter = self.meter;
-        self.stream(Place { name, is_member: false, layers: 0 }, &mut meter.packed(bytes, true), None)
+        self.stream(Depth { name, is_member: false, layers: 0 }, &mut meter.packed(bytes, true), None)
     }
 
     /// `whole` is the file that has just these bytes, if there is one.
-    fn stream(&mut self, place: Place, bytes: &mut dyn Read, whole: Option<&File>) -> Result<()> {
-        let (Place { name, is_member, layers }, meter) = (place, self.meter);
+    fn stream(&mut self, depth: Depth, bytes: &mut dyn Read, whole: Option<&File>) -> Result<()> {
+        let (Depth { name, is_member, layers }, meter) = (depth, self.meter);
         let failed = |error| unreadable(name, error);
         if layers > MAX_LAYERS {
             return Err(Error::invalid(format!("{name} is packed more than {MAX_LAYERS} times over")));
         }
         let mut magic = Vec::new();
         bytes.take(MAGIC_BYTES).read_to_end(&mut magic).map_err(failed)?;
-        let (mut bytes, inner) = (magic.as_slice().chain(bytes), Place { layers: layers + 1, ..place });
+        let (mut bytes, inner) = (magic.as_slice().chain(bytes), Depth { layers: layers + 1, ..depth });
         let content = match magic[..] {
             [0x1f, 0x8b, ..] => return self.stream(inner, &mut meter.unpacked(MultiGzDecoder::new(bytes)), None),
             // The second is a skippable frame, which pzstd starts with.
@@ -185,11 +185,11 @@ impl Unpacker<'_, '_> {
             }
             _ => Content::Text(Window::open(bytes, self.encoding)),
         };
-        (self.visit)(Part { name: name.into(), is_member, content })
+        (self.visit)(Log { name: name.into(), is_member, content })
     }
 
-    fn archive(&mut self, place: Place, file: File, is_input: bool) -> Result<()> {
-        let (name, meter) = (place.name, self.meter);
+    fn archive(&mut self, depth: Depth, file: File, is_input: bool) -> Result<()> {
+        let (name, meter) = (depth.name, self.meter);
         let size =
             if is_input { file.metadata().map_err(|error| unreadable(name, error))?.len() } else { meter.packed.get() };
         let bytes = BufReader::new(meter.packed(file, is_input));
@@ -209,13 +209,13 @@ impl Unpacker<'_, '_> {
             return sheet::each(name, archive.into_inner(), self.visit);
         }
         entries.retain(|(_, path, _)| may_be_a_log(path));
-        if entries.is_empty() && !place.is_member {
+        if entries.is_empty() && !depth.is_member {
             return Err(Error::invalid(format!("{name}: the archive holds no log")));
         }
         for (at, path, _) in entries {
             let name = &format!("{name}: {path}");
             let entry = archive.by_index(at).map_err(|error| unreadable(name, error))?;
-            self.stream(Place { name, is_member: true, ..place }, &mut meter.unpacked(entry), None)?;
+            self.stream(Depth { name, is_member: true, ..depth }, &mut meter.unpacked(entry), None)?;
         }
         Ok(())
     }

@@ -16,22 +16,22 @@ const CHUNK_BYTES: u64 = 840 * 64;
 const CHUNKS_A_READ: usize = 64;
 
 /// Users by the value of their field.
-type Tally = [u64; 256];
+type Counts = [u64; 256];
 
 impl Presence<'_> {
     pub fn count(&self, client: &mut Client) -> Result<Vec<(String, u64)>> {
         let (layout, width) = (self.layout(), self.settings.bits as usize);
         let excluded = self.excluded(client, &layout)?;
-        let mut tally = [0; 256];
+        let mut counts = [0; 256];
         self.read_all(client, &layout, std::slice::from_ref(&self.settings.key), |shard, offset, chunk| {
-            add_fields(&mut tally, chunk, width);
+            add_fields(&mut counts, chunk, width);
             let (first, end) = (8 * offset / width as u64, 8 * (offset + chunk.len() as u64) / width as u64);
             for user in excluded.get(&shard).into_iter().flat_map(|users| users.range(first..end)) {
-                tally[field(chunk, (user - first) as usize, width)] -= 1;
+                counts[field(chunk, (user - first) as usize, width)] -= 1;
             }
         })?;
         let is_shown = |(value, users): &(usize, u64)| *users > 0 || *value < self.settings.states.len();
-        let shown = tally.into_iter().enumerate().skip(1).filter(is_shown);
+        let shown = counts.into_iter().enumerate().skip(1).filter(is_shown);
         Ok(shown.map(|(value, users)| (self.name(value), users)).collect())
     }
 
@@ -92,11 +92,11 @@ fn field(chunk: &[u8], user: usize, width: usize) -> usize {
     chunk.chunks(width).nth(user / 8).and_then(|bytes| fields(bytes, width).nth(user % 8)).unwrap_or(0)
 }
 
-fn add_fields(tally: &mut Tally, chunk: &[u8], width: usize) {
+fn add_fields(counts: &mut Counts, chunk: &[u8], width: usize) {
     for bytes in chunk.chunks(width) {
         match bytes.iter().all(|byte| *byte == 0) {
-            true => tally[0] += 8,
-            false => fields(bytes, width).for_each(|value| tally[value] += 1),
+            true => counts[0] += 8,
+            false => fields(bytes, width).for_each(|value| counts[value] += 1),
         }
     }
 }
@@ -111,15 +111,15 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(7);
         for (width, len) in (1..=8).flat_map(|width| (0..40).map(move |len| (width, len))) {
             let chunk: Vec<_> = (0..len).map(|_| if random.bool() { 0 } else { random.u8(..) }).collect();
-            let (mut tally, mut expected) = ([0; 256], [0; 256]);
-            add_fields(&mut tally, &chunk, width);
+            let (mut counts, mut expected) = ([0; 256], [0; 256]);
+            add_fields(&mut counts, &chunk, width);
             for user in 0..(8 * chunk.len()).div_ceil(width) {
                 let value =
                     (0..width).fold(0, |value, bit| 2 * value + usize::from(has_bit(&chunk, user * width + bit)));
                 assert_eq!(field(&chunk, user, width), value);
                 expected[value] += 1;
             }
-            assert_eq!(tally[1..], expected[1..], "{len} bytes of {width}-bit fields");
+            assert_eq!(counts[1..], expected[1..], "{len} bytes of {width}-bit fields");
         }
     }
 }

@@ -17,7 +17,7 @@ const MAX_TEMPLATE_BYTES: usize = 1024;
 const MAX_SHARD_DIGITS: usize = 20;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-enum Part {
+enum Token {
     Text(String),
     Date(Vec<Item<'static>>),
     Shard {
@@ -32,7 +32,7 @@ enum Part {
 #[display("{text}")]
 pub struct Template {
     text: String,
-    parts: Vec<Part>,
+    tokens: Vec<Token>,
 }
 
 /// A template with its date filled in: the names of one bitmap's shards.
@@ -92,7 +92,7 @@ impl UserPattern {
 
 impl Template {
     pub fn is_per_user(&self) -> bool {
-        self.parts.contains(&Part::User)
+        self.tokens.contains(&Token::User)
     }
 
     /// The text on either side of `{user}` on `day`.
@@ -102,28 +102,28 @@ impl Template {
     }
 
     pub fn is_sharded(&self) -> bool {
-        self.parts.iter().any(|part| matches!(part, Part::Shard { .. }))
+        self.tokens.iter().any(|token| matches!(token, Token::Shard { .. }))
     }
 
     pub fn is_dated(&self) -> bool {
-        self.parts.iter().any(|part| matches!(part, Part::Date(_)))
+        self.tokens.iter().any(|token| matches!(token, Token::Date(_)))
     }
 
     /// The pattern that activity at this wall-clock time is written under.
     pub fn pattern_at(&self, time: NaiveDateTime) -> KeyPattern {
         let mut pattern = KeyPattern::default();
-        for part in &self.parts {
+        for token in &self.tokens {
             let side = match pattern.shard_width {
                 None => &mut pattern.prefix,
                 Some(_) => &mut pattern.suffix,
             };
-            match part {
-                Part::Text(text) => side.push_str(text),
+            match token {
+                Token::Text(text) => side.push_str(text),
                 // Parsing has shown that the format can be written.
-                Part::Date(items) => _ = write!(side, "{}", time.format_with_items(items.iter())),
-                Part::Shard { width } => pattern.shard_width = Some(*width),
-                Part::Value => side.push_str("{value}"),
-                Part::User => pattern.shard_width = Some(0),
+                Token::Date(items) => _ = write!(side, "{}", time.format_with_items(items.iter())),
+                Token::Shard { width } => pattern.shard_width = Some(*width),
+                Token::Value => side.push_str("{value}"),
+                Token::User => pattern.shard_width = Some(0),
             }
         }
         pattern
@@ -142,9 +142,9 @@ impl Template {
     /// A SCAN pattern that matches at least this template's keys.
     pub fn glob(&self) -> String {
         let mut glob = String::new();
-        for part in &self.parts {
-            match part {
-                Part::Text(text) => glob.push_str(&escape_glob(text)),
+        for token in &self.tokens {
+            match token {
+                Token::Text(text) => glob.push_str(&escape_glob(text)),
                 _ if glob.ends_with('*') && !glob.ends_with("\\*") => {}
                 _ => glob.push('*'),
             }
@@ -182,38 +182,38 @@ impl FromStr for Template {
         if text.is_empty() || text.len() > MAX_TEMPLATE_BYTES {
             return Err(format!("a key template takes 1 to {MAX_TEMPLATE_BYTES} bytes"));
         }
-        let mut parts = Vec::new();
+        let mut tokens = Vec::new();
         let mut chars = text.chars();
         while let Some(c) = chars.next() {
             let braced = chars.as_str().split_once('}').filter(|_| c == '{');
             if let Some((inside, after)) = braced
-                && let Some(part) = placeholder(inside)?
+                && let Some(token) = placeholder(inside)?
             {
-                parts.push(part);
+                tokens.push(token);
                 chars = after.chars();
-            } else if let Some(Part::Text(literal)) = parts.last_mut() {
+            } else if let Some(Token::Text(literal)) = tokens.last_mut() {
                 literal.push(c);
             } else {
-                parts.push(Part::Text(c.into()));
+                tokens.push(Token::Text(c.into()));
             }
         }
-        if parts.iter().filter(|part| matches!(part, Part::Shard { .. } | Part::User)).count() > 1 {
+        if tokens.iter().filter(|token| matches!(token, Token::Shard { .. } | Token::User)).count() > 1 {
             return Err("a key template can hold one {shard} or one {user}, and no more".into());
         }
-        Ok(Self { text: text.into(), parts })
+        Ok(Self { text: text.into(), tokens })
     }
 }
 
 /// `None` for text in braces that is literal, such as a cluster hash tag.
-fn placeholder(inside: &str) -> Result<Option<Part>, String> {
+fn placeholder(inside: &str) -> Result<Option<Token>, String> {
     match inside.split_once(':').map_or((inside, None), |(name, argument)| (name, Some(argument))) {
         // A hash tag around a placeholder, as in `{shard:{shard}}`.
         (_, Some(argument)) if argument.contains('{') => Ok(None),
-        ("date", format) => date_items(format.unwrap_or("%Y-%m-%d")).map(Part::Date).map(Some),
-        ("user", None) => Ok(Some(Part::User)),
-        ("shard", None) => Ok(Some(Part::Shard { width: 0 })),
+        ("date", format) => date_items(format.unwrap_or("%Y-%m-%d")).map(Token::Date).map(Some),
+        ("user", None) => Ok(Some(Token::User)),
+        ("shard", None) => Ok(Some(Token::Shard { width: 0 })),
         ("shard", Some(width)) => match width.parse() {
-            Ok(width @ 0..=MAX_SHARD_DIGITS) => Ok(Some(Part::Shard { width })),
+            Ok(width @ 0..=MAX_SHARD_DIGITS) => Ok(Some(Token::Shard { width })),
             _ => Err(format!("{{shard:N}} takes a width up to {MAX_SHARD_DIGITS}, not {width:?}")),
         },
         _ => Ok(None),

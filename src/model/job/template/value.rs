@@ -2,7 +2,7 @@
 
 use chrono::format::{Parsed, parse_and_remainder};
 
-use super::{Part, Template};
+use super::{Template, Token};
 
 const VALUE: &str = "{value}";
 /// Longer keys are not tried, since finding the value in one takes quadratic time.
@@ -11,44 +11,45 @@ const MAX_KEY_BYTES: usize = 2048;
 impl Template {
     /// Reads `{value}` as a placeholder. Outside a dimension it is text, like any hash tag.
     pub fn with_value(self) -> Result<Self, String> {
-        let parts = self.parts.into_iter().flat_map(|part| match &part {
-            Part::Text(text) => {
-                let pieces = text.split(VALUE).flat_map(|piece| [Part::Value, Part::Text(piece.into())]);
-                pieces.skip(1).filter(|part| *part != Part::Text(String::new())).collect()
+        let tokens = self.tokens.into_iter().flat_map(|token| match &token {
+            Token::Text(text) => {
+                let pieces = text.split(VALUE).flat_map(|piece| [Token::Value, Token::Text(piece.into())]);
+                pieces.skip(1).filter(|token| *token != Token::Text(String::new())).collect()
             }
-            _ => vec![part],
+            _ => vec![token],
         });
-        let parts: Vec<_> = parts.collect();
-        let touches = |pair: &[Part]| pair.contains(&Part::Value) && !pair.iter().any(|it| matches!(it, Part::Text(_)));
-        match parts.iter().filter(|part| **part == Part::Value).count() {
-            1 if !parts.windows(2).any(touches) => Ok(Self { parts, text: self.text }),
+        let tokens: Vec<_> = tokens.collect();
+        let touches =
+            |pair: &[Token]| pair.contains(&Token::Value) && !pair.iter().any(|it| matches!(it, Token::Text(_)));
+        match tokens.iter().filter(|token| **token == Token::Value).count() {
+            1 if !tokens.windows(2).any(touches) => Ok(Self { tokens, text: self.text }),
             1 => Err("needs some text, such as a colon, between {value} and the placeholder next to it".into()),
             _ => Err("needs one {value}, as in \"country:{value}\"".into()),
         }
     }
 
     pub fn of_value(&self, value: &str) -> Self {
-        let filled = |part: &Part| if *part == Part::Value { Part::Text(value.into()) } else { part.clone() };
-        Self { text: self.text.replacen(VALUE, value, 1), parts: self.parts.iter().map(filled).collect() }
+        let filled = |token: &Token| if *token == Token::Value { Token::Text(value.into()) } else { token.clone() };
+        Self { text: self.text.replacen(VALUE, value, 1), tokens: self.tokens.iter().map(filled).collect() }
     }
 
     /// The value that `key` is a key of, on any day and in any shard.
     pub fn value_in<'k>(&self, key: &'k str) -> Option<&'k str> {
-        let at = self.parts.iter().position(|part| *part == Part::Value).filter(|_| key.len() <= MAX_KEY_BYTES)?;
-        let rest = after(&self.parts[..at], key)?;
+        let at = self.tokens.iter().position(|token| *token == Token::Value).filter(|_| key.len() <= MAX_KEY_BYTES)?;
+        let rest = after(&self.tokens[..at], key)?;
         let mut ends = rest.char_indices().map(|(at, c)| at + c.len_utf8());
-        ends.find(|end| after(&self.parts[at + 1..], &rest[*end..]) == Some("")).map(|end| &rest[..end])
+        ends.find(|end| after(&self.tokens[at + 1..], &rest[*end..]) == Some("")).map(|end| &rest[..end])
     }
 }
 
 /// What is left of `text` after `parts`.
-fn after<'t>(parts: &[Part], text: &'t str) -> Option<&'t str> {
-    parts.iter().enumerate().try_fold(text, |text, (at, part)| {
-        let rest = match (part, parts.get(at + 1)) {
-            (Part::Text(literal), _) => text.strip_prefix(literal)?,
-            (Part::Date(items), _) => parse_and_remainder(&mut Parsed::new(), text, items.iter()).ok()?,
-            (Part::Shard { .. }, _) => text.trim_start_matches(|c: char| c.is_ascii_digit()),
-            (_, Some(Part::Text(next))) => &text[text.find(next)?..],
+fn after<'t>(tokens: &[Token], text: &'t str) -> Option<&'t str> {
+    tokens.iter().enumerate().try_fold(text, |text, (at, token)| {
+        let rest = match (token, tokens.get(at + 1)) {
+            (Token::Text(literal), _) => text.strip_prefix(literal)?,
+            (Token::Date(items), _) => parse_and_remainder(&mut Parsed::new(), text, items.iter()).ok()?,
+            (Token::Shard { .. }, _) => text.trim_start_matches(|c: char| c.is_ascii_digit()),
+            (_, Some(Token::Text(next))) => &text[text.find(next)?..],
             _ => text.trim_start_matches(|c| !":{}".contains(c)),
         };
         (rest.len() < text.len()).then_some(rest)

@@ -10,8 +10,8 @@ use serde_json::{Deserializer, Map, Value};
 use self::pick::{Picker, WRAPPERS};
 use super::choice::Choice;
 use super::columns::{Column, SAMPLED_ROWS, plain_name};
+use super::content::Unfit;
 use super::events::{EventMaker, Time};
-use super::part::Unfit;
 use super::window::{Extent, MAX_ROW_BYTES, past_line_end, trimmed};
 use super::{Format, Refusal, Take, quoted, user};
 

@@ -7,12 +7,12 @@ use super::{HOUR, clock_seconds, packed_clock};
 
 /// A third of a date.
 #[derive(Debug, Clone, Copy)]
-pub enum Part {
+pub enum Field {
     Number { value: u64, digits: usize },
     Month(u64),
 }
 
-impl Part {
+impl Field {
     pub fn year(self) -> Result<u64, BadTime> {
         match self {
             Self::Number { value, digits: 4 } => Ok(value),
@@ -83,24 +83,24 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline]
-    pub fn part(&mut self) -> Result<Part, BadTime> {
+    pub fn field(&mut self) -> Result<Field, BadTime> {
         match self.0 {
-            [b'0'..=b'9', ..] => self.number().map(|(value, digits)| Part::Number { value, digits }),
-            _ => self.named_part(),
+            [b'0'..=b'9', ..] => self.number().map(|(value, digits)| Field::Number { value, digits }),
+            _ => self.named_field(),
         }
     }
 
-    fn named_part(&mut self) -> Result<Part, BadTime> {
+    fn named_field(&mut self) -> Result<Field, BadTime> {
         let mut word = self.word();
         if word.parse::<Weekday>().is_ok() {
             self.skip_separators();
             if self.0.first().is_some_and(u8::is_ascii_digit) {
-                return self.part();
+                return self.field();
             }
             word = self.word();
         }
         let month = if word.eq_ignore_ascii_case("sept") { Ok(Month::September) } else { word.parse() };
-        month.map(|month| Part::Month(month.number_from_month().into())).map_err(|_| Unreadable)
+        month.map(|month| Field::Month(month.number_from_month().into())).map_err(|_| Unreadable)
     }
 
     fn skip_separators(&mut self) {
@@ -110,12 +110,12 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline]
-    pub fn next_part(&mut self) -> Result<Part, BadTime> {
+    pub fn next_field(&mut self) -> Result<Field, BadTime> {
         match self.0 {
             [b'-' | b'/', b'0'..=b'9', ..] => self.0 = &self.0[1..],
             _ => self.skip_separators(),
         }
-        self.part()
+        self.field()
     }
 
     /// What follows a date: seconds since midnight, and the offset from UTC if one is given.

@@ -8,7 +8,7 @@ use chrono::{NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
 
 pub use self::clock::Clock;
 pub use self::clues::Clues;
-use self::cursor::{Cursor, Part};
+use self::cursor::{Cursor, Field};
 use crate::model::{Day, Zone};
 
 const HOUR: i64 = 3600;
@@ -91,9 +91,9 @@ impl TimeReader {
         let mut cursor = Cursor(text);
         Hour::at(match cursor.shaped(b"0000-00-00") {
             Some(yyyymmdd) => self.at_time_of_day(packed_date(yyyymmdd)?, cursor, clues)?,
-            None => match cursor.part()? {
-                Part::Number { value, digits: 5 } => self.serial(value, cursor, clues)?,
-                Part::Number { value, digits: digits @ (6 | 7 | 9..) } => {
+            None => match cursor.field()? {
+                Field::Number { value, digits: 5 } => self.serial(value, cursor, clues)?,
+                Field::Number { value, digits: digits @ (6 | 7 | 9..) } => {
                     self.long_number(value, digits, cursor, clues)?
                 }
                 first => self.at_time_of_day(self.date(first, &mut cursor, clues)?, cursor, clues)?,
@@ -171,13 +171,13 @@ impl TimeReader {
     }
 
     /// Seconds to the date's midnight.
-    fn date(&self, first: Part, cursor: &mut Cursor, clues: &mut Clues) -> Result<i64, BadTime> {
-        use Part::{Month, Number};
+    fn date(&self, first: Field, cursor: &mut Cursor, clues: &mut Clues) -> Result<i64, BadTime> {
+        use Field::{Month, Number};
         if let Number { value, digits: 8 } = first {
             cursor.skip_fraction();
             return packed_date(value);
         }
-        match (first, cursor.next_part()?, cursor.next_part()?) {
+        match (first, cursor.next_field()?, cursor.next_field()?) {
             (Number { value: year, digits: 4 }, Number { value: month, .. } | Month(month), Number { value, .. }) => {
                 cursor.skip_text("日");
                 midnight(year, month, value)

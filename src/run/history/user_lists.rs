@@ -10,7 +10,7 @@ use crate::store::history::{Group, History, PAGES_A_GROUP, Writer, group_of};
 use crate::store::redis::Client;
 use crate::store::{IdMap, PAGE, USER_PAGE_BYTES, UserList, is_erased};
 
-pub struct Places<'a> {
+pub struct UserLists<'a> {
     results: &'a Results,
     pub map: Option<(IdMap, Client)>,
 }
@@ -34,7 +34,7 @@ fn groups(pages: Range<u64>) -> impl Iterator<Item = Range<u64>> {
     firsts.map(move |first| first..pages.end.min(first + PAGES_A_GROUP))
 }
 
-impl<'a> Places<'a> {
+impl<'a> UserLists<'a> {
     pub fn new(job: &Job, results: &'a Results, tuning: &Tuning, stop: &Stop) -> Result<Self> {
         let client = || Client::of_source(job, tuning, stop);
         let with_client = |map| Ok((map, client()?.paced(job.source.max_read_rate, 1)));

@@ -6,9 +6,9 @@ use crate::model::Value;
 
 /// The day of the change comes first, and at least one ordinary day after it.
 #[derive(Debug, Clone)]
-pub struct Tally(Vec<Value>);
+pub struct Observation(Vec<Value>);
 
-impl Tally {
+impl Observation {
     /// `None` unless every day is whole.
     pub fn of(days: impl IntoIterator<Item = Option<Value>>) -> Option<Self> {
         let days: Vec<_> = days.into_iter().map(|day| day.filter(|value| !value.partial)).collect::<Option<_>>()?;
@@ -47,7 +47,7 @@ impl Tally {
     /// A rate has two kinds of user, those counted and the rest of the base, and each has its table.
     fn unevenness(&self, all: &Self, groups: &[std::ops::Range<usize>]) -> f64 {
         let table = |kind: fn((f64, f64)) -> f64| {
-            let row = |days: &std::ops::Range<usize>| [self, all].map(|tally| kind(sum(&tally.0[days.clone()])));
+            let row = |days: &std::ops::Range<usize>| [self, all].map(|seen| kind(sum(&seen.0[days.clone()])));
             g_statistic(&Vec::from_iter(groups.iter().map(row)))
         };
         table(|(users, _)| users) + table(|(users, base)| (base - users).max(0.0))
@@ -68,7 +68,7 @@ fn g_statistic(rows: &[[f64; 2]]) -> f64 {
 
 /// A slice's part in a change.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-pub struct Part {
+pub struct Effect {
     /// A count or a rate. A rate of nobody has no value.
     #[serde(serialize_with = "super::number::optional")]
     pub value: Option<f64>,
@@ -85,7 +85,7 @@ pub struct Part {
 
 /// Shares out what was expected of everyone, as the ordinary days were shared out.
 pub struct Expectation {
-    pub everyone: Tally,
+    pub everyone: Observation,
     /// A count or a rate.
     pub amount: f64,
 }
@@ -96,12 +96,12 @@ impl Expectation {
     }
 
     /// The slice's usual part of the figure's users.
-    pub fn weight(&self, slice: &Tally) -> f64 {
+    pub fn weight(&self, slice: &Observation) -> f64 {
         slice.usual().0 / self.everyone.usual().0.max(1.0)
     }
 
     /// How many users the slice has, and would have been expected to: its base, for a rate.
-    pub fn size(&self, slice: &Tally) -> (f64, f64) {
+    pub fn size(&self, slice: &Observation) -> (f64, f64) {
         match self.is_rate() {
             true => (slice.today().1, self.everyone.today().1 * slice.usual().1 / self.everyone.usual().1.max(1.0)),
             false => (slice.today().0, self.amount * self.weight(slice)),
@@ -109,7 +109,7 @@ impl Expectation {
     }
 
     /// The users that the slice adds to the change. Over slices that divide everyone, they add up to it.
-    pub fn moved(&self, slice: &Tally) -> f64 {
+    pub fn moved(&self, slice: &Observation) -> f64 {
         let (size, expected_size) = self.size(slice);
         if !self.is_rate() {
             return size - expected_size;
@@ -118,11 +118,11 @@ impl Expectation {
     }
 
     /// The slice's own figures, with the share of `counted`: those of it that no earlier cause holds.
-    pub fn part(&self, slice: &Tally, counted: &Tally) -> Part {
+    pub fn effect(&self, slice: &Observation, counted: &Observation) -> Effect {
         let share = super::number::rounded(self.moved(counted) / self.moved(&self.everyone), 3);
         let ((users, base), expected) = (slice.today(), self.amount * self.weight(slice));
         if !self.is_rate() {
-            return Part {
+            return Effect {
                 value: Some(users),
                 expected: Some(expected.round()),
                 share,
@@ -131,7 +131,7 @@ impl Expectation {
             };
         }
         let size = slice.usual().1 / self.everyone.usual().1.max(1.0);
-        Part {
+        Effect {
             value: (base > 0.0).then(|| users / base),
             expected: (size > 0.0).then(|| super::number::rounded((expected / size).min(1.0), 6)),
             share,

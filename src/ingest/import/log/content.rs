@@ -4,7 +4,7 @@ use std::fs::File;
 
 use super::window::Window;
 
-pub struct Part<'a> {
+pub struct Log<'a> {
     pub name: String,
     /// It came out of an archive or a workbook, which may well hold other things than logs.
     pub is_member: bool,
