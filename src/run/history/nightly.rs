@@ -42,6 +42,10 @@ impl Night<'_> {
             )));
         }
         lists.check(&history)?;
+        let oldest_kept = history.settings.oldest_kept(agenda.last_closed);
+        if request.backfill.is_some() && agenda.due.first().is_some_and(|day| *day < oldest_kept) {
+            tracing::warn!("history.keep_days holds no day before {oldest_kept}, so earlier ones need their keys");
+        }
         let afresh = request.backfill.is_some() || meta.revision != history.catalog().revision;
         let (mut damage, last_closed) = (Damage::new(), agenda.last_closed);
         loop {

@@ -4,7 +4,7 @@ use chrono::Days;
 
 use super::{append, files, history, over, with_history};
 use crate::oracle::{Metrics, Segment, World};
-use crate::support::{Activity, Layout, Server, days};
+use crate::support::{Activity, Feed, Layout, Server, days};
 
 #[test]
 fn a_hundred_nights_give_every_figure_as_if_no_key_had_expired() {
@@ -112,13 +112,30 @@ fn days_older_than_keep_days_are_counted_from_their_keys_and_dropped_from_histor
 }
 
 #[test]
-fn the_scheduler_keeps_history_and_status_says_how_far() {
+fn a_backfill_of_days_that_history_has_dropped_names_keep_days() {
+    let (server, job) = over(&[&[1u64, 2][..]; 9]);
+    append(&job, "keep_days = 4\n");
+    job.run_through("2025-01-09").success();
+    server.delete("active:2025-01-02");
+    let backfill = |from| job.command("backfill", &["--from", from, "--now", "2025-01-10T02:00:00Z"]).run();
+    backfill("2025-01-01").exits(3).says("history.keep_days holds no day before 2025-01-06");
+    assert!(!backfill("2025-01-06").success().stderr.contains("keep_days"));
+    job.figures().assert(&["active day 2025-01-02: 2"]);
+}
+
+#[test]
+fn the_scheduler_keeps_history_and_answers_from_it_and_status_says_how_far() {
     let yesterday = crate::support::today() - Days::new(1);
     let server = Server::start();
     Activity::of(&yesterday.to_string(), &[&[1, 2], &[1]]).write(&server);
     let job =
         with_history(crate::support::Job::simple(&server, &yesterday.to_string(), "[schedule]\ncron = '* * * * *'"));
-    job.command("schedule", &[]).spawn().wait_for_log("the run is done");
+    let mut feed = Feed::start(job.command("schedule", &[]));
+    let answer =
+        feed.get_until(&format!("/api/jobs/app/query?set=active&date={yesterday}&format=csv"), |it| it.status == 200);
+    assert!(answer.text().contains(&format!("{yesterday},,2,")), "{}", answer.text());
+    feed.program.wait_for_log("the run is done");
+    drop(feed);
     assert!(super::held(&job)[0].ends_with("source.key 2 open"));
 
     let textfile = job.file("app.prom", "");

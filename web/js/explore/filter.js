@@ -4,7 +4,7 @@ import { choose } from "../choices.js";
 import { isoDate } from "../dates.js";
 import { h } from "../dom.js";
 import { adder, builder } from "./builder.js";
-import { both, quoted } from "./sets.js";
+import { both, hasOffsets, quoted } from "./sets.js";
 
 /** The rest are in the filter's own menus. */
 const MOST_VALUES = 30;
@@ -38,7 +38,7 @@ export function filterForm(state) {
   const extra = h("button", { id: "clear-filter", class: "add", click: () => change("") }, "Clear the filter");
   const slot = { id: "where", label: "Only users who", set: state.filter, change, whenEmpty: "All users", extra };
   const moves =
-    /\[\s*[+-]?\d+\s*[.\]]/.test(state.filter) &&
+    hasOffsets(state.filter) &&
     h(
       "p",
       { class: "note" },

@@ -12,7 +12,7 @@ import { groupName, groupOf, MOST_LINES, moreGroupsNote } from "../groups.js";
 import { builder } from "./builder.js";
 import { idsForm } from "./ids.js";
 import { ask, command, scopeOf } from "./question.js";
-import { both, quoted } from "./sets.js";
+import { both, hasNoLastDay, quoted } from "./sets.js";
 import { usersWho } from "./words.js";
 
 export const ANSWER_COLUMNS = "date value users base rate low high status partial".split(" ");
@@ -73,7 +73,7 @@ async function answer(state, signal) {
   const all = await ask(state, "query", parameters, signal);
   // Where the day that decides it is missing, nobody is no answer.
   const daily = all.filter(({ partial, users }) => !partial || users > 0);
-  const isOpenEnded = /\.\.\s*]/.test(set);
+  const isOpenEnded = hasNoLastDay(set);
   /** @type {Answer[]} */
   const totals = await ask(state, "query", { ...parameters, total: "true" }, signal);
   const groups = totals

@@ -33,6 +33,21 @@ export function lastValue(segment) {
 }
 
 /**
+ * What stands between each pair of square brackets. Unlike `parse`, it takes days however the server may.
+ * @param {string} text
+ */
+function runsOfDays(text) {
+  const words = [...(text.match(WORD) ?? [])];
+  return words.flatMap((word, at) => (word === "[" ? [words.slice(at + 1, words.indexOf("]", at))] : []));
+}
+
+/** @param {string} text */
+export const hasOffsets = (text) => runsOfDays(text).some((run) => run.some((word) => /^[+-]?\d{1,4}$/.test(word)));
+
+/** @param {string} text */
+export const hasNoLastDay = (text) => runsOfDays(text).some((run) => run.at(-1) === "..");
+
+/**
  * @param {string} text
  * @returns {Tree | undefined} Nothing if it is no set.
  */

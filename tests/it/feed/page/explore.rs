@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use fantoccini::key::Key;
 
 use super::{assert_has, read_chart};
-use crate::support::{Browser, Feed, Job, Layout, Server, day};
+use crate::support::{Browser, Feed, Job, Layout, Server, day, today};
 
 const SETTINGS: &str = r#"
 [history]
@@ -148,6 +148,23 @@ fn a_missing_day_is_a_gap_in_an_answer_and_is_named() {
     assert_has(&page.text("#newest"), "Thu, Jan 2, 2025 50.0%");
     assert_has(&read_chart(&page, "answer", 0), "No data");
     assert_has(&page.texts(".warning").join(" "), "Data is missing for Jan 4, 2025");
+}
+
+#[test]
+fn a_value_that_looks_like_days_is_only_a_value() {
+    let (server, yesterday) = (Server::start(), today().pred_opt().unwrap().to_string());
+    Layout::Unsharded.write(&server, &format!("active:{yesterday}"), &[1, 2].into());
+    Layout::Unsharded.write(&server, "age:[65..]", &[1].into());
+    let job = Job::simple(&server, &yesterday, "[history]\nurl = 'history'\n[dimensions]\nage = 'age:{value}'");
+    job.command("run", &[]).run().success();
+    let (feed, page) = (Feed::serve(&job), Browser::desktop());
+    let notes = |set: &str| {
+        page.open(&format!("{}/?view=explore&set={set}&where={set}", feed.url));
+        [page.text("#filter").contains("checked again on each day"), page.text("#answer").contains("will rise")]
+    };
+    assert_eq!(notes("active%20and%20age%3D%22[65..]%22"), [false, false]);
+    assert_eq!(page.text("#newest .value"), "1");
+    assert_eq!(notes("active[0..]"), [true, true]);
 }
 
 #[test]
