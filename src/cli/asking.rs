@@ -33,7 +33,7 @@ impl Asked {
 }
 
 /// Readies the bitmaps for a list of ids on standard output.
-pub fn namer(bitmaps: &mut Bitmaps) -> Result<Namer> {
+pub fn prepare_list(bitmaps: &mut Bitmaps) -> Result<Namer> {
     // A bar would be drawn through ids that go to the same terminal.
     if console::user_attended() {
         bitmaps.progress = &|_, _| {};

@@ -117,6 +117,8 @@ fn publish(demo: &Demo, job: &Job, through_redis: bool, request: &Request, stop:
     let results = results::open(job, tuning, stop)?;
     let mut server = OnServer::claim(job, &results, tuning)?;
     server.write(demo.bitmaps())?;
-    let (ran, expiring) = (run(results, &mut *open_source(job, 1, tuning, stop)?), server.let_expire());
+    let ran = run(results, &mut *open_source(job, 1, tuning, stop)?);
+    // The keys must expire even if the run failed.
+    let expiring = server.let_expire();
     ran.and_then(|results| expiring.map(|()| results))
 }

@@ -1,4 +1,4 @@
-use super::asking::{Asked, namer};
+use super::asking::{Asked, prepare_list};
 use super::output::{self, Format};
 use crate::ask::explain::{Members, Question, Side};
 use crate::model::Result;
@@ -33,7 +33,8 @@ impl Arguments {
                 return self.format.print(&explanation, |explanation| output::labelled(explanation.lines()));
             };
             tracing::info!("listing the users of {subject}");
-            let (members, namer) = (Members { subject: &subject, side, force: self.force }, &mut namer(bitmaps)?);
+            let (members, namer) =
+                (Members { subject: &subject, side, force: self.force }, &mut prepare_list(bitmaps)?);
             let format = if self.format == Format::Json { AnswerFormat::Json } else { AnswerFormat::Table };
             format.write_ids(report::stdout(), |emit| members.list(bitmaps, namer, emit))
         })

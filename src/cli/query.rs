@@ -1,4 +1,4 @@
-use super::asking::{Asked, namer};
+use super::asking::{Asked, prepare_list};
 use crate::ask::query::{Query, Scope};
 use crate::ask::{Bitmaps, Grouping};
 use crate::model::Result;
@@ -57,7 +57,7 @@ impl IdFlags {
         if !self.ids {
             return format.write_query(report::stdout(), &query.answer(bitmaps)?);
         }
-        let namer = &mut namer(bitmaps)?;
+        let namer = &mut prepare_list(bitmaps)?;
         format.write_ids(report::stdout(), |emit| query.list(bitmaps, self.force, namer, emit))
     }
 }

@@ -109,8 +109,12 @@ pub fn kind_of<T>(result: &Result<T>) -> Option<Kind> {
 /// Starts `work` over, a few times, when keys change under it. It hears of the change that ended its last try.
 pub fn despite_changes<T>(mut work: impl FnMut(Option<Error>) -> Result<T>) -> Result<T> {
     const ATTEMPTS: usize = 4;
-    (1..ATTEMPTS).fold(work(None), |worked, _| match worked {
-        Err(change) if change.kind == Kind::SourceChanged => work(Some(change)),
-        ended => ended,
-    })
+    let mut change = None;
+    for _ in 1..ATTEMPTS {
+        match work(change) {
+            Err(error) if error.kind == Kind::SourceChanged => change = Some(error),
+            ended => return ended,
+        }
+    }
+    work(change)
 }

@@ -16,6 +16,7 @@ macro_rules! assets {
     ($($path:literal),*) => { vec![$(Asset { path: $path.into(), text: include_str!(concat!("../../web/", $path)) }),*] };
 }
 
+/// Cargo sees a new file here only along with an edit, such as the one that imports it.
 static SCRIPTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/web/js");
 
 pub static ASSETS: LazyLock<Vec<Asset>> = LazyLock::new(|| {

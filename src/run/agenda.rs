@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Backfill, Request, fingerprint};
-use crate::model::{Day, Error, Job, Result, SourceSettings, Span, Status, counted, list_days};
+use crate::model::{Day, Error, Job, Result, Span, Status, counted, list_days};
 use crate::results::{Definition, Ledger, Redo, Results};
 use crate::store::Write;
 
@@ -49,12 +49,10 @@ impl Agenda {
         if job.keeps_first_days() {
             agenda.check_first_days(job, results, request)?;
         }
-        let Job {
-            metrics, cohorts, segments, source: SourceSettings { exclude, existing, existing_below, .. }, ..
-        } = job;
-        let id = request
-            .backfill
-            .map(|it| fingerprint((it, metrics, exclude, (existing, existing_below), cohorts, segments)));
+        let source = &job.source;
+        let settings =
+            (&job.metrics, &source.exclude, &source.existing, source.existing_below, &job.cohorts, &job.segments);
+        let id = request.backfill.map(|backfill| fingerprint((backfill, settings)));
         match request.backfill {
             Some(backfill) => agenda.mark(backfill.range(job, last_closed)?, backfill, resuming, meta.backfill == id),
             None => agenda.due = Span::new(job.since, last_closed).days().filter(|day| agenda.is_open(*day)).collect(),

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::users;
 use crate::compute::has_bit;
-use crate::model::{Cycle, Day, Input, Job, KeyPattern, Place, Result, Span, Unit, UserPattern};
+use crate::model::{Calendars, Cycle, Day, Input, Job, KeyPattern, Place, Result, Span, Unit, UserPattern};
 use crate::store::redis::{Client, Request};
 
 /// Bounds memory, however many users and days are asked about.
@@ -77,7 +77,7 @@ pub fn look_up(job: &Job, client: &mut Client, ids: &[&str], day: Day) -> Result
     // The days before the month come free if the same key holds them.
     let is_monthly = source.key.iter().any(|template| calendars.cycle(template) == Some(Cycle::Month));
     let year = Cycle::Year.period_of(day).filter(|_| !is_monthly).unwrap_or(month);
-    walk(ids, day, month, year.first, |ids, span| read_calendars(job, client, ids, span))
+    walk(ids, day, month, year.first, |ids, span| read_calendars(job, calendars, client, ids, span))
 }
 
 /// Reads from `first` to the end of `month`, and then further back for those whose streaks go on.
@@ -134,9 +134,15 @@ fn read_daily(job: &Job, client: &mut Client, places: &[Place], span: Span) -> R
     ask_each(client, places, &keys, span, ask, |days, (at, _), is_set: bool| days[*at] |= is_set)
 }
 
-fn read_calendars(job: &Job, client: &mut Client, ids: &[Cow<str>], span: Span) -> Result<Vec<Days>> {
+fn read_calendars(
+    job: &Job,
+    calendars: Calendars,
+    client: &mut Client,
+    ids: &[Cow<str>],
+    span: Span,
+) -> Result<Vec<Days>> {
     let mut keys = Vec::new();
-    for (template, calendars) in job.source.key.iter().cartesian_product(job.source.calendars) {
+    for template in &job.source.key {
         for period in calendars.cycle(template).into_iter().flat_map(|cycle| cycle.periods(span)) {
             let held = Span::new(period.first.max(span.first), period.last.min(span.last));
             let bits = calendars.bit(period, held.first)..=calendars.bit(period, held.last);

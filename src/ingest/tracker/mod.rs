@@ -69,6 +69,10 @@ const LONGEST_RETRY: Duration = Duration::from_secs(2);
 #[debug("Tracker {{ job: {:?}, .. }}", _0.job.name)]
 pub struct Tracker(Arc<Inner>);
 
+// A client is out of its pool while it works, so a panic leaves none half used.
+impl std::panic::UnwindSafe for Tracker {}
+impl std::panic::RefUnwindSafe for Tracker {}
+
 struct Inner {
     job: Job,
     pool: Pool,

@@ -56,9 +56,12 @@ impl<'a> Given<'a> {
     }
 
     /// Forms and dashboard variables send what was left blank, so that is left out.
+    fn filled(&self, name: &str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().filter(move |(known, value)| *known == name && !value.is_empty()).map(|(_, value)| *value)
+    }
+
     pub fn each<T>(&self, name: &str, read: impl Fn(&str) -> Result<T, String>) -> Result<Vec<T>, Problem> {
-        let values = self.0.iter().filter(|(known, value)| *known == name && !value.trim().is_empty());
-        values.map(|(_, value)| read(value).map_err(|problem| Problem::parameter(name, problem))).collect()
+        self.filled(name).map(|value| read(value).map_err(|problem| Problem::parameter(name, problem))).collect()
     }
 
     fn one<T>(&self, name: &str, read: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>, Problem> {
@@ -68,9 +71,9 @@ impl<'a> Given<'a> {
     /// `from` and `to`, which `date` stands for both of.
     pub fn days(&self, today: Day) -> Result<(Option<Day>, Option<Day>), Problem> {
         self.keep_apart("date", &["from", "to"])?;
-        let day =
-            |name| Ok::<_, Problem>(self.optional("date")?.or(self.optional::<When>(name)?).map(|it| it.on(today)));
-        match (day("from")?, day("to")?) {
+        let day = |name| self.optional(name).map(|when| when.map(|when: When| when.on(today)));
+        let date = day("date")?;
+        match (date.or(day("from")?), date.or(day("to")?)) {
             (Some(from), Some(to)) if from > to => {
                 Err(Problem::parameter("from", format!("{from} is after `to`, {to}")))
             }
@@ -100,7 +103,7 @@ impl<'a> Given<'a> {
 
     /// Refuses `name` beside any of `others`.
     pub fn keep_apart(&self, name: &str, others: &[&str]) -> Result<(), Problem> {
-        let is_given = |name: &str| self.each(name, |_| Ok(())).is_ok_and(|values| !values.is_empty());
+        let is_given = |name: &str| self.filled(name).next().is_some();
         match others.iter().find(|other| is_given(name) && is_given(other)) {
             Some(other) => Err(Problem::parameter(name, format!("cannot go with `{other}`"))),
             None => Ok(()),

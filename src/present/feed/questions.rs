@@ -2,10 +2,9 @@
 
 use std::io::{self, Write};
 
-use axum::Extension;
-use axum::extract::{self};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::Response;
+use axum::{Extension, extract};
 use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -50,7 +49,8 @@ pub async fn query(
             .answer(format, "-query", move |bitmaps, format, out| format.write_query(out, &query.answer(bitmaps)?))
             .await;
     }
-    call.headers.clear();
+    // A list of ids is never answered with 304, since no client may keep one.
+    call.headers.remove(header::IF_NONE_MATCH);
     let list = call.answer(format, "-ids", move |bitmaps, format, out| {
         let namer = &mut Namer::new(bitmaps.job, bitmaps.tuning)?;
         format.write_ids(out, |emit| query.list(bitmaps, force, namer, emit))

@@ -8,7 +8,6 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use chrono::NaiveDate;
 use itertools::Itertools;
 use tokio::sync::Semaphore;
 
@@ -17,7 +16,7 @@ use super::given::{Call, FLAG, Given};
 use super::problem::Problem;
 use super::{Feed, LONGEST_WAIT, Served};
 use crate::ingest::tracker::{self, CheckInReport, Tracker, UserReport};
-use crate::model::{Error, Job, Result, When, words};
+use crate::model::{Day, Error, Job, Result, When, words};
 
 /// Also the most connections that these routes hold to each of a job's servers.
 const CALLS_AT_ONCE: usize = 32;
@@ -73,8 +72,8 @@ async fn admit(State(token): State<Token>, request: Request, next: Next) -> Resu
     Ok(response)
 }
 
-fn date(given: &Given, tracker: &Tracker) -> Result<NaiveDate, Problem> {
-    Ok(given.optional("date")?.unwrap_or(When::Today).on(tracker.today().into()).date())
+fn date(given: &Given, served: &Served) -> Result<Day, Problem> {
+    Ok(given.optional("date")?.unwrap_or(When::Today).on(served.today()))
 }
 
 fn check_id(job: &Job, id: &str) -> Result<(), Problem> {
@@ -82,12 +81,10 @@ fn check_id(job: &Job, id: &str) -> Result<(), Problem> {
 }
 
 async fn check_in(Call { served, id: user, pairs, .. }: Call) -> Result<Json<CheckInReport>, Problem> {
-    let (given, tracker) = (Given::read(&pairs, &["date"])?, served.tracker.get()?);
-    let date = date(&given, &tracker)?;
+    let day = date(&Given::read(&pairs, &["date"])?, &served)?;
     check_id(&served.job, &user)?;
-    tracker::check_day(&served.job, date.into(), tracker.today().into())
-        .map_err(|problem| Problem::parameter("date", problem))?;
-    let report = move |tracker: &Tracker| Ok(CheckInReport { first: tracker.check_in(&user, date)?, user });
+    tracker::check_day(&served.job, day, served.today()).map_err(|problem| Problem::parameter("date", problem))?;
+    let report = move |tracker: &Tracker| Ok(CheckInReport { first: tracker.check_in(&user, day.date())?, user });
     served.tracker.call(report).await.map(Json)
 }
 
@@ -105,8 +102,8 @@ async fn many(Call { served, pairs, .. }: Call) -> Result<Json<Vec<UserReport>>,
 
 async fn look_up(served: &Served, ids: Vec<String>, given: Given<'_>) -> Result<Vec<UserReport>, Problem> {
     let calendar = given.each("calendar", |value| words::choose(value, &FLAG))?.pop() == Some(true);
+    let date = date(&given, served)?.date();
     ids.iter().try_for_each(|id| check_id(&served.job, id))?;
-    let date = date(&given, &served.tracker.get()?)?;
     let reports = move |tracker: &Tracker| Ok(UserReport::list(tracker.look_up_many(&ids, date)?, ids, date, calendar));
     served.tracker.call(reports).await
 }

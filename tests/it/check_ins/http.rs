@@ -79,6 +79,7 @@ fn a_bad_request_gets_400_and_an_absent_server_503() {
         ("POST", "/7:count/check-in", "id"),
         ("POST", "/4000000000/check-in", "id"),
         ("POST", "/7/check-in?date=2149-01-01", "date"),
+        ("POST", "/7/check-in?date=%20", "date"),
         ("GET", "/7?date=someday", "date"),
         ("GET", "/7?day=2025-01-01", "day"),
         ("GET", "", "id"),

@@ -8,6 +8,7 @@ mod presence;
 mod tracking;
 
 use std::collections::BTreeMap;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use bitcohort::Tracker;
 use chrono::{Datelike, NaiveDate};
@@ -91,3 +92,9 @@ fn of_every_kind(user: u64) -> String {
 fn until(activity: &Activity, last: &str) -> Activity {
     Activity(activity.range(..=day(last)).map(|(day, users)| (*day, users.clone())).collect())
 }
+
+/// A private field can take any of these from a public type, and so stop a user's program from compiling.
+const _: () = {
+    const fn keeps_its_traits<T: Clone + std::fmt::Debug + Send + Sync + Unpin + UnwindSafe + RefUnwindSafe>() {}
+    keeps_its_traits::<(Tracker, bitcohort::Attendance, bitcohort::Error)>();
+};

@@ -76,6 +76,7 @@ fn a_bad_parameter_is_named_and_an_oversized_range_reads_nothing() {
     refused("n=-1", "n", "not a number");
     refused("n=1&n=7", "n", "twice");
     refused("from=01/02/2025", "from", "year first");
+    refused("from=%20", "from", "not a date");
     refused("to=%ff", "to", "not a date");
     refused("from=2025-02-01&to=2025-01-01", "from", "is after");
     refused("from=1970-01-01&to=2100-01-01", "from", "limit of 3660 days");
