@@ -101,6 +101,7 @@ async fn many(Call { served, pairs, .. }: Call) -> Result<Json<Vec<UserReport>>,
 }
 
 async fn look_up(served: &Served, ids: Vec<String>, given: Given<'_>) -> Result<Vec<UserReport>, Problem> {
+    // Not `flag`: callers may repeat this one, and the last counts.
     let calendar = given.each("calendar", |value| words::choose(value, &FLAG))?.pop() == Some(true);
     let date = date(&given, served)?.date();
     ids.iter().try_for_each(|id| check_id(&served.job, id))?;

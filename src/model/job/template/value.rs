@@ -42,7 +42,7 @@ impl Template {
     }
 }
 
-/// What is left of `text` after `parts`.
+/// What is left of `text` after `tokens`.
 fn after<'t>(tokens: &[Token], text: &'t str) -> Option<&'t str> {
     tokens.iter().enumerate().try_fold(text, |text, (at, token)| {
         let rest = match (token, tokens.get(at + 1)) {
