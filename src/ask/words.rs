@@ -69,7 +69,7 @@ impl Wording<'_> {
     fn is_event(&self, set: &Set) -> bool {
         match self.bare(set) {
             Set::Over(set, ..) => self.is_event(set),
-            set => matches!(set, Set::Name(Name::Daily(Family::Cohort(at))) if self.job.cohorts[*at].table == "events"),
+            set => matches!(set, Set::Name(Name::Daily(Family::Event(_)))),
         }
     }
 
@@ -109,12 +109,11 @@ impl Wording<'_> {
             Name::Everyone => "anyone".into(),
             Name::Daily(family) | Name::Undated(family) => match family {
                 Family::Activity => "active".into(),
-                Family::Cohort(at) if self.is_event(&Set::Name(name)) => format!("{:?}", self.job.cohorts[at].name),
+                Family::Event(at) => format!("{:?}", self.job.events[at].name),
                 Family::Value(at) => {
                     let value = &self.job.values[at];
                     format!("in {} {:?}", self.job.dimensions[value.dimension].name, value.text)
                 }
-                Family::Cohort(at) => format!("in the cohort {:?}", self.job.cohorts[at].name),
                 Family::Segment(at) => format!("in the segment {:?}", self.job.segments[at].name),
                 _ => format!("in {}", self.job.family_name(family)),
             },

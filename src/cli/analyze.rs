@@ -73,7 +73,7 @@ impl Arguments {
             let (job, source, results, progress) = (&job, &mut source, &results, &logging::reading_progress());
             let mut bitmaps = Bitmaps { job, source, results, tuning, stop, progress, today, last_readable };
             return self.inquiry.answer(&mut bitmaps).inspect_err(|error| {
-                if error.kind == Kind::Invalid && (job.cohorts.is_empty() || job.dimensions.is_empty()) {
+                if error.kind == Kind::Invalid && (job.events.is_empty() || job.dimensions.is_empty()) {
                     tracing::info!("a log has events only with --event COLUMN, and dimensions with --property COLUMN");
                 }
             });

@@ -9,8 +9,8 @@ pub enum Family {
     Exclude,
     /// The users who came before `since`.
     Existing,
-    /// An index into the job's cohorts, which are its events too.
-    Cohort(usize),
+    /// An index into the job's events.
+    Event(usize),
     /// An index into the job's segments.
     Segment(usize),
     /// An index into the job's values of dimensions.

@@ -175,6 +175,24 @@ impl Ledger {
         self.days.values().any(|record| record.has_first_days() && record.had_users())
     }
 
+    /// Older job files called the `[events]` table `[cohorts]`, and their ledgers name each event `cohorts.NAME`.
+    fn rename_cohorts_to_events(&mut self) {
+        let new_name = |old: &str| old.strip_prefix("cohorts.").map(|event| format!("events.{event}"));
+        // Key counts are stored by template too, and a template may start with `cohorts.`, so the old entries stay.
+        let key_counts = self.days.values_mut().map(|record| &mut record.other_keys).chain([&mut self.undated_keys]);
+        for counts in key_counts {
+            for name in Vec::from_iter(counts.keys().filter_map(|old| new_name(old))) {
+                counts.entry(name).or_insert(1);
+            }
+        }
+        for record in self.days.values_mut() {
+            for (name, contents) in std::mem::take(&mut record.contents) {
+                // If the table was renamed before, `events.NAME` is there too. It sorts later, and so is kept.
+                record.contents.insert(new_name(&name).unwrap_or(name), contents);
+            }
+        }
+    }
+
     pub fn has_read_keys(&self) -> bool {
         self.days.values().any(|record| record.reading.is_some_and(|reading| reading.keys > 0))
     }
@@ -196,6 +214,7 @@ impl Results {
                 _ => {}
             }
         }
+        ledger.rename_cohorts_to_events();
         let latest = |record: &DayRecord| record.contents.values().map(|it| it.changed).fold(record.settled, u64::max);
         ledger.changes = ledger.days.values().map(latest).max().unwrap_or(0);
         Ok(ledger)
@@ -225,6 +244,20 @@ impl Results {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn what_was_stored_under_cohorts_is_found_under_events() {
+        let text = r#"{"first_days":"done","other_keys":{"cohorts.up":1,"cohorts.up:{date}":3},
+                       "contents":{"cohorts.up":{"users":7},"source.key":{"users":9}}}"#;
+        let mut ledger = Ledger { undated_keys: [("cohorts.vip".into(), 1)].into(), ..Ledger::default() };
+        ledger.days.insert(Day::MIN, serde_json::from_str(text).unwrap());
+        ledger.rename_cohorts_to_events();
+        let record = ledger.day(Day::MIN);
+        assert_eq!(Vec::from_iter(record.contents.keys()), ["events.up", "source.key"]);
+        assert_eq!(record.contents["events.up"].users, 7);
+        assert_eq!((record.other_keys["events.up"], record.other_keys["cohorts.up:{date}"]), (1, 3));
+        assert_eq!(ledger.undated_keys["events.vip"], 1);
+    }
 
     #[test]
     fn a_record_keeps_the_spelling_of_format_1() {

@@ -51,7 +51,7 @@ impl Agenda {
         }
         let source = &job.source;
         let settings =
-            (&job.metrics, &source.exclude, &source.existing, source.existing_below, &job.cohorts, &job.segments);
+            (&job.metrics, &source.exclude, &source.existing, source.existing_below, &job.events, &job.segments);
         let id = request.backfill.map(|backfill| fingerprint((backfill, settings)));
         match request.backfill {
             Some(backfill) => agenda.mark(backfill.range(job, last_closed)?, backfill, resuming, meta.backfill == id),

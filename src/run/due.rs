@@ -23,8 +23,8 @@ impl Batch {
         let mut needs = FxHashSet::default();
         needs.extend(due.iter().flat_map(|day| job.recipes(*day)).flat_map(|recipe| recipe.measure.needs));
         // A cohort's keys are looked for on their own day, so that it shows if they expire before they are needed.
-        let is_followed = |at: &usize| job.metrics.retention_cohorts.contains(&job.cohorts[*at].name);
-        for family in (0..job.cohorts.len()).filter(is_followed).map(Family::Cohort).chain([Family::Activity]) {
+        let is_followed = |at: &usize| job.metrics.retention_cohorts.contains(&job.events[*at].name);
+        for family in (0..job.events.len()).filter(is_followed).map(Family::Event).chain([Family::Activity]) {
             needs.extend(due.iter().map(|day| Need { evidence: Evidence::Daily(family), span: Span::day(*day) }));
         }
         let batch = Self { due: due.into(), ..Self::reading(job, needs) };

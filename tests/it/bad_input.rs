@@ -51,7 +51,7 @@ fn a_template_that_matches_nothing_shows_the_keys_that_it_tried() {
 #[test]
 fn a_key_that_is_no_bitmap_is_named() {
     let rest = "exclude = \"staff\"\n[metrics.retention]\ncohorts = [\"signup\"]\n\
-                [cohorts]\nsignup = \"signup:{date}\"\n[segments]\npaid = \"paid\"";
+                [events]\nsignup = \"signup:{date}\"\n[segments]\npaid = \"paid\"";
     for key in ["active:2025-01-02", "staff", "signup:2025-01-01", "paid"] {
         for (write, found) in [("SADD", "set"), ("RPUSH", "list"), ("PFADD", "HyperLogLog")] {
             let (server, job) = Job::over(&[&[1], &[1], &[1]], rest);

@@ -54,7 +54,7 @@ fn it_gives_the_definition_the_keys_and_the_stored_field_and_writes_nothing() {
     let asked = "retention --cohort signup -n 1-7 --date 2025-01-10 --segment ios";
     explain(&job, asked)
         .success()
-        .prints("were in the cohort \"signup\" on 2025-01-10 and were active on any day from 2025-01-11 to 2025-01-17")
+        .prints("did \"signup\" on 2025-01-10 and were active on any day from 2025-01-11 to 2025-01-17")
         .prints("user_active:20250110:{shard} to user_active:20250114:{shard}")
         .prints("user_active:20250115:{shard} (0 keys, so unknown)")
         .prints("staff:{shard}")

@@ -26,7 +26,8 @@ pub fn restored() -> (Server, Job) {
         };
     }
     pipeline.exec(&mut server.connection()).unwrap();
-    let job = Job::on(&server, include_str!("../formats/1/job.toml"));
+    // The table was called [cohorts] when this format was written, and users rename it when they upgrade.
+    let job = Job::on(&server, &include_str!("../formats/1/job.toml").replace("[cohorts]", "[events]"));
     (server, job)
 }
 

@@ -88,7 +88,7 @@ fn editing_a_template_does_not_turn_absent_keys_into_zeros() {
 
 #[test]
 fn a_cohort_key_that_expires_before_it_is_needed_is_not_an_empty_cohort() {
-    let rest = "[metrics.retention]\ncohorts = [\"signup\"]\nday = [7]\n[cohorts]\nsignup = \"signup:{date}\"";
+    let rest = "[metrics.retention]\ncohorts = [\"signup\"]\nday = [7]\n[events]\nsignup = \"signup:{date}\"";
     let (server, job) = Job::over(&[&[1u64][..]; 12], rest);
     server.exec("SETBIT signup:2025-01-01 1 1\nSETBIT signup:2025-01-02 1 1");
     job.run_through("2025-01-05").success();

@@ -80,7 +80,7 @@ fn expiry_never_reads_as_zero() {
 #[test]
 fn a_cohort_or_segment_key_that_never_was_is_empty_and_one_that_went_is_unknown() {
     let named = "[metrics.retention]\ncohorts = [\"signup\"]\n\
-                 [cohorts]\nsignup = \"signup:{date}\"\n[segments]\nios = \"ios:{date}\"";
+                 [events]\nsignup = \"signup:{date}\"\n[segments]\nios = \"ios:{date}\"";
     let (server, job) = settled(&[&[1u64, 2][..]; 4], &format!("{SHORT}{named}"));
     for key in ["signup:2025-01-02", "ios:2025-01-02", "ios:2025-01-03", "ios:2025-01-04"] {
         server.set_bits(key, [1]);

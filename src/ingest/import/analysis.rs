@@ -99,8 +99,8 @@ fn name_families(
                 if is_taken {
                     tracing::warn!("the name {value:?} is built in, so the log's event of that name is {name:?}");
                 }
-                job.cohorts.push(Named { table: "events", key: vec![key.of_value(&name)], name });
-                Family::Cohort(job.cohorts.len() - 1)
+                job.events.push(Named { key: vec![key.of_value(&name)], name });
+                Family::Event(job.events.len() - 1)
             }
             Origin::Property(at) => {
                 job.add_values(at, [value])?;

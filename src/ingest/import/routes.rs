@@ -15,7 +15,7 @@ impl<'a> Routes<'a> {
         let shard = if job.source.key.iter().any(Template::is_sharded) { ":{shard}" } else { "" };
         let ending =
             if job.source.calendars.is_some() { "{user}:{date:%Y%m}".into() } else { format!("{{date}}{shard}") };
-        if wanted.event.is_some() && job.cohorts.is_empty() {
+        if wanted.event.is_some() && job.events.is_empty() {
             return Err(Error::invalid(format!(
                 "--event: the job has no [events]. Name there each one to keep, as in purchase = \"purchase:{ending}\""
             )));
@@ -31,7 +31,7 @@ impl<'a> Routes<'a> {
             })
         };
         let routes = Self { job, dimensions: wanted.properties.iter().map(dimension).collect::<Result<_>>()? };
-        let events = job.cohorts.iter().filter(|_| wanted.event.is_some()).map(|event| (&event.name, &event.key));
+        let events = job.events.iter().filter(|_| wanted.event.is_some()).map(|event| (&event.name, &event.key));
         let dimensions = routes.dimensions.iter().map(|at| (&job.dimensions[*at].name, &job.dimensions[*at].key));
         let is_no_calendar = |key: &Template| job.source.calendars.is_some_and(|it| it.cycle(key).is_none());
         match events.chain(dimensions).find(|(_, key)| key.first().is_some_and(is_no_calendar)) {
@@ -47,8 +47,8 @@ impl<'a> Routes<'a> {
     pub fn template(&self, origin: Origin, value: &str) -> Option<Template> {
         match origin {
             Origin::Event => {
-                let at = position_among(self.job.cohorts.iter().map(|event| event.name.as_str()), value)?;
-                self.job.cohorts[at].key.first().cloned()
+                let at = position_among(self.job.events.iter().map(|event| event.name.as_str()), value)?;
+                self.job.events[at].key.first().cloned()
             }
             Origin::Property(at) => {
                 let (at, job) = (self.dimensions[at], self.job);

@@ -13,7 +13,7 @@ pub const MAX_VALUES: usize = 2000;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Dimension {
     pub name: String,
-    /// Each has one `{value}`.
+    /// Each has one `{value}`. Empty for a dimension that only imports bring to history.
     pub key: Vec<Template>,
     /// The job file lists its values, so no SCAN looks for them.
     pub is_listed: bool,
@@ -36,8 +36,11 @@ pub enum Breakdown {
 
 impl Job {
     pub fn why_no_values(&self, Dimension { name, key, .. }: &Dimension) -> String {
+        let Some(template) = key.first() else {
+            return format!("{name} has no values: no import has brought one to history");
+        };
         let or_not_yet = if self.history.is_some() { ", or no run has copied one to history yet" } else { "" };
-        format!("{name} has no values: no key matches {}{or_not_yet}", key[0])
+        format!("{name} has no values: no key matches {template}{or_not_yet}")
     }
 
     pub(super) fn read_dimensions(&mut self, table: &Table) -> Checked<()> {
@@ -58,6 +61,16 @@ impl Job {
             }
         }
         Ok(())
+    }
+
+    /// Returns the index of the dimension with exactly this name. If the job has none, adds one that has no key
+    /// templates and no values yet.
+    pub fn add_dimension(&mut self, name: String) -> usize {
+        let known = self.dimensions.iter().position(|dimension| dimension.name == name);
+        known.unwrap_or_else(|| {
+            self.dimensions.push(Dimension { name, key: Vec::new(), is_listed: false });
+            self.dimensions.len() - 1
+        })
     }
 
     pub(super) fn add_value(&mut self, dimension: usize, text: String) {

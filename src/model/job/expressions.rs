@@ -22,9 +22,10 @@ impl Job {
             self.segments.push(Segment { name, set: self.set_of(Family::Segment(self.segments.len()), &key), key });
         }
         // One expression may name another, in any order.
+        let names: Vec<String> = waiting.iter().map(|(name, _)| name.clone()).collect();
         while !waiting.is_empty() {
             let (before, mut complaints) = (waiting.len(), Vec::new());
-            waiting.retain(|(name, field)| match self.segment_set(field) {
+            waiting.retain(|(name, field)| match self.segment_set(field, &names) {
                 Ok(set) => {
                     self.segments.push(Segment { name: name.clone(), key: Vec::new(), set });
                     false
@@ -45,8 +46,8 @@ impl Job {
         Ok(())
     }
 
-    fn segment_set(&mut self, field: &Field) -> Checked<Set> {
-        let set = self.expression(field, Purpose::Segment)?;
+    fn segment_set(&mut self, field: &Field, segment_names: &[String]) -> Checked<Set> {
+        let set = self.expression(field, Purpose::Segment, segment_names)?;
         match set.last_day(Day::MAX) > Some(Day::MAX) {
             true => Err(field.complaint("a segment cannot read later days than the one that it is worked out for")),
             false => Ok(set),
@@ -65,15 +66,15 @@ impl Job {
                 Some(table) => (table.required("users", "\"purchase[0..6]\"")?, table.get("of")),
                 None => (field, None),
             };
-            let of = of.map(|of| self.expression(&of, Purpose::CustomMetric)).transpose()?;
-            let users = self.expression(&users, Purpose::CustomMetric)?;
+            let of = of.map(|of| self.expression(&of, Purpose::CustomMetric, &[])).transpose()?;
+            let users = self.expression(&users, Purpose::CustomMetric, &[])?;
             self.metrics.custom.push(Custom::new(&name, users, of));
         }
         Ok(())
     }
 
-    fn expression(&mut self, field: &Field, purpose: Purpose) -> Checked<Set> {
-        let set = self.define(field.text()?, purpose).map_err(|mistake| field.complaint(mistake))?;
+    fn expression(&mut self, field: &Field, purpose: Purpose, segment_names: &[String]) -> Checked<Set> {
+        let set = self.define(field.text()?, purpose, segment_names).map_err(|mistake| field.complaint(mistake))?;
         match set.work(self.since) {
             ..=MAX_WORK if purpose == Purpose::CustomMetric && set.names_a_date() => {
                 Err(field.complaint("names a segment of fixed dates, and a custom metric's days must be offsets"))

@@ -40,6 +40,19 @@ pub(super) fn read(table: &Table, cohorts: &[Named]) -> Checked<Metrics> {
     })
 }
 
+/// In a job without keys, a retention cohort that the file does not define is an event that imports will bring.
+pub(super) fn declare_cohorts(root: &Table, events: &mut Vec<Named>) -> Checked<()> {
+    let segments = root.table("segments")?;
+    let retention = root.table("metrics")?.table("retention")?;
+    for name in retention.optional("cohorts", |field| field.list(Field::parsed::<String>))?.unwrap_or_default() {
+        let is_built_in = words::choose_name(&name, ["active", "new", "seen"]).is_ok();
+        if !is_built_in && !name.is_empty() && segments.get(&name).is_none() {
+            events.push(Named { name, key: Vec::new() });
+        }
+    }
+    Ok(())
+}
+
 fn list(table: &Table, setting: &Setting) -> Checked<Vec<Period>> {
     let item = |field: &Field| match setting.takes {
         Takes::Units => field.choice(&Unit::ALL.map(|unit| (unit.name(), Period::Calendar(unit)))),

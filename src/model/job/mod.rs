@@ -58,7 +58,7 @@ const MAX_FIGURES_A_DAY: usize = 100_000;
 
 #[rustfmt::skip]
 const SCHEMA: Schema = &[
-    ("", &["name", "since", "timezone", "lookback_days", "source", "summary", "metrics", "events", "cohorts", "dimensions", "segments", "schedule", "presence", "changes", "notify", "history", "prometheus"]),
+    ("", &["name", "since", "timezone", "lookback_days", "source", "summary", "metrics", "events", "dimensions", "segments", "schedule", "presence", "changes", "notify", "history", "prometheus"]),
     ("source", &[
         "url", "cluster", "sentinel", "sentinel_user", "sentinel_password", "ca_file", "cert_file", "key_file",
         "key", "key_encoding", "shards", "missing_day", "missing_shard", "exclude", "existing", "existing_below", "max_read_rate",
@@ -77,9 +77,8 @@ const SCHEMA: Schema = &[
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Named {
-    /// `events` or `cohorts`, which are two names for one table.
-    pub table: &'static str,
     pub name: String,
+    /// Empty for an event that only imports bring to history.
     pub key: Vec<Template>,
 }
 
@@ -100,7 +99,7 @@ pub struct Job {
     pub source: SourceSettings,
     pub summary: Endpoint,
     pub metrics: Metrics,
-    pub cohorts: Vec<Named>,
+    pub events: Vec<Named>,
     pub dimensions: Vec<Dimension>,
     /// Those that the job file names, and any that have been found since.
     pub values: Vec<Value>,
@@ -143,8 +142,16 @@ impl Job {
         let source_table = root.table("source")?;
         let name = tag_name(&root.required("name", "\"app\"")?)?;
         let since = root.required("since", "\"2025-01-01\"")?.parsed()?;
-        let source = SourceSettings::read(&source_table, since, folder)?;
-        let cohorts = events(root, &source)?;
+        let source = if source_table.get("key").is_none() && root.get("history").is_some() {
+            refuse_settings_for_keys(root)?;
+            SourceSettings::without_keys(&source_table, since)?
+        } else {
+            SourceSettings::read(&source_table, since, folder)?
+        };
+        let mut events = events(root, &source)?;
+        if source.key.is_empty() {
+            metrics::declare_cohorts(root, &mut events)?;
+        }
         let schedule = root.table("schedule")?;
         let lookback_days = root.optional("lookback_days", |field| field.number(0..=366))?.unwrap_or(2);
         let mut job = Self {
@@ -155,7 +162,7 @@ impl Job {
             history: root
                 .optional("history", |_| HistorySettings::read(&root.table("history")?, lookback_days, folder))?,
             summary: Endpoint::read(&root.table("summary")?, Some(&source.endpoint), folder)?,
-            metrics: metrics::read(&root.table("metrics")?, &cohorts)?,
+            metrics: metrics::read(&root.table("metrics")?, &events)?,
             dimensions: Vec::new(),
             values: Vec::new(),
             segments: Vec::new(),
@@ -166,7 +173,7 @@ impl Job {
             window: schedule.optional("window", Field::parsed)?,
             presence: root.optional("presence", |_| PresenceSettings::read(&root.table("presence")?, source.shards))?,
             source,
-            cohorts,
+            events,
         };
         job.read_dimensions(&root.table("dimensions")?)?;
         job.read_segments(&root.table("segments")?)?;
@@ -180,13 +187,27 @@ impl Job {
         }
     }
 
+    /// Whether the job reads keys in Redis. A job without keys has only what imports bring to its history.
+    pub fn has_keys(&self) -> bool {
+        !self.source.key.is_empty()
+    }
+
+    /// Returns the event with exactly this name. If the job has none, adds one that has no key templates.
+    pub fn add_event(&mut self, name: String) -> Family {
+        let known = self.events.iter().position(|event| event.name == name);
+        Family::Event(known.unwrap_or_else(|| {
+            self.events.push(Named { name, key: Vec::new() });
+            self.events.len() - 1
+        }))
+    }
+
     pub fn last_closed_day(&self, now: DateTime<Utc>) -> Day {
         Day::at(now, self.timezone) - 1
     }
 
     /// What retention can follow.
     pub fn cohort_names(&self) -> impl Iterator<Item = &str> {
-        metrics::cohort_names(&self.cohorts)
+        metrics::cohort_names(&self.events)
     }
 
     pub fn segment_names(&self) -> impl Iterator<Item = &str> {
@@ -203,7 +224,7 @@ impl Job {
             Family::Activity => &self.source.key,
             Family::Existing => &self.source.existing,
             Family::Exclude => &self.source.exclude,
-            Family::Cohort(at) => &self.cohorts[at].key,
+            Family::Event(at) => &self.events[at].key,
             Family::Segment(at) => &self.segments[at].key,
             Family::Value(at) => &self.values[at].key,
         }
@@ -212,7 +233,7 @@ impl Job {
     /// The events, the segments that have keys, and the values of dimensions.
     pub fn named_families(&self) -> impl Iterator<Item = Family> + use<> {
         let keyed = self.segments.iter().take_while(|segment| !segment.key.is_empty()).count();
-        let events = (0..self.cohorts.len()).map(Family::Cohort);
+        let events = (0..self.events.len()).map(Family::Event);
         events.chain((0..keyed).map(Family::Segment)).chain((0..self.values.len()).map(Family::Value))
     }
 
@@ -222,7 +243,7 @@ impl Job {
             Family::Activity => "source.key".into(),
             Family::Existing => "source.existing".into(),
             Family::Exclude => "source.exclude".into(),
-            Family::Cohort(at) => format!("{}.{}", self.cohorts[at].table, self.cohorts[at].name),
+            Family::Event(at) => format!("events.{}", self.events[at].name),
             Family::Segment(at) => format!("segments.{}", self.segments[at].name),
             Family::Value(at) => format!("dimensions.{}", self.spell_value(&self.values[at])),
         }
@@ -234,6 +255,10 @@ impl Job {
     }
 
     fn is_dated(&self, family: Family, templates: &[Template]) -> bool {
+        if templates.is_empty() {
+            // These have no keys when imports bring them, and an import stores a bitmap for each day.
+            return matches!(family, Family::Activity | Family::Event(_) | Family::Value(_));
+        }
         templates.iter().any(|template| template.is_dated() || self.counts_from_epoch(family, template))
     }
 
@@ -290,24 +315,45 @@ fn tag_name(field: &Field) -> Checked<String> {
 }
 
 fn events(root: &Table, source: &SourceSettings) -> Checked<Vec<Named>> {
-    let mut events: Vec<Named> = Vec::new();
-    for (table, reserved) in [("cohorts", &["active", "new"][..]), ("events", &["active", "new", "seen"])] {
-        for (name, field) in root.table(table)?.fields() {
-            if events.len() == MAX_NAMED {
-                return Err(field.complaint(format!("a job takes at most {MAX_NAMED} of these")));
-            }
-            if reserved.contains(&name) {
-                return Err(field.complaint("this name is built in; choose another"));
-            }
-            if events.iter().any(|event| event.name == name) {
-                return Err(field.complaint("is under [cohorts] too, which is the same table"));
-            }
-            let (name, key) = (check_name(name, &field)?, source::templates(&field, Some(source.shards))?);
-            source.check_companion(&field)?;
-            events.push(Named { table, name, key });
+    let mut events = Vec::new();
+    for (name, field) in limited(&root.table("events")?)? {
+        if ["active", "new", "seen"].contains(&name.as_str()) {
+            return Err(field.complaint("this name is built in; choose another"));
         }
+        let key = source::templates(&field, Some(source.shards))?;
+        source.check_companion(&field)?;
+        events.push(Named { name, key });
     }
     Ok(events)
+}
+
+/// Refuses the settings that are about Redis in a job that has no keys there.
+fn refuse_settings_for_keys(root: &Table) -> Checked<()> {
+    const NO_KEYS: &str = "a job without source.key uses no Redis";
+    let (source, history) = (root.table("source")?, root.table("history")?);
+    let source_setting = source.fields().find(|(key, _)| !key.eq_ignore_ascii_case("existing_below"));
+    let setting = (source_setting.map(|(_, field)| field))
+        .or(root.get("summary"))
+        .or(root.get("presence"))
+        .or(history.get("figures_in_redis_days"));
+    if let Some(field) = setting {
+        return Err(field.complaint(format!("has no effect, since {NO_KEYS}. Delete it, or set source.key")));
+    }
+    for table in ["events", "dimensions"] {
+        if let Some((_, field)) = root.table(table)?.fields().next() {
+            return Err(field.complaint(format!(
+                "names keys, but {NO_KEYS}. Delete it, since imports bring the job's {table}, or set source.key"
+            )));
+        }
+    }
+    for (_, field) in root.table("segments")?.fields() {
+        if field.table(&["where"])?.is_none() {
+            return Err(field.complaint(format!(
+                "names keys, but {NO_KEYS}. Write a set, as in {{ where = \"plan=pro\" }}, or set source.key"
+            )));
+        }
+    }
+    Ok(())
 }
 
 #[cfg(test)]

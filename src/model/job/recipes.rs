@@ -40,7 +40,7 @@ impl Job {
             Some("active") => Some(Set::ACTIVE),
             Some("new") => Some(Set::NEW),
             Some(name) => {
-                Some(Set::Name(Name::Daily(Family::Cohort(self.cohorts.iter().position(|it| it.name == name)?))))
+                Some(Set::Name(Name::Daily(Family::Event(self.events.iter().position(|it| it.name == name)?))))
             }
         };
         let date = label.date(last_day);

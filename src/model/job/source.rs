@@ -113,7 +113,10 @@ pub struct SourceSettings {
 
 impl SourceSettings {
     pub(super) fn read(table: &Table, since: Day, folder: &Path) -> Checked<Self> {
-        let key_field = table.required("key", "\"user_active:{date:%Y%m%d}\"")?;
+        let key_field = table.required("key", "\"user_active:{date:%Y%m%d}\"").map_err(|mut complaint| {
+            complaint.message += ". For a job that reads only imported logs, add [history] with a url instead";
+            complaint
+        })?;
         let key = templates(&key_field, None)?;
         let calendars = Calendars::read(table, &key, &key_field)?;
         let shards = shards(table, key.iter().any(Template::is_sharded))?;
@@ -153,6 +156,36 @@ impl SourceSettings {
             Some(field) if since == Day::MIN => Err(field.complaint("needs a day before `since`, so move that later")),
             _ => Ok(source),
         }
+    }
+
+    /// The settings of a job that reads only imported logs. It has no server, and its ids are any text.
+    pub(super) fn without_keys(table: &Table, since: Day) -> Checked<Self> {
+        let nobody_came_before = |field: &Field| match field.number(0..=u64::MAX)? {
+            0 if since == Day::MIN => Err(field.complaint("needs a day before `since`, so move that later")),
+            0 => Ok(IdsBelow { id: 0, placement: Placement::Unsharded }),
+            _ => Err(field.complaint("can only be 0 in a job without source.key, whose ids are text")),
+        };
+        let mut source = Self {
+            endpoint: Endpoint::default(),
+            key: Vec::new(),
+            key_encoding: KeyEncoding::Plain,
+            shards: Shards::Unsharded,
+            missing_day: Missing::Unknown,
+            missing_shard: Missing::Zero,
+            exclude: Vec::new(),
+            existing: Vec::new(),
+            existing_below: table.optional("existing_below", nobody_came_before)?,
+            max_read_rate: None,
+            ids: Ids::Mapped,
+            ids_are_stated: true,
+            id_map: DEFAULT_ID_MAP.into(),
+            placement: Some(Placement::Unsharded),
+            places: BTreeMap::new(),
+            ttl_days: None,
+            calendars: None,
+        };
+        source.places = source.stated_places(table);
+        Ok(source)
     }
 
     fn ids_below(&self, field: &Field) -> Checked<IdsBelow> {

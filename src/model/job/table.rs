@@ -113,6 +113,9 @@ impl<'a> Table<'a> {
             if seen.contains(&key) {
                 return Err(field.complaint("is given twice"));
             }
+            if self.path.is_empty() && key == "cohorts" && field.value.get_ref().is_table() {
+                return Err(field.complaint("rename this table to [events]. What is stored for its names is kept"));
+            }
             if !known.contains(&key.as_str()) {
                 return Err(field.complaint(format!("unknown key; {}", self.advice(&key, known))));
             }

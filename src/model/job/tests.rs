@@ -46,7 +46,7 @@ fn values_that_make_no_sense_are_refused() {
         ("[metrics.retention]\nday = [\"14-8\"]", "ends before"),
         ("[metrics.retention]\nday = [9999]", "at most 3660"),
         ("[metrics.retention]\ncohorts = [\"signup\"]", "not one of active, new"),
-        ("[cohorts]\nnew = \"n:{date}\"", "built in"),
+        ("[events]\nnew = \"n:{date}\"", "built in"),
         ("[schedule]\nwindow = \"night\"", "span of hours"),
         ("[schedule]\ncron = \"0 30 2 * * *\"", "line 6: schedule.cron: takes five fields"),
     ] {
@@ -131,4 +131,79 @@ fn what_pasting_brings_along_is_named() {
         let message = Job::parse(&format!("# é\n{line}\n"), Path::new("")).unwrap_err().to_string();
         assert!(message.starts_with("line 2: ") && message.contains(cause), "{message}");
     }
+}
+
+const WITHOUT_KEYS: &str = "name = 'shop'\nsince = 2025-01-01\n[history]\nurl = 'history'\n";
+
+#[test]
+fn a_job_with_history_needs_no_keys() {
+    for more in ["", "[source]\nexisting_below = 0"] {
+        let job = parse(&format!("{WITHOUT_KEYS}{more}")).unwrap();
+        assert!(!job.has_keys() && job.source.endpoint.urls.is_empty() && job.summary.urls.is_empty());
+        assert_eq!((job.source.ids, job.source.shards), (Ids::Mapped, Shards::Unsharded));
+        assert_eq!(job.source.existing_below.is_some(), !more.is_empty());
+        assert_eq!(job.input(Family::Activity, job.since), Input::activity(job.since));
+        assert_eq!(job.input(Family::Existing, job.since), Input::EXISTING);
+    }
+    assert!(parse(SMALLEST).unwrap().has_keys());
+    let neither = parse("name = 'a'\nsince = 2025-01-01").unwrap_err().to_string();
+    assert!(neither.contains("source.key is required") && neither.contains("[history]"), "{neither}");
+}
+
+#[test]
+fn a_job_without_keys_refuses_settings_for_keys() {
+    for (more, start) in [
+        ("[source]\nurl = 'redis://:hunter2@h'", "line 6: source.url: "),
+        ("[source]\nshards = 4", "line 6: source.shards: "),
+        ("[source]\nexclude = 'staff'", "line 6: source.exclude: "),
+        ("[source]\nexisting_below = 5", "line 6: source.existing_below: "),
+        ("[summary]\nurl = 'redis://h'", "line 5: summary: "),
+        ("[presence]\nkey = 'on'\nstates = ['off', 'on']", "line 5: presence: "),
+        ("figures_in_redis_days = 30", "line 5: history.figures_in_redis_days: "),
+        ("[events]\nbuy = 'buy:{date}'", "line 6: events.buy: "),
+        ("[dimensions]\nplan = 'plan:{value}'", "line 6: dimensions.plan: "),
+        ("[segments]\npaid = 'paid'", "line 6: segments.paid: "),
+    ] {
+        let message = parse(&format!("{WITHOUT_KEYS}{more}")).unwrap_err().to_string();
+        assert!(message.starts_with(start) && message.contains("without source.key"), "{message}");
+        assert!(!message.contains("hunter2"));
+    }
+}
+
+#[test]
+fn a_job_without_keys_declares_names_by_using_them() {
+    let uses = "[segments]\na = { where = 'z and buy' }\nz = { where = 'country=DE,FR' }\n\
+                [metrics.custom]\ninviters = 'invite[0..6] and Z and country=DE and buy'\n\
+                [metrics.retention]\ncohorts = ['New', 'signup']";
+    let job = parse(&format!("{WITHOUT_KEYS}{uses}")).unwrap();
+    assert_eq!(job.events.iter().map(|event| &event.name).collect_vec(), ["signup", "buy", "invite"]);
+    assert_eq!(job.values.iter().map(|value| job.spell_value(value)).collect_vec(), ["country=DE", "country=FR"]);
+    assert_eq!(job.metrics.retention_cohorts, ["new", "signup"]);
+    assert!(job.question("refund", job.since).unwrap_err().contains("is not an event"));
+
+    let circle = format!("{WITHOUT_KEYS}[segments]\na = {{ where = 'b' }}\nb = {{ where = 'a' }}");
+    assert!(parse(&circle).is_err());
+    let on_keys = "[history]\nurl = 'history'\n[segments]\n";
+    assert!(complaint(&format!("{on_keys}a = {{ where = 'buy' }}")).contains("is not an event"));
+    assert!(complaint(&format!("{on_keys}a = {{ where = 'country=DE' }}")).contains("is no dimension"));
+}
+
+#[test]
+fn events_and_values_that_imports_bring_are_dated() {
+    let mut job = parse(SMALLEST).unwrap();
+    let (event, dimension) = (job.add_event("buy".into()), job.add_dimension("plan".into()));
+    assert_eq!((job.add_event("buy".into()), job.add_dimension("plan".into())), (event, dimension));
+    assert_eq!(job.family_name(event), "events.buy");
+    assert!(job.question("plan=pro", job.since).unwrap_err().contains("no import has brought one"));
+
+    job.add_values(dimension, ["pro".to_owned()]).unwrap();
+    assert_eq!(job.question("plan=pro", job.since), Ok(Set::Name(Name::Daily(Family::Value(0)))));
+    for family in [event, Family::Value(0)] {
+        assert_eq!(job.input(family, job.since).day, Some(job.since));
+    }
+}
+
+#[test]
+fn the_cohorts_table_must_be_renamed() {
+    assert!(complaint("[cohorts]\nup = 'up:{date}'").starts_with("line 5: cohorts: rename this table to [events]"));
 }

@@ -38,7 +38,7 @@ impl Exam<'_> {
                     keyless.insert(family);
                     self.no_key(family);
                 }
-                Family::Cohort(_) => self.quiet_days(family, &inventory),
+                Family::Event(_) => self.quiet_days(family, &inventory),
                 _ => {}
             }
         }

@@ -111,7 +111,7 @@ struct Names {
 fn names_of(job: &Job) -> Names {
     let values = |at| job.values_of(at).map(|(value, _)| value).sorted().collect_vec();
     let dimensions = job.dimensions.iter().enumerate().map(|(at, it)| json!({ "name": it.name, "values": values(at) }));
-    let events = job.cohorts.iter().map(|event| event.name.clone()).collect();
+    let events = job.events.iter().map(|event| event.name.clone()).collect();
     Names { events, segments: job.segment_names().map_into().collect(), dimensions: dimensions.collect() }
 }
 

@@ -103,10 +103,9 @@ impl History {
     }
 }
 
-/// A family's name in history. `[cohorts]` and `[events]` are one table, so moving a key between them loses nothing.
+/// A family's name in history.
 pub fn name_of(job: &Job, family: Family) -> String {
-    let name = job.family_name(family);
-    name.strip_prefix("cohorts.").map(|event| format!("events.{event}")).unwrap_or(name)
+    job.family_name(family)
 }
 
 pub fn dimension_of(job: &Job, family: Family) -> Option<&Dimension> {

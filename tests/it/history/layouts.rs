@@ -83,7 +83,7 @@ fn hourly_keys_on_a_cluster_become_one_bitmap() {
 #[test]
 fn users_of_calendars_keep_their_places_through_a_restore() {
     let server = Server::start();
-    let source = "key = 'sign:{date:%Y}:{user}'\nfirst_bit = 0\n[cohorts]\njoined = 'joined:{date}'\n";
+    let source = "key = 'sign:{date:%Y}:{user}'\nfirst_bit = 0\n[events]\njoined = 'joined:{date}'\n";
     let metrics = FEW_METRICS.replace("cohorts = []", "cohorts = ['joined']\nday = [2]\nweek = []\nmonth = []");
     let job = Job::on(&server, &format!("{SINCE}{source}{metrics}{HISTORY}"));
     server.exec(

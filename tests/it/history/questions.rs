@@ -43,7 +43,6 @@ fn closed_days_need_no_server_and_today_is_read_from_its_keys() {
     server.set_bits("active:2025-01-06", [5, 6]);
     assert_eq!(answer(&job, &["active and not active[-1]", "--date", "today"]), ["all 1"]);
     server.stop();
-    job.edit("[events]", "[cohorts]");
     assert_eq!(answer(&job, &["new", "--date", "2025-01-02"]), ["all 1"]);
     assert_eq!(answer(&job, &["active and buy", "--date", "2025-01-02"]), ["all 1"]);
     assert_eq!(answer(&job, &["active and plan=pro", "--date", "2025-01-02"]), ["all 1"]);

@@ -166,7 +166,7 @@ impl World {
         if !self.exclude.is_empty() {
             text += &line("exclude", "staff");
         }
-        text += &format!("{}[cohorts]\n", self.metrics.toml());
+        text += &format!("{}[events]\n", self.metrics.toml());
         text.extend(self.cohorts.keys().map(|name| line(name, &format!("{name}:{{date}}"))));
         text += "[segments]\n";
         text.extend(self.segments.iter().map(|(name, segment)| match segment {

@@ -41,7 +41,7 @@ impl Shop {
             .for_each(|(name, days)| days.write_as(server, &format!("plan:{name}:{{date}}{shard}"), layout));
         let job = self.world.install(server, layout);
         let plan = format!("{{ key = 'plan:{{value}}:{{date}}{shard}', values = ['free', 'pro'] }}");
-        job.edit("[cohorts]", &format!("[dimensions]\ncountry = 'country:{{value}}{shard}'\nplan = {plan}\n[events]"));
+        job.edit("[events]", &format!("[dimensions]\ncountry = 'country:{{value}}{shard}'\nplan = {plan}\n[events]"));
         job
     }
 }

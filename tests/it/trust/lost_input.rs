@@ -50,7 +50,7 @@ fn a_day_is_compared_with_the_most_that_it_ever_held() {
 
 #[test]
 fn days_before_the_oldest_key_of_an_expiring_segment_or_cohort_are_unknown() {
-    let named = "[segments]\nios = \"ios:{date}\"\n[cohorts]\nsignup = \"signup:{date}\"";
+    let named = "[segments]\nios = \"ios:{date}\"\n[events]\nsignup = \"signup:{date}\"";
     let metrics = ACTIVES.replace("cohorts = []", "cohorts = [\"signup\"]\nday = [1, 3]");
     for batch_days in ["96", "3"] {
         let (server, job) = Job::over(&[&[1u64, 2][..]; 20], &format!("{metrics}{named}"));

@@ -24,23 +24,21 @@ pub enum Purpose {
 impl Job {
     /// The values of a dimension that `text` names must have been found first.
     pub fn question(&self, text: &str, today: Day) -> Result<Set, String> {
-        parse(&mut Names::new(self, Purpose::Question { today }), text)
+        parse(&mut Names::Known(self), Purpose::Question { today }, text)
     }
 
-    /// For the job file, which takes on trust the values that SCAN will find.
-    pub(super) fn define(&mut self, text: &str, purpose: Purpose) -> Result<Set, String> {
-        let mut names = Names::new(self, purpose);
-        let set = parse(&mut names, text)?;
-        names.trusted.into_iter().for_each(|(dimension, value)| self.add_value(dimension, value));
-        Ok(set)
+    /// Reads a set of the job file, and adds to the job the names that the set declares by using them.
+    /// `segment_names` holds the names of segments that may not have been read yet.
+    pub(super) fn define(&mut self, text: &str, purpose: Purpose, segment_names: &[String]) -> Result<Set, String> {
+        parse(&mut Names::Declaring { job: self, segment_names }, purpose, text)
     }
 }
 
-fn parse(names: &mut Names, text: &str) -> Result<Set, String> {
+fn parse(names: &mut Names, purpose: Purpose, text: &str) -> Result<Set, String> {
     if text.len() > MAX_BYTES {
         return Err(format!("a set is at most {MAX_BYTES} bytes long"));
     }
-    let mut parser = Parser { names, scanner: Scanner::new(text), nesting: 0, names_used: 0 };
+    let mut parser = Parser { names, purpose, scanner: Scanner::new(text), nesting: 0, names_used: 0 };
     let set = parser.set().and_then(|set| match parser.scanner {
         scanner if scanner.is_done() => Ok(set),
         scanner if { scanner }.keyword("not") => Err(scanner.mistake("write `and not`")),
@@ -51,6 +49,7 @@ fn parse(names: &mut Names, text: &str) -> Result<Set, String> {
 
 struct Parser<'a, 'b> {
     names: &'a mut Names<'b>,
+    purpose: Purpose,
     scanner: Scanner<'a>,
     nesting: usize,
     names_used: usize,
@@ -112,7 +111,7 @@ impl Parser<'_, '_> {
             let set = self.names.plain(&name).map_err(|problem| start.mistake(problem))?;
             return self.counted(set, start);
         }
-        let dimension = self.names.job.breakdown(&name).map_err(|problem| start.mistake(problem))?;
+        let dimension = self.names.dimension(&name).map_err(|problem| start.mistake(problem))?;
         let value = |parser: &mut Self| {
             let start = parser.scanner;
             let value = parser.scanner.word("a value")?;
@@ -137,7 +136,7 @@ impl Parser<'_, '_> {
     fn days(&mut self) -> Result<Days, Mistake> {
         let (start, first) = (self.scanner, self.point()?);
         let has_end = |mut scanner: Scanner| !scanner.sign("]");
-        let last = match (self.scanner.sign(".."), self.names.purpose) {
+        let last = match (self.scanner.sign(".."), self.purpose) {
             (false, _) => first,
             _ if has_end(self.scanner) => self.point()?,
             (true, Purpose::Question { today }) => {
@@ -160,7 +159,7 @@ impl Parser<'_, '_> {
 
     fn point(&mut self) -> Result<Point, Mistake> {
         let (start, text, reach) = (self.scanner, self.scanner.number(), i32::from(MAX_REACH_DAYS));
-        match (text.parse::<i32>(), text.parse(), self.names.purpose) {
+        match (text.parse::<i32>(), text.parse(), self.purpose) {
             (Ok(days), ..) if (-reach..=reach).contains(&days) => Ok(Point::Offset(days)),
             (_, Ok(when), Purpose::Question { today }) => Ok(Point::Date(When::on(when, today))),
             (_, Ok(When::Date(day)), Purpose::Segment) => Ok(Point::Date(day)),

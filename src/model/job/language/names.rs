@@ -1,75 +1,119 @@
 //! What the names in a set stand for.
 
-use super::Purpose;
-use crate::model::job::{Breakdown, Family, Job, Shards, quoted};
+use crate::model::job::{Breakdown, Family, Job, MAX_NAMED, SHARD, Shards, quoted};
 use crate::model::words::{choose, nearest};
 use crate::model::{Name, Set};
 
-pub struct Names<'a> {
-    pub job: &'a Job,
-    pub purpose: Purpose,
-    /// Values that the job does not have yet, with their dimensions. They are numbered after its own.
-    pub trusted: Vec<(usize, String)>,
+const BUILT_IN: [(&str, Set); 3] = [("active", Set::ACTIVE), ("new", Set::NEW), ("seen", Set::SEEN)];
+
+/// Looks up the names in a set.
+pub enum Names<'a> {
+    /// A question may use only the names and values that the job already has.
+    Known(&'a Job),
+    /// A set in the job file is read before any data is, so it declares the dimension values that it uses. In a job
+    /// without keys, it declares its events and dimensions too.
+    Declaring {
+        job: &'a mut Job,
+        /// The file's segments. One that has not been read yet must not be mistaken for an event.
+        segment_names: &'a [String],
+    },
 }
 
-impl<'a> Names<'a> {
-    pub fn new(job: &'a Job, purpose: Purpose) -> Self {
-        Self { job, purpose, trusted: Vec::new() }
+impl Names<'_> {
+    fn job(&self) -> &Job {
+        match self {
+            Self::Known(job) => job,
+            Self::Declaring { job, .. } => job,
+        }
     }
 
-    pub fn plain(&self, name: &str) -> Result<Set, String> {
-        let job = self.job;
-        let built_in = [("active", Set::ACTIVE), ("new", Set::NEW), ("seen", Set::SEEN)];
-        if let Ok(set) = choose(name, &built_in) {
+    /// Looks up a name that has no `=`: a built-in name, an event or a segment.
+    pub fn plain(&mut self, name: &str) -> Result<Set, String> {
+        if let Ok(set) = choose(name, &BUILT_IN) {
             return Ok(set);
         }
-        let events = job.cohorts.iter().enumerate();
-        let events = events.map(|(at, event)| (event.name.as_str(), Set::Name(Name::Daily(Family::Cohort(at)))));
-        let own: Vec<_> = events.chain(job.segments.iter().map(|it| (it.name.as_str(), it.set.clone()))).collect();
-        if own.iter().filter(|(own, _)| *own == name).count() > 1 {
-            return Err(format!("{name:?} is both an event and a segment; rename one in the job file"));
+        if let Self::Declaring { job, segment_names } = self
+            && !job.has_keys()
+            && !name.is_empty()
+            && !job.segment_names().any(|segment| segment.eq_ignore_ascii_case(name))
+            && !segment_names.iter().any(|segment| segment.eq_ignore_ascii_case(name))
+        {
+            let event = job.add_event(name.into());
+            check_count(job.events.len(), "events")?;
+            return Ok(Set::Name(Name::Daily(event)));
         }
-        choose(name, &own).map_err(|_| {
-            let value = job.values.iter().find(|value| value.text.eq_ignore_ascii_case(name));
-            match (job.breakdown(name), value) {
-                (Ok(_), _) => format!("{name:?} is a dimension, so it takes a value: {}=VALUE", quoted(name)),
-                (_, Some(value)) => format!("{name:?} is a value; did you mean {}?", job.spell_value(value)),
-                _ => {
-                    let dimensions = job.dimensions.iter().map(|dimension| dimension.name.as_str());
-                    let names = own.iter().chain(&built_in).map(|(name, _)| *name).chain(dimensions);
-                    format!(
-                        "{name:?} is not an event or a segment; did you mean {:?}?",
-                        nearest(name, names).unwrap_or("")
-                    )
-                }
-            }
-        })
+        event_or_segment(self.job(), name)
     }
 
-    pub fn value(&mut self, of: Breakdown, text: &str) -> Result<Set, String> {
-        let job = self.job;
-        let at = match (of, text.parse(), job.source.shards) {
-            (Breakdown::Dimension(at), ..) => at,
-            (_, Ok(shard), Shards::Declared(shards)) if shard >= shards => {
-                return Err(format!("the job's shards are 0 to {}", shards - 1));
+    /// Looks up the name before an `=`.
+    pub fn dimension(&mut self, name: &str) -> Result<Breakdown, String> {
+        match self {
+            Self::Declaring { job, .. } if !job.has_keys() && !name.is_empty() && !name.eq_ignore_ascii_case(SHARD) => {
+                let dimension = job.add_dimension(name.into());
+                check_count(job.dimensions.len(), "dimensions")?;
+                Ok(Breakdown::Dimension(dimension))
             }
-            (_, Ok(shard), _) => return Ok(Set::Name(Name::Shard(shard))),
-            (_, Err(_), _) => return Err("a shard is a whole number".into()),
-        };
-        let dimension = &job.dimensions[at];
-        let values: Vec<_> = job.values_of(at).collect();
-        if !dimension.is_listed && !matches!(self.purpose, Purpose::Question { .. }) {
-            let values = job.values.iter().map(|value| (value.dimension, value.text.as_str()));
-            let mut values = values.chain(self.trusted.iter().map(|(of, text)| (*of, text.as_str())));
-            let place = values.position(|value| value == (at, text)).unwrap_or_else(|| {
-                self.trusted.push((at, text.into()));
-                job.values.len() + self.trusted.len() - 1
-            });
-            return Ok(job.set_of(Family::Value(place), &dimension.key));
+            _ => self.job().breakdown(name),
         }
+    }
+
+    /// Looks up a value after an `=`.
+    pub fn value(&mut self, of: Breakdown, text: &str) -> Result<Set, String> {
+        let Breakdown::Dimension(dimension) = of else {
+            return shard(self.job(), text);
+        };
+        if let Self::Declaring { job, .. } = self
+            && !job.dimensions[dimension].is_listed
+            && !job.values_of(dimension).any(|(known, _)| known == text)
+        {
+            job.add_value(dimension, text.into());
+        }
+        let job = self.job();
+        let values: Vec<_> = job.values_of(dimension).collect();
+        let dimension = &job.dimensions[dimension];
         choose(text, &values).map_err(|_| match nearest(text, values.iter().map(|(value, _)| *value)) {
             Some(value) => format!("{} has no value {text:?}; did you mean {value:?}?", dimension.name),
             None => job.why_no_values(dimension),
         })
+    }
+}
+
+fn check_count(count: usize, what: &str) -> Result<(), String> {
+    if count > MAX_NAMED {
+        return Err(format!("a job file names at most {MAX_NAMED} {what}"));
+    }
+    Ok(())
+}
+
+fn event_or_segment(job: &Job, name: &str) -> Result<Set, String> {
+    let events = job.events.iter().enumerate();
+    let events = events.map(|(at, event)| (event.name.as_str(), Set::Name(Name::Daily(Family::Event(at)))));
+    let segments = job.segments.iter().map(|segment| (segment.name.as_str(), segment.set.clone()));
+    let defined: Vec<_> = events.chain(segments).collect();
+    if defined.iter().filter(|(defined, _)| *defined == name).count() > 1 {
+        return Err(format!("{name:?} is both an event and a segment; rename one in the job file"));
+    }
+    choose(name, &defined).map_err(|_| why_unknown(job, name))
+}
+
+/// Says what was probably meant by a name that is neither an event nor a segment.
+fn why_unknown(job: &Job, name: &str) -> String {
+    if job.breakdown(name).is_ok() {
+        return format!("{name:?} is a dimension, so it takes a value: {}=VALUE", quoted(name));
+    }
+    if let Some(value) = job.values.iter().find(|value| value.text.eq_ignore_ascii_case(name)) {
+        return format!("{name:?} is a value; did you mean {}?", job.spell_value(value));
+    }
+    let events = job.events.iter().map(|event| event.name.as_str());
+    let dimensions = job.dimensions.iter().map(|dimension| dimension.name.as_str());
+    let names = events.chain(job.segment_names()).chain(BUILT_IN.map(|(name, _)| name)).chain(dimensions);
+    format!("{name:?} is not an event or a segment; did you mean {:?}?", nearest(name, names).unwrap_or_default())
+}
+
+fn shard(job: &Job, text: &str) -> Result<Set, String> {
+    let shard: u64 = text.parse().map_err(|_| "a shard is a whole number")?;
+    match job.source.shards {
+        Shards::Declared(shards) if shard >= shards => Err(format!("the job's shards are 0 to {}", shards - 1)),
+        _ => Ok(Set::Name(Name::Shard(shard))),
     }
 }

@@ -29,7 +29,7 @@ fn spell(job: &Job, set: &Set) -> String {
     };
     let part = |set| format!("({})", spell(job, set));
     match set {
-        Set::Name(Name::Daily(Family::Cohort(at))) => quoted(&job.cohorts[*at].name),
+        Set::Name(Name::Daily(Family::Event(at))) => quoted(&job.events[*at].name),
         Set::Name(Name::Undated(Family::Value(at))) => job.spell_value(&job.values[*at]),
         Set::Name(Name::Undated(_)) => "ios".into(),
         Set::Name(Name::Shard(shard)) => format!("shard={shard}"),
@@ -46,7 +46,7 @@ fn spell(job: &Job, set: &Set) -> String {
 }
 
 fn sets() -> impl Strategy<Value = Set> {
-    let families = (0..3).map(Family::Cohort).chain([Family::Activity]).map(Name::Daily);
+    let families = (0..3).map(Family::Event).chain([Family::Activity]).map(Name::Daily);
     let undated = (0..4).map(Family::Value).chain([Family::Segment(0)]).map(Name::Undated);
     let names: Vec<_> = families.chain(undated).chain([Name::New, Name::Seen, Name::Shard(3)]).collect();
     prop::sample::select(names).prop_map(Set::Name).prop_recursive(6, 40, 2, |part| {
