@@ -26,8 +26,7 @@ use crate::store::redis::Client;
 
 /// Sets the logs' bits in the job's keys. Files are read to their end before anything is written, and so is
 /// a pipe unless it outgrows `Tuning::import_bytes`.
-pub fn import(job: &Job, mut intake: Intake, today: Day, tuning: &Tuning) -> Result<(Totals, Written)> {
-    intake.reading.columns.keeps_usual_user = true;
+pub fn import(job: &Job, intake: Intake, today: Day, tuning: &Tuning) -> Result<(Totals, Written)> {
     let intake = &intake;
     let routes = Routes::new(job, &intake.reading.columns)?;
     // Every write stands alone and can be repeated, so a signal may simply end the process.

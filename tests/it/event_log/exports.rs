@@ -164,20 +164,16 @@ fn what_expands_past_the_limit_is_refused() {
 }
 
 #[test]
-fn import_keeps_to_the_ids_that_it_has_always_taken_and_warns() {
+fn import_chooses_columns_as_analyze_does() {
     let server = Server::start();
     let job = Job::simple(&server, "2025-01-01", "");
     let files = [path("two-files-a.csv"), path("two-files-b.csv")];
-    job.command("import", &[&files[0], &files[1]]).run().success().says("--user \"customer_id\" looks better");
-    assert_eq!(bits(&server, "active:2025-01-13"), [4, 5, 7, 8, 903]);
+    job.command("import", &[&files[0], &files[1]]).run().success().says("the column \"customer_id\"");
+    assert_eq!(bits(&server, "active:2025-01-13").len(), 5);
+
+    let server = Server::start();
+    let job = Job::simple(&server, "2025-01-01", "");
     let blank = "user_id,device_id,time\n,1,2025-02-01\n,2,2025-02-01\n7,3,2025-02-01";
-    super::import(&job, blank).success().says("keeps to the ids in \"user_id\"").says("66% of the log");
-    assert_eq!(bits(&server, "active:2025-02-01"), [7]);
-    super::importing(&job, blank).args(&["--user", "user_id"]).run().success().never_shows("keeps to");
-    let mapped = Job::simple(&server, "2025-01-01", "ids = 'mapped'");
-    server.exec("FLUSHALL");
-    for (name, column) in [("posthog.jsonl", "distinct_id"), ("nested.jsonl", "user"), ("ga4.jsonl", "user_pseudo_id")]
-    {
-        mapped.command("import", &[&path(name)]).run().success().says(&format!("users are in the column {column:?}"));
-    }
+    super::import(&job, blank).success().says("passed over the column \"user_id\", which is mostly blank");
+    assert_eq!(bits(&server, "active:2025-02-01"), [1, 2, 3]);
 }

@@ -8,8 +8,8 @@ use super::content::Unfit;
 use super::exports::Export;
 use super::quoted;
 use super::sample::Sample;
-use super::totals::Note;
-use crate::model::Result;
+use super::totals::{Note, Totals};
+use crate::model::{Error, Result};
 
 /// JSON's reader keeps a bit for each.
 const MAX_COLUMNS: usize = 64;
@@ -17,13 +17,19 @@ const MAX_COLUMNS: usize = 64;
 /// Something for each log, or what is wrong and in which of them.
 type ForEach<'a, T> = Result<Vec<T>, (&'a Sample, String)>;
 
-/// A choice for each sample that is to be read.
-pub fn choose(samples: &[Sample], wanted: &Wanted, notes: &mut Vec<Note>) -> Result<Vec<Option<Choice>>> {
+/// Returns a choice for each sample that is to be read, and records in `totals` what was chosen.
+pub fn choose(samples: &[Sample], wanted: &Wanted, totals: &mut Totals) -> Result<Vec<Option<Choice>>> {
+    let notes = &mut totals.notes;
     let is_read = logs_among(samples, wanted, notes)?;
     let logs: Vec<_> = samples.iter().zip(&is_read).filter(|(_, is_read)| **is_read).map(|(log, _)| log).collect();
     let listing =
         |log: &Sample, problem| log.error(&format!("{problem}. The columns are {}", columns::list(&log.columns)));
-    let (users, times) = match (users(&logs, wanted, notes), times(&logs, wanted)) {
+    let users = match (&wanted.user, &wanted.remembered_user) {
+        (Some(flag), _) => named_users(&logs, flag),
+        (None, Some(remembered)) => Ok(remembered_users(&logs, remembered)?),
+        (None, None) => guessed_users(&logs, notes),
+    };
+    let (users, times) = match (users, times(&logs, wanted)) {
         (Ok(users), Ok(times)) => (users, times),
         (Err((log, user)), Err((_, time))) => return Err(listing(log, format!("{user}; {time}"))),
         (Err((log, problem)), _) | (_, Err((log, problem))) => return Err(listing(log, problem)),
@@ -31,6 +37,8 @@ pub fn choose(samples: &[Sample], wanted: &Wanted, notes: &mut Vec<Note>) -> Res
     let label = |(flag, name): (&str, &String)| by_name(&logs, flag, name, notes);
     let labels: Result<Vec<_>, _> = wanted.labels().map(label).collect();
     let labels = labels.map_err(|(log, problem)| listing(log, problem))?;
+    totals.user_column = as_flag_value(&logs, &users);
+    totals.time_column = as_flag_value(&logs, &Vec::from_iter(times.iter().map(|time| vec![time.clone()])));
     let mut choices = Vec::new();
     for (at, ((log, users), time)) in logs.iter().zip(users).zip(times).enumerate() {
         if users.iter().any(|user| user.name == time.name && user.at == time.at) {
@@ -53,7 +61,7 @@ fn logs_among(samples: &[Sample], wanted: &Wanted, notes: &mut Vec<Note>) -> Res
             Some(flag) => names_in(flag, &[sample]).iter().any(|name| columns::find(&sample.columns, name) != Ok(None)),
             None => Export::of(&sample.columns).is_some() || sample.columns.iter().any(|it| it.rank(role).is_some()),
         };
-        has(Role::User, &wanted.user) && has(Role::Time, &wanted.time)
+        (wanted.remembers_one_of(&sample.columns) || has(Role::User, &wanted.user)) && has(Role::Time, &wanted.time)
     };
     let holds_a_log = samples.iter().any(|sample| sample.is_member && could_be_a_log(sample));
     let has_columns = samples.iter().any(|sample| sample.is_member && sample.layout.is_ok());
@@ -79,21 +87,41 @@ fn names_in<'a>(flag: &'a str, logs: &[&Sample]) -> Vec<&'a str> {
     }
 }
 
-fn users<'a>(logs: &[&'a Sample], wanted: &Wanted, notes: &mut Vec<Note>) -> ForEach<'a, Vec<Column>> {
-    let Some(flag) = &wanted.user else {
-        let (best, usual) = (best_users(logs), usual_users(logs));
-        return match (best, usual) {
-            (best, Some(usual)) if wanted.keeps_usual_user && has_usual_time(logs, wanted) => {
-                notes.extend(kept_note(&usual, best.ok().as_deref()));
-                Ok(usual.into_iter().map(|column| vec![column]).collect())
+fn guessed_users<'a>(logs: &[&'a Sample], notes: &mut Vec<Note>) -> ForEach<'a, Vec<Column>> {
+    let users = best_users(logs)?;
+    notes.extend(logs.iter().zip(&users).find_map(|(log, chosen)| passed_over_note(log, chosen)));
+    Ok(users)
+}
+
+/// A remembered column is found by its whole name only. A column that merely has the same position, or a nested field
+/// that ends in the same word, would hold other ids.
+fn remembered_users(logs: &[&Sample], remembered: &str) -> Result<Vec<Vec<Column>>> {
+    let names = names_in(remembered, logs);
+    let of_log = |log: &&Sample| {
+        let mut users = Vec::new();
+        for name in &names {
+            match columns::named(&log.columns, name)[..] {
+                [] if log.is_open_ended() => users.push(Column::unseen(name)),
+                [] => {}
+                [only] => users.push(only.clone()),
+                ref several => return Err(log.error(&columns::undecided("user", several))),
             }
-            (Ok(best), usual) => {
-                notes.extend(usual.and_then(|usual| passed_over_note(&usual, &best)));
-                Ok(best)
-            }
-            (problem, _) => problem,
-        };
+        }
+        if !users.iter().any(Column::was_seen) {
+            return Err(Error::invalid(format!(
+                "this job's imports have used the id column {}, which {} lacks; give --user to use another. \
+                 The columns are {}",
+                quoted(remembered),
+                log.name,
+                columns::list(&log.columns)
+            )));
+        }
+        Ok(users)
     };
+    logs.iter().map(of_log).collect()
+}
+
+fn named_users<'a>(logs: &[&'a Sample], flag: &str) -> ForEach<'a, Vec<Column>> {
     let names = names_in(flag, logs);
     let mut users = vec![Vec::new(); logs.len()];
     for name in &names {
@@ -135,9 +163,7 @@ fn times<'a>(logs: &[&'a Sample], wanted: &Wanted) -> ForEach<'a, Column> {
         };
         return logs.iter().map(of_log).collect();
     }
-    let usual = || logs.iter().map(|log| columns::by_name_alone(&log.columns, Role::Time).cloned()).collect();
     best_times(logs)
-        .or_else(|problem| wanted.keeps_usual_user.then(usual).flatten().filter(|_| !has_members(logs)).ok_or(problem))
 }
 
 fn best_times<'a>(logs: &[&'a Sample]) -> ForEach<'a, Column> {
@@ -211,40 +237,40 @@ fn by_name<'a>(logs: &[&'a Sample], flag: &str, name: &str, notes: &mut Vec<Note
     Ok(logs.iter().zip(found).map(or_unseen).collect())
 }
 
-/// Each log's column of ids as its names alone would have it.
-fn usual_users(logs: &[&Sample]) -> Option<Vec<Column>> {
-    logs.iter().map(|log| columns::by_name_alone(&log.columns, Role::User).cloned()).collect()
+/// Explains why a column with a more usual name, such as `user_id`, is not the one that was chosen.
+fn passed_over_note(log: &Sample, chosen: &[Column]) -> Option<Note> {
+    let ranked = log.columns.iter().filter_map(|column| Some((column.rank(Role::User)?, column)));
+    let (rank, most_usual) = ranked.min_by_key(|(rank, _)| *rank)?;
+    if chosen.iter().filter_map(|column| column.rank(Role::User)).any(|chosen_rank| chosen_rank <= rank) {
+        return None;
+    }
+    let why = if most_usual.is_mostly_blank() { ", which is mostly blank" } else { "" };
+    Some(Note::Chosen(format!("passed over the column {}{why}; --user chooses it", quoted(&most_usual.name))))
 }
 
-/// If not, no release has imported such logs without being told which column is the time.
-fn has_usual_time(logs: &[&Sample], wanted: &Wanted) -> bool {
-    wanted.time.is_some() || logs.iter().all(|log| columns::by_name_alone(&log.columns, Role::Time).is_some())
-}
-
-fn first_difference<'a>(usual: &'a [Column], best: &'a [Vec<Column>]) -> Option<(&'a Column, &'a [Column])> {
-    let pairs = usual.iter().zip(best).map(|(usual, best)| (usual, &best[..]));
-    pairs.into_iter().find(|(usual, best)| !matches!(best, [only] if only.plain == usual.plain))
-}
-
-fn kept_note(usual: &[Column], best: Option<&[Vec<Column>]>) -> Option<Note> {
-    let (kept, advice) = match best {
-        Some(best) => {
-            let (kept, better) = first_difference(usual, best)?;
-            let better = better.iter().map(|column| column.name.as_str()).join(",");
-            (kept, format!("--user {} looks better for a new job", quoted(better)))
+/// Spells each log's chosen columns as one value of `--user` or `--time` that selects them again.
+fn as_flag_value(logs: &[&Sample], chosen: &[Vec<Column>]) -> String {
+    let mut merged: Vec<(&Sample, &Column)> = Vec::new();
+    for (log, columns) in logs.iter().zip(chosen) {
+        // The order decides which id a row gets, so a new name goes in front of those that follow it in its own log.
+        let mut place = merged.len();
+        for column in columns.iter().rev() {
+            match merged.iter().position(|(_, known)| known.plain == column.plain) {
+                Some(known) => place = known,
+                None => merged.insert(place, (log, column)),
+            }
         }
-        None => (usual.first()?, "it is not plain that one column has them all".into()),
+    }
+    let spell = |(log, column): &(&Sample, &Column)| {
+        let is_unique = !column.name.is_empty() && columns::find(&log.columns, &column.name).is_ok();
+        if !is_unique {
+            (column.at + 1).to_string()
+        } else if merged.len() > 1 {
+            // A comma would split the name in two, and names match without their punctuation.
+            column.name.replace(',', "")
+        } else {
+            column.name.clone()
+        }
     };
-    Some(Note::Warning(format!(
-        "import keeps to the ids in {}, since with another column every user imported so far would look new, but \
-         {advice}. Any --user ends this warning",
-        quoted(&kept.name)
-    )))
-}
-
-fn passed_over_note(usual: &[Column], best: &[Vec<Column>]) -> Option<Note> {
-    let (usual, _) =
-        first_difference(usual, best).filter(|(usual, best)| best.iter().all(|it| it.plain != usual.plain))?;
-    let why = if usual.is_mostly_blank() { ", which is mostly blank" } else { "" };
-    Some(Note::Chosen(format!("passed over the column {}{why}; --user chooses it", quoted(&usual.name))))
+    merged.iter().map(spell).join(",")
 }

@@ -7,7 +7,6 @@ use super::{quoted, user};
 use crate::model::words;
 
 /// Names as `plain_name` gives them, the surest first. Two of the same rank are a question for the user.
-/// `import` has always gone by these ranks, so changing one can make a job's users all look new.
 #[rustfmt::skip]
 const USER_NAMES: [&[&str]; 4] = [
     &["userid", "user", "uid", "useruuid", "iduser", "distinctid", "用户id"],
@@ -44,8 +43,9 @@ pub struct Wanted {
     pub time: Option<String>,
     pub event: Option<String>,
     pub properties: Vec<String>,
-    /// Ids are stored, so a better guess at their column must not replace the one that names alone give.
-    pub keeps_usual_user: bool,
+    /// The id column of a job's earlier imports, as `Totals::user_column` gave it. It is used when `user` is not
+    /// given, because with another column every user imported so far would look new.
+    pub remembered_user: Option<String>,
 }
 
 impl Wanted {
@@ -55,9 +55,16 @@ impl Wanted {
         event.chain(self.properties.iter().map(|name| ("property", name)))
     }
 
+    /// Whether one of these columns is the one that earlier imports took their ids from.
+    pub fn remembers_one_of(&self, columns: &[Column]) -> bool {
+        let Some(remembered) = self.remembered_user.as_deref().filter(|_| self.user.is_none()) else { return false };
+        remembered.split(',').chain([remembered]).any(|name| !named(columns, name).is_empty())
+    }
+
     /// The last of the user's and the time's columns, if all are given by number, as for a file with no header.
     pub fn last_position(&self) -> Option<usize> {
-        let mut names = self.user.as_ref()?.split(',').chain([self.time.as_deref()?]);
+        let user = self.user.as_ref().or(self.remembered_user.as_ref())?;
+        let mut names = user.split(',').chain([self.time.as_deref()?]);
         names.try_fold(0, |last, name| Some(position(name)?.max(last)))
     }
 }
@@ -218,7 +225,8 @@ pub fn likeness_to_header(columns: &[Column], wanted: &Wanted) -> usize {
         _ => columns.iter().any(guess),
     };
     let time = |column: &Column| column.rank(Role::Time).is_some() || column.has_any(&TIME_WORDS);
-    usize::from(has(&wanted.user, |column| column.rank(Role::User).is_some())) + usize::from(has(&wanted.time, time))
+    let has_user = wanted.remembers_one_of(columns) || has(&wanted.user, |column| column.rank(Role::User).is_some());
+    usize::from(has_user) + usize::from(has(&wanted.time, time))
 }
 
 /// The column that best plays a role, or a question if several do.
@@ -237,20 +245,8 @@ pub fn best(columns: &[Column], role: Role) -> Result<Option<&Column>, String> {
     }
 }
 
-/// The only column of the surest name, however blank or nested it is.
-pub fn by_name_alone(columns: &[Column], role: Role) -> Option<&Column> {
-    let rank = |column: &Column| match (&column.wrapper, role) {
-        (Some(_), Role::User) => None,
-        (Some(key), Role::Time) => (key == "$date").then_some(0),
-        (None, Role::User) => column.rank(role),
-        (None, Role::Time) => column.rank(role).filter(|rank| *rank < LEAST_SURE_TIME),
-    };
-    let surest = columns.iter().filter_map(rank).min()?;
-    let mut found = columns.iter().filter(|column| rank(column) == Some(surest));
-    found.next().filter(|_| found.next().is_none())
-}
-
-fn named<'a>(columns: &'a [Column], name: &str) -> Vec<&'a Column> {
+/// The columns with this name. Letter case and punctuation matter only if they tell two columns apart.
+pub fn named<'a>(columns: &'a [Column], name: &str) -> Vec<&'a Column> {
     let plain: String = plain_name(name).collect();
     let matching = |test: &dyn Fn(&Column) -> bool| Vec::from_iter(columns.iter().filter(|column| test(column)));
     let unwraps = |column: &Column| {

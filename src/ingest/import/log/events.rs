@@ -40,9 +40,8 @@ pub struct EventMaker<'a, T> {
 }
 
 impl<'a, T: Take> EventMaker<'a, T> {
-    pub fn new(reading: &'a Reading, notes: Vec<Note>, take: T) -> Self {
+    pub fn new(reading: &'a Reading, totals: Totals, take: T) -> Self {
         let current = Current { name: String::new(), unit: "", times: reading.times, clues: Clues::default() };
-        let totals = Totals { notes, ..Totals::default() };
         Self { reading, take, totals, current, earlier: Vec::new(), undecided: Undecided::default() }
     }
 

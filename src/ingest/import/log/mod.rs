@@ -83,12 +83,12 @@ trait Format {
 
 /// Reads every input through. `progress` hears of each further run of their bytes.
 pub fn read(mut inputs: Vec<LogFile>, reading: &Reading, progress: &dyn Fn(u64), take: impl Take) -> Result<Totals> {
-    let (mut samples, mut notes) = (Vec::new(), Vec::new());
+    let (mut samples, mut totals) = (Vec::new(), Totals::default());
     for input in &mut inputs {
         input.preview(reading.encoding, &mut |log| Sample::of(log, &reading.columns).map(|it| samples.push(it)))?;
     }
-    let choices = choose::choose(&samples, &reading.columns, &mut notes)?;
-    let mut events = EventMaker::new(reading, notes, take);
+    let choices = choose::choose(&samples, &reading.columns, &mut totals)?;
+    let mut events = EventMaker::new(reading, totals, take);
     let mut planned = samples.into_iter().zip(choices);
     for input in inputs {
         input.read(reading.encoding, progress, &mut |log| match planned.next() {

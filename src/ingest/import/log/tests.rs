@@ -255,3 +255,58 @@ fn rows_are_whole_across_the_window_and_an_endless_one_is_refused() {
     assert!(complaint(format!("{CLEAN}7,{}", "x".repeat(5 << 20))).ends_with("line 4: a row is at most 1 MiB long"));
     assert!(complaint(b"\x7fELF\x02\0\0\0").contains("save it as CSV"));
 }
+
+fn remembering(column: &str) -> Reading {
+    Reading { columns: Wanted { remembered_user: Some(column.into()), ..Wanted::default() }, ..plain() }
+}
+
+#[test]
+fn the_columns_that_were_used_are_spelled_so_that_they_can_be_passed_back() {
+    let segment = "userId,anonymousId,timestamp,messageId\n7,a,2025-01-05,1\n,17850,2025-01-06,2";
+    let nested = r#"{"actor":{"id":7},"at":{"$date":"2025-01-05"}}
+                    {"actor":{"id":17850},"at":{"$date":"2025-01-06"}}"#;
+    for (reading, file, user, time) in [
+        (plain(), CLEAN, "user_id", "time"),
+        (naming("USER ID", "3"), CLEAN, "user_id", "time"),
+        (plain(), segment, "userId,anonymousId", "timestamp"),
+        (plain(), nested, "actor.id", "at"),
+        (naming("1", "2"), "7,2025-01-05\n17850,2025-01-06", "1", "2"),
+        (naming("2", "day"), "id,id,day\n1,7,2025-01-05\n2,17850,2025-01-06", "2", "day"),
+        (naming("1,2", "day"), "a, b;c;day\n7;;2025-01-05\n;17850;2025-01-06", "a b,c", "day"),
+    ] {
+        let (events, totals) = read_as(&reading, file).unwrap();
+        assert_eq!(events, EVENTS, "{file}");
+        assert_eq!([totals.user_column, totals.time_column], [user, time]);
+        assert_eq!(read_as(&naming(user, time), file).unwrap().0, EVENTS, "{file}");
+    }
+    let visitors = "anonymousId,timestamp,messageId\nb,2025-01-05,1";
+    let (_, totals) = read_all(&plain(), &[visitors.as_bytes(), segment.as_bytes()]).unwrap();
+    assert_eq!(totals.user_column, "userId,anonymousId");
+}
+
+#[test]
+fn a_remembered_id_column_beats_a_guess_and_yields_to_the_flag() {
+    let file = "Report,January\nuser_id,Badge,time\n1,7,2025-01-05\n2,17850,2025-01-06";
+    assert_eq!(read_as(&remembering("badge"), file).unwrap().0, EVENTS);
+    assert_eq!(read_as(&remembering("login,badge"), file).unwrap().0, EVENTS);
+
+    let mut overruled = remembering("email");
+    overruled.columns.user = Some("badge".into());
+    assert_eq!(read_as(&overruled, file).unwrap().0, EVENTS);
+
+    let mut by_number = remembering("1");
+    by_number.columns.time = Some("2".into());
+    assert_eq!(read_as(&by_number, "7,2025-01-05\n17850,2025-01-06").unwrap().0, EVENTS);
+}
+
+#[test]
+fn a_file_that_lacks_the_remembered_id_column_is_refused() {
+    let nested = r#"{"user":7,"invited":{"email":"a@b.c"},"time":"2025-01-05"}"#;
+    for (column, file) in [("email", CLEAN), ("email", nested), ("2", CLEAN)] {
+        let message = read_as(&remembering(column), file).unwrap_err();
+        let expected = format!(
+            "this job's imports have used the id column {column:?}, which log lacks; give --user to use another"
+        );
+        assert!(message.starts_with(&expected), "{message}");
+    }
+}

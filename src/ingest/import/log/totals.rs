@@ -21,6 +21,11 @@ pub struct Totals {
     pub examples: Vec<String>,
     pub notes: Vec<Note>,
     pub span: Option<Span>,
+    /// The columns that the ids came from, spelled so that `--user` selects the same ones: `userId,anonymousId`, say,
+    /// or a number for a file with no header. It is empty if every file was empty.
+    pub user_column: String,
+    /// The columns that the times came from, spelled likewise for `--time`.
+    pub time_column: String,
 }
 
 impl Totals {
