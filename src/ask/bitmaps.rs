@@ -10,7 +10,7 @@ use crate::model::{
     Caveat, Day, Error, Evidence, Input, Job, Measure, Need, Result, Set, Span, Stop, Value, counted, despite_changes,
 };
 use crate::results::{Ledger, Results};
-use crate::run::{self, Batch, Coverage};
+use crate::run::{self, Batch, Coverage, FirstSeen, OlderUsers};
 
 /// A plan takes measures until they have added this many, which bounds its memory.
 const INPUTS_A_PLAN: usize = 4096;
@@ -130,6 +130,9 @@ impl<'a> Bitmaps<'a> {
             tickets.push((planner.count(users, *date), base.as_ref().map(|base| planner.count(base, *date))));
         }
         raw_users.extend(read.map(|(_, input)| (input, planner.count_raw(input))));
+        let tells_new_from_old = measures.iter().any(|measure| measure.arrivals().is_some());
+        let first_seen =
+            tells_new_from_old.then(|| FirstSeen::plan(&mut planner, &survey.ledger, survey.recent.iter().copied()));
         let plan = planner.finish();
         let counts = self.fold(survey, &plan, |_| Ok(()))?;
         let count = |ticket| plan.count(&counts, ticket);
@@ -138,6 +141,10 @@ impl<'a> Bitmaps<'a> {
         for &day in survey.recent.iter().filter(|day| survey.coverage.of(Input::activity(**day)) == Knowledge::Known) {
             survey.ledger.day_mut(day).first_days = Some(Knowledge::Known);
         }
+        let older_users = first_seen.map(|first_seen| {
+            first_seen.record(&plan, &counts, &mut survey.ledger);
+            OlderUsers::judge(self.job, &survey.ledger)
+        });
 
         let mut is_partial = FxHashMap::default();
         let judged = measures.iter().zip(tickets).map(|(measure, (users, base))| {
@@ -151,7 +158,8 @@ impl<'a> Bitmaps<'a> {
                 false => Support::None,
             };
             let partial = needs.iter().any(|(_, partial)| *partial != Some(false));
-            let arrivals = measure.arrivals().filter(|span| run::has_older_users(self.job, &survey.ledger, *span));
+            let arrivals =
+                measure.arrivals().filter(|span| older_users.is_some_and(|it| it.are_among_new(&survey.ledger, *span)));
             let value = Value { users: count(users), base: base.map(count), partial };
             Count { value, support, caveat: arrivals.map(|_| Caveat::OlderUsers) }
         });

@@ -76,6 +76,9 @@ pub struct DayRecord {
     /// How much of its activity is in the index of first days. `None` until that has been tried.
     #[serde(serialize_with = "spell_first_days", deserialize_with = "read_first_days")]
     pub first_days: Option<Knowledge>,
+    /// How many users had their first day on it. Earlier releases did not count them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_seen: Option<u64>,
     /// Its figures were published before first days were lost and rebuilt.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub before_rebuild: bool,

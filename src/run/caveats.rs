@@ -2,21 +2,69 @@
 
 use std::cell::LazyCell;
 
-use crate::model::{Day, Evidence, Family, Job, Label, Span};
+use super::older_users::{self, DayCounts};
+use crate::compute::{Plan, Planner, Ticket};
+use crate::model::{Day, Evidence, Family, Job, Label, Set, Span};
 use crate::results::Ledger;
 
-/// Most users who still come at all have come within this many days.
-const DAYS_TO_MEET_EVERYONE: i32 = 30;
 const DAYS_AFTER_A_GAP: i32 = 7;
 
-/// Whether some of those first seen in `span` had likely come before, on days that the job never saw.
-pub fn has_older_users(job: &Job, ledger: &Ledger, span: Span) -> bool {
-    let Some(start) = ledger.days_where(|record| record.has_first_days()).next() else { return true };
-    let knows_earlier_users =
-        start <= job.since && ledger.day(job.since).contents.contains_key(&job.family_name(Family::Existing));
-    let mut days_before = Span::new(start.max(span.first - DAYS_AFTER_A_GAP), span.last - 1).days();
-    span.first < start + DAYS_TO_MEET_EVERYONE && !knows_earlier_users
-        || days_before.any(|day| !ledger.day(day).has_first_days())
+/// The days on which a job is still meeting the users that it had before its first days begin.
+#[derive(Clone, Copy)]
+pub struct OlderUsers {
+    /// `None` if no day has first days.
+    in_doubt: Option<Span>,
+}
+
+impl OlderUsers {
+    /// This fits curves to the ledger, so do it once for many figures.
+    pub fn judge(job: &Job, ledger: &Ledger) -> Self {
+        let Some(watched) = watched_days(ledger) else { return Self { in_doubt: None } };
+        let knows_earlier_users = watched.first <= job.since
+            && ledger.day(job.since).contents.contains_key(&job.family_name(Family::Existing));
+        let counts = watched.days().map(|day| {
+            let record = Some(ledger.day(day)).filter(|record| record.has_first_days())?;
+            Some(DayCounts { first_seen: record.first_seen?, active: record.reading?.users })
+        });
+        let days = if knows_earlier_users { 0 } else { older_users::days_in_doubt(&Vec::from_iter(counts)) };
+        Self { in_doubt: Some(Span::new(watched.first, watched.first + (days as i32 - 1))) }
+    }
+
+    /// Whether some of those first seen in `span` had likely come before, on days that the job never saw.
+    pub fn are_among_new(self, ledger: &Ledger, span: Span) -> bool {
+        let Some(in_doubt) = self.in_doubt else { return true };
+        let mut days_before = Span::new(in_doubt.first.max(span.first - DAYS_AFTER_A_GAP), span.last - 1).days();
+        in_doubt.len() > 0 && span.first <= in_doubt.last || days_before.any(|day| !ledger.day(day).has_first_days())
+    }
+}
+
+/// The days that `OlderUsers` is judged by.
+fn watched_days(ledger: &Ledger) -> Option<Span> {
+    let mut days = ledger.days_where(|record| record.has_first_days());
+    let first = days.next()?;
+    Some(Span::new(first, days.next_back().unwrap_or(first).min(first + older_users::MOST_DAYS as i32)))
+}
+
+/// The counts of first-seen users that a plan takes for the ledger.
+#[derive(Default)]
+pub struct FirstSeen(Vec<(Day, Ticket)>);
+
+impl FirstSeen {
+    /// Counts `fresh` days, and those that have first days and no count, as an earlier release left them. The index of
+    /// first days is all that this reads, so their keys may be long gone.
+    pub fn plan(planner: &mut Planner, ledger: &Ledger, fresh: impl IntoIterator<Item = Day>) -> Self {
+        let uncounted = ledger.days_where(|record| record.has_first_days() && record.first_seen.is_none());
+        Self(uncounted.chain(fresh).map(|day| (day, planner.count(&Set::NEW, day))).collect())
+    }
+
+    /// Call it once the ledger knows which of the plan's days have first days.
+    pub fn record(&self, plan: &Plan, counts: &[u64], ledger: &mut Ledger) {
+        for &(day, ticket) in &self.0 {
+            if ledger.day(day).has_first_days() {
+                ledger.day_mut(day).first_seen = Some(plan.count(counts, ticket));
+            }
+        }
+    }
 }
 
 /// Says of a figure filed under `day` whether anything that it reads has changed since `day` was last settled.
@@ -74,7 +122,8 @@ mod tests {
                 let knowledge = if unknown.contains(&at) { Knowledge::Unknown } else { Knowledge::Known };
                 ledger.day_mut(job.since + at).first_days = Some(knowledge);
             }
-            let found = (0..60).filter(|at| has_older_users(&job, &ledger, Span::day(job.since + *at)));
+            let older_users = OlderUsers::judge(&job, &ledger);
+            let found = (0..60).filter(|at| older_users.are_among_new(&ledger, Span::day(job.since + *at)));
             assert_eq!(Vec::from_iter(found), Vec::from_iter(expected.into_iter().flatten()), "{unknown:?}");
         }
     }

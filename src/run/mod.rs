@@ -10,6 +10,7 @@ mod ending;
 mod fuzz;
 pub mod history;
 mod notices;
+mod older_users;
 mod outcome;
 mod parts;
 mod preflight;
@@ -30,7 +31,7 @@ use chrono::{DateTime, SubsecRound, Utc};
 use itertools::Itertools;
 
 use self::agenda::Agenda;
-pub use self::caveats::has_older_users;
+pub use self::caveats::{FirstSeen, OlderUsers};
 pub use self::clock::last_closed_day;
 pub use self::coverage::Coverage;
 pub use self::due::Batch;

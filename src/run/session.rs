@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use itertools::Itertools;
 
 use super::agenda::Agenda;
-use super::caveats::change_finder;
+use super::caveats::{OlderUsers, change_finder};
 use super::coverage::{Coverage, Sightings};
 use super::due::{self, Batch};
 use super::preflight::{self, Preflight};
@@ -98,6 +98,7 @@ impl<'a> Session<'a, '_> {
             let mut folded = self.fold(&batches[at..], coverage.take(), share, &HashMap::new())?;
             // The next batch must be planned as the publisher will plan it, knowing this one's days.
             folded.coverage.record(&mut self.agenda.ledger, []);
+            folded.worksheet.first_seen.record(&folded.worksheet.plan, &folded.tally.counts, &mut self.agenda.ledger);
             tallies.push(folded.tally);
         }
         self.agenda.ledger = ledger;
@@ -167,6 +168,8 @@ impl<'a> Session<'a, '_> {
         let Context { job, results, .. } = *self.context;
         worksheet.check_identities(&tally.counts)?;
         coverage.record(&mut self.agenda.ledger, worksheet.raw_users(&tally.counts));
+        worksheet.first_seen.record(&worksheet.plan, &tally.counts, &mut self.agenda.ledger);
+        let older_users = OlderUsers::judge(job, &self.agenda.ledger);
         self.warn_of_forgotten_days();
         self.warn_of_forced_days(batch);
         // Readings go first, so that no figure is ever published without the record that protects it.
@@ -179,7 +182,7 @@ impl<'a> Session<'a, '_> {
             if is_final && !published.is_final {
                 coverage.record_closing(&mut self.agenda.ledger, day);
             }
-            let computed = worksheet.figures(day, &tally.counts, &coverage, &self.agenda.ledger);
+            let computed = worksheet.figures(day, &tally.counts, &coverage, &self.agenda.ledger, older_users);
             self.close_day(day, is_final, coverage.of(Input::activity(day)), unfinished);
             transactions.push(self.settle(day, &published, is_final, computed, &mut outcome.figures));
             outcome.note_day(day, &coverage);

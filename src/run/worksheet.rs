@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::caveats::has_older_users;
+use super::caveats::{FirstSeen, OlderUsers};
 use super::coverage::{Coverage, Trust};
 use super::due::Batch;
 use super::settle::{Computed, Kept};
@@ -32,6 +32,7 @@ struct PlannedIdentity {
 
 pub struct Worksheet {
     pub plan: Plan,
+    pub first_seen: FirstSeen,
     raw_users: Vec<(Input, Ticket)>,
     figures: BTreeMap<Day, Vec<PlannedFigure>>,
     identities: Vec<PlannedIdentity>,
@@ -73,8 +74,11 @@ impl Worksheet {
             }
         }
         raw_users.extend(dated.map(|input| (input, planner.count_raw(input))));
+        let fresh = batch.activity_days().filter(|day| batch.due.contains(day) || !ledger.day(*day).has_first_days());
+        let first_seen =
+            if job.keeps_first_days() { FirstSeen::plan(&mut planner, ledger, fresh) } else { FirstSeen::default() };
         let plan = if job.keeps_first_days() { planner.finish_with_first_days() } else { planner.finish() };
-        Self { plan, raw_users, figures, identities }
+        Self { plan, first_seen, raw_users, figures, identities }
     }
 
     /// Each readable dated input's users before `exclude`, and the existing users.
@@ -95,7 +99,14 @@ impl Worksheet {
         Ok(())
     }
 
-    pub fn figures(&self, day: Day, counts: &[u64], coverage: &Coverage, ledger: &Ledger) -> Vec<Computed<'_>> {
+    pub fn figures(
+        &self,
+        day: Day,
+        counts: &[u64],
+        coverage: &Coverage,
+        ledger: &Ledger,
+        older: OlderUsers,
+    ) -> Vec<Computed<'_>> {
         let value = |measure: &Option<PlannedMeasure>, doubt| {
             let PlannedMeasure { users, base, needs } = measure.as_ref()?;
             let Trust { partial, damaged } = coverage.trust(ledger, needs)?;
@@ -113,8 +124,7 @@ impl Worksheet {
                 }
                 measured => measured,
             };
-            let caveat =
-                arrivals.filter(|span| has_older_users(coverage.job, ledger, *span)).map(|_| Caveat::OlderUsers);
+            let caveat = arrivals.filter(|span| older.are_among_new(ledger, *span)).map(|_| Caveat::OlderUsers);
             Computed { label, value: best.map(|(value, _)| value), caveat, doubt: best.and_then(|(_, doubt)| doubt) }
         });
         figures.collect()

@@ -7,6 +7,7 @@ mod companions;
 mod estimate;
 mod history;
 mod init;
+mod older_users;
 mod servers;
 
 use chrono::{NaiveDate, TimeDelta};

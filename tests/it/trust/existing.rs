@@ -70,12 +70,12 @@ fn existing_users_are_never_new_however_they_are_named() {
 fn naming_them_later_lets_a_backfill_correct_the_past_and_mark_what_it_cannot() {
     let (server, job, expected) = adopted(Layout::Unsharded, 1);
     job.run_through(LAST).success();
-    assert_eq!(doubted(&job), from_to("2025-01-01", "2025-01-30"));
+    assert_eq!(doubted(&job), from_to("2025-01-01", LAST));
     job.command("report", &["--metric", "new"]).run().success().prints("^ older users");
 
     job.edit("[source]", "[source]\nexisting = \"befor\"");
     job.backfill_through(LAST, &FROM_THE_START).success().says("source.existing matches no key");
-    assert_eq!(doubted(&job).len(), 30);
+    assert_eq!(doubted(&job).len(), 40);
 
     job.edit("befor", "before");
     server.delete("active:2025-01-0[1-5]");
