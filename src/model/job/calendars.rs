@@ -2,7 +2,7 @@
 
 use chrono::{Datelike, Weekday};
 
-use super::table::{Checked, Field, Table};
+use super::reader::{Checked, Field, List, Number, Parsed};
 use super::template::Template;
 use crate::model::{Day, Span, Unit};
 
@@ -51,21 +51,28 @@ pub struct Calendars {
 }
 
 impl Calendars {
-    /// `None` unless `key`, the source's templates, are per user.
-    pub(super) fn read(table: &Table, key: &[Template], key_field: &Field) -> Checked<Option<Self>> {
-        if !key.iter().any(Template::is_per_user) {
-            return match table.get("first_bit").or(table.get("epoch")) {
-                Some(field) => Err(field.complaint("is set, but source.key has no {user}")),
-                None => Ok(None),
+    /// Reads `source.first_bit` and `source.epoch`. Returns `None` if `source.key` has no `{user}`.
+    pub(super) fn read(
+        key: &List<Template>,
+        first_bit: Option<&Field<Number>>,
+        epoch: Option<&Field<Parsed<Day>>>,
+    ) -> Checked<Option<Self>> {
+        if !key.items().iter().any(|template| template.is_per_user()) {
+            const NO_USER: &str = "is set, but source.key has no {user}";
+            return match (first_bit, epoch) {
+                (Some(first_bit), _) => Err(first_bit.complaint(NO_USER)),
+                (None, Some(epoch)) => Err(epoch.complaint(NO_USER)),
+                (None, None) => Ok(None),
             };
         }
-        let first_bit = table.get("first_bit").ok_or_else(|| {
-            key_field.complaint("a key with {user} needs source.first_bit, 0 or 1: the bit of a period's first day")
+        let first_bit = first_bit.ok_or_else(|| {
+            key.complaint("a key with {user} needs source.first_bit, 0 or 1: the bit of a period's first day")
         })?;
-        let calendars = Self { first_bit: first_bit.number(0..=1)?, epoch: table.optional("epoch", Field::parsed)? };
-        match (key.iter().find(|template| !template.is_dated()), table.get("epoch")) {
+        let calendars = Self { first_bit: first_bit.within(0..=1)?, epoch: epoch.map(|epoch| epoch.0) };
+        let undated = key.items().iter().map(|template| &**template).find(|template| !template.is_dated());
+        match (undated, epoch) {
             (Some(undated), None) => {
-                Err(key_field.complaint(format!("\"{undated}\" has no date, so it needs source.epoch, its first day")))
+                Err(key.complaint(format!("\"{undated}\" has no date, so it needs source.epoch, its first day")))
             }
             (None, Some(epoch)) => {
                 Err(epoch.complaint("is set, but source.key has a date, which says where it starts"))

@@ -1,14 +1,28 @@
 //! The `[dimensions]` table: a bitmap for each value of a property.
 
+use std::collections::HashSet;
+
+use serde::Deserialize;
+
 use super::quoting::quoted;
-use super::table::{Checked, Field, Table};
-use super::{Family, Job, Shards, Template, limited, source};
+use super::reader::{Checked, List, ListOrTable, Names, Parsed, Table};
+use super::{Family, Job, MAX_NAMED, Shards, Template};
 use crate::model::{Error, Result, Set, words};
 
 /// The dimension that every sharded job has.
 pub const SHARD: &str = "shard";
 /// Of one dimension.
 pub const MAX_VALUES: usize = 2000;
+
+/// A dimension in the job file is either its key templates alone, or a table.
+pub(super) type DimensionEntry = ListOrTable<Template, Table<DimensionTable>>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct DimensionTable {
+    key: Option<List<Template>>,
+    values: Option<List<Parsed<String>>>,
+}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Dimension {
@@ -43,21 +57,27 @@ impl Job {
         format!("{name} has no values: no key matches {template}{or_not_yet}")
     }
 
-    pub(super) fn read_dimensions(&mut self, table: &Table) -> Checked<()> {
-        for (name, field) in limited(table)? {
+    pub(super) fn read_dimensions(&mut self, entries: &Names<DimensionEntry>) -> Checked<()> {
+        for (name, entry) in entries.checked(MAX_NAMED)? {
             if name.eq_ignore_ascii_case(SHARD) {
-                return Err(field.complaint("this name is built in; choose another"));
+                return Err(name.complaint("this name is built in; choose another"));
             }
-            let (key, values) = match field.table(&["key", "values"])? {
-                Some(table) => (table.required("key", "\"country:{value}\"")?, table.get("values")),
-                None => (field.clone(), None),
+            let (key_list, values) = match entry {
+                ListOrTable::List(key_list) => (key_list, None),
+                ListOrTable::Table(table) => {
+                    (table.require(&table.key, "key", "\"country:{value}\"")?, table.values.as_ref())
+                }
             };
-            self.source.check_companion(&key)?;
-            let with_value = |template: Template| template.with_value().map_err(|problem| key.complaint(problem));
-            let key = source::templates(&key, Some(self.source.shards))?.into_iter().map(with_value);
-            self.dimensions.push(Dimension { name, key: key.collect::<Checked<_>>()?, is_listed: values.is_some() });
-            for value in values.as_ref().map(listed_values).transpose()?.unwrap_or_default() {
-                self.add_value(self.dimensions.len() - 1, value);
+            let mut key = Vec::new();
+            for template in self.source.companion_templates(key_list)? {
+                key.push(template.with_value().map_err(|problem| key_list.complaint(problem))?);
+            }
+            let dimension = self.dimensions.len();
+            self.dimensions.push(Dimension { name: name.to_string(), key, is_listed: values.is_some() });
+            if let Some(list) = values {
+                for value in listed_values(list)? {
+                    self.add_value(dimension, value);
+                }
             }
         }
         Ok(())
@@ -80,8 +100,7 @@ impl Job {
 
     /// Adds those that the dimension does not have yet.
     pub fn add_values(&mut self, dimension: usize, values: impl IntoIterator<Item = String>) -> Result<()> {
-        let mut known: std::collections::HashSet<_> =
-            self.values_of(dimension).map(|(text, _)| text.to_owned()).collect();
+        let mut known: HashSet<_> = self.values_of(dimension).map(|(text, _)| text.to_owned()).collect();
         for value in values {
             if known.insert(value.clone()) {
                 self.add_value(dimension, value);
@@ -129,10 +148,10 @@ impl Job {
     }
 }
 
-fn listed_values(field: &Field) -> Checked<Vec<String>> {
-    let values = field.list(|item| item.parsed::<String>())?;
-    match values.len() {
-        1..=MAX_VALUES if !values.iter().any(String::is_empty) => Ok(values),
-        _ => Err(field.complaint(format!("takes 1 to {MAX_VALUES} values, none of them empty"))),
+fn listed_values(list: &List<Parsed<String>>) -> Checked<Vec<String>> {
+    let values = list.distinct(|value| Ok(value.0.clone()))?;
+    if !(1..=MAX_VALUES).contains(&values.len()) || values.iter().any(String::is_empty) {
+        return Err(list.complaint(format!("takes 1 to {MAX_VALUES} values, none of them empty")));
     }
+    Ok(values)
 }

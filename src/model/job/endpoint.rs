@@ -3,11 +3,35 @@
 use std::path::{Path, PathBuf};
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
+use strum::{IntoStaticStr, VariantArray};
 
-use super::table::{Checked, Field, Table};
+use super::reader::{Checked, Choice, Field, List};
 
 const DEFAULT_URL: &str = "redis://127.0.0.1:6379";
 const SCHEMES: [&str; 7] = ["redis", "rediss", "unix", "redis+unix", "valkey", "valkeys", "valkey+unix"];
+
+/// The `[summary]` table, and the part of `[source]` that has the same keys.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct EndpointTable {
+    pub url: Option<List<String>>,
+    pub cluster: Option<Choice<Flag>>,
+    pub sentinel: Option<Field<String>>,
+    pub sentinel_user: Option<Field<String>>,
+    pub sentinel_password: Option<String>,
+    pub ca_file: Option<String>,
+    pub cert_file: Option<String>,
+    pub key_file: Option<String>,
+}
+
+/// A boolean that may be written in quotes, and there in any letter case.
+#[derive(Clone, Copy, PartialEq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub(super) enum Flag {
+    True,
+    False,
+}
 
 /// Text that may hold a password, and so is never printed.
 #[derive(Clone, PartialEq, Eq, derive_more::Debug)]
@@ -16,7 +40,7 @@ pub struct Secret(String);
 
 impl Secret {
     /// Refuses a `${` that names no variable.
-    pub(super) fn checked(text: &str, field: &Field) -> Checked<Self> {
+    pub(super) fn checked(text: &str, field: &Field<String>) -> Checked<Self> {
         let secret = Self(text.into());
         secret.reveal(|_| Some(String::new())).map_err(|error| field.complaint(error))?;
         Ok(secret)
@@ -66,42 +90,51 @@ impl Endpoint {
         Self { urls: vec![Secret(url.into())], ..Self::default() }
     }
 
-    /// A table without a `url` means `fallback`, with whatever else the table says.
-    pub(super) fn read(table: &Table, fallback: Option<&Self>, folder: &Path) -> Checked<Self> {
-        let mut endpoint = match (table.get("url"), fallback) {
-            (None, Some(fallback)) => fallback.clone(),
-            _ => Self::from_url(DEFAULT_URL),
+    /// Reads `settings`, which are part or all of `table`. If they have no `url`, they start from `fallback` and
+    /// change only what they state.
+    pub(super) fn read<T>(
+        settings: &EndpointTable,
+        table: &Field<T>,
+        fallback: Option<&Self>,
+        folder: &Path,
+    ) -> Checked<Self> {
+        let mut endpoint = match &settings.url {
+            Some(list) if list.items().is_empty() => return Err(list.complaint("names no server")),
+            Some(list) => Self { urls: list.distinct(url)?, ..Self::default() },
+            None => fallback.cloned().unwrap_or_else(|| Self::from_url(DEFAULT_URL)),
         };
-        if let Some(field) = table.get("url") {
-            endpoint.urls = field.list(url)?;
-            if endpoint.urls.is_empty() {
-                return Err(field.complaint("names no server"));
+        if let Some(Choice(flag)) = settings.cluster {
+            endpoint.cluster = flag == Flag::True;
+        }
+        if let Some(master) = &settings.sentinel {
+            if endpoint.cluster {
+                return Err(master.complaint("cannot be used with cluster = true"));
             }
+            endpoint.sentinel = Some(master.to_string());
         }
-        let path = |field: &Field| Ok(folder.join(field.text()?));
-        let text = |field: &Field| Ok(field.text()?.to_owned());
-        endpoint.cluster = table.optional("cluster", Field::flag)?.unwrap_or(endpoint.cluster);
-        endpoint.sentinel = table.optional("sentinel", text)?.or(endpoint.sentinel);
-        endpoint.sentinel_password =
-            table.optional("sentinel_password", text)?.map(Secret).or(endpoint.sentinel_password);
-        endpoint.sentinel_user = table.optional("sentinel_user", text)?.map(Secret).or(endpoint.sentinel_user);
-        if let (Some(field), None) = (table.get("sentinel_user"), &endpoint.sentinel_password) {
-            return Err(field.complaint("needs sentinel_password"));
+        if let Some(password) = &settings.sentinel_password {
+            endpoint.sentinel_password = Some(Secret(password.clone()));
         }
-        endpoint.ca_file = table.optional("ca_file", path)?.or(endpoint.ca_file);
-        if table.get("cert_file").or(table.get("key_file")).is_some() {
-            let certificate = path(&table.required("cert_file", "\"client.crt\"")?)?;
-            endpoint.identity = Some((certificate, path(&table.required("key_file", "\"client.key\"")?)?));
+        if let Some(user) = &settings.sentinel_user {
+            if endpoint.sentinel_password.is_none() {
+                return Err(user.complaint("needs sentinel_password"));
+            }
+            endpoint.sentinel_user = Some(Secret(user.to_string()));
         }
-        match table.get("sentinel") {
-            Some(field) if endpoint.cluster => Err(field.complaint("cannot be used with cluster = true")),
-            _ => Ok(endpoint),
+        if let Some(file) = &settings.ca_file {
+            endpoint.ca_file = Some(folder.join(file));
         }
+        if settings.cert_file.is_some() || settings.key_file.is_some() {
+            let certificate = table.require(&settings.cert_file, "cert_file", "\"client.crt\"")?;
+            let private_key = table.require(&settings.key_file, "key_file", "\"client.key\"")?;
+            endpoint.identity = Some((folder.join(certificate), folder.join(private_key)));
+        }
+        Ok(endpoint)
     }
 }
 
-fn url(field: &Field) -> Checked<Secret> {
-    let text = field.text()?.trim();
+fn url(field: &Field<String>) -> Checked<Secret> {
+    let text = field.trim();
     let scheme = text.split_once(':').map(|(scheme, _)| scheme.to_ascii_lowercase());
     if !text.starts_with("${") && !scheme.is_some_and(|scheme| SCHEMES.contains(&scheme.as_str())) {
         return Err(field.complaint("must start with redis://, rediss:// or unix://"));

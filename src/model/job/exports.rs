@@ -1,8 +1,19 @@
 //! The `[prometheus]` table: which figures `/metrics` has.
 
+use serde::Deserialize;
+
 use super::Job;
-use super::table::{Checked, Field, Table};
-use crate::model::{Label, Metric, Offset, Period};
+use super::reader::{Checked, Field, List, Parsed};
+use crate::model::{Label, Metric, Offset, Period, words};
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct PrometheusTable {
+    metrics: Option<List<Parsed<Metric>>>,
+    periods: Option<List<Parsed<Period>>>,
+    segments: Option<List<Parsed<String>>>,
+    n: Option<List<Parsed<Offset>>>,
+}
 
 /// A list that is left out lets every figure through.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -14,17 +25,20 @@ pub struct Exports {
 }
 
 impl Exports {
-    pub(super) fn read(table: &Table, job: &Job) -> Checked<Self> {
-        let metric = |field: &Field| {
+    pub(super) fn read(table: &PrometheusTable, job: &Job) -> Checked<Self> {
+        let known_metric = |metric: &Field<Parsed<Metric>>| {
             let custom = job.metrics.custom.iter().map(|custom| &custom.metric);
-            field.parsed::<Metric>()?.among(custom).map_err(|problem| field.complaint(problem))
+            metric.0.among(custom).map_err(|problem| metric.complaint(problem))
         };
-
+        let known_segment = |name: &Field<Parsed<String>>| {
+            let known = words::choose_name(&name.0, job.segment_names());
+            known.map(String::from).map_err(|problem| name.complaint(problem))
+        };
         Ok(Self {
-            metrics: table.optional("metrics", |field| field.list(metric))?,
-            periods: table.optional("periods", |field| field.list(Field::parsed))?,
-            segments: table.optional("segments", |field| field.list(|item| item.name(job.segment_names())))?,
-            n: table.optional("n", |field| field.list(Field::parsed))?,
+            metrics: table.metrics.as_ref().map(|list| list.distinct(known_metric)).transpose()?,
+            periods: table.periods.as_ref().map(|list| list.distinct(|period| Ok(period.0))).transpose()?,
+            segments: table.segments.as_ref().map(|list| list.distinct(known_segment)).transpose()?,
+            n: table.n.as_ref().map(|list| list.distinct(|offset| Ok(offset.0))).transpose()?,
         })
     }
 

@@ -3,9 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use derive_more::Display;
+use serde::Deserialize;
 
-use super::table::{Checked, Field, Table};
+use super::reader::{Checked, Field, Number, Table};
 use crate::model::Day;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct HistoryTable {
+    url: Option<Field<String>>,
+    keep_days: Option<Field<Number>>,
+    figures_in_redis_days: Option<Field<Number>>,
+}
 
 #[derive(Debug, Clone, PartialEq, Eq, Display)]
 pub enum Location {
@@ -25,13 +34,13 @@ pub struct HistorySettings {
 }
 
 impl HistorySettings {
-    pub(super) fn read(table: &Table, lookback_days: u16, folder: &Path) -> Checked<Self> {
+    pub(super) fn read(table: &Field<Table<HistoryTable>>, lookback_days: u16, folder: &Path) -> Checked<Self> {
+        // A day can still change while it is inside the lookback, so it must be kept for longer than that.
+        let days = |number: &Field<Number>| number.within(lookback_days + 1..=u16::MAX);
         Ok(Self {
-            location: location(&table.required("url", "\"history\"")?, folder)?,
-            // A day must stay until it is sealed.
-            keep_days: table.optional("keep_days", |field| field.number(lookback_days + 1..=u16::MAX))?,
-            figures_in_redis_days: table
-                .optional("figures_in_redis_days", |field| field.number(lookback_days + 1..=u16::MAX))?,
+            location: location(table.require(&table.url, "url", "\"history\"")?, folder)?,
+            keep_days: table.keep_days.as_ref().map(days).transpose()?,
+            figures_in_redis_days: table.figures_in_redis_days.as_ref().map(days).transpose()?,
         })
     }
 
@@ -40,8 +49,8 @@ impl HistorySettings {
     }
 }
 
-fn location(field: &Field, folder: &Path) -> Checked<Location> {
-    let url = field.text()?.trim();
+fn location(field: &Field<String>, folder: &Path) -> Checked<Location> {
+    let url = field.trim();
     if url.is_empty() || url.starts_with('~') || url.contains("${") {
         return Err(field.complaint("takes a folder or s3://bucket/prefix, written out: ~ and ${...} are not expanded"));
     }

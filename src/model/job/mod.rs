@@ -6,6 +6,7 @@ mod dimensions;
 mod endpoint;
 mod exports;
 mod expressions;
+mod file;
 mod folder;
 mod history;
 mod ids;
@@ -17,19 +18,14 @@ mod notify;
 mod off_peak;
 mod presence;
 mod quoting;
+mod reader;
 mod recipes;
 mod sharding;
 mod source;
-mod table;
 mod template;
 
-use std::io::Read;
-use std::path::Path;
-
 use chrono::{DateTime, Utc};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use itertools::Itertools;
-use toml::de::DeTable;
 
 pub use self::calendars::{Calendars, Cycle};
 pub use self::cron::Cron;
@@ -46,34 +42,12 @@ pub use self::presence::PresenceSettings;
 pub use self::quoting::quoted;
 pub use self::sharding::{MAX_KEY_BITS, Place, Sharding, USE_MAPPED_IDS};
 pub use self::source::{Ids, IdsBelow, Missing, Placement, Shards, SourceSettings};
-use self::table::{Checked, Complaint, Field, Schema, Table};
 pub use self::template::{KeyPattern, Template, UserPattern, escape_glob, glob_of};
 use crate::model::metric::Metrics;
-use crate::model::{Day, Error, Family, Input, Name, Result, Set, Zone};
+use crate::model::{Day, Family, Input, Name, Set, Zone};
 
-const MAX_FILE_BYTES: u64 = 1 << 20;
-const MAX_NAME_CHARS: usize = 100;
+/// The most events, dimensions, segments or custom metrics that a job file may name. Each kind has its own limit.
 const MAX_NAMED: usize = 500;
-const MAX_FIGURES_A_DAY: usize = 100_000;
-
-#[rustfmt::skip]
-const SCHEMA: Schema = &[
-    ("", &["name", "since", "timezone", "lookback_days", "source", "summary", "metrics", "events", "dimensions", "segments", "schedule", "presence", "changes", "notify", "history", "prometheus"]),
-    ("source", &[
-        "url", "cluster", "sentinel", "sentinel_user", "sentinel_password", "ca_file", "cert_file", "key_file",
-        "key", "key_encoding", "shards", "missing_day", "missing_shard", "exclude", "existing", "existing_below", "max_read_rate",
-        "ids", "id_map", "shard_by", "shard_size", "ttl_days", "first_bit", "epoch",
-    ]),
-    ("summary", &["url", "cluster", "sentinel", "sentinel_user", "sentinel_password", "ca_file", "cert_file", "key_file"]),
-    ("metrics", &metrics::KEYS),
-    ("metrics.retention", &["cohorts", "day", "week", "month", "for"]),
-    ("history", &["url", "keep_days", "figures_in_redis_days"]),
-    ("presence", &["key", "states", "bits"]),
-    ("prometheus", &["metrics", "periods", "segments", "n"]),
-    ("changes", &["sensitivity"]),
-    ("notify", &["url", "format", "on", "dashboard"]),
-    ("schedule", &["cron", "window"]),
-];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Named {
@@ -114,79 +88,6 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn load(path: &Path) -> Result<Self> {
-        let invalid = |problem: String| Error::invalid(format!("{}: {problem}", path.display()));
-        let mut text = String::new();
-        // Windows PowerShell saves `bitcohort init > job.toml` as UTF-16.
-        std::fs::File::open(path)
-            .map(|file| DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file))
-            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text))
-            .map_err(|error| invalid(format!("cannot read the job file: {error}")))?;
-        if text.len() as u64 > MAX_FILE_BYTES {
-            return Err(invalid("a job file is at most 1 MiB".into()));
-        }
-        Self::parse(&text, path.parent().unwrap_or(Path::new(""))).map_err(|error| invalid(error.to_string()))
-    }
-
-    /// Relative paths in the text start from `folder`.
-    pub fn parse(text: &str, folder: &Path) -> Result<Self> {
-        let document = DeTable::parse(text).map_err(|error| Complaint::of_syntax(text, &error));
-        let job = document.and_then(|document| Self::read(&Table::root(document.get_ref(), SCHEMA)?, folder));
-        job.map_err(|Complaint { at, message }| {
-            let line = 1 + text.bytes().take(at).filter(|byte| *byte == b'\n').count();
-            Error::invalid(format!("line {line}: {message}"))
-        })
-    }
-
-    fn read(root: &Table, folder: &Path) -> Checked<Self> {
-        let source_table = root.table("source")?;
-        let name = tag_name(&root.required("name", "\"app\"")?)?;
-        let since = root.required("since", "\"2025-01-01\"")?.parsed()?;
-        let source = if source_table.get("key").is_none() && root.get("history").is_some() {
-            refuse_settings_for_keys(root)?;
-            SourceSettings::without_keys(&source_table, since)?
-        } else {
-            SourceSettings::read(&source_table, since, folder)?
-        };
-        let mut events = events(root, &source)?;
-        if source.key.is_empty() {
-            metrics::declare_cohorts(root, &mut events)?;
-        }
-        let schedule = root.table("schedule")?;
-        let lookback_days = root.optional("lookback_days", |field| field.number(0..=366))?.unwrap_or(2);
-        let mut job = Self {
-            name,
-            since,
-            timezone: root.optional("timezone", Field::parsed)?.unwrap_or(Zone::UTC),
-            lookback_days,
-            history: root
-                .optional("history", |_| HistorySettings::read(&root.table("history")?, lookback_days, folder))?,
-            summary: Endpoint::read(&root.table("summary")?, Some(&source.endpoint), folder)?,
-            metrics: metrics::read(&root.table("metrics")?, &events)?,
-            dimensions: Vec::new(),
-            values: Vec::new(),
-            segments: Vec::new(),
-            exports: Exports::default(),
-            sensitivity: root.table("changes")?.optional("sensitivity", Field::parsed)?.unwrap_or_default(),
-            notify: root.optional("notify", |_| Notify::read(&root.table("notify")?))?,
-            cron: schedule.optional("cron", Field::parsed)?,
-            window: schedule.optional("window", Field::parsed)?,
-            presence: root.optional("presence", |_| PresenceSettings::read(&root.table("presence")?, source.shards))?,
-            source,
-            events,
-        };
-        job.read_dimensions(&root.table("dimensions")?)?;
-        job.read_segments(&root.table("segments")?)?;
-        job.read_custom_metrics(&root.table("metrics")?.table("custom")?)?;
-        job.exports = Exports::read(&root.table("prometheus")?, &job)?;
-        let figures = job.figures_a_day();
-        match root.get("metrics").or(root.get("segments")) {
-            Some(field) if figures > MAX_FIGURES_A_DAY => Err(field
-                .complaint(format!("the job asks for {figures} figures a day, and the limit is {MAX_FIGURES_A_DAY}"))),
-            _ => Ok(job),
-        }
-    }
-
     /// Whether the job reads keys in Redis. A job without keys has only what imports bring to its history.
     pub fn has_keys(&self) -> bool {
         !self.source.key.is_empty()
@@ -289,71 +190,6 @@ impl Job {
             _ => pattern.to_string(),
         }
     }
-}
-
-fn check_name(name: &str, field: &Field) -> Checked<String> {
-    if name.trim().is_empty() || name.chars().count() > MAX_NAME_CHARS || name.contains(char::is_control) {
-        return Err(field.complaint(format!("a name takes 1 to {MAX_NAME_CHARS} printable characters")));
-    }
-    Ok(name.into())
-}
-
-fn limited<'a>(table: &Table<'a>) -> Checked<Vec<(String, Field<'a>)>> {
-    let named = table.fields().enumerate().map(|(at, (name, field))| match at {
-        ..MAX_NAMED => Ok((check_name(name, &field)?, field)),
-        _ => Err(field.complaint(format!("a job takes at most {MAX_NAMED} of these"))),
-    });
-    named.collect()
-}
-
-fn tag_name(field: &Field) -> Checked<String> {
-    let name: String = field.parsed()?;
-    if name.contains(['{', '}']) {
-        return Err(field.complaint("cannot hold braces: it becomes the hash tag of some keys"));
-    }
-    check_name(&name, field)
-}
-
-fn events(root: &Table, source: &SourceSettings) -> Checked<Vec<Named>> {
-    let mut events = Vec::new();
-    for (name, field) in limited(&root.table("events")?)? {
-        if ["active", "new", "seen"].contains(&name.as_str()) {
-            return Err(field.complaint("this name is built in; choose another"));
-        }
-        let key = source::templates(&field, Some(source.shards))?;
-        source.check_companion(&field)?;
-        events.push(Named { name, key });
-    }
-    Ok(events)
-}
-
-/// Refuses the settings that are about Redis in a job that has no keys there.
-fn refuse_settings_for_keys(root: &Table) -> Checked<()> {
-    const NO_KEYS: &str = "a job without source.key uses no Redis";
-    let (source, history) = (root.table("source")?, root.table("history")?);
-    let source_setting = source.fields().find(|(key, _)| !key.eq_ignore_ascii_case("existing_below"));
-    let setting = (source_setting.map(|(_, field)| field))
-        .or(root.get("summary"))
-        .or(root.get("presence"))
-        .or(history.get("figures_in_redis_days"));
-    if let Some(field) = setting {
-        return Err(field.complaint(format!("has no effect, since {NO_KEYS}. Delete it, or set source.key")));
-    }
-    for table in ["events", "dimensions"] {
-        if let Some((_, field)) = root.table(table)?.fields().next() {
-            return Err(field.complaint(format!(
-                "names keys, but {NO_KEYS}. Delete it, since imports bring the job's {table}, or set source.key"
-            )));
-        }
-    }
-    for (_, field) in root.table("segments")?.fields() {
-        if field.table(&["where"])?.is_none() {
-            return Err(field.complaint(format!(
-                "names keys, but {NO_KEYS}. Write a set, as in {{ where = \"plan=pro\" }}, or set source.key"
-            )));
-        }
-    }
-    Ok(())
 }
 
 #[cfg(test)]

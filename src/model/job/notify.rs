@@ -2,13 +2,35 @@
 
 use std::str::FromStr;
 
+use serde::Deserialize;
 use strum::{IntoStaticStr, VariantArray};
 
 use super::endpoint::Secret;
-use super::table::{Checked, Field, Table};
+use super::reader::{Checked, Choice, Field, List, Table};
 use crate::model::words;
 
 const MAX_LINK_BYTES: usize = 500;
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ChangesTable {
+    sensitivity: Option<Choice<Sensitivity>>,
+}
+
+impl ChangesTable {
+    pub fn sensitivity(&self) -> Sensitivity {
+        self.sensitivity.map(|Choice(sensitivity)| sensitivity).unwrap_or_default()
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NotifyTable {
+    url: Option<Field<String>>,
+    format: Option<Choice<Service>>,
+    on: Option<List<Choice<Topic>>>,
+    dashboard: Option<Field<String>>,
+}
 
 /// How readily a figure is called a change.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, IntoStaticStr, VariantArray)]
@@ -54,34 +76,37 @@ pub struct Notify {
 }
 
 impl Notify {
-    pub(super) fn read(table: &Table) -> Checked<Self> {
-        let topics = table.optional("on", |field| field.list(Field::variant))?;
+    pub(super) fn read(table: &Field<Table<NotifyTable>>) -> Checked<Self> {
+        let topics = match &table.on {
+            Some(list) => list.distinct(|topic| Ok(topic.0))?,
+            None => vec![Topic::Change, Topic::Failure],
+        };
         Ok(Self {
-            url: webhook(&table.required("url", "\"${SLACK_WEBHOOK}\"")?)?,
-            service: table.optional("format", Field::variant)?.unwrap_or(Service::Slack),
-            topics: topics.unwrap_or(vec![Topic::Change, Topic::Failure]),
-            dashboard: table.optional("dashboard", link)?,
+            url: webhook(table.require(&table.url, "url", "\"${SLACK_WEBHOOK}\"")?)?,
+            service: table.format.map_or(Service::Slack, |Choice(service)| service),
+            topics,
+            dashboard: table.dashboard.as_ref().map(link).transpose()?,
         })
     }
 }
 
-fn check_scheme(field: &Field, text: &str) -> Checked<()> {
+fn check_scheme(field: &Field<String>, text: &str) -> Checked<()> {
     match text.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase()).as_deref() {
         Some("http" | "https") => Ok(()),
         _ => Err(field.complaint("must start with https:// or http://")),
     }
 }
 
-fn webhook(field: &Field) -> Checked<Secret> {
-    let text = field.text()?.trim();
+fn webhook(field: &Field<String>) -> Checked<Secret> {
+    let text = field.trim();
     if !text.starts_with("${") {
         check_scheme(field, text)?;
     }
     Secret::checked(text, field)
 }
 
-fn link(field: &Field) -> Checked<String> {
-    let text = field.text()?.trim();
+fn link(field: &Field<String>) -> Checked<String> {
+    let text = field.trim();
     check_scheme(field, text)?;
     // These end a link in one service or another.
     if text.len() > MAX_LINK_BYTES || text.contains(|c: char| c.is_whitespace() || c.is_control() || "<>|".contains(c))

@@ -2,11 +2,21 @@
 
 use std::collections::HashSet;
 
+use serde::Deserialize;
+
+use super::reader::{Checked, Field, List, Number, Table, check_name};
 use super::source::Shards;
-use super::table::{Checked, Field, Table};
 use super::template::Template;
 
 const MAX_STATES: usize = 256;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct PresenceTable {
+    key: Option<Field<Template>>,
+    states: Option<List<String>>,
+    bits: Option<Field<Number>>,
+}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PresenceSettings {
@@ -18,35 +28,37 @@ pub struct PresenceSettings {
 }
 
 impl PresenceSettings {
-    pub(super) fn read(table: &Table, shards: Shards) -> Checked<Self> {
-        let key_field = table.required("key", "\"online:all\"")?;
-        let key: Template = key_field.text()?.parse().map_err(|error| key_field.complaint(error))?;
+    pub(super) fn read(table: &Field<Table<PresenceTable>>, shards: Shards) -> Checked<Self> {
+        let key = table.require(&table.key, "key", "\"online:all\"")?;
         if key.is_dated() || key.is_per_user() {
-            return Err(key_field.complaint("cannot have {date} or {user}: it holds everyone's present state"));
+            return Err(key.complaint("cannot have {date} or {user}: it holds everyone's present state"));
         }
         if key.is_sharded() && shards == Shards::Unsharded {
-            return Err(key_field.complaint("has {shard}, but source.key has none"));
+            return Err(key.complaint("has {shard}, but source.key has none"));
         }
-        let states = states(&table.required("states", "[\"offline\", \"online\"]")?)?;
-        let fewest = states.len().next_power_of_two().ilog2();
-        let bits = table.optional("bits", |field| field.number(fewest..=u8::BITS))?.unwrap_or(fewest);
-        Ok(Self { key, states, bits })
+        let states = states(table.require(&table.states, "states", "[\"offline\", \"online\"]")?)?;
+        let fewest_bits = states.len().next_power_of_two().ilog2();
+        let bits = match &table.bits {
+            Some(bits) => bits.within(fewest_bits..=u8::BITS)?,
+            None => fewest_bits,
+        };
+        Ok(Self { key: Template::clone(key), states, bits })
     }
 }
 
-fn states(field: &Field) -> Checked<Vec<String>> {
-    // A list drops repeats, which here would renumber the states after them.
+fn states(list: &List<String>) -> Checked<Vec<String>> {
+    let mut states = Vec::new();
     let mut seen = HashSet::new();
-    let states = field.list(|item| {
-        let name = super::check_name(item.text()?, item)?;
-        if seen.insert(name.to_lowercase()) {
-            Ok(name)
-        } else {
-            Err(item.complaint(format!("{name:?} is given twice")))
+    for name in list.items() {
+        check_name(name).map_err(|problem| name.complaint(problem))?;
+        // Other lists drop a repeated item, but here that would renumber the states that follow it.
+        if !seen.insert(name.to_lowercase()) {
+            return Err(name.complaint(format!("{:?} is given twice", name.as_str())));
         }
-    })?;
+        states.push(name.to_string());
+    }
     if !(2..=MAX_STATES).contains(&states.len()) {
-        return Err(field.complaint(format!("takes 2 to {MAX_STATES} names, the first for users never seen")));
+        return Err(list.complaint(format!("takes 2 to {MAX_STATES} names, the first for users never seen")));
     }
     Ok(states)
 }

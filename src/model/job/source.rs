@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::str::FromStr;
 
+use serde::Deserialize;
 use strum::{IntoStaticStr, VariantArray};
 
 use super::calendars::{self, Calendars};
-use super::endpoint::Endpoint;
+use super::endpoint::{Endpoint, EndpointTable, Flag};
 use super::key_encoding::KeyEncoding;
-use super::table::{Checked, Field, Table};
+use super::reader::{Checked, Choice, Field, List, Number, Parsed, Table, check_name};
 use super::template::Template;
 use crate::model::Day;
 
@@ -18,6 +20,89 @@ const MAX_TEMPLATES: usize = 100;
 const DEFAULT_ID_MAP: &str = "users";
 /// SETBIT takes offsets below this.
 const MAX_SHARD_SIZE: u64 = 1 << 32;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SourceTable {
+    // The first eight are those of `EndpointTable`. `#[serde(flatten)]` would lose their lines.
+    url: Option<List<String>>,
+    cluster: Option<Choice<Flag>>,
+    sentinel: Option<Field<String>>,
+    sentinel_user: Option<Field<String>>,
+    sentinel_password: Option<String>,
+    ca_file: Option<String>,
+    cert_file: Option<String>,
+    key_file: Option<String>,
+
+    pub key: Option<List<Template>>,
+    key_encoding: Option<Choice<KeyEncoding>>,
+    shards: Option<Field<Number>>,
+    missing_day: Option<Choice<Missing>>,
+    missing_shard: Option<Choice<Missing>>,
+    exclude: Option<List<Template>>,
+    existing: Option<List<Template>>,
+    pub existing_below: Option<Field<Number>>,
+    max_read_rate: Option<Parsed<ReadRate>>,
+    ids: Option<Choice<Ids>>,
+    id_map: Option<Parsed<TagName>>,
+    shard_by: Option<Field<Choice<ShardBy>>>,
+    shard_size: Option<Field<Number>>,
+    ttl_days: Option<Field<Number>>,
+    first_bit: Option<Field<Number>>,
+    epoch: Option<Field<Parsed<Day>>>,
+}
+
+impl SourceTable {
+    fn endpoint(&self) -> EndpointTable {
+        EndpointTable {
+            url: self.url.clone(),
+            cluster: self.cluster,
+            sentinel: self.sentinel.clone(),
+            sentinel_user: self.sentinel_user.clone(),
+            sentinel_password: self.sentinel_password.clone(),
+            ca_file: self.ca_file.clone(),
+            cert_file: self.cert_file.clone(),
+            key_file: self.key_file.clone(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+enum ShardBy {
+    Range,
+    Modulo,
+}
+
+/// A number of bytes per second, written as in `50MB/s`.
+#[derive(Clone, Copy)]
+struct ReadRate(u64);
+
+impl FromStr for ReadRate {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        let size = text.strip_suffix("/s").or(text.strip_suffix("/S")).unwrap_or(text);
+        match size.trim().parse() {
+            Ok(bytesize::ByteSize(bytes)) if bytes > 0 => Ok(Self(bytes)),
+            _ => Err(format!("{text:?} is not a rate such as \"50MB/s\"")),
+        }
+    }
+}
+
+/// The name of a job or an id map. It becomes the cluster hash tag of their keys.
+#[derive(Clone)]
+pub(super) struct TagName(pub String);
+
+impl FromStr for TagName {
+    type Err = String;
+    fn from_str(name: &str) -> Result<Self, String> {
+        if name.contains(['{', '}']) {
+            return Err("cannot hold braces: it becomes the hash tag of some keys".into());
+        }
+        check_name(name)?;
+        Ok(Self(name.into()))
+    }
+}
 
 /// What an absent key means.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr, VariantArray)]
@@ -112,59 +197,55 @@ pub struct SourceSettings {
 }
 
 impl SourceSettings {
-    pub(super) fn read(table: &Table, since: Day, folder: &Path) -> Checked<Self> {
-        let key_field = table.required("key", "\"user_active:{date:%Y%m%d}\"").map_err(|mut complaint| {
-            complaint.message += ". For a job that reads only imported logs, add [history] with a url instead";
-            complaint
-        })?;
-        let key = templates(&key_field, None)?;
-        let calendars = Calendars::read(table, &key, &key_field)?;
+    /// Reads the `[source]` table of a job that has keys. `key_list` is the table's `key`.
+    pub(super) fn read(
+        table: &Field<Table<SourceTable>>,
+        key_list: &List<Template>,
+        since: Day,
+        folder: &Path,
+    ) -> Checked<Self> {
+        let key = templates(key_list, None)?;
+        let calendars = Calendars::read(key_list, table.first_bit.as_ref(), table.epoch.as_ref())?;
         let shards = shards(table, key.iter().any(Template::is_sharded))?;
         for template in key.iter().filter(|template| !template.is_per_user()) {
-            check_daily(template, since, shards).map_err(|message| key_field.complaint(message))?;
+            check_daily(template, since, shards).map_err(|problem| key_list.complaint(problem))?;
         }
 
         let mut source = Self {
-            endpoint: Endpoint::read(table, None, folder)?,
+            endpoint: Endpoint::read(&table.endpoint(), table, None, folder)?,
             key,
-            key_encoding: table.optional("key_encoding", Field::variant)?.unwrap_or_default(),
+            key_encoding: table.key_encoding.map(|Choice(encoding)| encoding).unwrap_or_default(),
             shards,
-            missing_day: table.optional("missing_day", Field::variant)?.unwrap_or(Missing::Unknown),
-            missing_shard: table.optional("missing_shard", Field::variant)?.unwrap_or(Missing::Zero),
-            exclude: table
-                .optional("exclude", |field| undated(field, shards, "excluded users count on no day"))?
-                .unwrap_or_default(),
-            existing: table
-                .optional("existing", |field| undated(field, shards, "these users all came before `since`"))?
-                .unwrap_or_default(),
+            missing_day: table.missing_day.map_or(Missing::Unknown, |Choice(missing)| missing),
+            missing_shard: table.missing_shard.map_or(Missing::Zero, |Choice(missing)| missing),
+            exclude: Vec::new(),
+            existing: Vec::new(),
             existing_below: None,
-            max_read_rate: table.optional("max_read_rate", read_rate)?,
-            ids: table.optional("ids", Field::variant)?.unwrap_or(Ids::Integer),
-            ids_are_stated: table.get("ids").is_some(),
-            id_map: table.optional("id_map", super::tag_name)?.unwrap_or(DEFAULT_ID_MAP.into()),
+            max_read_rate: table.max_read_rate.map(|Parsed(ReadRate(bytes))| bytes),
+            ids: table.ids.map_or(Ids::Integer, |Choice(ids)| ids),
+            ids_are_stated: table.ids.is_some(),
+            id_map: table.id_map.clone().map_or(DEFAULT_ID_MAP.into(), |Parsed(TagName(name))| name),
             placement: placement(table, shards)?,
             places: BTreeMap::new(),
-            ttl_days: table.optional("ttl_days", |field| field.number(1..=36_600))?,
+            ttl_days: table.ttl_days.as_ref().map(|days| days.within(1..=36_600)).transpose()?,
             calendars,
         };
         source.places = source.stated_places(table);
-        source.existing_below = table.optional("existing_below", |field| source.ids_below(field))?;
-        for field in ["exclude", "existing"].into_iter().filter_map(|key| table.get(key)) {
-            source.check_companion(&field)?;
+        if let Some(list) = &table.exclude {
+            source.exclude = source.undated_templates(list, "excluded users count on no day")?;
         }
-        match table.get("existing").or(table.get("existing_below")) {
-            Some(field) if since == Day::MIN => Err(field.complaint("needs a day before `since`, so move that later")),
-            _ => Ok(source),
+        if let Some(list) = &table.existing {
+            source.existing = source.undated_templates(list, "these users all came before `since`")?;
+            check_room_before(since).map_err(|problem| list.complaint(problem))?;
         }
+        if let Some(id) = &table.existing_below {
+            source.existing_below = Some(source.ids_below(id, since)?);
+        }
+        Ok(source)
     }
 
     /// The settings of a job that reads only imported logs. It has no server, and its ids are any text.
-    pub(super) fn without_keys(table: &Table, since: Day) -> Checked<Self> {
-        let nobody_came_before = |field: &Field| match field.number(0..=u64::MAX)? {
-            0 if since == Day::MIN => Err(field.complaint("needs a day before `since`, so move that later")),
-            0 => Ok(IdsBelow { id: 0, placement: Placement::Unsharded }),
-            _ => Err(field.complaint("can only be 0 in a job without source.key, whose ids are text")),
-        };
+    pub(super) fn without_keys(existing_below: Option<&Field<Number>>, since: Day) -> Checked<Self> {
         let mut source = Self {
             endpoint: Endpoint::default(),
             key: Vec::new(),
@@ -174,89 +255,130 @@ impl SourceSettings {
             missing_shard: Missing::Zero,
             exclude: Vec::new(),
             existing: Vec::new(),
-            existing_below: table.optional("existing_below", nobody_came_before)?,
+            existing_below: None,
             max_read_rate: None,
             ids: Ids::Mapped,
             ids_are_stated: true,
             id_map: DEFAULT_ID_MAP.into(),
             placement: Some(Placement::Unsharded),
-            places: BTreeMap::new(),
+            places: BTreeMap::from([("id_map".into(), format!("{DEFAULT_ID_MAP:?}"))]),
             ttl_days: None,
             calendars: None,
         };
-        source.places = source.stated_places(table);
+        if let Some(id) = existing_below {
+            if id.within(0..=u64::MAX)? != 0 {
+                return Err(id.complaint("can only be 0 in a job without source.key, whose ids are text"));
+            }
+            source.existing_below = Some(source.ids_below(id, since)?);
+        }
         Ok(source)
     }
 
-    fn ids_below(&self, field: &Field) -> Checked<IdsBelow> {
-        let id = field.number(0..=u64::MAX)?;
-        match (self.existing.is_empty(), self.ids, self.placement) {
-            (false, ..) => Err(field.complaint("set this or source.existing, not both")),
-            _ if id == 0 => Ok(IdsBelow { id, placement: Placement::Unsharded }),
-            (_, Ids::Mapped, _) => Err(field.complaint("needs integer ids; name a bitmap as source.existing instead")),
-            (.., None) => {
-                Err(field.complaint("needs to know where an id is: set shard_size, or shard_by = \"modulo\""))
-            }
-            (.., Some(placement)) => Ok(IdsBelow { id, placement }),
+    /// Reads `existing_below`.
+    fn ids_below(&self, field: &Field<Number>, since: Day) -> Checked<IdsBelow> {
+        let id = field.within(0..=u64::MAX)?;
+        if !self.existing.is_empty() {
+            return Err(field.complaint("set this or source.existing, not both"));
         }
+        check_room_before(since).map_err(|problem| field.complaint(problem))?;
+        if id == 0 {
+            // No id is below 0, so it does not matter what ids are or where they go.
+            return Ok(IdsBelow { id, placement: Placement::Unsharded });
+        }
+        if self.ids == Ids::Mapped {
+            return Err(field.complaint("needs integer ids; name a bitmap as source.existing instead"));
+        }
+        let placement = self
+            .placement
+            .ok_or_else(|| field.complaint("needs to know where an id is: set shard_size, or shard_by = \"modulo\""))?;
+        Ok(IdsBelow { id, placement })
     }
 
-    /// Whether the source has a bitmap of existing users. Only it knows where it has put the users of calendars.
+    /// Whether the existing users are read as a bitmap from the source. That is so for `existing`, and also for
+    /// `existing_below` with calendars, since only the source knows which bit it has given each user of a calendar.
     pub fn lists_existing(&self) -> bool {
-        !self.existing.is_empty() || self.existing_below.is_some() && self.calendars.is_some()
+        !self.existing.is_empty() || (self.existing_below.is_some() && self.calendars.is_some())
     }
 
-    fn stated_places(&self, table: &Table) -> BTreeMap<String, String> {
-        let (shard_by, size) = match self.placement {
-            Some(Placement::Range { shard_size }) => (Some("range"), Some(("shard_size", shard_size.to_string()))),
-            Some(Placement::Modulo { shards }) => (Some("modulo"), Some(("shards", shards.to_string()))),
-            Some(Placement::Unsharded) => (None, None),
-            None => (table.get("shard_by").map(|_| "range"), None),
-        };
-        let settings = [
-            shard_by.map(|way| ("shard_by", way.into())),
-            size,
-            (self.ids == Ids::Mapped || table.get("id_map").is_some())
-                .then(|| ("id_map", format!("{:?}", self.id_map))),
-            self.calendars.map(|calendars| ("first_bit", calendars.first_bit.to_string())),
-            self.calendars.and_then(|calendars| Some(("epoch", calendars.epoch?.to_string()))),
-        ];
-        settings.into_iter().flatten().map(|(name, value)| (name.into(), value)).collect()
-    }
-
-    /// Refuses exclusions, cohorts and segments whose users cannot be matched with the source's.
-    pub(super) fn check_companion(&self, field: &Field) -> Checked<()> {
-        match (templates(field, None)?.iter().any(Template::is_per_user), self.calendars, self.ids) {
-            (true, None, _) => Err(field.complaint("has {user}, but source.key has none")),
-            (false, Some(_), Ids::Mapped) => {
-                Err(field.complaint("needs {user}: with calendars, a bitmap over all users takes ids = \"integer\""))
+    fn stated_places(&self, table: &SourceTable) -> BTreeMap<String, String> {
+        let mut places = BTreeMap::new();
+        let mut state = |name: &str, value: String| places.insert(name.to_owned(), value);
+        match self.placement {
+            Some(Placement::Range { shard_size }) => {
+                state("shard_by", "range".into());
+                state("shard_size", shard_size.to_string());
             }
-            _ => Ok(()),
+            Some(Placement::Modulo { shards }) => {
+                state("shard_by", "modulo".into());
+                state("shards", shards.to_string());
+            }
+            None if table.shard_by.is_some() => {
+                state("shard_by", "range".into());
+            }
+            None | Some(Placement::Unsharded) => {}
         }
+        if self.ids == Ids::Mapped || table.id_map.is_some() {
+            state("id_map", format!("{:?}", self.id_map));
+        }
+        if let Some(calendars) = self.calendars {
+            state("first_bit", calendars.first_bit.to_string());
+            if let Some(epoch) = calendars.epoch {
+                state("epoch", epoch.to_string());
+            }
+        }
+        places
+    }
+
+    /// Reads the templates of bitmaps that are combined with the activity, such as an event's or a segment's. It
+    /// refuses those whose users could not be matched with the activity's.
+    pub(super) fn companion_templates(&self, list: &List<Template>) -> Checked<Vec<Template>> {
+        let is_per_user = templates(list, None)?.iter().any(Template::is_per_user);
+        if is_per_user && self.calendars.is_none() {
+            return Err(list.complaint("has {user}, but source.key has none"));
+        }
+        if !is_per_user && self.calendars.is_some() && self.ids == Ids::Mapped {
+            return Err(list.complaint("needs {user}: with calendars, a bitmap over all users takes ids = \"integer\""));
+        }
+        templates(list, Some(self.shards))
+    }
+
+    fn undated_templates(&self, list: &List<Template>, why: &str) -> Checked<Vec<Template>> {
+        let templates = self.companion_templates(list)?;
+        if templates.iter().any(Template::is_dated) {
+            return Err(list.complaint(format!("cannot have a date: {why}")));
+        }
+        Ok(templates)
     }
 }
 
-/// One template or a list, all sharded or none, like the source's if `shards` is given.
-pub(super) fn templates(field: &Field, shards: Option<Shards>) -> Checked<Vec<Template>> {
-    let templates = field.list(|item| item.text()?.parse::<Template>().map_err(|error| item.complaint(error)))?;
-    let (Some(first), ..=MAX_TEMPLATES) = (templates.first(), templates.len()) else {
-        return Err(field.complaint(format!("takes 1 to {MAX_TEMPLATES} key templates")));
+/// Existing users get the day before `since` as their first day, so there must be such a day.
+fn check_room_before(since: Day) -> Result<(), &'static str> {
+    if since == Day::MIN { Err("needs a day before `since`, so move that later") } else { Ok(()) }
+}
+
+/// Reads a list of templates that agree on whether they have `{shard}` and `{user}`. If the job's `shards` are given,
+/// the templates must agree with those too.
+fn templates(list: &List<Template>, shards: Option<Shards>) -> Checked<Vec<Template>> {
+    let templates = list.distinct(|template| Ok(Template::clone(template)))?;
+    let Some(first) = templates.first().filter(|_| templates.len() <= MAX_TEMPLATES) else {
+        return Err(list.complaint(format!("takes 1 to {MAX_TEMPLATES} key templates")));
     };
     let sharded = shards.map_or(first.is_sharded(), |shards| shards != Shards::Unsharded);
     if templates.iter().any(|template| template.is_sharded() != sharded) {
-        return Err(field.complaint("either all of a job's templates have {shard} or none has"));
+        return Err(list.complaint("either all of a job's templates have {shard} or none has"));
     }
     for template in &templates {
         if template.is_per_user() != first.is_per_user() {
-            return Err(field.complaint("either all of a list's templates have {user} or none has"));
+            return Err(list.complaint("either all of a list's templates have {user} or none has"));
         }
         if template.is_per_user() {
-            calendars::check_date(template).map_err(|message| field.complaint(message))?;
+            calendars::check_date(template).map_err(|problem| list.complaint(problem))?;
         }
     }
     Ok(templates)
 }
 
+/// Refuses an activity template that does not give each day keys of its own.
 fn check_daily(template: &Template, since: Day, shards: Shards) -> Result<(), String> {
     if !template.is_dated() {
         return Err(format!("\"{template}\" needs a date, as in \"active:{{date:%Y%m%d}}\""));
@@ -269,42 +391,24 @@ fn check_daily(template: &Template, since: Day, shards: Shards) -> Result<(), St
     }
 }
 
-fn undated(field: &Field, shards: Shards, why: &str) -> Checked<Vec<Template>> {
-    let templates = templates(field, Some(shards))?;
-    if templates.iter().any(Template::is_dated) {
-        return Err(field.complaint(format!("cannot have a date: {why}")));
-    }
-    Ok(templates)
-}
-
-fn shards(table: &Table, sharded: bool) -> Checked<Shards> {
-    let Some(field) = table.get("shards") else {
-        return Ok(if sharded { Shards::Discovered } else { Shards::Unsharded });
+fn shards(table: &SourceTable, is_sharded: bool) -> Checked<Shards> {
+    let Some(count) = &table.shards else {
+        return Ok(if is_sharded { Shards::Discovered } else { Shards::Unsharded });
     };
-    match (field.number(1..=MAX_DECLARED_SHARDS)?, sharded) {
+    match (count.within(1..=MAX_DECLARED_SHARDS)?, is_sharded) {
         (count, true) => Ok(Shards::Declared(count)),
         (1, false) => Ok(Shards::Unsharded),
-        (_, false) => Err(field.complaint("is set, but source.key has no {shard}")),
+        (_, false) => Err(count.complaint("is set, but source.key has no {shard}")),
     }
 }
 
-fn placement(table: &Table, shards: Shards) -> Checked<Option<Placement>> {
-    let shard_size = table.optional("shard_size", |field| field.number(1..=MAX_SHARD_SIZE))?;
-    let mut placement = shard_size.map(|shard_size| Placement::Range { shard_size });
-    if let Some(field) = table.get("shard_by")
-        && field.choice(&[("range", false), ("modulo", true)])?
-    {
-        placement = match shards {
-            Shards::Declared(shards) => Some(Placement::Modulo { shards }),
-            _ => return Err(field.complaint("\"modulo\" needs {shard} in source.key, and source.shards")),
-        };
+fn placement(table: &SourceTable, shards: Shards) -> Checked<Option<Placement>> {
+    let shard_size = table.shard_size.as_ref().map(|size| size.within(1..=MAX_SHARD_SIZE)).transpose()?;
+    let by_modulo = table.shard_by.as_ref().filter(|shard_by| shard_by.0 == ShardBy::Modulo);
+    match (by_modulo, shards) {
+        (Some(_), Shards::Declared(shards)) => Ok(Some(Placement::Modulo { shards })),
+        (Some(shard_by), _) => Err(shard_by.complaint("\"modulo\" needs {shard} in source.key, and source.shards")),
+        (None, Shards::Unsharded) => Ok(Some(Placement::Unsharded)),
+        (None, _) => Ok(shard_size.map(|shard_size| Placement::Range { shard_size })),
     }
-    Ok(if shards == Shards::Unsharded { Some(Placement::Unsharded) } else { placement })
-}
-
-fn read_rate(field: &Field) -> Checked<u64> {
-    let text: String = field.parsed()?;
-    let size = text.strip_suffix("/s").or(text.strip_suffix("/S")).unwrap_or(&text);
-    let bytes = size.trim().parse::<bytesize::ByteSize>().ok().map(|size| size.0).filter(|bytes| *bytes > 0);
-    bytes.ok_or_else(|| field.complaint(format!("{text:?} is not a rate such as \"50MB/s\"")))
 }

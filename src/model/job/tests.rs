@@ -1,4 +1,7 @@
+use std::path::Path;
+
 use super::*;
+use crate::model::Result;
 
 const SMALLEST: &str = "name = \"app\"\nsince = 2025-01-01\n[source]\nkey = \"a:{date}\"\n";
 
@@ -206,4 +209,69 @@ fn events_and_values_that_imports_bring_are_dated() {
 #[test]
 fn the_cohorts_table_must_be_renamed() {
     assert!(complaint("[cohorts]\nup = 'up:{date}'").starts_with("line 5: cohorts: rename this table to [events]"));
+}
+
+#[test]
+fn a_value_of_the_wrong_type_is_named_but_not_shown() {
+    for (more, expected) in [
+        (
+            "sentinel_password = 771177",
+            "line 5: source.sentinel_password: expected text in quotes, found a TOML integer",
+        ),
+        ("url = [\n'redis://h',\n771177]", "line 7: source.url: expected text in quotes, found a TOML integer"),
+        ("url = { password = '771177' }", "line 5: source.url: expected text in quotes, found a TOML table"),
+        ("shards = ['771177']", "line 5: source.shards: expected a single value, found a TOML array"),
+        ("[metrics]\nretention = '771177'", "line 6: metrics.retention: expected a table, found a TOML string"),
+        ("[metrics]\ncustom = 'a, expected 771177'", "line 6: metrics.custom: expected a table, found a TOML string"),
+        ("[segments]\nios = true", "line 6: segments.ios: expected text in quotes, found a TOML boolean"),
+        ("[[notify]]\nurl = 'https://h/771177'", "line 5: notify: expected a table, found a TOML array"),
+    ] {
+        assert_eq!(complaint(more), expected);
+    }
+}
+
+#[test]
+fn a_bad_item_is_reported_on_its_own_line() {
+    assert!(complaint("exclude = [\n'a',\n'{date:%Q}']").starts_with("line 7: source.exclude: "));
+    assert!(complaint("[metrics]\nrolling = [\n7,\n0]").starts_with("line 8: metrics.rolling: "));
+}
+
+#[test]
+fn a_missing_key_comes_with_an_example() {
+    assert_eq!(parse("").unwrap_err().to_string(), "line 1: name is required, as in name = \"app\"");
+    for (more, expected) in [
+        ("cert_file = 'a'", "line 3: source.key_file is required, as in key_file = \"client.key\""),
+        ("[dimensions.plan]\nvalues = 'a'", "line 5: dimensions.plan.key is required, as in key = \"country:{value}\""),
+    ] {
+        assert_eq!(complaint(more), expected);
+    }
+}
+
+#[test]
+fn keys_are_in_any_letter_case_and_names_keep_theirs() {
+    let more = "[Dimensions]\nApp = { KEY = 'v:{value}', Values = [1.10, 2, 2025-01-01, true] }";
+    let job = parse(&format!("{SMALLEST}{more}")).unwrap();
+    let values = job.values.iter().map(|value| job.spell_value(value)).collect_vec();
+    assert_eq!(values, ["App=1.10", "App=2", "App=2025-01-01", "App=true"]);
+    assert_eq!(complaint("KEY = 'b:{date}'"), "line 4: source.key: is given twice");
+}
+
+#[test]
+fn a_key_in_the_wrong_table_is_sent_to_its_own() {
+    for (more, end) in [
+        ("keep_days = 9", "\"keep_days\" belongs under [history]"),
+        ("[metrics]\nCohorts = ['new']", "\"cohorts\" belongs under [metrics.retention]"),
+        ("[summary]\nshards = 2", "\"shards\" belongs under [source]"),
+    ] {
+        assert!(complaint(more).ends_with(end), "{}", complaint(more));
+    }
+}
+
+#[test]
+fn every_metric_setting_is_read_from_the_file() {
+    for setting in crate::model::SETTINGS {
+        let job = parse(&format!("{SMALLEST}[metrics]\n{} = []", setting.key)).unwrap();
+        let emptied = job.metrics.lists.iter().filter(|(_, list)| list.is_empty()).map(|(key, _)| *key);
+        assert_eq!(emptied.collect_vec(), [setting.key]);
+    }
 }

@@ -10,6 +10,7 @@ use chrono::format::{Item, StrftimeItems};
 use chrono::{NaiveDateTime, NaiveTime, TimeDelta};
 use derive_more::Display;
 use itertools::Itertools;
+use serde::Deserialize;
 
 use crate::model::{Day, Span};
 
@@ -28,8 +29,9 @@ enum Token {
     Value,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Display)]
+#[derive(Debug, Clone, PartialEq, Eq, Display, Deserialize)]
 #[display("{text}")]
+#[serde(try_from = "String")]
 pub struct Template {
     text: String,
     tokens: Vec<Token>,
@@ -201,6 +203,13 @@ impl FromStr for Template {
             return Err("a key template can hold one {shard} or one {user}, and no more".into());
         }
         Ok(Self { text: text.into(), tokens })
+    }
+}
+
+impl TryFrom<String> for Template {
+    type Error = String;
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
     }
 }
 
