@@ -31,7 +31,7 @@ impl Day {
         NaiveDate::from_epoch_days(self.0).unwrap_or(NaiveDate::MAX)
     }
 
-    /// The date on the wall in `zone` at `instant`.
+    /// The local date in `zone` at `instant`.
     pub fn at(instant: DateTime<Utc>, zone: Zone) -> Self {
         zone.local(instant).date_naive().into()
     }
@@ -82,14 +82,14 @@ impl fmt::Display for Day {
 impl FromStr for Day {
     type Err = String;
 
-    /// Takes the spellings that cannot be misread: the year first, or the month by name.
+    /// Accepts only the spellings that cannot be misread: those with the year first, or with the month by name.
     fn from_str(text: &str) -> Result<Self, String> {
         const FORMATS: [&str; 8] =
             ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%Y%m%d"];
         let text = text.trim();
-        // Fields that run together, as in 2025111 or `2025 111`, could be January or November.
+        // A date whose month and day run together, as in `2025111` or `2025 111`, could be in January or in November.
         let numbers: Vec<_> = text.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty()).collect();
-        let clipped = match numbers[..] {
+        let is_ambiguous = match numbers[..] {
             [digits] => digits.len() != 8,
             [_, _] => !text.contains(char::is_alphabetic),
             _ => false,
@@ -97,7 +97,7 @@ impl FromStr for Day {
         let day = FORMATS
             .iter()
             .filter_map(|format| NaiveDate::parse_from_str(text, format).ok())
-            .find(|date| date.year() >= 1000 && !clipped)
+            .find(|date| date.year() >= 1000 && !is_ambiguous)
             .map(Self::from)
             .ok_or_else(|| format!("{text:?} is not a date written year first, as in 2025-01-31"))?;
         if !(Self::MIN..=Self::MAX).contains(&day) {
@@ -120,7 +120,7 @@ impl TryFrom<String> for Day {
     }
 }
 
-/// A day as people name it.
+/// A day as it is typed in a flag or a set: a date, `today` or `yesterday`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum When {
     Date(Day),
@@ -167,11 +167,12 @@ impl Span {
         Self::new(day, day)
     }
 
-    /// From the first of some ascending days to the last.
+    /// The span from the first to the last of `days`, which must be in ascending order. `None` if there are no days.
     pub fn over(mut days: impl DoubleEndedIterator<Item = Day>) -> Option<Self> {
         days.next().map(|first| Self::new(first, days.next_back().unwrap_or(first)))
     }
 
+    /// The span of this many days whose last day is `last`.
     pub fn ending(last: Day, days: u16) -> Self {
         Self::new(last - (i32::from(days) - 1), last)
     }
@@ -180,7 +181,7 @@ impl Span {
         (self.last - self.first + 1).max(0)
     }
 
-    /// The shortest span that holds both.
+    /// The shortest span that contains both spans.
     pub fn hull(self, other: Self) -> Self {
         Self::new(self.first.min(other.first), self.last.max(other.last))
     }
@@ -215,7 +216,7 @@ impl fmt::Display for Span {
     }
 }
 
-/// Ascending days in words, cut short when there are many.
+/// Lists ascending days for a message, as ranges where they are consecutive. A long list is cut short.
 pub fn list_days(days: impl IntoIterator<Item = Day>) -> String {
     const SHOWN: usize = 8;
     let runs = Span::runs(days);
@@ -226,6 +227,7 @@ pub fn list_days(days: impl IntoIterator<Item = Day>) -> String {
     }
 }
 
+/// A kind of calendar period.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum Unit {
@@ -241,6 +243,7 @@ impl Unit {
         self.into()
     }
 
+    /// The length of the longest period of this unit.
     pub fn most_days(self) -> u16 {
         match self {
             Self::Day => 1,

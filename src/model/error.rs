@@ -7,20 +7,23 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
-    /// Trying again may help.
+    /// Something outside the program failed, such as a server. Trying again may help.
     Failed,
     /// A key changed while it was being read, so the read must start over.
     SourceChanged,
+    /// An internal check failed.
     Bug,
-    /// Bad arguments, job file, credentials, key type or input file.
+    /// The user must fix something: the arguments, the job file, credentials, a key's type or an input file.
     Invalid,
-    /// What could be published was, but a due day's own keys were missing or had shrunk.
+    /// The run published what it could, but the keys of a day that it had to count were missing or had lost users.
     Incomplete,
+    /// Another process holds the job's lease.
     LeaseHeld,
+    /// The time is outside the hours that `schedule.window` allows.
     OutsideWindow,
-    /// By this signal.
+    /// The process was asked to stop by the signal with this number.
     Stopped(u8),
-    /// The reader of standard output left, as `head` does.
+    /// The program that was reading standard output closed it early, as `head` does.
     OutputClosed,
 }
 
@@ -60,12 +63,12 @@ impl Error {
         Self::new(Kind::LeaseHeld, message)
     }
 
-    /// The cause is printed after the message.
+    /// Attaches the underlying error, which is printed after the message.
     pub fn because(self, cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         Self { cause: Some(cause.into().into()), ..self }
     }
 
-    /// A failure to write results.
+    /// The error for a failure to write a command's output.
     pub fn output(error: impl Into<std::io::Error>) -> Self {
         let error = error.into();
         let kind = if error.kind() == std::io::ErrorKind::BrokenPipe { Kind::OutputClosed } else { Kind::Failed };
@@ -101,12 +104,13 @@ impl std::error::Error for Error {
     }
 }
 
-/// For matching on how something failed.
+/// The kind of error in `result`, or `None` if it succeeded.
 pub fn kind_of<T>(result: &Result<T>) -> Option<Kind> {
     result.as_ref().err().map(|error| error.kind)
 }
 
-/// Starts `work` over, a few times, when keys change under it. It hears of the change that ended its last try.
+/// Runs `work`, and retries it a few times if keys change while it reads them. On a retry, `work` is given the error
+/// that ended the previous attempt.
 pub fn despite_changes<T>(mut work: impl FnMut(Option<Error>) -> Result<T>) -> Result<T> {
     const ATTEMPTS: usize = 4;
     let mut change = None;

@@ -8,6 +8,7 @@ use strum::IntoStaticStr;
 
 use crate::model::{Day, Label};
 
+/// A count of users and, for a rate, the count that it is a share of. It is partial if some of its input is missing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Value {
     pub users: u64,
@@ -21,12 +22,14 @@ impl Value {
         Some(self.users as f64 / base as f64)
     }
 
-    /// The mean across cohorts: all users over all bases, partial figures left out.
+    /// The mean across cohorts, which is the sum of their users over the sum of their bases. Partial figures are left
+    /// out.
     pub fn pooled(values: impl IntoIterator<Item = Self>) -> Self {
-        let whole = values.into_iter().filter(|value| !value.partial);
-        let (users, base) = whole.fold((0u64, 0u64), |(users, base), value| {
-            (users.saturating_add(value.users), base.saturating_add(value.base.unwrap_or(0)))
-        });
+        let (mut users, mut base) = (0u64, 0u64);
+        for value in values.into_iter().filter(|value| !value.partial) {
+            users = users.saturating_add(value.users);
+            base = base.saturating_add(value.base.unwrap_or(0));
+        }
         Self { users, base: Some(base), partial: false }
     }
 }
@@ -56,7 +59,7 @@ pub enum Status {
 pub enum Caveat {
     /// Users who came before the job could see them are likely counted as new.
     OlderUsers,
-    /// It could not be recomputed, although a day that it reads has changed.
+    /// A day that the figure reads has changed, but the figure could not be recomputed.
     Stale,
 }
 
@@ -75,7 +78,7 @@ impl Caveat {
     }
 }
 
-/// Serializes as the flat row that reports and the feed print.
+/// One published number with its label and date. It serializes as the flat row that reports and the HTTP API print.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Figure {
     pub label: Label,
@@ -86,7 +89,7 @@ pub struct Figure {
 }
 
 impl Figure {
-    /// Those of a CSV file. JSON has `caveat` too.
+    /// The columns of a CSV file. JSON has `caveat` too.
     pub const COLUMNS: [&str; 12] =
         ["metric", "period", "date", "segment", "cohort", "n", "through", "users", "base", "rate", "status", "partial"];
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::model::job::Job;
 use crate::model::{Day, Error, Figure, Label, Metric, Offset, Period, Result, Span, words};
 
-/// A field that is left out lets every figure through.
+/// The flags that select figures. A flag that is left out matches every figure.
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct Filter {
     /// The dates come from flags that may say `today`, so they are filled in once the job's zone is known.
@@ -35,12 +35,12 @@ impl Filter {
         Span::new(self.from.unwrap_or(Day::MIN), self.to.unwrap_or(Day::MAX))
     }
 
-    /// The filter with its names spelled as the job or the `published` labels spell them. A slip must not
-    /// look like an empty result.
+    /// Returns the filter with its names spelled as the job or the `published` labels spell them. An unknown name is an
+    /// error, because a typing mistake would otherwise look like an empty result.
     pub fn checked<'a>(&self, job: &'a Job, published: impl IntoIterator<Item = &'a Label>) -> Result<Self> {
         check_order(self.from, self.to)?;
-        let (mut segments, mut cohorts): (BTreeSet<_>, BTreeSet<_>) =
-            (job.segment_names().collect(), job.cohort_names().collect());
+        let mut segments: BTreeSet<_> = job.segment_names().collect();
+        let mut cohorts: BTreeSet<_> = job.cohort_names().collect();
         let mut metrics: BTreeSet<_> = job.metrics.custom.iter().map(|custom| &custom.metric).collect();
         for label in published {
             metrics.insert(&label.metric);
@@ -75,7 +75,7 @@ impl Filter {
     }
 }
 
-/// Commas part names, unless they belong to a `known` one.
+/// Splits `typed` at its commas, unless the whole of it is a `known` name that contains a comma.
 fn segment_names<'a, 'b>(typed: &'a str, known: impl IntoIterator<Item = &'b str>) -> Vec<&'a str> {
     let is_one = !typed.contains(',') || known.into_iter().any(|name| name.eq_ignore_ascii_case(typed));
     if is_one { vec![typed] } else { typed.split(',').map(str::trim).collect() }
@@ -86,7 +86,10 @@ fn known_name(flag: &str, name: &str, names: &BTreeSet<&str>) -> Result<String> 
     known.map(String::from).map_err(|problem| Error::invalid(format!("{flag}: {problem}")))
 }
 
+/// Refuses a `--from` that is after `--to`.
 pub fn check_order(from: Option<Day>, to: Option<Day>) -> Result<()> {
-    let reversed = from.zip(to).filter(|(from, to)| from > to);
-    reversed.map_or(Ok(()), |(from, to)| Err(Error::invalid(format!("--from {from} is after --to {to}"))))
+    match (from, to) {
+        (Some(from), Some(to)) if from > to => Err(Error::invalid(format!("--from {from} is after --to {to}"))),
+        _ => Ok(()),
+    }
 }

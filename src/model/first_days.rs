@@ -5,15 +5,15 @@
 //! set for all of them. The first plane marks the users ever seen, and one follows for each differing
 //! bit, lowest first.
 
-/// Users are stored and folded this many bytes at a time, which keeps a plan's sets in cache.
+/// Bitmaps are stored and counted this many bytes at a time, so that the sets being combined stay in the CPU's cache.
 pub const BLOCK_BYTES: usize = 4096;
 pub const DAY_BITS: usize = 16;
-/// The plane of users ever seen comes after those of the day number's bits.
+/// The index of the plane that marks the users ever seen. It comes after the planes of the day number's bits.
 pub const SEEN: usize = DAY_BITS;
 pub const PLANES: usize = DAY_BITS + 1;
 const HEADER_BYTES: usize = 4;
 
-/// The users at one `BLOCK_BYTES` stretch of a shard.
+/// Identifies a block: the users in one stretch of `BLOCK_BYTES` of a shard's bitmap.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct BlockId {
     pub shard: u64,
@@ -26,9 +26,10 @@ impl BlockId {
     }
 }
 
-/// An empty slice stands for zeros.
+/// The bit planes of one block. An empty slice stands for a plane of zeros.
 pub type Planes<'a> = [&'a [u8]; PLANES];
 
+/// Builds a stored block from its planes, in the layout that this module's documentation describes.
 pub fn encode(planes: &Planes) -> Vec<u8> {
     let len = planes[SEEN].iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1);
     let seen = &planes[SEEN][..len];
@@ -51,13 +52,14 @@ pub fn encode(planes: &Planes) -> Vec<u8> {
     bytes
 }
 
-/// `None` when the bytes are not a block.
+/// Splits a stored block into its planes. Returns `None` if the bytes are not a valid block.
 pub fn decode(bytes: &[u8]) -> Option<Planes<'_>> {
     let ([a, b, c, d], body) = bytes.split_first_chunk::<HEADER_BYTES>()?;
     let (differing, always) = (u16::from_be_bytes([*a, *b]), u16::from_be_bytes([*c, *d]));
-    let stored = 1 + differing.count_ones() as usize;
-    let len = body.len() / stored;
-    if differing & always != 0 || len * stored != body.len() || !(1..=BLOCK_BYTES).contains(&len) {
+    let stored_planes = 1 + differing.count_ones() as usize;
+    let len = body.len() / stored_planes;
+    let masks_overlap = differing & always != 0;
+    if masks_overlap || len * stored_planes != body.len() || !(1..=BLOCK_BYTES).contains(&len) {
         return None;
     }
     let mut stored = body.chunks(len);
@@ -73,11 +75,15 @@ pub fn decode(bytes: &[u8]) -> Option<Planes<'_>> {
     Some(planes)
 }
 
-/// A block, which has been checked, without the users at these offsets.
+/// Removes the users at these bit offsets from a stored block. The caller must have checked that the block is valid.
 pub fn without(mut bytes: Vec<u8>, users: impl Iterator<Item = usize>) -> Vec<u8> {
     let len = decode(&bytes).map_or(0, |planes| planes[SEEN].len());
     for user in users.filter(|user| user / 8 < len) {
-        bytes[HEADER_BYTES..].chunks_mut(len).for_each(|plane| plane[user / 8] &= !(0x80 >> (user % 8)));
+        // Redis numbers the bits of a byte from the most significant one.
+        let mask = 0x80 >> (user % 8);
+        for plane in bytes[HEADER_BYTES..].chunks_mut(len) {
+            plane[user / 8] &= !mask;
+        }
     }
     bytes
 }

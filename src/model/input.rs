@@ -2,10 +2,11 @@
 
 use crate::model::Day;
 
-/// One family of bitmaps: a setting of the job file that names keys.
+/// A series of bitmaps that mean the same thing, such as the activity, one event or one value of a dimension.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Family {
     Activity,
+    /// The users who never count, such as staff.
     Exclude,
     /// The users who came before `since`.
     Existing,
@@ -17,7 +18,7 @@ pub enum Family {
     Value(usize),
 }
 
-/// One bitmap over all users: the OR of a family's keys for a day, shard by shard.
+/// One bitmap over all users. It is the OR of a family's keys for one day, taken shard by shard.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Input {
     pub family: Family,

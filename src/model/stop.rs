@@ -11,14 +11,14 @@ use crate::model::{Error, Kind, Result};
 /// A signal handler can only set a flag, so sleepers poll it.
 const POLL: Duration = Duration::from_millis(25);
 
-/// The default value is never set.
+/// A flag that asks work to stop. Its clones share the flag. The default value is not connected to any signal.
 #[derive(Debug, Clone, Default)]
 pub struct Stop {
     signal: Arc<AtomicUsize>,
 }
 
 impl Stop {
-    /// Set by SIGINT and SIGTERM, which then no longer end the process by themselves.
+    /// Returns a flag that SIGINT and SIGTERM set. From then on, those signals no longer end the process by themselves.
     pub fn on_signals() -> Result<Self> {
         let stop = Self::of_process().clone();
         for signal in [SIGINT, SIGTERM] {
@@ -28,17 +28,19 @@ impl Stop {
         Ok(stop)
     }
 
-    /// The one that `on_signals` gives, for a wait that no caller's `Stop` reaches. Until then it is never set.
+    /// The same flag that `on_signals` returns, for code that waits but is not passed a `Stop`. No signal sets it until
+    /// `on_signals` has been called.
     pub fn of_process() -> &'static Self {
         static STOP: LazyLock<Stop> = LazyLock::new(Stop::default);
         &STOP
     }
 
-    /// Has the effect of SIGTERM on all that share this value.
+    /// Asks everything that shares this flag to stop, as SIGTERM would.
     pub fn request(&self) {
         self.signal.store(SIGTERM as usize, Ordering::Relaxed);
     }
 
+    /// Returns an error if a stop has been requested.
     pub fn check(&self) -> Result<()> {
         match self.signal.load(Ordering::Relaxed) {
             0 => Ok(()),
@@ -46,6 +48,7 @@ impl Stop {
         }
     }
 
+    /// Sleeps for `duration`, but returns an error early if a stop is requested.
     pub fn sleep(&self, duration: Duration) -> Result<()> {
         let start = Instant::now();
         while let Some(left) = duration.checked_sub(start.elapsed()).filter(|left| !left.is_zero()) {

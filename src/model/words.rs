@@ -7,13 +7,14 @@ use strum::VariantArray;
 
 /// The name that `text` was most likely meant to be.
 pub fn nearest<'a>(text: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    // Comparing is quadratic, and no typing slip is longer than this.
+    // Comparing takes quadratic time, so the text is cut to the length of the longest valid name.
     let text: String = text.to_lowercase().chars().take(100).collect();
     let likeness = |name: &str| strsim::jaro_winkler(&text, &name.to_lowercase());
     names.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }
 
-/// The choice that `text` names, in any letter case.
+/// Returns the choice that `text` names. An exact match wins, and otherwise any letter case will do. The error suggests
+/// the nearest name.
 pub fn choose<T: Clone>(text: &str, choices: &[(&str, T)]) -> Result<T, String> {
     let exact = choices.iter().find(|(name, _)| *name == text);
     let loose = || choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text.trim()));
@@ -27,13 +28,13 @@ pub fn choose<T: Clone>(text: &str, choices: &[(&str, T)]) -> Result<T, String> 
     })
 }
 
-/// Lines of at most `width` columns. Dates and flags are not broken at their hyphens.
+/// Wraps text into lines of at most `width` columns. Dates and flags are not broken at their hyphens.
 pub fn wrapped(text: &str, width: usize) -> Vec<String> {
     let options = textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::wrap(text, options).into_iter().map(String::from).collect()
 }
 
-/// The first few names, and how many more there are.
+/// Lists the first few names, and says how many more there are.
 pub fn list_some(names: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
     const SHOWN: usize = 5;
     let mut names = names.into_iter();
@@ -44,24 +45,24 @@ pub fn list_some(names: impl IntoIterator<Item = impl std::fmt::Display>) -> Str
     }
 }
 
-/// `text` as one word of a command that is safe to paste.
+/// Quotes `text` as one word of a shell command, so that the command is safe to paste.
 pub fn shell_word(text: &str) -> String {
     shlex::try_quote(text).map_or_else(|_| format!("{text:?}"), String::from)
 }
 
-/// `bitcohort VERB JOB`, safe to paste.
+/// Writes the command `bitcohort VERB JOB`, quoted so that it is safe to paste into a shell.
 pub fn command(verb: &str, job_file: &Path) -> String {
     let path = job_file.to_string_lossy();
     let not_a_flag = if path.starts_with('-') { "./" } else { "" };
     format!("bitcohort {verb} {}", shell_word(&format!("{not_a_flag}{path}")))
 }
 
-/// `1234567` as `1,234,567`.
+/// Writes `1234567` as `1,234,567`.
 pub fn grouped(number: u64) -> String {
     indicatif::HumanCount(number).to_string()
 }
 
-/// `1 day`, `2 days`.
+/// Writes a number with its noun, as in `1 day` and `2 days`.
 pub fn counted(number: impl TryInto<u64>, noun: &str) -> String {
     match number.try_into().unwrap_or(0) {
         1 => format!("1 {noun}"),
@@ -69,7 +70,7 @@ pub fn counted(number: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
-/// `1500000` as `1.5 MB`.
+/// Writes `1500000` as `1.5 MB`.
 pub fn byte_size(bytes: u64) -> String {
     bytesize::ByteSize(bytes).display().si().to_string()
 }
@@ -78,7 +79,7 @@ pub fn utc_time(instant: chrono::DateTime<chrono::Utc>) -> String {
     instant.format("%Y-%m-%d %H:%M:%S UTC").to_string()
 }
 
-/// The one of `names` that `text` is, as that is spelled.
+/// Finds `text` among `names` in any letter case, and returns it as `names` spells it.
 pub fn choose_name<'a>(text: &str, names: impl IntoIterator<Item = &'a str>) -> Result<&'a str, String> {
     choose(text, &names.into_iter().map(|name| (name, name)).collect_vec())
 }

@@ -1,4 +1,4 @@
-//! Time zones, by the machine's own rules, since those date the application's keys.
+//! Time zones. The machine's own rules are preferred, since the application most likely dates its keys by those.
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
@@ -23,7 +23,8 @@ static UTC_RULES: TimeZone = TimeZone::UTC;
 impl Zone {
     pub const UTC: Self = Self(&UTC_RULES);
 
-    /// In IANA's letter case. An alias keeps its own name, which stored definitions are compared by.
+    /// The zone's name, in IANA's letter case. An alias is not resolved, because a job's stored settings are compared
+    /// by this name.
     pub fn name(self) -> &'static str {
         self.0.iana_name().unwrap_or("UTC")
     }
@@ -32,14 +33,18 @@ impl Zone {
         self.0.to_offset(timestamp(epoch_seconds)).seconds()
     }
 
-    /// `instant` as the zone's clocks show it.
+    /// Converts `instant` to the zone's local time.
     pub fn local(self, instant: DateTime<Utc>) -> DateTime<FixedOffset> {
-        instant.with_timezone(&FixedOffset::east_opt(self.seconds_east_at(instant.timestamp())).unwrap_or(Utc.fix()))
+        let offset = FixedOffset::east_opt(self.seconds_east_at(instant.timestamp()));
+        instant.with_timezone(&offset.unwrap_or(Utc.fix()))
     }
 
-    /// When its clocks first read `wall`. A time that they skip is taken with the offset before the change.
+    /// The first instant at which the zone's local time is `wall`. A time that a change of the clocks skips is read
+    /// with the offset from before that change.
     pub fn instant(self, wall: NaiveDateTime) -> Option<DateTime<Utc>> {
-        let instant = self.0.to_timestamp(TimeZone::UTC.to_datetime(timestamp(wall.and_utc().timestamp()))).ok()?;
+        // Going through UTC converts chrono's date and time to jiff's without changing them.
+        let wall = TimeZone::UTC.to_datetime(timestamp(wall.and_utc().timestamp()));
+        let instant = self.0.to_timestamp(wall).ok()?;
         DateTime::from_timestamp(instant.as_second(), 0)
     }
 
@@ -54,7 +59,8 @@ fn timestamp(epoch_seconds: i64) -> Timestamp {
 
 fn rules_of(name: &str) -> Option<TimeZone> {
     let bundled = TimeZoneDatabase::bundled().get(name).ok();
-    // A machine's folder also holds files that are no zone, such as `localtime`, and may lack the old aliases.
+    // The machine's zoneinfo folder also holds files that are not zones, such as `localtime`, so a name without a slash
+    // must be in the bundled rules too. Those also supply old aliases that the machine may lack.
     let own = jiff::tz::db().get(name).ok().filter(|_| bundled.is_some() || name.contains('/'));
     own.or(bundled).filter(|rules| !rules.is_unknown())
 }
@@ -70,6 +76,7 @@ impl FromStr for Zone {
             let nearest = words::nearest(name, names.iter().map(String::as_str));
             return Err(format!("{name:?} is not an IANA time zone; did you mean {:?}?", nearest.unwrap_or("UTC")));
         };
+        // The rules are leaked, once for each zone, so that a `Zone` can be `Copy`.
         let mut read = READ.lock();
         Ok(*read.entry(name.to_ascii_lowercase()).or_insert_with(|| Self(Box::leak(Box::new(rules)))))
     }

@@ -16,7 +16,7 @@ pub enum Cycle {
 }
 
 impl Cycle {
-    /// `None` for a day before the epoch.
+    /// The days of the key that holds `day`. `None` for a day before the epoch.
     pub fn period_of(self, day: Day) -> Option<Span> {
         match self {
             Self::Year => Some(year_of(day)),
@@ -81,10 +81,10 @@ impl Calendars {
         }
     }
 
-    /// `None` when `template` is not a calendar.
+    /// Which days each key of `template` holds. `None` if the template is not a calendar.
     pub fn cycle(self, template: &Template) -> Option<Cycle> {
         match (template.is_per_user(), template.is_dated()) {
-            (true, true) => dated_cycle(template),
+            (true, true) => Some(dated_cycle(template)),
             (true, false) => self.epoch.map(Cycle::Since),
             (false, _) => None,
         }
@@ -96,23 +96,28 @@ impl Calendars {
     }
 }
 
-fn dated_cycle(template: &Template) -> Option<Cycle> {
+/// Tells a yearly template from a monthly one, by whether January and February have the same keys.
+fn dated_cycle(template: &Template) -> Cycle {
     let january = template.user_pattern(Day::MIN);
-    Some(if january == template.user_pattern(Day::MIN + 31) { Cycle::Year } else { Cycle::Month })
+    let february = template.user_pattern(Day::MIN + 31);
+    if january == february { Cycle::Year } else { Cycle::Month }
 }
 
-/// Refuses a date that does not give each year, or each month, keys of its own.
+/// Refuses a `{user}` template whose date format does not give each year, or each month, keys of its own.
 pub(super) fn check_date(template: &Template) -> Result<(), String> {
-    let Some(cycle) = dated_cycle(template).filter(|_| template.is_dated()) else { return Ok(()) };
-    // Eight years start on every day of the week, which shows up ISO week-years.
+    if !template.is_dated() {
+        return Ok(());
+    }
+    let cycle = dated_cycle(template);
+    // These eight years start on various days of the week, which exposes a format that uses ISO week-years (`%G`).
     let periods: Vec<_> = cycle.periods(Span::new(Day::MIN, Day::MIN + 8 * 366)).collect();
     let patterns: Vec<_> = periods.iter().map(|period| template.user_pattern(period.first)).collect();
-    let is_steady = |period: &Span| {
+    let has_one_key = |period: &Span| {
         let first = template.patterns(period.first);
         first.len() == 1 && [period.first + 1, period.last].iter().all(|day| template.patterns(*day) == first)
     };
-    let is_distinct = |at: usize| patterns[..at].iter().all(|earlier| !earlier.overlaps(&patterns[at]));
-    if periods.iter().all(is_steady) && (0..patterns.len()).all(is_distinct) {
+    let differs_from_earlier = |at: usize| patterns[..at].iter().all(|earlier| !earlier.overlaps(&patterns[at]));
+    if periods.iter().all(has_one_key) && (0..patterns.len()).all(differs_from_earlier) {
         return Ok(());
     }
     Err(format!("\"{template}\" has {{user}}, so its date must name one year (%Y) or one month (%Y%m)"))

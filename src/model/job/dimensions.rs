@@ -11,7 +11,7 @@ use crate::model::{Error, Result, Set, words};
 
 /// The dimension that every sharded job has.
 pub const SHARD: &str = "shard";
-/// Of one dimension.
+/// The most values that one dimension may have.
 pub const MAX_VALUES: usize = 2000;
 
 /// A dimension in the job file is either its key templates alone, or a table.
@@ -27,9 +27,9 @@ pub(super) struct DimensionTable {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Dimension {
     pub name: String,
-    /// Each has one `{value}`. Empty for a dimension that only imports bring to history.
+    /// Each template has one `{value}`. The list is empty for a dimension that only imports bring to history.
     pub key: Vec<Template>,
-    /// The job file lists its values, so no SCAN looks for them.
+    /// Whether the job file lists the values. If it does not, they have to be looked for.
     pub is_listed: bool,
 }
 
@@ -41,7 +41,7 @@ pub struct Value {
     pub key: Vec<Template>,
 }
 
-/// What users can be told apart by.
+/// What a count can be broken down by.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Breakdown {
     Dimension(usize),
@@ -49,6 +49,7 @@ pub enum Breakdown {
 }
 
 impl Job {
+    /// The message for a dimension that turned out to have no values.
     pub fn why_no_values(&self, Dimension { name, key, .. }: &Dimension) -> String {
         let Some(template) = key.first() else {
             return format!("{name} has no values: no import has brought one to history");
@@ -98,7 +99,7 @@ impl Job {
         self.values.push(Value { dimension, text, key });
     }
 
-    /// Adds those that the dimension does not have yet.
+    /// Adds those of `values` that the dimension does not have yet.
     pub fn add_values(&mut self, dimension: usize, values: impl IntoIterator<Item = String>) -> Result<()> {
         let mut known: HashSet<_> = self.values_of(dimension).map(|(text, _)| text.to_owned()).collect();
         for value in values {
@@ -115,18 +116,18 @@ impl Job {
         Ok(())
     }
 
-    /// Each value known so far, with its users.
+    /// Each value of the dimension that is known so far, with the set of its users.
     pub fn values_of(&self, dimension: usize) -> impl Iterator<Item = (&str, Set)> {
         let values = self.values.iter().enumerate().filter(move |(_, value)| value.dimension == dimension);
         values.map(|(at, value)| (value.text.as_str(), self.set_of(Family::Value(at), &value.key)))
     }
 
-    /// `country=DE`, as a set takes it.
+    /// Writes a value as it is typed in a set, such as `country=DE`.
     pub fn spell_value(&self, value: &Value) -> String {
         format!("{}={}", quoted(&self.dimensions[value.dimension].name), quoted(&value.text))
     }
 
-    /// The dimensions that these sets or flags may name. Only their values need finding.
+    /// The dimensions that these sets or flags might name. Finding values is costly, so it is done only for these.
     pub fn dimensions_named_in<'a>(&self, texts: impl Iterator<Item = &'a str>) -> Vec<usize> {
         let texts: Vec<_> = texts.map(str::to_lowercase).collect();
         let is_named = |at: &usize| {
@@ -136,15 +137,19 @@ impl Job {
         (0..self.dimensions.len()).filter(is_named).collect()
     }
 
+    /// Looks up a dimension by name. A sharded job also has the dimension `shard`.
     pub fn breakdown(&self, name: &str) -> Result<Breakdown, String> {
-        let own = self.dimensions.iter().enumerate().map(|(at, it)| (it.name.as_str(), Breakdown::Dimension(at)));
-        let shard = (self.source.shards != Shards::Unsharded).then_some((SHARD, Breakdown::Shard));
-        match Vec::from_iter(own.chain(shard)) {
-            choices if choices.is_empty() => {
-                Err(format!("{name:?} is no dimension: the job has none under [dimensions]"))
-            }
-            choices => words::choose(name, &choices),
+        let mut choices = Vec::new();
+        for (at, dimension) in self.dimensions.iter().enumerate() {
+            choices.push((dimension.name.as_str(), Breakdown::Dimension(at)));
         }
+        if self.source.shards != Shards::Unsharded {
+            choices.push((SHARD, Breakdown::Shard));
+        }
+        if choices.is_empty() {
+            return Err(format!("{name:?} is no dimension: the job has none under [dimensions]"));
+        }
+        words::choose(name, &choices)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Where a server is, and how to get in.
+//! The address of a Redis server, and the credentials for it.
 
 use std::path::{Path, PathBuf};
 
@@ -39,27 +39,29 @@ pub(super) enum Flag {
 pub struct Secret(String);
 
 impl Secret {
-    /// Refuses a `${` that names no variable.
+    /// Makes a secret of `text`, and refuses a `${` that is not followed by a variable's name and `}`.
     pub(super) fn checked(text: &str, field: &Field<String>) -> Checked<Self> {
         let secret = Self(text.into());
         secret.reveal(|_| Some(String::new())).map_err(|error| field.complaint(error))?;
         Ok(secret)
     }
 
-    /// The text with each `${NAME}` replaced.
+    /// Returns the text with each `${NAME}` replaced by the value of that variable.
     pub fn reveal(&self, variable: impl Fn(&str) -> Option<String>) -> Result<String, String> {
         let mut revealed = String::new();
         let mut rest = self.0.as_str();
         while let Some((before, after)) = rest.split_once("${") {
             let is_name = |name: &str| name.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_');
-            let (name, after) = (after.split_once('}').filter(|(name, _)| is_name(name)))
-                .ok_or("`${` must be followed by a variable's name and `}`")?;
+            let Some((name, after)) = after.split_once('}').filter(|(name, _)| is_name(name)) else {
+                return Err("`${` must be followed by a variable's name and `}`".into());
+            };
             let value = variable(name).ok_or_else(|| format!("the environment variable {name} is not set"))?;
             revealed.push_str(before);
             // A password may hold `@`, `/` or `#`, which would otherwise end its part of the URL.
             let in_userinfo = revealed.contains("://") && after.split(',').next().is_some_and(|url| url.contains('@'));
             let is_whole_userinfo = revealed.ends_with("://") && after.starts_with('@');
-            if (in_userinfo && !is_whole_userinfo) || revealed.ends_with("pass=") {
+            let is_user_or_password = (in_userinfo && !is_whole_userinfo) || revealed.ends_with("pass=");
+            if is_user_or_password {
                 revealed.extend(utf8_percent_encode(&value, NON_ALPHANUMERIC));
             } else {
                 revealed.push_str(&value);
@@ -70,10 +72,11 @@ impl Secret {
     }
 }
 
-/// Variables are looked up on connecting, so a command needs only the secrets of the servers that it uses.
+/// How to connect to a server. Environment variables are looked up only on connecting, so a command needs only the
+/// secrets of the servers that it uses.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct Endpoint {
-    /// The server, or several cluster nodes or sentinels.
+    /// The server, or several cluster nodes or sentinels. Empty in a job without keys.
     pub urls: Vec<Secret>,
     pub cluster: bool,
     /// The master's name, when `urls` are sentinels.

@@ -15,7 +15,7 @@ pub(super) struct PrometheusTable {
     n: Option<List<Parsed<Offset>>>,
 }
 
-/// A list that is left out lets every figure through.
+/// Selects the figures to export. A list that is left out matches every figure.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Exports {
     metrics: Option<Vec<Metric>>,
@@ -42,10 +42,14 @@ impl Exports {
         })
     }
 
-    /// The whole job passes any list of segments, and a figure with no `n` any list of those.
+    /// Whether to export this figure. The list of segments does not apply to the whole job's figures, and the list `n`
+    /// does not apply to figures that have no `n`.
     pub fn has(&self, label: &Label) -> bool {
         fn allows<T: PartialEq>(list: &Option<Vec<T>>, item: Option<&T>) -> bool {
-            list.as_ref().zip(item).is_none_or(|(list, item)| list.contains(item))
+            match (list, item) {
+                (Some(list), Some(item)) => list.contains(item),
+                _ => true,
+            }
         }
         allows(&self.metrics, Some(&label.metric))
             && allows(&self.periods, Some(&label.period))

@@ -7,7 +7,7 @@ use super::Job;
 use crate::model::{Error, Result};
 
 impl Job {
-    /// The jobs of the files named, and of the `*.toml` files in the folders named. The error lists every bad file.
+    /// Loads each file in `paths`, and each `*.toml` file of the folders in `paths`. The error lists every bad file.
     pub fn load_all(paths: &[PathBuf]) -> Result<Vec<Self>> {
         let mut files = Vec::new();
         for path in paths {
@@ -16,10 +16,12 @@ impl Job {
         let mut seen = HashSet::new();
         files.retain(|file| seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())));
 
-        let (mut jobs, mut problems, mut homes) = (Vec::new(), Vec::new(), HashMap::new());
+        let mut jobs = Vec::new();
+        let mut problems = Vec::new();
+        let mut file_of_name = HashMap::new();
         for file in &files {
             match Self::load(file) {
-                Ok(job) => match homes.insert(job.name.clone(), file.display()) {
+                Ok(job) => match file_of_name.insert(job.name.clone(), file.display()) {
                     None => jobs.push(job),
                     Some(other) => problems.push(format!(
                         "{other} and {} both name their job {:?}; each job needs a name of its own",
@@ -38,7 +40,7 @@ fn job_files(folder: &Path) -> Result<Vec<PathBuf>> {
     let invalid = |problem: String| Error::invalid(format!("{}: {problem}", folder.display()));
     let entries = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut files: Vec<PathBuf> = entries.map_err(|error| invalid(format!("cannot read the folder: {error}")))?;
-    // Hidden names are editors' droppings and the `..data` that a ConfigMap's files are links into.
+    // Hidden names are skipped: they are editors' temporary files, or the `..data` folder of a Kubernetes ConfigMap.
     files.retain(|file| {
         let is_hidden = file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
         !is_hidden && !file.is_dir() && file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml"))

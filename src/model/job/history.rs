@@ -27,9 +27,9 @@ pub enum Location {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct HistorySettings {
     pub location: Location,
-    /// `None` is for ever.
+    /// How many days are kept. `None` keeps them for ever.
     pub keep_days: Option<u16>,
-    /// How many of the newest days keep their figures in Redis too. `None` is all.
+    /// How many of the newest days keep their figures in Redis too. `None` means that all do.
     pub figures_in_redis_days: Option<u16>,
 }
 

@@ -12,7 +12,7 @@ const JAVA_HEADER: &[u8] = b"\xac\xed\x00\x05t";
 pub enum KeyEncoding {
     #[default]
     Plain,
-    /// As Spring's `RedisTemplate` writes keys until it is given a key serializer.
+    /// Java object serialization, which Spring's `RedisTemplate` uses for keys unless it is given a key serializer.
     Java,
 }
 
@@ -34,13 +34,16 @@ impl KeyEncoding {
         }
     }
 
-    /// `None` for a key that no text encodes to.
+    /// The text of a key. `None` if the key is not valid in this encoding.
     pub fn decode(self, key: &[u8]) -> Option<Cow<'_, str>> {
         match self {
             Self::Plain => str::from_utf8(key).ok().map(Cow::from),
             Self::Java => {
                 let (length, body) = key.strip_prefix(JAVA_HEADER)?.split_first_chunk()?;
-                cesu8::from_java_cesu8(body).ok().filter(|_| usize::from(u16::from_be_bytes(*length)) == body.len())
+                if usize::from(u16::from_be_bytes(*length)) != body.len() {
+                    return None;
+                }
+                cesu8::from_java_cesu8(body).ok()
             }
         }
     }

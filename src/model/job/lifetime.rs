@@ -1,9 +1,9 @@
-//! What `ttl_days` gives the keys that `track` and `import` write.
+//! The expiry that `ttl_days` gives to the keys that `track` and `import` write.
 
 use super::calendars::Cycle;
 use crate::model::{DAY_SECONDS, Day};
 
-/// A key gets `seconds` to live if it has no expiry, or fewer than `floor` left.
+/// A key's TTL is set to `seconds` if it has no expiry, or if it has fewer than `floor` seconds left.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Lifetime {
     pub seconds: i64,
@@ -11,21 +11,27 @@ pub struct Lifetime {
 }
 
 impl Lifetime {
-    /// Counted from the write, so that an old day lasts until a backfill has read it.
+    /// The lifetime of a daily key. It counts from the write and not from the key's date, so that an old day lasts
+    /// until a backfill has read it.
     pub fn daily(ttl_days: u16) -> Self {
         Self { seconds: i64::from(ttl_days) * DAY_SECONDS, floor: 0 }
     }
 
-    /// A calendar lives for `ttl_days` after its last day, and at least through the next period, for the sake
-    /// of streaks that cross into it. A late check-in has `ttl_days` from now, so it never deletes its key.
+    /// The lifetime of a calendar: `ttl_days` after its last day, and at least through the next period, because a
+    /// streak may cross into that. A late check-in counts `ttl_days` from today, so that it never makes its key expire
+    /// at once.
     pub fn of_calendar(cycle: Cycle, day: Day, today: Day, ttl_days: u16) -> Self {
         let ttl_days = i32::from(ttl_days);
         let end_of = |day: Day| cycle.period_of(day).map_or(day, |period| period.last);
         let last_needed = match cycle {
             Cycle::Since(_) => today + ttl_days,
-            Cycle::Year | Cycle::Month => (end_of(day).max(today) + ttl_days).max(end_of(end_of(day) + 1)),
+            Cycle::Year | Cycle::Month => {
+                let end_of_ttl = end_of(day).max(today) + ttl_days;
+                let end_of_next_period = end_of(end_of(day) + 1);
+                end_of_ttl.max(end_of_next_period)
+            }
         };
-        // Whatever the hour, this much reaches the end of that day.
+        // One more day is added, so that the key lasts to the end of `last_needed` whatever the hour is now.
         let floor = i64::from(last_needed - today) * DAY_SECONDS;
         Self { seconds: floor + DAY_SECONDS, floor }
     }

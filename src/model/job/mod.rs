@@ -49,6 +49,7 @@ use crate::model::{Day, Family, Input, Name, Set, Zone};
 /// The most events, dimensions, segments or custom metrics that a job file may name. Each kind has its own limit.
 const MAX_NAMED: usize = 500;
 
+/// An event: something that users do on a day.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Named {
     pub name: String,
@@ -56,14 +57,16 @@ pub struct Named {
     pub key: Vec<Template>,
 }
 
+/// A group of users for which the job publishes all of its figures again.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Segment {
     pub name: String,
-    /// Empty for one that is an expression. Those come last.
+    /// Empty for a segment that is defined by an expression. In `Job::segments`, those come after the others.
     pub key: Vec<Template>,
     pub set: Set,
 }
 
+/// A job's settings. `Job::load` reads them from a job file.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Job {
     pub name: String,
@@ -71,11 +74,12 @@ pub struct Job {
     pub timezone: Zone,
     pub lookback_days: u16,
     pub source: SourceSettings,
+    /// The server that figures are published to.
     pub summary: Endpoint,
     pub metrics: Metrics,
     pub events: Vec<Named>,
     pub dimensions: Vec<Dimension>,
-    /// Those that the job file names, and any that have been found since.
+    /// The values of all dimensions: those that the job file names, and any that have been found since.
     pub values: Vec<Value>,
     pub segments: Vec<Segment>,
     pub cron: Option<Cron>,
@@ -102,11 +106,12 @@ impl Job {
         }))
     }
 
+    /// The newest day that has ended in the job's time zone.
     pub fn last_closed_day(&self, now: DateTime<Utc>) -> Day {
         Day::at(now, self.timezone) - 1
     }
 
-    /// What retention can follow.
+    /// The names that can be a retention cohort: `active`, `new` and each event.
     pub fn cohort_names(&self) -> impl Iterator<Item = &str> {
         metrics::cohort_names(&self.events)
     }
@@ -115,7 +120,7 @@ impl Job {
         self.segments.iter().map(|segment| segment.name.as_str())
     }
 
-    /// How stored records know a family's templates.
+    /// A family's templates as one string, which is how stored records identify them.
     pub fn spell_templates(&self, family: Family) -> String {
         self.templates(family).iter().join(" ")
     }
@@ -133,12 +138,14 @@ impl Job {
 
     /// The events, the segments that have keys, and the values of dimensions.
     pub fn named_families(&self) -> impl Iterator<Item = Family> + use<> {
-        let keyed = self.segments.iter().take_while(|segment| !segment.key.is_empty()).count();
+        let segments_with_keys = self.segments.iter().take_while(|segment| !segment.key.is_empty()).count();
         let events = (0..self.events.len()).map(Family::Event);
-        events.chain((0..keyed).map(Family::Segment)).chain((0..self.values.len()).map(Family::Value))
+        let segments = (0..segments_with_keys).map(Family::Segment);
+        let values = (0..self.values.len()).map(Family::Value);
+        events.chain(segments).chain(values)
     }
 
-    /// The family's place in the job file.
+    /// The path of the family's setting in the job file, such as `events.signup`. Stored records use this name too.
     pub fn family_name(&self, family: Family) -> String {
         match family {
             Family::Activity => "source.key".into(),
@@ -150,7 +157,7 @@ impl Job {
         }
     }
 
-    /// The bitmap that stands for `family` on `day`.
+    /// The bitmap that holds `family` on `day`. An undated family has the same bitmap on every day.
     pub fn input(&self, family: Family, day: Day) -> Input {
         Input { family, day: self.is_dated(family, self.templates(family)).then_some(day) }
     }
@@ -163,12 +170,13 @@ impl Job {
         templates.iter().any(|template| template.is_dated() || self.counts_from_epoch(family, template))
     }
 
-    /// The users in a family's keys.
+    /// The set of the users in a family's bitmaps.
     fn set_of(&self, family: Family, templates: &[Template]) -> Set {
         Set::Name(if self.is_dated(family, templates) { Name::Daily(family) } else { Name::Undated(family) })
     }
 
-    /// An undated `{user}` key is otherwise a mark, which says something of its user by existing.
+    /// Whether `template` is an undated `{user}` key that is a calendar, whose bits are the days since `source.epoch`.
+    /// Any other undated `{user}` key is only a marker: the user is in the set if the key exists.
     pub fn counts_from_epoch(&self, family: Family, template: &Template) -> bool {
         let has_epoch = self.source.calendars.is_some_and(|calendars| calendars.epoch.is_some());
         has_epoch
@@ -183,7 +191,7 @@ impl Job {
         self.templates(input.family).iter().flat_map(|template| template.patterns(day)).collect()
     }
 
-    /// A pattern as the job file would have it.
+    /// Writes a pattern as the job file would, with `{user}` or `{shard}` in it.
     pub fn spell(&self, pattern: &KeyPattern) -> String {
         match (self.source.calendars, pattern.shard_width) {
             (Some(_), Some(_)) => format!("{}{{user}}{}", pattern.prefix, pattern.suffix),

@@ -1,4 +1,4 @@
-//! The `[changes]` and `[notify]` tables: what is news, and where to send it.
+//! The `[changes]` and `[notify]` tables: which changes are worth a message, and where to send it.
 
 use std::str::FromStr;
 
@@ -32,7 +32,7 @@ pub(super) struct NotifyTable {
     dashboard: Option<Field<String>>,
 }
 
-/// How readily a figure is called a change.
+/// How readily a movement in a figure is reported as a change.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum Sensitivity {
@@ -68,7 +68,7 @@ pub enum Topic {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Notify {
-    /// Whoever has a webhook's URL can post to it.
+    /// This is a secret, because anyone who has a webhook's URL can post to it.
     pub url: Secret,
     pub service: Service,
     pub topics: Vec<Topic>,
@@ -108,7 +108,7 @@ fn webhook(field: &Field<String>) -> Checked<Secret> {
 fn link(field: &Field<String>) -> Checked<String> {
     let text = field.trim();
     check_scheme(field, text)?;
-    // These end a link in one service or another.
+    // Each of these characters would end the link early in the markup of some chat service.
     if text.len() > MAX_LINK_BYTES || text.contains(|c: char| c.is_whitespace() || c.is_control() || "<>|".contains(c))
     {
         return Err(field.complaint(format!("takes at most {MAX_LINK_BYTES} bytes, and no space, <, > or |")));

@@ -7,7 +7,7 @@ use derive_more::Display;
 
 use crate::model::Zone;
 
-/// From `opens` up to but not including `closes`, on the wall clock. It may cross midnight.
+/// The local times from `opens` up to but not including `closes`. The window may cross midnight.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Display)]
 #[display("{}-{}", opens.format("%H:%M"), closes.format("%H:%M"))]
 pub struct OffPeak {

@@ -1,4 +1,4 @@
-//! The `[presence]` table: a bitmap of small fields, one a user.
+//! The `[presence]` table: a key that holds each user's present state in a small bit field.
 
 use std::collections::HashSet;
 
@@ -21,7 +21,7 @@ pub(super) struct PresenceTable {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PresenceSettings {
     pub key: Template,
-    /// By field value. The first is the zero of every user never seen.
+    /// The names of the states, indexed by the field's value. Users who were never seen have 0, and so the first state.
     pub states: Vec<String>,
     /// The width of one user's field, 1 to 8.
     pub bits: u32,

@@ -1,15 +1,18 @@
-//! Which names and values a set takes as they are, and which in quotes.
+//! Which names and values can be typed in a set as they are, and which need quotes.
 
+/// Whether this character may be part of a name or value that has no quotes.
 pub fn is_plain(c: char) -> bool {
     c.is_alphanumeric() || "_-.:/+$@#%".contains(c)
 }
 
-/// A name or value as it is typed in a set.
+/// Writes a name or value as it must be typed in a set, with quotes if it needs them.
 pub fn quoted(name: &str) -> String {
-    match name.is_empty() || is_keyword(name) || !name.chars().all(is_plain) {
-        true => format!("\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\"")),
-        false => name.into(),
+    let needs_quotes = name.is_empty() || is_keyword(name) || !name.chars().all(is_plain);
+    if !needs_quotes {
+        return name.into();
     }
+    let escaped = name.replace('\\', "\\\\").replace('"', "\\\"");
+    format!("\"{escaped}\"")
 }
 
 pub fn is_keyword(word: &str) -> bool {

@@ -3,20 +3,20 @@
 use super::source::{Ids, Placement, Shards, SourceSettings};
 use crate::model::{Error, Result, byte_size, grouped};
 
-/// A bitmap is as long as its highest bit, so one stray id costs this many bits a day: 32 MiB.
-/// Only a larger `shard_size` raises it.
+/// The most bits that a key may have, which is 32 MiB. A bitmap is as long as its highest set bit, so without a limit
+/// one stray id could make every day's key huge. Only a larger `shard_size` raises the limit.
 pub const MAX_KEY_BITS: u64 = 1 << 28;
 
 pub const USE_MAPPED_IDS: &str = "set ids = \"mapped\" under [source] to give each user a dense number";
 
-/// A user's place, the same in every bitmap of a job.
+/// A user's shard and bit, which are the same in every bitmap of a job.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Place {
     pub shard: u64,
     pub bit: u32,
 }
 
-/// What it takes to write or look up a user.
+/// Converts between users' numbers and their places, for commands that write or look up single users.
 #[derive(Debug, Clone, Copy)]
 pub struct Sharding {
     placement: Placement,
@@ -32,7 +32,7 @@ impl Sharding {
         Ok(Self { placement, shards: source.shards, ids: source.ids })
     }
 
-    /// The place of an integer id or of a mapped id's number, or why it has none.
+    /// The place of an integer id, or of the number that the id map gave to an id. The error says why it has no place.
     #[inline]
     pub fn place(&self, number: u64) -> Result<Place, String> {
         let (shard, bit, key_bits) = match self.placement {

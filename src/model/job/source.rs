@@ -16,9 +16,9 @@ use crate::model::Day;
 
 const MAX_DECLARED_SHARDS: u64 = 100_000;
 const MAX_TEMPLATES: usize = 100;
-/// Not the job's name: jobs that read the same bitmaps must agree on who each bit is.
+/// The default is not the job's name, because jobs that read the same bitmaps must agree on which user each bit is.
 const DEFAULT_ID_MAP: &str = "users";
-/// SETBIT takes offsets below this.
+/// Redis's SETBIT takes only offsets below this.
 const MAX_SHARD_SIZE: u64 = 1 << 32;
 
 #[derive(Deserialize)]
@@ -115,12 +115,13 @@ pub enum Missing {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Shards {
     Unsharded,
-    /// Shards 0 up to this number.
+    /// The job file says how many shards there are. They are numbered from 0.
     Declared(u64),
-    /// Whichever SCAN finds.
+    /// The shards are whichever ones SCAN finds.
     Discovered,
 }
 
+/// Whether users' ids are integers that give their bits directly, or any text that an id map turns into numbers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum Ids {
@@ -128,7 +129,7 @@ pub enum Ids {
     Mapped,
 }
 
-/// How a user's number becomes a shard and a bit. `Sharding` goes that way; `user` goes back.
+/// The rule by which a user's number becomes a shard and a bit. `Sharding::place` applies it, and `user` reverses it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Placement {
     Unsharded,
@@ -155,12 +156,15 @@ pub struct IdsBelow {
 }
 
 impl IdsBelow {
-    /// They have this many of a shard's first bits.
+    /// How many bits at the start of `shard` belong to these users.
     pub fn bits_of(self, shard: u64) -> u64 {
         match self.placement {
             Placement::Unsharded if shard == 0 => self.id,
             Placement::Unsharded => 0,
-            Placement::Range { shard_size } => self.id.saturating_sub(shard.saturating_mul(shard_size)).min(shard_size),
+            Placement::Range { shard_size } => {
+                let first_id = shard.saturating_mul(shard_size);
+                self.id.saturating_sub(first_id).min(shard_size)
+            }
             Placement::Modulo { shards } => self.id.saturating_sub(shard).div_ceil(shards),
         }
     }
@@ -169,30 +173,32 @@ impl IdsBelow {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SourceSettings {
     pub endpoint: Endpoint,
+    /// The templates of the activity's keys. Empty in a job that reads only imported logs.
     pub key: Vec<Template>,
-    /// Holds for every key that a template names.
+    /// The encoding of every key that any of the job's templates names.
     pub key_encoding: KeyEncoding,
     pub shards: Shards,
     pub missing_day: Missing,
     pub missing_shard: Missing,
     /// Empty when nobody is excluded.
     pub exclude: Vec<Template>,
-    /// The users who came before `since`. At most one of the two says who they are.
+    /// The users who came before `since`. At most one of `existing` and `existing_below` is set.
     pub existing: Vec<Template>,
     pub existing_below: Option<IdsBelow>,
-    /// Bytes a second.
+    /// The limit on reading from the server, in bytes per second.
     pub max_read_rate: Option<u64>,
     pub ids: Ids,
-    /// Whether the job file says what ids are. Counting does not assume the default.
+    /// Whether the job file sets `ids`. If it does not, calendars are counted whether their ids are integers or text.
     pub ids_are_stated: bool,
     /// Which id map numbers the users, if ids are mapped.
     pub id_map: String,
     /// `None` when the keys are sharded and the job does not say how. Counting never needs it.
     pub placement: Option<Placement>,
-    /// The settings that decide each user's shard and bit, as far as the job file states them.
+    /// The settings that decide each user's shard and bit, as far as the job file states them. They are stored, so that
+    /// a run can refuse a change that would move users.
     pub places: BTreeMap<String, String>,
     pub ttl_days: Option<u16>,
-    /// `Some` when `key` is a bitmap a user, not a bitmap a day.
+    /// `Some` when `key` names one bitmap for each user, and not one for each day.
     pub calendars: Option<Calendars>,
 }
 
@@ -383,7 +389,7 @@ fn check_daily(template: &Template, since: Day, shards: Shards) -> Result<(), St
     if !template.is_dated() {
         return Err(format!("\"{template}\" needs a date, as in \"active:{{date:%Y%m%d}}\""));
     }
-    // Shard 11 of day 1 and shard 1 of day 11 are one key if nothing stands between them.
+    // With no separator between day and shard, shard 11 of day 1 and shard 1 of day 11 would be the same key.
     let tried: &[u64] = if matches!(shards, Shards::Unsharded | Shards::Declared(..=10)) { &[1] } else { &[1, 11] };
     match template.days_sharing_a_key(since, tried) {
         Some((a, b)) => Err(format!("\"{template}\" gives {a} and {b} the same key")),

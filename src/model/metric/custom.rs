@@ -11,11 +11,16 @@ pub struct Custom {
 }
 
 impl Custom {
-    /// The sets' days are all offsets, so every figure reads equally far past its date.
+    /// The days in `set` and `of` must all be offsets, so that every figure reads equally far past its date.
     pub fn new(name: &str, set: Set, of: Option<Set>) -> Self {
         let base = of.as_ref().map(Set::among_users);
-        let users = base.clone().map_or_else(|| set.among_users(), |base| base.and(set.clone()));
-        let days_ahead = users.last_day(Day::MIN).and_then(|last| (last - Day::MIN).try_into().ok()).unwrap_or(0);
+        let users = match &base {
+            Some(base) => base.clone().and(set),
+            None => set.among_users(),
+        };
+        // Any date would do to measure how far ahead the set reads. One that reads only the past gives 0.
+        let last_day = users.last_day(Day::MIN).unwrap_or(Day::MIN);
+        let days_ahead = u16::try_from(last_day - Day::MIN).unwrap_or(0);
         Self { metric: Metric::Custom { name: name.into(), days_ahead }, users, base }
     }
 }

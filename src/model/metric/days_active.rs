@@ -4,7 +4,7 @@ use super::definition::{Definition, Formula, Identity, Shown};
 use super::{Metric, Setting, Takes};
 use crate::model::Times;
 
-/// A window has a figure for each of its days, hence the lower limit.
+/// A window has one figure for each of its days, so it may not be as long as other windows.
 pub const WINDOWS: Setting = Setting { key: "days_active", takes: Takes::Days { most: 366, default: &[7, 28] } };
 
 pub const DAYS_ACTIVE: Definition = Definition {

@@ -1,4 +1,4 @@
-//! What a figure is a figure of.
+//! Labels, which say what a figure measures: its metric, period, segment, cohort and offset.
 
 use std::str::FromStr;
 
@@ -40,6 +40,7 @@ impl Period {
         if let Self::Calendar(unit) = self { unit.period_from(date, steps).first } else { date + steps }
     }
 
+    /// Whether a period of this kind ends on `day`.
     pub fn ends_on(self, day: Day, week_start: Weekday) -> bool {
         match self {
             Self::Calendar(unit) => unit.period_of(day, week_start).last == day,
@@ -59,7 +60,7 @@ impl FromStr for Period {
     }
 }
 
-/// A figure's `n`, with `through` when it is a range.
+/// A figure's `n`, such as the 7 of day-7 retention. For a range such as 8-14, `through` is its end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
 #[display("{n}{}", through.map(|last| format!("-{last}")).unwrap_or_default())]
 pub struct Offset {
@@ -94,7 +95,7 @@ impl FromStr for Offset {
     }
 }
 
-/// What tells a figure from the others that are filed under the same day.
+/// Identifies a figure among all those that are stored under the same day.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Label {
     pub segment: Option<String>,
@@ -126,7 +127,11 @@ impl Label {
     pub fn date(&self, last_day: Day) -> Day {
         match self.period {
             Period::Rolling(_) => last_day,
-            Period::Calendar(unit) => unit.period_from(last_day + 1, -1 - self.periods_ahead()).first,
+            Period::Calendar(unit) => {
+                // A new period starts on the day after `last_day`, so count back from that one.
+                let periods_back = 1 + self.periods_ahead();
+                unit.period_from(last_day + 1, -periods_back).first
+            }
         }
     }
 

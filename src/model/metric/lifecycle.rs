@@ -34,7 +34,8 @@ pub const CHURNED: Definition = of_each_period("churned", Shown::Users, |figure|
 pub const QUICK_RATIO: Definition =
     of_each_period("quick_ratio", Shown::Ratio, |figure| Formula::share(arrived(figure), churned(figure)));
 
-/// New to the whole job. Being active too keeps the sums right when a user's first bit has since been cleared.
+/// The users who were first seen by the whole job in this period. They must be active in it too, so that the lifecycle
+/// figures still add up if the bit of a user's first day was cleared later.
 pub fn new(figure: &Subject) -> Set {
     figure.active_in(0).and(Set::NEW.during(figure.period(0)))
 }
@@ -43,6 +44,7 @@ fn retained(figure: &Subject) -> Set {
     figure.active_in(-1).and(figure.active_in(0))
 }
 
+/// The users who are either new or resurrected.
 fn arrived(figure: &Subject) -> Set {
     figure.active_in(0).and_not(figure.active_in(-1))
 }

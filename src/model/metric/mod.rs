@@ -1,4 +1,4 @@
-//! Metrics, as sets to count. A new one is a file here and a line in `DEFINITIONS`.
+//! Metrics, each defined as the sets of users to count. To add one, add a file here and a line to `DEFINITIONS`.
 
 mod active;
 mod custom;
@@ -24,7 +24,7 @@ pub use self::recipe::{Measure, Recipe};
 pub use self::settings::{MAX_REACH_DAYS, Metrics, Setting, Takes};
 use crate::model::words;
 
-/// In the order of reports.
+/// The built-in metrics, in the order in which reports show them.
 const DEFINITIONS: &[Definition] = &[
     active::ACTIVE,
     active::STICKINESS,
@@ -46,12 +46,12 @@ pub const SETTINGS: &[Setting] =
 pub enum Metric {
     /// An index into `DEFINITIONS`.
     BuiltIn(usize),
-    /// One under `[metrics.custom]`, which reads up to `days_ahead` days past its figure's date.
+    /// A metric under `[metrics.custom]`. It reads up to `days_ahead` days past its figure's date.
     Custom { name: Arc<str>, days_ahead: u16 },
 }
 
 impl Metric {
-    /// For constants, so that a slip in `name` does not compile.
+    /// Looks up a built-in metric. It is meant for constants, where a misspelled `name` fails to compile.
     const fn named(name: &str) -> Self {
         let mut at = 0;
         while !DEFINITIONS[at].name.as_bytes().eq_ignore_ascii_case(name.as_bytes()) {
@@ -64,7 +64,7 @@ impl Metric {
         (0..DEFINITIONS.len()).map(Self::BuiltIn)
     }
 
-    /// Those that are built in, for a flag's help.
+    /// Lists the names of the built-in metrics, for a flag's help text.
     pub fn names() -> String {
         DEFINITIONS.iter().map(|definition| definition.name).join(", ")
     }
@@ -83,10 +83,13 @@ impl Metric {
         }
     }
 
-    /// The metric that `self` was typed for: a built-in one, or one of `custom`.
+    /// Resolves a metric that was parsed from text to the built-in or `custom` metric of that name, or suggests the
+    /// nearest name.
     pub fn among<'a>(&self, custom: impl IntoIterator<Item = &'a Self>) -> Result<Self, String> {
-        let known: Vec<_> = Self::built_in().chain(custom.into_iter().filter(|it| it.is_custom()).cloned()).collect();
-        words::choose(self.name(), &Vec::from_iter(known.iter().map(|metric| (metric.name(), metric.clone()))))
+        let custom = custom.into_iter().filter(|metric| metric.is_custom()).cloned();
+        let known: Vec<Self> = Self::built_in().chain(custom).collect();
+        let choices: Vec<_> = known.iter().map(|metric| (metric.name(), metric.clone())).collect();
+        words::choose(self.name(), &choices)
     }
 
     pub fn is_custom(&self) -> bool {
@@ -94,7 +97,7 @@ impl Metric {
     }
 }
 
-/// Only a job can say whether a name that is not built in is right: see `among`.
+/// Any name that is not built in parses as a custom metric. Use `among` to check that the job has it.
 impl FromStr for Metric {
     type Err = String;
     fn from_str(text: &str) -> Result<Self, String> {

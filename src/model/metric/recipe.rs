@@ -4,7 +4,7 @@ use super::definition::{Formula, Identity, Subject};
 use super::{Custom, DEFINITIONS, Label, Metric, Metrics};
 use crate::model::{Day, Need, Set, Span};
 
-/// A count, and the count that it is a share of, with what they read.
+/// A set of users to count, the set that it is a share of, if any, and the inputs that the two need.
 #[derive(Debug, Clone)]
 pub struct Measure {
     pub date: Day,
@@ -22,29 +22,31 @@ impl Measure {
         std::iter::once(&self.users).chain(&self.base)
     }
 
-    /// The days on which it tells new users from old ones. `None` if it reads no first days.
+    /// The days on which the measure has to tell new users from returning ones. `None` if it reads no first days.
     pub fn arrivals(&self) -> Option<Span> {
         let spans = self.sets().filter_map(|set| set.arrivals(Span::day(self.date)));
         spans.reduce(Span::hull)
     }
 
-    /// The last day that must have closed.
+    /// The last day that the measure reads. It can be counted only once that day has closed.
     pub fn last_day(&self) -> Option<Day> {
         self.sets().filter_map(|set| set.last_day(self.date)).max()
     }
 }
 
+/// Everything that is needed to compute one figure.
 #[derive(Debug, Clone)]
 pub struct Recipe {
     pub label: Label,
     pub measure: Measure,
-    /// Another way to the same figure, for when keys that `measure` needs have gone.
+    /// Another way to compute the same figure, which is used when keys that `measure` needs have gone.
     pub fallback: Option<Measure>,
     pub identity: Option<Identity>,
 }
 
 impl Metrics {
-    /// `segment` and `cohort` are what the label's stand for. `None` for a custom metric that is not among these.
+    /// Builds the recipe of one figure. `segment` and `cohort` are the sets that the label's segment and cohort name.
+    /// Returns `None` if the label names a custom metric that the job does not have.
     pub fn recipe(&self, label: Label, date: Day, segment: Option<&Set>, cohort: Option<Set>) -> Option<Recipe> {
         let subject = Subject { label: &label, date, segment, cohort };
         let Formula { users, base, fallback, identity } = match &label.metric {

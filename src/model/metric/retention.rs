@@ -21,7 +21,8 @@ pub const RETENTION: Definition = Definition {
             (Set::NEW, Some(_)) => lifecycle::new(figure),
             (cohort, segment) => cohort.within(segment).during(figure.period(0)),
         };
-        let returns = Span::new(figure.period(figure.n().into()).first, figure.label.last_day(figure.date));
+        let first_return_period = figure.period(figure.n().into());
+        let returns = Span::new(first_return_period.first, figure.label.last_day(figure.date));
         Formula::share(members.clone().and(figure.active().during(returns)), members)
     },
 };

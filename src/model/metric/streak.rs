@@ -1,4 +1,4 @@
-//! Users who were active on every one of the last days.
+//! Streaks: the users who were active on every one of the last `n` days.
 
 use super::definition::{Definition, Formula, Shown};
 use super::{Label, MAX_REACH_DAYS, Metric, Period, Setting, Takes};

@@ -1,4 +1,4 @@
-//! Sets as people type them. docs/questions.md has the grammar.
+//! The parser for sets as people type them. The grammar is in docs/questions.md.
 
 mod names;
 mod scanner;
@@ -10,7 +10,7 @@ use crate::model::{Day, Days, MAX_REACH_DAYS, Point, Set, Times, When};
 
 const MAX_BYTES: usize = 20_000;
 const MAX_NESTING: usize = 32;
-/// Counting those that a segment stands for.
+/// The most names in one set. A segment counts as all the names in its own definition.
 const MAX_NAMES: usize = 500;
 
 /// What a set is for, which decides the days that it may name.
@@ -22,7 +22,7 @@ pub enum Purpose {
 }
 
 impl Job {
-    /// The values of a dimension that `text` names must have been found first.
+    /// Parses the set of a question. If `text` names a dimension, the job must already have been given its values.
     pub fn question(&self, text: &str, today: Day) -> Result<Set, String> {
         parse(&mut Names::Known(self), Purpose::Question { today }, text)
     }
@@ -39,12 +39,7 @@ fn parse(names: &mut Names, purpose: Purpose, text: &str) -> Result<Set, String>
         return Err(format!("a set is at most {MAX_BYTES} bytes long"));
     }
     let mut parser = Parser { names, purpose, scanner: Scanner::new(text), nesting: 0, names_used: 0 };
-    let set = parser.set().and_then(|set| match parser.scanner {
-        scanner if scanner.is_done() => Ok(set),
-        scanner if { scanner }.keyword("not") => Err(scanner.mistake("write `and not`")),
-        scanner => Err(scanner.expected("`and`, `or` or the end")),
-    });
-    set.map_err(|mistake| mistake.to_string())
+    parser.whole_text().map_err(|mistake| mistake.to_string())
 }
 
 struct Parser<'a, 'b> {
@@ -56,6 +51,20 @@ struct Parser<'a, 'b> {
 }
 
 impl Parser<'_, '_> {
+    /// Parses a set, and refuses anything that follows it.
+    fn whole_text(&mut self) -> Result<Set, Mistake> {
+        let set = self.set()?;
+        let end = self.scanner;
+        if end.is_done() {
+            Ok(set)
+        } else if self.scanner.keyword("not") {
+            Err(end.mistake("write `and not`"))
+        } else {
+            Err(end.expected("`and`, `or` or the end"))
+        }
+    }
+
+    /// Parses one or more alternatives that are joined by `or`.
     fn set(&mut self) -> Result<Set, Mistake> {
         let mut set = self.all()?;
         while self.scanner.keyword("or") {
@@ -64,6 +73,7 @@ impl Parser<'_, '_> {
         Ok(set)
     }
 
+    /// Parses one or more terms that are joined by `and` or `and not`.
     fn all(&mut self) -> Result<Set, Mistake> {
         let mut set = self.one()?;
         while self.scanner.keyword("and") {
@@ -72,6 +82,7 @@ impl Parser<'_, '_> {
         Ok(set)
     }
 
+    /// Parses a name or a set in brackets, with the days and the `>=` that may follow it.
     fn one(&mut self) -> Result<Set, Mistake> {
         let start = self.scanner;
         if self.scanner.keyword("not") {
@@ -94,6 +105,7 @@ impl Parser<'_, '_> {
         }
     }
 
+    /// Parses a set in brackets. The opening bracket, which is at `start`, has been taken.
     fn nested(&mut self, start: Scanner) -> Result<Set, Mistake> {
         self.nesting += 1;
         if self.nesting > MAX_NESTING {
@@ -104,6 +116,7 @@ impl Parser<'_, '_> {
         if self.scanner.sign(")") { Ok(set) } else { Err(self.scanner.expected("`and`, `or` or `)`")) }
     }
 
+    /// Parses a plain name, or a dimension with its values, as in `country=DE,FR`.
     fn named(&mut self) -> Result<Set, Mistake> {
         let start = self.scanner;
         let name = self.scanner.word("a name")?;
@@ -125,6 +138,7 @@ impl Parser<'_, '_> {
         Ok(set)
     }
 
+    /// Counts the names in `set` towards `MAX_NAMES`, and hands the set back.
     fn counted(&mut self, set: Set, start: Scanner) -> Result<Set, Mistake> {
         self.names_used += set.size();
         match self.names_used {
@@ -133,32 +147,35 @@ impl Parser<'_, '_> {
         }
     }
 
+    /// Parses one day or a range of days, and the closing `]`. The opening `[` has been taken.
     fn days(&mut self) -> Result<Days, Mistake> {
-        let (start, first) = (self.scanner, self.point()?);
-        let has_end = |mut scanner: Scanner| !scanner.sign("]");
-        let last = match (self.scanner.sign(".."), self.purpose) {
-            (false, _) => first,
-            _ if has_end(self.scanner) => self.point()?,
-            (true, Purpose::Question { today }) => {
-                self.scanner.sign("]");
-                return Ok(Days { first, last: Point::Date(today - 1) });
+        let start = self.scanner;
+        let first = self.point()?;
+        let mut last = first;
+        if self.scanner.sign("..") {
+            let after_dots = self.scanner;
+            if self.scanner.sign("]") {
+                // A range with no end runs to yesterday.
+                return match self.purpose {
+                    Purpose::Question { today } => Ok(Days { first, last: Point::Date(today - 1) }),
+                    _ => Err(after_dots.mistake("in a job file days need an end, or no figure could be final")),
+                };
             }
-            (true, _) => {
-                return Err(self.scanner.mistake("in a job file days need an end, or no figure could be final"));
-            }
-        };
-        match (first, last) {
-            (Point::Offset(_), Point::Date(_)) | (Point::Date(_), Point::Offset(_)) => {}
-            _ if last.on(Day::MIN) < first.on(Day::MIN) => {
-                return Err(start.mistake("these days end before they start"));
-            }
-            _ => {}
+            last = self.point()?;
+        }
+        // The order of an offset and a date depends on the day that is asked about, so it cannot be checked here.
+        let are_comparable = matches!(first, Point::Date(_)) == matches!(last, Point::Date(_));
+        if are_comparable && last.on(Day::MIN) < first.on(Day::MIN) {
+            return Err(start.mistake("these days end before they start"));
         }
         if self.scanner.sign("]") { Ok(Days { first, last }) } else { Err(self.scanner.expected("`..` or `]`")) }
     }
 
+    /// Parses one end of a range of days, which is an offset or a date.
     fn point(&mut self) -> Result<Point, Mistake> {
-        let (start, text, reach) = (self.scanner, self.scanner.number(), i32::from(MAX_REACH_DAYS));
+        let start = self.scanner;
+        let text = self.scanner.number();
+        let reach = i32::from(MAX_REACH_DAYS);
         match (text.parse::<i32>(), text.parse(), self.purpose) {
             (Ok(days), ..) if (-reach..=reach).contains(&days) => Ok(Point::Offset(days)),
             (_, Ok(when), Purpose::Question { today }) => Ok(Point::Date(When::on(when, today))),

@@ -1,4 +1,4 @@
-//! The words and signs of a set as typed, and mistakes that point at their place.
+//! Splits the text of a set into words and signs, and builds errors that point at their place in it.
 
 use derive_more::Display;
 
@@ -15,10 +15,11 @@ pub struct Mistake {
     after: String,
 }
 
+/// A position in the text of a set. The parser copies it to look ahead, or to remember where something started.
 #[derive(Clone, Copy)]
 pub struct Scanner<'a> {
     text: &'a str,
-    /// Never starts with a space.
+    /// The text that has not been taken yet. It never starts with a space.
     rest: &'a str,
 }
 
@@ -35,27 +36,37 @@ impl<'a> Scanner<'a> {
         self.rest = self.rest[bytes..].trim_start();
     }
 
+    /// The run of characters that comes next and satisfies `belongs`, without taking it.
     fn ahead(self, belongs: impl Fn(char) -> bool) -> &'a str {
         self.rest.split(|c| !belongs(c)).next().unwrap_or_default()
     }
 
     /// Takes `sign` if it comes next.
     pub fn sign(&mut self, sign: &str) -> bool {
-        self.rest.starts_with(sign).then(|| self.skip(sign.len())).is_some()
+        let is_next = self.rest.starts_with(sign);
+        if is_next {
+            self.skip(sign.len());
+        }
+        is_next
     }
 
+    /// Takes `keyword`, in any letter case, if it is the next word.
     pub fn keyword(&mut self, keyword: &str) -> bool {
-        self.ahead(is_plain).eq_ignore_ascii_case(keyword).then(|| self.skip(keyword.len())).is_some()
+        let is_next = self.ahead(is_plain).eq_ignore_ascii_case(keyword);
+        if is_next {
+            self.skip(keyword.len());
+        }
+        is_next
     }
 
-    /// A number or a date, or nothing.
+    /// Takes what could be a number or a date. The result is empty if no such thing comes next.
     pub fn number(&mut self) -> &'a str {
         let number = self.ahead(|c| c.is_ascii_alphanumeric() || "+-/".contains(c));
         self.skip(number.len());
         number
     }
 
-    /// `what` is a name or a value.
+    /// Takes a name or a value, with or without quotes. `what` is "a name" or "a value". Only a value may be a keyword.
     pub fn word(&mut self, what: &str) -> Result<String, Mistake> {
         let Some(inside) = self.rest.strip_prefix('"') else {
             let word = self.ahead(is_plain);
@@ -79,6 +90,7 @@ impl<'a> Scanner<'a> {
         Err(self.mistake("this quote is never closed"))
     }
 
+    /// The error for when `what` should come next, with advice if something that people often type is there instead.
     pub fn expected(self, what: &str) -> Mistake {
         let advice = match self.rest.chars().next() {
             None => ", but the set ends here",

@@ -67,7 +67,7 @@ pub fn read<File: DeserializeOwned, T>(
 fn quote_fragile_values(value: &mut DeValue) {
     let typed = match value {
         DeValue::Array(items) => return items.iter_mut().for_each(|item| quote_fragile_values(item.get_mut())),
-        DeValue::Table(table) => return table.iter_mut().for_each(|(_, it)| quote_fragile_values(it.get_mut())),
+        DeValue::Table(table) => return table.iter_mut().for_each(|(_, item)| quote_fragile_values(item.get_mut())),
         DeValue::Datetime(date) => date.to_string(),
         // A float such as `7.0` stays a number, which is read as 7.
         DeValue::Float(number) if !number.as_str().ends_with(".0") => number.as_str().to_owned(),
@@ -84,7 +84,7 @@ fn reword(message: &str, entry: &Entry, explain: impl FnOnce(UnknownKey, String)
         let is_top_level_table = entry.path.len() == 1 && entry.value.is_table();
         return explain(UnknownKey { key: &key, is_top_level_table }, message.to_owned());
     }
-    // Serde writes `invalid type: string "VALUE", expected a map`. The value may be a secret, so only its type is shown.
+    // Serde writes `invalid type: string "VALUE", expected a map`. The value may be a secret, so it is left out.
     let wrong_type = message.strip_prefix("invalid type: ").and_then(|rest| rest.rsplit_once(", expected "));
     let Some((_, expected)) = wrong_type else { return message.to_owned() };
     let expected = match expected {

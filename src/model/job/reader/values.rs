@@ -186,7 +186,8 @@ enum Shape<Item, Long> {
     Table(Long),
 }
 
-/// Toml gives an error inside a newtype the line of that value. Without one, it would give the array's first line.
+/// An item of an array. For an error inside a newtype, the toml crate reports the line of that value. Without this
+/// wrapper it would report the array's first line.
 #[derive(Deserialize)]
 struct ArrayItem<T>(Field<T>);
 

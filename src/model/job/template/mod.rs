@@ -25,7 +25,7 @@ enum Token {
         width: usize,
     },
     User,
-    /// Only in a dimension's templates, which name no key until it is filled in.
+    /// Only a dimension's templates have this. They name no key until it is filled in.
     Value,
 }
 
@@ -37,7 +37,7 @@ pub struct Template {
     tokens: Vec<Token>,
 }
 
-/// A template with its date filled in: the names of one bitmap's shards.
+/// A template with its date filled in. It gives the key of each shard of one bitmap.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Display)]
 #[display("{prefix}{}{suffix}", shard_width.map_or("", |_| "{shard}"))]
 pub struct KeyPattern {
@@ -61,15 +61,19 @@ impl KeyPattern {
         key
     }
 
-    /// The shard whose key has exactly `digits` between the prefix and the suffix.
+    /// The shard whose key has exactly `digits` between the prefix and the suffix. `None` if the pattern would not
+    /// write any shard that way.
     pub fn shard(&self, digits: &str) -> Option<u64> {
-        let padded = digits.len() > self.shard_width?.max(1) && digits.starts_with('0');
-        let canonical = digits.len() >= self.shard_width? && !padded && !digits.starts_with('+');
-        digits.parse().ok().filter(|_| canonical)
+        let width = self.shard_width?;
+        let has_extra_zeros = digits.len() > width.max(1) && digits.starts_with('0');
+        if digits.len() < width || has_extra_zeros || digits.starts_with('+') {
+            return None;
+        }
+        digits.parse().ok()
     }
 }
 
-/// A `{user}` template with its date filled in: the names of one period's calendars.
+/// A `{user}` template with its date filled in. It gives the key of each user's calendar for one period.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
 #[display("{prefix}{{user}}{suffix}")]
 pub struct UserPattern {
@@ -121,7 +125,7 @@ impl Template {
             };
             match token {
                 Token::Text(text) => side.push_str(text),
-                // Parsing has shown that the format can be written.
+                // This cannot fail, because the format was tried out when the template was parsed.
                 Token::Date(items) => _ = write!(side, "{}", time.format_with_items(items.iter())),
                 Token::Shard { width } => pattern.shard_width = Some(*width),
                 Token::Value => side.push_str("{value}"),
@@ -131,7 +135,7 @@ impl Template {
         pattern
     }
 
-    /// One pattern for the day, or one for each of its hours.
+    /// The patterns of a day's keys: one for a daily template, and one for each hour for an hourly template.
     pub fn patterns(&self, day: Day) -> Vec<KeyPattern> {
         let at = |hour| self.pattern_at(midnight(day) + TimeDelta::hours(hour));
         let first = at(0);
@@ -154,16 +158,21 @@ impl Template {
         glob
     }
 
-    /// Two days that would be read from the same key, as under `%m%d`, `%Y%-m%-d` or `%-d%-H`.
+    /// Finds two days that would be read from the same key, as happens with `%m%d`, `%Y%-m%-d` or `%-d%-H`.
     /// Only the given shards are tried.
     pub fn days_sharing_a_key(&self, since: Day, shards: &[u64]) -> Option<(Day, Day)> {
-        let mut seen = HashMap::new();
-        Span::new(since, since + 400).days().find_map(|day| {
-            let patterns = self.patterns(day);
-            let mut keys = patterns.iter().flat_map(|pattern| shards.iter().map(|shard| pattern.key(*shard)));
-            let earlier = keys.find_map(|key| seen.insert(key, day).filter(|earlier| *earlier != day))?;
-            Some((earlier, day))
-        })
+        let mut day_of_key = HashMap::new();
+        // Over a year is tried, so that a format without the year is caught.
+        for day in Span::new(since, since + 400).days() {
+            for (pattern, shard) in self.patterns(day).iter().cartesian_product(shards) {
+                if let Some(earlier) = day_of_key.insert(pattern.key(*shard), day)
+                    && earlier != day
+                {
+                    return Some((earlier, day));
+                }
+            }
+        }
+        None
     }
 }
 
@@ -171,10 +180,16 @@ fn midnight(day: Day) -> NaiveDateTime {
     day.date().and_time(NaiveTime::MIN)
 }
 
-/// `text` as a SCAN pattern that matches only itself.
+/// Escapes `text`, to give a SCAN pattern that matches only that text.
 pub fn escape_glob(text: &str) -> String {
-    let escaped = |c| "*?[]\\".contains(c).then_some('\\').into_iter().chain([c]);
-    text.chars().flat_map(escaped).collect()
+    let mut glob = String::with_capacity(text.len());
+    for character in text.chars() {
+        if "*?[]\\".contains(character) {
+            glob.push('\\');
+        }
+        glob.push(character);
+    }
+    glob
 }
 
 impl FromStr for Template {
@@ -213,10 +228,14 @@ impl TryFrom<String> for Template {
     }
 }
 
-/// `None` for text in braces that is literal, such as a cluster hash tag.
+/// Reads what is inside a pair of braces. Returns `None` if that is literal text, such as a cluster hash tag.
 fn placeholder(inside: &str) -> Result<Option<Token>, String> {
-    match inside.split_once(':').map_or((inside, None), |(name, argument)| (name, Some(argument))) {
-        // A hash tag around a placeholder, as in `{shard:{shard}}`.
+    let (name, argument) = match inside.split_once(':') {
+        Some((name, argument)) => (name, Some(argument)),
+        None => (inside, None),
+    };
+    match (name, argument) {
+        // These braces are a hash tag around a placeholder, as in `{shard:{shard}}`.
         (_, Some(argument)) if argument.contains('{') => Ok(None),
         ("date", format) => date_items(format.unwrap_or("%Y-%m-%d")).map(Token::Date).map(Some),
         ("user", None) => Ok(Some(Token::User)),
@@ -241,7 +260,9 @@ fn date_items(format: &str) -> Result<Vec<Item<'static>>, String> {
     if !format.contains('%') {
         return Err(unusable());
     }
-    if write(start)? != write(start + TimeDelta::milliseconds(61_111))? {
+    // This time differs from the start in its minute, its second and its fraction of a second, and in nothing else.
+    let same_hour = start + TimeDelta::milliseconds(61_111);
+    if write(start)? != write(same_hour)? {
         return Err(format!(
             "{format:?} has minutes or seconds, but keys are daily or hourly (the month is %m, not %M)"
         ));
@@ -249,7 +270,8 @@ fn date_items(format: &str) -> Result<Vec<Item<'static>>, String> {
     Ok(items)
 }
 
-/// A SCAN walks the whole keyspace whatever its pattern, so one walk serves any number of templates.
+/// One SCAN pattern that matches the keys of all these templates. A SCAN walks the whole keyspace whatever its pattern
+/// is, so one walk with `*` is cheaper than one for each template.
 pub fn glob_of<'a>(templates: impl IntoIterator<Item = &'a Template>) -> String {
     templates.into_iter().map(Template::glob).all_equal_value().unwrap_or("*".into())
 }

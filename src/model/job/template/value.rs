@@ -9,49 +9,69 @@ const VALUE: &str = "{value}";
 const MAX_KEY_BYTES: usize = 2048;
 
 impl Template {
-    /// Reads `{value}` as a placeholder. Outside a dimension it is text, like any hash tag.
+    /// Turns the template's `{value}` into a placeholder. Outside a dimension, `{value}` is literal text, like any hash
+    /// tag.
     pub fn with_value(self) -> Result<Self, String> {
-        let tokens = self.tokens.into_iter().flat_map(|token| match &token {
-            Token::Text(text) => {
-                let pieces = text.split(VALUE).flat_map(|piece| [Token::Value, Token::Text(piece.into())]);
-                pieces.skip(1).filter(|token| *token != Token::Text(String::new())).collect()
+        let mut tokens = Vec::new();
+        for token in self.tokens {
+            let Token::Text(text) = token else {
+                tokens.push(token);
+                continue;
+            };
+            for (at, piece) in text.split(VALUE).enumerate() {
+                if at > 0 {
+                    tokens.push(Token::Value);
+                }
+                if !piece.is_empty() {
+                    tokens.push(Token::Text(piece.into()));
+                }
             }
-            _ => vec![token],
-        });
-        let tokens: Vec<_> = tokens.collect();
-        let touches =
-            |pair: &[Token]| pair.contains(&Token::Value) && !pair.iter().any(|it| matches!(it, Token::Text(_)));
-        match tokens.iter().filter(|token| **token == Token::Value).count() {
-            1 if !tokens.windows(2).any(touches) => Ok(Self { tokens, text: self.text }),
-            1 => Err("needs some text, such as a colon, between {value} and the placeholder next to it".into()),
-            _ => Err("needs one {value}, as in \"country:{value}\"".into()),
         }
+        if tokens.iter().filter(|token| **token == Token::Value).count() != 1 {
+            return Err("needs one {value}, as in \"country:{value}\"".into());
+        }
+        // Without text between two placeholders, a key would not show where the value ends.
+        let is_text = |token: &Token| matches!(token, Token::Text(_));
+        if tokens.windows(2).any(|pair| pair.contains(&Token::Value) && !pair.iter().any(is_text)) {
+            return Err("needs some text, such as a colon, between {value} and the placeholder next to it".into());
+        }
+        Ok(Self { tokens, text: self.text })
     }
 
+    /// The template with `{value}` filled in. The value stays literal text, even if it looks like a placeholder.
     pub fn of_value(&self, value: &str) -> Self {
         let filled = |token: &Token| if *token == Token::Value { Token::Text(value.into()) } else { token.clone() };
         Self { text: self.text.replacen(VALUE, value, 1), tokens: self.tokens.iter().map(filled).collect() }
     }
 
-    /// The value that `key` is a key of, on any day and in any shard.
+    /// Extracts the value from a key of this template, whatever the key's day and shard. `None` if the key does not
+    /// fit.
     pub fn value_in<'k>(&self, key: &'k str) -> Option<&'k str> {
-        let at = self.tokens.iter().position(|token| *token == Token::Value).filter(|_| key.len() <= MAX_KEY_BYTES)?;
-        let rest = after(&self.tokens[..at], key)?;
-        let mut ends = rest.char_indices().map(|(at, c)| at + c.len_utf8());
-        ends.find(|end| after(&self.tokens[at + 1..], &rest[*end..]) == Some("")).map(|end| &rest[..end])
+        if key.len() > MAX_KEY_BYTES {
+            return None;
+        }
+        let at = self.tokens.iter().position(|token| *token == Token::Value)?;
+        let (tokens_before, tokens_after) = (&self.tokens[..at], &self.tokens[at + 1..]);
+        let rest = after(tokens_before, key)?;
+        // The value is the shortest text that lets the remaining tokens match all the rest of the key.
+        let mut possible_ends = rest.char_indices().map(|(start, c)| start + c.len_utf8());
+        let end = possible_ends.find(|end| after(tokens_after, &rest[*end..]) == Some(""))?;
+        Some(&rest[..end])
     }
 }
 
-/// What is left of `text` after `tokens`.
+/// Matches `tokens` against the start of `text`, and returns the rest. `None` if they do not match.
 fn after<'t>(tokens: &[Token], text: &'t str) -> Option<&'t str> {
     tokens.iter().enumerate().try_fold(text, |text, (at, token)| {
         let rest = match (token, tokens.get(at + 1)) {
             (Token::Text(literal), _) => text.strip_prefix(literal)?,
             (Token::Date(items), _) => parse_and_remainder(&mut Parsed::new(), text, items.iter()).ok()?,
             (Token::Shard { .. }, _) => text.trim_start_matches(|c: char| c.is_ascii_digit()),
+            // A user's id runs up to the text that follows it, or else up to a character that no id can hold.
             (_, Some(Token::Text(next))) => &text[text.find(next)?..],
             _ => text.trim_start_matches(|c| !":{}".contains(c)),
         };
+        // Every token must match at least one character.
         (rest.len() < text.len()).then_some(rest)
     })
 }
