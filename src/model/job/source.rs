@@ -180,6 +180,8 @@ pub struct SourceSettings {
     pub shards: Shards,
     pub missing_day: Missing,
     pub missing_shard: Missing,
+    /// Whether the job file sets `missing_shard`. Only a stated "zero" says that a busy shard may be idle for a day.
+    pub missing_shard_is_stated: bool,
     /// Empty when nobody is excluded.
     pub exclude: Vec<Template>,
     /// The users who came before `since`. At most one of `existing` and `existing_below` is set.
@@ -224,6 +226,7 @@ impl SourceSettings {
             shards,
             missing_day: table.missing_day.map_or(Missing::Unknown, |Choice(missing)| missing),
             missing_shard: table.missing_shard.map_or(Missing::Zero, |Choice(missing)| missing),
+            missing_shard_is_stated: table.missing_shard.is_some(),
             exclude: Vec::new(),
             existing: Vec::new(),
             existing_below: None,
@@ -259,6 +262,7 @@ impl SourceSettings {
             shards: Shards::Unsharded,
             missing_day: Missing::Unknown,
             missing_shard: Missing::Zero,
+            missing_shard_is_stated: false,
             exclude: Vec::new(),
             existing: Vec::new(),
             existing_below: None,

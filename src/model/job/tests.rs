@@ -207,6 +207,18 @@ fn events_and_values_that_imports_bring_are_dated() {
 }
 
 #[test]
+fn a_stated_missing_shard_can_be_told_from_the_default() {
+    for (more, expected) in [
+        ("", (Missing::Zero, false)),
+        ("missing_shard = 'zero'", (Missing::Zero, true)),
+        ("missing_shard = 'unknown'", (Missing::Unknown, true)),
+    ] {
+        let source = parse(&format!("{SMALLEST}{more}")).unwrap().source;
+        assert_eq!((source.missing_shard, source.missing_shard_is_stated), expected, "{more}");
+    }
+}
+
+#[test]
 fn the_cohorts_table_must_be_renamed() {
     assert!(complaint("[cohorts]\nup = 'up:{date}'").starts_with("line 5: cohorts: rename this table to [events]"));
 }
