@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::compute::Tuning;
-use crate::model::{Job, MAX_VALUES, Result, Stop, glob_of};
+use crate::model::{Error, Job, MAX_VALUES, Result, Stop, glob_of};
 use crate::store::Keyspace;
 use crate::store::redis::{Client, RedisKeys};
 
@@ -22,5 +22,14 @@ pub fn find_values(job: &mut Job, dimensions: &[usize], tuning: &Tuning, stop: &
             values.extend(job.dimensions[*at].key.iter().find_map(|template| template.value_in(key)).map(String::from));
         }
     })?;
-    found.into_iter().try_for_each(|(at, values)| job.add_values(at, values))
+    for (at, values) in found {
+        if values.len() > MAX_VALUES {
+            return Err(Error::invalid(format!(
+                "dimensions.{} has over {MAX_VALUES} values. Narrow its template, or list the `values` that matter",
+                job.dimensions[at].name
+            )));
+        }
+        job.add_values(at, values);
+    }
+    Ok(())
 }

@@ -103,7 +103,7 @@ fn name_families(
                 Family::Event(job.events.len() - 1)
             }
             Origin::Property(at) => {
-                job.add_values(at, [value])?;
+                job.add_values(at, [value]);
                 Family::Value(job.values.len() - 1)
             }
         };

@@ -7,11 +7,11 @@ use serde::Deserialize;
 use super::quoting::quoted;
 use super::reader::{Checked, List, ListOrTable, Names, Parsed, Table};
 use super::{Family, Job, MAX_NAMED, Shards, Template};
-use crate::model::{Error, Result, Set, words};
+use crate::model::{Result, Set, words};
 
 /// The dimension that every sharded job has.
 pub const SHARD: &str = "shard";
-/// The most values that one dimension may have.
+/// The most values that one dimension may have on one day, or list in the job file.
 pub const MAX_VALUES: usize = 2000;
 
 /// A dimension in the job file is either its key templates alone, or a table.
@@ -99,21 +99,15 @@ impl Job {
         self.values.push(Value { dimension, text, key });
     }
 
-    /// Adds those of `values` that the dimension does not have yet.
-    pub fn add_values(&mut self, dimension: usize, values: impl IntoIterator<Item = String>) -> Result<()> {
+    /// Adds those of `values` that the dimension does not have yet. There is no limit here, because values come and
+    /// go: a dimension that is within `MAX_VALUES` on every day may have any number over time.
+    pub fn add_values(&mut self, dimension: usize, values: impl IntoIterator<Item = String>) {
         let mut known: HashSet<_> = self.values_of(dimension).map(|(text, _)| text.to_owned()).collect();
         for value in values {
             if known.insert(value.clone()) {
                 self.add_value(dimension, value);
             }
-            if known.len() > MAX_VALUES {
-                return Err(Error::invalid(format!(
-                    "dimensions.{} has over {MAX_VALUES} values. Narrow its template, or list the `values` that matter",
-                    self.dimensions[dimension].name
-                )));
-            }
         }
-        Ok(())
     }
 
     /// Each value of the dimension that is known so far, with the set of its users.

@@ -199,11 +199,23 @@ fn events_and_values_that_imports_bring_are_dated() {
     assert_eq!(job.family_name(event), "events.buy");
     assert!(job.question("plan=pro", job.since).unwrap_err().contains("no import has brought one"));
 
-    job.add_values(dimension, ["pro".to_owned()]).unwrap();
+    job.add_values(dimension, ["pro".to_owned()]);
     assert_eq!(job.question("plan=pro", job.since), Ok(Set::Name(Name::Daily(Family::Value(0)))));
     for family in [event, Family::Value(0)] {
         assert_eq!(job.input(family, job.since).day, Some(job.since));
     }
+}
+
+#[test]
+fn a_dimension_may_gain_any_number_of_values_over_time() {
+    let mut job = parse(SMALLEST).unwrap();
+    let dimension = job.add_dimension("campaign".into());
+    // Each day has 300 values that are new, and 100 from the day before.
+    for day in 0..10 {
+        job.add_values(dimension, (300 * day..300 * day + 400).map(|value| format!("c{value}")));
+    }
+    assert_eq!(job.values_of(dimension).count(), 3100);
+    assert_eq!(job.question("campaign=c3099", job.since), Ok(Set::Name(Name::Daily(Family::Value(3099)))));
 }
 
 #[test]

@@ -65,7 +65,7 @@ fn add_values_where(job: &mut Job, dimensions: &[usize], history: &History, test
         job.add_values(
             at,
             history.values_of(&name).filter(|(name, _)| !is_listed && test(name)).map(|(_, it)| it.into()),
-        )?;
+        );
     }
     Ok(())
 }
