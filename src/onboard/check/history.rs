@@ -1,4 +1,4 @@
-//! Whether history can be reached and is up to date, and what it saves.
+//! Whether history can be reached and written, whether it is up to date, and what it saves.
 
 use super::Exam;
 use super::recount::count_without;
@@ -14,6 +14,8 @@ impl Exam<'_> {
         let Some(history) = History::open(self.job, Access::Read, self.tuning, &Stop::default())? else {
             return Ok(());
         };
+        let advice = "A run must be able to write there and delete from there. Put that right, and check again.";
+        self.findings.attempt("history", advice, history.probe_write());
         let (days, location) = (&history.catalog().days, history.location());
         match Span::over(days.keys().copied()) {
             None => self.findings.ok("history", format!("the next run starts it at {location}")),

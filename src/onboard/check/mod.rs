@@ -1,4 +1,4 @@
-//! Says what would go wrong with a job. Nothing here writes to a server.
+//! Says what would go wrong with a job. Nothing here writes to Redis, or leaves anything in history.
 
 mod calendars;
 mod companions;

@@ -63,6 +63,11 @@ impl History {
         &self.objects.location
     }
 
+    /// Succeeds if a run could write to the history and delete from it. It changes nothing.
+    pub fn probe_write(&self) -> Result<()> {
+        self.objects.probe_write()
+    }
+
     pub fn catalog(&self) -> &Catalog {
         &self.found.catalog
     }

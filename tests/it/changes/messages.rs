@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use super::receiver::{Answer, Receiver, SECRET};
 use super::*;
-use crate::support::{Outcome, night_after, wait_for};
+use crate::support::{Gate, Outcome, night_after, wait_for};
 
 fn notify(receiver: &Receiver, rest: &str) -> String {
     format!("[notify]\nurl = '{}'\ndashboard = 'https://stats.example/'\n{rest}\n", receiver.url)
@@ -49,6 +49,7 @@ fn a_message_that_cannot_be_sent_is_a_warning_and_goes_with_the_next_run() {
     for (answers, tries, warning) in [
         (&[Answer::Status(500), Answer::Status(502), Answer::Status(503)][..], 3, "503"),
         (&[Answer::Status(404)], 1, "404"),
+        (&[Answer::Reason("invalid_blocks")], 1, "400 Bad Request: invalid_blocks at ***"),
         (&[Answer::Status(302)], 1, "302"),
         (&[Answer::Later(3600)], 1, "429"),
         (&[Answer::Silence], 1, "no answer"),
@@ -89,6 +90,33 @@ fn a_missing_day_and_a_failed_run_are_messages() {
     server.stop();
     job.command("run", &[]).env("BITCOHORT_RETRY_MS", "0").run().exits(1);
     assert!(receiver.only_body()["text"].as_str().unwrap().contains("exit code 1"));
+}
+
+#[test]
+fn a_malformed_s3_setting_is_named_in_a_message_and_leaves_no_lease() {
+    let (receiver, gate) = (Receiver::start(), Gate::alone());
+    let address = gate.address();
+    for (name, value, complaint) in [
+        ("AWS_ENDPOINT", address.clone(), "must start with https://"),
+        ("AWS_ENDPOINT", format!("\"http://{address}\""), "has quotes"),
+        ("AWS_ENDPOINT", format!("http://{address} "), "starts or ends with a space"),
+        ("AWS_ENDPOINT", format!("http://{address}/a b"), "is not a server's address"),
+        ("AWS_ENDPOINT", format!("http://me:hush-hush@{address}"), "cannot hold keys"),
+        ("AWS_ENDPOINT", String::new(), "is empty"),
+        ("AWS_ENDPOINT_URL_S3", "http://127.0.0.1:99999".into(), "is not a server's address"),
+        ("AWS_ACCESS_KEY_ID", "hush-hush\n".into(), "holds a line break"),
+        ("AWS_SECRET_ACCESS_KEY", "hush-hush\r".into(), "holds a line break"),
+        ("AWS_SESSION_TOKEN", "hush-hush\n".into(), "holds a line break"),
+        ("AWS_REGION", "EU (Ireland)".into(), "is not a region's name"),
+    ] {
+        let (server, job) = small(&receiver, "format = 'json'\n[history]\nurl = 's3://data/app'");
+        let run = gate.serving(job.command("run", &["--now", &night_after(date(2))])).env(name, value).run();
+        let complaint = format!("{name} {complaint}");
+        run.exits(2).says(&complaint).never_shows("hush-hush");
+        assert!(server.keys("*lease*").is_empty(), "{complaint}");
+        let message = receiver.only_body().to_string();
+        assert!(message.contains(&complaint) && !message.contains("hush-hush"), "{message}");
+    }
 }
 
 #[test]

@@ -14,6 +14,8 @@ pub enum Answer {
     Status(u16),
     /// 429, with these seconds to wait.
     Later(u32),
+    /// 400, with this reason and the address that was asked for.
+    Reason(&'static str),
     Silence,
 }
 
@@ -44,9 +46,12 @@ impl Receiver {
                 let (status, seconds) = match answer {
                     Answer::Status(status) => (status, None),
                     Answer::Later(seconds) => (429, Some([("retry-after", seconds.to_string())])),
+                    Answer::Reason(_) => (400, None),
                     Answer::Silence => std::future::pending().await,
                 };
-                (StatusCode::from_u16(status).unwrap(), seconds, ())
+                let body =
+                    if let Answer::Reason(reason) = answer { format!("{reason}\nat {uri}") } else { String::new() };
+                (StatusCode::from_u16(status).unwrap(), seconds, body)
             }
         };
         let router = axum::Router::new().fallback(axum::routing::post(take));

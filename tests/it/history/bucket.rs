@@ -1,6 +1,7 @@
 //! History on a real S3 server, which fails, hangs and is raced for.
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::channel;
 
 use super::{FEW_METRICS, history};
@@ -13,6 +14,9 @@ fn a_bucket_bears_outages_and_races_in_few_requests() {
     a_server_that_is_away_slow_or_unwilling_ends_the_run(&bucket);
     a_run_that_lost_its_lease_replaces_nothing(&bucket);
     requests_do_not_grow_with_shards_or_age(&bucket);
+    a_long_outage_and_a_timeout_are_outlasted(&bucket);
+    a_server_without_bulk_delete_is_tidied(&bucket);
+    check_finds_a_bucket_that_cannot_be_changed(&bucket);
 }
 
 /// A job that has run through the 4th, and whose sealed days' keys have gone.
@@ -93,8 +97,45 @@ fn a_server_that_is_away_slow_or_unwilling_ends_the_run(bucket: &Bucket) {
     bucket.serving(history(&scene.job, "verify", &[])).run().exits(3).says("2025-01-03");
 }
 
+fn a_long_outage_and_a_timeout_are_outlasted(bucket: &Bucket) {
+    let scene = Scene::new(bucket, "outage");
+    // The client's own limit is ten retries.
+    bucket.rule(|number, _| if number < 12 { Fate::Refuse("503 Slow Down") } else { Fate::Pass });
+    scene.run("2025-01-05").env("BITCOHORT_RETRY_MS", "100000").run().success();
+
+    let server_gave_up = Fate::Answer("400 Bad Request\n<Error><Code>RequestTimeout</Code></Error>");
+    for (at, (method, fate)) in [("GET", Fate::Hang), ("PUT", server_gave_up)].into_iter().enumerate() {
+        let (scene, has_failed) = (Scene::new(bucket, &format!("timeout-{at}")), AtomicBool::new(false));
+        bucket.rule(move |_, line| {
+            if line.starts_with(method) && !has_failed.swap(true, Ordering::Relaxed) { fate } else { Fate::Pass }
+        });
+        // As by default, one timeout takes longer than the time allowed for retries.
+        scene.run("2025-01-05").env("BITCOHORT_RETRY_MS", "3000").env("BITCOHORT_TIMEOUT_MS", "1000").run().success();
+    }
+}
+
+fn a_server_without_bulk_delete_is_tidied(bucket: &Bucket) {
+    let scene = Scene::new(bucket, "plain");
+    bucket.rule(|_, line| if line.starts_with("POST") { Fate::Refuse("405 Method Not Allowed") } else { Fate::Pass });
+    scene.run("2025-01-05").run().success();
+    assert_eq!(bucket.objects("plain").len(), 5 + 3 + 2);
+}
+
+fn check_finds_a_bucket_that_cannot_be_changed(bucket: &Bucket) {
+    let scene = Scene::new(bucket, "checked");
+    let before = bucket.objects("checked");
+    let check = || bucket.serving(scene.job.command("check", &["--now", &night_after(day("2025-01-04"))])).run();
+    check().success();
+    assert_eq!(bucket.objects("checked"), before);
+    for (method, complaint) in [("PUT", "cannot write the history"), ("DELETE", "cannot delete from the history")] {
+        bucket.rule(move |_, line| if line.starts_with(method) { Fate::Refuse("403 Forbidden") } else { Fate::Pass });
+        check().exits(2).prints(complaint);
+        assert_eq!(bucket.objects("checked"), before, "{method}");
+    }
+}
+
 fn a_run_that_lost_its_lease_replaces_nothing(bucket: &Bucket) {
-    for (at, held) in [".claim", "/2025-01-05", ".json", "POST"].into_iter().enumerate() {
+    for (at, held) in [".claim", "/2025-01-05", ".json", "DELETE"].into_iter().enumerate() {
         let scene = Scene::new(bucket, &format!("race-{at}"));
         let ((arrive, arrived), (release, released)) = (channel(), channel::<()>());
         let released = Mutex::new(released);
@@ -115,7 +156,7 @@ fn a_run_that_lost_its_lease_replaces_nothing(bucket: &Bucket) {
         assert_ne!(stale.wait().code, 0, "{held}");
         scene.server.delete("active:2025-01-03");
         // A run that was only deleting had sealed the 3rd by right, before its last user came.
-        assert_eq!(scene.converges().users("active 3d 2025-01-05"), if held == "POST" { 5 } else { 6 }, "{held}");
+        assert_eq!(scene.converges().users("active 3d 2025-01-05"), if held == "DELETE" { 5 } else { 6 }, "{held}");
         assert_eq!(bucket.objects(&format!("race-{at}")).len(), 5 + 3 + 2, "{held}");
     }
 }

@@ -8,6 +8,7 @@ mod layouts;
 mod nights;
 mod old_figures;
 mod questions;
+mod refusals;
 mod restore;
 mod sealing;
 

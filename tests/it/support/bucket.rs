@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::ops::Deref;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, RwLock};
 use std::thread;
@@ -26,29 +27,39 @@ pub struct Bucket {
     process: Child,
     _folder: TempDir,
     filer_port: u16,
-    gate_port: u16,
     gate: Arc<Gate>,
 }
 
-struct Gate {
+/// Stands where the program expects the S3 server.
+pub struct Gate {
+    port: u16,
     rule: RwLock<Rule>,
     /// The first line of each request.
     requests: Mutex<Vec<String>>,
 }
 
-impl Bucket {
-    pub fn start() -> Self {
-        let (process, folder, port) = wait_for("the S3 server", launch);
+impl Gate {
+    /// A gate with no server behind it, for requests that are all answered by a rule or never sent.
+    pub fn alone() -> Arc<Self> {
+        Self::open(None)
+    }
+
+    fn open(server_port: Option<u16>) -> Arc<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let gate = Arc::new(Gate { rule: RwLock::new(Arc::new(|_, _| Fate::Pass)), requests: Mutex::default() });
-        let (gate_port, shared) = (listener.local_addr().unwrap().port(), gate.clone());
+        let port = listener.local_addr().unwrap().port();
+        let gate = Arc::new(Self { port, rule: RwLock::new(Arc::new(|_, _| Fate::Pass)), requests: Mutex::default() });
+        let shared = gate.clone();
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let gate = shared.clone();
-                thread::spawn(move || (relay(&client, port, &gate), client.shutdown(Shutdown::Both)));
+                thread::spawn(move || (relay(&client, server_port, &gate), client.shutdown(Shutdown::Both)));
             }
         });
-        Self { process, _folder: folder, filer_port: port + FILER, gate_port, gate }
+        gate
+    }
+
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
     }
 
     /// Points a program at this server.
@@ -57,17 +68,37 @@ impl Bucket {
             program.command.env_remove(name);
         }
         program.command.envs(KEYS).env("NO_PROXY", "127.0.0.1");
-        program.env("AWS_ENDPOINT", format!("http://127.0.0.1:{}", self.gate_port))
+        program.env("AWS_ENDPOINT", format!("http://{}", self.address()))
     }
 
     /// The rule gets each request's number, counted from now, and its first line. It may take its time.
     pub fn rule(&self, rule: impl Fn(usize, &str) -> Fate + Send + Sync + 'static) {
-        self.gate.requests.lock().unwrap().clear();
-        *self.gate.rule.write().unwrap() = Arc::new(rule);
+        self.requests.lock().unwrap().clear();
+        *self.rule.write().unwrap() = Arc::new(rule);
     }
 
     pub fn heal(&self) {
         self.rule(|_, _| Fate::Pass);
+    }
+
+    /// Since the rule was last set.
+    pub fn requests(&self) -> Vec<String> {
+        self.requests.lock().unwrap().clone()
+    }
+}
+
+impl Deref for Bucket {
+    type Target = Gate;
+
+    fn deref(&self) -> &Gate {
+        &self.gate
+    }
+}
+
+impl Bucket {
+    pub fn start() -> Self {
+        let (process, folder, port) = wait_for("the S3 server", launch);
+        Self { process, _folder: folder, filer_port: port + FILER, gate: Gate::open(Some(port)) }
     }
 
     /// The paths of the objects under a prefix, from the server's own filer.
@@ -86,11 +117,6 @@ impl Bucket {
     pub fn truncate(&self, prefix: &str, text: &str) {
         let path = self.objects(prefix).into_iter().find(|path| path.contains(text)).unwrap();
         agent().put(format!("http://127.0.0.1:{}/buckets/data/{path}", self.filer_port)).send(".").unwrap();
-    }
-
-    /// Since the rule was last set.
-    pub fn requests(&self) -> Vec<String> {
-        self.gate.requests.lock().unwrap().clone()
     }
 }
 
@@ -140,7 +166,7 @@ fn launch() -> Option<(Child, TempDir, u16)> {
     is_up.then_some((process, folder, port))
 }
 
-fn relay(mut client: &TcpStream, port: u16, gate: &Gate) -> io::Result<()> {
+fn relay(mut client: &TcpStream, server_port: Option<u16>, gate: &Gate) -> io::Result<()> {
     let mut reader = BufReader::new(client);
     let (head, length) = read_head(&mut reader)?;
     let mut body = vec![0; length.unwrap_or(0)];
@@ -156,7 +182,13 @@ fn relay(mut client: &TcpStream, port: u16, gate: &Gate) -> io::Result<()> {
         Fate::Cut => Ok(()),
         Fate::Hang => io::copy(&mut reader, &mut io::sink()).map(drop),
         Fate::Refuse(status) => write!(client, "HTTP/1.1 {status}\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"),
+        // The reply is a status, a line break and a body.
+        Fate::Answer(reply) => {
+            let (status, body) = reply.split_once('\n').unwrap();
+            write!(client, "HTTP/1.1 {status}\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{body}", body.len())
+        }
         fate => {
+            let port = server_port.ok_or(io::ErrorKind::NotConnected)?;
             let mut server = BufReader::new(TcpStream::connect(("127.0.0.1", port))?);
             let closing = |head: &str| format!("{}\r\nconnection: close\r\n\r\n", head.trim_end()).into_bytes();
             server.get_mut().write_all(&[closing(&head), body].concat())?;

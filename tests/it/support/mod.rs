@@ -20,7 +20,7 @@ use chrono::{Days, NaiveDate, TimeDelta, Utc};
 
 pub use self::activity::{Activity, Layout, bitmap};
 pub use self::browser::Browser;
-pub use self::bucket::Bucket;
+pub use self::bucket::{Bucket, Gate};
 pub use self::cluster::Cluster;
 pub use self::feed::{Feed, Reply};
 pub use self::job::Job;

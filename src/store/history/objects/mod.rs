@@ -1,5 +1,8 @@
 //! A folder or a bucket, behind blocking calls.
 
+mod probe;
+mod s3;
+
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::os::unix::fs::FileExt;
@@ -8,23 +11,21 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::local::LocalFileSystem;
 use object_store::memory::InMemory;
 use object_store::path::Path;
-use object_store::{ClientConfigKey, ObjectStore, ObjectStoreExt, RetryConfig};
+use object_store::{ObjectStore, ObjectStoreExt, PutPayload};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 
+use self::s3::despite_timeouts;
 use crate::compute::Tuning;
-use crate::model::{Error, Location, Result, Stop};
+use crate::model::{Error, Kind, Location, Result, Stop};
 
 /// Requests to a bucket that are under way at once.
 const REQUESTS: usize = 16;
 const STOP_POLL: Duration = Duration::from_millis(50);
-/// A request carries megabytes, so it has this many times as long as a Redis reply.
-const TIMEOUTS_A_REQUEST: u32 = 6;
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().expect("threads can be started")
@@ -41,6 +42,8 @@ pub struct Objects {
     store: Arc<dyn ObjectStore>,
     prefix: Path,
     pub location: Location,
+    /// How long a failing request is tried again.
+    retry: Duration,
     stop: Stop,
 }
 
@@ -59,11 +62,11 @@ impl Objects {
                 (Arc::new(store.with_fsync(true).with_automatic_cleanup(true)), Path::default())
             }
             Location::S3 { bucket, prefix } => {
-                let store = s3(bucket, tuning).build().map_err(|error| Error::invalid(unusable()).because(error))?;
+                let store = s3::client(bucket, tuning).map_err(|error| Error::invalid(unusable()).because(error))?;
                 (Arc::new(store), Path::parse(prefix).map_err(|error| Error::invalid(unusable()).because(error))?)
             }
         };
-        Ok(Self { store, prefix, location: location.clone(), stop: stop.clone() })
+        Ok(Self { store, prefix, location: location.clone(), retry: tuning.retry, stop: stop.clone() })
     }
 
     fn path(&self, name: &str) -> Path {
@@ -95,25 +98,30 @@ impl Objects {
         })
     }
 
-    fn failure(&self, verb: &str, error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
-        let (message, error) = (format!("cannot {verb} the history at {}", self.location), error.into());
-        // A listing that is refused has no variant of its own.
-        let is_refused = self.is_remote()
-            && ["401 Unauthorized", "403 Forbidden", "NoSuchBucket"].iter().any(|it| error.to_string().contains(it));
-        if is_refused { Error::invalid(message) } else { Error::failed(message) }.because(error)
+    /// The outer error is a request to stop, and the inner one is the store's.
+    fn request<T, Reply>(&self, send: impl Fn() -> Reply) -> Result<object_store::Result<T>>
+    where
+        Reply: Future<Output = object_store::Result<T>>,
+    {
+        self.wait(despite_timeouts(self.retry, send))
+    }
+
+    fn failure(&self, verb: &str, error: impl std::error::Error + Send + Sync + 'static) -> Error {
+        let message = format!("cannot {verb} the history at {}", self.location);
+        if self.is_remote() { s3::failure(message, &error.to_string()) } else { Error::failed(message).because(error) }
     }
 
     /// The names under a folder of the store, without that folder's.
     pub fn list(&self, folder: &str) -> Result<Vec<String>> {
         let folder = self.path(folder);
         let name = |path: Path| Some(Path::from_iter(path.prefix_match(&folder)?).to_string());
-        let names = self.store.list(Some(&folder)).map_ok(|object| name(object.location)).try_collect::<Vec<_>>();
-        Ok(self.wait(names)?.map_err(|error| self.failure("list", error))?.into_iter().flatten().collect())
+        let names = || self.store.list(Some(&folder)).map_ok(|object| name(object.location)).try_collect::<Vec<_>>();
+        Ok(self.request(names)?.map_err(|error| self.failure("list", error))?.into_iter().flatten().collect())
     }
 
     /// `None` if there is no such object.
     pub fn get(&self, name: &str) -> Result<Option<Vec<u8>>> {
-        match self.wait(async { self.store.get(&self.path(name)).await?.bytes().await })? {
+        match self.request(|| async { self.store.get(&self.path(name)).await?.bytes().await })? {
             Ok(bytes) => Ok(Some(bytes.into())),
             Err(object_store::Error::NotFound { .. }) => Ok(None),
             Err(error) => Err(self.failure("read", error)),
@@ -136,19 +144,20 @@ impl Objects {
             return read
                 .or_else(|it| if it.kind() == ErrorKind::NotFound { Ok(0) } else { Err(self.failure("read", it)) });
         }
-        let path = self.path(name);
-        match self.wait(self.store.get_range(&path, offset..offset + into.len() as u64))? {
+        let (path, range) = (self.path(name), offset..offset + into.len() as u64);
+        match self.request(|| self.store.get_range(&path, range.clone()))? {
             Ok(bytes) => (&bytes[..]).read(into).map_err(|error| self.failure("read", error)),
             Err(object_store::Error::NotFound { .. }) => Ok(0),
             // A range that starts past the end fails like any other request.
-            Err(_) if self.wait(self.store.head(&path))?.is_ok_and(|object| object.size <= offset) => Ok(0),
+            Err(_) if self.request(|| self.store.head(&path))?.is_ok_and(|object| object.size <= offset) => Ok(0),
             Err(error) => Err(self.failure("read", error)),
         }
     }
 
     pub fn start_put(&self, name: &str, bytes: Vec<u8>) -> Upload {
-        let (store, path) = (self.store.clone(), self.path(name));
-        Upload(RUNTIME.spawn(async move { store.put(&path, bytes.into()).await }))
+        let (store, path, retry) = (self.store.clone(), self.path(name), self.retry);
+        let payload = PutPayload::from(bytes);
+        Upload(RUNTIME.spawn(async move { despite_timeouts(retry, || store.put(&path, payload.clone())).await }))
     }
 
     /// Once this succeeds, the object is durable.
@@ -161,13 +170,28 @@ impl Objects {
         self.finish(self.start_put(name, bytes))
     }
 
+    /// An object that may not be deleted does not keep the others from going. One that is absent is no error.
     pub fn delete(&self, names: impl IntoIterator<Item = String>) -> Result<()> {
-        let paths: Vec<_> = names.into_iter().map(|name| Ok(self.path(&name))).collect();
-        let deleted = self.wait(self.store.delete_stream(stream::iter(paths).boxed()).collect::<Vec<_>>())?;
-        deleted.into_iter().try_for_each(|deleted| match deleted {
-            Ok(_) | Err(object_store::Error::NotFound { .. }) => Ok(()),
-            Err(error) => Err(self.failure("tidy", error)),
-        })
+        let delete = |name: String| async move {
+            let path = self.path(&name);
+            despite_timeouts(self.retry, || self.store.delete(&path)).await
+        };
+        // A folder is emptied in turn, since each deletion also removes the parent folders that it leaves empty.
+        let at_once = if self.is_remote() { REQUESTS } else { 1 };
+        let mut deletions = stream::iter(names).map(delete).buffer_unordered(at_once);
+        let mut outcome = Ok(());
+        while let Some(deletion) = self.wait(deletions.next())? {
+            let error = match deletion {
+                Ok(()) | Err(object_store::Error::NotFound { .. }) => continue,
+                Err(error) => self.failure("delete from", error),
+            };
+            // The server is failing, and each further object would wait for its own retries to end.
+            if self.is_remote() && error.kind == Kind::Failed {
+                return Err(error);
+            }
+            outcome = outcome.and(Err(error));
+        }
+        outcome
     }
 
     /// A put that was killed leaves `NAME#1` in a folder, which the store neither lists nor deletes.
@@ -184,17 +208,4 @@ impl Objects {
         }
         self.folder().inspect(|root| clear(&root.join(folder), "", is_over));
     }
-}
-
-fn s3(bucket: &str, tuning: &Tuning) -> AmazonS3Builder {
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let millis = |duration: Duration| format!("{}ms", duration.as_millis());
-    let retry = RetryConfig { retry_timeout: tuning.retry, ..RetryConfig::default() };
-    AmazonS3Builder::from_env()
-        .with_bucket_name(bucket)
-        .with_retry(retry)
-        .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), millis(TIMEOUTS_A_REQUEST * tuning.timeout))
-        // Only an endpoint that the user wrote with http:// is reached without TLS.
-        .with_allow_http(true)
 }
