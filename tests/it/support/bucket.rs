@@ -104,7 +104,11 @@ impl Bucket {
     /// The paths of the objects under a prefix, from the server's own filer.
     pub fn objects(&self, prefix: &str) -> Vec<String> {
         let url = format!("http://127.0.0.1:{}/buckets/data/{prefix}/?limit=1000", self.filer_port);
-        let text = agent().get(url).header("Accept", "application/json").call().unwrap().body_mut().read_to_string();
+        let text = match agent().get(url).header("Accept", "application/json").call() {
+            // The server removes empty folders in the background, perhaps just after their parent was listed.
+            Err(ureq::Error::StatusCode(404)) => return Vec::new(),
+            reply => reply.unwrap().body_mut().read_to_string(),
+        };
         let listing: serde_json::Value = serde_json::from_str(&text.unwrap()).unwrap();
         let within = |entry: &serde_json::Value| {
             let path = entry["FullPath"].as_str().unwrap().trim_start_matches("/buckets/data/");
@@ -194,7 +198,8 @@ fn relay(mut client: &TcpStream, server_port: Option<u16>, gate: &Gate) -> io::R
             server.get_mut().write_all(&[closing(&head), body].concat())?;
             let (head, length) = read_head(&mut server)?;
             let mut reply = closing(&head);
-            let length = if line.starts_with("HEAD") { 0 } else { length.map_or(u64::MAX, |length| length as u64) };
+            let has_no_body = line.starts_with("HEAD") || head.starts_with("HTTP/1.1 204");
+            let length = if has_no_body { 0 } else { length.map_or(u64::MAX, |length| length as u64) };
             server.take(length).read_to_end(&mut reply)?;
             if fate == Fate::LoseReply { Ok(()) } else { client.write_all(&reply) }
         }
