@@ -60,7 +60,7 @@ struct Cli {
 macro_rules! commands {
     ($($name:ident: $file:ident),*) => {
         #[derive(Subcommand)]
-        enum Command { $($name($file::Arguments)),* }
+        enum Command { $($name(Box<$file::Arguments>)),* }
 
         fn execute(command: Command) -> Result<()> {
             match command { $(Command::$name(arguments) => arguments.execute()),* }
