@@ -6,28 +6,38 @@ use encoding_rs::Encoding;
 use itertools::Itertools;
 
 use super::logging;
-use crate::ingest::import::{Clock, DateOrder, Intake, Reading, TimeReader, Wanted};
+use crate::ingest::import::{Clock, DateOrder, Filter, Intake, Reading, TimeFormat, TimeReader, Wanted};
 use crate::model::{Day, Result, Zone};
 
 #[derive(clap::Args)]
 #[group(id = "event_log")]
 pub struct Arguments {
-    /// CSV, TSV, JSON, Parquet or xlsx, plain or in gzip, zstd or zip; - is standard input
+    /// CSV, TSV, JSON, Parquet, xlsx or an access log, plain or in gzip, zstd, zip or a folder; - is standard input
     #[arg(value_name = "FILE", required = true)]
     pub files: Vec<PathBuf>,
     /// The column of user ids, by name or by number from 1; A,B takes the first that is filled [default: guessed]
     #[arg(long, value_name = "COLUMN")]
     user: Option<String>,
-    /// The column of times, by name or by number from 1 [default: guessed]
+    /// The column of times, by name or by number from 1; A,B takes the first that is filled [default: guessed]
     #[arg(long, value_name = "COLUMN")]
     time: Option<String>,
+    /// The form of the times, in strftime, such as '%y%m%d' [default: any usual form]
+    #[arg(long, value_name = "FORMAT", conflicts_with_all = ["day_first", "month_first"])]
+    time_format: Option<TimeFormat>,
     /// The column that names each row's event, such as purchase
     #[arg(long, value_name = "COLUMN")]
     event: Option<String>,
     /// A column whose values are a dimension, such as country; may be repeated
     #[arg(long, value_name = "COLUMN")]
     property: Vec<String>,
-    /// The zone of times that have no offset [default: what the log says, or else the zone whose days are counted]
+    /// Count only the rows that have one of these values, as in status=paid; may be repeated
+    #[arg(long, value_name = "COLUMN=A,B", value_parser = |text: &str| Filter::parse(text, true))]
+    only: Vec<Filter>,
+    /// Leave out the rows that have one of these values; may be repeated
+    #[arg(long, value_name = "COLUMN=A,B", value_parser = |text: &str| Filter::parse(text, false))]
+    except: Vec<Filter>,
+    /// The zone of times that have no offset, and of epochs that were counted in local time [default: what the log
+    /// says, or else the zone whose days are counted; UTC for epochs]
     #[arg(long, value_name = "ZONE")]
     log_timezone: Option<Zone>,
     /// The encoding of text, such as gbk or windows-1252 [default: UTF-8, or what a BOM says]
@@ -51,20 +61,36 @@ fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
 
 impl Arguments {
     fn columns(&self) -> Wanted {
-        let properties = self.property.iter().unique().cloned().collect();
-        let [user, time, event] = [&self.user, &self.time, &self.event].map(Option::clone);
-        Wanted { user, time, event, properties, ..Wanted::default() }
+        Wanted {
+            user: self.user.clone(),
+            time: self.time.clone(),
+            event: self.event.clone(),
+            properties: self.property.iter().unique().cloned().collect(),
+            filters: Filter::merged(self.only.iter().chain(&self.except).cloned()),
+            remembered_user: None,
+        }
+    }
+
+    fn times(&self, zone: Zone) -> TimeReader {
+        let order = match (self.day_first, self.month_first) {
+            (true, _) => Some(DateOrder::DayFirst),
+            (_, true) => Some(DateOrder::MonthFirst),
+            _ => None,
+        };
+        let mut times = TimeReader::new(zone, order);
+        times.clock = self.log_timezone.map(Clock::Of);
+        times.format = self.time_format.clone();
+        times
     }
 
     /// Gives `work` the logs, and shows how far it has read them.
     pub fn read<T>(&self, zone: Zone, today: Day, work: impl FnOnce(Intake) -> Result<T>) -> Result<T> {
-        let order = self.day_first.then_some(DateOrder::DayFirst).or(self.month_first.then_some(DateOrder::MonthFirst));
         let reading = Reading {
             columns: self.columns(),
-            times: TimeReader { clock: self.log_timezone.map(Clock::Of), ..TimeReader::new(zone, order) },
+            times: self.times(zone),
             encoding: self.encoding,
             skip_bad_rows: self.skip_bad_rows,
-            // A writer's clock may be a zone ahead.
+            // The clock that wrote the log may be in a zone where it is already tomorrow.
             latest: today + 1,
         };
         let bar = logging::byte_progress("reading the log");

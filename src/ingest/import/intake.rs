@@ -13,7 +13,7 @@ const QUEUED_SENDS: usize = 8;
 
 /// The logs to read, and how.
 pub struct Intake<'a> {
-    /// `-` is standard input.
+    /// Each is a file, a folder, or `-` for standard input.
     pub files: &'a [PathBuf],
     pub reading: Reading,
     /// Told how many of the files' bytes have been read, and of how many if that is known.
@@ -29,9 +29,8 @@ impl Intake<'_> {
     pub fn size(&self) -> Result<Option<u64>> {
         let mut size = Some(0);
         for path in self.files {
-            let metadata = (!is_standard_input(path)).then(|| path.metadata());
-            let metadata = metadata.transpose().map_err(|error| log::unreadable(&path.display().to_string(), error))?;
-            size = size.zip(metadata.filter(|metadata| metadata.is_file())).map(|(size, file)| size + file.len());
+            let of_path = if is_standard_input(path) { None } else { LogFile::size_at(path)? };
+            size = size.zip(of_path).map(|(size, of_path)| size + of_path);
         }
         Ok(size)
     }
@@ -55,11 +54,18 @@ impl Intake<'_> {
         })
     }
 
+    fn inputs(&self) -> Result<Vec<LogFile<'static>>> {
+        let mut inputs = Vec::new();
+        for path in self.files {
+            match is_standard_input(path) {
+                true => inputs.push(LogFile::pipe("standard input", std::io::stdin())),
+                false => inputs.extend(LogFile::all_at(path)?),
+            }
+        }
+        Ok(inputs)
+    }
+
     fn read_events(&self, numbering: Numbering, keep: Keep, send: impl Fn(Events) -> Result<()>) -> Result<Totals> {
-        let input = |path: &PathBuf| match is_standard_input(path) {
-            true => Ok(LogFile::pipe("standard input", std::io::stdin())),
-            false => LogFile::at(path),
-        };
         let (done, size) = (Cell::new(0u64), self.size()?);
         let progress = |bytes| {
             done.set(done.get().saturating_add(bytes));
@@ -83,8 +89,7 @@ impl Intake<'_> {
             }
             Ok(())
         };
-        let mut totals =
-            log::read(self.files.iter().map(input).collect::<Result<_>>()?, &self.reading, &progress, take)?;
+        let mut totals = log::read(self.inputs()?, &self.reading, &progress, take)?;
         send(events, &tags)?;
         totals.notes.extend(tags.notes().filter(|_| totals.events > 0));
         totals.check_any_taken().map(|()| totals)

@@ -15,7 +15,7 @@ mod writer;
 pub use self::analysis::{Analysis, Question};
 use self::gather::Gathering;
 pub use self::intake::Intake;
-pub use self::log::{Clock, DateOrder, Reading, TimeReader, Totals, Wanted};
+pub use self::log::{Clock, DateOrder, Filter, Reading, TimeFormat, TimeReader, Totals, Wanted};
 use self::routes::Routes;
 use self::target::Target;
 pub use self::target::Written;

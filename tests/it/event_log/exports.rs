@@ -64,7 +64,7 @@ fn each_export_gives_the_clean_figures_and_says_what_it_chose() {
         ("mixpanel.jsonl", "Mixpanel: users are in the column \"properties.distinct_id\""),
         (&format!("amplitude.jsonl {PACIFIC}"), "in UTC, as Amplitude writes them"),
         ("ga4.jsonl", "\"user_pseudo_id\" and times in \"event_timestamp\""),
-        ("posthog.jsonl", "passed over the column \"distinct_id\""),
+        ("posthog.jsonl", "the first that is filled of \"person_id\", \"distinct_id\""),
         ("segment.jsonl --user userId,anonymousId", "the first that is filled of \"userId\", \"anonymousId\""),
         ("segment.jsonl", "the first that is filled"),
         (&format!("stripe.csv {PACIFIC}"), "in UTC, as the column's name says"),

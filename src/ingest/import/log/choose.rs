@@ -3,83 +3,99 @@
 use itertools::Itertools;
 
 use super::choice::Choice;
-use super::columns::{self, Column, Role, Wanted};
+use super::columns::{self, Column, Role};
 use super::content::Unfit;
 use super::exports::Export;
-use super::quoted;
 use super::sample::Sample;
 use super::totals::{Note, Totals};
+use super::{Wanted, quoted};
 use crate::model::{Error, Result};
 
-/// JSON's reader keeps a bit for each.
+/// The reader of JSON keeps a bit of a `u64` for each column.
 const MAX_COLUMNS: usize = 64;
+const UNPACK_IT: &str = "bzip2 and xz are not read: unpack the file into a pipe, and give - as its name";
 
-/// Something for each log, or what is wrong and in which of them.
+/// A value for each log, or a problem with the log in which it was found.
 type ForEach<'a, T> = Result<Vec<T>, (&'a Sample, String)>;
 
 /// Returns a choice for each sample that is to be read, and records in `totals` what was chosen.
 pub fn choose(samples: &[Sample], wanted: &Wanted, totals: &mut Totals) -> Result<Vec<Option<Choice>>> {
     let notes = &mut totals.notes;
     let is_read = logs_among(samples, wanted, notes)?;
-    let logs: Vec<_> = samples.iter().zip(&is_read).filter(|(_, is_read)| **is_read).map(|(log, _)| log).collect();
+    let logs: Vec<_> = samples.iter().zip(&is_read).filter_map(|(log, is_read)| is_read.then_some(log)).collect();
     let listing =
         |log: &Sample, problem| log.error(&format!("{problem}. The columns are {}", columns::list(&log.columns)));
     let users = match (&wanted.user, &wanted.remembered_user) {
-        (Some(flag), _) => named_users(&logs, flag),
+        (Some(flag), _) => named_columns(&logs, "user", flag),
         (None, Some(remembered)) => Ok(remembered_users(&logs, remembered)?),
         (None, None) => guessed_users(&logs, notes),
     };
-    let (users, times) = match (users, times(&logs, wanted)) {
+    let times = match &wanted.time {
+        Some(flag) => named_columns(&logs, "time", flag),
+        None => guessed_times(&logs).map(|times| times.into_iter().map(|time| vec![time]).collect()),
+    };
+    let (users, times) = match (users, times) {
         (Ok(users), Ok(times)) => (users, times),
         (Err((log, user)), Err((_, time))) => return Err(listing(log, format!("{user}; {time}"))),
         (Err((log, problem)), _) | (_, Err((log, problem))) => return Err(listing(log, problem)),
     };
     let label = |(flag, name): (&str, &String)| by_name(&logs, flag, name, notes);
-    let labels: Result<Vec<_>, _> = wanted.labels().map(label).collect();
+    let labels: Result<Vec<_>, _> = wanted.labels_and_filters().map(label).collect();
     let labels = labels.map_err(|(log, problem)| listing(log, problem))?;
     totals.user_column = as_flag_value(&logs, &users);
-    totals.time_column = as_flag_value(&logs, &Vec::from_iter(times.iter().map(|time| vec![time.clone()])));
+    totals.time_column = as_flag_value(&logs, &times);
     let mut choices = Vec::new();
-    for (at, ((log, users), time)) in logs.iter().zip(users).zip(times).enumerate() {
-        if users.iter().any(|user| user.name == time.name && user.at == time.at) {
+    for (at, ((log, users), times)) in logs.iter().zip(users).zip(times).enumerate() {
+        if users.iter().any(|user| times.contains(user)) {
             return Err(listing(log, "--user and --time name the same column".into()));
         }
-        if users.len() + 1 + labels.len() > MAX_COLUMNS {
+        if users.len() + times.len() + labels.len() > MAX_COLUMNS {
             return Err(log.error(&format!("at most {MAX_COLUMNS} columns can be read")));
         }
         let labels = labels.iter().map(|columns| columns[at].clone()).collect();
-        choices.push(Choice { users, time, labels, export: Export::of(&log.columns) });
+        choices.push(Choice { users, times, labels, export: Export::of(&log.columns) });
     }
     let mut choices = choices.into_iter();
     Ok(is_read.into_iter().map(|is_read| is_read.then(|| choices.next()).flatten()).collect())
 }
 
-/// Which samples are logs. A file that was named must be one; an archive or a workbook need only hold one.
+/// Says which samples are to be read. A file that was named must be a log, but a folder, an archive or a workbook need
+/// only hold one.
 fn logs_among(samples: &[Sample], wanted: &Wanted, notes: &mut Vec<Note>) -> Result<Vec<bool>> {
-    let could_be_a_log = |sample: &Sample| {
-        let has = |role, flag: &Option<String>| match flag {
-            Some(flag) => names_in(flag, &[sample]).iter().any(|name| columns::find(&sample.columns, name) != Ok(None)),
-            None => Export::of(&sample.columns).is_some() || sample.columns.iter().any(|it| it.rank(role).is_some()),
-        };
-        (wanted.remembers_one_of(&sample.columns) || has(Role::User, &wanted.user)) && has(Role::Time, &wanted.time)
-    };
-    let holds_a_log = samples.iter().any(|sample| sample.is_member && could_be_a_log(sample));
-    let has_columns = samples.iter().any(|sample| sample.is_member && sample.layout.is_ok());
+    let holds_a_log = samples.iter().any(|sample| sample.is_member && could_be_a_log(sample, wanted));
+    let holds_columns = samples.iter().any(|sample| sample.is_member && sample.layout.is_ok());
     let is_read = |sample: &Sample| match &sample.layout {
         Err(Unfit::Empty) => Ok(false),
-        _ if sample.is_member && holds_a_log && !could_be_a_log(sample) => {
-            notes.push(Note::Warning(format!("left out {}, which has no column of users or of times", sample.name)));
+        // This may well be one of the logs, and leaving it out would lower the counts.
+        Err(Unfit::Packed) => Err(sample.error(UNPACK_IT)),
+        _ if sample.is_member && holds_a_log && !could_be_a_log(sample, wanted) => {
+            let why = match &sample.layout {
+                Err(Unfit::Because(problem)) => format!(": {problem}"),
+                _ => ", which has no column of users or of times".into(),
+            };
+            notes.push(Note::Warning(format!("left out {}{why}", sample.name)));
             Ok(false)
         }
-        // The error about columns says more.
-        Err(_) if sample.is_member && has_columns => Ok(false),
+        // No member is a log, so the command will fail. The error about another member's columns will say more.
+        Err(_) if sample.is_member && holds_columns => Ok(false),
         Err(Unfit::Because(problem)) => Err(sample.error(problem)),
         Ok(_) => Ok(true),
     };
     samples.iter().map(is_read).collect()
 }
 
-/// `A,B` is two names, unless a column is called just that.
+fn could_be_a_log(sample: &Sample, wanted: &Wanted) -> bool {
+    let columns = &sample.columns;
+    let has = |role, flag: &Option<String>| match flag {
+        Some(flag) => names_in(flag, &[sample]).iter().any(|name| columns::find(columns, name) != Ok(None)),
+        None => Export::of(columns).is_some() || columns.iter().any(|column| column.rank(role).is_some()),
+    };
+    let has_user = has(Role::User, &wanted.user) || wanted.remembers_one_of(columns);
+    let has_time = has(Role::Time, &wanted.time) || (wanted.time.is_none() && folder_date(sample).is_some());
+    has_user && has_time
+}
+
+/// Splits a flag's `A,B` into two names, unless a column is called just that.
 fn names_in<'a>(flag: &'a str, logs: &[&Sample]) -> Vec<&'a str> {
     match logs.iter().any(|log| log.columns.iter().any(|column| column.name == flag)) {
         true => vec![flag],
@@ -121,24 +137,27 @@ fn remembered_users(logs: &[&Sample], remembered: &str) -> Result<Vec<Vec<Column
     logs.iter().map(of_log).collect()
 }
 
-fn named_users<'a>(logs: &[&'a Sample], flag: &str) -> ForEach<'a, Vec<Column>> {
-    let names = names_in(flag, logs);
-    let mut users = vec![Vec::new(); logs.len()];
+/// The columns that `--user` or `--time` names. Each log must have at least one of them.
+fn named_columns<'a>(logs: &[&'a Sample], flag: &str, value: &str) -> ForEach<'a, Vec<Column>> {
+    let names = names_in(value, logs);
+    let mut chosen = vec![Vec::new(); logs.len()];
     for name in &names {
-        // With one name, or with files that each have their own, a file that lacks one is no news.
-        let columns = by_name(logs, "user", name, &mut Vec::new())?;
-        users.iter_mut().zip(columns).for_each(|(users, column)| users.extend(column));
+        // The warnings are dropped, because giving several names is how files with different columns are read.
+        let found = by_name(logs, flag, name, &mut Vec::new())?;
+        for (columns, column) in chosen.iter_mut().zip(found) {
+            columns.extend(column);
+        }
     }
-    match logs.iter().zip(&users).find(|(_, users)| !users.iter().any(Column::was_seen)) {
-        Some((log, _)) => Err((log, columns::absence(&log.columns, "user", names[0]))),
-        None => Ok(users),
+    match logs.iter().zip(&chosen).find(|(_, columns)| !columns.iter().any(Column::was_seen)) {
+        Some((log, _)) => Err((log, columns::absence(&log.columns, flag, names[0]))),
+        None => Ok(chosen),
     }
 }
 
 fn best_users<'a>(logs: &[&'a Sample]) -> ForEach<'a, Vec<Column>> {
     let of_export = |export: &Export| {
         let of_log = |log: &&Sample| {
-            let seen = |name: &str| log.columns.iter().find(|column| column.plain == name).cloned();
+            let seen = |name: &str| columns::with_plain_name(&log.columns, name).cloned();
             let column = |name: &&str| seen(name).or_else(|| log.is_open_ended().then(|| Column::unseen(name)));
             let columns: Vec<_> = export.users.iter().filter_map(column).collect();
             columns::are_mostly_filled(&columns).then_some(columns)
@@ -154,42 +173,55 @@ fn best_users<'a>(logs: &[&'a Sample]) -> ForEach<'a, Vec<Column>> {
     }
 }
 
-fn times<'a>(logs: &[&'a Sample], wanted: &Wanted) -> ForEach<'a, Column> {
-    if let Some(name) = &wanted.time {
-        let of_log = |log: &&'a Sample| match columns::find(&log.columns, name) {
-            Ok(Some(column)) => Ok(column.clone()),
-            Ok(None) => Err((*log, columns::absence(&log.columns, "time", name))),
-            Err(several) => Err((*log, columns::undecided("time", &several))),
-        };
-        return logs.iter().map(of_log).collect();
+/// A time in the file is better than the date of its folder, since it can be moved to the job's zone. But a
+/// partitioned dataset may have no such time, and then its other dates are not when the events happened.
+fn guessed_times<'a>(logs: &[&'a Sample]) -> ForEach<'a, Column> {
+    let folder_dates: Option<Vec<_>> = logs.iter().map(|log| folder_date(log).cloned()).collect();
+    let Some(folder_dates) = folder_dates else { return best_times(logs) };
+    if !logs.iter().any(|log| log.columns.iter().any(Column::rivals_a_folder_date)) {
+        return Ok(folder_dates);
     }
-    best_times(logs)
+    let times = best_times(logs)?;
+    for ((log, time), folder_date) in logs.iter().zip(&times).zip(&folder_dates) {
+        let is_surely_the_time = time.rank(Role::Time) == Some(0) || Export::of(&log.columns).is_some();
+        let is_another_day = match (time.first_day, folder_date.first_day) {
+            (Some(day), Some(folder_day)) => day < folder_day - 1 || day > folder_day + 1,
+            _ => false,
+        };
+        if is_another_day && !is_surely_the_time {
+            return Err((log, columns::undecided("time", &[time, folder_date])));
+        }
+    }
+    Ok(times)
+}
+
+fn folder_date(log: &Sample) -> Option<&Column> {
+    log.columns.iter().find(|column| column.is_a_folder_date())
 }
 
 fn best_times<'a>(logs: &[&'a Sample]) -> ForEach<'a, Column> {
     let in_every_log = |name: &&str| {
-        let filled = |log: &&Sample| log.columns.iter().find(|it| it.plain == *name && !it.is_mostly_blank()).cloned();
+        let filled = |log: &&Sample| {
+            columns::with_plain_name(&log.columns, name).filter(|column| !column.is_mostly_blank()).cloned()
+        };
         logs.iter().map(filled).collect()
     };
     if let Some(times) = shared_export(logs).and_then(|export| export.times.iter().find_map(in_every_log)) {
         return Ok(times);
     }
-    // Beside its events, an archive may hold a list of users with the day that each signed up.
-    if has_members(logs) {
+    // Beside its events, a folder or an archive may hold a list of users with the day that each signed up.
+    if logs.iter().any(|log| log.is_member) {
         let times = separately(logs, Role::Time)?;
         return match times.iter().all(|time| time.plain == times[0].plain) {
             true => Ok(times),
-            false => Err(differing(logs, &times, "time", "--time COLUMN reads those that have it")),
+            false => Err(differing(logs, &times, "time", "--time A reads those with A, and --time A,B both")),
         };
     }
-    // Unlike two columns of ids, two of times mean the same by the same value.
+    // Each file may have its own column of times, since a time means the same in any column. An id does not.
     shared(logs, Role::Time)?.map_or_else(|| separately(logs, Role::Time), Ok)
 }
 
-fn has_members(logs: &[&Sample]) -> bool {
-    logs.iter().any(|log| log.is_member)
-}
-
+/// The export that all the logs come from, if there is one.
 fn shared_export(logs: &[&Sample]) -> Option<&'static Export> {
     Export::of(&logs.first()?.columns).filter(|first| logs.iter().all(|log| Export::of(&log.columns) == Some(first)))
 }
@@ -197,14 +229,20 @@ fn shared_export(logs: &[&Sample]) -> Option<&'static Export> {
 /// The best of the columns that every log has, if any could play the role.
 fn shared<'a>(logs: &[&'a Sample], role: Role) -> Result<Option<Vec<Column>>, (&'a Sample, String)> {
     let [first, others @ ..] = logs else { return Ok(Some(Vec::new())) };
-    let twin = |log: &'a Sample, column: &Column| log.columns.iter().find(|other| other.plain == column.plain);
-    let pooled =
-        |column: &Column| others.iter().try_fold(column.clone(), |sum, log| Some(sum.plus(twin(log, column)?)));
-    let pool: Vec<_> = first.columns.iter().filter(|column| column.rank(role).is_some()).filter_map(pooled).collect();
+    let twin = |log: &'a Sample, column: &Column| {
+        let same_spelling = log.columns.iter().find(|other| other.name == column.name);
+        same_spelling.or_else(|| columns::with_plain_name(&log.columns, &column.plain))
+    };
+    let with_its_twins =
+        |column: &Column| others.iter().try_fold(column.clone(), |pooled, log| Some(pooled.plus(twin(log, column)?)));
+    let candidates = first.columns.iter().filter(|column| column.rank(role).is_some());
+    let pool: Vec<_> = candidates.filter_map(with_its_twins).collect();
     let Some(best) = columns::best(&pool, role).map_err(|problem| (*first, problem))? else { return Ok(None) };
-    Ok(std::iter::once(Some(best)).chain(others.iter().map(|log| twin(log, best))).map(|it| it.cloned()).collect())
+    let in_others = others.iter().map(|log| twin(log, best).cloned());
+    Ok(std::iter::once(Some(best.clone())).chain(in_others).collect())
 }
 
+/// The best column of each log, whatever the others have.
 fn separately<'a>(logs: &[&'a Sample], role: Role) -> ForEach<'a, Column> {
     let unknown = || format!("cannot tell which column is the {role}: name it with --{role} COLUMN");
     let of_log = |log: &Sample| columns::best(&log.columns, role)?.cloned().ok_or_else(unknown);
@@ -219,22 +257,26 @@ fn differing<'a>(logs: &[&'a Sample], chosen: &[Column], role: &str, advice: &st
 
 /// The column that a flag names, in each log that has it.
 fn by_name<'a>(logs: &[&'a Sample], flag: &str, name: &str, notes: &mut Vec<Note>) -> ForEach<'a, Option<Column>> {
-    let find = |log: &&'a Sample| columns::find(&log.columns, name).map_err(|it| (*log, columns::undecided(flag, &it)));
+    let find = |log: &&'a Sample| {
+        columns::find(&log.columns, name).map_err(|several| (*log, columns::undecided(flag, &several)))
+    };
     let found = logs.iter().map(find).collect::<Result<Vec<_>, _>>()?;
     let seen = found.iter().flatten().next().copied();
     let may_come_later = |log: &&Sample| log.is_open_ended() && !columns::has_one_like(&log.columns, name);
-    if let Some(log) = logs.first().filter(|_| seen.is_none() && !logs.iter().all(may_come_later)) {
-        return Err((log, columns::absence(&log.columns, flag, name)));
+    if seen.is_none() && !logs.iter().all(may_come_later) {
+        return Err((logs[0], columns::absence(&logs[0].columns, flag, name)));
     }
-    let or_unseen = |(log, column): (&&Sample, Option<&Column>)| match column {
-        None if log.is_open_ended() => Some(Column::unseen(seen.map_or(name, |column| &column.name))),
+    let or_unseen = |(log, column): (&&'a Sample, Option<&Column>)| match column {
+        Some(column) => Ok(Some(column.clone())),
+        None if log.is_open_ended() => Ok(Some(Column::unseen(seen.map_or(name, |column| &column.name)))),
+        // Otherwise the whole file would be left out.
+        None if flag == "only" => Err((*log, columns::absence(&log.columns, flag, name))),
         None => {
             notes.push(Note::Warning(format!("--{flag}: {} has no column {name:?}", log.name)));
-            None
+            Ok(None)
         }
-        column => column.cloned(),
     };
-    Ok(logs.iter().zip(found).map(or_unseen).collect())
+    logs.iter().zip(found).map(or_unseen).collect()
 }
 
 /// Explains why a column with a more usual name, such as `user_id`, is not the one that was chosen.
@@ -255,7 +297,11 @@ fn as_flag_value(logs: &[&Sample], chosen: &[Vec<Column>]) -> String {
         // The order decides which id a row gets, so a new name goes in front of those that follow it in its own log.
         let mut place = merged.len();
         for column in columns.iter().rev() {
-            match merged.iter().position(|(_, known)| known.plain == column.plain) {
+            let is_same = |known: &Column| match known.is_spelled_exactly && column.is_spelled_exactly {
+                true => known.name == column.name,
+                false => known.plain == column.plain,
+            };
+            match merged.iter().position(|(_, known)| is_same(known)) {
                 Some(known) => place = known,
                 None => merged.insert(place, (log, column)),
             }

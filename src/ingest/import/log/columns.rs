@@ -2,11 +2,12 @@
 
 use derive_more::Display;
 
-use super::time::is_time;
+use super::time::{BadTime, TimeReader, Written};
 use super::{quoted, user};
-use crate::model::words;
+use crate::model::{Day, words};
 
-/// Names as `plain_name` gives them, the surest first. Two of the same rank are a question for the user.
+/// The usual names of a column of ids, as `plain_name` spells them, with the surest rank first. If a log has two
+/// columns of the same rank, the user is asked to choose.
 #[rustfmt::skip]
 const USER_NAMES: [&[&str]; 4] = [
     &["userid", "user", "uid", "useruuid", "iduser", "distinctid", "用户id"],
@@ -26,50 +27,17 @@ const TIME_NAMES: &[&str] = &[
 const TIME_WORDS: [&str; 5] = ["time", "date", "day", "epoch", "stamp"];
 const TIME_ENDINGS: [&str; 4] = ["edat", "edon", "ts", "ms"];
 const OTHER_DATE_WORDS: [&str; 8] = ["created", "when", "datum", "fecha", "zeit", "дата", "日期", "时间"];
-/// Dates of these are about the user, not about something that they did that day.
+/// Dates with these words in their name describe the user, and not something that the user did that day.
 const NOT_ACTIVITY: [&str; 3] = ["birth", "dob", "expir"];
-/// Times of these are about the row, and can be days after the event.
+/// Dates with these words are the events in a log of sign-ups, and describe the user in any other log.
+const SIGN_UP_WORDS: [&str; 6] = ["signup", "signedup", "regist", "join", "first", "install"];
+/// Times with these words say when the row was handled, which can be days after the event.
 const DELIVERY_WORDS: [&str; 9] = ["receiv", "sent", "load", "process", "insert", "ingest", "sync", "export", "updat"];
-/// The rank of numbers under a name such as `created`.
-const LEAST_SURE_TIME: usize = 3;
 pub const SAMPLED_ROWS: usize = 1000;
 const NAMES_SHOWN: usize = 30;
 
-/// The columns that flags name.
-#[derive(Debug, Clone, Default)]
-pub struct Wanted {
-    /// One name, or several with commas between.
-    pub user: Option<String>,
-    pub time: Option<String>,
-    pub event: Option<String>,
-    pub properties: Vec<String>,
-    /// The id column of a job's earlier imports, as `Totals::user_column` gave it. It is used when `user` is not
-    /// given, because with another column every user imported so far would look new.
-    pub remembered_user: Option<String>,
-}
-
-impl Wanted {
-    /// The columns whose values sort events, each with its flag: the event's, then the properties'.
-    pub fn labels(&self) -> impl Iterator<Item = (&'static str, &String)> {
-        let event = self.event.iter().map(|name| ("event", name));
-        event.chain(self.properties.iter().map(|name| ("property", name)))
-    }
-
-    /// Whether one of these columns is the one that earlier imports took their ids from.
-    pub fn remembers_one_of(&self, columns: &[Column]) -> bool {
-        let Some(remembered) = self.remembered_user.as_deref().filter(|_| self.user.is_none()) else { return false };
-        remembered.split(',').chain([remembered]).any(|name| !named(columns, name).is_empty())
-    }
-
-    /// The last of the user's and the time's columns, if all are given by number, as for a file with no header.
-    pub fn last_position(&self) -> Option<usize> {
-        let user = self.user.as_ref().or(self.remembered_user.as_ref())?;
-        let mut names = user.split(',').chain([self.time.as_deref()?]);
-        names.try_fold(0, |last, name| Some(position(name)?.max(last)))
-    }
-}
-
-fn position(text: &str) -> Option<usize> {
+/// The index of the column that a flag gives by its number from 1.
+pub fn position(text: &str) -> Option<usize> {
     text.trim().parse::<u16>().ok()?.checked_sub(1).map(usize::from)
 }
 
@@ -88,20 +56,28 @@ pub enum Role {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Column {
     pub name: String,
+    /// The name as `plain_name` spells it.
     pub plain: String,
-    /// Its number in a table or a Parquet file, from 0.
+    /// The column's index in a table or a Parquet file.
     pub at: usize,
     /// The keys that lead to it in JSON.
     pub path: Vec<String>,
-    /// Its values stand in objects such as `{"$oid": …}`, under this key.
+    /// In JSON, another key differs from this one only in case or punctuation, so only this spelling may match.
+    pub is_spelled_exactly: bool,
+    /// In JSON, its values are wrapped in objects with this key, as in `{"$oid": …}`.
     pub wrapper: Option<String>,
-    /// How many rows were sampled, and how many of them have a value here.
+    /// If the column is a `key=value` folder in the log's path, this is the value that all of its rows have.
+    pub folder_value: Option<String>,
+    /// How many rows were sampled.
     pub rows: usize,
+    /// How many of the sampled rows have a value here.
     filled: usize,
     /// Some of its first values are times.
     holds_times: bool,
-    /// Some are times that could not be mistaken for an id.
+    /// Some of its first values are times that could not be mistaken for an id.
     holds_dates: bool,
+    /// The day of its first time, give or take one.
+    pub first_day: Option<Day>,
 }
 
 impl Column {
@@ -113,7 +89,13 @@ impl Column {
         Self { path: path.into(), ..Self::new(&path.join("."), at) }
     }
 
-    /// One that only later rows of JSON may have.
+    pub fn of_folder(name: &str, value: String, at: usize, times: &TimeReader) -> Self {
+        let mut column = Self { rows: 1, ..Self::new(name, at) };
+        column.sample(value.as_bytes(), times);
+        Self { folder_value: Some(value), ..column }
+    }
+
+    /// A column that the sampled rows of JSON lack, but that later rows may have.
     pub fn unseen(name: &str) -> Self {
         Self::nested(&Vec::from_iter(name.split('.').map(String::from)), usize::MAX)
     }
@@ -122,34 +104,63 @@ impl Column {
         self.at != usize::MAX
     }
 
+    /// Notes whether a sampled value is filled.
     pub fn count(&mut self, value: &[u8]) {
         self.filled += usize::from(!user::is_blank(value));
     }
 
-    pub fn sample(&mut self, value: &[u8]) {
+    /// Notes whether a sampled value is filled, and whether it is a time.
+    pub fn sample(&mut self, value: &[u8], times: &TimeReader) {
         self.count(value);
-        if !self.holds_dates && is_time(value) {
+        if self.holds_dates {
+            return;
+        }
+        let written = times.glance(value);
+        if !matches!(written, Err(BadTime::Unreadable | BadTime::NoSuchDate)) {
             self.holds_times = true;
-            self.holds_dates |= !value.iter().all(|byte| b"0123456789.,".contains(byte));
+            self.holds_dates = !value.iter().all(|byte| b"0123456789.,".contains(byte));
+            self.first_day = self.first_day.or(written.ok().and_then(Written::rough_day));
         }
     }
 
-    /// Counts a value whose type says that it is a time.
-    pub fn sample_time(&mut self) {
-        (self.filled, self.holds_times, self.holds_dates) = (self.filled + 1, true, true);
+    /// Notes a sampled value whose type says that it is a time.
+    pub fn sample_time(&mut self, written: Option<Written>) {
+        self.filled += 1;
+        self.holds_times = true;
+        self.holds_dates = true;
+        self.first_day = self.first_day.or(written.and_then(Written::rough_day));
     }
 
-    /// With what its namesake in another log holds.
+    /// Adds the sample of the same column in another log.
     pub fn plus(self, other: &Self) -> Self {
-        let (holds_times, holds_dates) = (self.holds_times || other.holds_times, self.holds_dates || other.holds_dates);
-        Self { rows: self.rows + other.rows, filled: self.filled + other.filled, holds_times, holds_dates, ..self }
+        Self {
+            rows: self.rows + other.rows,
+            filled: self.filled + other.filled,
+            holds_times: self.holds_times || other.holds_times,
+            holds_dates: self.holds_dates || other.holds_dates,
+            ..self
+        }
     }
 
     pub fn is_mostly_blank(&self) -> bool {
         2 * self.filled < self.rows
     }
 
-    /// A number such as 45667 in it is then a spreadsheet's date.
+    pub fn has_a_time_word(&self) -> bool {
+        self.has_any(&TIME_WORDS)
+    }
+
+    /// Whether this is a folder such as `dt=2025-01-05`.
+    pub fn is_a_folder_date(&self) -> bool {
+        self.folder_value.is_some() && self.holds_times && self.time_rank().is_some()
+    }
+
+    /// Whether this column of a file could date its events as well as a folder's date could.
+    pub fn rivals_a_folder_date(&self) -> bool {
+        self.rank(Role::Time).is_some() && self.holds_times && !self.has_any(&SIGN_UP_WORDS)
+    }
+
+    /// In a column with such a name, a number such as 45667 is a spreadsheet's date.
     pub fn is_named_as_a_date(&self) -> bool {
         self.has_any(&TIME_WORDS)
             || (self.has_any(&OTHER_DATE_WORDS) && !self.plain.ends_with("by"))
@@ -166,25 +177,39 @@ impl Column {
         words.iter().any(|word| self.plain.contains(word))
     }
 
-    /// The lower, the surer.
+    /// How sure it is that this column plays the role, with 0 as the surest. It is `None` if the column cannot.
     pub fn rank(&self, role: Role) -> Option<usize> {
-        if role == Role::User {
-            let rank = |name: &str| USER_NAMES.iter().position(|names| names.contains(&name));
-            return rank(&self.plain).or_else(|| rank(&self.leaf()));
-        }
-        let exact = TIME_NAMES.contains(&self.leaf().as_str());
-        let likely = self.has_any(&TIME_WORDS) || TIME_ENDINGS.iter().any(|ending| self.plain.ends_with(ending));
-        match () {
-            _ if self.has_any(&NOT_ACTIVITY) => None,
-            _ if exact && self.holds_times => Some(0),
-            _ if self.holds_dates || (likely && self.holds_times) => Some(1),
-            // Its values will be refused, with their lines.
-            _ if exact => Some(2),
-            _ => (self.holds_times && self.is_named_as_a_date()).then_some(LEAST_SURE_TIME),
+        match role {
+            Role::User => {
+                let rank = |name: &str| USER_NAMES.iter().position(|names| names.contains(&name));
+                rank(&self.plain).or_else(|| rank(&self.leaf()))
+            }
+            // A folder's date is weighed against the file's own times once the best of those has been found.
+            Role::Time if self.folder_value.is_some() => None,
+            Role::Time => self.time_rank(),
         }
     }
 
-    /// `invited.user_id` is about something else than the row. `user.id` is not.
+    fn time_rank(&self) -> Option<usize> {
+        let has_usual_name = TIME_NAMES.contains(&self.leaf().as_str());
+        let has_likely_name = self.has_a_time_word() || TIME_ENDINGS.iter().any(|ending| self.plain.ends_with(ending));
+        if self.has_any(&NOT_ACTIVITY) {
+            None
+        } else if has_usual_name && self.holds_times {
+            Some(0)
+        } else if self.holds_dates || (has_likely_name && self.holds_times) {
+            Some(1)
+        } else if has_usual_name {
+            // Its values are no times, but choosing it gets them refused with their line, which says the most.
+            Some(2)
+        } else if self.holds_times && self.is_named_as_a_date() {
+            Some(3)
+        } else {
+            None
+        }
+    }
+
+    /// Whether a nested field describes something other than the row, as `invited.user_id` does and `user.id` does not.
     fn is_nested(&self, role: Role) -> bool {
         let whole = self.plain.as_str();
         let is_usual = match role {
@@ -194,7 +219,7 @@ impl Column {
         self.name.contains('.') && self.leaf() != whole && !is_usual
     }
 
-    /// It would do if there were nothing else.
+    /// Whether this column should be chosen only if there is nothing else.
     fn is_a_stand_in(&self, role: Role) -> bool {
         match role {
             Role::User => DEVICE_NAMES.contains(&self.plain.as_str()),
@@ -202,7 +227,7 @@ impl Column {
         }
     }
 
-    /// The lower, the better.
+    /// A key by which the best column for the role sorts first.
     fn merit(&self, role: Role) -> Option<impl Ord + Copy> {
         let rank = self.rank(role)?;
         let is_no_time = role == Role::Time && !self.holds_times;
@@ -216,28 +241,15 @@ pub fn are_mostly_filled(columns: &[Column]) -> bool {
     rows.is_some_and(|rows| 2 * columns.iter().map(|column| column.filled).sum::<usize>() >= rows)
 }
 
-/// How many of the two columns these names suggest. A header's do, and a title's do not.
-pub fn likeness_to_header(columns: &[Column], wanted: &Wanted) -> usize {
-    let has = |wanted: &Option<String>, guess: fn(&Column) -> bool| match wanted {
-        Some(flag) if flag.split(',').all(|name| position(name).is_none()) => {
-            flag.split(',').chain([flag.as_str()]).any(|name| !named(columns, name).is_empty())
-        }
-        _ => columns.iter().any(guess),
-    };
-    let time = |column: &Column| column.rank(Role::Time).is_some() || column.has_any(&TIME_WORDS);
-    let has_user = wanted.remembers_one_of(columns) || has(&wanted.user, |column| column.rank(Role::User).is_some());
-    usize::from(has_user) + usize::from(has(&wanted.time, time))
-}
-
-/// The column that best plays a role, or a question if several do.
+/// The column that best plays a role. If several are as good, the error asks the user to choose.
 pub fn best(columns: &[Column], role: Role) -> Result<Option<&Column>, String> {
     let Some(merit) = columns.iter().filter_map(|column| column.merit(role)).min() else { return Ok(None) };
     let mut found: Vec<_> = columns.iter().filter(|column| column.merit(role) == Some(merit)).collect();
     if let [only] = found[..]
         && only.is_a_stand_in(role)
     {
-        let is_surer = |it: &&Column| it.rank(role).is_some() && it.rank(role) < only.rank(role);
-        found.extend(columns.iter().filter(is_surer).filter(|it| !it.is_mostly_blank()));
+        let is_surer = |column: &&Column| column.rank(role).is_some() && column.rank(role) < only.rank(role);
+        found.extend(columns.iter().filter(is_surer).filter(|column| !column.is_mostly_blank()));
     }
     match found[..] {
         [only] => Ok(Some(only)),
@@ -256,22 +268,44 @@ pub fn named<'a>(columns: &'a [Column], name: &str) -> Vec<&'a Column> {
     if exact.is_empty() && !plain.is_empty() { matching(&|column| column.plain == plain) } else { exact }
 }
 
-/// The column with this name, number or last part of a nested name; or the several that have it.
+/// The column that has this plain name. Of `Time` and `time`, the second is a service's own, and the first is a custom
+/// property.
+pub fn with_plain_name<'a>(columns: &'a [Column], plain: &str) -> Option<&'a Column> {
+    let is_unusual = |c: &char| !matches!(c, 'a'..='z' | '0'..='9' | '_' | '.');
+    let namesakes = columns.iter().filter(|column| column.plain == plain);
+    namesakes.min_by_key(|column| column.name.chars().filter(is_unusual).count())
+}
+
+/// Finds a column by its name, by its number, or by the last part of its nested name. If several match, they are the
+/// error.
 pub fn find<'a>(columns: &'a [Column], name: &str) -> Result<Option<&'a Column>, Vec<&'a Column>> {
-    let (mut found, plain) = (named(columns, name), String::from_iter(plain_name(name)));
+    let mut found = named(columns, name);
     if found.is_empty() {
         found = match position(name) {
             Some(at) => Vec::from_iter(columns.get(at)),
-            None => columns.iter().filter(|column| column.path.len() > 1 && column.leaf() == plain).collect(),
+            None => ending_in(columns, name),
         };
     }
     if found.len() > 1 { Err(found) } else { Ok(found.pop()) }
 }
 
-/// Whether `name` is more likely a slip than a column that is yet to come.
+fn ending_in<'a>(columns: &'a [Column], name: &str) -> Vec<&'a Column> {
+    let plain: String = plain_name(name).collect();
+    let nested = columns.iter().filter(|column| column.path.len() > 1 && column.leaf() == plain);
+    let found: Vec<_> = nested.collect();
+    // The spelling decides only between keys of one object. Keys of different objects remain a question.
+    let exact = found.iter().find(|column| column.path.last().is_some_and(|key| key == name));
+    match exact {
+        Some(exact) if found.iter().all(|column| column.plain == exact.plain) => vec![exact],
+        _ => found,
+    }
+}
+
+/// Whether `name` is more likely a mistyped column than one that later rows will bring.
 pub fn has_one_like(columns: &[Column], name: &str) -> bool {
-    let plain = String::from_iter(plain_name(name).take(100));
-    columns.iter().any(|column| [&column.plain, &column.leaf()].iter().any(|it| strsim::osa_distance(it, &plain) < 2))
+    let plain: String = plain_name(name).take(100).collect();
+    let is_close = |other: &str| strsim::osa_distance(other, &plain) < 2;
+    columns.iter().any(|column| is_close(&column.plain) || is_close(&column.leaf()))
 }
 
 pub fn absence(columns: &[Column], flag: &str, name: &str) -> String {

@@ -6,14 +6,14 @@ use super::window::Window;
 
 pub struct Log<'a> {
     pub name: String,
-    /// It came out of an archive or a workbook, which may well hold other things than logs.
+    /// Whether it came out of a folder, an archive or a workbook, which may well hold things other than logs.
     pub is_member: bool,
     pub content: Content<'a>,
 }
 
 pub enum Content<'a> {
     Text(Window<'a>),
-    /// As comma-separated text, a line to a row.
+    /// A sheet is given as comma-separated text, with one line for each row.
     Sheet {
         window: Window<'a>,
         counts_from_1904: bool,
@@ -24,8 +24,10 @@ pub enum Content<'a> {
     },
 }
 
-/// Why no rows can be had.
+/// Why a file gives no rows.
 pub enum Unfit {
     Empty,
+    /// It is compressed in a way that is not read.
+    Packed,
     Because(String),
 }

@@ -2,28 +2,30 @@
 
 use super::columns::Column;
 
-/// Names are as `plain_name` gives them.
+/// The names of columns are spelled as `plain_name` gives them.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Export {
     pub name: &'static str,
     /// A log is this export if it has a column from each group.
     marks: &'static [&'static [&'static str]],
-    /// Together, as `--user A,B` would take them.
+    /// A row's id is in the first of these that is filled, as with `--user A,B`.
     pub users: &'static [&'static str],
-    /// The first of these that is there.
+    /// The time is in the first of these that the log has.
     pub times: &'static [&'static str],
 }
 
-/// All of them write times in UTC, and several do not say so.
-const EXPORTS: [Export; 8] = [
+const MIXPANEL: &str = "Mixpanel";
+
+/// In all of these, a time with no offset is in UTC.
+const EXPORTS: [Export; 9] = [
     Export {
-        name: "Mixpanel",
+        name: MIXPANEL,
         marks: &[&["event"], &["propertiesdistinctid"], &["propertiestime"]],
         users: &["propertiesdistinctid"],
         times: &["propertiestime"],
     },
     Export {
-        name: "Mixpanel",
+        name: MIXPANEL,
         marks: &[&["distinctid"], &["time"], &["insertid", "mpinsertid", "mpprocessingtimems"]],
         users: &["distinctid"],
         times: &["time"],
@@ -43,7 +45,8 @@ const EXPORTS: [Export; 8] = [
     Export {
         name: "PostHog",
         marks: &[&["distinctid"], &["personid"], &["timestamp"]],
-        users: &["personid"],
+        // An event that was sent with no person profile has the nil UUID as its person.
+        users: &["personid", "distinctid"],
         times: &["timestamp"],
     },
     Export {
@@ -61,13 +64,24 @@ const EXPORTS: [Export; 8] = [
     Export {
         name: "Snowplow",
         marks: &[&["domainuserid", "networkuserid"], &["collectortstamp", "derivedtstamp"]],
-        // Only web trackers set the first.
+        // Only web trackers set `domain_userid`.
         users: &["domainuserid", "userid"],
         times: &["derivedtstamp", "collectortstamp"],
+    },
+    Export {
+        name: "a web server",
+        marks: &[&["remoteaddr"], &["remoteident"], &["timelocal"]],
+        users: &["remoteaddr"],
+        times: &["timelocal"],
     },
 ];
 
 impl Export {
+    /// Mixpanel projects from before 2023 count their epochs in the project's zone. The other exports never do.
+    pub fn may_have_local_epochs(&self) -> bool {
+        self.name == MIXPANEL
+    }
+
     pub fn of(columns: &[Column]) -> Option<&'static Self> {
         let has = |names: &&[&str]| columns.iter().any(|column| names.contains(&column.plain.as_str()));
         EXPORTS.iter().find(|export| export.marks.iter().all(has))

@@ -1,14 +1,17 @@
-//! Event logs, streamed: who was active in which hour.
+//! Event logs, read as a stream of who was active in which hour.
 //!
-//! The files are gone through twice. The first time only the top of each is sampled, so that one choice of
-//! columns can serve them all.
+//! The files are read twice. The first pass samples only the top of each, so that one choice of columns can serve
+//! them all. The second pass reads every row.
 
+mod access;
 mod choice;
 mod choose;
 mod columns;
 mod content;
 mod events;
 mod exports;
+mod filter;
+mod folder;
 mod json;
 mod parquet;
 mod sample;
@@ -20,21 +23,25 @@ mod totals;
 mod undecided;
 mod unpack;
 mod user;
+mod wanted;
 mod window;
 
 use encoding_rs::Encoding;
 
+use self::access::AccessLog;
 use self::choice::Choice;
-pub use self::columns::{Wanted, plain_name};
+pub use self::columns::plain_name;
 use self::content::{Content, Log};
 use self::events::EventMaker;
+pub use self::filter::Filter;
 use self::json::Json;
 use self::sample::{Layout, Sample};
 use self::table::Table;
-pub use self::time::{Clock, DateOrder, Hour, TimeReader};
+pub use self::time::{Clock, DateOrder, Hour, TimeFormat, TimeReader};
 pub use self::totals::{Note, Totals};
 pub use self::unpack::LogFile;
 pub use self::user::{integer, is_blank_label};
+pub use self::wanted::Wanted;
 use self::window::{Extent, MAX_ROW_BYTES, Window};
 use crate::model::{Day, Error, Result};
 
@@ -46,10 +53,10 @@ const NAME_THE_ENCODING: &str = "name the file's encoding, as in --encoding gbk 
 pub struct Reading {
     pub columns: Wanted,
     pub times: TimeReader,
-    /// UTF-8 when `None`. A BOM overrules either.
+    /// Text is UTF-8 when this is `None`. A byte order mark overrules either.
     pub encoding: Option<&'static Encoding>,
     pub skip_bad_rows: bool,
-    /// A later date is a wrong clock or a misread number.
+    /// The last day that an event can have. A later date comes from a wrong clock or a misread number.
     pub latest: Day,
 }
 
@@ -57,35 +64,42 @@ pub struct Reading {
 pub enum Refusal {
     /// This row is bad, and others may be good.
     Row(String),
-    /// Skipping the row would only hide the trouble.
+    /// The whole file is at fault, so skipping the row would only hide the trouble.
     File(String),
+    /// Something other than the log has failed.
     Stop(Error),
 }
 
 /// The cells of the columns in `Wanted::labels`.
 pub type Labels = [Vec<u8>];
 
-/// Is given each event's hour, id and labels.
+/// A function that is given each event's hour, id and labels.
 pub trait Take: FnMut(Hour, &[u8], &Labels) -> Result<(), Refusal> {}
 
 impl<T: FnMut(Hour, &[u8], &Labels) -> Result<(), Refusal>> Take for T {}
 
-/// Text that holds rows.
+/// A way in which text holds rows.
 trait Format {
-    /// Hands on the row that `text` starts with.
+    /// Passes the row that `text` starts with to `events`. Returns its extent, and whether it was taken.
     fn row(&mut self, text: &[u8], line: u64, events: &mut EventMaker<impl Take>) -> (Extent, Result<(), Refusal>);
 
-    /// What is wrong with the text ending here.
+    /// Says what is wrong if the text ends here.
     fn unfinished(&self) -> Option<&'static str> {
         None
     }
 }
 
-/// Reads every input through. `progress` hears of each further run of their bytes.
+/// Reads every input to its end. `progress` is called with each further number of bytes that has been read.
 pub fn read(mut inputs: Vec<LogFile>, reading: &Reading, progress: &dyn Fn(u64), take: impl Take) -> Result<Totals> {
     let (mut samples, mut totals) = (Vec::new(), Totals::default());
     for input in &mut inputs {
-        input.preview(reading.encoding, &mut |log| Sample::of(log, &reading.columns).map(|it| samples.push(it)))?;
+        input.preview(reading.encoding, &mut |log| {
+            samples.push(Sample::of(log, reading)?);
+            Ok(())
+        })?;
+    }
+    if reading.encoding.is_some() && !samples.iter().any(|sample| sample.is_text) {
+        return Err(Error::invalid("--encoding would have no effect, since Parquet and xlsx files name their own"));
     }
     let choices = choose::choose(&samples, &reading.columns, &mut totals)?;
     let mut events = EventMaker::new(reading, totals, take);
@@ -102,9 +116,11 @@ pub fn read(mut inputs: Vec<LogFile>, reading: &Reading, progress: &dyn Fn(u64),
 }
 
 fn read_log(log: Log, layout: Layout, choice: &Choice, events: &mut EventMaker<impl Take>) -> Result<()> {
-    events.begin(&log, choice);
+    events.begin(&log, choice)?;
+    let choice = &choice.inside_file();
     match (log.content, layout) {
         (Content::Text(window), Layout::Json(framing)) => rows(window, Json::new(framing, choice), events),
+        (Content::Text(window), Layout::AccessLog) => rows(window, AccessLog::new(choice), events),
         (Content::Text(mut window) | Content::Sheet { mut window, .. }, Layout::Table(shape)) => {
             if window.ahead().map_err(|error| unreadable(&log.name, error))?.len() < shape.above.bytes {
                 return Err(changed(&log.name));
@@ -122,7 +138,10 @@ fn rows(mut window: Window, mut format: impl Format, events: &mut EventMaker<imp
         let line = window.line;
         let text = window.ahead().map_err(|error| unreadable(events.log_name(), error))?;
         if text.is_empty() {
-            return format.unfinished().map_or(Ok(()), |problem| events.refuse(line, Refusal::File(problem.into())));
+            return match format.unfinished() {
+                Some(problem) => events.refuse(line, Refusal::File(problem.into())),
+                None => Ok(()),
+            };
         }
         let (extent, taken) = format.row(text, line, events);
         if extent.bytes > MAX_ROW_BYTES {
@@ -143,7 +162,7 @@ fn changed(name: &str) -> Error {
     Error::failed(format!("{name} changed while it was being read"))
 }
 
-/// A value from a log, short and safe to print.
+/// Makes a value from a log short and safe to print.
 pub fn quoted(value: impl AsRef<[u8]>) -> String {
     let text = String::from_utf8_lossy(value.as_ref());
     match text.char_indices().nth(QUOTED_CHARS) {

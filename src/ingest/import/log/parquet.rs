@@ -6,11 +6,11 @@ use std::io::Write;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
-use chrono::DateTime;
 use parquet::basic::{Compression, ConvertedType, LogicalType, TimeUnit, Type};
 use parquet::column::reader::ColumnReader;
 use parquet::data_type::{ByteArray, FixedLenByteArray, Int96};
 use parquet::errors::ParquetError;
+use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::{FileReader, RowGroupReader, SerializedFileReader};
 use parquet::schema::types::ColumnDescriptor;
 use uuid::Uuid;
@@ -18,33 +18,27 @@ use uuid::Uuid;
 use super::choice::Choice;
 use super::columns::{Column, SAMPLED_ROWS};
 use super::events::{EventMaker, Time};
+use super::time::{TimeReader, Written};
 use super::unpack::check_declared_growth;
 use super::window::trimmed;
-use super::{Take, unreadable, user};
+use super::{Take, quoted, unreadable, user};
 use crate::model::{DAY_SECONDS, Result};
 
-/// Few enough to stay in cache between decoding and use.
+/// This many values stay in the processor's cache between being decoded and being used.
 const ROWS_AT_ONCE: usize = 2048;
-/// The columns that hold at most one value a row.
-pub fn sample(name: &str, file: File) -> Result<Vec<Column>> {
+
+/// Samples the columns that hold at most one value in each row.
+pub fn sample(name: &str, file: File, times: &TimeReader, hint: &mut Option<String>) -> Result<Vec<Column>> {
     guarded(name, || {
         let reader = SerializedFileReader::new(file)?;
         let group = (0..reader.num_row_groups()).find(|at| reader.metadata().row_group(*at).num_rows() > 0);
         let group = group.map(|at| reader.get_row_group(at)).transpose()?;
-        let (mut columns, mut text) = (Vec::new(), Vec::new());
+        let mut columns = Vec::new();
         let described = reader.metadata().file_metadata().schema_descr().columns().iter().enumerate();
         for (at, described) in described.filter(|(_, described)| described.max_rep_level() == 0) {
             let mut column = Column::nested(described.path().parts(), at);
             if let Some(group) = &group {
-                let mut cells = Cells::open(&**group, at)?;
-                column.rows = SAMPLED_ROWS.min(group.metadata().num_rows() as usize);
-                cells.load(column.rows)?;
-                for row in 0..column.rows {
-                    match cells.time(row, &mut text) {
-                        Time::Text(text) => column.sample(text),
-                        _ => column.sample_time(),
-                    }
-                }
+                sample_column(&**group, &mut column, times, hint)?;
             }
             columns.push(column);
         }
@@ -52,36 +46,85 @@ pub fn sample(name: &str, file: File) -> Result<Vec<Column>> {
     })
 }
 
+fn sample_column(
+    group: &dyn RowGroupReader,
+    column: &mut Column,
+    times: &TimeReader,
+    hint: &mut Option<String>,
+) -> Result<(), ParquetError> {
+    let chunk = group.metadata().column(column.at);
+    // A column that cannot be decoded is an error only if it is chosen. Until then it is taken to be filled, so that
+    // a worse column is not silently chosen in its place.
+    if let Err(problem) = check_decodable(chunk) {
+        hint.get_or_insert(problem);
+        column.rows = 1;
+        let is_time = matches!(Meaning::of(chunk.column_descr()), Meaning::Date | Meaning::Timestamp { .. });
+        if is_time || chunk.column_type() == Type::INT96 {
+            column.sample_time(None)
+        } else {
+            column.count(b"value")
+        }
+        return Ok(());
+    }
+    let (mut cells, mut text) = (Cells::open(group, column.at)?, Vec::new());
+    column.rows = SAMPLED_ROWS.min(group.metadata().num_rows() as usize);
+    cells.load(column.rows)?;
+    for row in 0..column.rows {
+        match cells.time(row, &mut text) {
+            Time::Text(text) => column.sample(text, times),
+            Time::Typed(written) => column.sample_time(Some(written)),
+        }
+    }
+    Ok(())
+}
+
+fn check_decodable(chunk: &ColumnChunkMetaData) -> Result<(), String> {
+    let problem = |cause: &str| format!("The column {} cannot be read: {cause}", quoted(chunk.column_path().string()));
+    if matches!(chunk.compression(), Compression::BROTLI(_) | Compression::LZO) {
+        return Err(problem("Brotli and LZO are not read: write it with Snappy or zstd"));
+    }
+    check_declared_growth(chunk.compressed_size() as u64, chunk.uncompressed_size() as u128)
+        .map_err(|error| problem(&error.to_string()))
+}
+
 pub fn read(file: File, choice: &Choice, progress: &dyn Fn(u64), events: &mut EventMaker<impl Take>) -> Result<()> {
     let name = &events.log_name().to_owned();
     let reader = guarded(name, || SerializedFileReader::new(file))?;
     let (mut user_text, mut time_text, mut label_text) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut labels, mut number) = (vec![Vec::new(); choice.labels.len()], 0);
+    let mut labels = vec![Vec::new(); choice.labels.len()];
+    let mut row_number = 0;
     for group in 0..reader.num_row_groups() {
         let group = guarded(name, || reader.get_row_group(group))?;
         let open = |column: &Column| guarded(name, || Cells::open(&*group, column.at));
+        let open_if_there = |column: &Option<Column>| column.as_ref().map(open).transpose();
         let mut users = choice.users.iter().map(open).collect::<Result<Vec<_>>>()?;
-        let mut time = open(&choice.time)?;
-        let mut labelling =
-            choice.labels.iter().map(|it| it.as_ref().map(open).transpose()).collect::<Result<Vec<_>>>()?;
-        let mut left = usize::try_from(group.metadata().num_rows()).unwrap_or(0);
-        while let rows @ 1.. = left.min(ROWS_AT_ONCE) {
-            let all = users.iter_mut().chain([&mut time]).chain(labelling.iter_mut().flatten());
-            guarded(name, || { all }.try_for_each(|cells| cells.load(rows)))?;
+        let mut times = choice.times.iter().map(open).collect::<Result<Vec<_>>>()?;
+        let mut label_cells = choice.labels.iter().map(open_if_there).collect::<Result<Vec<_>>>()?;
+        let mut rows_left = usize::try_from(group.metadata().num_rows()).unwrap_or(0);
+        while rows_left > 0 {
+            let rows = rows_left.min(ROWS_AT_ONCE);
+            for cells in users.iter_mut().chain(&mut times).chain(label_cells.iter_mut().flatten()) {
+                guarded(name, || cells.load(rows))?;
+            }
             for row in 0..rows {
-                number += 1;
-                let (last, others) = (&users[users.len() - 1], &users[..users.len() - 1]);
-                let user = others.iter().find(|it| !user::is_blank(it.text(row, &mut user_text))).unwrap_or(last);
-                for (label, cells) in labels.iter_mut().zip(&labelling) {
+                row_number += 1;
+                for (label, cells) in labels.iter_mut().zip(&label_cells) {
                     label.clear();
                     label.extend_from_slice(cells.as_ref().map_or(&[], |cells| cells.text(row, &mut label_text)));
                 }
-                let (user, time) = (user.text(row, &mut user_text), time.time(row, &mut time_text));
-                if let Err(refusal) = events.take(number, user, time, &labels) {
-                    events.refuse(number, refusal)?;
+                let user = match first_filled(&users, row, &mut user_text) {
+                    Some(cells) => cells.text(row, &mut user_text),
+                    None => &[],
+                };
+                let time = match first_filled(&times, row, &mut time_text) {
+                    Some(cells) => cells.time(row, &mut time_text),
+                    None => Time::Text(&[]),
+                };
+                if let Err(refusal) = events.take(row_number, user, time, &labels) {
+                    events.refuse(row_number, refusal)?;
                 }
             }
-            left -= rows;
+            rows_left -= rows;
         }
         let sizes = group.metadata().columns().iter().map(|column| column.compressed_size() as u64);
         progress(sizes.fold(0, u64::saturating_add));
@@ -89,7 +132,18 @@ pub fn read(file: File, choice: &Choice, progress: &dyn Fn(u64), events: &mut Ev
     Ok(())
 }
 
-/// The library panics on some damaged files. That is an error like any other, and prints no trace.
+/// The first of these columns that is filled in this row, or else the last of them.
+#[inline]
+fn first_filled<'a>(columns: &'a [Cells], row: usize, spare: &mut Vec<u8>) -> Option<&'a Cells> {
+    let (last, others) = columns.split_last()?;
+    let is_filled = |cells: &&Cells| match cells.time(row, spare) {
+        Time::Text(text) => !user::is_blank(text),
+        Time::Typed(_) => true,
+    };
+    others.iter().find(is_filled).or(Some(last))
+}
+
+/// The `parquet` crate panics on some damaged files. This turns such a panic into an error, and prints no trace.
 fn guarded<T>(name: &str, work: impl FnOnce() -> Result<T, ParquetError>) -> Result<T> {
     thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
     static QUIETED: Once = Once::new();
@@ -143,7 +197,7 @@ impl Meaning {
     }
 }
 
-/// Decoded values, without the nulls. A column uses one of these.
+/// Decoded values, without the nulls. A column uses only the field of its own type.
 #[derive(Default)]
 struct Values {
     truths: Vec<bool>,
@@ -164,22 +218,20 @@ struct Cells {
     /// The definition level of a value that is not null.
     filled: i16,
     levels: Vec<i16>,
-    /// By row, where its value is. Empty if every row has one.
+    /// For each row, the index of its value. This is empty if no row is null.
     places: Vec<Option<u16>>,
 }
 
 impl Cells {
     fn open(group: &dyn RowGroupReader, at: usize) -> Result<Self, ParquetError> {
         let chunk = group.metadata().column(at);
-        if matches!(chunk.compression(), Compression::BROTLI(_) | Compression::LZO) {
-            return Err(ParquetError::General("Brotli and LZO are not read: write it with Snappy or zstd".into()));
-        }
-        check_declared_growth(chunk.compressed_size() as u64, chunk.uncompressed_size() as u128)?;
+        check_decodable(chunk).map_err(ParquetError::General)?;
         let (meaning, filled) = (Meaning::of(chunk.column_descr()), chunk.column_descr().max_def_level());
         let (values, levels, places) = Default::default();
         Ok(Self { reader: group.get_column_reader(at)?, meaning, values, filled, levels, places })
     }
 
+    /// Decodes the next rows in place of the last ones.
     fn load(&mut self, rows: usize) -> Result<(), ParquetError> {
         fn emptied<T>(values: &mut Vec<T>) -> &mut Vec<T> {
             values.clear();
@@ -215,24 +267,28 @@ impl Cells {
 
     #[inline]
     fn time<'a>(&'a self, row: usize, spare: &'a mut Vec<u8>) -> Time<'a> {
-        self.place(row).and_then(|at| self.typed_time(at)).unwrap_or_else(|| Time::Text(self.text(row, spare)))
+        match self.place(row).and_then(|at| self.typed_time(at)) {
+            Some(written) => Time::Typed(written),
+            None => Time::Text(self.text(row, spare)),
+        }
     }
 
     #[inline]
-    fn typed_time(&self, at: usize) -> Option<Time<'static>> {
+    fn typed_time(&self, at: usize) -> Option<Written> {
         match self.meaning {
             Meaning::Timestamp { per_second, is_utc } => {
-                // A division by a constant is several times quicker.
+                // Each unit has its own arm, because a division by a constant is several times quicker.
                 let count = *self.values.longs.get(at)?;
                 let seconds = match per_second {
                     1_000 => count.div_euclid(1_000),
                     1_000_000 => count.div_euclid(1_000_000),
                     _ => count.div_euclid(1_000_000_000),
                 };
-                Some(if is_utc { Time::Instant(seconds) } else { Time::Unzoned(seconds) })
+                Some(if is_utc { Written::Instant(seconds) } else { Written::WallTime(seconds) })
             }
-            Meaning::Date => Some(Time::Date(i64::from(*self.values.ints.get(at)?) * DAY_SECONDS)),
-            _ => self.values.stamps.get(at).map(|stamp| Time::Instant(stamp.to_seconds())),
+            Meaning::Date => Some(Written::Date(i64::from(*self.values.ints.get(at)?) * DAY_SECONDS)),
+            // INT96 is UTC from Spark and Hive, but local time from Impala and pyarrow, and the file does not say which.
+            _ => self.values.stamps.get(at).map(|stamp| Written::Epoch(stamp.to_seconds())),
         }
     }
 
@@ -260,12 +316,7 @@ impl Cells {
         use ColumnReader::*;
         let all = &self.values;
         if let Some(time) = self.typed_time(at) {
-            let civil = |seconds| DateTime::from_timestamp(seconds, 0).unwrap_or_default().naive_utc();
-            return match time {
-                Time::Date(seconds) => write!(text, "{}", civil(seconds).date()),
-                Time::Instant(seconds) | Time::Unzoned(seconds) => write!(text, "{}", civil(seconds)),
-                Time::Text(_) => Ok(()),
-            };
+            return text.write_all(time.to_text().as_bytes());
         }
         match (&self.reader, self.meaning) {
             (BoolColumnReader(_), _) => write!(text, "{}", all.truths[at]),
@@ -282,7 +333,7 @@ impl Cells {
     }
 }
 
-/// One too large to be exact is written as a spreadsheet would, and so is refused as an id.
+/// A float that is too large to be exact is written as a spreadsheet would write it, and so is refused as an id.
 fn write_float(
     text: &mut Vec<u8>,
     number: impl Into<f64> + std::fmt::Display + Copy,
@@ -297,6 +348,7 @@ fn write_float(
 fn write_bytes(text: &mut Vec<u8>, bytes: &[u8], meaning: Meaning) -> std::io::Result<()> {
     match (meaning, bytes) {
         (Meaning::Decimal { scale }, [first, rest @ ..]) if rest.len() < 16 => {
+            // A decimal is a big-endian integer in two's complement, so its first byte carries the sign.
             let number = rest.iter().fold(i128::from(*first as i8), |number, byte| number << 8 | i128::from(*byte));
             let (unit, sign) = (10u128.pow(scale as u32), if number < 0 { "-" } else { "" });
             match (number.unsigned_abs() / unit, number.unsigned_abs() % unit) {

@@ -9,7 +9,7 @@ use super::unreadable;
 use super::window::Window;
 use crate::model::Result;
 
-/// Excel's own limits.
+/// These are Excel's own limits.
 const MAX_ROWS: u32 = 1 << 20;
 const MAX_COLUMNS: u32 = 1 << 14;
 /// Excel keeps 15 digits of a number.
@@ -38,9 +38,9 @@ fn hides_time(style: &Style) -> bool {
 }
 
 struct Text<Next> {
-    /// The next cell, and its style.
+    /// Gives the next cell, with the number of its style.
     next: Next,
-    /// By style. A date has no zone, and a midnight has.
+    /// Whether each style shows only the date. That matters because a midnight moves between zones and a date does not.
     hides_time: Vec<bool>,
     /// The row and column that the text has reached.
     at: (u32, u32),

@@ -1,11 +1,11 @@
-//! One row of delimited text, cut into fields.
+//! Cuts one row of delimited text into fields.
 //!
-//! The `csv` crate lets a stray quote swallow the rows after it without a word, which here would be a
-//! silently low count.
+//! The `csv` crate is not used, because it lets a stray quote swallow the rows after it with no error, and here that
+//! would be a silently low count.
 
 use std::borrow::Cow;
 
-use memchr::{memchr, memchr2_iter, memchr3};
+use memchr::{memchr, memchr_iter, memchr2_iter, memchr3};
 
 use super::window::{Extent, past_line_end, trimmed};
 
@@ -16,37 +16,62 @@ struct Field {
     doubled_quotes: bool,
 }
 
-/// The fields of the row last split, as places in its text.
+/// Holds the fields of the row that was split last, as positions in its text.
 #[derive(Debug)]
 pub struct Splitter {
     separator: u8,
+    /// How many fields a row should have, once that is known.
+    width: Option<usize>,
     fields: Vec<Field>,
-    /// A quote was never closed, or text followed it. The row then ends with the line where it opened.
+    /// A quote was never closed, or text followed its end. The row then ends with the line on which it opened.
     pub stray_quote: bool,
 }
 
 impl Splitter {
     pub fn new(separator: u8) -> Self {
-        Self { separator, fields: Vec::new(), stray_quote: false }
+        Self { separator, width: None, fields: Vec::new(), stray_quote: false }
+    }
+
+    pub fn of_width(separator: u8, width: usize) -> Self {
+        Self { width: Some(width), ..Self::new(separator) }
     }
 
     /// Splits the row that `text` starts with.
     #[inline]
     pub fn split(&mut self, text: &[u8]) -> Extent {
+        let extent = self.split_fields(text, true);
+        if self.separator == b'\t' && self.quotes_are_only_text(text, extent) {
+            return self.split_fields(text, false);
+        }
+        extent
+    }
+
+    /// Many writers of tab-separated text never quote. A field there can start with a quote, as `"Dune` does, and a
+    /// later one can end with one, as `27"` does, and all that is between them then looks like one quoted field.
+    /// That has happened if the supposed row starts and ends with lines that are whole rows in themselves.
+    #[inline]
+    fn quotes_are_only_text(&self, text: &[u8], row: Extent) -> bool {
+        let Some(width) = self.width.filter(|width| row.lines > 1 || self.count() < *width) else { return false };
+        let is_whole_row = |line: &[u8]| memchr_iter(b'\t', line).count() + 1 >= width;
+        let mut lines = text[..row.bytes].split(|byte| b"\r\n".contains(byte)).filter(|line| !line.is_empty());
+        lines.next().is_some_and(is_whole_row) && lines.next_back().is_none_or(is_whole_row)
+    }
+
+    #[inline(always)]
+    fn split_fields(&mut self, text: &[u8], reads_quotes: bool) -> Extent {
         self.fields.clear();
         self.stray_quote = false;
         let (mut at, mut lines) = (0, 1);
         loop {
             at = past_spaces(text, at);
-            let opens = text.get(at) == Some(&b'"');
+            let opens = reads_quotes && text.get(at) == Some(&b'"');
             let field = match opens.then(|| self.quoted(text, at + 1)).flatten() {
                 Some(field) => {
-                    let breaks = memchr2_iter(b'\n', b'\r', &text[..field.end][field.start..]);
-                    lines += breaks.filter(|at| !text[field.start + at..].starts_with(b"\r\n")).count() as u64;
+                    lines += line_breaks(&text[field.start..field.end]);
                     at = past_spaces(text, field.end + 1);
                     field
                 }
-                // Many writers of tab-separated text never quote, so there a quote can be just a character.
+                // In tab-separated text, a quote that is not closed is just a character.
                 None if opens && self.separator != b'\t' => {
                     self.stray_quote = true;
                     break;
@@ -66,6 +91,7 @@ impl Splitter {
         Extent { bytes: past_line_end(text, at), lines }
     }
 
+    /// The quoted field whose text begins at `start`, or `None` if it is not closed just before a separator or a line end.
     fn quoted(&self, text: &[u8], start: usize) -> Option<Field> {
         let mut field = Field { start, end: start, doubled_quotes: false };
         loop {
@@ -83,7 +109,7 @@ impl Splitter {
         self.fields.len()
     }
 
-    /// A field's value, trimmed; empty past the last field.
+    /// A field's trimmed value. It is empty if the row has no such field.
     #[inline(always)]
     pub fn field<'a>(&self, text: &'a [u8], at: usize) -> Cow<'a, [u8]> {
         let Some(field) = self.fields.get(at) else { return Cow::Borrowed(&[]) };
@@ -97,6 +123,12 @@ impl Splitter {
     }
 }
 
+/// Counts line breaks, of which a CRLF is one.
+fn line_breaks(text: &[u8]) -> u64 {
+    memchr2_iter(b'\n', b'\r', text).filter(|at| !text[*at..].starts_with(b"\r\n")).count() as u64
+}
+
+/// Turns each `""` into one quote.
 fn undoubled(value: &[u8]) -> Vec<u8> {
     let mut quotes = 0;
     let kept = |byte: &u8| {

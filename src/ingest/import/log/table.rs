@@ -1,86 +1,102 @@
-//! CSV, TSV and their kin: finding the header, then the chosen cells of each row.
+//! Delimited text such as CSV and TSV: finding the header, and then the chosen cells of each row.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
 
 use super::choice::Choice;
-use super::columns::{self, Column, SAMPLED_ROWS, Wanted};
+use super::columns::{Column, SAMPLED_ROWS};
 use super::events::{EventMaker, Time};
 use super::exports::{SNOWPLOW_COLLECTOR_TIME, SNOWPLOW_COLUMNS, SNOWPLOW_WIDTH};
 use super::split::Splitter;
-use super::time::is_time;
+use super::time::TimeReader;
 use super::window::{Extent, MAX_ROW_BYTES};
-use super::{Format, Refusal, Take, user};
+use super::{Format, Reading, Refusal, Take, Wanted, quoted, user};
 use crate::model::counted;
 
 const SEPARATORS: [u8; 4] = *b",\t;|";
 /// How far down the header may be.
 const MAX_TITLE_ROWS: usize = 100;
-/// The rows in which times are looked for.
+/// Times are looked for in this many of the first rows.
 const TIMED_ROWS: usize = 20;
 const NOTHING: Extent = Extent { bytes: 0, lines: 0 };
 
 pub struct Shape {
     separator: u8,
-    /// Columns up to the last that has a name.
+    /// The number of columns, up to the last that has a name.
     width: usize,
-    /// What stands above the first row.
+    /// The extent of the titles and the header above the first row.
     pub above: Extent,
-    /// Each cell is where it seems, however many its row has.
+    /// A sheet's cells cannot shift to another column, so its rows may have any length.
     is_sheet: bool,
 }
 
-/// A row near the top, split one way.
+/// A row near the top that may be the header, as one separator splits it.
 struct Candidate {
     separator: u8,
     columns: Vec<Column>,
     start: usize,
+    /// The extent of the text up to the end of this row.
     through: Extent,
     /// A time is among its fields, so it is no header.
     is_data: bool,
 }
 
 impl Shape {
-    pub fn of_text(text: &[u8], wanted: &Wanted) -> Result<(Self, Vec<Column>), String> {
-        Self::find(text, &SEPARATORS, wanted)
+    pub fn of_text(text: &[u8], reading: &Reading) -> Result<(Self, Vec<Column>), String> {
+        Self::find(text, &SEPARATORS, reading)
     }
 
-    pub fn of_sheet(text: &[u8], wanted: &Wanted) -> Result<(Self, Vec<Column>), String> {
-        Self::find(text, b",", wanted).map(|(shape, columns)| (Self { is_sheet: true, ..shape }, columns))
+    pub fn of_sheet(text: &[u8], reading: &Reading) -> Result<(Self, Vec<Column>), String> {
+        let (shape, columns) = Self::find(text, b",", reading)?;
+        Ok((Self { is_sheet: true, ..shape }, columns))
     }
 
-    fn find(text: &[u8], separators: &[u8], wanted: &Wanted) -> Result<(Self, Vec<Column>), String> {
+    fn find(text: &[u8], separators: &[u8], reading: &Reading) -> Result<(Self, Vec<Column>), String> {
         let text = &text[..text.len().min(MAX_ROW_BYTES)];
-        let (shape, mut columns) = Self::snowplow(text).map_or_else(|| Self::headed(text, separators, wanted), Ok)?;
-        let (mut splitter, mut rest, mut rows) = (Splitter::new(shape.separator), &text[shape.above.bytes..], 0);
-        while rows < SAMPLED_ROWS && !rest.is_empty() {
-            let row = splitter.split(rest);
-            if !splitter.is_empty_from(rest, 0) {
-                let note = if rows < TIMED_ROWS { Column::sample } else { Column::count };
-                columns.iter_mut().take(splitter.count()).for_each(|it| note(it, &splitter.field(rest, it.at)));
-                rows += 1;
-            }
-            rest = &rest[row.bytes..];
-        }
-        columns.iter_mut().for_each(|column| column.rows = rows);
+        let (shape, mut columns) = match Self::snowplow(text, &reading.times) {
+            Some(found) => found,
+            None => Self::headed(text, separators, reading)?,
+        };
+        shape.sample_rows(&text[shape.above.bytes..], &mut columns, &reading.times);
         Ok((shape, columns))
     }
 
-    fn headed(text: &[u8], separators: &[u8], wanted: &Wanted) -> Result<(Self, Vec<Column>), String> {
-        let candidates: Vec<_> = separators.iter().flat_map(|separator| candidates(text, *separator)).collect();
-        let likeness =
-            |row: &Candidate| if row.is_data { 0 } else { columns::likeness_to_header(&row.columns, wanted) };
+    fn sample_rows(&self, mut text: &[u8], columns: &mut [Column], times: &TimeReader) {
+        let mut splitter = Splitter::of_width(self.separator, self.width);
+        let mut rows = 0;
+        while rows < SAMPLED_ROWS && !text.is_empty() {
+            let row = splitter.split(text);
+            if !splitter.is_empty_from(text, 0) {
+                for column in columns.iter_mut().take(splitter.count()) {
+                    let value = splitter.field(text, column.at);
+                    if rows < TIMED_ROWS { column.sample(&value, times) } else { column.count(&value) }
+                }
+                rows += 1;
+            }
+            text = &text[row.bytes..];
+        }
+        for column in columns {
+            column.rows = rows;
+        }
+    }
+
+    /// The header is the row whose names are most like a log's. Among equals, it is the widest, and then the first.
+    fn headed(text: &[u8], separators: &[u8], reading: &Reading) -> Result<(Self, Vec<Column>), String> {
+        let wanted = &reading.columns;
+        let candidates: Vec<_> =
+            separators.iter().flat_map(|separator| candidates(text, *separator, &reading.times)).collect();
+        let likeness = |row: &Candidate| if row.is_data { 0 } else { wanted.likeness_to_header(&row.columns) };
         let best = candidates.iter().min_by_key(|row| (Reverse((likeness(row), row.columns.len())), row.start));
-        let best = best.ok_or("found no header with a user and a time, separated by , ; | or tabs")?;
+        let Some(best) = best else { return Self::one_column(text, wanted) };
         let shape = Self { separator: best.separator, width: best.columns.len(), above: best.through, is_sheet: false };
-        // Taking a later row for the header would drop the rows above it without a word.
-        let under_data = candidates.iter().any(|row| {
+        // Taking a later row for the header would silently drop the rows above it.
+        let is_under_data = candidates.iter().any(|row| {
             row.is_data
                 && row.separator == best.separator
                 && row.start <= best.start
                 && row.columns.len() >= shape.width
         });
-        if under_data && (likeness(best) < 2 || wanted.last_position().is_some()) {
+        if is_under_data && (likeness(best) < 2 || wanted.last_position().is_some()) {
             let no_header = "found no header: give both columns by number, as in --user 1 --time 2";
             let columns = numbered(shape.width.max(wanted.last_position().ok_or(no_header)? + 1));
             return Ok((Self { above: NOTHING, ..shape }, columns));
@@ -88,14 +104,28 @@ impl Shape {
         Ok((shape, best.columns.clone()))
     }
 
-    fn snowplow(text: &[u8]) -> Option<(Self, Vec<Column>)> {
-        let mut splitter = Splitter::new(b'\t');
+    /// A file in a dated folder needs only a column of ids.
+    fn one_column(text: &[u8], wanted: &Wanted) -> Result<(Self, Vec<Column>), String> {
+        let mut splitter = Splitter::new(b',');
+        let above = splitter.split(text);
+        let columns = vec![Column::new(&String::from_utf8_lossy(&splitter.field(text, 0)), 0)];
+        if wanted.likeness_to_header(&columns) == 0 {
+            return Err("found no header with a user and a time, separated by , ; | or tabs".into());
+        }
+        Ok((Self { separator: b',', width: 1, above, is_sheet: false }, columns))
+    }
+
+    fn snowplow(text: &[u8], times: &TimeReader) -> Option<(Self, Vec<Column>)> {
+        let mut splitter = Splitter::of_width(b'\t', SNOWPLOW_WIDTH);
         splitter.split(text);
-        (splitter.count() == SNOWPLOW_WIDTH && is_time(&splitter.field(text, SNOWPLOW_COLLECTOR_TIME))).then(|| {
-            let mut columns = numbered(SNOWPLOW_WIDTH);
-            SNOWPLOW_COLUMNS.into_iter().for_each(|(at, name)| columns[at] = Column::new(name, at));
-            (Self { separator: b'\t', width: SNOWPLOW_WIDTH, above: NOTHING, is_sheet: false }, columns)
-        })
+        if splitter.count() != SNOWPLOW_WIDTH || !times.is_time(&splitter.field(text, SNOWPLOW_COLLECTOR_TIME)) {
+            return None;
+        }
+        let mut columns = numbered(SNOWPLOW_WIDTH);
+        for (at, name) in SNOWPLOW_COLUMNS {
+            columns[at] = Column::new(name, at);
+        }
+        Some((Self { separator: b'\t', width: SNOWPLOW_WIDTH, above: NOTHING, is_sheet: false }, columns))
     }
 }
 
@@ -103,7 +133,7 @@ fn numbered(count: usize) -> Vec<Column> {
     (0..count).map(|at| Column::new(&(at + 1).to_string(), at)).collect()
 }
 
-fn candidates(text: &[u8], separator: u8) -> Vec<Candidate> {
+fn candidates(text: &[u8], separator: u8, times: &TimeReader) -> Vec<Candidate> {
     let (mut splitter, mut found) = (Splitter::new(separator), Vec::new());
     let mut before = NOTHING;
     for _ in 0..MAX_TITLE_ROWS {
@@ -115,7 +145,7 @@ fn candidates(text: &[u8], separator: u8) -> Vec<Candidate> {
         if fields.len() > 1 && !splitter.stray_quote {
             let column = |(at, name): (usize, &Cow<[u8]>)| Column::new(&String::from_utf8_lossy(name), at);
             let columns = fields.iter().enumerate().map(column).collect();
-            let is_data = fields.iter().any(|field| is_time(field));
+            let is_data = fields.iter().any(|field| times.is_time(field));
             found.push(Candidate { separator, columns, start: before.bytes, through, is_data });
         }
         before = through;
@@ -127,11 +157,10 @@ pub struct Table {
     splitter: Splitter,
     width: usize,
     is_sheet: bool,
-    user: usize,
-    /// Where else the user may be.
-    other_users: Vec<usize>,
-    time: usize,
-    /// The time's name, if there is a header: files joined with cat repeat theirs.
+    users: Vec<usize>,
+    times: Vec<usize>,
+    /// The name of the time's column, or of the user's if a folder gives the time. A row that has it there is a
+    /// repeated header, as in files that were joined with `cat`.
     heading: Option<String>,
     label_columns: Vec<Option<usize>>,
     labels: Vec<Vec<u8>>,
@@ -139,23 +168,23 @@ pub struct Table {
 
 impl Table {
     pub fn new(shape: &Shape, choice: &Choice) -> Self {
+        let has_header = shape.above != NOTHING;
+        let heading = choice.times.first().or(choice.users.first()).map(|column| column.name.clone());
         Self {
-            splitter: Splitter::new(shape.separator),
+            splitter: Splitter::of_width(shape.separator, shape.width),
             width: shape.width,
             is_sheet: shape.is_sheet,
-            user: choice.users[0].at,
-            other_users: choice.users[1..].iter().map(|column| column.at).collect(),
-            time: choice.time.at,
-            heading: Some(choice.time.name.clone()).filter(|name| shape.above != NOTHING && !name.is_empty()),
+            users: choice.users.iter().map(|column| column.at).collect(),
+            times: choice.times.iter().map(|column| column.at).collect(),
+            heading: heading.filter(|name| has_header && !name.is_empty()),
             label_columns: choice.labels.iter().map(|column| column.as_ref().map(|column| column.at)).collect(),
             labels: vec![Vec::new(); choice.labels.len()],
         }
     }
 
-    /// What to make of a row that is no event.
+    /// Judges a row that has a stray quote, the wrong length or no id. Returns `None` if it can be read all the same.
     #[cold]
-    fn misshapen(&self, text: &[u8], user: usize) -> Option<Result<(), Refusal>> {
-        let count = self.splitter.count();
+    fn misshapen(&self, text: &[u8], user_at: Option<usize>, time_at: Option<usize>) -> Option<Result<(), Refusal>> {
         if self.splitter.stray_quote {
             let problem = "a quote opens a field and does not close it (write \"\" for a quote inside)";
             return Some(Err(Refusal::Row(problem.into())));
@@ -163,16 +192,38 @@ impl Table {
         if self.splitter.is_empty_from(text, 0) {
             return Some(Ok(()));
         }
+        let count = self.splitter.count();
+        let lacks_time = time_at.is_some_and(|at| count <= at);
         // A short row that ends with the user may have lost a field, or the id's last digits.
-        let too_few = count <= self.time || count <= user + usize::from(count < self.width);
-        let bad = !self.is_sheet && (too_few || !self.splitter.is_empty_from(text, self.width));
-        let problem = || format!("the row has {} where the table has {}", counted(count, "field"), self.width);
-        bad.then(|| Err(Refusal::Row(problem())))
+        let may_lack_user = count < self.width && user_at.is_some_and(|at| count <= at + 1);
+        let lacks_user = may_lack_user || user_at.is_some_and(|at| count <= at);
+        let is_too_long = !self.splitter.is_empty_from(text, self.width);
+        if self.is_sheet || !(lacks_time || lacks_user || is_too_long) {
+            return None;
+        }
+        let mut problem = format!("the row has {} where the table has {}", counted(count, "field"), self.width);
+        if count == 1 {
+            // Such a line is usually no row at all, but a footer such as `(24 rows)`, which is best shown.
+            problem += &format!(": {}", quoted(self.splitter.field(text, 0)));
+        }
+        Some(Err(Refusal::Row(problem)))
     }
 
-    fn first_filled_user(&self, text: &[u8]) -> usize {
-        let mut users = std::iter::once(&self.user).chain(&self.other_users).copied();
-        users.find(|at| !user::is_blank(&self.splitter.field(text, *at))).unwrap_or(self.user)
+    /// The first of these columns that is filled in this row, or else the first of them.
+    #[inline(always)]
+    fn first_filled(&self, text: &[u8], columns: &[usize]) -> Option<usize> {
+        if let [only] = columns {
+            return Some(*only);
+        }
+        columns.iter().find(|at| !user::is_blank(&self.splitter.field(text, **at))).or(columns.first()).copied()
+    }
+
+    #[inline(always)]
+    fn cell<'a>(&self, text: &'a [u8], at: Option<usize>) -> Cow<'a, [u8]> {
+        match at {
+            Some(at) => self.splitter.field(text, at),
+            None => Cow::Borrowed(&[]),
+        }
     }
 }
 
@@ -180,19 +231,21 @@ impl Format for Table {
     #[inline]
     fn row(&mut self, text: &[u8], line: u64, events: &mut EventMaker<impl Take>) -> (Extent, Result<(), Refusal>) {
         let extent = self.splitter.split(text);
-        let at = if self.other_users.is_empty() { self.user } else { self.first_filled_user(text) };
-        let (user, time) = (self.splitter.field(text, at), self.splitter.field(text, self.time));
+        let (user_at, time_at) = (self.first_filled(text, &self.users), self.first_filled(text, &self.times));
+        let (user, time) = (self.cell(text, user_at), self.cell(text, time_at));
         if (self.splitter.count() != self.width || user.is_empty() || self.splitter.stray_quote)
-            && let Some(outcome) = self.misshapen(text, at)
+            && let Some(outcome) = self.misshapen(text, user_at, time_at)
         {
             return (extent, outcome);
         }
-        if self.heading.as_ref().is_some_and(|name| *time == *name.as_bytes()) {
+        let headed_cell = if time_at.is_some() { &time } else { &user };
+        if self.heading.as_ref().is_some_and(|name| **headed_cell == *name.as_bytes()) {
             return (extent, Ok(()));
         }
-        for (label, at) in self.labels.iter_mut().zip(&self.label_columns) {
-            label.clear();
-            label.extend_from_slice(&at.map(|at| self.splitter.field(text, at)).unwrap_or_default());
+        for at in 0..self.labels.len() {
+            let cell = self.cell(text, self.label_columns[at]);
+            self.labels[at].clear();
+            self.labels[at].extend_from_slice(&cell);
         }
         (extent, events.take(line, &user, Time::Text(&time), &self.labels))
     }

@@ -171,6 +171,14 @@ fn any_row_settles_the_order_of_day_and_month() {
 }
 
 #[test]
+fn a_row_that_is_left_out_still_settles_the_order_of_day_and_month() {
+    assert_eq!(events("user,date\n7,05/01/2025\n,13/01/2025\n17850,06/01/2025"), EVENTS);
+    let mut reading = plain();
+    reading.columns.filters.push(Filter::parse("user=8", false).unwrap());
+    assert_eq!(read_as(&reading, "user,date\n7,05/01/2025\n8,13/01/2025\n17850,06/01/2025").unwrap().0, EVENTS);
+}
+
+#[test]
 fn a_serial_date_needs_a_column_named_as_a_date() {
     assert_eq!(events("user;Order Date\n7;45662\n17850;45663,99"), EVENTS);
     let files: [&[u8]; 3] =
@@ -221,6 +229,7 @@ fn a_bad_row_is_named_by_its_line_or_skipped_and_counted() {
         ("8,x,2025-02-30", "does not exist"),
         ("8,x,2026-01-01", "in the future"),
         ("8,x", "2 fields where the table has 3"),
+        ("(2 rows)", "1 field where the table has 3: \"(2 rows)\""),
         ("8,x,y,2025-01-05", "4 fields where the table has 3"),
         ("8,\"x,2025-01-05", "a quote opens"),
         ("1.23E+18,x,2025-01-05", "lost its last digits"),

@@ -17,6 +17,8 @@ pub struct Totals {
     pub events: u64,
     pub blank_ids: u64,
     pub bad_rows: u64,
+    /// The rows that `--only` and `--except` left out.
+    pub filtered_rows: u64,
     /// The first few bad rows, each with its place.
     pub examples: Vec<String>,
     pub notes: Vec<Note>,
@@ -29,7 +31,7 @@ pub struct Totals {
 }
 
 impl Totals {
-    /// A thousand files that are read alike make one note.
+    /// Adds a note once, so that a thousand files that are read alike do not repeat it.
     pub(super) fn note(&mut self, note: Note) {
         if !self.notes.contains(&note) {
             self.notes.push(note);
@@ -47,6 +49,9 @@ impl Totals {
         if let Some(span) = self.span {
             tracing::info!("read {}, {span}", counted(self.events, "event"));
         }
+        if self.filtered_rows > 0 {
+            tracing::info!("--only and --except left out {}", counted(self.filtered_rows, "row"));
+        }
         let blank = counted(self.blank_ids, "row");
         match 100 * self.blank_ids / (self.events + self.blank_ids).max(1) {
             percent @ MANY_PERCENT.. => tracing::warn!(
@@ -62,7 +67,7 @@ impl Totals {
         }
     }
 
-    /// Rows that all had to be left out are a wrong column or a wrong job, not a quiet day.
+    /// Fails if every row was bad or blank. That points to a wrong column or a wrong job, and not to a quiet day.
     pub fn check_any_taken(&self) -> Result<()> {
         let cause = match (self.events, self.examples.first(), self.blank_ids) {
             (0, Some(example), _) => format!("{} were bad, such as {example}", grouped(self.bad_rows)),

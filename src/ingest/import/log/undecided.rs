@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 
-/// They are on disk, since nothing says how many there will be and a pipe cannot be read again.
+/// The rows are kept on disk, since nothing says how many there will be and a pipe cannot be read again.
 #[derive(Default)]
 pub struct Undecided(Option<BufWriter<File>>);
 
@@ -17,7 +17,7 @@ impl Undecided {
     pub fn push<'a>(&mut self, log: usize, line: u64, cells: impl Iterator<Item = &'a [u8]>) -> io::Result<()> {
         let file = match &mut self.0 {
             Some(file) => file,
-            none => none.insert(BufWriter::new(tempfile::tempfile()?)),
+            none @ None => none.insert(BufWriter::new(tempfile::tempfile()?)),
         };
         file.write_all(&(log as u32).to_le_bytes())?;
         file.write_all(&line.to_le_bytes())?;
@@ -31,7 +31,8 @@ impl Undecided {
     pub fn into_reader(self) -> io::Result<Option<Reader>> {
         let Some(file) = self.0 else { return Ok(None) };
         let mut file = file.into_inner()?;
-        file.rewind().map(|()| Some(Reader(BufReader::new(file))))
+        file.rewind()?;
+        Ok(Some(Reader(BufReader::new(file))))
     }
 }
 

@@ -1,4 +1,4 @@
-//! From a file or a pipe to the logs in it, through compression, archives and workbooks.
+//! Finds the logs in a file or a pipe, through compression, archives and workbooks.
 
 use std::cell::Cell;
 use std::fs::File;
@@ -12,45 +12,65 @@ use zip::ZipArchive;
 
 use super::content::{Content, Log};
 use super::window::Window;
-use super::{sheet, unreadable};
+use super::{folder, sheet, unreadable};
 use crate::model::{Error, Result};
 
-/// Anything may expand to this, whatever it was packed into.
+/// Any input may expand to this size, however small it is.
 const FREE_BYTES: u64 = 64 << 20;
-/// Real logs shrink 5 to 50 times. Streams are allowed what gzip can do at its very best.
+/// Real logs shrink 5 to 50 times. A stream may expand as much as gzip can at its very best.
 const MAX_STREAM_GROWTH: u64 = 1000;
 const MAX_ARCHIVE_GROWTH: u64 = 200;
 const MAX_LAYERS: usize = 4;
 const MAGIC_BYTES: u64 = 8;
 const REPLAYED_IN_MEMORY: usize = 8 << 20;
-const PAPERS: [&str; 5] = ["readme", "license", "licence", "changelog", "_success"];
-const PAPER_ENDINGS: [&str; 8] = [".md", ".pdf", ".html", ".docx", ".png", ".jpg", ".crc", "thumbs.db"];
 
 type Visit<'a> = &'a mut dyn FnMut(Log) -> Result<()>;
 
 /// Something that the command was given to read.
 pub struct LogFile<'a> {
     name: String,
+    /// Whether it was found in a folder, and was not itself named.
+    is_member: bool,
     origin: Origin<'a>,
 }
 
 enum Origin<'a> {
     File(PathBuf),
-    /// With what the preview took from it.
+    /// A pipe comes with a copy of the bytes that the preview took from it.
     Pipe(Box<dyn Read + 'a>, SpooledTempFile),
 }
 
 impl<'a> LogFile<'a> {
-    pub fn at(path: &Path) -> Result<Self> {
-        let name = path.display().to_string();
-        match path.is_file() {
-            true => Ok(Self { name, origin: Origin::File(path.into()) }),
-            false => Ok(Self::pipe(&name, File::open(path).map_err(|error| unreadable(&name, error))?)),
+    /// The file or the named pipe at `path`, or the files in the folder there.
+    pub fn all_at(path: &Path) -> Result<Vec<Self>> {
+        let file =
+            |path: PathBuf, is_member| Self { name: path.display().to_string(), is_member, origin: Origin::File(path) };
+        if path.is_dir() {
+            Ok(folder::logs_in(path)?.into_iter().map(|path| file(path, true)).collect())
+        } else if !path.is_file() {
+            let name = path.display().to_string();
+            Ok(vec![Self::pipe(&name, File::open(path).map_err(|error| unreadable(&name, error))?)])
+        } else if folder::is_parquet_summary(path) {
+            Ok(Vec::new())
+        } else {
+            Ok(vec![file(path.into(), false)])
         }
     }
 
+    /// The size of what `all_at` would give, or `None` for a pipe. This opens no file, since opening a named pipe
+    /// would use it up.
+    pub fn size_at(path: &Path) -> Result<Option<u64>> {
+        let metadata = |path: &Path| path.metadata().map_err(|error| unreadable(&path.display().to_string(), error));
+        let found = metadata(path)?;
+        if !found.is_dir() {
+            return Ok(found.is_file().then_some(found.len()));
+        }
+        folder::logs_in(path)?.iter().map(|file| Ok(Some(metadata(file)?.len()))).sum()
+    }
+
     pub fn pipe(name: &str, bytes: impl Read + 'a) -> Self {
-        Self { name: name.into(), origin: Origin::Pipe(Box::new(bytes), SpooledTempFile::new(REPLAYED_IN_MEMORY)) }
+        let origin = Origin::Pipe(Box::new(bytes), SpooledTempFile::new(REPLAYED_IN_MEMORY));
+        Self { name: name.into(), is_member: false, origin }
     }
 
     /// Visits each log, and leaves them all to be read from their start.
@@ -58,7 +78,7 @@ impl<'a> LogFile<'a> {
         let meter = Meter::new(&|_| {});
         let mut unpacker = Unpacker { encoding, meter: &meter, is_preview: true, visit };
         match &mut self.origin {
-            Origin::File(path) => unpacker.file(&self.name, path),
+            Origin::File(path) => unpacker.file(&self.name, path, self.is_member),
             Origin::Pipe(pipe, seen) => unpacker.pipe(&self.name, Watched(pipe, |bytes: &[u8]| seen.write_all(bytes))),
         }
     }
@@ -66,7 +86,7 @@ impl<'a> LogFile<'a> {
     pub fn read(self, encoding: Option<&'static Encoding>, progress: &dyn Fn(u64), visit: Visit) -> Result<()> {
         let mut unpacker = Unpacker { encoding, meter: &Meter::new(progress), is_preview: false, visit };
         match self.origin {
-            Origin::File(path) => unpacker.file(&self.name, &path),
+            Origin::File(path) => unpacker.file(&self.name, &path, self.is_member),
             Origin::Pipe(pipe, mut seen) => {
                 seen.rewind().map_err(|error| unreadable(&self.name, error))?;
                 unpacker.pipe(&self.name, seen.chain(pipe))
@@ -114,12 +134,12 @@ fn check_growth(packed: u64, unpacked: u128, most: u64) -> io::Result<()> {
     }
 }
 
-/// For formats that say how large they will be.
+/// Checks the expansion of a format that declares its size in advance.
 pub fn check_declared_growth(packed: u64, unpacked: u128) -> io::Result<()> {
     check_growth(packed, unpacked, MAX_ARCHIVE_GROWTH)
 }
 
-/// Shows what is read to a function, which may object.
+/// A reader that shows each run of bytes to a function, which may fail the read.
 struct Watched<R, F>(R, F);
 
 impl<R: Read, F: FnMut(&[u8]) -> io::Result<()>> Read for Watched<R, F> {
@@ -135,6 +155,7 @@ impl<R: Seek, F> Seek for Watched<R, F> {
     }
 }
 
+/// Where a stream is among the layers of packing.
 #[derive(Clone, Copy)]
 struct Depth<'a> {
     name: &'a str,
@@ -150,9 +171,9 @@ struct Unpacker<'a, 'b> {
 }
 
 impl Unpacker<'_, '_> {
-    fn file(&mut self, name: &str, path: &Path) -> Result<()> {
+    fn file(&mut self, name: &str, path: &Path, is_member: bool) -> Result<()> {
         let (file, meter) = (File::open(path).map_err(|error| unreadable(name, error))?, self.meter);
-        self.stream(Depth { name, is_member: false, layers: 0 }, &mut meter.packed(&file, true), Some(&file))
+        self.stream(Depth { name, is_member, layers: 0 }, &mut meter.packed(&file, true), Some(&file))
     }
 
     fn pipe(&mut self, name: &str, bytes: impl Read) -> Result<()> {
@@ -172,7 +193,7 @@ impl Unpacker<'_, '_> {
         let (mut bytes, inner) = (magic.as_slice().chain(bytes), Depth { layers: layers + 1, ..depth });
         let content = match magic[..] {
             [0x1f, 0x8b, ..] => return self.stream(inner, &mut meter.unpacked(MultiGzDecoder::new(bytes)), None),
-            // The second is a skippable frame, which pzstd starts with.
+            // The second pattern is a skippable frame, which is how pzstd starts its files.
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
                 return self.stream(inner, &mut meter.unpacked(zstd::Decoder::new(bytes).map_err(failed)?), None);
             }
@@ -208,7 +229,7 @@ impl Unpacker<'_, '_> {
             }
             return sheet::each(name, archive.into_inner(), self.visit);
         }
-        entries.retain(|(_, path, _)| may_be_a_log(path));
+        entries.retain(|(_, path, _)| folder::may_be_a_log(path));
         if entries.is_empty() && !depth.is_member {
             return Err(Error::invalid(format!("{name}: the archive holds no log")));
         }
@@ -221,7 +242,8 @@ impl Unpacker<'_, '_> {
     }
 }
 
-/// A workbook's strings are held in memory, and its reader trusts the archive.
+/// Checks that no entry is larger than it declares, because the reader of workbooks trusts those sizes and holds a
+/// workbook's strings in memory.
 fn check_sizes(archive: &mut ZipArchive<impl Read + Seek>) -> io::Result<()> {
     for at in 0..archive.len() {
         let entry = archive.by_index(at)?;
@@ -233,19 +255,12 @@ fn check_sizes(archive: &mut ZipArchive<impl Read + Seek>) -> io::Result<()> {
     Ok(())
 }
 
-/// Zip and Parquet keep their index at the end.
+/// Zip and Parquet keep their index at the end, so bytes that are not already a file are copied to a temporary one.
 fn seekable(bytes: &mut impl Read, whole: Option<&File>) -> io::Result<File> {
     let mut file = whole.map_or_else(tempfile::tempfile, File::try_clone)?;
     if whole.is_none() {
         io::copy(bytes, &mut file)?;
     }
-    file.rewind().map(|()| file)
-}
-
-fn may_be_a_log(path: &str) -> bool {
-    let path = path.to_lowercase();
-    let file = path.rsplit(['/', '\\']).next().unwrap_or_default();
-    let is_paper = PAPERS.contains(&file.split('.').next().unwrap_or_default())
-        || PAPER_ENDINGS.iter().any(|ending| file.ends_with(ending));
-    !(file.is_empty() || file.starts_with(['.', '~']) || path.contains("__macosx") || is_paper)
+    file.rewind()?;
+    Ok(file)
 }

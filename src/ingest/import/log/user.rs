@@ -3,13 +3,16 @@
 use super::quoted;
 use crate::model::USE_MAPPED_IDS;
 
-/// How databases, web servers, R, pandas and spreadsheets export a missing value.
+/// ClickHouse, PostHog, .NET and phones that limit tracking write this where there is no UUID.
+const NIL_UUID: &[u8] = b"00000000-0000-0000-0000-000000000000";
+
+/// Whether a cell holds a missing id, as databases, web servers, R, pandas and spreadsheets write one.
 #[inline]
 pub fn is_blank(cell: &[u8]) -> bool {
-    is_blank_label(cell) || matches!(cell, b"NA" | b"None")
+    is_blank_label(cell) || matches!(cell, b"NA" | b"None" | NIL_UUID)
 }
 
-/// `NA` can be Namibia, and `None` a plan.
+/// Whether a cell holds a missing label. Fewer words count than for ids, since `NA` can be Namibia, and `None` a plan.
 #[inline]
 pub fn is_blank_label(cell: &[u8]) -> bool {
     matches!(cell, b"" | b"-" | b"NULL" | b"null" | b"(null)" | b"\\N" | b"undefined" | b"(not set)")
@@ -22,8 +25,9 @@ pub fn id(cell: &[u8]) -> Result<Option<&[u8]>, String> {
     let (whole, rest) = cell.split_at(cell.iter().take_while(|byte| byte.is_ascii_digit()).count());
     match (whole, rest) {
         ([], _) => Ok((!is_blank(cell)).then_some(cell)),
-        // A column with a blank in it comes out of pandas as floats. `17,000` is left alone.
+        // pandas writes a column of integers as floats if it has a blank. `17,000` is not one, so it is left alone.
         (_, [b'.', b'0'] | [b'.' | b',', b'0', b'0'] | [b',', b'0']) => Ok(Some(whole)),
+        _ if cell == NIL_UUID => Ok(None),
         ([_], [b'.' | b',' | b'E' | b'e', ..]) if is_scientific(rest) => {
             Err(format!("the id {} has lost its last digits to a spreadsheet or a float", quoted(cell)))
         }
@@ -65,7 +69,11 @@ mod tests {
 
     #[test]
     fn blanks_are_nobody_and_rounded_ids_are_refused() {
-        assert!(["", "-", "NULL", "\\N", "NA", "NaN"].iter().all(|cell| read(cell) == Ok(None)));
+        assert!(
+            ["", "-", "NULL", "\\N", "NA", "NaN", "00000000-0000-0000-0000-000000000000"]
+                .iter()
+                .all(|cell| read(cell) == Ok(None))
+        );
         assert!(["1.23457E+18", "1,2e+17", "1E+18"].iter().all(|cell| read(cell).is_err()));
     }
 

@@ -33,13 +33,13 @@ impl<'a> Window<'a> {
         Self { text, buffer: vec![0; WINDOW_BYTES], at: 0, filled: 0, ended: false, line: 1 }
     }
 
-    /// The first bytes, for less work than `ahead`.
+    /// The first bytes of the text. This reads less than `ahead` does.
     pub fn head(&mut self, bytes: usize) -> io::Result<&[u8]> {
         self.refill(bytes)?;
         Ok(&self.buffer[..self.filled])
     }
 
-    /// All the text that is left, or more of it than the longest row. Empty at the end.
+    /// All the text that is left, or more of it than the longest row. It is empty at the end.
     #[inline]
     pub fn ahead(&mut self) -> io::Result<&[u8]> {
         if self.filled - self.at <= MAX_ROW_BYTES + 1 && !self.ended {
@@ -69,7 +69,7 @@ impl<'a> Window<'a> {
     }
 }
 
-/// Where the line that holds `at` is over, after its LF, CRLF or CR.
+/// The position just after the LF, CRLF or CR that ends the line which holds `at`.
 #[inline]
 pub fn past_line_end(text: &[u8], at: usize) -> usize {
     match &text[at..] {
@@ -82,7 +82,7 @@ pub fn past_line_end(text: &[u8], at: usize) -> usize {
     }
 }
 
-/// `text` without white space at its ends, the no-break kind too.
+/// Drops white space from both ends of `text`, including no-break and zero-width spaces.
 #[inline]
 pub fn trimmed(text: &[u8]) -> &[u8] {
     match text {

@@ -1,11 +1,11 @@
-//! A few values picked out of an object, with the rest passed over.
+//! Picks a few values out of a JSON object, and passes over the rest without building them.
 
 use std::fmt;
 use std::io::Write;
 
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Unexpected, Visitor};
 
-use crate::ingest::import::log::columns::plain_name;
+use crate::ingest::import::log::columns::{Column, plain_name};
 use crate::ingest::import::log::window::trimmed;
 
 /// Mongo's Extended JSON puts a value that JSON has no type for in an object with one of these keys.
@@ -14,37 +14,79 @@ pub const WRAPPERS: [&str; 7] =
 /// A float holds whole numbers exactly only below this.
 const EXACT_FLOATS: f64 = (1u64 << 53) as f64;
 
+/// A set of the picker's columns, with one bit for each.
+type ColumnSet = u64;
+
 pub struct Picker {
-    /// The keys that lead to each value. There are at most 64, and an empty one leads nowhere.
+    /// The keys that lead to each column. There are at most 64 paths, and an empty one leads nowhere.
     paths: Vec<Vec<String>>,
+    /// The columns that no other spelling of their keys may fill.
+    needs_exact: ColumnSet,
     first_label: usize,
-    /// For each path, the text that a CSV file would hold.
+    /// For each column, the text that a CSV file would hold.
     pub found: Vec<Vec<u8>>,
+    /// Room for a value while it is read.
+    value: Vec<u8>,
 }
 
 impl Picker {
-    pub fn new(paths: Vec<Vec<String>>, first_label: usize) -> Self {
-        Self { found: vec![Vec::new(); paths.len()], paths, first_label }
+    pub fn new<'a>(columns: impl Iterator<Item = Option<&'a Column>>, first_label: usize) -> Self {
+        let (mut paths, mut needs_exact) = (Vec::new(), 0);
+        for (at, column) in columns.enumerate() {
+            paths.push(column.map(|column| column.path.clone()).unwrap_or_default());
+            if column.is_some_and(|column| column.is_spelled_exactly) {
+                needs_exact |= 1 << at;
+            }
+        }
+        Self { found: vec![Vec::new(); paths.len()], paths, needs_exact, first_label, value: Vec::new() }
     }
 
     pub fn pick<'de, D: Deserializer<'de>>(&mut self, parser: D) -> Result<(), D::Error> {
         self.found.iter_mut().for_each(Vec::clear);
-        parser.deserialize_map(Object { open: u64::MAX >> (64 - self.paths.len()), depth: 0, picker: self })
+        let all = set_of(0..self.paths.len());
+        parser.deserialize_map(Object { matches: Matches { any: all, exact: all }, depth: 0, picker: self })
+    }
+
+    /// Narrows `matches` to the columns whose path goes on with `key`.
+    fn follow(&self, matches: Matches, depth: usize, key: &str) -> Matches {
+        let mut followed = Matches { any: 0, exact: 0 };
+        for at in members(matches.any) {
+            let (Some(name), bit) = (self.paths[at].get(depth), 1 << at) else { continue };
+            if key == name {
+                followed.any |= bit;
+                followed.exact |= matches.exact & bit;
+            } else if self.needs_exact & bit == 0 && is_same_plain_name(key, name) {
+                followed.any |= bit;
+            }
+        }
+        followed
     }
 }
 
-fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
+fn set_of(columns: impl Iterator<Item = usize>) -> ColumnSet {
+    columns.fold(0, |set, at| set | 1 << at)
+}
+
+fn members(mut set: ColumnSet) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
-        let at = (bits != 0).then(|| bits.trailing_zeros() as usize)?;
-        bits &= bits - 1;
-        Some(at)
+        let lowest = (set != 0).then(|| set.trailing_zeros() as usize)?;
+        set &= set - 1;
+        Some(lowest)
     })
+}
+
+/// The columns whose paths match the keys that have been followed so far.
+#[derive(Clone, Copy)]
+struct Matches {
+    /// These match at least when case and punctuation are ignored.
+    any: ColumnSet,
+    /// These match letter for letter.
+    exact: ColumnSet,
 }
 
 struct Object<'a> {
     picker: &'a mut Picker,
-    /// A bit for each path that leads here.
-    open: u64,
+    matches: Matches,
     depth: usize,
 }
 
@@ -68,36 +110,37 @@ impl<'de> Visitor<'de> for Object<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        let Self { picker, open, depth } = self;
-        loop {
-            let follow = |key: &str| {
-                let leads = |at: &usize| picker.paths[*at].get(depth).is_some_and(|name| same_name(key, name));
-                ones(open).filter(leads).fold(0u64, |bits, at| bits | 1 << at)
-            };
-            let Some(open) = map.next_key_seed(Key(follow))? else { return Ok(()) };
-            let ends_here = |at: &usize| picker.paths[*at].len() == depth + 1;
-            match ones(open).find(ends_here) {
-                // Of `userId` and `user_id` in one object, the one with a value counts.
-                Some(first) if picker.found[first].is_empty() => {
-                    let is_label = first >= picker.first_label;
-                    map.next_value_seed(Scalar { text: &mut picker.found[first], is_label })?;
-                    ones(open).filter(ends_here).skip(1).for_each(|at| picker.found[at] = picker.found[first].clone());
+        let Self { picker, matches, depth } = self;
+        while let Some(matches) = map.next_key_seed(Key(|key: &str| picker.follow(matches, depth, key)))? {
+            let ending_here = set_of(members(matches.any).filter(|at| picker.paths[*at].len() == depth + 1));
+            // If an object spells a key in two ways, a value under the column's own spelling replaces the other.
+            let still_empty = set_of(members(ending_here).filter(|at| picker.found[*at].is_empty()));
+            let to_fill = still_empty | (ending_here & matches.exact);
+            if let Some(first) = members(to_fill).next() {
+                picker.value.clear();
+                map.next_value_seed(Scalar { text: &mut picker.value, is_label: first >= picker.first_label })?;
+                for at in members(to_fill).filter(|_| !picker.value.is_empty()) {
+                    picker.found[at].clone_from(&picker.value);
                 }
-                None if open != 0 => map.next_value_seed(Object { picker: &mut *picker, open, depth: depth + 1 })?,
-                _ => _ = map.next_value::<IgnoredAny>()?,
+            } else if ending_here == 0 && matches.any != 0 {
+                map.next_value_seed(Object { picker: &mut *picker, matches, depth: depth + 1 })?;
+            } else {
+                map.next_value::<IgnoredAny>()?;
             }
         }
+        Ok(())
     }
 }
 
-fn same_name(key: &str, name: &str) -> bool {
+fn is_same_plain_name(key: &str, name: &str) -> bool {
     match (key.as_bytes(), name.as_bytes()) {
+        // Most keys differ in their first letter, which is far quicker to see.
         ([a, ..], [b, ..]) if a.is_ascii_alphabetic() && b.is_ascii_alphabetic() && !a.eq_ignore_ascii_case(b) => false,
-        _ => key == name || plain_name(key).eq(plain_name(name)),
+        _ => plain_name(key).eq(plain_name(name)),
     }
 }
 
-/// What a function makes of a key, which is never copied.
+/// Gives a key to a function without copying it.
 struct Key<F>(F);
 
 impl<'de, T, F: FnOnce(&str) -> T> DeserializeSeed<'de> for Key<F> {
@@ -122,7 +165,7 @@ impl<T, F: FnOnce(&str) -> T> Visitor<'_> for Key<F> {
 
 struct Scalar<'a> {
     text: &'a mut Vec<u8>,
-    /// A label may be what no id or time is.
+    /// A label may be a boolean or an inexact number, which an id or a time may not.
     is_label: bool,
 }
 

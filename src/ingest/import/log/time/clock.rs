@@ -4,7 +4,7 @@ use std::fmt;
 
 use chrono::{DateTime, FixedOffset};
 
-use super::Cursor;
+use super::{BadTime, suffix};
 use crate::model::Zone;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -16,39 +16,50 @@ pub enum Clock {
 impl Clock {
     pub const UTC: Self = Self::SecondsEast(0);
 
-    /// From a column's name, such as `Created (UTC)`, `timeUtc`, `Date GMT+8` or `Time (Europe/Paris)`.
+    /// Finds the clock in a column's name, such as `Created (UTC)`, `timeUtc`, `Date GMT+8` or `Time (Europe/Paris)`.
     pub fn named_in(name: &str) -> Option<Self> {
-        let mut words = name.split([' ', '(', ')', '[', ']', ',']);
-        if let Some(zone) = words.find_map(|word| word.contains('/').then(|| word.parse().ok()).flatten()) {
+        let words = name.split([' ', '(', ')', '[', ']', ',']);
+        if let Some(zone) = words.filter(|word| word.contains('/')).find_map(|word| word.parse().ok()) {
             return Some(Self::Of(zone));
         }
-        let (bytes, lower) = (name.as_bytes(), name.to_ascii_lowercase());
-        // Not the middle of `checkoutCompleted` or the end of `mgmt`.
-        let is_edge = |at: usize| match (at.checked_sub(1).map(|before| bytes[before]), bytes.get(at)) {
-            (Some(before), Some(after)) if before.is_ascii_alphabetic() && after.is_ascii_alphabetic() => {
-                let starts_word = bytes.get(at + 1).is_some_and(u8::is_ascii_lowercase);
-                after.is_ascii_uppercase() && (before.is_ascii_lowercase() || starts_word)
-            }
-            _ => true,
+        let lower = name.to_ascii_lowercase();
+        // The letters must be a word of their own, and not the middle of `checkoutCompleted` or the end of `mgmt`.
+        let is_a_word = |(at, word): &(usize, &str)| {
+            let ends_the_name = *word == "utc" && at + word.len() == name.len();
+            (is_word_boundary(name, *at) || ends_the_name) && is_word_boundary(name, at + word.len())
         };
-        let mut mentions = lower.match_indices("utc").chain(lower.match_indices("gmt"));
-        let (at, _) =
-            mentions.find(|(at, word)| (is_edge(*at) || *word == "utc" && at + 3 == name.len()) && is_edge(at + 3))?;
-        // Alibaba's conventions call any time gmt_something, and mean local time.
-        if at == 0 && lower.starts_with("gmt") && !matches!(bytes.get(3), None | Some(b'+' | b'-' | b' ')) {
+        let (at, word) = lower.match_indices("utc").chain(lower.match_indices("gmt")).find(is_a_word)?;
+        let rest = &name[at + word.len()..];
+        // Alibaba's naming rules start every time's name with gmt, as in gmt_create, and mean local time by it.
+        if at == 0 && word == "gmt" && !rest.is_empty() && !rest.starts_with(['+', '-', ' ']) {
             return None;
         }
-        let mut rest = Cursor(&bytes[at + 3..]);
-        rest.skip_spaces();
-        Some(Self::SecondsEast(rest.signed_offset().ok().flatten().unwrap_or(0)))
+        let offset = suffix::leading_offset(rest.trim_start());
+        Some(offset.map_or(Self::UTC, |(seconds, _)| Self::SecondsEast(seconds)))
     }
 
-    /// The instant at which it reads `wall`.
-    pub(super) fn instant(self, wall: i64) -> Option<i64> {
-        match self {
+    /// The instant at which this clock shows `wall`.
+    #[inline]
+    pub(super) fn instant(self, wall: i64) -> Result<i64, BadTime> {
+        let instant = match self {
             Self::SecondsEast(seconds) => wall.checked_sub(seconds),
-            Self::Of(zone) => Some(zone.instant(DateTime::from_timestamp(wall, 0)?.naive_utc())?.timestamp()),
+            Self::Of(zone) => DateTime::from_timestamp(wall, 0)
+                .and_then(|wall| zone.instant(wall.naive_utc()))
+                .map(|instant| instant.timestamp()),
+        };
+        instant.ok_or(BadTime::OutOfRange)
+    }
+}
+
+/// Whether a word starts or ends at this byte, counting the capitals of camel case.
+fn is_word_boundary(name: &str, at: usize) -> bool {
+    let (before, after) = name.as_bytes().split_at(at);
+    match (before.last(), after.first()) {
+        (Some(last), Some(first)) if last.is_ascii_alphabetic() && first.is_ascii_alphabetic() => {
+            let continues_in_lower_case = after.get(1).is_some_and(u8::is_ascii_lowercase);
+            first.is_ascii_uppercase() && (last.is_ascii_lowercase() || continues_in_lower_case)
         }
+        _ => true,
     }
 }
 

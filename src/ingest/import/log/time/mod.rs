@@ -1,21 +1,30 @@
 //! The times that logs hold, as hours on the job's wall clock.
+//!
+//! A time is read as a date, the digits of a time of day, and a suffix such as an offset. A log has few distinct dates
+//! and suffixes, so chrono parses each of them once and the result is cached.
 
+mod cache;
 mod clock;
 mod clues;
-mod cursor;
+mod date;
+mod digits;
+mod format;
+mod suffix;
 
-use chrono::{NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
 
+use self::cache::Cache;
 pub use self::clock::Clock;
 pub use self::clues::Clues;
-use self::cursor::{Cursor, Field};
+use self::date::{EitherOrder, WrittenDate};
+pub use self::format::TimeFormat;
+use self::suffix::Suffix;
 use crate::model::{Day, Zone};
 
 const HOUR: i64 = 3600;
 const DAY: i64 = 24 * HOUR;
-const SERIAL_OF_1970: i64 = 25_569;
 
-/// An hour on the wall clock, counted from the start of `Day::MIN`. Keys are never finer.
+/// An hour on the wall clock, counted from the start of `Day::MIN`. No key covers less than an hour.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Hour(u32);
 
@@ -25,7 +34,7 @@ impl Hour {
     #[inline]
     pub fn at(wall_seconds: i64) -> Result<Self, BadTime> {
         let within = (0..(i64::from(Day::MAX.number()) + 1) * DAY).contains(&wall_seconds);
-        within.then_some(Self((wall_seconds / HOUR) as u32)).ok_or(OutOfRange)
+        within.then_some(Self((wall_seconds / HOUR) as u32)).ok_or(BadTime::OutOfRange)
     }
 
     pub fn day(self) -> Day {
@@ -52,180 +61,252 @@ pub enum DateOrder {
 pub enum BadTime {
     Unreadable,
     NoSuchDate,
-    /// It could be day-first or month-first.
+    /// The date could have the day or the month first.
     Ambiguous,
-    /// Days since some year that the file does not name.
+    /// The number looks like a spreadsheet's serial date, but nothing confirms that it is one.
     Serial,
-    /// An abbreviation such as CST, which several zones share.
+    /// The time ends in an abbreviation such as CST, which several zones share, or in a name that is no zone.
     UnknownZone,
     OutOfRange,
 }
 
-use BadTime::{Ambiguous, NoSuchDate, OutOfRange, Serial, Unreadable};
-
-/// Whether this is meant as a time, even one that will be refused.
-pub fn is_time(value: &[u8]) -> bool {
-    !matches!(TimeReader::new(Zone::UTC, None).read(value, &mut Clues::default()), Err(Unreadable | NoSuchDate))
+/// What a log says of an event's time, before it is moved to the job's zone. Numbers are seconds since 1970.
+#[derive(Debug, Clone, Copy)]
+pub enum Written {
+    /// The midnight of a date with no time of day. It is the same date in every zone.
+    Date(i64),
+    /// A time of day on a clock that the value does not name.
+    WallTime(i64),
+    /// A time whose offset or zone is known.
+    Instant(i64),
+    /// A count since 1970. That is normally an instant, but some systems count on their local clock.
+    Epoch(i64),
+    /// A spreadsheet's date, with the seconds since midnight if it has a fraction.
+    Serial { midnight: i64, seconds: Option<i64> },
 }
 
-#[derive(Debug, Clone, Copy)]
+impl Written {
+    /// The day, give or take one, since no zone is applied.
+    pub fn rough_day(self) -> Option<Day> {
+        let (Self::Date(seconds)
+        | Self::WallTime(seconds)
+        | Self::Instant(seconds)
+        | Self::Epoch(seconds)
+        | Self::Serial { midnight: seconds, .. }) = self;
+        Hour::at(seconds).ok().map(Hour::day)
+    }
+
+    /// The date or the time that the seconds spell out, as ISO text.
+    pub fn to_text(self) -> String {
+        let (seconds, format) = match self {
+            Self::Date(seconds) | Self::Serial { midnight: seconds, .. } => (seconds, "%F"),
+            Self::WallTime(seconds) | Self::Instant(seconds) | Self::Epoch(seconds) => (seconds, "%F %T"),
+        };
+        DateTime::from_timestamp(seconds, 0).map_or(seconds.to_string(), |time| time.format(format).to_string())
+    }
+
+    #[inline]
+    fn on_clock(wall: i64, clock: Option<Clock>) -> Result<Self, BadTime> {
+        match clock {
+            Some(clock) => clock.instant(wall).map(Self::Instant),
+            None => Ok(Self::WallTime(wall)),
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
 pub struct TimeReader {
+    /// The zone whose days are counted.
     pub zone: Zone,
-    /// Spares most logs a look-up for each row.
+    /// Knowing this spares most logs a look-up in the zone's rules for each row.
     pub is_utc: bool,
     pub order: Option<DateOrder>,
-    /// What a time of day with no offset is on. The zone's own when `None`.
+    /// The form that every time in text must have. When it is `None`, all the usual forms are read.
+    pub format: Option<TimeFormat>,
+    /// The clock of times that have no offset. When it is `None`, they are taken to be in `zone`.
     pub clock: Option<Clock>,
-    /// 45667 is a day, as spreadsheets count them.
+    /// Whether epochs were counted on `clock`, and not in UTC.
+    pub has_local_epochs: bool,
+    /// Whether a number such as 45667 is a day, as spreadsheets count them.
     pub reads_serials: bool,
+    dates: Cache<(WrittenDate, usize)>,
+    suffixes: Cache<Suffix>,
+    zones: Cache<Option<Clock>>,
 }
 
 impl TimeReader {
     pub fn new(zone: Zone, order: Option<DateOrder>) -> Self {
-        Self { zone, is_utc: zone == Zone::UTC, order, clock: None, reads_serials: false }
-    }
-
-    /// A time with an offset, and an epoch, move to the zone. A date stays as it is.
-    #[inline]
-    pub fn read(&self, text: &[u8], clues: &mut Clues) -> Result<Hour, BadTime> {
-        let mut cursor = Cursor(text);
-        Hour::at(match cursor.shaped(b"0000-00-00") {
-            Some(yyyymmdd) => self.at_time_of_day(packed_date(yyyymmdd)?, cursor, clues)?,
-            None => match cursor.field()? {
-                Field::Number { value, digits: 5 } => self.serial(value, cursor, clues)?,
-                Field::Number { value, digits: digits @ (6 | 7 | 9..) } => {
-                    self.long_number(value, digits, cursor, clues)?
-                }
-                first => self.at_time_of_day(self.date(first, &mut cursor, clues)?, cursor, clues)?,
-            },
-        })
-    }
-
-    #[inline]
-    pub fn instant(&self, epoch: i64) -> Result<Hour, BadTime> {
-        Hour::at(self.on_the_wall(epoch)?)
-    }
-
-    #[inline]
-    pub fn unzoned(&self, seconds: i64, clues: &mut Clues) -> Result<Hour, BadTime> {
-        Hour::at(self.off_the_clock(seconds, clues)?)
-    }
-
-    #[inline(always)]
-    fn at_time_of_day(&self, midnight: i64, mut rest: Cursor, clues: &mut Clues) -> Result<i64, BadTime> {
-        if rest.0.is_empty() {
-            return Ok(midnight);
+        Self {
+            zone,
+            is_utc: zone == Zone::UTC,
+            order,
+            format: None,
+            clock: None,
+            has_local_epochs: false,
+            reads_serials: false,
+            dates: Cache::default(),
+            suffixes: Cache::default(),
+            zones: Cache::default(),
         }
-        match rest.time_of_day()? {
-            (seconds, None) => self.off_the_clock(midnight + seconds, clues),
-            (seconds, Some(offset)) => self.on_the_wall(midnight + seconds - offset),
+    }
+
+    /// Frees the caches of a log that has been read.
+    pub fn clear_caches(&mut self) {
+        (self.dates, self.suffixes, self.zones) = Default::default();
+    }
+
+    /// Whether this value is meant as a time, even one that will be refused.
+    pub fn is_time(&self, value: &[u8]) -> bool {
+        !matches!(self.glance(value), Err(BadTime::Unreadable | BadTime::NoSuchDate))
+    }
+
+    /// Reads a value from a column that may or may not hold times, so the usual forms count beside `format`.
+    pub fn glance(&self, value: &[u8]) -> Result<Written, BadTime> {
+        match self.format.as_ref().map(|format| format.read(value, &mut Cache::default())) {
+            Some(Ok(written)) => Ok(written),
+            _ => Self::new(self.zone, self.order).parse(value, &mut Clues::default()),
         }
     }
 
     #[inline]
-    fn off_the_clock(&self, seconds: i64, clues: &mut Clues) -> Result<i64, BadTime> {
-        clues.took_local_time |= self.clock.is_none();
-        self.clock.map_or(Ok(seconds), |clock| self.on_the_wall(clock.instant(seconds).ok_or(OutOfRange)?))
-    }
-
-    fn serial(&self, days: u64, mut rest: Cursor, clues: &mut Clues) -> Result<i64, BadTime> {
-        let before = rest.0;
-        rest.skip_fraction();
-        match (rest.0, self.reads_serials) {
-            ([], true) => {}
-            ([], false) => return Err(Serial),
-            _ => return Err(Unreadable),
-        }
-        let midnight = (days as i64 - SERIAL_OF_1970) * DAY;
-        let Some((_, digits)) = before.split_first() else { return Ok(midnight) };
-        let fraction = digits.iter().rfold(0.0, |sum, digit| (sum + f64::from(digit - b'0')) / 10.0);
-        self.off_the_clock(midnight + (fraction * DAY as f64).round() as i64, clues)
-    }
-
-    #[inline]
-    fn on_the_wall(&self, epoch: i64) -> Result<i64, BadTime> {
-        if self.is_utc {
-            return Ok(epoch);
-        }
-        epoch.checked_add(self.zone.seconds_east_at(epoch).into()).ok_or(OutOfRange)
-    }
-
-    /// The count of digits gives an epoch's unit away, for any time since 1973.
-    fn long_number(&self, value: u64, digits: usize, mut rest: Cursor, clues: &mut Clues) -> Result<i64, BadTime> {
-        rest.skip_fraction();
-        if !rest.0.is_empty() {
-            return Err(Unreadable);
-        }
-        let per_second = match (digits, value) {
-            (12, 197_000_000_000..215_000_000_000) => {
-                return self.off_the_clock(packed_date(value / 10_000)? + packed_clock(value * 100)?, clues);
+    pub fn read(&mut self, text: &[u8], clues: &mut Clues) -> Result<Hour, BadTime> {
+        let written = match &self.format {
+            Some(format) => {
+                clues.used_format = true;
+                format.read(text, &mut self.zones)?
             }
-            (14, _) => return self.off_the_clock(packed_date(value / 1_000_000)? + packed_clock(value)?, clues),
-            (9 | 10, _) => 1,
-            (12 | 13, _) => 1_000,
-            (15 | 16, _) => 1_000_000,
-            (18 | 19, _) => 1_000_000_000,
-            _ => return Err(Unreadable),
+            None => self.parse(text, clues)?,
         };
-        self.on_the_wall((value / per_second) as i64)
+        self.place(written, clues)
     }
 
-    /// Seconds to the date's midnight.
-    fn date(&self, first: Field, cursor: &mut Cursor, clues: &mut Clues) -> Result<i64, BadTime> {
-        use Field::{Month, Number};
-        if let Number { value, digits: 8 } = first {
-            cursor.skip_fraction();
-            return packed_date(value);
+    /// Adds to `clues` what this time shows about the order of day and month. It need not be a good time.
+    pub fn note_date_order(&mut self, text: &[u8], clues: &mut Clues) {
+        if self.format.is_none() {
+            _ = self.parse(text, clues);
         }
-        match (first, cursor.next_field()?, cursor.next_field()?) {
-            (Number { value: year, digits: 4 }, Number { value: month, .. } | Month(month), Number { value, .. }) => {
-                cursor.skip_text("日");
-                midnight(year, month, value)
+    }
+
+    /// Moves a time to the job's zone.
+    #[inline]
+    pub fn place(&self, written: Written, clues: &mut Clues) -> Result<Hour, BadTime> {
+        let wall_seconds = match written {
+            Written::Date(midnight) => midnight,
+            Written::WallTime(seconds) => self.wall_time_in_zone(seconds, clues)?,
+            Written::Epoch(seconds) if self.has_local_epochs => {
+                clues.had_local_epoch = true;
+                self.wall_time_in_zone(seconds, clues)?
             }
-            (Number { value: day, .. }, Month(month), year) | (Month(month), Number { value: day, .. }, year) => {
-                midnight(year.year()?, month, day)
+            Written::Instant(seconds) | Written::Epoch(seconds) => self.instant_in_zone(seconds)?,
+            Written::Serial { .. } if !self.reads_serials => return Err(BadTime::Serial),
+            Written::Serial { midnight, seconds: None } => midnight,
+            Written::Serial { midnight, seconds: Some(seconds) } => {
+                self.wall_time_in_zone(midnight + seconds, clues)?
             }
-            (Number { value: a, digits: ..=2 }, Number { value: b, digits: ..=2 }, last) => {
-                let year = last.year()?;
-                let (day_first, month_first) = (midnight(year, b, a), midnight(year, a, b));
-                let written_year = if matches!(last, Number { digits: 2, .. }) { year % 100 } else { year.max(100) };
-                clues.note([a, b, written_year], day_first.is_ok(), month_first.is_ok());
-                match (self.order, day_first, month_first) {
-                    (Some(DateOrder::DayFirst), date, _) | (Some(DateOrder::MonthFirst), _, date) => date,
-                    (None, Err(_), Err(error)) => Err(error),
-                    // With two digits each, the year may as well come first.
-                    (None, ..) if matches!(last, Number { digits: 2, .. }) => Err(Ambiguous),
-                    (None, Ok(one), Ok(other)) if one != other => Err(Ambiguous),
-                    (None, one, other) => one.or(other),
-                }
-            }
-            _ => Err(Unreadable),
+        };
+        Hour::at(wall_seconds)
+    }
+
+    #[inline]
+    fn wall_time_in_zone(&self, seconds: i64, clues: &mut Clues) -> Result<i64, BadTime> {
+        clues.had_wall_time = true;
+        match self.clock {
+            Some(clock) => self.instant_in_zone(clock.instant(seconds)?),
+            None => Ok(seconds),
         }
+    }
+
+    #[inline]
+    fn instant_in_zone(&self, seconds: i64) -> Result<i64, BadTime> {
+        if self.is_utc {
+            return Ok(seconds);
+        }
+        seconds.checked_add(self.zone.seconds_east_at(seconds).into()).ok_or(BadTime::OutOfRange)
+    }
+
+    #[inline]
+    fn parse(&mut self, text: &[u8], clues: &mut Clues) -> Result<Written, BadTime> {
+        if let Some((midnight, rest)) = digits::iso_date(text) {
+            return self.after_date(midnight, rest);
+        }
+        let (leading_digits, rest) = digits::split_digits(text);
+        let (midnight, rest) = match leading_digits.len() {
+            ..=4 => self.date(text, clues)?,
+            8 => (digits::packed_date(leading_digits)?, digits::split_fraction(rest).1),
+            _ => match digits::split_fraction(rest) {
+                (fraction, []) => return digits::whole_number(leading_digits, fraction),
+                _ => return Err(BadTime::Unreadable),
+            },
+        };
+        self.after_date(midnight, rest)
+    }
+
+    /// Reads the time of day and its suffix, if the date has them.
+    #[inline(always)]
+    fn after_date(&mut self, midnight: i64, rest: &[u8]) -> Result<Written, BadTime> {
+        let time = match rest {
+            [] => return Ok(Written::Date(midnight)),
+            [b'T' | b't' | b' ' | b',' | b':' | b'_', time @ ..] => without_leading_spaces(time),
+            _ => return Err(BadTime::Unreadable),
+        };
+        match digits::time_of_day(time)? {
+            (seconds, []) => Ok(Written::WallTime(midnight + seconds)),
+            (seconds, b"Z") => Ok(Written::Instant(midnight + seconds)),
+            (seconds, suffix) => {
+                let suffix = self.suffixes.get_or_parse(suffix, Suffix::parse)?;
+                Written::on_clock(midnight + suffix.on_24_hour_clock(seconds)?, suffix.clock)
+            }
+        }
+    }
+
+    /// Returns the midnight of the date that `text` starts with, and the text that follows the date.
+    #[inline]
+    fn date<'a>(&mut self, text: &'a [u8], clues: &mut Clues) -> Result<(i64, &'a [u8]), BadTime> {
+        let (written, length) = self.dates.get_or_parse(before_time_of_day(text), date::leading_date)?;
+        let date = match written {
+            WrittenDate::Certain(date) => date,
+            WrittenDate::EitherOrder(date) => {
+                clues.note(&date);
+                self.settle(&date)?
+            }
+        };
+        Ok((midnight(date), &text[length..]))
+    }
+
+    fn settle(&self, date: &EitherOrder) -> Result<NaiveDate, BadTime> {
+        let settled = match (self.order, date.day_first, date.month_first) {
+            (Some(DateOrder::DayFirst), date, _) | (Some(DateOrder::MonthFirst), _, date) => date,
+            // With two digits in each part, the year could also come first.
+            (None, ..) if date.has_short_year => return Err(BadTime::Ambiguous),
+            (None, Some(one), Some(other)) if one != other => return Err(BadTime::Ambiguous),
+            (None, one, other) => one.or(other),
+        };
+        settled.ok_or(BadTime::NoSuchDate)
+    }
+}
+
+/// Cuts off the time of day where it is easy to see, so that the rows of one day share an entry in the cache.
+#[inline]
+fn before_time_of_day(text: &[u8]) -> &[u8] {
+    let Some(colon) = memchr::memchr(b':', text) else { return text };
+    match &text[..colon] {
+        [date @ .., b'T' | b' ', b'0'..=b'9', b'0'..=b'9'] | [date @ .., b' ', b'0'..=b'9'] => date,
+        // Web servers put a colon between the date and the hour.
+        date => date,
     }
 }
 
 #[inline]
-fn midnight(year: u64, month: u64, day: u64) -> Result<i64, BadTime> {
-    let date = || NaiveDate::from_ymd_opt(year.try_into().ok()?, month.try_into().ok()?, day.try_into().ok()?);
-    date().map(|date| i64::from(date.to_epoch_days()) * DAY).ok_or(NoSuchDate)
-}
-
-fn packed_date(yyyymmdd: u64) -> Result<i64, BadTime> {
-    midnight(yyyymmdd / 10_000, yyyymmdd / 100 % 100, yyyymmdd % 100)
-}
-
-/// Reads the last six digits.
-fn packed_clock(hhmmss: u64) -> Result<i64, BadTime> {
-    clock_seconds(hhmmss / 10_000 % 100, hhmmss / 100 % 100, hhmmss % 100)
+fn without_leading_spaces(text: &[u8]) -> &[u8] {
+    match text {
+        [b'0'..=b'9', ..] => text,
+        _ => str::from_utf8(text).map_or(text, |text| text.trim_start().as_bytes()),
+    }
 }
 
 #[inline]
-fn clock_seconds(hour: u64, minute: u64, second: u64) -> Result<i64, BadTime> {
-    match (hour, minute, second) {
-        // A leap second stays in its day.
-        (..24, ..60, ..=60) | (24, 0, 0) => Ok((hour * 3600 + minute * 60 + second.min(59)) as i64),
-        _ => Err(NoSuchDate),
-    }
+fn midnight(date: NaiveDate) -> i64 {
+    i64::from(date.to_epoch_days()) * DAY
 }
 
 #[cfg(test)]

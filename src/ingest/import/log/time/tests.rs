@@ -1,6 +1,6 @@
 use chrono::{DateTime, FixedOffset, Timelike};
 
-use super::BadTime::UnknownZone;
+use super::BadTime::*;
 use super::*;
 
 fn read_in(zone: Zone, order: Option<DateOrder>, text: &str) -> Result<String, BadTime> {
@@ -28,6 +28,8 @@ fn an_instant_moves_to_the_zone_and_a_wall_time_stays() {
                     2025-01-05 18:30:00 UTC|2025-01-05 19:30:00 +0100 CET|2025-01-05T19:30+01:00[Europe/Paris]|\
                     Sun, 05 Jan 2025 18:30:00 GMT|05/Jan/2025:18:30:00 +0000|20250105T183000Z|\
                     Sun Jan 05 2025 19:30:00 GMT+0100 (Central European Standard Time)|\
+                    2025-01-05 10:30:00.000 America/Los_Angeles|2025-01-05 7:30 PM Europe/Paris|\
+                    2025-01-05T19:30[Europe/Paris]|2025-01-05 19:30 +01:00 Europe/Paris|2025-01-06 02:30 GMT+8|\
                     1736101800|1736101800.25|1736101800000|1736101800000.0|1736101800000000|1736101800000000000";
     for text in instants.split('|') {
         assert_eq!(read_in("Asia/Shanghai".parse().unwrap(), None, text).as_deref(), Ok("2025-01-06 02"), "{text}");
@@ -71,7 +73,7 @@ fn what_is_not_a_time_is_refused_with_the_cause() {
         (Unreadable, "|soon|2025|2025-01|2025111|08:26:00|-1736101800|1.7361E+12|2025-01-05x|2025-01-05 10:00:00 5"),
         (NoSuchDate, "2025-02-29|2025-13-01|20251301|2025-01-05 25:00|0000-00-00 00:00:00|2025-01-05 13:00 PM"),
         (Serial, "45662|45662.75"),
-        (UnknownZone, "2025-01-05 10:00 CST"),
+        (UnknownZone, "2025-01-05 10:00 CST|2025-01-05 10:00 Mars/Olympus"),
         (OutOfRange, "1969-12-31|0001-01-01T00:00:00|9999-12-31"),
     ] {
         for text in texts.split('|') {
@@ -99,7 +101,7 @@ fn a_columns_name_may_give_its_clock() {
 #[test]
 fn a_time_on_another_clock_moves_and_a_date_stays() {
     let clock = Some(Clock::Of("Europe/Berlin".parse().unwrap()));
-    let reader = TimeReader { clock, reads_serials: true, ..TimeReader::new(Zone::UTC, None) };
+    let mut reader = TimeReader { clock, reads_serials: true, ..TimeReader::new(Zone::UTC, None) };
     for (text, hour) in [
         ("2025-01-05 00:30", "2025-01-04 23"),
         ("2025-01-05", "2025-01-05 00"),
@@ -115,6 +117,58 @@ fn a_time_on_another_clock_moves_and_a_date_stays() {
     }
 }
 
+#[test]
+fn a_format_reads_dates_times_offsets_and_zones() {
+    let read_as = |format: &str, text: &str| {
+        let mut reader = TimeReader::new("Asia/Tokyo".parse().unwrap(), None);
+        reader.format = Some(format.parse().unwrap());
+        reader.read(text.as_bytes(), &mut Clues::default()).map(|hour| hour.start().format("%F %H").to_string())
+    };
+    for (format, text, hour) in [
+        ("%y%m%d", "250303", "2025-03-03 00"),
+        ("%Y%m%d%H", "2025030318", "2025-03-03 18"),
+        ("%Y-%j", "2025-062", "2025-03-03 00"),
+        ("%d.%m.%Y %Hh%M", "03.03.2025 18h30", "2025-03-03 18"),
+        ("%Y-%m-%d %H:%M:%S.%f", "2025-03-03 18:59:59.999999", "2025-03-03 18"),
+        ("%a %b %d %T %z %Y", "Mon Mar 03 18:30:00 +0000 2025", "2025-03-04 03"),
+        ("%a %b %e %T %Z %Y", "Mon Mar  3 18:30:00 UTC 2025", "2025-03-04 03"),
+        ("%F %R (%Z)", "2025-03-03 18:30 (Europe/Paris)", "2025-03-04 02"),
+        ("%F %R%#z", "2025-03-03 18:30+01", "2025-03-04 02"),
+        ("@%s", "@1741026600", "2025-03-04 03"),
+    ] {
+        assert_eq!(read_as(format, text).as_deref(), Ok(hour), "{format}");
+    }
+    assert_eq!(read_as("%y%m%d", "251303"), Err(NoSuchDate));
+    assert_eq!(read_as("%y%m%d", "3 March"), Err(Unreadable));
+    assert_eq!(read_as("%F %R %Z", "2025-03-03 18:30 CST"), Err(UnknownZone));
+    for incomplete in ["", "yyyy-MM-dd", "%Y-%m", "%H:%M", "%F %I:%M", "%Q"] {
+        assert!(incomplete.parse::<TimeFormat>().is_err(), "{incomplete}");
+    }
+}
+
+#[test]
+fn the_fast_path_for_iso_dates_agrees_with_chrono() {
+    for year in [0, 1969, 1970, 2000, 2024, 2025, 2100, 9999] {
+        for (month, day) in itertools::iproduct!(0..=13, 0..=32) {
+            let text = format!("{year:04}-{month:02}-{day:02}");
+            let expected = NaiveDate::parse_from_str(&text, "%F").ok().map(|date| (midnight(date), &b""[..]));
+            assert_eq!(digits::iso_date(text.as_bytes()), expected, "{text}");
+        }
+    }
+}
+
+#[test]
+fn every_time_of_day_agrees_with_chrono() {
+    for seconds in 0..DAY {
+        let time = NaiveTime::MIN + TimeDelta::seconds(seconds);
+        for format in ["%T", "%H%M%S"] {
+            let text = time.format(format).to_string();
+            assert_eq!(NaiveTime::parse_from_str(&text, format), Ok(time));
+            assert_eq!(digits::time_of_day(text.as_bytes()), Ok((seconds, &b""[..])), "{text}");
+        }
+    }
+}
+
 #[rustfmt::skip]
 const WITH_OFFSET: [&str; 6] = ["%+", "%F %T%.3f%z", "%a, %d %b %Y %T %z", "%Y%m%dT%H%M%S%z", "%s", "%s%3f"];
 const WITHOUT_OFFSET: [&str; 5] = ["%FT%T", "%Y/%-m/%-d %-H:%M", "%B %-d, %Y %-I:%M %p", "%d-%b-%Y %R", "%Y%m%d%H%M%S"];
@@ -127,7 +181,7 @@ fn fuzzed_times_agree_with_chrono_and_never_panic() {
     for _ in 0..crate::model::fuzzing::cases(20_000) {
         let zone = *random.choice(&zones).unwrap();
         let order = random.choice([None, Some(DateOrder::DayFirst), Some(DateOrder::MonthFirst)]).unwrap();
-        let reader = TimeReader::new(zone, order);
+        let mut reader = TimeReader::new(zone, order);
         let instant = DateTime::from_timestamp(random.i64(300_000_000..4_000_000_000), random.u32(..1_000_000_000));
         let written = instant.unwrap().with_timezone(&FixedOffset::east_opt(900 * random.i32(-48..56)).unwrap());
         let (format, wall) = match random.bool() {
