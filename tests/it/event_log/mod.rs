@@ -5,6 +5,7 @@ mod events;
 mod exports;
 mod id_map;
 mod import;
+mod quirks;
 mod refusals;
 
 use crate::support::{Activity, Job, Outcome, Program, Server};
