@@ -47,6 +47,8 @@ pub struct Listing {
     pub keys: u64,
     /// For a copy, what was known of its keys when it was made. That stands in place of judging them now.
     pub copied: Option<Knowledge>,
+    /// The memory that the source takes while it reads this input, beside the slices that it returns.
+    pub held_bytes: u64,
 }
 
 impl Listing {

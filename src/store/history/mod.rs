@@ -6,6 +6,7 @@
 mod bitmap;
 mod block;
 mod catalog;
+mod day_record;
 mod forgotten;
 mod objects;
 mod pack;

@@ -75,6 +75,12 @@ impl Reader {
         }))
     }
 
+    /// Its index, and the one block that is held while a tile is counted.
+    pub(super) fn held_bytes(&self) -> u64 {
+        let largest_block = self.blocks.iter().map(|block| block.end - block.start).max().unwrap_or(0);
+        (size_of_val(&self.pieces[..]) + size_of_val(&self.blocks[..])) as u64 + largest_block
+    }
+
     pub(super) fn nearby(&self) -> Option<Arc<dyn Nearby>> {
         let has_long_shards =
             self.pieces.iter().map(|piece| piece.len).sum::<u64>() > LONG_SHARD_BYTES * self.pieces.len() as u64;

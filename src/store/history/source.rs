@@ -6,7 +6,8 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::bitmap::{Bitmap, Bitmaps};
+use super::bitmap::Bitmap;
+use super::day_record::DayRecord;
 use super::pack::Extent;
 use super::reader::Reader;
 use super::{History, dimension_of, name_of};
@@ -29,7 +30,7 @@ pub struct HistorySource {
     /// False for one of several parts, which skips most blocks.
     pub reads_ahead: bool,
     /// `None` for a day whose record is damaged.
-    days: BTreeMap<Option<Day>, Option<Bitmaps>>,
+    days: BTreeMap<Option<Day>, Option<DayRecord>>,
     readers: FxHashMap<Input, Reader>,
 }
 
@@ -40,15 +41,24 @@ impl HistorySource {
     }
 
     fn bitmap(&self, input: Input) -> Option<&Bitmap> {
-        self.days.get(&input.day)?.as_ref()?.get(&name_of(&self.job, input.family))
+        self.days.get(&input.day)?.as_ref()?.bitmaps.get(&name_of(&self.job, input.family))
     }
 
     /// Opens those of the inputs that are not open, and says whether it found new damage.
     fn open(&mut self, inputs: &[Input]) -> Result<bool> {
         let (history, known) = (&self.history, self.damage.len());
-        let days: BTreeSet<_> =
-            inputs.iter().map(|input| input.day).filter(|day| !self.days.contains_key(day)).collect();
-        let read = |day: Option<Day>| Ok((day, history.bitmaps(day)?));
+        let mut wanted = BTreeMap::<Option<Day>, BTreeSet<String>>::new();
+        for input in inputs.iter().chain(self.readers.keys()) {
+            wanted.entry(input.day).or_default().insert(name_of(&self.job, input.family));
+        }
+        self.days.retain(|day, record| match (record, wanted.get(day)) {
+            (Some(record), Some(names)) => !names.iter().any(|name| record.may_have_dropped(name)),
+            (Some(_), None) => false,
+            (None, _) => true,
+        });
+        let days: Vec<_> = wanted.keys().copied().filter(|day| !self.days.contains_key(day)).collect();
+        let read =
+            |day| Ok((day, history.bitmaps(day)?.map(|all| DayRecord::keeping(all, &wanted[&day], wanted.len()))));
         for (day, bitmaps) in
             history.objects.in_parallel(|| days.into_par_iter().map(read).collect::<Result<Vec<_>>>())?
         {
@@ -82,7 +92,8 @@ impl HistorySource {
         if let Err(error) = self.find_all_damage() {
             return error;
         }
-        let is_damaged = |bitmaps: &Bitmaps| bitmaps.values().any(|bitmap| self.damage.contains(&bitmap.blocks.index));
+        let is_damaged =
+            |record: &DayRecord| record.bitmaps.values().any(|bitmap| self.damage.contains(&bitmap.blocks.index));
         let days = self.days.iter().filter(|(_, bitmaps)| bitmaps.as_ref().is_none_or(is_damaged));
         let days = Some(list_days(days.filter_map(|(day, _)| *day))).filter(|days| !days.is_empty());
         let (days, location) = (days.unwrap_or("an undated bitmap".into()), self.history.location());
@@ -100,7 +111,12 @@ impl HistorySource {
         let knowledge = match (self.bitmap(input), self.readers.get(&input)) {
             _ if self.is_damaged(input) => Knowledge::Gone,
             (Some(bitmap), Some(reader)) => {
-                return Listing { pieces: reader.pieces.clone(), keys: bitmap.keys, copied: Some(bitmap.knowledge) };
+                return Listing {
+                    pieces: reader.pieces.clone(),
+                    keys: bitmap.keys,
+                    copied: Some(bitmap.knowledge),
+                    held_bytes: reader.held_bytes(),
+                };
             }
             _ if self.is_unused_value(input) => Knowledge::Known,
             _ => Knowledge::Unknown,
@@ -110,10 +126,8 @@ impl HistorySource {
 
     /// Nobody had a dimension's value on a day when the dimension was copied without it.
     fn is_unused_value(&self, input: Input) -> bool {
-        let mut bitmaps = self.days.get(&input.day).into_iter().flatten().flat_map(Bitmaps::values);
-        dimension_of(&self.job, input.family).is_some_and(|dimension| {
-            bitmaps.any(|other| other.all_of.as_ref() == Some(&dimension.name) && other.knowledge == Knowledge::Known)
-        })
+        let Some(Some(record)) = self.days.get(&input.day) else { return false };
+        dimension_of(&self.job, input.family).is_some_and(|dimension| record.whole_dimensions.contains(&dimension.name))
     }
 
     /// Takes up the newest catalog, and says whether it differs.
