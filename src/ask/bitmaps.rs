@@ -2,19 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
+use serde::Serialize;
 
 use super::ids::Namer;
-use crate::compute::{Knowledge, Plan, Planner, Products, Share, Source, StoredBlocks, Tuning, Work};
-use crate::model::{
-    Caveat, Day, Error, Evidence, Input, Job, Measure, Need, Result, Set, Span, Stop, Value, counted, despite_changes,
+use crate::compute::{
+    InterimBitmaps, Knowledge, Plan, Planner, Products, Share, Source, StoredBlocks, Ticket, Tuning, Work,
 };
+use crate::model::{Caveat, Day, Error, Evidence, Input, Job, Measure, Need, Result, Set, Span, Stop, Value, counted};
 use crate::results::{Ledger, Results};
 use crate::run::{self, Batch, Coverage, FirstSeen, OlderUsers};
-
-/// A plan takes measures until they have added this many, which bounds its memory.
-const INPUTS_A_PLAN: usize = 4096;
-const MEASURES_A_PLAN: usize = 50_000;
 
 pub struct Bitmaps<'a> {
     pub job: &'a Job,
@@ -40,10 +37,20 @@ pub enum Support {
     All,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    /// It reads today.
+    Open,
+    Provisional,
+    Final,
+}
+
 #[derive(Debug, Clone, Copy)]
 pub struct Count {
     pub value: Value,
     pub support: Support,
+    pub status: Status,
     pub caveat: Option<Caveat>,
 }
 
@@ -55,39 +62,66 @@ pub struct Survey<'a> {
     recent: Vec<Day>,
     /// The dated inputs that are read, and not only looked for, by day.
     read: BTreeSet<(Day, Input)>,
+    /// Whether a measure tells new users from old, so that older users could spoil it.
+    pub(super) tells_new_from_old: bool,
+    /// Known once the first plan of such a survey has been counted.
+    older_users: Option<OlderUsers>,
 }
 
+impl Survey<'_> {
+    /// `None` if the need has no known day.
+    pub fn is_partial(&self, need: &Need) -> Option<bool> {
+        self.coverage.trust(&self.ledger, &[*need]).map(|trust| trust.partial)
+    }
+}
+
+/// What a plan does with each measure, beside counting it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Goal {
+    Count,
+    /// Its users are the plan's product.
+    Keep,
+}
+
+/// A plan for some measures, with the way back from its counts.
+pub struct Draft {
+    plan: Plan,
+    /// For the users and the base of each measure.
+    tickets: Vec<(Ticket, Option<Ticket>)>,
+    raw_users: Vec<(Input, Ticket)>,
+    first_seen: Option<FirstSeen>,
+}
+
+impl Draft {
+    pub fn measures(&self) -> usize {
+        self.tickets.len()
+    }
+
+    pub fn registers(&self) -> usize {
+        self.plan.program.registers
+    }
+}
+
+/// A measure's users and base, before it has been judged.
+type Counted = (u64, Option<u64>);
+
 impl<'a> Bitmaps<'a> {
-    /// A count for each measure. Those of neighbouring dates should stand together.
-    pub fn count(&mut self, mut measures: &[Measure]) -> Result<Vec<Count>> {
-        let mut counts = Vec::with_capacity(measures.len());
-        while !measures.is_empty() {
-            let (together, later) = measures.split_at(self.how_many_fit(measures));
-            counts.extend(despite_changes(|_| {
-                self.survey(together).and_then(|mut it| self.count_surveyed(&mut it, together))
-            })?);
-            measures = later;
-        }
-        Ok(counts)
-    }
-
-    fn how_many_fit(&self, measures: &[Measure]) -> usize {
-        let (mut needs, mut inputs, mut most) = (FxHashSet::default(), FxHashSet::default(), None);
-        let mut fits = |measure: &Measure| {
-            for need in measure.needs.iter().filter(|need| needs.insert(**need)) {
-                inputs.extend(Batch::reading(self.job, [*need]).inputs);
-            }
-            inputs.len() <= *most.get_or_insert(inputs.len() + INPUTS_A_PLAN)
-        };
-        measures.iter().take(MEASURES_A_PLAN).take_while(|measure| fits(measure)).count()
-    }
-
     pub fn survey(&mut self, measures: &[Measure]) -> Result<Survey<'a>> {
+        self.survey_for(measures.iter(), false)
+    }
+
+    /// With `keeps_places`, the source goes on from its last search for keys instead of starting afresh.
+    pub(super) fn survey_for<'m>(
+        &mut self,
+        measures: impl Iterator<Item = &'m Measure> + Clone,
+        keeps_places: bool,
+    ) -> Result<Survey<'a>> {
         let (job, ledger) = (self.job, self.results.ledger()?);
         let readable = |span: Span| Span::new(span.first.max(job.since), span.last.min(self.last_readable));
-        let needs = measures.iter().flat_map(|measure| &measure.needs);
+        let needs = measures.clone().flat_map(|measure| &measure.needs).filter(|need| !need.is_interim());
         let mut needs: FxHashSet<_> = needs.copied().collect();
-        let with_first_days = measures.iter().filter(|measure| measure.sets().any(Set::reads_first_days));
+        let tells_new_from_old = measures.clone().any(|measure| measure.arrivals().is_some());
+        let with_first_days = measures.filter(|measure| measure.sets().any(Set::reads_first_days));
         let until = with_first_days.filter_map(Measure::last_day).max();
         if until.is_some() && ledger.has_first_days() && self.results.list()?.is_empty() {
             return Err(self.results.first_days_lost(None));
@@ -109,17 +143,43 @@ impl<'a> Bitmaps<'a> {
             batch = batch.with_existing(job);
         }
         batch.inputs.retain(|input| input.day.is_none_or(|day| day <= self.last_readable));
-        run::discover(job, self.source, std::slice::from_ref(&batch))?;
+        if !keeps_places {
+            run::discover(job, self.source, std::slice::from_ref(&batch))?;
+        }
         let coverage = Coverage::survey(job, self.source, &ledger, &batch)?;
-        Ok(Survey { coverage, ledger, recent, read })
+        Ok(Survey { coverage, ledger, recent, read, tells_new_from_old, older_users: None })
     }
 
-    /// The survey then knows of the days that have shrunk, too.
-    pub fn count_surveyed(&mut self, survey: &mut Survey, measures: &[Measure]) -> Result<Vec<Count>> {
+    /// Counts a measure that is known to fit one plan. The survey then knows of the days that have shrunk, too.
+    pub fn count_surveyed(&mut self, survey: &mut Survey, measure: &Measure) -> Result<Count> {
+        let interim = &InterimBitmaps::default();
+        let draft = self.draft(survey, interim, std::slice::from_ref(measure), Goal::Count, usize::MAX)?;
+        let counted = self.run_draft(survey, interim, &draft, |_| Ok(()))?[0];
+        Ok(self.judge(survey, measure, counted, |need| survey.is_partial(need)))
+    }
+
+    fn planner(&self, survey: &Survey, interim: &InterimBitmaps, measures: &[Measure]) -> Planner<'a> {
+        let needs = measures.iter().flat_map(|measure| &measure.needs);
+        let needs: FxHashSet<_> = needs.filter(|need| need.is_interim()).collect();
+        let stored = needs.into_iter().flat_map(Need::interim_inputs).filter(|input| interim.listing(*input).is_some());
+        let mut inputs = survey.coverage.readable();
+        inputs.extend(FxHashSet::from_iter(stored));
+        Planner::new(self.job, inputs, survey.recent.clone())
+    }
+
+    /// Plans the first of `measures`, and then more of them until the plan has `most_gates`.
+    pub(super) fn draft(
+        &self,
+        survey: &Survey,
+        interim: &InterimBitmaps,
+        measures: &[Measure],
+        goal: Goal,
+        most_gates: usize,
+    ) -> Result<Draft> {
         let readable = survey.coverage.readable();
         let read = survey.read.iter().filter(|(_, input)| readable.binary_search(input).is_ok());
         let (mut read, mut raw_users) = (read.copied().peekable(), Vec::new());
-        let mut planner = Planner::new(self.job, readable.clone(), survey.recent.clone());
+        let mut planner = self.planner(survey, interim, measures);
         let mut tickets = Vec::with_capacity(measures.len());
         for Measure { date, users, base, .. } in measures {
             self.stop.check()?;
@@ -128,42 +188,64 @@ impl<'a> Bitmaps<'a> {
                 raw_users.push((input, planner.count_raw(input)));
             }
             tickets.push((planner.count(users, *date), base.as_ref().map(|base| planner.count(base, *date))));
+            if goal == Goal::Keep {
+                planner.keep(users, *date);
+            }
+            if planner.size() >= most_gates {
+                break;
+            }
         }
         raw_users.extend(read.map(|(_, input)| (input, planner.count_raw(input))));
-        let tells_new_from_old = measures.iter().any(|measure| measure.arrivals().is_some());
+        let judges_older_users = goal == Goal::Count && survey.tells_new_from_old && survey.older_users.is_none();
         let first_seen =
-            tells_new_from_old.then(|| FirstSeen::plan(&mut planner, &survey.ledger, survey.recent.iter().copied()));
-        let plan = planner.finish();
-        let counts = self.fold(survey, &plan, |_| Ok(()))?;
+            judges_older_users.then(|| FirstSeen::plan(&mut planner, &survey.ledger, survey.recent.iter().copied()));
+        Ok(Draft { plan: planner.finish(), tickets, raw_users, first_seen })
+    }
+
+    /// After a survey's first plan, it knows of the days that have shrunk, too.
+    pub(super) fn run_draft(
+        &mut self,
+        survey: &mut Survey,
+        interim: &InterimBitmaps,
+        Draft { plan, tickets, raw_users, first_seen }: &Draft,
+        take: impl FnMut(Products) -> Result<()> + Send,
+    ) -> Result<Vec<Counted>> {
+        let counts = self.fold(survey, interim, plan, take)?;
         let count = |ticket| plan.count(&counts, ticket);
-        survey.coverage.record(&mut survey.ledger, raw_users.into_iter().map(|(input, raw)| (input, count(raw))));
+        survey.coverage.record(&mut survey.ledger, raw_users.iter().map(|(input, raw)| (*input, count(*raw))));
+        survey.read.clear();
         // A job that keeps no first days has had them worked out all the same.
         for &day in survey.recent.iter().filter(|day| survey.coverage.of(Input::activity(**day)) == Knowledge::Known) {
             survey.ledger.day_mut(day).first_days = Some(Knowledge::Known);
         }
-        let older_users = first_seen.map(|first_seen| {
-            first_seen.record(&plan, &counts, &mut survey.ledger);
-            OlderUsers::judge(self.job, &survey.ledger)
-        });
+        if let Some(first_seen) = first_seen {
+            first_seen.record(plan, &counts, &mut survey.ledger);
+            survey.older_users = Some(OlderUsers::judge(self.job, &survey.ledger));
+        }
+        Ok(tickets.iter().map(|(users, base)| (count(*users), base.map(count))).collect())
+    }
 
-        let mut is_partial = FxHashMap::default();
-        let judged = measures.iter().zip(tickets).map(|(measure, (users, base))| {
-            let trust = |need: &Need| survey.coverage.trust(&survey.ledger, &[*need]).map(|trust| trust.partial);
-            let needs: Vec<_> =
-                measure.needs.iter().map(|it| (it, *is_partial.entry(*it).or_insert_with(|| trust(it)))).collect();
-            let is_dated = |need: &Need| !matches!(need.evidence, Evidence::Undated(_));
-            let support = match needs.iter().all(|(_, partial)| partial.is_some()) {
-                true => Support::All,
-                false if needs.iter().any(|(need, partial)| is_dated(need) && partial.is_some()) => Support::Some,
-                false => Support::None,
-            };
-            let partial = needs.iter().any(|(_, partial)| *partial != Some(false));
-            let arrivals =
-                measure.arrivals().filter(|span| older_users.is_some_and(|it| it.are_among_new(&survey.ledger, *span)));
-            let value = Value { users: count(users), base: base.map(count), partial };
-            Count { value, support, caveat: arrivals.map(|_| Caveat::OlderUsers) }
-        });
-        Ok(judged.collect())
+    /// `is_partial` gives `None` for a need that has no known day.
+    pub(super) fn judge(
+        &self,
+        survey: &Survey,
+        measure: &Measure,
+        (users, base): Counted,
+        mut is_partial: impl FnMut(&Need) -> Option<bool>,
+    ) -> Count {
+        let needs: Vec<_> = measure.needs.iter().map(|need| (need, is_partial(need))).collect();
+        let is_dated = |need: &Need| !matches!(need.evidence, Evidence::Undated(_));
+        let support = match needs.iter().all(|(_, partial)| partial.is_some()) {
+            true => Support::All,
+            false if needs.iter().any(|(need, partial)| is_dated(need) && partial.is_some()) => Support::Some,
+            false => Support::None,
+        };
+        let partial = needs.iter().any(|(_, partial)| *partial != Some(false));
+        let has_older_users =
+            |span: &Span| survey.older_users.is_some_and(|it| it.are_among_new(&survey.ledger, *span));
+        let arrivals = measure.arrivals().filter(has_older_users);
+        let value = Value { users, base, partial };
+        Count { value, support, status: self.status(measure), caveat: arrivals.map(|_| Caveat::OlderUsers) }
     }
 
     /// Gives the id of each user of a set that was counted as `expected`.
@@ -172,13 +254,26 @@ impl<'a> Bitmaps<'a> {
         survey: &Survey,
         (set, date, expected): (&Set, Day, u64),
         namer: &mut Namer,
+        emit: impl FnMut(&str) -> Result<()> + Send,
+    ) -> Result<()> {
+        let measure = Measure::new(date, set.clone(), None);
+        self.list_with(survey, &InterimBitmaps::default(), (&measure, expected), namer, emit)
+    }
+
+    pub(super) fn list_with(
+        &mut self,
+        survey: &Survey,
+        interim: &InterimBitmaps,
+        (measure, expected): (&Measure, u64),
+        namer: &mut Namer,
         mut emit: impl FnMut(&str) -> Result<()> + Send,
     ) -> Result<()> {
         namer.places = self.source.places();
-        let mut planner = Planner::new(self.job, survey.coverage.readable(), survey.recent.clone());
-        let ticket = planner.count(set, date);
-        let plan = planner.finish_with_members(set, date);
-        let counts = self.fold(survey, &plan, |blocks| {
+        let mut planner = self.planner(survey, interim, std::slice::from_ref(measure));
+        let ticket = planner.count(&measure.users, measure.date);
+        planner.keep(&measure.users, measure.date);
+        let plan = planner.finish();
+        let counts = self.fold(survey, interim, &plan, |blocks| {
             blocks.into_iter().try_for_each(|(block, bits)| namer.ids(block, &bits)?.iter().try_for_each(|id| emit(id)))
         })?;
         match plan.count(&counts, ticket) {
@@ -193,11 +288,13 @@ impl<'a> Bitmaps<'a> {
     fn fold(
         &mut self,
         survey: &Survey,
+        interim: &InterimBitmaps,
         plan: &Plan,
         take: impl FnMut(Products) -> Result<()> + Send,
     ) -> Result<Vec<u64>> {
         let Self { job, results, tuning, stop, progress, .. } = *self;
-        let listings: Vec<_> = plan.inputs.iter().map(|input| &survey.coverage.listings[input]).collect();
+        let listing = |input: &Input| interim.listing(*input).unwrap_or_else(|| &survey.coverage.listings[input]);
+        let listings: Vec<_> = plan.inputs.iter().map(listing).collect();
         let (mut read, expected) = (0, plan.loaded().map(|at| listings[at].bytes()).sum());
         progress(read, expected);
         let advance = |bytes| {
@@ -206,6 +303,7 @@ impl<'a> Bitmaps<'a> {
             stop.check()
         };
         let (first_days, share, read_rate) = (results, Share::WHOLE, job.source.max_read_rate);
-        Work { plan, listings: &listings, first_days, share, tuning, read_rate }.fold(self.source, advance, take)
+        let source = &mut interim.beside(self.source);
+        Work { plan, listings: &listings, first_days, share, tuning, read_rate }.fold(source, advance, take)
     }
 }

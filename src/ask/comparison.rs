@@ -75,10 +75,17 @@ pub fn judge<'a>(comparisons: impl Iterator<Item = &'a mut Comparison>) {
     }
 }
 
+/// The users that a measure's base shares with that of `control`, on the measure's date.
+pub fn shared(measure: Measure, control: &Measure) -> Measure {
+    let base = |measure: &Measure| measure.base.as_ref().unwrap_or(&measure.users).clone();
+    Measure::new(measure.date, base(&measure).and(base(control)), None)
+}
+
 /// The group that the others are set against.
 pub struct Against {
     pub value: String,
-    at: usize,
+    /// An index into the groups.
+    pub(super) at: usize,
     /// What makes a comparison doubtful. Of each kind, the first.
     overlap: Option<String>,
     uneven: Option<String>,
@@ -90,13 +97,6 @@ impl Against {
             groups.iter().enumerate().filter_map(|(at, it)| Some((it.value.as_deref()?, at))).collect();
         let at = words::choose(typed, &values).map_err(|problem| Error::invalid(format!("--against: {problem}")))?;
         Ok(Self { value: values[at].0.into(), at, overlap: None, uneven: None })
-    }
-
-    /// For each of one date's measures, the users that its base shares with this group's.
-    pub fn shared<'a>(&self, measures: &'a [Measure]) -> impl Iterator<Item = Measure> + use<'a> {
-        let base = |measure: &Measure| measure.base.clone().unwrap_or(measure.users.clone());
-        let own = base(&measures[self.at]);
-        measures.iter().map(move |measure| Measure::new(measure.date, base(measure).and(own.clone()), None))
     }
 
     /// A comparison for each group, from one date's counts and those of `shared`.

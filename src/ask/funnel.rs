@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
-use super::bitmaps::{Bitmaps, Support};
+use super::bitmaps::{Bitmaps, Status, Support};
 use super::groups::{Group, Grouping, parse};
-use super::row::{Status, within_limits};
+use super::row::check_limits;
 use super::words::Wording;
 use crate::model::{Caveat, Error, MAX_REACH_DAYS, Measure, Result, Set, Span, When, counted};
 
@@ -83,22 +83,20 @@ impl Funnel {
             Measure::new(starts.first, users(step), (step > 1).then(|| users(step - 1)))
         };
         let of_group = |group| (1..=steps.len()).map(move |step| measure(group, step));
-        let measures = within_limits(groups.iter().flat_map(of_group))?;
-        let counts = bitmaps.count(&measures)?;
+        let measures = groups.iter().flat_map(of_group);
+        check_limits(measures.clone())?;
+        let counts = bitmaps.count(measures)?;
         let mut funnels: Vec<Vec<_>> = Vec::new();
-        for ((group, measures), counts) in
-            groups.iter().zip(measures.chunks(steps.len())).zip(counts.chunks(steps.len()))
-        {
-            let known = (1..).zip(&self.steps).zip(measures.iter().zip(counts));
-            let known = known.filter(|(_, (_, count))| count.support > Support::None);
-            let rows = known.map(|((step, set), (measure, count))| Step {
+        for (group, counts) in groups.iter().zip(counts.chunks(steps.len())) {
+            let known = (1..).zip(&self.steps).zip(counts).filter(|(_, count)| count.support > Support::None);
+            let rows = known.map(|((step, set), count)| Step {
                 step,
                 set: set.trim().into(),
                 value: group.value.clone(),
                 users: count.value.users,
                 base: count.value.base,
                 rate: count.value.rate(),
-                status: bitmaps.status(measure),
+                status: count.status,
                 partial: count.value.partial,
                 caveat: count.caveat,
             });

@@ -11,11 +11,11 @@ mod ids;
 mod open;
 pub mod query;
 mod row;
+mod split;
 mod words;
 
-pub use self::bitmaps::Bitmaps;
+pub use self::bitmaps::{Bitmaps, Status};
 pub use self::figures::MAX_FIGURES;
 pub use self::groups::Grouping;
 pub use self::ids::Namer;
 pub use self::open::Opening;
-pub use self::row::Status;

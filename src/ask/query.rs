@@ -2,13 +2,14 @@
 
 use std::cmp::Reverse;
 
+use itertools::Itertools;
 use serde::Serialize;
 
-use super::bitmaps::{Bitmaps, Count, Support};
+use super::bitmaps::{Bitmaps, Count, Status, Support};
 use super::comparison::{self, Against, Comparison};
 use super::groups::{Group, Grouping, parse};
 use super::ids::Namer;
-use super::row::{Status, interval, within_limits};
+use super::row::{check_limits, interval};
 use super::words::Wording;
 use crate::model::{Caveat, Day, Error, Measure, Result, Set, Span, When, check_order, list_days};
 
@@ -76,8 +77,29 @@ struct Checked {
     words: String,
     total_of: Option<Span>,
     groups: Vec<Group>,
+    /// Each has a row for each group.
+    dates: Span,
+    users: Set,
+    base: Option<Set>,
+}
+
+impl Checked {
+    fn measure(&self, date: Day, group: &Group) -> Measure {
+        let within = |set: &Set| {
+            let set = set.within(group.segment.as_ref());
+            self.total_of.map_or(set.clone(), |dates| set.during(dates))
+        };
+        Measure::new(date, within(&self.users), self.base.as_ref().map(within))
+    }
+
     /// For each date, one for each group.
-    measures: Vec<Measure>,
+    fn measures(&self) -> impl Iterator<Item = Measure> + Clone {
+        self.dates.days().flat_map(move |date| self.groups.iter().map(move |group| self.measure(date, group)))
+    }
+
+    fn rows(&self) -> usize {
+        self.dates.len() as usize * self.groups.len()
+    }
 }
 
 impl Query {
@@ -87,28 +109,33 @@ impl Query {
     }
 
     pub fn answer(&self, bitmaps: &mut Bitmaps) -> Result<Answer> {
-        let Checked { words, total_of, groups, measures } = self.check(bitmaps)?;
-        let mut against = self.scope.against.as_deref().map(|value| Against::among(&groups, value)).transpose()?;
-        let shared = against.iter().flat_map(|it| measures.chunks(groups.len()).flat_map(|date| it.shared(date)));
-        let counts = bitmaps.count(&within_limits(measures.iter().cloned().chain(shared))?)?;
-        let mut shared = counts[measures.len()..].chunks(groups.len());
-        let (mut rows, mut unknown) = (Vec::new(), Vec::new());
-        for (measures, counts) in measures.chunks(groups.len()).zip(counts.chunks(groups.len())) {
-            let compared = against.as_mut().zip(shared.next()).map(|(it, shared)| it.compare(&groups, counts, shared));
+        let checked = self.check(bitmaps)?;
+        let groups = &checked.groups;
+        let mut against = self.scope.against.as_deref().map(|value| Against::among(groups, value)).transpose()?;
+        let control = against.as_ref().map(|against| checked.measure(checked.dates.first, &groups[against.at]));
+        let shared = control.iter().flat_map(|control| checked.measures().map(|it| comparison::shared(it, control)));
+        let measures = checked.measures().chain(shared);
+        check_limits(measures.clone())?;
+        let counts = bitmaps.count(measures)?;
+        let mut shared = counts[checked.rows()..].chunks(groups.len());
+        let (mut rows, mut unknown) = (Vec::with_capacity(checked.rows()), Vec::new());
+        for (date, counts) in checked.dates.days().zip(counts.chunks(groups.len())) {
+            let compared = against.as_mut().zip(shared.next()).map(|(it, shared)| it.compare(groups, counts, shared));
             let row = |at: usize| Row {
                 comparison: compared.as_ref().map(|compared| compared[at]),
-                ..row(bitmaps, &groups[at], &measures[at], &counts[at])
+                ..row(date, &groups[at], &counts[at])
             };
             let mut of_date: Vec<_> =
                 (0..groups.len()).filter(|at| counts[*at].support > Support::None).map(row).collect();
             of_date.sort_by_key(|row| (row.value.as_deref() == Some(""), Reverse((row.users, row.base))));
-            unknown.extend(of_date.is_empty().then_some(measures[0].date));
+            unknown.extend(of_date.is_empty().then_some(date));
             rows.extend(of_date);
         }
         if !unknown.is_empty() {
             tracing::warn!("no row for {}: none of the days that it reads is known", list_days(unknown));
         }
         comparison::judge(rows.iter_mut().filter_map(|row| row.comparison.as_mut()));
+        let Checked { words, total_of, .. } = checked;
         Ok(Answer { words, total_of, by: self.grouping.by.clone(), against, rows })
     }
 
@@ -120,26 +147,26 @@ impl Query {
         namer: &mut Namer,
         emit: impl FnMut(&str) -> Result<()> + Send,
     ) -> Result<()> {
-        let measures = self.check(bitmaps)?.measures;
-        let [measure] = &measures[..] else {
+        let checked = self.check(bitmaps)?;
+        check_limits(checked.measures())?;
+        let Ok(measure) = checked.measures().exactly_one() else {
             return Err(Error::invalid(format!(
                 "--ids lists the users of one row, and this question has {}: give --date or --total, and --where for --by",
-                measures.len()
+                checked.rows()
             )));
         };
-        let mut survey = bitmaps.survey(&measures)?;
-        let Count { value, support, .. } = bitmaps.count_surveyed(&mut survey, &measures)?[0];
-        match (support, value.partial) {
-            (Support::None, _) => return Err(Error::invalid("there is no row to list: none of its days is known")),
+        let confirm = |count: Count| match (count.support, count.value.partial) {
+            (Support::None, _) => Err(Error::invalid("there is no row to list: none of its days is known")),
             (_, true) if !force => {
-                return Err(Error::invalid(
-                    "the row is partial: some of its days are unknown. --force lists it anyway",
-                ));
+                Err(Error::invalid("the row is partial: some of its days are unknown. --force lists it anyway"))
             }
-            (_, true) => tracing::warn!("the row is partial: the list knows nothing of the days that are unknown"),
-            (_, false) => {}
-        }
-        bitmaps.list(&survey, (&measure.users, measure.date, value.users), namer, emit)
+            (_, true) => {
+                tracing::warn!("the row is partial: the list knows nothing of the days that are unknown");
+                Ok(())
+            }
+            (_, false) => Ok(()),
+        };
+        bitmaps.count_and_list(measure, confirm, namer, emit)
     }
 
     fn check(&self, bitmaps: &mut Bitmaps) -> Result<Checked> {
@@ -162,14 +189,7 @@ impl Query {
         if *total {
             dates.last = dates.last.min(first);
         }
-        let within = |set: &Set, group: &Group| {
-            let set = set.within(group.segment.as_ref());
-            total_of.map_or(set.clone(), |dates| set.during(dates))
-        };
-        let sets: Vec<_> =
-            groups.iter().map(|it| (within(&users, it), base.as_ref().map(|base| within(base, it)))).collect();
-        let on = |date| sets.iter().map(move |(users, base)| Measure::new(date, users.clone(), base.clone()));
-        Ok(Checked { words, total_of, measures: within_limits(dates.days().flat_map(on))?, groups })
+        Ok(Checked { words, total_of, groups, dates, users, base })
     }
 }
 
@@ -208,17 +228,17 @@ impl Bitmaps<'_> {
     }
 }
 
-fn row(bitmaps: &Bitmaps, group: &Group, measure: &Measure, Count { value, caveat, .. }: &Count) -> Row {
+fn row(date: Day, group: &Group, Count { value, status, caveat, .. }: &Count) -> Row {
     let (low, high) = value.base.and_then(|base| interval(value.users, base)).unzip();
     Row {
-        date: measure.date,
+        date,
         value: group.value.clone(),
         users: value.users,
         base: value.base,
         rate: value.rate(),
         low,
         high,
-        status: bitmaps.status(measure),
+        status: *status,
         partial: value.partial,
         comparison: None,
         caveat: *caveat,

@@ -1,22 +1,11 @@
 //! What the rows of every answer have in common, and how much one may ask.
 
-use serde::Serialize;
-
-use super::Bitmaps;
+use super::bitmaps::{Bitmaps, Status};
 use crate::model::{Day, Error, Measure, Result, Set, grouped};
 
 pub const MAX_ROWS: usize = 200_000;
 /// In `Set::work`'s steps. A year of monthly actives in each of 200 countries takes about ten million.
 pub const MAX_WORK: u64 = 30_000_000;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Status {
-    /// It reads today.
-    Open,
-    Provisional,
-    Final,
-}
 
 impl Bitmaps<'_> {
     pub(super) fn status(&self, measure: &Measure) -> Status {
@@ -43,12 +32,12 @@ impl Bitmaps<'_> {
     }
 }
 
-/// Takes measures until they are past a limit, so that too large a question is refused at once.
-pub fn within_limits(measures: impl IntoIterator<Item = Measure>) -> Result<Vec<Measure>> {
-    let (mut taken, mut work) = (Vec::new(), 0u64);
-    for measure in measures {
+/// Goes through measures until they are past a limit, so that too large a question is refused at once.
+pub fn check_limits(measures: impl IntoIterator<Item = Measure>) -> Result<()> {
+    let mut work = 0u64;
+    for (row, measure) in measures.into_iter().enumerate() {
         work = measure.sets().fold(work, |work, set| work.saturating_add(set.work(measure.date)));
-        if work > MAX_WORK || taken.len() == MAX_ROWS {
+        if work > MAX_WORK || row == MAX_ROWS {
             let limit = match work > MAX_WORK {
                 true => format!("{} operations on bitmaps", grouped(MAX_WORK)),
                 false => format!("{} rows", grouped(MAX_ROWS as u64)),
@@ -57,9 +46,8 @@ pub fn within_limits(measures: impl IntoIterator<Item = Measure>) -> Result<Vec<
                 "the question is past the limit of {limit}: ask for fewer dates, fewer values or shorter runs of days"
             )));
         }
-        taken.push(measure);
     }
-    Ok(taken)
+    Ok(())
 }
 
 /// The 95% Wilson interval of a share.

@@ -17,6 +17,8 @@ pub const BYTES_IN_FLIGHT: usize = 1 << 20;
 pub struct Tuning {
     /// The most due days in one batch.
     pub batch_days: usize,
+    /// The most bitmaps that one plan of a question reads.
+    pub plan_inputs: usize,
     /// A power of two. `None` leaves it to the engine.
     pub chunk_bytes: Option<usize>,
     /// This process's part of `BYTES_IN_FLIGHT`.
@@ -43,6 +45,7 @@ impl Tuning {
         let chunk_bytes = number("BITCOHORT_CHUNK_BYTES", BLOCK_BYTES as u64..=MAX_CHUNK_BYTES as u64)?;
         Ok(Self {
             batch_days: number("BITCOHORT_BATCH_DAYS", 1..=3660)?.unwrap_or(96) as usize,
+            plan_inputs: number("BITCOHORT_PLAN_INPUTS", 4..=1_000_000)?.unwrap_or(4096) as usize,
             chunk_bytes: chunk_bytes.map(|bytes| 1 << bytes.ilog2()),
             bytes_in_flight: BYTES_IN_FLIGHT,
             kernel: variable("BITCOHORT_KERNEL", |text| words::choose(text, &kernels))?.unwrap_or_else(Kernel::fastest),

@@ -16,6 +16,8 @@ pub enum Family {
     Segment(usize),
     /// An index into the job's values of dimensions.
     Value(usize),
+    /// Not a setting: a part of a large question, which an earlier plan has worked out.
+    Interim(usize),
 }
 
 /// One bitmap over all users. It is the OR of a family's keys for one day, taken shard by shard.

@@ -1,6 +1,7 @@
 //! The files of web/, as the page that the feed serves and as one file that needs no server.
 
 use std::collections::BTreeMap;
+use std::io::{self, Write};
 use std::sync::LazyLock;
 
 use include_dir::{Dir, include_dir};
@@ -85,19 +86,31 @@ pub fn page() -> String {
 }
 
 /// The page with everything inside it. `report` is what web/js/types.d.ts calls a `Report`.
-pub fn standalone(report: &impl serde::Serialize) -> serde_json::Result<String> {
+pub fn write_standalone(mut out: impl Write, report: &impl serde::Serialize) -> io::Result<()> {
     const POLICY: &str = "default-src 'none'; script-src data: 'unsafe-inline'; style-src data:; img-src data:";
     let (scripts, others): (Vec<_>, Vec<_>) = ASSETS.iter().partition(|asset| asset.kind() == Kind::Script);
     let links: String = others.iter().map(|asset| asset.link(&asset.data_url())).collect();
     let imports: BTreeMap<_, _> = scripts.iter().map(|asset| (&asset.path, asset.data_url())).collect();
     let imports = serde_json::to_string(&imports)?;
-    // No name can close the element that holds it.
-    let report = serde_json::to_string(report)?.replace('<', "\\u003c");
-    let head = format!(
-        "<meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n{links}\
-         <script type=\"application/json\" id=\"report\">{report}</script>\n\
-         <script type=\"importmap\">{{\"imports\":{imports}}}</script>\n\
-         <script type=\"module\">import \"{MAIN}\";</script>"
-    );
-    Ok(FRAME.replace(SLOT, &head))
+    let (before, after) = FRAME.split_once(SLOT).expect("the page has a slot for its assets");
+    write!(
+        out,
+        "{before}<meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n{links}\
+         <script type=\"application/json\" id=\"report\">"
+    )?;
+    report.serialize(&mut serde_json::Serializer::with_formatter(&mut out, JsonInScript))?;
+    write!(
+        out,
+        "</script>\n<script type=\"importmap\">{{\"imports\":{imports}}}</script>\n\
+         <script type=\"module\">import \"{MAIN}\";</script>{after}"
+    )
+}
+
+/// Escapes `<`, so that no name can close the element that holds it.
+struct JsonInScript;
+
+impl serde_json::ser::Formatter for JsonInScript {
+    fn write_string_fragment<W: Write + ?Sized>(&mut self, out: &mut W, text: &str) -> io::Result<()> {
+        out.write_all(text.replace('<', "\\u003c").as_bytes())
+    }
 }

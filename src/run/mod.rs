@@ -34,6 +34,7 @@ use self::agenda::Agenda;
 pub use self::caveats::{FirstSeen, OlderUsers};
 pub use self::clock::last_closed_day;
 pub use self::coverage::Coverage;
+pub use self::coverage::DAYS_A_LOOK;
 pub use self::due::Batch;
 pub use self::ending::{Ending, Endings};
 use self::history::{Journal, Live, Night, Sources};

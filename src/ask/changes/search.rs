@@ -67,17 +67,13 @@ impl Change {
 
     /// For each day, the figure within each set.
     fn count(&self, bitmaps: &mut Bitmaps, sets: &[Option<Set>], days: &[Day]) -> Result<Vec<Vec<Value>>> {
-        let mut measures = Vec::new();
-        for day in days {
-            let recipe = bitmaps.job.recipe(&self.row.label, *day);
-            let Measure { date, users, base, .. } =
-                recipe.ok_or_else(|| Error::bug("a headline has no recipe"))?.measure;
-            let within = |set: &Option<Set>| {
-                Measure::new(date, users.within(set.as_ref()), base.as_ref().map(|base| base.within(set.as_ref())))
-            };
-            measures.extend(sets.iter().map(within));
-        }
-        let counts = bitmaps.count(&measures)?;
+        let recipes: Option<Vec<_>> = days.iter().map(|day| bitmaps.job.recipe(&self.row.label, *day)).collect();
+        let recipes = recipes.ok_or_else(|| Error::bug("a headline has no recipe"))?;
+        let measures = recipes.iter().cartesian_product(sets).map(|(recipe, set)| {
+            let Measure { date, users, base, .. } = &recipe.measure;
+            Measure::new(*date, users.within(set.as_ref()), base.as_ref().map(|base| base.within(set.as_ref())))
+        });
+        let counts = bitmaps.count(measures)?;
         Ok(counts.chunks(sets.len()).map(|day| day.iter().map(|count| count.value).collect()).collect())
     }
 }

@@ -36,7 +36,7 @@ impl Members<'_> {
         if is_damaged(measure, &survey) {
             measure = recipe.fallback.as_ref().unwrap_or(measure);
         }
-        let value = bitmaps.count_surveyed(&mut survey, std::slice::from_ref(measure))?[0].value;
+        let value = bitmaps.count_surveyed(&mut survey, measure)?.value;
         let base = measure.base.as_ref().zip(value.base).filter(|_| self.side == Side::Base);
         let (set, found) = base.unwrap_or((&measure.users, value.users));
         self.confirm(published, found, is_damaged(measure, &survey).then(|| lost_keys(job, &survey)).flatten())?;

@@ -96,6 +96,7 @@ impl<'a> Fetcher<'a> {
                 blocks.extend(self.stored_in(tile));
                 load.tiles.push(tile);
                 let tile_cost = SLICE_OVERHEAD
+                    + tile.len * self.work.plan.kept_sets()
                     + self.used.len() * size_of::<u32>()
                     + slices[known.0..].iter().map(|slice| slice.len + SLICE_OVERHEAD).sum::<usize>()
                     + nearby.iter().map(|(_, slice)| slice.len / NEARBY_DISCOUNT + SLICE_OVERHEAD).sum::<usize>()

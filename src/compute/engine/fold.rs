@@ -13,13 +13,16 @@ use crate::compute::source::{Nearby, Slice};
 use crate::model::first_days::{PLANES, SEEN};
 use crate::model::{BLOCK_BYTES, BlockId, Error, Result, first_days};
 
+/// For all threads' registers and counts together, so that memory does not depend on the number of cores.
+const MACHINES_BYTES: usize = 64 << 20;
+
 /// For each input, what is stored of one tile. It is empty unless the input is nearby.
 type Stored = Vec<Vec<u8>>;
 
 pub struct Folding<'a> {
     work: &'a Work<'a>,
     nearby: &'a [Option<Arc<dyn Nearby>>],
-    /// One for each thread.
+    /// One for each thread, unless the plan is so large that threads must take turns.
     machines: Vec<Mutex<Option<Machine<'a>>>>,
     /// The last one is most likely still in the cache of the thread that takes it.
     spare: Mutex<Vec<Stored>>,
@@ -28,7 +31,8 @@ pub struct Folding<'a> {
 
 impl<'a> Folding<'a> {
     pub fn new(work: &'a Work, nearby: &'a [Option<Arc<dyn Nearby>>]) -> Self {
-        let machines = (0..rayon::current_num_threads()).map(|_| Mutex::new(None)).collect();
+        let count = (MACHINES_BYTES / Machine::bytes_for(work.plan)).clamp(1, rayon::current_num_threads());
+        let machines = (0..count).map(|_| Mutex::new(None)).collect();
         Self { work, nearby, machines, spare: Mutex::default(), unreadable: Mutex::default() }
     }
 

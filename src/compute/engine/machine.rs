@@ -34,6 +34,11 @@ pub struct Machine<'a> {
 }
 
 impl<'a> Machine<'a> {
+    /// The memory that a machine for `plan` takes.
+    pub fn bytes_for(plan: &Plan) -> usize {
+        plan.program.registers * size_of::<Block>() + plan.program.slots * size_of::<u64>()
+    }
+
     pub fn new(plan: &'a Plan, kernel: Kernel) -> Self {
         let (registers, counts) = (plan.program.registers, vec![0; plan.program.slots]);
         Self {
@@ -90,11 +95,15 @@ impl<'a> Machine<'a> {
                 Step::CountFour { slot, a, b } => (slot..).zip(a).for_each(|(slot, a)| self.count(slot, a, b)),
             }
         }
-        match self.plan.product {
-            Product::FirstDays { moved, planes } if self.occupied[moved as usize] => {
+        match &self.plan.product {
+            Product::FirstDays { moved, planes } if self.occupied[*moved as usize] => {
                 Some(first_days::encode(&planes.map(|plane| self.bytes(plane))))
             }
-            Product::Members(members) if self.occupied[members as usize] => Some(self.bytes(members).to_vec()),
+            Product::Members(sets) if sets.iter().any(|set| self.occupied[*set as usize]) => {
+                // Register 0 is always empty, whereas another that is only flagged so has stale words.
+                let words = |set: &Register| self.words(if self.occupied[*set as usize] { *set } else { 0 });
+                Some(sets.iter().map(|set| bytemuck::cast_slice(words(set))).collect::<Vec<&[u8]>>().concat())
+            }
             _ => None,
         }
     }

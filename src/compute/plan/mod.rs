@@ -34,7 +34,7 @@ enum Origin {
 type Histogram = Vec<Node>;
 
 /// What folding a block gives, beside counts.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub enum Product {
     Nothing,
     /// The block's first days, if `moved` holds anyone.
@@ -42,7 +42,8 @@ pub enum Product {
         moved: Register,
         planes: [Register; PLANES],
     },
-    Members(Register),
+    /// The block of each of these sets, one after another and all of one length, if any holds anyone.
+    Members(Vec<Register>),
 }
 
 pub struct Plan {
@@ -72,6 +73,11 @@ impl Plan {
         steps.filter_map(|step| if let Step::Input { input, .. } = step { Some(*input as usize) } else { None })
     }
 
+    /// How many bitmaps its product has.
+    pub fn kept_sets(&self) -> usize {
+        if let Product::Members(sets) = &self.product { sets.len() } else { 0 }
+    }
+
     pub fn reads_first_days(&self) -> bool {
         self.program.steps.iter().any(|step| matches!(step, Step::Plane { .. }))
     }
@@ -81,13 +87,15 @@ pub struct Planner<'a> {
     sets: Sets<'a>,
     histograms: Vec<Histogram>,
     histogram_of: FxHashMap<(Set, Span), usize>,
+    kept: Vec<Node>,
 }
 
 impl<'a> Planner<'a> {
     /// Any other input than `inputs` is empty. First days are the stored ones, brought up to date with the
     /// activity of `recent` days, which ascend.
     pub fn new(job: &'a Job, inputs: Vec<Input>, recent: Vec<Day>) -> Self {
-        Self { sets: Sets::new(job, inputs, recent), histograms: Vec::new(), histogram_of: FxHashMap::default() }
+        let (histograms, histogram_of, kept) = Default::default();
+        Self { sets: Sets::new(job, inputs, recent), histograms, histogram_of, kept }
     }
 
     pub fn count(&mut self, set: &Set, date: Day) -> Ticket {
@@ -104,8 +112,22 @@ impl<'a> Planner<'a> {
         Ticket(Origin::Direct(self.sets.circuit.count(raw, raw)))
     }
 
-    pub fn finish(self) -> Plan {
-        self.into_plan(&[], |_| Product::Nothing)
+    /// Makes the plan give the users of a set, after those of the sets that were kept before.
+    pub fn keep(&mut self, set: &Set, date: Day) {
+        self.kept.push(self.sets.whole(set, date));
+    }
+
+    /// How many gates and remembered sets it holds so far, which its memory follows.
+    pub fn size(&self) -> usize {
+        self.sets.size()
+    }
+
+    pub fn finish(mut self) -> Plan {
+        let kept = std::mem::take(&mut self.kept);
+        self.into_plan(&kept, |program| match kept.is_empty() {
+            true => Product::Nothing,
+            false => Product::Members(kept.iter().map(|set| program.place(*set)).collect()),
+        })
     }
 
     /// A plan that also gives the first days that have moved.
@@ -115,12 +137,6 @@ impl<'a> Planner<'a> {
             moved: program.place(moved),
             planes: planes.map(|plane| program.place(plane)),
         })
-    }
-
-    /// A plan that also gives the users of a set.
-    pub fn finish_with_members(mut self, set: &Set, date: Day) -> Plan {
-        let members = self.sets.whole(set, date);
-        self.into_plan(&[members], |program| Product::Members(program.place(members)))
     }
 
     fn into_plan(self, kept: &[Node], product: impl FnOnce(&Program) -> Product) -> Plan {

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::circuit::{Circuit, EMPTY, Gate, Node};
 use super::sliced::{Counter, FirstDays};
 use crate::compute::bits::Operation;
-use crate::model::{Day, Days, Input, Job, Name, Point, Set, Span, Times};
+use crate::model::{Day, Days, Family, Input, Job, Name, Point, Set, Span, Times};
 
 /// A set as an intersection that is yet to be built, since counting one builds nothing.
 #[derive(Clone, Copy)]
@@ -38,6 +38,10 @@ impl<'a> Sets<'a> {
         inputs.sort_unstable();
         let (over, counters) = Default::default();
         Self { job, inputs, recent, circuit: Circuit::new(), first_days: None, over, counters }
+    }
+
+    pub fn size(&self) -> usize {
+        self.circuit.gates.len() + self.over.len() + self.counters.len()
     }
 
     pub fn input(&mut self, input: Input) -> Node {
@@ -115,6 +119,8 @@ impl<'a> Sets<'a> {
         let first_days = match name {
             Name::Shard(shard) => return self.circuit.add(Gate::Shard(Some(shard))),
             Name::Everyone => return self.circuit.add(Gate::Shard(None)),
+            Name::Daily(family @ Family::Interim(_)) => return self.input(Input { family, day: Some(days.last) }),
+            Name::Undated(family @ Family::Interim(_)) => return self.input(Input { family, day: None }),
             Name::Daily(family) | Name::Undated(family) => {
                 let raw = self.input(self.job.input(family, days.last));
                 return self.circuit.minus(raw, excluded);

@@ -129,6 +129,7 @@ impl Job {
         match family {
             Family::Activity => &self.source.key,
             Family::Existing => &self.source.existing,
+            Family::Interim(_) => &[],
             Family::Exclude => &self.source.exclude,
             Family::Event(at) => &self.events[at].key,
             Family::Segment(at) => &self.segments[at].key,
@@ -150,6 +151,7 @@ impl Job {
         match family {
             Family::Activity => "source.key".into(),
             Family::Existing => "source.existing".into(),
+            Family::Interim(_) => "a part of the question".into(),
             Family::Exclude => "source.exclude".into(),
             Family::Event(at) => format!("events.{}", self.events[at].name),
             Family::Segment(at) => format!("segments.{}", self.segments[at].name),

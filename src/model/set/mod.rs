@@ -140,6 +140,11 @@ impl Set {
         }
     }
 
+    /// Whether it is just the name of a bitmap that an earlier plan has worked out.
+    pub fn is_interim(&self) -> bool {
+        matches!(self, Self::Name(Name::Daily(Family::Interim(_)) | Name::Undated(Family::Interim(_))))
+    }
+
     pub fn reads_first_days(&self) -> bool {
         self.has(&|name| matches!(name, Name::New | Name::Seen))
     }
@@ -169,7 +174,8 @@ impl Set {
         }
     }
 
-    fn holds_only_users(&self) -> bool {
+    /// False if it may hold places that no user has, as a whole shard does.
+    pub fn holds_only_users(&self) -> bool {
         match self {
             Self::Name(name) => !matches!(name, Name::Shard(_) | Name::Everyone),
             Self::And(..) | Self::Funnel(..) => self.parts().any(Self::holds_only_users),
@@ -188,7 +194,13 @@ impl Set {
         first.iter().chain(second)
     }
 
-    fn map(&self, change: impl Fn(&Self) -> Self) -> Self {
+    /// The same operation on other parts, of which there must be as many.
+    pub fn with_parts(&self, parts: &[Self]) -> Self {
+        let mut parts = parts.iter();
+        self.map(|own| parts.next().unwrap_or(own).clone())
+    }
+
+    fn map(&self, mut change: impl FnMut(&Self) -> Self) -> Self {
         match self {
             Self::Name(_) => self.clone(),
             Self::And(a, b) => change(a).and(change(b)),

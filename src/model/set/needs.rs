@@ -1,7 +1,7 @@
 //! What a set reads, which says whether it is whole and how long keys must live.
 
-use super::{Name, Set, Times};
-use crate::model::{Day, Family, Span};
+use super::{Name, Point, Set, Times};
+use crate::model::{Day, Family, Input, Span};
 
 /// Where a set learns about a day.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -27,12 +27,34 @@ impl Need {
 
     /// What these sets need between them for `date`, each need once.
     pub fn of<'a>(sets: impl IntoIterator<Item = &'a Set>, date: Day) -> Vec<Self> {
-        let mut needs = Vec::new();
-        sets.into_iter().for_each(|set| set.add_needs(Span::day(date), &mut needs));
+        let needs = Self::all_of(sets, date);
         // First days are known wherever activity is.
         let is_implied =
             |need: &Self| need.evidence == Evidence::FirstDays && needs.contains(&Self::activity(need.span));
         needs.iter().copied().filter(|need| !is_implied(need)).collect()
+    }
+
+    /// As `of`, with the needs that others imply.
+    pub fn all_of<'a>(sets: impl IntoIterator<Item = &'a Set>, date: Day) -> Vec<Self> {
+        let mut needs = Vec::new();
+        sets.into_iter().for_each(|set| set.add_needs(Span::day(date), &mut needs));
+        needs
+    }
+
+    /// Whether an earlier plan meets it, and not the job's source.
+    pub fn is_interim(&self) -> bool {
+        matches!(self.evidence, Evidence::Daily(Family::Interim(_)) | Evidence::Undated(Family::Interim(_)))
+    }
+
+    /// The bitmaps of earlier plans that it reads.
+    pub fn interim_inputs(&self) -> Vec<Input> {
+        match self.evidence {
+            Evidence::Daily(family) if self.is_interim() => {
+                self.span.days().map(|day| Input { family, day: Some(day) }).collect()
+            }
+            Evidence::Undated(family) if self.is_interim() => vec![Input { family, day: None }],
+            _ => Vec::new(),
+        }
     }
 }
 
@@ -62,7 +84,7 @@ impl Set {
     }
 
     /// Each part, with the dates that it is worked out for when the whole is worked out for `dates`.
-    fn parts_on(&self, dates: Span) -> impl Iterator<Item = (&Self, Span)> {
+    pub fn parts_on(&self, dates: Span) -> impl Iterator<Item = (&Self, Span)> {
         self.parts().enumerate().map(move |(at, part)| match self {
             Self::Over(_, days, _) => (part, days.on_any(dates)),
             Self::Funnel(_, days) if at > 0 => (part, Span::new(dates.first, dates.last + i32::from(*days))),
@@ -95,6 +117,27 @@ impl Set {
         once.saturating_mul(days.max(1) as u64)
     }
 
+    /// Roughly the most gates that a plan needs to work it out for all of `dates`. Unlike `work`, this allows for
+    /// what neighbouring dates share.
+    pub fn gates(&self, dates: Span) -> u64 {
+        // An undated set is built once, whatever the dates.
+        let dates = if self.is_undated() { Span::day(dates.first) } else { dates };
+        let count = dates.len() as u64;
+        let own = match self {
+            Self::Over(_, days, Times::ANY | Times::Every) => 2 * (count + days.on_any(dates).len() as u64),
+            Self::Over(_, days, _) => {
+                let is_fixed = matches!((days.first, days.last), (Point::Date(_), Point::Date(_)));
+                let width = days.on(dates.first).len().max(days.on(dates.last).len()).max(1) as u64;
+                // Adding a day to a counter takes three gates for each of its bits.
+                let one_counter = width * 3 * u64::from(width.ilog2() + 1);
+                if is_fixed { one_counter } else { count * one_counter }
+            }
+            Self::Funnel(steps, days) => 2 * count * steps.len() as u64 * (u64::from(*days) + 1),
+            _ => 2 * count,
+        };
+        self.parts_on(dates).fold(own, |gates, (part, dates)| gates.saturating_add(part.gates(dates)))
+    }
+
     /// The last day that must have closed for it to be worked out for `date`, if any must.
     pub fn last_day(&self, date: Day) -> Option<Day> {
         match self {
@@ -107,7 +150,7 @@ impl Set {
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Days, Point};
+    use super::super::Days;
     use super::*;
 
     #[test]

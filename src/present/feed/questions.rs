@@ -95,7 +95,9 @@ pub async fn figures(call: &Call, asked: Parameters) -> Result<Response, Problem
     filter.segment.iter().try_for_each(|name| Parameters::check_segment(name, &call.served.job))?;
     let answer = call.answer(format, "", move |bitmaps, format, out| {
         let figures = grouping.figures(bitmaps, &filter, MOST_FIGURES)?;
-        FigureRows::new(out, format == AnswerFormat::Csv)?.finish(&figures)
+        let mut rows = FigureRows::new(out, format == AnswerFormat::Csv)?;
+        figures.for_each(bitmaps, |figure| rows.push(&figure))?;
+        rows.finish([])
     });
     answer.await
 }

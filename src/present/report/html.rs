@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 
 use itertools::Itertools;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::series::Series;
-use crate::model::{Caveat, Figure, Filter, Job, Status};
+use super::series::{self, Series};
+use crate::model::{Caveat, Filter, Job, Status};
 use crate::present::page;
 use crate::results::JobStatus;
 
@@ -23,14 +23,15 @@ struct Line {
 }
 
 #[derive(Serialize)]
-struct Report {
+struct Report<'a> {
     job: Value,
     status: Value,
     to: Option<i32>,
-    series: Vec<Line>,
+    #[serde(serialize_with = "one_line_at_a_time")]
+    series: &'a [Series],
 }
 
-pub fn write(mut out: impl Write, job: &Job, status: &JobStatus, filter: &Filter, series: &[Series]) -> io::Result<()> {
+pub fn write(out: impl Write, job: &Job, status: &JobStatus, filter: &Filter, series: &[Series]) -> io::Result<()> {
     let segments = series.iter().filter_map(|series| series.label.segment.as_deref()).dedup().collect_vec();
     let report = Report {
         job: json!({ "name": job.name, "since": job.since, "segments": segments }),
@@ -44,13 +45,17 @@ pub fn write(mut out: impl Write, job: &Job, status: &JobStatus, filter: &Filter
             "lease": null,
         }),
         to: filter.to.map(|day| day.number()),
-        series: series.iter().map(line).collect(),
+        series,
     };
-    out.write_all(page::standalone(&report)?.as_bytes())
+    page::write_standalone(out, &report)
 }
 
-fn line(Series { label, by_date }: &Series) -> Line {
-    let point = |Figure { date, value, status, caveat, .. }: &Figure| {
+fn one_line_at_a_time<S: Serializer>(series: &[Series], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(series.iter().map(line))
+}
+
+fn line(Series { label, points }: &Series) -> Line {
+    let point = |series::Point { date, value, status, caveat }: &series::Point| {
         let is_provisional = *status == Status::Provisional;
         Point(date.number(), value.users, value.base, is_provisional.into(), value.partial.into(), *caveat)
     };
@@ -63,6 +68,6 @@ fn line(Series { label, by_date }: &Series) -> Line {
             "n": label.offset.map(|offset| offset.n),
             "through": label.offset.and_then(|offset| offset.through),
         }),
-        points: by_date.values().copied().map(point).collect(),
+        points: points.iter().map(point).collect(),
     }
 }

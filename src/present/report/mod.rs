@@ -14,7 +14,7 @@ use chrono::{DateTime, Utc};
 
 pub use self::answers::AnswerFormat;
 pub use self::rows::FigureRows;
-use self::series::Series;
+use self::series::Gathering;
 use self::triangle::Cells;
 use crate::ask::{Bitmaps, Grouping, MAX_FIGURES};
 use crate::model::{Day, Error, Figure, Filter, Job, Result, When};
@@ -66,19 +66,34 @@ impl View {
     pub fn print_grouped(&self, bitmaps: &mut Bitmaps, grouping: &Grouping) -> Result<()> {
         let filter = self.filter(bitmaps.today).checked(bitmaps.job, [])?;
         let figures = grouping.figures(bitmaps, &filter, MAX_FIGURES)?;
-        self.write(bitmaps.job, bitmaps.results, &filter, &figures)
+        self.write(bitmaps.job, bitmaps.results, &filter, |emit| figures.for_each(bitmaps, emit))
     }
 
-    /// Prints those of `figures` that pass `filter`, whose names have been checked.
-    fn write(&self, job: &Job, results: &Results, filter: &Filter, figures: &[Figure]) -> Result<()> {
-        let kept = figures.iter().filter(|figure| filter.keeps(figure));
+    /// Prints the figures that `produce` gives, which have passed `filter`. Rows are printed as they come.
+    fn write(
+        &self,
+        job: &Job,
+        results: &Results,
+        filter: &Filter,
+        produce: impl FnOnce(&mut dyn FnMut(Figure) -> Result<()>) -> Result<()>,
+    ) -> Result<()> {
         let mut out = stdout();
+        if matches!(self.format, Format::Json | Format::Csv) {
+            let mut rows = FigureRows::new(out, self.format == Format::Csv)?;
+            produce(&mut |figure| rows.push(&figure))?;
+            return rows.finish([]);
+        }
+        let mut gathering = Gathering::default();
+        produce(&mut |figure| {
+            gathering.add(figure);
+            Ok(())
+        })?;
+        let series = &gathering.finish();
         let written = match self.format {
-            Format::Table => table::write(&mut out, job, filter, &Series::gather(kept)),
-            Format::Json | Format::Csv => return FigureRows::new(out, self.format == Format::Csv)?.finish(kept),
-            Format::Html => html::write(&mut out, job, &results.status()?, filter, &Series::gather(kept)),
-            Format::Triangle => triangle::write_wide_csv(&mut out, &Series::gather(kept), Cells::Rates),
-            Format::TriangleUsers => triangle::write_wide_csv(&mut out, &Series::gather(kept), Cells::Users),
+            Format::Html => html::write(&mut out, job, &results.status()?, filter, series),
+            Format::Triangle => triangle::write_wide_csv(&mut out, series, Cells::Rates),
+            Format::TriangleUsers => triangle::write_wide_csv(&mut out, series, Cells::Users),
+            _ => table::write(&mut out, job, filter, series),
         };
         written.and_then(|()| out.flush()).map_err(Error::output)
     }

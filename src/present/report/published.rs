@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use chrono::Utc;
 use itertools::Itertools;
 
-use super::{FigureRows, Format, View, stdout};
+use super::{Format, View};
 use crate::model::{Day, Job, Metric, Result, Span};
 use crate::results::Results;
 
@@ -21,16 +21,15 @@ impl View {
         // Asked before anything is printed, so that a server that is down leaves no half of a document.
         let filed = results.filed_days()?;
         let figures = results.figures(Span::new(filter.dates().first, Day::MAX))?.filter_ok(|it| filter.keeps(it));
-        let printed = if matches!(self.format, Format::Json | Format::Csv) {
-            let mut rows = FigureRows::new(stdout(), self.format == Format::Csv)?;
-            let count = figures.map(|figure| rows.push(&figure?)).fold_ok(0, |count, ()| count + 1)?;
-            rows.finish([]).map(|()| count)?
-        } else {
-            let is_triangle = matches!(self.format, Format::Triangle | Format::TriangleUsers);
-            let figures: Vec<_> =
-                figures.filter_ok(|it| !is_triangle || it.label.metric == Metric::RETENTION).try_collect()?;
-            self.write(job, results, &filter, &figures).map(|()| figures.len())?
-        };
+        let is_triangle = matches!(self.format, Format::Triangle | Format::TriangleUsers);
+        let mut figures = figures.filter_ok(|it| !is_triangle || it.label.metric == Metric::RETENTION);
+        let mut printed = 0;
+        self.write(job, results, &filter, |emit| {
+            figures.try_for_each(|figure| {
+                printed += 1;
+                emit(figure?)
+            })
+        })?;
         match (printed, filed) {
             (0, None) => {
                 let or_lost =

@@ -4,37 +4,75 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use crate::model::{Day, Figure, Label, Period};
+use crate::model::{Caveat, Day, Figure, Label, Period, Status, Value};
 
 /// One label's figures by date. It is never empty.
-pub struct Series<'a> {
-    pub label: &'a Label,
-    pub by_date: BTreeMap<Day, &'a Figure>,
+pub struct Series {
+    pub label: Label,
+    /// In ascending order of date.
+    pub points: Vec<Point>,
 }
 
-impl<'a> Series<'a> {
-    /// In the order of their labels, so a segment's series stand together and the whole job's come first.
-    pub fn gather(figures: impl IntoIterator<Item = &'a Figure>) -> Vec<Self> {
-        let mut gathered: BTreeMap<&Label, BTreeMap<Day, &Figure>> = BTreeMap::new();
-        for figure in figures {
-            gathered.entry(&figure.label).or_default().insert(figure.date, figure);
+/// A figure without its label, which is most of its size. A report may hold a million of them.
+pub struct Point {
+    pub date: Day,
+    pub value: Value,
+    pub status: Status,
+    pub caveat: Option<Caveat>,
+}
+
+/// Figures on their way to becoming series.
+#[derive(Default)]
+pub struct Gathering(BTreeMap<Label, Vec<Point>>);
+
+impl Gathering {
+    /// A figure replaces an earlier one that has its label and date.
+    pub fn add(&mut self, Figure { label, date, value, status, caveat }: Figure) {
+        let (points, point) = (self.0.entry(label).or_default(), Point { date, value, status, caveat });
+        if points.len() == points.capacity() {
+            // Doubling would leave up to half of a large report's memory unused.
+            points.reserve_exact(1 + points.len() / 4);
         }
-        gathered.into_iter().map(|(label, by_date)| Self { label, by_date }).collect()
+        match points.binary_search_by_key(&date, |point| point.date) {
+            Ok(at) => points[at] = point,
+            Err(at) => points.insert(at, point),
+        }
     }
 
-    pub fn on(&self, date: Day) -> Option<&'a Figure> {
-        self.by_date.get(&date).copied()
+    /// In the order of their labels, so a segment's series stand together and the whole job's come first.
+    pub fn finish(self) -> Vec<Series> {
+        self.0.into_iter().map(|(label, points)| Series { label, points }).collect()
+    }
+}
+
+impl Series {
+    pub fn on(&self, date: Day) -> Option<Figure> {
+        let at = self.points.binary_search_by_key(&date, |point| point.date).ok()?;
+        Some(self.figure(&self.points[at]))
     }
 
-    pub fn newest(&self) -> Option<&'a Figure> {
-        self.by_date.values().next_back().copied()
+    pub fn newest(&self) -> Option<Figure> {
+        self.points.last().map(|point| self.figure(point))
+    }
+
+    pub fn figures(&self) -> impl Iterator<Item = Figure> {
+        self.points.iter().map(|point| self.figure(point))
+    }
+
+    fn figure(&self, &Point { date, value, status, caveat }: &Point) -> Figure {
+        Figure { label: self.label.clone(), date, value, status, caveat }
     }
 }
 
 /// Every date from the oldest figure to the newest, with those between that have none.
-pub fn dates<'s, 'a: 's>(period: Period, series: impl IntoIterator<Item = &'s Series<'a>>) -> Vec<Day> {
-    let dates =
-        series.into_iter().flat_map(|series| series.by_date.keys().copied()).sorted_unstable().dedup().collect_vec();
+pub fn dates<'a>(period: Period, series: impl IntoIterator<Item = &'a Series>) -> Vec<Day> {
+    let dates = series
+        .into_iter()
+        .flat_map(|series| &series.points)
+        .map(|point| point.date)
+        .sorted_unstable()
+        .dedup()
+        .collect_vec();
     // Filled in gap by gap, since weeks change their first day when a job's week_start does.
     let gaps = dates.iter().tuple_windows().flat_map(|(before, after)| {
         let next = |date: &Day| Some(period.step(*date, 1));

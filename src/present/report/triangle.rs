@@ -12,14 +12,14 @@ use crate::model::{Day, Figure, Label, Metric, Offset, Status, Value};
 pub struct Triangle<'a> {
     /// The first column's; the others differ in their offset alone.
     pub label: &'a Label,
-    pub columns: Vec<(Offset, &'a Series<'a>)>,
+    pub columns: Vec<(Offset, &'a Series)>,
 }
 
 impl<'a> Triangle<'a> {
-    pub fn all(series: &'a [Series<'a>]) -> Vec<Self> {
-        let together = |a: &Series, b: &Series| *a.label == Label { offset: a.label.offset, ..b.label.clone() };
-        let triangle = |group: &'a [Series<'a>]| {
-            let label = group.first().map(|series| series.label).filter(|label| label.metric == Metric::RETENTION)?;
+    pub fn all(series: &'a [Series]) -> Vec<Self> {
+        let together = |a: &Series, b: &Series| a.label == Label { offset: a.label.offset, ..b.label.clone() };
+        let triangle = |group: &'a [Series]| {
+            let label = group.first().map(|series| &series.label).filter(|label| label.metric == Metric::RETENTION)?;
             let mut columns: Vec<_> = group.iter().filter_map(|series| Some((series.label.offset?, series))).collect();
             columns.sort_by_key(|(offset, _)| column_order(*offset));
             Some(Self { label, columns })
@@ -35,7 +35,7 @@ impl<'a> Triangle<'a> {
         dates(self.label.period, self.columns.iter().map(|(_, series)| *series))
     }
 
-    pub fn column(&self, offset: Offset) -> Option<&'a Series<'a>> {
+    pub fn column(&self, offset: Offset) -> Option<&'a Series> {
         let at = self.columns.binary_search_by_key(&column_order(offset), |(offset, _)| column_order(*offset));
         Some(self.columns[at.ok()?].1)
     }
@@ -52,7 +52,7 @@ impl<'a> Triangle<'a> {
 }
 
 pub fn mean(series: &Series) -> Value {
-    Value::pooled(series.by_date.values().map(|figure| figure.value))
+    Value::pooled(series.points.iter().map(|point| point.value))
 }
 
 /// Ranges come after single offsets, so that a row reads as a curve.
@@ -88,10 +88,10 @@ pub fn write_wide_csv(out: impl Write, series: &[Series], cells: Cells) -> io::R
         for date in triangle.dates() {
             let figures: Vec<_> = offsets.iter().map(|offset| triangle.column(*offset)?.on(date)).collect();
             let columns_where = |flagged: fn(&Figure) -> bool| {
-                let flagged = offsets.iter().zip(&figures).filter(|(_, figure)| figure.is_some_and(flagged));
+                let flagged = offsets.iter().zip(&figures).filter(|(_, figure)| figure.as_ref().is_some_and(flagged));
                 flagged.map(|(offset, _)| heading(offset)).join(" ")
             };
-            let values: Vec<_> = figures.iter().map(|figure| cell((*figure)?.value)).collect();
+            let values: Vec<_> = figures.iter().map(|figure| cell(figure.as_ref()?.value)).collect();
             let partial = columns_where(|figure| figure.value.partial);
             let provisional = columns_where(|figure| figure.status == Status::Provisional);
             csv.row((&names, date, triangle.size(date), values, partial, provisional))?;

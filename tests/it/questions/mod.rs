@@ -2,6 +2,7 @@
 
 mod commands;
 mod job_file;
+mod memory;
 mod oracle;
 mod random;
 

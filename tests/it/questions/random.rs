@@ -7,9 +7,24 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::oracle::{EVERYONE, Mask, Reader, Set, members};
-use super::{LAST_DAY, Shop, USERS, ask, rows};
+use super::{LAST_DAY, Shop, USERS};
 use crate::oracle::Users;
-use crate::support::{Job, Layout, Server, cases, day, days};
+use crate::support::{Job, Layout, Outcome, Server, cases, day, days, night_after};
+
+/// The rows of a question, which must be the same when it is cut into plans of a few bitmaps each.
+#[track_caller]
+fn rows(job: &Job, command: &str, arguments: &[&str]) -> Vec<Value> {
+    let whole = super::rows(job, command, arguments);
+    let split = ask_in_small_plans(job, command, &[arguments, &["--format=json"]].concat());
+    assert_eq!(split.json(), json!(whole), "{command} {arguments:?}");
+    whole
+}
+
+#[track_caller]
+fn ask_in_small_plans(job: &Job, command: &str, arguments: &[&str]) -> Outcome {
+    let program = job.command(command, arguments).args(&["--now", &night_after(day(LAST_DAY))]);
+    program.env("BITCOHORT_PLAN_INPUTS", "12").run().success()
+}
 
 fn each_shop(mut test: impl FnMut(&Shop, &Job, &mut Rng)) {
     let layouts = [Layout::Unsharded, Layout::Range { shard_size: 32 }, Layout::Modulo { shards: 3 }];
@@ -100,7 +115,7 @@ fn totals_ids_and_funnels_give_what_plain_sets_give() {
             let union: Users =
                 starts.clone().flat_map(|date| members(reader.users(&steps[0], date, &|_| EVERYONE))).collect();
             let listed =
-                ask(job, "query", &[&[&texts[0], "--total", "--ids", "--force"][..], &range].concat()).success();
+                ask_in_small_plans(job, "query", &[&[&texts[0], "--total", "--ids", "--force"][..], &range].concat());
             assert_eq!(listed.stdout.lines().map(|id| id.parse().unwrap()).collect::<Users>(), union, "{}", texts[0]);
 
             let flags = [format!("--within={within}")].into_iter().chain(by.map(|(name, _)| format!("--by={name}")));

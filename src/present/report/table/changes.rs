@@ -10,7 +10,7 @@ const DAYS: u16 = 28;
 const MOST_SHOWN: usize = 3;
 
 pub fn newest(page: &mut Page, job: &Job, series: &[Series], newest_day: Day) {
-    let figures = series.iter().flat_map(|series| series.by_date.values().copied());
+    let figures = series.iter().flat_map(Series::figures);
     let mut changes = Headlines::among(job, figures).review(Span::ending(newest_day, DAYS)).changes;
     changes.sort_by_key(|change| std::cmp::Reverse(change.row.day));
     let Some(oldest) = changes.last() else { return };

@@ -34,12 +34,11 @@ pub fn trend(page: &mut Page, subject: &Subject) {
     let Some(series) = subject.series_of(Metric::ACTIVE).next() else { return };
     let period = series.label.period;
     let all_dates = dates(period, [series]);
-    let highest = |figures: &mut dyn Iterator<Item = &Figure>| figures.map(|figure| figure.value.users).max();
-    let gutter = grouped(highest(&mut series.by_date.values().copied()).unwrap_or(0)).len();
+    let gutter = grouped(series.points.iter().map(|point| point.value.users).max().unwrap_or(0)).len();
     let room = page.width - gutter - 2;
     let dates @ [first, .., last] = &all_dates[all_dates.len().saturating_sub(room)..] else { return };
     let figures: Vec<_> = dates.iter().map(|date| series.on(*date)).collect();
-    let most = highest(&mut figures.iter().flatten().copied()).unwrap_or(0);
+    let most = figures.iter().flatten().map(|figure| figure.value.users).max().unwrap_or(0);
     let bar_width = (room / dates.len()).min(WIDEST_TREND_BAR);
     let widen = |glyph: char, between: char| match bar_width {
         1 | 2 => glyph.to_string().repeat(bar_width),
@@ -49,16 +48,16 @@ pub fn trend(page: &mut Page, subject: &Subject) {
 
     page.heading(&format!("Trend of {} active users", adjective(period)));
     for line in (0..TREND_LINES).rev() {
-        let bar = |figure: &Option<&Figure>| {
-            let height = figure.map_or(0, |figure| eighths(figure.value.users, most, TREND_LINES));
+        let bar = |figure: &Option<Figure>| {
+            let height = figure.as_ref().map_or(0, |figure| eighths(figure.value.users, most, TREND_LINES));
             widen(EIGHTHS_UP[height.saturating_sub(8 * line).min(8) as usize], ' ')
         };
         let scale = if line == TREND_LINES - 1 { format!("{} ┤", grouped(most)) } else { "│".into() };
         let bars: String = figures.iter().map(bar).collect();
         page.line(&format!("{}{}", dim(format!("{scale:>0$}", gutter + 2)), ink().apply_to(bars.trim_end())));
     }
-    let tick = |figure: &Option<&Figure>| {
-        let mark = figure.map_or(Some(Mark::Gap), |figure| Mark::of(figure).first().copied());
+    let tick = |figure: &Option<Figure>| {
+        let mark = figure.as_ref().map_or(Some(Mark::Gap), |figure| Mark::of(figure).first().copied());
         widen(mark.map_or('─', |mark| page.sign(mark)), '─')
     };
     let axis: String = figures.iter().map(tick).collect();
@@ -80,10 +79,10 @@ fn histogram(page: &mut Page, window: &[&Series], bucket_days: usize) -> Option<
     let newest = window.iter().filter_map(|series| series.newest()).max_by_key(|figure| figure.date)?;
     let Period::Rolling(days) = newest.label.period else { return None };
     let figures: Vec<_> = window.iter().filter_map(|series| series.on(newest.date)).collect();
-    let users = |bucket: &[&Figure]| bucket.iter().fold(0u64, |sum, figure| sum.saturating_add(figure.value.users));
+    let users = |bucket: &[Figure]| bucket.iter().fold(0u64, |sum, figure| sum.saturating_add(figure.value.users));
     let most = figures.chunks(bucket_days).map(users).max()?;
     let longest = LONGEST_BAR.min(page.width / 3);
-    let row = |bucket: &[&Figure]| {
+    let row = |bucket: &[Figure]| {
         let (first, last) = (bucket.first()?.label.offset?.n, bucket.last()?.label.offset?.n);
         let name = if first == last { counted(first, "day") } else { format!("{first}-{last} days") };
         let value = Value { users: users(bucket), ..bucket.first()?.value };

@@ -13,13 +13,13 @@ const MOST_SEGMENT_COLUMNS: usize = 7;
 
 pub fn newest(page: &mut Page, subject: &Subject) {
     let row = |series: &Series| {
-        let (figure, period) = (series.newest()?, series.label.period);
+        let (figure, period) = (&series.newest()?, series.label.period);
         let date = match period {
             Period::Rolling(_) => format!("to {}", figure.date),
             Period::Calendar(Unit::Week) => format!("{} {}", date_heading(period), figure.date),
             Period::Calendar(_) => date_text(period, figure.date),
         };
-        let cells = [Cell::left(name(series.label)), listing::cell(figure).bold(), Cell::left(date).dim()];
+        let cells = [Cell::left(name(&series.label)), listing::cell(figure).bold(), Cell::left(date).dim()];
         Some(cells.into_iter().chain(change(series, figure).into_iter().flatten()).collect())
     };
     let rows: Grid =
@@ -37,7 +37,7 @@ fn change(series: &Series, now: &Figure) -> Option<[Cell; 2]> {
         Period::Calendar(Unit::Week) => (1, "in a week"),
         Period::DAY | Period::Rolling(_) => (7, "in a week"),
     };
-    let &Figure { value: before, caveat, .. } = series.on(series.label.period.step(now.date, -steps))?;
+    let Figure { value: before, caveat, .. } = series.on(series.label.period.step(now.date, -steps))?;
     if before.partial || now.value.partial || before.users == 0 {
         return None;
     }
@@ -64,7 +64,7 @@ fn signed_percent(change: f64) -> (String, Style) {
 /// The segments side by side, under the whole job.
 pub fn segments(page: &mut Page, segments: &[&[Series]]) {
     let [first, _, ..] = segments else { return };
-    let labels = || first.iter().map(|series| series.label);
+    let labels = || first.iter().map(|series| &series.label);
     let has_key_figures = labels().any(is_key_figure);
     let mut labels: Vec<_> = labels().filter(|label| !has_key_figures || is_key_figure(label)).collect();
     labels.truncate(MOST_SEGMENT_COLUMNS);
@@ -75,12 +75,12 @@ pub fn segments(page: &mut Page, segments: &[&[Series]]) {
         let title = segment.first().and_then(|series| series.label.segment.clone());
         let cell = |label: &Label| {
             let wanted = Label { segment: title.clone(), ..label.clone() };
-            let series = segment.iter().find(|series| *series.label == wanted)?;
+            let series = segment.iter().find(|series| series.label == wanted)?;
             if label.metric == Metric::RETENTION {
                 return Some(Cell::right(percent(mean(series).rate())));
             }
-            let date = first.iter().find(|series| series.label == label)?.newest()?.date;
-            series.on(date).map(listing::cell)
+            let date = first.iter().find(|series| series.label == *label)?.newest()?.date;
+            series.on(date).as_ref().map(listing::cell)
         };
         let cells = labels.iter().map(|label| cell(label).unwrap_or_else(Cell::gap));
         grid.push(std::iter::once(Cell::left(title.as_deref().unwrap_or("everyone"))).chain(cells).collect());

@@ -61,7 +61,7 @@ pub fn growth(page: &mut Page, subject: &Subject) {
 
 pub fn streaks(page: &mut Page, subject: &Subject) {
     let column = |series| {
-        let &Series { label, .. } = series;
+        let Series { label, .. }: &Series = series;
         Some((counted(label.offset?.n, "day"), series))
     };
     let columns: Vec<_> = subject.series_of(Metric::STREAK).filter_map(column).collect();
@@ -75,7 +75,7 @@ pub fn others(page: &mut Page, subject: &Subject) {
     for unit in Unit::ALL {
         let title = |series: &Series| match series.label.metric.is_custom() {
             true => series.label.metric.name().to_owned(),
-            false => name(series.label),
+            false => name(&series.label),
         };
         let columns: Vec<_> = others.clone().filter(|it| is_dated_by(it, unit)).map(|it| (title(it), it)).collect();
         list(page, subject, &format!("Other metrics by {}", unit.name()), unit, &columns);
@@ -98,9 +98,9 @@ fn list(page: &mut Page, subject: &Subject, title: &str, unit: Unit, columns: &[
     let mut grid: Grid = vec![std::iter::once(Cell::left(date_heading(period)).dim()).chain(headings).collect()];
     for &date in subject.shown(&dates(period, columns.iter().map(|(_, series)| *series)), OVERVIEW_ROWS) {
         let cells = columns.iter().map(|(_, series)| match series.on(date) {
-            Some(figure) => cell(figure),
+            Some(figure) => cell(&figure),
             // Before a series starts, it had no earlier days to read.
-            None if series.by_date.range(..date).next().is_none() => Cell::default(),
+            None if series.points.first().is_none_or(|first| first.date > date) => Cell::default(),
             None => Cell::gap(),
         });
         grid.push(std::iter::once(Cell::left(date_text(period, date))).chain(cells).collect());

@@ -18,14 +18,14 @@ use crate::model::{Day, Filter, Job, Metric, Period, Span, Unit};
 
 /// The whole job, or the one segment, that the report is about.
 struct Subject<'a> {
-    series: &'a [Series<'a>],
+    series: &'a [Series],
     /// The newest day that any figure reads. A figure that is absent before it is a gap.
     newest_day: Day,
     in_full: bool,
 }
 
 impl<'a> Subject<'a> {
-    fn series_of(&self, metric: Metric) -> impl Iterator<Item = &'a Series<'a>> + use<'a> {
+    fn series_of(&self, metric: Metric) -> impl Iterator<Item = &'a Series> + use<'a> {
         self.series.iter().filter(move |series| series.label.metric == metric)
     }
 
@@ -38,7 +38,7 @@ impl<'a> Subject<'a> {
 pub fn write(mut out: impl Write, job: &Job, filter: &Filter, all: &[Series]) -> io::Result<()> {
     let mut page = Page::for_stdout();
     let segments: Vec<_> = all.chunk_by(|a, b| a.label.segment == b.label.segment).collect();
-    let oldest = all.iter().filter_map(|series| series.by_date.values().next());
+    let oldest = all.iter().filter_map(|series| series.points.first());
     // The first week or month may be dated before the job's history starts.
     let first_day = oldest.map(|figure| figure.date.max(job.since)).min();
     let newest_day = all.iter().filter_map(Series::newest).map(|figure| figure.label.last_day(figure.date)).max();

@@ -43,7 +43,7 @@ fn draw(page: &mut Page, subject: &Subject, triangle: &Triangle, others: &[Trian
         let size = triangle.size(date).map_or_else(Cell::gap, |size| Cell::right(grouped(size)));
         row(Cell::left(date_text(period, date)), size, &|offset| {
             let series = triangle.column(offset)?;
-            let shaded = series.on(date).map(|figure| listing::cell(figure).styled(shade(figure.value)));
+            let shaded = series.on(date).map(|figure| listing::cell(&figure).styled(shade(figure.value)));
             shaded.or_else(|| (series.label.last_day(date) <= subject.newest_day).then(Cell::gap))
         });
     }
