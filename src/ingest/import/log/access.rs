@@ -1,5 +1,7 @@
 //! The access logs of web servers, in the Common Log Format or its "combined" extension.
 
+use std::net::IpAddr;
+
 use memchr::{memchr, memchr2};
 
 use super::choice::Choice;
@@ -29,7 +31,7 @@ type Fields<'a> = [&'a [u8]; NAMES.len()];
 /// Splits a line such as `192.0.2.1 - ann [03/Mar/2025:10:00:00 +0000] "GET /a HTTP/1.1" 200 12 "-" "curl"`.
 fn split(line: &[u8]) -> Option<Fields<'_>> {
     let mut rest = line.trim_ascii();
-    let (address, ident) = (next_word(&mut rest), next_word(&mut rest));
+    let (address, ident) = client(&mut rest)?;
     // A user's name may hold spaces.
     let (name, mut rest) = rest.split_at(memchr(b'[', rest)?);
     let time = next_enclosed(&mut rest, b'[', b']')?;
@@ -41,6 +43,36 @@ fn split(line: &[u8]) -> Option<Fields<'_>> {
     let agent = next_enclosed(&mut rest, b'"', b'"').unwrap_or_default();
     let fields = [address, ident, name.trim_ascii(), time, method, path, status, size, referer, agent];
     (!name.is_empty()).then_some(fields)
+}
+
+/// Takes the client's address, and the field after it, which is nearly always `-`.
+///
+/// Apache's `vhost_combined` and syslog put other words first, and behind a proxy the address may be a list that starts
+/// with the client's. Taking the first word there would count the whole site as one user.
+fn client<'a>(rest: &mut &'a [u8]) -> Option<(&'a [u8], &'a [u8])> {
+    let (mut word, mut next) = (next_word(rest), next_word(rest));
+    if next == b"-" {
+        return Some((word, next));
+    }
+    while !is_ip_address(without_comma(word)) {
+        if next.is_empty() || next == b"-" {
+            return None;
+        }
+        (word, next) = (next, next_word(rest));
+    }
+    let address = without_comma(word);
+    while word.ends_with(b",") {
+        (word, next) = (next, next_word(rest));
+    }
+    Some((address, next))
+}
+
+fn without_comma(word: &[u8]) -> &[u8] {
+    word.strip_suffix(b",").unwrap_or(word)
+}
+
+fn is_ip_address(word: &[u8]) -> bool {
+    str::from_utf8(word).is_ok_and(|word| word.parse::<IpAddr>().is_ok())
 }
 
 fn next_word<'a>(rest: &mut &'a [u8]) -> &'a [u8] {
@@ -58,6 +90,20 @@ fn next_enclosed<'a>(rest: &mut &'a [u8], open: u8, close: u8) -> Option<&'a [u8
     }
     *rest = inside[end + 1..].trim_ascii_start();
     Some(&inside[..end])
+}
+
+/// Advice for text that comes from a web server, but cannot be read as it is.
+pub fn hint(text: &[u8]) -> Option<&'static str> {
+    text.split(|byte| *byte == b'\n').take(5).find_map(|line| {
+        if line.starts_with(b"#Fields:") {
+            Some(
+                "This is a W3C extended log, as IIS and CloudFront write: drop its # lines, separate its fields with \
+                 tabs, and give --user and --time by number",
+            )
+        } else {
+            split(line).map(|_| "If this is an access log, remove what stands above its first request")
+        }
+    })
 }
 
 /// The columns of this text, or `None` if it is no access log.

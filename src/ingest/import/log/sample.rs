@@ -90,6 +90,9 @@ fn sample_text(mut window: Window, reading: &Reading, hint: &mut Option<String>)
     if let Some(columns) = access::sample(head, &reading.times) {
         return Ok(Ok((Layout::AccessLog, columns)));
     }
+    if let Some(advice) = access::hint(head) {
+        *hint = Some(advice.into());
+    }
     if head.split(|byte| *byte == b'\n').take(5).any(|line| matches!(line.trim_ascii(), b"[" | b"{")) {
         *hint = Some("If this is JSON, remove what stands above it".into());
     }

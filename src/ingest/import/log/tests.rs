@@ -179,6 +179,24 @@ fn a_row_that_is_left_out_still_settles_the_order_of_day_and_month() {
 }
 
 #[test]
+fn an_access_logs_client_is_found_behind_a_prefix_and_in_a_list() {
+    let request = r#"[05/Jan/2025:10:00:00 +0000] "GET / HTTP/1.1" 200 12"#;
+    for (start, client) in [
+        ("192.0.2.1 - -", "192.0.2.1"),
+        ("192.0.2.1 ident Ann Lee", "192.0.2.1"),
+        ("laptop.example.com - -", "laptop.example.com"),
+        ("example.com:443 2001:db8::1 - -", "2001:db8::1"),
+        ("Jan  5 10:00:00 web nginx: 192.0.2.1 - -", "192.0.2.1"),
+        ("192.0.2.1, 192.0.2.8, 192.0.2.9 - -", "192.0.2.1"),
+    ] {
+        assert_eq!(events(format!("{start} {request}")), [format!("{client} 2025-01-05")]);
+    }
+    assert!(read_as(&plain(), format!("example.com:443 laptop.example.com - - {request}")).is_err());
+    assert!(complaint(format!("logfile turned over\n192.0.2.1 - - {request}")).contains("If this is an access log"));
+    assert!(complaint("#Version: 1.0\n#Fields: date c-ip\n2025-01-05 192.0.2.1").contains("W3C extended log"));
+}
+
+#[test]
 fn a_serial_date_needs_a_column_named_as_a_date() {
     assert_eq!(events("user;Order Date\n7;45662\n17850;45663,99"), EVENTS);
     let files: [&[u8]; 3] =
