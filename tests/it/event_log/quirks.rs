@@ -128,6 +128,13 @@ fn a_folders_other_files_are_passed_over() {
 }
 
 #[test]
+fn the_pieces_of_a_split_log_are_not_left_out_for_lack_of_a_header() {
+    let folder = folder_of(&[("xaa", "user,day\na,2025-01-05"), ("xab", "b,2025-01-05\nc,2025-01-05")]);
+    analyze_in(&folder, ".").exits(2).says("xab: found no header");
+    assert_eq!(daily_users(analyze_in(&folder, ". --user 1 --time 2")), [3]);
+}
+
+#[test]
 fn a_zip_from_windows_explorer_is_read() {
     assert_eq!(daily_users(analyze("deflate64.zip")), [2, 2]);
 }

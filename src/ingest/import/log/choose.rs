@@ -14,6 +14,7 @@ use crate::model::{Error, Result};
 /// The reader of JSON keeps a bit of a `u64` for each column.
 const MAX_COLUMNS: usize = 64;
 const UNPACK_IT: &str = "bzip2 and xz are not read: unpack the file into a pipe, and give - as its name";
+const NO_HEADER: &str = "found no header: give both columns by number, as in --user 1 --time 2";
 
 /// A value for each log, or a problem with the log in which it was found.
 type ForEach<'a, T> = Result<Vec<T>, (&'a Sample, String)>;
@@ -64,13 +65,17 @@ pub fn choose(samples: &[Sample], wanted: &Wanted, totals: &mut Totals) -> Resul
 fn logs_among(samples: &[Sample], wanted: &Wanted, notes: &mut Vec<Note>) -> Result<Vec<bool>> {
     let holds_a_log = samples.iter().any(|sample| sample.is_member && could_be_a_log(sample, wanted));
     let holds_columns = samples.iter().any(|sample| sample.is_member && sample.layout.is_ok());
+    let a_log_has_width = |width| samples.iter().any(|log| log.width() == width && could_be_a_log(log, wanted));
     let is_read = |sample: &Sample| match &sample.layout {
         Err(Unfit::Empty) => Ok(false),
         // This may well be one of the logs, and leaving it out would lower the counts.
         Err(Unfit::Packed) => Err(sample.error(UNPACK_IT)),
+        // The same goes for the later pieces of a log that was split, of which only the first has the header.
+        Err(Unfit::NoHeader { width }) if a_log_has_width(*width) => Err(sample.error(NO_HEADER)),
         _ if sample.is_member && holds_a_log && !could_be_a_log(sample, wanted) => {
             let why = match &sample.layout {
                 Err(Unfit::Because(problem)) => format!(": {problem}"),
+                Err(Unfit::NoHeader { .. }) => ", which has no header".into(),
                 _ => ", which has no column of users or of times".into(),
             };
             notes.push(Note::Warning(format!("left out {}{why}", sample.name)));
@@ -79,6 +84,7 @@ fn logs_among(samples: &[Sample], wanted: &Wanted, notes: &mut Vec<Note>) -> Res
         // No member is a log, so the command will fail. The error about another member's columns will say more.
         Err(_) if sample.is_member && holds_columns => Ok(false),
         Err(Unfit::Because(problem)) => Err(sample.error(problem)),
+        Err(Unfit::NoHeader { .. }) => Err(sample.error(NO_HEADER)),
         Ok(_) => Ok(true),
     };
     samples.iter().map(is_read).collect()

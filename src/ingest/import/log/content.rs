@@ -29,5 +29,9 @@ pub enum Unfit {
     Empty,
     /// It is compressed in a way that is not read.
     Packed,
+    /// It is a table of this many columns that starts with data.
+    NoHeader {
+        width: usize,
+    },
     Because(String),
 }

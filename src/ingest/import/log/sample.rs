@@ -61,14 +61,19 @@ impl Sample {
         Error::invalid(format!("{}: {problem}{hint}", self.name))
     }
 
+    /// The number of its columns, without those that come from folders.
+    pub fn width(&self) -> usize {
+        self.columns.iter().filter(|column| column.folder_value.is_none()).count()
+    }
+
     /// Whether rows further down may have columns that the first ones lack.
     pub fn is_open_ended(&self) -> bool {
         matches!(self.layout, Ok(Layout::Json(_)))
     }
 }
 
-fn as_table(found: Result<(Shape, Vec<Column>), String>) -> Found {
-    found.map(|(shape, columns)| (Layout::Table(shape), columns)).map_err(Unfit::Because)
+fn as_table(found: Result<(Shape, Vec<Column>), Unfit>) -> Found {
+    found.map(|(shape, columns)| (Layout::Table(shape), columns))
 }
 
 fn sample_text(mut window: Window, reading: &Reading, hint: &mut Option<String>) -> std::io::Result<Found> {

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 
 use super::choice::Choice;
 use super::columns::{Column, SAMPLED_ROWS};
+use super::content::Unfit;
 use super::events::{EventMaker, Time};
 use super::exports::{SNOWPLOW_COLLECTOR_TIME, SNOWPLOW_COLUMNS, SNOWPLOW_WIDTH};
 use super::split::Splitter;
@@ -42,16 +43,16 @@ struct Candidate {
 }
 
 impl Shape {
-    pub fn of_text(text: &[u8], reading: &Reading) -> Result<(Self, Vec<Column>), String> {
+    pub fn of_text(text: &[u8], reading: &Reading) -> Result<(Self, Vec<Column>), Unfit> {
         Self::find(text, &SEPARATORS, reading)
     }
 
-    pub fn of_sheet(text: &[u8], reading: &Reading) -> Result<(Self, Vec<Column>), String> {
+    pub fn of_sheet(text: &[u8], reading: &Reading) -> Result<(Self, Vec<Column>), Unfit> {
         let (shape, columns) = Self::find(text, b",", reading)?;
         Ok((Self { is_sheet: true, ..shape }, columns))
     }
 
-    fn find(text: &[u8], separators: &[u8], reading: &Reading) -> Result<(Self, Vec<Column>), String> {
+    fn find(text: &[u8], separators: &[u8], reading: &Reading) -> Result<(Self, Vec<Column>), Unfit> {
         let text = &text[..text.len().min(MAX_ROW_BYTES)];
         let (shape, mut columns) = match Self::snowplow(text, &reading.times) {
             Some(found) => found,
@@ -81,7 +82,7 @@ impl Shape {
     }
 
     /// The header is the row whose names are most like a log's. Among equals, it is the widest, and then the first.
-    fn headed(text: &[u8], separators: &[u8], reading: &Reading) -> Result<(Self, Vec<Column>), String> {
+    fn headed(text: &[u8], separators: &[u8], reading: &Reading) -> Result<(Self, Vec<Column>), Unfit> {
         let wanted = &reading.columns;
         let candidates: Vec<_> =
             separators.iter().flat_map(|separator| candidates(text, *separator, &reading.times)).collect();
@@ -97,7 +98,7 @@ impl Shape {
                 && row.columns.len() >= shape.width
         });
         if is_under_data && (likeness(best) < 2 || wanted.last_position().is_some()) {
-            let no_header = "found no header: give both columns by number, as in --user 1 --time 2";
+            let no_header = Unfit::NoHeader { width: shape.width };
             let columns = numbered(shape.width.max(wanted.last_position().ok_or(no_header)? + 1));
             return Ok((Self { above: NOTHING, ..shape }, columns));
         }
@@ -105,12 +106,12 @@ impl Shape {
     }
 
     /// A file in a dated folder needs only a column of ids.
-    fn one_column(text: &[u8], wanted: &Wanted) -> Result<(Self, Vec<Column>), String> {
+    fn one_column(text: &[u8], wanted: &Wanted) -> Result<(Self, Vec<Column>), Unfit> {
         let mut splitter = Splitter::new(b',');
         let above = splitter.split(text);
         let columns = vec![Column::new(&String::from_utf8_lossy(&splitter.field(text, 0)), 0)];
         if wanted.likeness_to_header(&columns) == 0 {
-            return Err("found no header with a user and a time, separated by , ; | or tabs".into());
+            return Err(Unfit::Because("found no header with a user and a time, separated by , ; | or tabs".into()));
         }
         Ok((Self { separator: b',', width: 1, above, is_sheet: false }, columns))
     }
