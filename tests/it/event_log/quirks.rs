@@ -176,6 +176,7 @@ fn only_and_except_choose_the_rows_that_count() {
         assert_eq!(daily_users(analyze(&format!("status.csv {flags}"))), users, "{flags}");
     }
     analyze("status.csv --only status=Paid").exits(2).says("which holds \"failed\", \"paid\"");
+    analyze("status.csv --except status=paid,failed").exits(2).says("left out every one");
     analyze("status.csv --except state=failed").exits(2).says("no column \"state\"");
     analyze("status.csv --only status!=paid").exits(2).says("COLUMN=VALUE");
 }

@@ -227,7 +227,8 @@ impl<'a, T: Take> EventMaker<'a, T> {
             self.take_undecided(reader, &mut logs)?;
         }
         if self.totals.events + self.totals.filtered_rows > 0 {
-            self.totals.notes.extend(self.sieve.check()?);
+            let warnings = self.sieve.check(&self.totals)?;
+            self.totals.notes.extend(warnings);
         }
         // A log with no events says nothing about the flags.
         if self.totals.events > 0 {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::totals::Note;
+use super::totals::{Note, Totals};
 use super::{Labels, Wanted, is_blank_label, quoted};
 use crate::model::{Error, Result};
 
@@ -93,11 +93,12 @@ impl<'a> Sieve<'a> {
         is_kept
     }
 
-    /// Warns of the listed values that no row had, and fails if a filter met none of its values.
+    /// Warns of the listed values that no row had, and fails if a filter met none of its values or no row is left.
     ///
     /// A job's later imports are only warned. Its first import has shown that the flags are no slip, and one night's
     /// log may well have no row to leave out.
-    pub fn check(&self) -> Result<Vec<Note>> {
+    pub fn check(&self, totals: &Totals) -> Result<Vec<Note>> {
+        let is_strict = self.wanted.remembered_user.is_none();
         let mut notes = Vec::new();
         for (filter, met) in self.wanted.filters.iter().zip(&self.met) {
             let unmet = filter.values.iter().zip(&met.listed).filter(|(_, was_met)| !**was_met);
@@ -111,10 +112,13 @@ impl<'a> Sieve<'a> {
                 let others = met.others.iter().take(VALUES_SHOWN).map(quoted).join(", ");
                 problem += &format!(", which holds {others}{more}");
             }
-            if !met.listed.contains(&true) && self.wanted.remembered_user.is_none() {
+            if !met.listed.contains(&true) && is_strict {
                 return Err(Error::invalid(problem));
             }
             notes.push(Note::Warning(problem));
+        }
+        if is_strict && totals.events + totals.blank_ids + totals.bad_rows == 0 {
+            return Err(Error::invalid("no row is left: --only and --except left out every one"));
         }
         Ok(notes)
     }
