@@ -11,7 +11,7 @@ use super::totals::{Note, Totals};
 use super::{Wanted, quoted};
 use crate::model::{Error, Result};
 
-/// The reader of JSON keeps a bit of a `u64` for each column.
+/// The JSON reader keeps its sets of columns in a `u64`, with one bit for each.
 const MAX_COLUMNS: usize = 64;
 const UNPACK_IT: &str = "bzip2 and xz are not read: unpack the file into a pipe, and give - as its name";
 const NO_HEADER: &str = "found no header: give both columns by number, as in --user 1 --time 2";

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::choice::{Choice, FolderValues};
 use super::columns::{self, Column};
 use super::content::{Content, Log};
-use super::filter::Sieve;
+use super::filter::RowFilter;
 use super::time::{BadTime, Clock, Clues, DateOrder, TimeFormat, TimeReader, Written};
 use super::totals::{Note, Totals};
 use super::undecided::{self, Row, Undecided};
@@ -45,7 +45,7 @@ pub struct EventMaker<'a, T> {
     merged_labels: Vec<Vec<u8>>,
     /// The logs that have been read, after the empty state that `current` starts as.
     earlier: Vec<LogState>,
-    sieve: Sieve<'a>,
+    row_filter: RowFilter<'a>,
     undecided: Undecided,
 }
 
@@ -59,7 +59,7 @@ impl<'a, T: Take> EventMaker<'a, T> {
             folder_values: None,
             merged_labels: vec![Vec::new(); reading.columns.labels_and_filters().count()],
             earlier: Vec::new(),
-            sieve: Sieve::new(&reading.columns),
+            row_filter: RowFilter::new(&reading.columns),
             undecided: Undecided::default(),
         }
     }
@@ -149,7 +149,7 @@ impl<'a, T: Take> EventMaker<'a, T> {
     /// The filters come first, so that a row that does not count need not have a good id or time.
     fn take_if_kept(&mut self, line: u64, user: &[u8], time: Time, cells: &Labels) -> Result<(), Refusal> {
         let (labels, filtered) = cells.split_at(cells.len() - self.reading.columns.filters.len());
-        if !self.sieve.keeps(filtered) {
+        if !self.row_filter.keeps(filtered) {
             self.totals.filtered_rows += 1;
             self.note_date_order(time);
             return Ok(());
@@ -227,7 +227,7 @@ impl<'a, T: Take> EventMaker<'a, T> {
             self.take_undecided(reader, &mut logs)?;
         }
         if self.totals.events + self.totals.filtered_rows > 0 {
-            let warnings = self.sieve.check(&self.totals)?;
+            let warnings = self.row_filter.check(&self.totals)?;
             self.totals.notes.extend(warnings);
         }
         // A log with no events says nothing about the flags.

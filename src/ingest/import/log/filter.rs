@@ -25,7 +25,7 @@ impl Filter {
     pub fn parse(text: &str, is_only: bool) -> Result<Self, &'static str> {
         let expected = "expected COLUMN=VALUE, or several values as in status=paid,refunded";
         let (column, values) = text.split_once('=').ok_or(expected)?;
-        // `!=` is a likely slip, and names match without their punctuation, so it would quietly mean `=`.
+        // `!=` is a likely mistake, and names match without their punctuation, so it would quietly mean `=`.
         if column.trim().is_empty() || column.trim().ends_with(['!', '<', '>', '~']) {
             return Err(expected);
         }
@@ -56,7 +56,7 @@ impl Filter {
 }
 
 /// Applies the filters, and remembers what they met so that a mistyped value can be pointed out.
-pub struct Sieve<'a> {
+pub struct RowFilter<'a> {
     wanted: &'a Wanted,
     /// There is one for each filter.
     met: Vec<Met>,
@@ -69,7 +69,7 @@ struct Met {
     others: BTreeSet<Vec<u8>>,
 }
 
-impl<'a> Sieve<'a> {
+impl<'a> RowFilter<'a> {
     pub fn new(wanted: &'a Wanted) -> Self {
         let nothing = |filter: &Filter| Met { listed: vec![false; filter.values.len()], others: BTreeSet::new() };
         Self { wanted, met: wanted.filters.iter().map(nothing).collect() }
@@ -95,7 +95,7 @@ impl<'a> Sieve<'a> {
 
     /// Warns of the listed values that no row had, and fails if a filter met none of its values or no row is left.
     ///
-    /// A job's later imports are only warned. Its first import has shown that the flags are no slip, and one night's
+    /// A job's later imports are only warned. Its first import has shown that the flags are not mistyped, and one night's
     /// log may well have no row to leave out.
     pub fn check(&self, totals: &Totals) -> Result<Vec<Note>> {
         let is_strict = self.wanted.remembered_user.is_none();

@@ -8,8 +8,9 @@ use walkdir::{DirEntry, WalkDir};
 use super::unreadable;
 use crate::model::{Error, Result};
 
-const PAPERS: [&str; 4] = ["readme", "license", "licence", "changelog"];
-const PAPER_ENDINGS: [&str; 9] = [".md", ".pdf", ".html", ".docx", ".png", ".jpg", ".crc", "thumbs.db", "desktop.ini"];
+const DOCUMENT_NAMES: [&str; 4] = ["readme", "license", "licence", "changelog"];
+const DOCUMENT_ENDINGS: [&str; 9] =
+    [".md", ".pdf", ".html", ".docx", ".png", ".jpg", ".crc", "thumbs.db", "desktop.ini"];
 /// Spark and Dask write these beside a dataset's parts. They look like Parquet files, but hold no rows.
 const PARQUET_SUMMARIES: [&str; 2] = ["_metadata", "_common_metadata"];
 /// Hive and Spark give this name to the partition of the rows that have no value.
@@ -18,13 +19,13 @@ const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 /// The files in a folder and below it that may be logs, in the order of their paths.
 pub fn logs_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let name = folder.display().to_string();
-    let is_wanted = |entry: &DirEntry| entry.depth() == 0 || !is_set_aside(&entry.file_name().to_string_lossy());
+    let is_wanted = |entry: &DirEntry| entry.depth() == 0 || !is_ignored(&entry.file_name().to_string_lossy());
     let mut paths = Vec::new();
     for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted) {
         let entry = entry.map_err(|error| unreadable(&name, error))?;
         if entry.file_type().is_dir() {
             refuse_versioned_table(entry.path())?;
-        } else if entry.file_type().is_file() && !is_paper(&entry.file_name().to_string_lossy()) {
+        } else if entry.file_type().is_file() && !is_document(&entry.file_name().to_string_lossy()) {
             paths.push(entry.into_path());
         }
     }
@@ -57,8 +58,8 @@ fn refuse_versioned_table(folder: &Path) -> Result<()> {
 pub fn may_be_a_log(path: &str) -> bool {
     let mut parts = path.rsplit(['/', '\\']);
     let file = parts.next().unwrap_or_default();
-    let is_in_set_aside_folder = parts.any(|folder| !matches!(folder, "." | "..") && is_set_aside(folder));
-    !(file.is_empty() || is_set_aside(file) || is_paper(file) || is_in_set_aside_folder)
+    let is_in_ignored_folder = parts.any(|folder| !matches!(folder, "." | "..") && is_ignored(folder));
+    !(file.is_empty() || is_ignored(file) || is_document(file) || is_in_ignored_folder)
 }
 
 /// A shell's `dataset/*` names these files along with the parts.
@@ -67,14 +68,15 @@ pub fn is_parquet_summary(path: &Path) -> bool {
 }
 
 /// Whether a file or a folder is hidden, or is a tool's own, as `_SUCCESS`, `_temporary` and `__MACOSX` are.
-fn is_set_aside(name: &str) -> bool {
+fn is_ignored(name: &str) -> bool {
     name.starts_with(['.', '~']) || (name.starts_with('_') && !name.contains(['.', '=']))
 }
 
-fn is_paper(file: &str) -> bool {
+/// Whether a file is a README, a picture or the like, which often comes along with a dataset.
+fn is_document(file: &str) -> bool {
     let file = file.to_lowercase();
     let stem = file.split('.').next().unwrap_or_default();
-    PAPERS.contains(&stem) || PAPER_ENDINGS.iter().any(|ending| file.ends_with(ending))
+    DOCUMENT_NAMES.contains(&stem) || DOCUMENT_ENDINGS.iter().any(|ending| file.ends_with(ending))
 }
 
 /// The names and values of the `key=value` folders in a log's name, the innermost first.

@@ -2,7 +2,7 @@
 //!
 //! These differ from row to row, so they cannot be cached as dates are, and they are read here without a library.
 //! Measured on ISO times such as `2025-01-05T18:30:00Z`, this takes 22 ns for each, jiff's ISO parser 61 ns, and chrono
-//! with a format 131 ns. A whole CSV row takes about 110 ns, so either library would slow every import noticeably.
+//! with a format 131 ns. Every row of a log pays that cost.
 
 use chrono::NaiveDate;
 
@@ -70,7 +70,7 @@ pub fn packed_date(digits: &[u8]) -> Result<i64, BadTime> {
 }
 
 /// Reads a leading date of the form 2025-01-31, which most logs have. Returns its midnight and the text that follows.
-/// This is only a fast path: the cache of dates gives the same result in 14 ns more.
+/// This is only a fast path: the cache of dates would give the same result.
 #[inline(always)]
 pub fn iso_date(text: &[u8]) -> Option<(i64, &[u8])> {
     let (date, rest) = starting_with_shape(text, b"0000-00-00")?;
