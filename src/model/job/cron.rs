@@ -27,6 +27,15 @@ fn in_utc(time: jiff::ZonedDateTime) -> Option<DateTime<Utc>> {
     DateTime::from_timestamp(time.timestamp().as_second(), 0)
 }
 
+/// In crontab a day must match both its day of month and its day of week if either field starts with `*`, even as
+/// `*/2`. Otherwise it is enough to match one of them.
+fn needs_both_day_fields(text: &str) -> bool {
+    match text.split_whitespace().collect::<Vec<_>>()[..] {
+        [_, _, day_of_month, _, day_of_week] => day_of_month.starts_with('*') || day_of_week.starts_with('*'),
+        _ => false,
+    }
+}
+
 impl FromStr for Cron {
     type Err = String;
 
@@ -37,7 +46,8 @@ impl FromStr for Cron {
                 "takes five fields (minute, hour, day of month, month, day of week), as in \"30 2 * * *\"; found {fields}"
             ));
         }
-        let parser = CronParser::builder().sloppy_ranges(true).fixed_time_rule(FixedTimeRule::All).build();
+        let parser = CronParser::builder().sloppy_ranges(true).fixed_time_rule(FixedTimeRule::All);
+        let parser = parser.dom_and_dow(needs_both_day_fields(text)).build();
         let cron = Self(parser.parse(text).map_err(|error| format!("{text:?} is not a cron expression: {error}"))?);
         match cron.next_after(DateTime::UNIX_EPOCH, Zone::UTC) {
             Some(_) => Ok(cron),
@@ -62,6 +72,23 @@ mod tests {
     #[test]
     fn day_of_month_and_day_of_week_are_ored_as_in_crontab() {
         assert_eq!(firings("30 2 4 * mon"), ["Mon 02 02:30:00", "Wed 04 02:30:00", "Mon 09 02:30:00"]);
+    }
+
+    #[test]
+    fn both_day_fields_must_match_if_either_starts_with_a_star() {
+        assert_eq!(firings("30 2 */2 * 1"), ["Mon 09 02:30:00", "Mon 23 02:30:00", "Mon 07 02:30:00"]);
+        assert_eq!(firings("30 2 1-7 * */5"), ["Sun 01 02:30:00", "Fri 06 02:30:00", "Fri 04 02:30:00"]);
+        assert_eq!(firings("30 2 * * mon"), ["Mon 02 02:30:00", "Mon 09 02:30:00"]);
+        assert_eq!(firings("30 2 */10 * *"), ["Sun 01 02:30:00", "Wed 11 02:30:00"]);
+        // The same days as `*/2`, but crontab goes by the spelling.
+        assert_eq!(firings("30 2 1-31/2 * 1"), ["Sun 01 02:30:00", "Mon 02 02:30:00", "Tue 03 02:30:00"]);
+    }
+
+    #[test]
+    fn the_latest_firing_follows_the_same_rule_for_days() {
+        let cron: Cron = "30 2 */2 * 1".parse().unwrap();
+        let latest = cron.latest_by("2025-06-20T00:00:00Z".parse().unwrap(), Zone::UTC);
+        assert_eq!(latest, "2025-06-09T02:30:00Z".parse().ok());
     }
 
     #[test]

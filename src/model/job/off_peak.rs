@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use chrono::{DateTime, NaiveTime, Utc};
+use chrono::{DateTime, NaiveTime, SubsecRound, TimeDelta, Timelike, Utc};
 use derive_more::Display;
 
 use crate::model::Zone;
@@ -23,6 +23,16 @@ impl OffPeak {
         } else {
             self.opens <= time || time < self.closes
         }
+    }
+
+    /// The first instant from `instant` on at which the window is open.
+    ///
+    /// It tries each minute in turn, because a change of the clocks can skip the opening time, or the whole window,
+    /// and can also open the window for a second time.
+    pub fn next_open(self, instant: DateTime<Utc>, zone: Zone) -> Option<DateTime<Utc>> {
+        let this_minute = instant.trunc_subsecs(0) - TimeDelta::seconds(zone.local(instant).second().into());
+        let minutes = (0..TimeDelta::weeks(1).num_minutes()).map(|count| this_minute + TimeDelta::minutes(count));
+        minutes.map(|minute| minute.max(instant)).find(|&minute| self.is_open(minute, zone))
     }
 }
 
@@ -55,5 +65,21 @@ mod tests {
             window.is_open(format!("2025-01-07T{utc}:00Z").parse().unwrap(), "Asia/Shanghai".parse().unwrap())
         };
         assert_eq!(["14:59", "15:00", "21:59", "22:00"].map(open), [false, true, true, false]);
+    }
+
+    #[test]
+    fn the_next_opening_follows_the_clocks_when_they_change() {
+        let at = |time: &str| format!("2025-{time}").parse::<DateTime<Utc>>().unwrap();
+        for (window, from, opening) in [
+            ("01:00-06:00", "06-01T03:00:07.5+02:00", "06-01T03:00:07.5+02:00"),
+            ("01:00-06:00", "06-01T00:59:58.5+02:00", "06-01T01:00:00+02:00"),
+            ("01:00-06:00", "06-01T06:00:00+02:00", "06-02T01:00:00+02:00"),
+            ("02:30-06:00", "03-30T00:00:00+01:00", "03-30T03:00:00+02:00"),
+            ("02:10-02:50", "03-29T12:00:00+01:00", "03-31T02:10:00+02:00"),
+            ("01:00-02:30", "10-26T02:45:00+02:00", "10-26T02:00:00+01:00"),
+        ] {
+            let found = window.parse::<OffPeak>().unwrap().next_open(at(from), "Europe/Berlin".parse().unwrap());
+            assert_eq!(found, Some(at(opening)), "{window} from {from}");
+        }
     }
 }

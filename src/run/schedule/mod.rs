@@ -1,16 +1,21 @@
 //! Runs jobs on their `cron` until told to stop.
 //!
-//! A loop only ticks, and each job's `Timetable` says whether to start.
+//! Each job's `Timetable` names its next start, and `Alarms` wakes the job then. The next alarm is set only once the
+//! run has ended, so a job never overlaps itself.
 
+mod alarms;
 mod runner;
 mod timetable;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{DateTime, TimeDelta, Utc};
-use tokio::sync::{Mutex, Semaphore};
+use futures_util::future::try_join_all;
+use tokio::sync::Semaphore;
 
+use self::alarms::Alarms;
 use self::runner::Runner;
 use self::timetable::Timetable;
 use crate::compute::Tuning;
@@ -18,8 +23,9 @@ use crate::model::{Error, Job, Result, Stop};
 use crate::run::Endings;
 
 /// Bounds memory, however many fire at once.
-const RUNS_AT_ONCE: usize = 4;
-const TICK: Duration = Duration::from_millis(100);
+const RUNS_AT_ONCE: u32 = 4;
+/// A signal handler can only set a flag, which is looked at this often.
+const STOP_POLL: Duration = Duration::from_millis(100);
 
 /// The real time, or one that runs behind it.
 #[derive(Debug, Clone, Copy, Default)]
@@ -35,14 +41,18 @@ impl Clock {
     fn now(self) -> DateTime<Utc> {
         Utc::now() - self.behind
     }
+
+    /// What the system clock will show when this one shows `instant`.
+    fn on_system_clock(self, instant: DateTime<Utc>) -> DateTime<Utc> {
+        instant + self.behind
+    }
 }
 
 /// Hears how each run ended, with the instant that it was as of.
 pub type AfterRun = Arc<dyn Fn(&Job, DateTime<Utc>, &Result<()>) + Send + Sync>;
 
 pub struct Scheduler {
-    /// A runner is locked while it works, so a job never overlaps itself.
-    runners: Vec<Arc<Mutex<Runner>>>,
+    runners: Vec<Runner>,
     stop: Stop,
     pub endings: Endings,
 }
@@ -59,33 +69,52 @@ impl Scheduler {
             // By the first retry, the lease of a runner that died has run out.
             let timetable = Timetable::new(job, clock.now(), 2 * tuning.lease)?;
             let (job, stop, endings, after_run) = (job.clone(), stop.clone(), endings.clone(), after_run.clone());
-            let runner =
-                Runner { job, timetable, has_looked_back: false, clock, tuning: *tuning, stop, endings, after_run };
-            Some(Arc::new(Mutex::new(runner)))
+            Some(Runner { job, timetable, clock, tuning: *tuning, stop, endings, after_run })
         };
         Ok(Self { runners: timed.into_iter().filter_map(runner).collect(), stop: stop.clone(), endings })
     }
 
     /// Returns once a signal has come and every run has let go of its lease.
     pub async fn run(self) -> Result<()> {
-        let permits = Arc::new(Semaphore::new(RUNS_AT_ONCE));
-        while self.stop.check().is_ok() {
-            self.runners.iter().for_each(|runner| start_if_due(runner, &permits));
-            tokio::time::sleep(TICK).await;
-        }
+        let alarms = Alarms::start(self.runners.len()).await?;
+        let permits = Arc::new(Semaphore::new(RUNS_AT_ONCE as usize));
+        let jobs = try_join_all(self.runners.into_iter().map(|runner| follow_timetable(runner, &alarms, &permits)));
+        let outcome = tokio::select! {
+            outcome = jobs => outcome.map(drop).inspect_err(|_| self.stop.request()),
+            () = stop_requested(&self.stop) => Ok(()),
+        };
         tracing::info!("stopping");
-        for runner in &self.runners {
-            drop(runner.lock().await);
-        }
-        Ok(())
+        // No further run starts now, and each one that is under way holds a permit until it ends.
+        drop(permits.acquire_many(RUNS_AT_ONCE).await);
+        outcome
     }
 }
 
-fn start_if_due(runner: &Arc<Mutex<Runner>>, permits: &Arc<Semaphore>) {
-    let Some(mut runner) = runner.clone().try_lock_owned().ok().filter(|runner| runner.has_work()) else { return };
-    let permits = permits.clone();
-    tokio::spawn(async move {
-        let _permit = permits.acquire().await;
-        _ = tokio::task::spawn_blocking(move || runner.work()).await;
+async fn follow_timetable(runner: Runner, alarms: &Alarms, permits: &Arc<Semaphore>) -> Result<()> {
+    let mut runner = work(runner, Runner::look_back, permits).await?;
+    while let Some(start) = runner.announce_next_start() {
+        alarms.wait_until(runner.clock.on_system_clock(start)).await?;
+        runner = work(runner, Runner::run_if_due, permits).await?;
+    }
+    Ok(())
+}
+
+/// Waits for a permit, and then does a step that blocks on a thread of its own.
+async fn work(mut runner: Runner, step: fn(&mut Runner), permits: &Arc<Semaphore>) -> Result<Runner> {
+    let permit = permits.clone().acquire_owned().await;
+    let thread = tokio::task::spawn_blocking(move || {
+        let (_permit, _span) = (permit, runner.span().entered());
+        if runner.stop.check().is_ok() {
+            // A panic has been printed by now. It must end neither this job's timetable nor any other's.
+            _ = catch_unwind(AssertUnwindSafe(|| step(&mut runner)));
+        }
+        runner
     });
+    thread.await.map_err(|_| Error::bug("a scheduled job's thread was lost"))
+}
+
+async fn stop_requested(stop: &Stop) {
+    while stop.check().is_ok() {
+        tokio::time::sleep(STOP_POLL).await;
+    }
 }

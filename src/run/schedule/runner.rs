@@ -15,7 +15,6 @@ use crate::run::{Context, Ending, Endings, Request, open_source};
 pub struct Runner {
     pub job: Job,
     pub timetable: Timetable,
-    pub has_looked_back: bool,
     pub clock: Clock,
     pub tuning: Tuning,
     pub stop: Stop,
@@ -24,27 +23,29 @@ pub struct Runner {
 }
 
 impl Runner {
-    pub fn has_work(&self) -> bool {
-        !self.has_looked_back || self.timetable.is_due(self.clock.now())
+    /// Names the job in each line that is logged within it. At this level it does so under --quiet too.
+    pub fn span(&self) -> tracing::Span {
+        tracing::error_span!("schedule", job = self.job.name)
     }
 
-    pub fn work(&mut self) {
-        // At this level the span still names the job under --quiet.
-        let _span = tracing::error_span!("schedule", job = self.job.name).entered();
-        if self.stop.check().is_ok() && !std::mem::replace(&mut self.has_looked_back, true) {
-            self.look_back();
-        }
+    /// Logs when the job starts next, and returns that instant. `None` if it will not start again.
+    pub fn announce_next_start(&self) -> Option<DateTime<Utc>> {
+        self.stop.check().ok()?;
         let now = self.clock.now();
-        if self.stop.check().is_ok() && self.timetable.is_due(now) {
+        self.span().in_scope(|| tracing::info!("{}", self.timetable.outlook(now)));
+        self.timetable.next_start(now)
+    }
+
+    /// The window may have closed since the alarm rang, while the job waited for others to finish.
+    pub fn run_if_due(&mut self) {
+        let now = self.clock.now();
+        if self.timetable.is_due(now) {
             self.run(now);
-        }
-        if self.stop.check().is_ok() {
-            tracing::info!("{}", self.timetable.outlook(self.clock.now()));
         }
     }
 
     /// A job whose record cannot be read is taken to have missed a run, which then reports the trouble.
-    fn look_back(&mut self) {
+    pub fn look_back(&mut self) {
         let status = results::open(&self.job, &self.tuning, &self.stop).and_then(|results| results.status());
         let (last_success, newest_day) = status.map(|it| (it.last_success, it.newest_day)).unwrap_or_default();
         self.timetable.catch_up(self.clock.now(), last_success, newest_day);

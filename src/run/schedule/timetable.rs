@@ -8,6 +8,8 @@ use crate::model::{Cron, Day, Job, Kind, OffPeak, Result, Zone, kind_of};
 
 /// The wait before a retry doubles this often, and then stays.
 const DOUBLINGS: u32 = 5;
+/// Stands for the next firing of a `cron` that has none left.
+const NEVER: DateTime<Utc> = DateTime::<Utc>::MAX_UTC;
 
 #[derive(Debug, Clone)]
 pub struct Timetable {
@@ -37,6 +39,12 @@ impl Timetable {
 
     pub fn is_due(&self, now: DateTime<Utc>) -> bool {
         self.owed_from <= now && self.window.is_none_or(|window| window.is_open(now, self.zone))
+    }
+
+    /// The first instant from `now` on at which the job is due.
+    pub fn next_start(&self, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
+        let earliest = (self.owed_from != NEVER).then(|| self.owed_from.max(now))?;
+        self.window.map_or(Some(earliest), |window| window.next_open(earliest, self.zone))
     }
 
     /// What comes next, in words.
@@ -70,7 +78,7 @@ impl Timetable {
     }
 
     fn firing_after(&self, instant: DateTime<Utc>) -> DateTime<Utc> {
-        self.cron.next_after(instant, self.zone).unwrap_or(DateTime::<Utc>::MAX_UTC)
+        self.cron.next_after(instant, self.zone).unwrap_or(NEVER)
     }
 }
 
@@ -94,14 +102,15 @@ mod tests {
         Timetable::new(&job, at(now), Duration::from_secs(60)).unwrap()
     }
 
-    /// Ticks each minute, as the scheduler does each second. Runs take no time.
+    /// Goes from each start to the next, as the scheduler's alarms do. Runs take no time.
     fn starts(mut timetable: Timetable, from: &str, hours: i64, outcome: Result<()>) -> Vec<String> {
+        let (mut now, end) = (at(from), at(from) + TimeDelta::hours(hours));
         let mut starts = Vec::new();
-        for now in (0..hours * 60).map(|minutes| at(from) + TimeDelta::minutes(minutes)) {
-            if timetable.is_due(now) {
-                starts.push(timetable.zone.local(now).format("%d %R%:z").to_string());
-                timetable.record(now, now, &outcome);
-            }
+        while let Some(start) = timetable.next_start(now).filter(|start| *start < end) {
+            assert!(timetable.is_due(start), "{start}");
+            starts.push(timetable.zone.local(start).format("%d %R%:z").to_string());
+            timetable.record(start, start, &outcome);
+            now = start;
         }
         starts
     }

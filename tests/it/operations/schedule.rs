@@ -69,6 +69,14 @@ fn ten_days_of_downtime_are_caught_up_in_one_run() {
 }
 
 #[test]
+fn a_day_must_match_both_day_fields_if_one_starts_with_a_star() {
+    let scene = Scene::with("[schedule]\ncron = '30 2 */2 * mon'");
+    // The odd Mondays nearest to Tuesday 7 January are 23 December and 13 January.
+    let log = log_until(schedule(&scene.job, NOON).spawn(), "next run: due at 2025-01-13T02:30:00Z");
+    assert_eq!(starts(&log), ["2024-12-23T02:30:00Z"]);
+}
+
+#[test]
 fn a_missed_run_waits_for_the_window() {
     let scene = Scene::with(&format!("{NIGHTLY}\nwindow = '01:00-06:00'"));
     let log = log_until(schedule(&scene.job, NOON).spawn(), "waits for the window");
@@ -108,7 +116,7 @@ fn a_firing_during_a_run_waits_for_it() {
     let hold = scene.proxy.hold(reads("2025-01-01"));
     let running = schedule(&scene.job, "2025-01-07T12:00:56Z").spawn();
     hold.wait();
-    // The event is the next minute coming, and a tick after it.
+    // The event is the next minute coming, and the time that an alarm for it would take to ring.
     std::thread::sleep(Duration::from_secs(5));
     assert_eq!(starts(&running.stderr()).len(), 1);
     hold.release(Fate::Pass);
