@@ -22,7 +22,7 @@ static SCRIPTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/web/js");
 
 pub static ASSETS: LazyLock<Vec<Asset>> = LazyLock::new(|| {
     let mut all = assets!["icon.svg", "page.css", "header.css", "views.css", "tables.css", "explore.css"];
-    all.extend(assets!["vendor/chart.umd.min.js"]);
+    all.extend(assets!["vendor/chart.umd.min.js", "vendor/preact.mjs"]);
     for file in SCRIPTS.dirs().chain([&SCRIPTS]).flat_map(Dir::files) {
         let path = format!("js/{}", file.path().display());
         all.extend(file.contents_utf8().filter(|_| path.ends_with(".js")).map(|text| Asset { path, text }));
@@ -73,6 +73,8 @@ impl Asset {
     fn data_url(&self) -> String {
         let folder = self.path.rsplit_once('/').map_or("", |(folder, _)| folder);
         let text = (self.text.replace(" from \"./", &format!(" from \"{folder}/")))
+            .replace(" from \"../../vendor/", " from \"vendor/")
+            .replace(" from \"../vendor/", " from \"vendor/")
             .replace(" from \"../", " from \"js/")
             .replace("import \"../../", "import \"");
         format!("data:{},{}", self.media_type(), utf8_percent_encode(&text, IN_DATA_URL))

@@ -34,7 +34,11 @@ export function fileName({ job, segment, filter, by, from, to }, view) {
  */
 export function card(state, { id, title, about, controls = [], variant = [] }, sheet, content) {
   const click = () => download(fileName(state, [id, ...variant]), sheet);
-  const save = h("button", { id: `${id}-csv`, class: "csv", "aria-label": `Download ${title} as CSV`, click }, "CSV");
+  const save = h(
+    "button",
+    { id: `${id}-csv`, class: "csv", "aria-label": `Download ${title} as CSV`, onClick: click },
+    "CSV",
+  );
   const filled = sheet.rows.length > 0;
   return h(
     "section",

@@ -16,7 +16,11 @@ import { capital } from "./format.js";
 export function switcher({ name, label, options, current }, caption = capital, also = {}) {
   const buttons = options.map((option) => {
     const click = () => choose({ ...also, [name]: option });
-    return h("button", { id: `${name}-${option}`, "aria-pressed": String(option === current), click }, caption(option));
+    return h(
+      "button",
+      { id: `${name}-${option}`, "aria-pressed": String(option === current), onClick: click },
+      caption(option),
+    );
   });
   return options.length > 1 && h("div", { class: "switcher", role: "group", "aria-label": label }, ...buttons);
 }
@@ -42,13 +46,19 @@ export function picker({ name, label, options, current }, caption = String, chan
  * @param {(value: string) => void} pick
  */
 export function menu(attributes, groups, current, pick) {
-  const item = (/** @type {Option} */ [value, caption]) => h("option", { value, selected: value === current }, caption);
+  // Preact leaves out a `value` that is the same as the caption. In capitals it is always written as an attribute.
+  const item = (/** @type {Option} */ [value, caption]) => h("option", { VALUE: value }, caption);
   const items = Object.entries(groups).flatMap(([label, options]) => {
     return label && options.length > 0 ? h("optgroup", { label }, ...options.map(item)) : options.map(item);
   });
   const isOffered = Object.values(groups).some((options) => options.some(([value]) => value === current));
   const stranger = !isOffered && item([current, current]);
-  return h("select", { ...attributes, change: (event) => pick(entered(event)) }, stranger, ...items);
+  return h(
+    "select",
+    { ...attributes, value: current, onChange: (/** @type {Event} */ event) => pick(entered(event)) },
+    stranger,
+    ...items,
+  );
 }
 
 /**
@@ -63,5 +73,5 @@ export function link(attributes, changes, ...content) {
     event.preventDefault();
     choose(changes);
   };
-  return h("a", { ...attributes, href: urlWith(changes), click }, ...content);
+  return h("a", { ...attributes, href: urlWith(changes), onClick: click }, ...content);
 }

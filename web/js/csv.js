@@ -1,5 +1,3 @@
-import { h } from "./dom.js";
-
 /** @typedef {{ columns: string[], rows: object[] }} Sheet */
 
 const FIGURE_COLUMNS = "metric period date segment cohort n through users base rate status partial".split(" ");
@@ -27,6 +25,6 @@ function field(value) {
 export function download(name, { columns, rows }) {
   const lines = [columns, ...rows.map((row) => columns.map((column) => field(Reflect.get(row, column))))];
   const href = URL.createObjectURL(new Blob([`${lines.join("\n")}\n`], { type: "text/csv" }));
-  h("a", { href, download: `${name}.csv` }).click();
+  Object.assign(document.createElement("a"), { href, download: `${name}.csv` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

@@ -1,39 +1,27 @@
-/** @typedef {Node | string | false | null | undefined} Child */
-/** @typedef {Record<string, string | boolean | undefined | ((event: Event) => void)>} Attributes */
+/** @import { VNode } from "../vendor/preact.mjs" */
+import { createElement, render } from "../vendor/preact.mjs";
 
-/** @type {WeakMap<Element, Attributes>} */
-const given = new WeakMap();
+export { createRef } from "../vendor/preact.mjs";
 
-/**
- * Builds an element. Strings become text nodes, so no name in the data is ever read as markup.
- * @template {keyof HTMLElementTagNameMap} Tag
- * @param {Tag} tag
- * @param {Attributes} attributes Functions are listeners.
- * @param {...Child} children
- */
-export function h(tag, attributes = {}, ...children) {
-  const element = document.createElement(tag);
-  dress(element, attributes);
-  for (const child of children) if (child) element.append(child);
-  return element;
-}
+// Views describe their elements, and Preact brings the page into line with them. This file adds what the page needs
+// beyond that: a field is left alone while the reader types in it, and the keyboard's focus survives a redrawing.
+
+/** @typedef {VNode | string | false | null | undefined} Child */
+/** @typedef {Record<string, string | boolean | symbol | object | undefined | ((event: Event) => void)>} Attributes */
 
 /**
- * @param {Element} element
+ * Describes an element. Strings become text nodes, so no name in the data is ever read as markup.
+ * An element's id is also its key, so it stays the same element when its neighbours come and go.
+ * @param {string} tag
  * @param {Attributes} attributes
+ * @param {...Child} children
+ * @returns {VNode}
  */
-function dress(element, attributes) {
-  for (const [name, value] of Object.entries(given.get(element) ?? {})) {
-    if (typeof value === "function") element.removeEventListener(name, value);
-    else if (!attributes[name] && attributes[name] !== "") element.removeAttribute(name);
-  }
-  for (const [name, value] of Object.entries(attributes)) {
-    const text = value === true ? "" : value;
-    if (typeof text === "function") element.addEventListener(name, text);
-    else if (typeof text === "string" && element.getAttribute(name) !== text) element.setAttribute(name, text);
-  }
-  given.set(element, attributes);
-}
+export const h = (tag, attributes = {}, ...children) =>
+  /** @type {VNode} */ (createElement(tag, { key: attributes.id, ...attributes }, ...children));
+
+/** A key that no other element has had. It suits an element whose state must not outlive one drawing. */
+export const freshKey = () => Symbol();
 
 /** @param {string} id */
 export function byId(id) {
@@ -69,42 +57,39 @@ addEventListener("paste", ({ target }) => {
 addEventListener("blur", endTyping, true);
 
 /**
+ * A field that shows `value`, except while the reader is typing in it. Its `defaultValue` is what the edit began from.
+ * @param {Attributes} attributes
+ */
+export function input({ value, ...attributes }) {
+  const busy = typedIn instanceof HTMLInputElement && typedIn.id === attributes.id && typedIn;
+  return h("input", { ...attributes, defaultValue: busy ? busy.defaultValue : value, value: busy ? undefined : value });
+}
+
+let isDrawing = false;
+
+/**
  * Brings an element's content up to date in place, so that an open list stays open and a caret stays put.
  * @param {Element} parent
  * @param {...Child} children
  */
 export function patch(parent, ...children) {
-  const wanted = children.flatMap((child) => (typeof child === "string" ? new Text(child) : child || []));
-  const ids = new Set(wanted.map(idOf));
-  for (const old of [...parent.children]) if (old.id && !ids.has(old.id)) old.remove();
-  for (const [at, fresh] of wanted.entries()) {
-    const old = parent.childNodes[at];
-    if (old?.nodeName === fresh.nodeName && idOf(old) === idOf(fresh)) update(old, fresh);
-    else if (old && !idOf(old) && !idOf(fresh)) old.replaceWith(fresh);
-    else parent.insertBefore(fresh, old ?? null);
+  const wasDrawing = isDrawing;
+  isDrawing = true;
+  try {
+    render(children, parent);
+  } finally {
+    isDrawing = wasDrawing;
   }
-  while (parent.childNodes.length > wanted.length) parent.lastChild?.remove();
 }
 
-/** @param {Node} node */
-const idOf = (node) => (node instanceof Element ? node.id : "");
-
-/**
- * @param {Node} old
- * @param {Node} fresh
- */
-function update(old, fresh) {
-  if (!(old instanceof Element && fresh instanceof Element)) {
-    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
-    return;
-  }
-  const { value } = /** @type {HTMLInputElement} */ (fresh);
-  const attributes = given.get(fresh) ?? {};
-  const isBusy = old instanceof HTMLInputElement && isTypedIn(old);
-  dress(old, isBusy ? { ...attributes, value: given.get(old)?.value } : attributes);
-  patch(old, ...fresh.childNodes);
-  const isField = old instanceof HTMLInputElement || old instanceof HTMLSelectElement;
-  if (isField && !isBusy && old.value !== value) old.value = value;
+// A browser may report a field that is taken out of the page as changed and left. The reader did neither, and acting
+// on it would start one drawing in the middle of another.
+for (const name of ["blur", "change"]) {
+  addEventListener(
+    name,
+    (event) => isDrawing && event.target instanceof HTMLInputElement && event.stopPropagation(),
+    true,
+  );
 }
 
 /** The id of what had the focus when it was taken out of the page. */
@@ -127,31 +112,14 @@ addEventListener("pointerdown", () => {
 });
 
 /**
- * Replaces an element's content. What had been scrolled is scrolled as far again.
- * @param {HTMLElement} parent
- * @param {...Child} children
+ * A `style` that sets variables for the style sheet. The page's policy forbids a style given as text.
+ * @param {Record<string, string | number>} values
  */
-export function refill(parent, ...children) {
-  const places = [...parent.querySelectorAll(".scroller[id]")].map(({ id, scrollLeft, scrollTop }) => {
-    return { id, left: scrollLeft, top: scrollTop };
-  });
-  keepingFocus(() => parent.replaceChildren(...children.flatMap((child) => child || [])));
-  for (const { id, left, top } of places) if (left || top) document.getElementById(id)?.scrollTo(left, top);
-}
-
-/**
- * Sets variables for the style sheet. The page's policy forbids `style` attributes.
- * @template {HTMLElement} Styled
- * @param {Styled} element
- * @param {Record<string, string | number>} variables
- */
-export function styled(element, variables) {
-  for (const [name, value] of Object.entries(variables)) element.style.setProperty(`--${name}`, String(value));
-  return element;
-}
+export const variables = (values) =>
+  Object.fromEntries(Object.entries(values).map(([name, value]) => [`--${name}`, String(value)]));
 
 /** @param {string} colour The name of a CSS variable, or `#rrggbb`. */
 export const paintOf = (colour) => (colour.startsWith("--") ? `var(${colour})` : colour);
 
 /** @param {string} colour */
-export const swatch = (colour) => styled(h("span", { class: "swatch" }), { paint: paintOf(colour) });
+export const swatch = (colour) => h("span", { class: "swatch", style: variables({ paint: paintOf(colour) }) });

@@ -2,7 +2,7 @@
 /** @import { Asking, Health, Job, Names, State } from "./types.js" */
 import { drawCharts } from "./chart/plot.js";
 import { chosen, note } from "./choices.js";
-import { byId, endTyping, keepingFocus, patch, refill } from "./dom.js";
+import { byId, endTyping, keepingFocus, patch } from "./dom.js";
 import { compare } from "./explore/compare.js";
 import { filterForm } from "./explore/filter.js";
 import { funnel } from "./explore/funnel.js";
@@ -25,6 +25,8 @@ const QUESTIONS = { explore: query, funnel, compare };
 const embedded = document.getElementById("report")?.textContent;
 const source = embedded ? reportSource(JSON.parse(embedded)) : feed;
 const [main, figures] = [byId("main"), byId("figures")];
+// Preact starts from an empty element, so the note for browsers that run no scripts is taken out.
+figures.replaceChildren();
 
 // What the server last said. With the URL, it is all that the page is drawn from.
 /** @type {Job[]} */
@@ -114,14 +116,14 @@ async function show({ isRefresh = false } = {}) {
   showing.abort();
   showing = new AbortController();
   const { signal } = showing;
-  const wait = () => signal.aborted || refill(figures, waiting(figures.offsetHeight));
+  const wait = () => signal.aborted || keepingFocus(() => patch(figures, waiting(figures.offsetHeight)));
   const grace = isRefresh ? undefined : setTimeout(wait, GRACE_MS);
   const draw = (/** @type {Child[]} */ cards) => {
     clearTimeout(grace);
     hideTip();
     figures.classList.remove("outdated");
     drawControls();
-    refill(figures, ...cards);
+    keepingFocus(() => patch(figures, ...cards));
     drawCharts();
   };
   main.ariaBusy = "true";

@@ -1,8 +1,8 @@
-/** @import { Child } from "./dom.js" */
+/** @import { Attributes, Child } from "./dom.js" */
 /** @import { Job, State } from "./types.js" */
 import { toJob } from "./choices.js";
 import { link } from "./controls.js";
-import { h, styled } from "./dom.js";
+import { createRef, freshKey, h, variables } from "./dom.js";
 import { Refusal, token } from "./feed.js";
 import { segmentsOf } from "./state.js";
 
@@ -19,7 +19,11 @@ export const code = (text) => h("code", {}, text);
 
 /** @param {number} height Of what it replaces, so that the page does not jump. */
 export const waiting = (height) =>
-  styled(h("div", { id: "waiting", role: "status" }, h("p", {}, "Waiting for the server…")), { height: `${height}px` });
+  h(
+    "div",
+    { id: "waiting", role: "status", style: variables({ height: `${height}px` }) },
+    h("p", {}, "Waiting for the server…"),
+  );
 
 /** @param {State} state */
 export function nothingYet({ source, health }) {
@@ -28,7 +32,7 @@ export function nothingYet({ source, health }) {
   return notice(health.failure ? "No run has succeeded yet" : "No figures yet", h("p", {}, ...advice));
 }
 
-/** @param {HTMLElement[]} links */
+/** @param {Child[]} links */
 const offers = (links) => h("p", { class: "offers" }, ...links);
 
 /**
@@ -87,25 +91,32 @@ export function failed(error) {
 /**
  * @param {string} id
  * @param {string} label
+ * @param {Attributes} attributes
  */
-export const tokenField = (id, label) =>
-  h("input", { id, type: "password", required: true, pattern: " *[!-~]+ *", "aria-label": label });
+export const tokenField = (id, label, attributes) =>
+  h("input", { id, type: "password", required: true, pattern: " *[!-~]+ *", "aria-label": label, ...attributes });
 
 /** @param {() => void} retry */
 export function tokenForm(retry) {
-  const input = tokenField("token", "Token");
+  /** @type {{ current: HTMLInputElement | null }} */
+  const field = createRef();
   const submit = (/** @type {Event} */ event) => {
     event.preventDefault();
-    token.set(input.value.trim());
+    token.set(field.current?.value.trim() ?? "");
     retry();
   };
   const refused = token.get() !== null;
   token.forget();
-  queueMicrotask(() => input.focus());
+  queueMicrotask(() => field.current?.focus());
   return notice(
     "Enter the read token",
     h("p", {}, "Ask whoever runs this dashboard for it. This browser will remember it."),
-    h("form", { submit }, input, h("button", {}, "Open")),
+    h(
+      "form",
+      { key: freshKey(), onSubmit: submit },
+      tokenField("token", "Token", { ref: field }),
+      h("button", {}, "Open"),
+    ),
     refused && h("p", { class: "down", role: "alert" }, "That token was not accepted."),
   );
 }
@@ -119,6 +130,6 @@ export function footer(live) {
   return [
     "Exact counts by bitcohort",
     live && h("a", { href: "openapi.json" }, "API"),
-    live && token.get() !== null && h("button", { id: "forget", click }, "Forget the token"),
+    live && token.get() !== null && h("button", { id: "forget", onClick: click }, "Forget the token"),
   ];
 }

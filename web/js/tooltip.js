@@ -1,5 +1,5 @@
 /** @import { Tip } from "./types.js" */
-import { byId, h, swatch } from "./dom.js";
+import { byId, h, patch, swatch } from "./dom.js";
 
 const MARGIN = 10;
 
@@ -19,7 +19,7 @@ export function showTip(source, { title, lines, notes = [] }, x, y) {
   const rows = lines.map(({ name, value, detail, colour }) =>
     h("tr", {}, h("th", {}, colour && swatch(colour), name), h("td", {}, value), h("td", { class: "muted" }, detail)),
   );
-  tooltip.replaceChildren(h("strong", {}, title), h("table", {}, ...rows), ...notes.map((note) => h("p", {}, note)));
+  patch(tooltip, h("strong", {}, title), h("table", {}, ...rows), ...notes.map((note) => h("p", {}, note)));
   const { width, height } = tooltip.getBoundingClientRect();
   const { clientWidth, clientHeight } = document.documentElement;
   const left = x + width + 2 * MARGIN < clientWidth ? x + MARGIN : Math.max(MARGIN, x - MARGIN - width);
@@ -32,28 +32,25 @@ export function showTip(source, { title, lines, notes = [] }, x, y) {
  * @param {Element} [source] When given, only its own tooltip is hidden.
  */
 export function hideTip(source) {
-  if (!source || source === owner) byId("tooltip").replaceChildren();
+  if (!source || source === owner) patch(byId("tooltip"));
 }
 
 /**
- * Gives a tooltip to whatever is pointed at, tapped or focused inside `parent`.
- * @param {HTMLElement} parent
+ * Listeners that give a tooltip to whatever is pointed at, tapped or focused inside the element that has them.
  * @param {string} selector
  * @param {(element: HTMLElement) => Tip | undefined} describe
  */
-export function explain(parent, selector, describe) {
-  const hide = () => hideTip(parent);
-  const show = (/** @type {Event} */ { target }) => {
-    const element = target instanceof Element && target.closest(selector);
+export function explain(selector, describe) {
+  const parentOf = (/** @type {Event} */ event) => /** @type {Element} */ (event.currentTarget);
+  const hide = (/** @type {Event} */ event) => hideTip(parentOf(event));
+  const show = (/** @type {Event} */ event) => {
+    const element = event.target instanceof Element && event.target.closest(selector);
     const tip = element instanceof HTMLElement && describe(element);
-    if (!tip) return hide();
+    if (!tip) return hide(event);
     const { left, width, bottom } = element.getBoundingClientRect();
-    showTip(parent, tip, left + width / 2, bottom - MARGIN / 2);
+    showTip(parentOf(event), tip, left + width / 2, bottom - MARGIN / 2);
   };
-  parent.addEventListener("mousemove", show);
-  parent.addEventListener("focusin", show);
-  parent.addEventListener("mouseleave", hide);
-  parent.addEventListener("focusout", hide);
+  return { onMouseMove: show, onFocusIn: show, onMouseLeave: hide, onFocusOut: hide };
 }
 
 addEventListener("keydown", (event) => event.key === "Escape" && hideTip());

@@ -1,3 +1,5 @@
+import type { Child } from "./dom.js";
+
 /** Days since 1970-01-01. */
 export type Day = number;
 
@@ -260,7 +262,7 @@ export interface Plot {
   axis: Axis;
   series: Series[];
   /** Buttons that stand over positions. */
-  marks?: { index: number; button: HTMLElement }[];
+  marks?: { index: number; id: string; button: Child }[];
 }
 
 /** Changes to the URL. An empty value goes back to the default. */

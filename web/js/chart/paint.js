@@ -193,10 +193,10 @@ export function backdrop(plot) {
         ctx.fill();
       }
       ctx.fillStyle = `${alarm}70`;
-      for (const { index, button } of marks) {
+      for (const { index, id } of marks) {
         const x = across(axis.positions[index] ?? 0);
         ctx.fillRect(x - 0.5, area.top, 1, area.height);
-        button.style.left = `${x}px`;
+        document.getElementById(id)?.style.setProperty("left", `${x}px`);
       }
       ctx.fillStyle = rule;
       for (const { element } of chart.getActiveElements()) ctx.fillRect(element.x - 0.5, area.top, 1, area.height);

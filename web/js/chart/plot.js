@@ -2,7 +2,7 @@
 /** @import { Plot, Point, Tip } from "../types.js" */
 import "../../vendor/chart.umd.min.js";
 import { allChosen, note } from "../choices.js";
-import { h, swatch } from "../dom.js";
+import { createRef, freshKey, h, swatch } from "../dom.js";
 import { compact, count, counts, LOOKS, looks, percent, reasons } from "../format.js";
 import { hideTip, showTip } from "../tooltip.js";
 import { backdrop, bars, ceiling, colourOf, highestEnd, line } from "./paint.js";
@@ -18,22 +18,30 @@ const axisPercent = new Intl.NumberFormat("en-US", { style: "percent", maximumFr
 export function figureOf(plot) {
   const { id, series, marks = [] } = plot;
   const label = `${plot.name}. The left and right arrow keys read its values.`;
-  const canvas = h("canvas", { id: `${id}-chart`, tabindex: "0", role: "application", "aria-label": label });
+  /** @type {{ current: HTMLCanvasElement | null }} */
+  const drawn = createRef();
+  const picture = h("canvas", {
+    id: `${id}-chart`,
+    ref: drawn,
+    tabindex: "0",
+    role: "application",
+    "aria-label": label,
+  });
   const key = (/** @type {string} */ name) => `${id}:${name}`;
   const isShown = (/** @type {string} */ name) => series.length < 2 || !allChosen("hide").includes(key(name));
   const toggles = series.map(({ name, colour }, index) => {
-    const click = () => {
+    const click = (/** @type {Event} */ { currentTarget: toggle }) => {
       const others = allChosen("hide").filter((hidden) => hidden !== key(name));
       note({ hide: isShown(name) ? [...others, key(name)] : others });
-      toggle.ariaPressed = String(isShown(name));
-      Chart.getChart(canvas)?.[isShown(name) ? "show" : "hide"](index);
+      if (toggle instanceof Element) toggle.ariaPressed = String(isShown(name));
+      if (drawn.current) Chart.getChart(drawn.current)?.[isShown(name) ? "show" : "hide"](index);
     };
-    const attributes = { id: `${id}-legend-${index}`, "aria-pressed": String(isShown(name)), click };
-    const toggle = h("button", attributes, swatch(colour), name);
-    return toggle;
+    const attributes = { id: `${id}-legend-${index}`, "aria-pressed": String(isShown(name)), onClick: click };
+    return h("button", attributes, swatch(colour), name);
   });
   waitingToBeDrawn.push(() => {
-    if (!canvas.isConnected) return;
+    const canvas = drawn.current;
+    if (!canvas) return;
     const datasets = series.map((each) => {
       return { ...(plot.kind === "line" ? line(plot, each) : bars(plot, each)), hidden: !isShown(each.name) };
     });
@@ -43,7 +51,13 @@ export function figureOf(plot) {
   // Only the first series' gaps are shaded.
   const points = series.flatMap(({ points }, at) => points.filter((point) => point !== "gap" || at === 0));
   const legend = h("figcaption", {}, ...(toggles.length > 1 ? toggles : []), keys(plot.kind, points));
-  return h("figure", {}, h("div", { class: "canvas" }, canvas, ...marks.map(({ button }) => button)), legend);
+  // Chart.js takes the canvas over, so each drawing needs a new one.
+  return h(
+    "figure",
+    { key: freshKey() },
+    h("div", { class: "canvas" }, picture, ...marks.map(({ button }) => button)),
+    legend,
+  );
 }
 
 /** @type {(() => void)[]} */

@@ -24,7 +24,7 @@ import { kindOf, STATES, VERBS } from "./words.js";
  */
 export function builder(state, { id, label, set, change, whenEmpty, extra }) {
   const clauses = clausesOf(set);
-  const typing = { spellcheck: "false", autocapitalize: "off", autocomplete: "off", required: !whenEmpty };
+  const typing = { spellcheck: false, autocapitalize: "off", autocomplete: "off", required: !whenEmpty };
   const attributes = {
     id: `${id}-text`,
     class: "text",
@@ -64,7 +64,7 @@ export const adder = (id, caption, groups, add) =>
  * @param {() => void} click
  */
 export const remover = (id, label, click) =>
-  h("button", { id, class: "remove", "aria-label": label, title: label, click }, "×");
+  h("button", { id, class: "remove", "aria-label": label, title: label, onClick: click }, "×");
 
 /** @param {string[]} names */
 export const optionsOf = (names) => names.map((name) => /** @type {Option} */ ([name, name]));

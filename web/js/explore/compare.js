@@ -1,8 +1,9 @@
+/** @import { Child } from "../dom.js" */
 /** @import { Answer, Asking } from "../types.js" */
 import { badges, card, table } from "../card.js";
 import { choose, chosen } from "../choices.js";
 import { menu } from "../controls.js";
-import { h, paintOf, styled } from "../dom.js";
+import { h, paintOf, variables } from "../dom.js";
 import { count, counted, counts, percent, signed } from "../format.js";
 import { groupName, groupOf } from "../groups.js";
 import { code, notice } from "../notices.js";
@@ -109,7 +110,7 @@ function comparison(state, rows, against) {
       mark,
       paint: paintOf(group.colour),
     };
-    const interval = styled(h("span", { class: "interval" }), ends);
+    const interval = h("span", { class: "interval", style: variables(ends) });
     const share = stacked(h("b", {}, percent(row.rate)), `${percent(row.low)} to ${percent(row.high)}`);
     const { difference: gap, difference_low: low, difference_high: high } = row;
     const difference =
@@ -123,8 +124,8 @@ function comparison(state, rows, against) {
 }
 
 /**
- * @param {Node | string} main
- * @param {Node | string} detail
+ * @param {Child} main
+ * @param {Child} detail
  */
 const stacked = (main, detail) => h("span", { class: "reading" }, h("span", {}, main), h("small", {}, detail));
 

@@ -35,7 +35,7 @@ export function filterMenu({ dimensions, segments, events }, filter, last) {
 /** @param {Asking} state */
 export function filterForm(state) {
   const change = (/** @type {string} */ where) => choose({ where });
-  const extra = h("button", { id: "clear-filter", class: "add", click: () => change("") }, "Clear the filter");
+  const extra = h("button", { id: "clear-filter", class: "add", onClick: () => change("") }, "Clear the filter");
   const slot = { id: "where", label: "Only users who", set: state.filter, change, whenEmpty: "All users", extra };
   const moves =
     hasOffsets(state.filter) &&

@@ -1,7 +1,7 @@
 /** @import { Asking, Step } from "../types.js" */
 import { badges, card } from "../card.js";
 import { allChosen, choose, chosen } from "../choices.js";
-import { h, paintOf, styled } from "../dom.js";
+import { h, paintOf, variables } from "../dom.js";
 import { count, counted, percent } from "../format.js";
 import { groupName, groupOf, MOST_LINES, moreGroupsNote } from "../groups.js";
 import { adder, builder, offers, remover } from "./builder.js";
@@ -34,7 +34,7 @@ function form(state) {
     const extra = h(
       "span",
       { class: "phrase" },
-      at > 0 && h("button", { id: `${id}-raise`, class: "add", click: raise }, "Move up"),
+      at > 0 && h("button", { id: `${id}-raise`, class: "add", onClick: raise }, "Move up"),
       steps.length > 2 &&
         remover(`${id}-drop`, `Remove step ${at + 1}`, () => choose({ step: steps.toSpliced(at, 1) })),
     );
@@ -110,7 +110,7 @@ function stepBar(group, row) {
     "div",
     { class: group.name ? "stage grouped" : "stage" },
     group.name && groupName(group),
-    styled(h("span", { class: "meter" }), shares),
+    h("span", { class: "meter", style: variables(shares) }),
     h("b", {}, group.started ? percent(share(users)) : "–"),
     h("span", { class: "reached" }, count(users)),
     h("span", { class: "muted" }, loss, ...badges(row)),

@@ -1,3 +1,4 @@
+/** @import { Child } from "../dom.js" */
 /** @import { Answer, Asking, Names } from "../types.js" */
 import { badges, card, table } from "../card.js";
 import { dateAxis } from "../chart/axes.js";
@@ -6,7 +7,7 @@ import { figureOf } from "../chart/plot.js";
 import { choose, chosen } from "../choices.js";
 import { link } from "../controls.js";
 import { dayOf, daysOf, fullDate } from "../dates.js";
-import { h, paintOf, styled } from "../dom.js";
+import { h, paintOf, variables } from "../dom.js";
 import { count, counts, percent, spelled } from "../format.js";
 import { groupName, groupOf, MOST_LINES, moreGroupsNote } from "../groups.js";
 import { builder } from "./builder.js";
@@ -46,7 +47,7 @@ function questionOf(state) {
 function form(state) {
   const { set, of, parameters } = questionOf(state);
   const starts = examples(state.names).map(([name = "", example = "", base = ""], at) => {
-    const attributes = { id: `example-${at}`, "aria-current": example === set && base === of && "true" };
+    const attributes = { id: `example-${at}`, "aria-current": example === set && base === of ? "true" : undefined };
     return link(attributes, { set: example, of: base }, name);
   });
   const base = { id: "of", label: "Out of users who", set: of, whenEmpty: "Add a condition to see a share." };
@@ -114,7 +115,7 @@ async function answer(state, signal) {
  * @param {Answer[]} totals
  */
 function summary(daily, [total]) {
-  /** @type {(id: string, name: string, row: Answer | undefined) => HTMLElement | undefined} */
+  /** @type {(id: string, name: string, row: Answer | undefined) => Child} */
   const item = (id, name, row) => {
     const detail = row && h("dd", { class: "muted" }, counts(row), ...badges(row));
     return (
@@ -144,7 +145,8 @@ function ranking({ by, filter }, groups) {
     const only = { where: both(filter, `${quoted(by)}=${quoted(total.value ?? "")}`), by: "" };
     const attributes = { id: `only-${at}`, title: `Filter the page to ${by} ${group.name}` };
     const name = total.value ? link(attributes, only, groupName(group)) : groupName(group);
-    const bar = styled(h("span", { class: "meter" }), { share: size(total) / largest, paint: paintOf(group.colour) });
+    const style = variables({ share: size(total) / largest, paint: paintOf(group.colour) });
+    const bar = h("span", { class: "meter", style });
     const details = isShare ? [`${percent(total.low)} to ${percent(total.high)}`, counts(total)] : [];
     const main = h("b", {}, isShare ? percent(total.rate) : count(total.users));
     return [name, main, bar, ...details, h("span", {}, ...badges(total))];

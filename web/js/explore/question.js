@@ -59,10 +59,12 @@ export function command({ job }, name, { set, step, ...flags }) {
     // The clipboard's own interface is closed to a page served over plain HTTP.
     if (document.execCommand("copy") && button instanceof Element) button.textContent = "Copied";
   };
+  // Another command gets a new button, which does not say that it has been copied.
+  const copy = h("button", { id: "copy", key: text, onClick: click }, "Copy");
   return h(
     "div",
     { id: "terminal", class: "slot" },
     h("h3", {}, "In a terminal"),
-    h("div", { class: "command" }, h("code", { id: "command" }, text), h("button", { id: "copy", click }, "Copy")),
+    h("div", { class: "command" }, h("code", { id: "command" }, text), copy),
   );
 }

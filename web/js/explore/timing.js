@@ -3,7 +3,7 @@
 /** @import { Asking, Days } from "../types.js" */
 import { menu } from "../controls.js";
 import { isoDate } from "../dates.js";
-import { h, isTypedIn } from "../dom.js";
+import { h, input, isTypedIn } from "../dom.js";
 import { timingOf } from "./words.js";
 
 const FURTHEST_DAYS = 3660;
@@ -33,12 +33,12 @@ const TIMINGS = {
  */
 export function field(attributes, commit) {
   const finish = (/** @type {Event} */ event) => {
-    const input = /** @type {HTMLInputElement} */ (event.currentTarget);
-    if (isTypedIn(input) || (event instanceof KeyboardEvent && event.key !== "Enter")) return;
-    if (!input.validity.valid) input.value = input.defaultValue;
-    else if (input.value !== input.defaultValue) commit(input.value);
+    const element = /** @type {HTMLInputElement} */ (event.currentTarget);
+    if (isTypedIn(element) || (event instanceof KeyboardEvent && event.key !== "Enter")) return;
+    if (!element.validity.valid) element.value = element.defaultValue;
+    else if (element.value !== element.defaultValue) commit(element.value);
   };
-  return h("input", { ...attributes, change: finish, keydown: finish, blur: finish });
+  return input({ ...attributes, onChange: finish, onKeyDown: finish, onBlur: finish });
 }
 
 /**
@@ -133,6 +133,6 @@ function howOften(id, days, change) {
   const { from, to, atLeast: value } = days;
   const max = typeof to === "number" ? to - Number(from) + 1 : undefined;
   const number = { id: `${id}-often`, label: "On at least this many days", value, max };
-  const input = numberField(number, (atLeast) => change({ ...days, atLeast }));
-  return from !== to && h("span", { id: `${id}-frequency`, class: "phrase" }, "on at least", input, "of them");
+  const often = numberField(number, (atLeast) => change({ ...days, atLeast }));
+  return from !== to && h("span", { id: `${id}-frequency`, class: "phrase" }, "on at least", often, "of them");
 }

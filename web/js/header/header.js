@@ -27,7 +27,7 @@ export function header(jobs, job, state, isCutOff) {
 /** @param {State} state */
 function tabs(state) {
   const links = TABS.map((tab) => {
-    const attributes = { id: `view-${tab}`, "aria-current": tab === state.tab && "page" };
+    const attributes = { id: `view-${tab}`, "aria-current": tab === state.tab ? "page" : undefined };
     return link(attributes, { view: tab === "overview" ? "" : tab }, capital(tab));
   });
   return h("nav", { id: "tabs", "aria-label": "Views" }, ...links);

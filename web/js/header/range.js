@@ -2,7 +2,7 @@
 import { choose, chosen } from "../choices.js";
 import { switcher } from "../controls.js";
 import { isoDate } from "../dates.js";
-import { h, isTypedIn } from "../dom.js";
+import { h, input, isTypedIn } from "../dom.js";
 import { RANGES } from "../state.js";
 
 /** A date field reports a change at each key, on its way through dates that nobody means. */
@@ -67,6 +67,6 @@ function dateField(state, end, otherEnd) {
   };
   const limits = { min: isoDate(state.health.dates.first), max: isoDate(state.health.dates.last) };
   const label = end === "from" ? "From" : "To";
-  const listeners = { change, keydown, blur: finish };
-  return h("input", { id: end, type: "date", required: true, "aria-label": label, ...limits, value, ...listeners });
+  const listeners = { onChange: change, onKeyDown: keydown, onBlur: finish };
+  return input({ id: end, type: "date", required: true, "aria-label": label, ...limits, value, ...listeners });
 }

@@ -6,7 +6,7 @@ import { dayOf, fullDate, runs, spanName, step } from "../dates.js";
 import { h } from "../dom.js";
 import { inWords } from "../explore/words.js";
 import { count, percent, signed } from "../format.js";
-import { customName } from "./tiles.js";
+import { customName } from "./figures.js";
 
 const COLUMNS = "metric period date cohort n value expected low high causes".split(" ");
 
@@ -72,8 +72,12 @@ export function markChanges(view, id, lines, days, period) {
   });
   const marks = episodes.map(({ index, key, span, isOpen }) => {
     const [label, click] = [`Unusual: ${span}. Show why.`, () => choose({ change: isOpen ? "" : key })];
-    const attributes = { id: `${id}-mark-${index}`, class: "mark", "aria-label": label, title: label, click };
-    return { index, button: h("button", { ...attributes, "aria-expanded": String(isOpen) }, h("span", {}, "!")) };
+    const attributes = { id: `${id}-mark-${index}`, class: "mark", "aria-label": label, title: label, onClick: click };
+    return {
+      index,
+      id: attributes.id,
+      button: h("button", { ...attributes, "aria-expanded": String(isOpen) }, h("span", {}, "!")),
+    };
   });
   const open = episodes.find(({ isOpen }) => isOpen);
   const panel = open && h("div", { id: "causes" }, ...open.changes.map((change, at) => causes(view, change, at)));

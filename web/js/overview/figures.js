@@ -1,5 +1,6 @@
 /** @import { Absence, Day, Figure, Label, Point, Span, State, Value } from "../types.js" */
 import { dayOf, overlap, step } from "../dates.js";
+import { capital } from "../format.js";
 
 export const GROWTH_METRICS = ["retained", "resurrected", "new", "churned", "quick_ratio"];
 const BUILT_IN = ["active", "stickiness", "retention", "streak", "days_active", ...GROWTH_METRICS];
@@ -146,3 +147,6 @@ export function sum(values, base = values.reduce((all, value) => all + (value.ba
   const caveat = values.find((value) => value.caveat)?.caveat;
   return { users, base, rate: base ? users / base : null, status, partial, caveat };
 }
+
+/** @param {string} metric */
+export const customName = (metric) => capital(metric.replaceAll("_", " "));

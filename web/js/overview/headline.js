@@ -3,7 +3,7 @@
 import { card, table } from "../card.js";
 import { figureSheet } from "../csv.js";
 import { dayOf, fullDate, longDate, periodName, shortDate } from "../dates.js";
-import { h, styled } from "../dom.js";
+import { h, variables } from "../dom.js";
 import { count, counts, known, LOOKS, looks, reasons, signed, spelled } from "../format.js";
 import { groupName } from "../groups.js";
 import { explain } from "../tooltip.js";
@@ -117,7 +117,7 @@ function badges({ tile, now }) {
 /** @param {Reading[][]} readings */
 function row([readings = []]) {
   const across = Math.ceil(readings.length / Math.ceil(readings.length / MOST_TILES_IN_A_ROW));
-  return styled(h("div", { class: "tiles" }, ...readings.map(tileOf)), { across });
+  return h("div", { class: "tiles", style: variables({ across }) }, ...readings.map(tileOf));
 }
 
 /** @param {Reading} reading */
@@ -129,17 +129,15 @@ function tileOf(reading) {
   const amount = change(reading);
   const against =
     amount && before ? [amount, ` from ${spelled(before)}${aside}`] : [now ? "No comparison" : "No figure"];
-  const element = h(
+  return h(
     "div",
-    { id: tile.id, class: "tile", tabindex: "0" },
+    { id: tile.id, class: "tile", tabindex: "0", ...explain(".tile", () => tipOf(reading)) },
     h("h3", {}, tile.name),
     h("p", { class: "value" }, now ? spelled(now) : "–"),
     h("p", { class: "change" }, ...against),
     sparkline(recent),
     h("p", { class: "badges" }, ...badges(reading)),
   );
-  explain(element, ".tile", () => tipOf(reading));
-  return element;
 }
 
 /**
@@ -149,18 +147,17 @@ function tileOf(reading) {
  * @param {Reading[][]} readings
  */
 function grid({ by, groups }, tiles, readings) {
+  const isStarred = (/** @type {Reading} */ { tile, now }) =>
+    !!now && (now.partial || !!now.caveat || dayOf(now.date) !== tile.days.at(-1));
   const cell = (/** @type {Reading} */ reading) => {
-    const { tile, now } = reading;
-    const isPlain = !now || (!now.partial && !now.caveat && dayOf(now.date) === tile.days.at(-1));
-    const value = h("b", {}, now ? spelled(now) : "–", !isPlain && "*");
-    const element = h("span", { class: "reading", tabindex: "0" }, value, h("small", {}, change(reading)));
-    explain(element, ".reading", () => tipOf(reading));
-    return element;
+    const value = h("b", {}, reading.now ? spelled(reading.now) : "–", isStarred(reading) && "*");
+    const attributes = { class: "reading", tabindex: "0", ...explain(".reading", () => tipOf(reading)) };
+    return h("span", attributes, value, h("small", {}, change(reading)));
   };
   const rows = groups.map((group, at) => [groupName(group), ...(readings[at] ?? []).map(cell)]);
   const heads = tiles.map(({ name }, at) => [name, calendarPeriod(readings[0]?.[at]?.now)].filter(Boolean).join(", "));
   const element = table("headline", [by, ...heads], rows);
-  const hasStar = [...element.querySelectorAll(".reading > b")].some(({ textContent }) => textContent.endsWith("*"));
+  const hasStar = readings.flat().some(isStarred);
   return h("div", {}, element, hasStar && h("p", { class: "note" }, "* Point at the figure for what to bear in mind."));
 }
 
@@ -180,15 +177,7 @@ function sparkline(points) {
     const kind = isDoubtful(start) || isDoubtful(x) ? "doubtful" : "whole";
     strokes[kind] += `${strokes[kind].endsWith(`L${place(start)}`) ? "" : `M${place(start)}`}L${place(x)}`;
   }
-  const svg = (/** @type {string} */ tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
-  const picture = svg("svg");
-  picture.setAttribute("viewBox", `0 0 ${values.length - 1} 1`);
-  picture.setAttribute("preserveAspectRatio", "none");
-  picture.ariaHidden = "true";
-  for (const [kind, outline] of Object.entries(strokes).filter(([, outline]) => outline)) {
-    const path = picture.appendChild(svg("path"));
-    path.setAttribute("d", outline);
-    path.setAttribute("class", kind);
-  }
-  return picture;
+  const paths = Object.entries(strokes).map(([kind, outline]) => outline && h("path", { d: outline, class: kind }));
+  const viewBox = `0 0 ${values.length - 1} 1`;
+  return h("svg", { viewBox, preserveAspectRatio: "none", "aria-hidden": "true" }, ...paths);
 }

@@ -1,7 +1,7 @@
 /** @import { Child } from "../dom.js" */
 /** @import { Point, Tip } from "../types.js" */
 import { keys } from "../chart/plot.js";
-import { h, styled, swatch } from "../dom.js";
+import { freshKey, h, swatch, variables } from "../dom.js";
 import { capital, count, counts, known, looks, percent, reasons } from "../format.js";
 import { explain } from "../tooltip.js";
 
@@ -28,37 +28,45 @@ export function heatMap({ first, period, offsets }, rows, more) {
   const heat = scale(rows.flatMap(({ points }) => points.filter((_, at) => scaled(at))));
   const digits = offsets.length > 16 ? 0 : 1;
 
+  const cellId = (/** @type {number} */ row, /** @type {number} */ at) => `cell-${row}-${at}`;
+  const firstRow = rows.findIndex(({ points }) => points.some(Boolean));
+  const tabStop = cellId(firstRow, rows[firstRow]?.points.findIndex(Boolean) ?? 0);
   const line = (/** @type {Row} */ { name, colour, size, points, isPooled }, /** @type {number} */ row) => {
     const cells = points.map((point, at) => {
       if (!point) return h("td");
-      const attributes = { id: `cell-${row}-${at}`, class: ["cell", ...looks(point)].join(" "), tabindex: "-1" };
-      return styled(h("td", attributes, percent(known(point)?.rate, digits)), { heat: `${heat(point)}%` });
+      const id = cellId(row, at);
+      const attributes = { id, class: ["cell", ...looks(point)].join(" "), tabindex: id === tabStop ? "0" : "-1" };
+      return h(
+        "td",
+        { ...attributes, style: variables({ heat: `${heat(point)}%` }) },
+        percent(known(point)?.rate, digits),
+      );
     });
     const users = h("td", { class: "size" }, size === null ? "–" : size !== undefined && count(size));
     const heading = h("th", { scope: "row" }, colour && swatch(colour), name);
     return h("tr", { class: isPooled && "pooled" }, heading, users, ...cells);
   };
   const heads = [first, "Users", ...offsets.map((name) => (digits ? `${capital(period)} ${name}` : name))];
-  const table = h(
-    "table",
-    { role: "grid", "aria-label": "Retention by cohort", keydown: moveFocus },
-    h("thead", {}, h("tr", {}, ...heads.map((head) => h("th", { scope: "col" }, head)))),
-    h("tbody", {}, ...rows.map(line)),
-  );
-  table.querySelector(".cell")?.setAttribute("tabindex", "0");
-  explain(table, ".cell", ({ id }) => {
+  const tips = explain(".cell", ({ id }) => {
     const [, row = 0, at = 0] = id.split("-").map(Number);
     return tipOf(rows[row], at, `${capital(period)} ${offsets[at]}`);
   });
 
   // Each row is laid out by itself, so that those out of sight cost nothing. So they are told their widths.
   const widest = (/** @type {string[]} */ texts) => `${Math.min(24, Math.max(...texts.map((it) => it.length)))}ch`;
-  styled(table, {
+  const style = variables({
     names: widest([first, ...rows.map(({ name }) => name)]),
     sizes: widest(["Users", ...rows.map(({ size }) => count(size ?? 0))]),
     cells: widest([digits ? "100.0%" : "100%", ...heads.slice(2)]),
     offsets: offsets.length,
   });
+  // The arrow keys move the tab stop without Preact knowing, so each drawing starts from a new table.
+  const table = h(
+    "table",
+    { key: freshKey(), role: "grid", "aria-label": "Retention by cohort", style, onKeyDown: moveFocus, ...tips },
+    h("thead", {}, h("tr", {}, ...heads.map((head) => h("th", { scope: "col" }, head)))),
+    h("tbody", {}, ...rows.map(line)),
+  );
   const points = rows.flatMap(({ points }) => points.flatMap((point) => point ?? []));
   const scroller = h("div", { id: "triangle", class: "scroller" }, table);
   return h("figure", { class: "heatmap" }, scroller, h("figcaption", {}, more, keys("cell", points)));

@@ -1,5 +1,7 @@
+/** @import { Child } from "../dom.js" */
 /** @import { Job } from "../types.js" */
-import { h, refill } from "../dom.js";
+import { Component, createElement } from "../../vendor/preact.mjs";
+import { h } from "../dom.js";
 import { get, pathOf } from "../feed.js";
 import { count } from "../format.js";
 import { advice } from "../notices.js";
@@ -7,38 +9,45 @@ import { advice } from "../notices.js";
 const REFRESH_MS = 10_000;
 
 /**
- * Kept from one drawing of the page to the next, so that picking a range does not make it flicker.
- * @type {Map<string, HTMLElement>}
+ * What each job's card last showed, so that it does not flicker when the reader comes back to it.
+ * @type {Map<string, Child>}
  */
-const cards = new Map();
+const contents = new Map();
 
 /**
  * Who is in each state right now. It fills itself in, so the figures never wait for the source's server.
  * @param {Job} job
  */
-export function presence(job) {
-  const known = cards.get(job.name);
-  if (known) return known;
-  const card = h("section", { id: "presence", class: "card", "aria-labelledby": "presence-title", hidden: true });
-  cards.set(job.name, card);
-  setInterval(() => card.isConnected && !document.hidden && update(), REFRESH_MS);
-  const update = () =>
-    get(pathOf(job, "presence")).then(
-      (counts) => fill(card, states(counts)),
-      (error) => fill(card, h("p", { class: "muted" }, ...advice(error))),
-    );
-  update();
-  return card;
-}
+export const presence = (job) =>
+  /** @type {Child} */ (createElement(Presence, { key: `presence of ${job.name}`, job }));
 
-/**
- * @param {HTMLElement} card
- * @param {HTMLElement} content
- */
-function fill(card, content) {
-  const about = h("p", { class: "muted" }, "All users by presence, whatever the range and filter.");
-  refill(card, h("div", {}, h("h2", { id: "presence-title" }, "Right now"), about), content);
-  card.hidden = false;
+class Presence extends /** @type {typeof Component<{ job: Job }>} */ (Component) {
+  /** @type {number | undefined} */
+  timer;
+
+  componentDidMount() {
+    this.timer = setInterval(() => document.hidden || this.refresh(), REFRESH_MS);
+    this.refresh();
+  }
+
+  componentWillUnmount() {
+    clearInterval(this.timer);
+  }
+
+  async refresh() {
+    const { job } = this.props;
+    const trouble = (/** @type {unknown} */ error) => h("p", { class: "muted" }, ...advice(error));
+    contents.set(job.name, await get(pathOf(job, "presence")).then(states, trouble));
+    this.forceUpdate();
+  }
+
+  render() {
+    const content = contents.get(this.props.job.name);
+    const about = h("p", { class: "muted" }, "All users by presence, whatever the range and filter.");
+    const heading = h("div", {}, h("h2", { id: "presence-title" }, "Right now"), about);
+    const attributes = { id: "presence", class: "card", "aria-labelledby": "presence-title", hidden: !content };
+    return h("section", attributes, content && heading, content);
+  }
 }
 
 /** @param {Record<string, number>} counts */

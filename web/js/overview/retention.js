@@ -145,7 +145,7 @@ function cohortRows(cohorts, period) {
   });
   const click = () => choose({ rows: everyRow ? "" : "all" });
   const caption = everyRow ? `Show only the newest ${NEWEST_ROWS}` : `Show all ${count(cohorts.length)} cohorts`;
-  return { rows, more: cohorts.length > NEWEST_ROWS && h("button", { id: "rows", click }, caption) };
+  return { rows, more: cohorts.length > NEWEST_ROWS && h("button", { id: "rows", onClick: click }, caption) };
 }
 
 /**

@@ -1,7 +1,16 @@
 /** @import { Day, Figure, Label, State } from "../types.js" */
 import { dayOf, step } from "../dates.js";
 import { capital } from "../format.js";
-import { calendarPeriods, customMetrics, labelOf, lastDayRead, where, windowDays, windows } from "./figures.js";
+import {
+  calendarPeriods,
+  customMetrics,
+  customName,
+  labelOf,
+  lastDayRead,
+  where,
+  windowDays,
+  windows,
+} from "./figures.js";
 import { cohortName, keyOffsets, offsetName, retentionChoices } from "./retention.js";
 
 /** How many periods a sparkline has, and how many back the figure is that the newest is compared with. */
@@ -40,9 +49,6 @@ export function tilesOf(state, published) {
     return { ...tile, back, days: Array.from({ length }, (_, at) => step(due, label.period, at + 1 - length)) };
   });
 }
-
-/** @param {string} metric */
-export const customName = (metric) => capital(metric.replaceAll("_", " "));
 
 /** @param {Figure[]} published */
 function activeTiles(published) {

@@ -15,6 +15,7 @@ import {
   along,
   calendarPeriods,
   customMetrics,
+  customName,
   distinct,
   labelOf,
   lastDayRead,
@@ -23,7 +24,6 @@ import {
   windowDays,
   windows,
 } from "./figures.js";
-import { customName } from "./tiles.js";
 
 /** @typedef {{ name: string, label: Label, colour?: string, below?: boolean }} Line */
 
