@@ -155,16 +155,21 @@ impl Query {
                 checked.rows()
             )));
         };
-        let confirm = |count: Count| match (count.support, count.value.partial) {
-            (Support::None, _) => Err(Error::invalid("there is no row to list: none of its days is known")),
-            (_, true) if !force => {
-                Err(Error::invalid("the row is partial: some of its days are unknown. --force lists it anyway"))
+        let confirm = |count: Count| {
+            match (count.support, count.value.partial) {
+                (Support::None, _) => return Err(Error::invalid("there is no row to list: none of its days is known")),
+                (_, true) if !force => {
+                    return Err(Error::invalid(
+                        "the row is partial: some of its days are unknown. --force lists it anyway",
+                    ));
+                }
+                (_, true) => tracing::warn!("the row is partial: the list knows nothing of the days that are unknown"),
+                (_, false) => {}
             }
-            (_, true) => {
-                tracing::warn!("the row is partial: the list knows nothing of the days that are unknown");
-                Ok(())
+            if let Some(caveat) = count.caveat {
+                tracing::warn!("the row has a caveat: {}", caveat.meaning());
             }
-            (_, false) => Ok(()),
+            Ok(())
         };
         bitmaps.count_and_list(measure, confirm, namer, emit)
     }

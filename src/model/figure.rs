@@ -89,16 +89,18 @@ pub struct Figure {
 }
 
 impl Figure {
-    /// The columns of a CSV file. JSON has `caveat` too.
-    pub const COLUMNS: [&str; 12] =
-        ["metric", "period", "date", "segment", "cohort", "n", "through", "users", "base", "rate", "status", "partial"];
+    /// The columns of a CSV file, and the fields of a JSON row.
+    pub const COLUMNS: [&str; 13] = [
+        "metric", "period", "date", "segment", "cohort", "n", "through", "users", "base", "rate", "status", "partial",
+        "caveat",
+    ];
 }
 
 impl Serialize for Figure {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         use serde::ser::SerializeStruct;
         let Self { label, date, value, status, caveat } = self;
-        let mut row = serializer.serialize_struct("Figure", Self::COLUMNS.len() + 1)?;
+        let mut row = serializer.serialize_struct("Figure", Self::COLUMNS.len())?;
         row.serialize_field("metric", label.metric.name())?;
         row.serialize_field("period", &label.period.to_string())?;
         row.serialize_field("date", date)?;

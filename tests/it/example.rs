@@ -23,7 +23,7 @@ fn the_program_gives_exactly_its_figures() {
     let expected = Rows::from_csv(FIGURES);
     job.figures().assert_same(&expected);
     let csv = job.command("report", &["--format", "csv"]).run().success().stdout;
-    assert_eq!(csv.lines().next(), FIGURES.lines().next());
+    assert_eq!(csv.lines().next().unwrap(), format!("{},caveat", FIGURES.lines().next().unwrap()));
     Rows::from_csv(&csv).assert_same(&expected);
 }
 

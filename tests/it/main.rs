@@ -3,6 +3,7 @@
 mod agreement;
 mod bad_input;
 mod calendar;
+mod caveats;
 mod changes;
 mod check_ins;
 mod cookbook;

@@ -54,11 +54,11 @@ fn the_triangle_is_a_wide_csv_with_pooled_means() {
     job.run_through("2025-01-04").success();
     assert_eq!(
         report(&job, "--format triangle").stdout,
-        "segment,cohort,period,date,size,n=1,n=2,partial,provisional\n\
-         ,new,day,2025-01-01,4,0,0.5,,n=2\n\
-         ,new,day,2025-01-02,4,0.25,0,,n=1 n=2\n\
-         ,new,day,2025-01-03,0,,,,n=1\n\
-         ,new,day,mean,,0.125,0.25,,\n"
+        "segment,cohort,period,date,size,n=1,n=2,partial,provisional,caveat\n\
+         ,new,day,2025-01-01,4,0,0.5,,n=2,older_users\n\
+         ,new,day,2025-01-02,4,0.25,0,,n=1 n=2,older_users\n\
+         ,new,day,2025-01-03,0,,,,n=1,older_users\n\
+         ,new,day,mean,,0.125,0.25,,,older_users\n"
     );
     report(&job, "--format triangle-users").prints(",new,day,2025-01-01,4,0,2,");
 }
@@ -70,7 +70,7 @@ fn the_table_shows_the_same_triangle() {
     let table = report(&job, "").prints("provisional: late writes").prints("everyone who came before").stdout;
     assert_eq!(line(&table, "Retention of new", "2025-01-01"), ["2025-01-01", "4", "0.0%^", "50.0%^~"]);
     assert_eq!(line(&table, "Retention of new", "2025-01-03"), ["2025-01-03", "0", "n/a^~"]);
-    assert_eq!(line(&table, "Retention of new", "mean"), ["mean", "12.5%", "25.0%"]);
+    assert_eq!(line(&table, "Retention of new", "mean"), ["mean", "12.5%^", "25.0%^"]);
 }
 
 #[test]

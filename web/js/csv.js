@@ -4,10 +4,10 @@ const FIGURE_COLUMNS = "metric period date segment cohort n through users base r
 
 /**
  * @param {object[]} rows
- * @param {string[]} [more] Columns after the feed's own.
+ * @param {string[]} [more] Columns between the feed's own and `caveat`, which is always last.
  * @returns {Sheet}
  */
-export const figureSheet = (rows, more = []) => ({ columns: [...FIGURE_COLUMNS, ...more], rows });
+export const figureSheet = (rows, more = []) => ({ columns: [...FIGURE_COLUMNS, ...more, "caveat"], rows });
 
 /** @param {unknown} value */
 function field(value) {

@@ -40,6 +40,9 @@ impl Members<'_> {
         let base = measure.base.as_ref().zip(value.base).filter(|_| self.side == Side::Base);
         let (set, found) = base.unwrap_or((&measure.users, value.users));
         self.confirm(published, found, is_damaged(measure, &survey).then(|| lost_keys(job, &survey)).flatten())?;
+        if let Some(caveat) = self.subject.published.as_ref().and_then(|figure| figure.caveat) {
+            tracing::warn!("the figure has a caveat: {}", caveat.meaning());
+        }
         bitmaps.list(&survey, (set, measure.date, found), namer, emit)
     }
 

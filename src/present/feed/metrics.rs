@@ -11,13 +11,14 @@ use super::problem::Problem;
 use super::reader::Reader;
 use super::{Feed, changes, presence};
 use crate::ask::changes::Headline;
-use crate::model::{Day, Figure, Job, Label, Result, Span, Unit};
+use crate::model::{Caveat, Day, Figure, Job, Label, Result, Span, Unit};
 use crate::present::prometheus::{CONTENT_TYPE, Exposition, Gauge, Health, JOB_LABEL, READABLE, UNUSUAL, gauge};
 use crate::results::JobStatus;
 
 const USERS: Gauge = gauge("bitcohort_figure_users", "The users of the latest figure.");
 const RATE: Gauge = gauge("bitcohort_figure_ratio", "The latest figure's users over its base.");
 const PARTIAL: Gauge = gauge("bitcohort_figure_partial", "1 if the latest figure reads a day that has no data.");
+const CAVEAT: Gauge = gauge("bitcohort_figure_caveat", "1 if the latest figure has the caveat that the label names.");
 
 struct Latest {
     status: Arc<JobStatus>,
@@ -73,22 +74,32 @@ fn is_latest(Figure { label, date, .. }: &Figure, newest: Day) -> bool {
     label.last_day(label.period.step(*date, 1)) > newest
 }
 
-fn add_figure(exposition: &mut Exposition, job: &str, Figure { label, value, .. }: &Figure) {
+fn add_figure(exposition: &mut Exposition, job: &str, Figure { label, value, caveat, .. }: &Figure) {
     let rate = value.rate().map(|rate| (RATE, rate));
     let samples = [(USERS, value.users as f64), (PARTIAL, u8::from(value.partial).into())];
-    add(exposition, job, label, samples.into_iter().chain(rate));
+    add(exposition, job, label, None, samples.into_iter().chain(rate));
+    if let Some(caveat) = caveat {
+        add(exposition, job, label, Some(*caveat), [(CAVEAT, 1.0)]);
+    }
 }
 
 fn add_headline(exposition: &mut Exposition, job: &str, headline: &Headline) {
     let sample = headline.verdict.as_ref().map(|verdict| (UNUSUAL, u8::from(verdict.is_change).into()));
-    add(exposition, job, &headline.label, sample);
+    add(exposition, job, &headline.label, None, sample);
 }
 
-fn add(exposition: &mut Exposition, job: &str, label: &Label, samples: impl IntoIterator<Item = (Gauge, f64)>) {
+fn add(
+    exposition: &mut Exposition,
+    job: &str,
+    label: &Label,
+    caveat: Option<Caveat>,
+    samples: impl IntoIterator<Item = (Gauge, f64)>,
+) {
     let (period, n) = (label.period.to_string(), label.offset.map(|offset| offset.to_string()));
     let mut labels = vec![(JOB_LABEL, job), ("metric", label.metric.name()), ("period", &period)];
     for (name, text) in [("segment", &label.segment), ("cohort", &label.cohort), ("n", &n)] {
         labels.extend(text.as_deref().map(|text| (name, text)));
     }
+    labels.extend(caveat.map(|caveat| ("caveat", caveat.name())));
     samples.into_iter().for_each(|(gauge, value)| exposition.add(gauge, &labels, value));
 }

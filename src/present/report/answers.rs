@@ -23,7 +23,7 @@ impl AnswerFormat {
     pub fn write_query(self, out: impl Write, answer: &query::Answer) -> Result<()> {
         const COLUMNS: [&str; 9] = ["date", "value", "users", "base", "rate", "low", "high", "status", "partial"];
         const COMPARED: [&str; 4] = ["difference", "difference_low", "difference_high", "p"];
-        let columns = [&COLUMNS[..], if answer.against.is_some() { &COMPARED } else { &[] }].concat();
+        let columns = [&COLUMNS[..], if answer.against.is_some() { &COMPARED } else { &[] }, &["caveat"]].concat();
         if self != Self::Table {
             answer.against.iter().flat_map(|it| it.warnings()).for_each(|warning| tracing::warn!("{warning}"));
         }
@@ -35,20 +35,21 @@ impl AnswerFormat {
                 let compared =
                     row.comparison.iter().flat_map(|it| [it.difference, it.difference_low, it.difference_high, it.p]);
                 let compared: Vec<_> = compared.collect();
-                (row.date, value, row.users, row.base, row.rate, row.low, row.high, row.status, row.partial, compared)
+                let numbers = (row.users, row.base, row.rate, row.low, row.high);
+                (row.date, value, numbers, row.status, row.partial, compared, row.caveat)
             }),
         }
         .map_err(Error::output)
     }
 
     pub fn write_funnel(self, out: impl Write, answer: &funnel::Answer) -> Result<()> {
-        const COLUMNS: [&str; 8] = ["step", "set", "value", "users", "base", "rate", "status", "partial"];
+        const COLUMNS: [&str; 9] = ["step", "set", "value", "users", "base", "rate", "status", "partial", "caveat"];
         match self {
             Self::Table => table::write_funnel(out, answer),
             Self::Json => json(out, &answer.steps),
             Self::Csv => csv(out, &COLUMNS, &answer.steps, |row| {
                 let (set, value) = (spreadsheet_text(&row.set), row.value.as_deref().map(spreadsheet_text));
-                (row.step, set, value, row.users, row.base, row.rate, row.status, row.partial)
+                (row.step, set, value, row.users, row.base, row.rate, row.status, row.partial, row.caveat)
             }),
         }
         .map_err(Error::output)

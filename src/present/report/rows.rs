@@ -19,14 +19,14 @@ impl<W: Write> FigureRows<W> {
         csv.row(Figure::COLUMNS).map(|()| Self::Csv(csv.into())).map_err(Error::output)
     }
 
-    pub fn push(&mut self, figure @ Figure { label, date, value, status, .. }: &Figure) -> Result<()> {
+    pub fn push(&mut self, figure @ Figure { label, date, value, status, caveat }: &Figure) -> Result<()> {
         match self {
             Self::Json(array) => array.item(figure),
             Self::Csv(csv) => csv.row((
                 (spreadsheet_text(label.metric.name()), label.period.to_string(), date),
                 [&label.segment, &label.cohort].map(|name| name.as_deref().map(spreadsheet_text)),
                 (label.offset.map(|offset| offset.n), label.offset.and_then(|offset| offset.through)),
-                (value.users, value.base, value.rate(), status, value.partial),
+                (value.users, value.base, value.rate(), status, value.partial, caveat),
             )),
         }
         .map_err(Error::output)

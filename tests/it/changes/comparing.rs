@@ -33,7 +33,7 @@ fn moving_the_gate_lowered_day_7_retention() {
         .prints("lower: unlikely to be chance");
     compare(&job, "gate_30", "csv")
         .success()
-        .prints("partial,difference,difference_low,difference_high,p")
+        .prints("partial,difference,difference_low,difference_high,p,caveat\n")
         .prints("false,-0.0082");
     compare(&job, "gate_3", "table").exits(2).says("did you mean \"gate_30\"");
     job.command("query", &["active", "--by", "version", "--against", "gate_30"]).run().exits(2).says("--of");

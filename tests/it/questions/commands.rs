@@ -45,14 +45,14 @@ fn today_is_read_only_when_it_is_asked_for() {
     };
     assert_eq!(
         brief(&["active", "--from", "2025-01-02"]),
-        "2025-01-02 3 final,false; 2025-01-03 2 provisional,false; 2025-01-04 2 provisional,false"
+        "2025-01-02 3 final,false,; 2025-01-03 2 provisional,false,; 2025-01-04 2 provisional,false,"
     );
-    assert_eq!(brief(&["active", "--date", "today"]), "2025-01-05 1 open,false");
-    assert_eq!(brief(&["new", "--date", "2025-01-05"]), "2025-01-05 1 open,false");
-    assert_eq!(brief(&["active[today] or active"]), "2025-01-05 1 open,false".replace("05 1", "04 3"));
+    assert_eq!(brief(&["active", "--date", "today"]), "2025-01-05 1 open,false,");
+    assert_eq!(brief(&["new", "--date", "2025-01-05"]), "2025-01-05 1 open,false,older_users");
+    assert_eq!(brief(&["active[today] or active"]), "2025-01-05 1 open,false,".replace("05 1", "04 3"));
     assert_eq!(brief(&["active[1]", "--date", "yesterday"]), "");
-    assert_eq!(brief(&["active[1..]", "--date", "2025-01-02"]), "2025-01-02 4 provisional,false");
-    assert_eq!(brief(&["active", "--from", "2025-01-01", "--total"]), "2025-01-01 6 provisional,false");
+    assert_eq!(brief(&["active[1..]", "--date", "2025-01-02"]), "2025-01-02 4 provisional,false,");
+    assert_eq!(brief(&["active", "--from", "2025-01-01", "--total"]), "2025-01-01 6 provisional,false,");
 }
 
 #[test]
@@ -70,7 +70,8 @@ fn tables_say_the_question_in_words_and_a_csv_keeps_values_as_text() {
     let funnel = ["new", "cart", "buy", "--within", "2", "--from", "2025-01-01", "--to", "2025-01-02"];
     ask(&job, "funnel", &funnel).success().prints("3. buy").prints("33.3%").prints("20.0%");
     let csv = ask(&job, "funnel", &[&funnel[..], &["--format", "csv"]].concat()).success();
-    csv.prints("step,set,value,users,base,rate,status,partial\n1,new,,5,,,final,false\n2,cart,,3,5,0.6,final,false\n");
+    csv.prints("step,set,value,users,base,rate,status,partial,caveat\n")
+        .prints("1,new,,5,,,final,false,older_users\n2,cart,,3,5,0.6,final,false,older_users\n");
     // Those who started on the 2nd have not had their two days yet.
     ask_after("2025-01-03", &job, "funnel", &[&funnel[..], &["--format", "csv"]].concat())
         .success()

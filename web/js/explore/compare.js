@@ -13,7 +13,7 @@ import { ANSWER_COLUMNS } from "./query.js";
 import { ask, command, scopeOf } from "./question.js";
 import { usersWho } from "./words.js";
 
-const COLUMNS = [...ANSWER_COLUMNS, "difference", "difference_low", "difference_high", "p", "verdict"];
+const COLUMNS = [...ANSWER_COLUMNS, "difference", "difference_low", "difference_high", "p", "verdict", "caveat"];
 
 /** @param {Asking} state */
 function questionOf(state) {

@@ -10,7 +10,7 @@ import { quoted } from "./sets.js";
 import { numberField } from "./timing.js";
 import { inWords } from "./words.js";
 
-const COLUMNS = "step set value users base rate status partial".split(" ");
+const COLUMNS = "step set value users base rate status partial caveat".split(" ");
 const USUAL_DAYS = 7;
 
 /** @param {Asking} state */

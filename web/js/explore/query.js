@@ -17,6 +17,7 @@ import { both, hasNoLastDay, quoted } from "./sets.js";
 import { usersWho } from "./words.js";
 
 export const ANSWER_COLUMNS = "date value users base rate low high status partial".split(" ");
+const COLUMNS = [...ANSWER_COLUMNS, "caveat"];
 
 /**
  * Questions to start from, some in the job's own events.
@@ -90,7 +91,7 @@ async function answer(state, signal) {
   const overTime = card(
     state,
     { id: "answer", title, about: `For each day of ${question.dates}.${band}`, variant },
-    { columns: ANSWER_COLUMNS, rows: groups.length > 0 ? all : [] },
+    { columns: COLUMNS, rows: groups.length > 0 ? all : [] },
     () => {
       const days = daysOf({ first: state.from, last: question.last });
       const series = groups.slice(0, MOST_LINES).map(({ rows, ...group }) => {
@@ -106,7 +107,7 @@ async function answer(state, signal) {
   );
   if (groups.length === 0) return [overTime];
   const heading = { id: "totals", title: `By ${state.by}`, about: `Over ${question.dates}, each user once.`, variant };
-  const byValue = () => card(state, heading, { columns: ANSWER_COLUMNS, rows: totals }, () => [ranking(state, groups)]);
+  const byValue = () => card(state, heading, { columns: COLUMNS, rows: totals }, () => [ranking(state, groups)]);
   return [overTime, state.by && byValue(), idsForm(state, parameters, variant)];
 }
 

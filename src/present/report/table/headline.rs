@@ -4,10 +4,10 @@ use console::Style;
 
 use super::listing::name;
 use super::page::{Cell, Grid, Page};
-use super::{Subject, date_heading, date_text, listing, percent};
+use super::{Subject, date_heading, date_text, listing};
 use crate::model::{Figure, Label, Metric, Period, Unit};
 use crate::present::report::series::Series;
-use crate::present::report::triangle::mean;
+use crate::present::report::triangle::Mean;
 
 const MOST_SEGMENT_COLUMNS: usize = 7;
 
@@ -77,7 +77,7 @@ pub fn segments(page: &mut Page, segments: &[&[Series]]) {
             let wanted = Label { segment: title.clone(), ..label.clone() };
             let series = segment.iter().find(|series| series.label == wanted)?;
             if label.metric == Metric::RETENTION {
-                return Some(Cell::right(percent(mean(series).rate())));
+                return Some(listing::mean_cell(Mean::of(series)));
             }
             let date = first.iter().find(|series| series.label == *label)?.newest()?.date;
             series.on(date).as_ref().map(listing::cell)

@@ -1,9 +1,10 @@
 //! Tables with a row a date: actives, growth accounting and streaks.
 
-use super::page::{Cell, Grid, Page};
+use super::page::{Cell, Grid, Mark, Page};
 use super::{Subject, adjective, date_heading, date_text, percent};
 use crate::model::{Figure, Label, Metric, Period, Shown, Unit, counted, grouped};
 use crate::present::report::series::{Series, dates};
+use crate::present::report::triangle::Mean;
 
 const OVERVIEW_ROWS: usize = 5;
 const GROWTH: [Metric; 5] = [Metric::NEW, Metric::RETAINED, Metric::RESURRECTED, Metric::CHURNED, Metric::QUICK_RATIO];
@@ -15,6 +16,10 @@ pub fn cell(figure: &Figure) -> Cell {
         _ => grouped(figure.value.users),
     };
     Cell::right(text).marked(figure)
+}
+
+pub fn mean_cell(mean: Mean) -> Cell {
+    Cell::right(percent(mean.value.rate())).with_marks(mean.caveat.map(Mark::Caveat).into_iter().collect())
 }
 
 pub fn metric_words(metric: &Metric) -> String {

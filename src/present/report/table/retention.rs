@@ -3,7 +3,7 @@
 use console::Style;
 
 use super::page::{Cell, Grid, Page};
-use super::{Subject, date_heading, date_text, listing, percent};
+use super::{Subject, date_heading, date_text, listing};
 use crate::model::{Day, Offset, Period, Value, grouped};
 use crate::present::report::triangle::Triangle;
 
@@ -47,7 +47,7 @@ fn draw(page: &mut Page, subject: &Subject, triangle: &Triangle, others: &[Trian
             shaded.or_else(|| (series.label.last_day(date) <= subject.newest_day).then(Cell::gap))
         });
     }
-    let mean = |triangle: &Triangle, offset| triangle.mean(offset).map(|mean| Cell::right(percent(mean.rate())));
+    let mean = |triangle: &Triangle, offset| triangle.mean(offset).map(listing::mean_cell);
     row(Cell::left("mean").bold(), Cell::default(), &|offset| mean(triangle, offset).map(Cell::bold));
     for other in others {
         row(Cell::left(format!("mean, {}", other.cohort())), Cell::default(), &|offset| mean(other, offset));

@@ -55,8 +55,8 @@ fn doubts_are_shown_and_only_missing_days_are_called_missing() {
     assert_eq!(page.text("#quick-ratio .lead .value"), "1.00");
     assert_has(&page.text("#days-active .lead"), "1,000 heavy users, active on 20 or more days");
     let saved = page.download("#headline-csv");
-    assert!(saved.lines().next().unwrap().ends_with("earlier_rate,change,change_unit"), "{saved}");
-    assert!(saved.lines().nth(1).unwrap().ends_with(",2025-03-08,1017,,,4.9164,percent"), "{saved}");
+    assert!(saved.lines().next().unwrap().ends_with("earlier_rate,change,change_unit,caveat"), "{saved}");
+    assert!(saved.lines().nth(1).unwrap().ends_with(",2025-03-08,1017,,,4.9164,percent,"), "{saved}");
 }
 
 #[test]

@@ -135,7 +135,7 @@ fn funnel_and_groups(page: &Browser, feed: &Feed) {
     let rows = page.texts("#compared tbody tr").join("\n");
     assert_has(&rows, "BR Higher: unlikely to be chance p < 0.001 20.0% 17.4% to 22.9% +10.0 pt");
     assert_has(&rows, "DE The baseline 10.0%");
-    assert_has(&page.download("#compared-csv"), "difference_high,p,verdict\n");
+    assert_has(&page.download("#compared-csv"), "difference_high,p,verdict,caveat\n");
 }
 
 #[test]

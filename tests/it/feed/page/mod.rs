@@ -105,7 +105,7 @@ fn the_dashboard_shows_the_figures_and_keeps_choices_in_the_url() {
     assert_eq!(name, "app_ios_retention_active_week_2025-02-14_2025-03-15.csv");
     let (means, cohorts): (Vec<_>, Vec<_>) = saved.lines().partition(|line| line.contains(",mean,"));
     Rows::from_csv(&cohorts.join("\n")).assert_same(&in_view);
-    assert_eq!(means[0], "retention,week,mean,ios,active,1,,600,600,1,final,false");
+    assert_eq!(means[0], "retention,week,mean,ios,active,1,,600,600,1,final,false,");
 
     page.open(&format!("{}/?from=2025-01-10&to=2025-01-20", feed.url));
     assert_eq!(page.text("#dau"), "DAU 1,016 0.0% from 1,016");
