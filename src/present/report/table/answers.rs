@@ -2,15 +2,16 @@
 
 use std::io::{self, Write};
 
+use super::cell::{Cell, Mark};
 use super::charts::bar;
-use super::page::{Cell, Grid, Mark, Page};
+use super::page::Page;
 use super::percent;
 use crate::ask::comparison::{Against, Comparison, Verdict};
 use crate::ask::{Status, funnel, query};
 use crate::model::{Caveat, grouped};
 
-pub fn write_query(out: impl Write, answer: &query::Answer) -> io::Result<()> {
-    let page = headed(&answer.words);
+pub fn write_query(mut out: impl Write, answer: &query::Answer) -> io::Result<()> {
+    let mut page = headed(&answer.words);
     let has_base = answer.rows.iter().any(|row| row.base.is_some());
     let length = |row: &query::Row| if has_base { row.rate.unwrap_or(0.0) } else { row.users as f64 };
     let longest = answer.rows.iter().map(length).fold(0.0, f64::max);
@@ -18,8 +19,8 @@ pub fn write_query(out: impl Write, answer: &query::Answer) -> io::Result<()> {
     let mut headings = vec![Cell::left(if answer.total_of.is_some() { "dates" } else { "date" })];
     headings.extend(answer.by.iter().map(Cell::left));
     headings.extend(["users", "of", "rate", "95% interval"].iter().take(if has_base { 4 } else { 1 }).map(Cell::right));
-    let mut grid: Grid = vec![headings.into_iter().map(Cell::dim).collect()];
-    for (at, row) in answer.rows.iter().enumerate() {
+    let longest_bar = page.width / 5;
+    let cells = |(at, row): (usize, &query::Row)| {
         let date = answer.total_of.map_or(row.date.to_string(), |dates| dates.to_string());
         let repeats = at > 0 && answer.rows[at - 1].date == row.date;
         let mut cells = vec![Cell::left(if repeats { "" } else { &date })];
@@ -34,15 +35,17 @@ pub fn write_query(out: impl Write, answer: &query::Answer) -> io::Result<()> {
                 Cell::right(ends.unwrap_or_default()).dim(),
             ]);
         }
-        cells.extend((answer.rows.len() > 1).then(|| bar(length(row) / longest, page.width / 5)));
-        grid.push(cells);
+        cells.extend((answer.rows.len() > 1).then(|| bar(length(row) / longest, longest_bar)));
+        cells
+    };
+    write_rows(&mut out, &mut page, headings, answer.rows.iter().enumerate().map(cells), "No rows.")?;
+    if let Some(against) = &answer.against {
+        write_comparisons(&mut out, &mut page, against, &answer.rows)?;
     }
-    let mut page = filled(page, &grid);
-    answer.against.iter().for_each(|against| comparisons(&mut page, against, &answer.rows));
     finish(out, page)
 }
 
-fn comparisons(page: &mut Page, against: &Against, rows: &[query::Row]) {
+fn write_comparisons(out: &mut impl Write, page: &mut Page, against: &Against, rows: &[query::Row]) -> io::Result<()> {
     let has_dates = rows.first().map(|row| row.date) != rows.last().map(|row| row.date);
     let line = |row: &query::Row| {
         let Comparison { difference, difference_low, difference_high, p, verdict, .. } = row.comparison?;
@@ -63,34 +66,34 @@ fn comparisons(page: &mut Page, against: &Against, rows: &[query::Row]) {
         Some(name.chain(numbers.map(Cell::right)).chain([words]).collect())
     };
     let blanks = vec![Cell::default(); 1 + usize::from(has_dates)];
-    let headings = blanks.into_iter().chain(["points (95% interval)", "p"].map(|heading| Cell::right(heading).dim()));
-    let grid: Grid = [headings.collect()].into_iter().chain(rows.iter().filter_map(line)).collect();
+    let headings = blanks.into_iter().chain(["points (95% interval)", "p"].map(Cell::right));
     page.heading(&format!("Against {}", if against.value.is_empty() { "(none)" } else { &against.value }));
-    match grid.len() {
-        ..=1 => page.note("There are no two rates to compare."),
-        _ => page.grid(&grid),
-    }
+    write_rows(out, page, headings.collect(), rows.iter().filter_map(line), "There are no two rates to compare.")?;
     against.warnings().for_each(|warning| page.text(&format!("Warning: {warning}.")));
+    Ok(())
 }
 
-pub fn write_funnel(out: impl Write, answer: &funnel::Answer) -> io::Result<()> {
-    let page = headed(&answer.words);
+pub fn write_funnel(mut out: impl Write, answer: &funnel::Answer) -> io::Result<()> {
+    let mut page = headed(&answer.words);
     let headings = [Cell::left("step"), Cell::right("users"), Cell::right("of previous"), Cell::right("of first")];
-    let mut grid: Grid = vec![headings.map(Cell::dim).into()];
-    for steps in answer.steps.chunk_by(|a, b| a.value == b.value) {
-        grid.extend(steps[0].value.as_deref().map(|name| vec![value(name).bold()]));
+    let longest_bar = page.width / 4;
+    let rows_of_group = |steps: &[funnel::Step]| {
+        let mut rows = Vec::from_iter(steps[0].value.as_deref().map(|name| vec![value(name).bold()]));
         for step in steps {
             let of_first = (steps[0].users > 0).then(|| step.users as f64 / steps[0].users as f64);
-            grid.push(vec![
+            rows.push(vec![
                 Cell::left(format!("{}. {}", step.step, step.set)),
                 users(step.users, step.status, step.partial, step.caveat),
                 Cell::right(step.base.map_or(String::new(), |_| percent(step.rate))),
                 Cell::right(percent(of_first)),
-                bar(of_first.unwrap_or(0.0), page.width / 4),
+                bar(of_first.unwrap_or(0.0), longest_bar),
             ]);
         }
-    }
-    finish(out, filled(page, &grid))
+        rows
+    };
+    let groups: Vec<_> = answer.steps.chunk_by(|a, b| a.value == b.value).collect();
+    write_rows(&mut out, &mut page, headings.into(), groups.into_iter().flat_map(rows_of_group), "No rows.")?;
+    finish(out, page)
 }
 
 fn headed(words: &str) -> Page {
@@ -100,12 +103,18 @@ fn headed(words: &str) -> Page {
     page
 }
 
-fn filled(mut page: Page, grid: &Grid) -> Page {
-    match grid.len() {
-        ..=1 => page.note("No rows."),
-        _ => page.grid(grid),
+fn write_rows(
+    out: &mut impl Write,
+    page: &mut Page,
+    headings: Vec<Cell>,
+    rows: impl Iterator<Item = Vec<Cell>> + Clone,
+    note_if_none: &str,
+) -> io::Result<()> {
+    if rows.clone().next().is_none() {
+        page.note(note_if_none);
+        return Ok(());
     }
-    page
+    page.write_long_grid(out, std::iter::once(headings.into_iter().map(Cell::dim).collect()).chain(rows))
 }
 
 fn finish(mut out: impl Write, mut page: Page) -> io::Result<()> {

@@ -2,7 +2,8 @@
 
 use console::Style;
 
-use super::page::{Cell, Grid, Mark, Page};
+use super::cell::{Cell, Grid, Mark};
+use super::page::Page;
 use super::{Subject, adjective, date_text, percent};
 use crate::model::{Figure, Metric, Period, Value, counted, grouped};
 use crate::present::report::series::{Series, dates};

@@ -2,8 +2,9 @@
 
 use console::Style;
 
+use super::cell::{Cell, Grid};
 use super::listing::name;
-use super::page::{Cell, Grid, Page};
+use super::page::Page;
 use super::{Subject, date_heading, date_text, listing};
 use crate::model::{Figure, Label, Metric, Period, Unit};
 use crate::present::report::series::Series;

@@ -1,6 +1,7 @@
 //! Tables with a row a date: actives, growth accounting and streaks.
 
-use super::page::{Cell, Grid, Mark, Page};
+use super::cell::{Cell, Grid, Mark};
+use super::page::Page;
 use super::{Subject, adjective, date_heading, date_text, percent};
 use crate::model::{Figure, Label, Metric, Period, Shown, Unit, counted, grouped};
 use crate::present::report::series::{Series, dates};

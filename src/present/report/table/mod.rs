@@ -2,9 +2,11 @@
 //! first day asks for every row.
 
 mod answers;
+mod cell;
 mod changes;
 mod charts;
 mod headline;
+mod layout;
 mod listing;
 mod page;
 mod retention;

@@ -2,7 +2,8 @@
 
 use console::Style;
 
-use super::page::{Cell, Grid, Page};
+use super::cell::{Cell, Grid};
+use super::page::Page;
 use super::{Subject, date_heading, date_text, listing};
 use crate::model::{Day, Offset, Period, Value, grouped};
 use crate::present::report::triangle::Triangle;
