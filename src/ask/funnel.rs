@@ -1,8 +1,9 @@
 //! How many users get from each step to the next.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::bitmaps::{Bitmaps, Status, Support};
 use super::groups::{Group, Grouping, parse};
@@ -34,7 +35,9 @@ pub struct Funnel {
 pub struct Step {
     /// From 1.
     pub step: usize,
-    pub set: String,
+    /// As it was typed. It may be long, so the groups share it.
+    #[serde(serialize_with = "as_text")]
+    pub set: Arc<str>,
     pub value: Option<String>,
     pub users: u64,
     /// The step before.
@@ -44,6 +47,10 @@ pub struct Step {
     pub partial: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub caveat: Option<Caveat>,
+}
+
+fn as_text<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(text)
 }
 
 pub struct Answer {
@@ -86,12 +93,13 @@ impl Funnel {
         let measures = groups.iter().flat_map(of_group);
         check_limits(measures.clone())?;
         let counts = bitmaps.count(measures)?;
+        let texts: Vec<Arc<str>> = self.steps.iter().map(|text| text.trim().into()).collect();
         let mut funnels: Vec<Vec<_>> = Vec::new();
         for (group, counts) in groups.iter().zip(counts.chunks(steps.len())) {
-            let known = (1..).zip(&self.steps).zip(counts).filter(|(_, count)| count.support > Support::None);
+            let known = (1..).zip(&texts).zip(counts).filter(|(_, count)| count.support > Support::None);
             let rows = known.map(|((step, set), count)| Step {
                 step,
-                set: set.trim().into(),
+                set: set.clone(),
                 value: group.value.clone(),
                 users: count.value.users,
                 base: count.value.base,

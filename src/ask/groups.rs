@@ -5,6 +5,9 @@ use std::collections::BTreeSet;
 use super::Bitmaps;
 use crate::model::{Breakdown, Error, Job, MAX_VALUES, Measure, Name, Result, SHARD, Set, Shards, Span, quoted};
 
+/// A survey lists every key. With as many shards as `--by` allows, this many days have a million keys.
+const DAYS_A_SURVEY: i32 = 500;
+
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct Grouping {
     /// Only the users who are in this set on each day that is read, such as "country=DE and plan=pro"
@@ -86,8 +89,14 @@ fn shards(bitmaps: &mut Bitmaps, days: Span) -> Result<Vec<(String, Set)>> {
     let shards: BTreeSet<_> = match bitmaps.job.source.shards {
         Shards::Declared(shards) => (0..shards).collect(),
         _ => {
-            let survey = bitmaps.survey(&[Measure::new(days.first, Set::ACTIVE.during(days), None)])?;
-            survey.coverage.listings.values().flat_map(|listing| &listing.pieces).map(|piece| piece.shard).collect()
+            let mut shards = BTreeSet::new();
+            for first in days.days().step_by(DAYS_A_SURVEY as usize) {
+                let part = Span::new(first, days.last.min(first + (DAYS_A_SURVEY - 1)));
+                let survey = bitmaps.survey(&[Measure::new(first, Set::ACTIVE.during(part), None)])?;
+                let pieces = survey.coverage.listings.values().flat_map(|listing| &listing.pieces);
+                shards.extend(pieces.map(|piece| piece.shard));
+            }
+            shards
         }
     };
     if shards.len() > MAX_VALUES {
