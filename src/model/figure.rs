@@ -72,7 +72,7 @@ impl Caveat {
 
     pub fn meaning(self) -> &'static str {
         match self {
-            Self::OlderUsers => "older users are likely counted as new; source.existing can name them",
+            Self::OlderUsers => "older users are likely counted as new",
             Self::Stale => "stale: a day that it reads has changed, and it could not be recomputed",
         }
     }

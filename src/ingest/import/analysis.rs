@@ -56,6 +56,7 @@ impl Analysis {
         let text = format!("name = 'log'\nsince = {}\nlookback_days = 0\n[source]\nkey = '{{date}}'", days.first);
         let mut job = Job::parse(&text, Path::new(""))?;
         job.name = question.name;
+        job.has_file = false;
         job.timezone = intake.reading.times.zone;
         job.metrics.week_start = question.week_start;
         job.metrics.retention_offsets = offsets_within(days, question.week_start);

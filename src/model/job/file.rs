@@ -97,6 +97,7 @@ fn build_job(file: &Table<JobFile>, folder: &Path) -> Checked<Job> {
         since,
         timezone: file.timezone.map_or(Zone::UTC, |Parsed(zone)| zone),
         lookback_days,
+        has_file: true,
         history: file.history.as_ref().map(|table| HistorySettings::read(table, lookback_days, folder)).transpose()?,
         summary: Endpoint::read(&file.summary, &file.summary, Some(&source.endpoint), folder)?,
         metrics: metrics::read(&file.metrics, &events)?,

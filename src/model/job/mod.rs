@@ -89,6 +89,8 @@ pub struct Job {
     pub sensitivity: Sensitivity,
     pub notify: Option<Notify>,
     pub history: Option<HistorySettings>,
+    /// False for the job that `analyze` makes of a log, whose user has no file to edit or to name in a command.
+    pub has_file: bool,
 }
 
 impl Job {

@@ -20,5 +20,7 @@ pub fn newest(page: &mut Page, job: &Job, series: &[Series], newest_day: Day) {
         sentences.next().inspect(|first| page.text(first));
         sentences.for_each(|sentence| page.note(&sentence));
     }
-    page.note(&format!("`bitcohort changes JOB --from {}` lists all, and searches every slice.", oldest.row.day));
+    if job.has_file {
+        page.note(&format!("`bitcohort changes JOB --from {}` lists all, and searches every slice.", oldest.row.day));
+    }
 }

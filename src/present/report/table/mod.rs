@@ -73,8 +73,11 @@ pub fn write(mut out: impl Write, job: &Job, filter: &Filter, all: &[Series]) ->
         let Series { label, .. } = series;
         matches!(label.metric, Metric::NEW | Metric::QUICK_RATIO) || label.cohort.as_deref() == Some("new")
     };
-    if series.iter().any(counts_new_users) {
+    if series.iter().any(counts_new_users) && job.source.existing.is_empty() && job.source.existing_below.is_none() {
         page.note("New means first seen: the first cohorts hold everyone who came before.");
+        if job.has_file {
+            page.note("source.existing_below or source.existing can name those users.");
+        }
     }
     if !subject.in_full {
         page.note("These are the newest figures. --metric or --from shows every row.");
