@@ -22,9 +22,9 @@ pub struct Arguments {
     /// Look only at the keys that match
     #[arg(long = "match", value_name = "GLOB", default_value = "*")]
     glob: String,
-    /// The job's name
-    #[arg(long, default_value = "app")]
-    name: String,
+    /// The job's name [default: app, or one from its keys if another job on the server has that]
+    #[arg(long)]
+    name: Option<String>,
     /// The zone in which the writer dates its keys
     #[arg(long, value_name = "ZONE", default_value = "UTC")]
     timezone: Zone,
@@ -41,7 +41,8 @@ impl Arguments {
         let now = now.unwrap_or_else(Utc::now);
         let client = Client::new(&connection.endpoint(), "source", &Tuning::from_environment()?, &Stop::default())?;
         let mut probe = Probe { client: client.paced(None, 1), encoding: KeyEncoding::Plain };
-        let draft = Draft::write(&mut probe, &Wishes { connection, glob, name, timezone: *timezone, now })?;
+        let draft =
+            Draft::write(&mut probe, &Wishes { connection, glob, name: name.as_deref(), timezone: *timezone, now })?;
         output::print(&draft.text)?;
         tracing::info!("found {}", draft.summary);
         draft.doubts.iter().for_each(|doubt| tracing::warn!("{doubt}"));

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{Exam, Level};
-use crate::model::{Day, Missing, Shards, Span, byte_size, counted, list_days};
-use crate::onboard::inspect::Inventory;
+use crate::model::{Day, Missing, Result, Shards, Span, byte_size, counted, list_days};
+use crate::onboard::inspect::{Inventory, Names, Probe, ZoneDoubt};
 
 impl Exam<'_> {
     pub(super) fn days(&mut self, inventory: &Inventory) {
@@ -45,15 +45,15 @@ impl Exam<'_> {
         let advice =
             "See that the writer still runs, and still writes these names: `bitcohort init` shows what is there.";
         self.no_keys(Level::Warning, since, "after the newest key", advice);
+    }
 
-        // Under --now, later days have really begun.
-        if newest > Day::at(chrono::Utc::now(), self.job.timezone) {
-            self.findings.warning(
-                "timezone",
-                format!("there are keys for {newest}, which has not begun in {}", self.job.timezone),
-                "Unless keys are made ahead of time, set timezone to the zone in which the writer dates them.",
-            );
+    pub(super) fn timezone(&mut self, probe: &mut Probe, names: &Names, inventory: &Inventory) -> Result<()> {
+        if let Some(doubt) = ZoneDoubt::find(self.job, probe, names, inventory, self.now)? {
+            let level = if doubt.is_likely { Level::Warning } else { Level::Note };
+            let advice = format!("{} Set timezone to the zone in which the writer dates its keys.", doubt.conclusion);
+            self.findings.add(level, "timezone", doubt.evidence, advice);
         }
+        Ok(())
     }
 
     fn no_keys(&mut self, level: Level, days: Vec<Day>, which: &str, advice: &str) {

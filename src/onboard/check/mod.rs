@@ -124,6 +124,7 @@ impl Exam<'_> {
             self.no_activity();
         } else {
             self.days(&inventory);
+            self.timezone(probe, &names, &inventory)?;
             self.shards(&inventory);
             self.expiry(&inventory);
             self.saving(&inventory);

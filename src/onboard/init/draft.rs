@@ -4,6 +4,8 @@ use chrono::{DateTime, Utc};
 
 use super::companions::Companions;
 use super::connection::{Connection, PASSWORD_VARIABLE};
+use super::existing::Existing;
+use super::job_name;
 use super::layout::Layout;
 use super::search::Search;
 use super::sizing;
@@ -18,7 +20,7 @@ const MOST_LISTED_SKIPS: usize = 10;
 pub struct Wishes<'a> {
     pub connection: &'a Connection,
     pub glob: &'a str,
-    pub name: &'a str,
+    pub name: Option<&'a str>,
     pub timezone: Zone,
     pub now: DateTime<Utc>,
 }
@@ -53,6 +55,9 @@ impl Draft {
                 "This server is a replica, which cannot store results. Add [summary] with a primary's url.".into(),
             );
         }
+        let (name, name_doubt) = job_name::choose(wishes.name, &study.job, layout, probe);
+        study.job.name = name;
+        study.doubts.extend(name_doubt);
         let mut text = compose(&study, &search, wishes, probe.client.is_cluster()?);
         let (job, companions) = (text.clone(), Companions::find(&search, text.as_str(), probe)?);
         companions.write(&mut text);
@@ -74,7 +79,7 @@ fn compose(study: &Study, search: &Search, wishes: &Wishes, is_cluster: bool) ->
     }
     text.line("");
     text.comment("Results are kept under bitcohort:{NAME}:, so each job needs a name of its own.");
-    text.string("name", wishes.name);
+    text.string("name", &job.name);
     text.comment("The first day that counts.");
     text.string("since", &job.since.to_string());
     text.comment("The zone in which the writer dates its keys. It decides when a day has closed.");
@@ -94,6 +99,30 @@ fn compose(study: &Study, search: &Search, wishes: &Wishes, is_cluster: bool) ->
         text.string("key_encoding", layout.encoding.into());
     }
     text.append(&study.source);
+    write_existing(study.existing, &job, &mut text);
+
+    text.table("history");
+    text.comment("A folder, from this file's own, or s3://bucket/prefix. Each run keeps a copy of the bitmaps there.");
+    let lifetime = study.lifetime_days.map(|days| format!(" They live about {days} days.")).unwrap_or_default();
+    let (with, without) = (job.lookback_days + 2, longest_lifetime_needed(&job));
+    text.comment(&format!("Keys then need to live {with} days, and without it {without}.{lifetime}"));
+    let folder: String = job.name.chars().map(|c| if c.is_alphanumeric() { c } else { '-' }).collect();
+    text.string("url", &format!("history/{folder}"));
+
+    text.table("metrics");
+    sizing::write(&job, &mut text);
+    text
+}
+
+fn write_existing(existing: Option<Existing>, job: &Job, text: &mut Text) {
+    if let Some(Existing::Below { id, .. }) = existing {
+        text.comment(&format!(
+            "Ids count up, and the sign-ups of {} start at about this one. Lower ids never count as new, so remove \
+             this if a new user can get one.",
+            job.since
+        ));
+        return text.value("existing_below", id);
+    }
     text.comment("If there were users before `since`, name them by their ids or by a bitmap, or they count as new:");
     text.line("# existing_below = 1200000");
     let place = match (job.source.calendars, job.source.shards) {
@@ -102,18 +131,6 @@ fn compose(study: &Study, search: &Search, wishes: &Wishes, is_cluster: bool) ->
         (None, _) => ":{shard}",
     };
     text.line(format_args!("# existing = \"users_before{place}\""));
-
-    text.table("history");
-    text.comment("A folder, from this file's own, or s3://bucket/prefix. Each run keeps a copy of the bitmaps there.");
-    let lifetime = study.lifetime_days.map(|days| format!(" They live about {days} days.")).unwrap_or_default();
-    let (with, without) = (job.lookback_days + 2, longest_lifetime_needed(&job));
-    text.comment(&format!("Keys then need to live {with} days, and without it {without}.{lifetime}"));
-    let folder: String = wishes.name.chars().map(|c| if c.is_alphanumeric() { c } else { '-' }).collect();
-    text.string("url", &format!("history/{folder}"));
-
-    text.table("metrics");
-    sizing::write(&job, &mut text);
-    text
 }
 
 fn list_others(search: &Search, companions: &Companions, job: &str, text: &mut Text) {

@@ -9,7 +9,10 @@ mod connection;
 mod daily;
 mod dates;
 mod draft;
+mod existing;
+mod id_order;
 mod infer;
+mod job_name;
 mod layout;
 mod naming;
 mod per_user;
@@ -20,6 +23,7 @@ mod study;
 #[cfg(test)]
 mod tests;
 mod text;
+mod top_shard;
 
 pub use self::connection::Connection;
 pub use self::draft::{Draft, Wishes};

@@ -28,7 +28,9 @@ const DIMENSION_WORDS: [&str; 22] = [
     "experiment",
     "exp",
 ];
-const EVENT_WORDS: [&str; 6] = ["event", "events", "evt", "e", "action", "actions"];
+/// Words that only say that an event's name follows.
+const EVENT_WORDS: [&str; 11] =
+    ["event", "events", "evt", "evts", "evnt", "ev", "evs", "e", "action", "actions", "act"];
 const PLACEHOLDERS: [&str; 3] = ["{date", "{shard", "{user"];
 
 /// A template's words, without those that it shares with the job's own key.
@@ -61,8 +63,13 @@ impl<'a> Naming<'a> {
         words.truncate(words.len() - ending);
         let start = words.iter().zip(before).take(words.len().saturating_sub(1)).take_while(is_shared).count();
         words.drain(..start);
-        if words.len() > 1 && EVENT_WORDS.contains(&&template[words[0].clone()]) {
-            words.remove(0);
+        // Further in, a single letter is more likely a part of the name, as in `send:e:mail`.
+        let announces_event = |(at, word): (usize, &Range<usize>)| {
+            let is_set_apart = word.len() > 1 && template[word.end..].starts_with([':', '/', '.', '|']);
+            (at == 0 || is_set_apart) && EVENT_WORDS.contains(&template[word.clone()].to_lowercase().as_str())
+        };
+        if let Some(at) = words.iter().enumerate().take(words.len().saturating_sub(1)).position(announces_event) {
+            words.drain(..=at);
         }
         Self { template, words }
     }
@@ -136,6 +143,9 @@ mod tests {
             (bitmapist, "trackist_plan_pro_plus_u", "plan_pro_plus", Some("plan=pro_plus trackist_plan_{value}_u")),
             (bitmapist, "trackist_active_{date:%Y-%-m-%-d-%-H}", "active", None),
             ("dau:{date}", "events:cart:{date}", "cart", None),
+            ("dau:{date}", "ev:purchase:{date}", "purchase", None),
+            ("dau:{date}", "shop:Event:purchase:{date}", "purchase", None),
+            ("dau:{date}", "genre:action:{date}", "genre:action", Some("genre=action genre:{value}:{date}")),
             ("dau:{date}", "os:{date}:iOS", "os_iOS", Some("os=iOS os:{date}:{value}")),
             ("user:active:{date}", "status:active", "status:active", Some("status=active status:{value}")),
             ("{date}", "{date:%Y%m%d}", "", None),

@@ -3,6 +3,7 @@
 use super::infer;
 use super::layout::{Kind, Layout, names_scratch};
 use super::sample::Sample;
+use super::top_shard::sharded_like;
 use crate::model::{Day, Error, KeyEncoding, Result, counted};
 use crate::onboard::inspect::{Key, Probe, not_bitmaps};
 
@@ -84,6 +85,13 @@ impl Search {
         found.sort_by(|(a, _), (b, _)| b.total_cmp(a));
         self.found = prefer_calendars(found.into_iter().map(|(_, layout)| layout.clone()).collect());
         self.layouts = layouts;
+        if let Some((activity, others)) = self.found.split_first_mut() {
+            for layout in others.iter_mut().chain(&mut self.layouts) {
+                if let Some(sharded) = sharded_like(activity, layout) {
+                    *layout = sharded;
+                }
+            }
+        }
         Ok(())
     }
 

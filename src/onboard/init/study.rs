@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use chrono::{DateTime, SecondsFormat, Utc, Weekday};
 
+use super::existing::Existing;
 use super::layout::{Kind, Layout};
 use super::search::Search;
 use super::text::Text;
 use crate::compute::set_bits;
 use crate::model::{Calendars, Day, Error, Family, Job, Result, Shards, Span, Unit, Zone, counted, list_days};
-use crate::onboard::inspect::{CalendarSample, FirstBit, Inventory, Names, Probe, in_seconds_by_mistake};
+use crate::onboard::inspect::{CalendarSample, FirstBit, Inventory, Names, Probe, ZoneDoubt, in_seconds_by_mistake};
 use crate::run::reach::lifetime_days;
 
 /// A day or two this long before all the rest comes from a wrong clock or a test.
@@ -24,6 +25,7 @@ pub struct Study {
     pub job: Job,
     /// The lines of `[source]` that follow `key`.
     pub source: Text,
+    pub existing: Option<Existing>,
     pub lifetime_days: Option<i64>,
     pub summary: String,
     pub doubts: Vec<String>,
@@ -58,7 +60,14 @@ impl Study {
         if job.since > layout.span().first {
             doubts.push(format!("Keys from {} lie long before the rest, and are left out.", layout.span().first));
         }
-        Ok(Self { job, source: Text::default(), lifetime_days: None, summary: layout.summary(), doubts })
+        Ok(Self {
+            job,
+            source: Text::default(),
+            existing: None,
+            lifetime_days: None,
+            summary: layout.summary(),
+            doubts,
+        })
     }
 
     fn days(&mut self, probe: &mut Probe, is_sampled: bool, now: DateTime<Utc>) -> Result<()> {
@@ -70,7 +79,23 @@ impl Study {
         let days =
             inventory.span().ok_or_else(|| Error::failed("the keys went away while they were being looked at"))?;
         self.summary = format!("{}, {days}", counted(inventory.keys(), "key"));
-        self.job.since = first_lasting_day(&inventory).unwrap_or(days.first);
+        let zone_doubt = ZoneDoubt::find(job, probe, &names, &inventory, now)?;
+        let since = first_lasting_day(&inventory).unwrap_or(days.first);
+        self.existing = Existing::find(since, job, probe, &names, &inventory)?;
+        self.job.since = since;
+        if let Some(ZoneDoubt { evidence, conclusion, .. }) = zone_doubt {
+            self.doubts.push(format!(
+                "timezone = \"{}\" may be wrong: {evidence}. {conclusion} Give the writer's zone with --timezone.",
+                self.job.timezone
+            ));
+        }
+        if let Some(Existing::BelowPlace { shard, bit }) = self.existing {
+            let id = if shard == 0 { bit.to_string() } else { format!("{shard} * shard_size + {bit}") };
+            self.doubts.push(format!(
+                "Ids count up, but the keys do not show how many a shard holds. Under [source], set shard_size, and \
+                 existing_below to {id}, or users from before {since} count as new."
+            ));
+        }
         self.note_shards(&inventory);
         self.note_lifetime(&inventory, now);
         self.note_faults(&inventory, days.last, today);
@@ -88,7 +113,13 @@ impl Study {
             self.source.comment("If there will never be more, saying so saves that SCAN:");
             self.source.line(format_args!("# shards = {}", inventory.highest_shard + 1));
         }
-        self.source.comment("To write or look up users, add shard_size = N, or shard_by = \"modulo\" with shards.");
+        if let Some(Existing::Below { shard_size: Some(size), .. }) = self.existing {
+            self.source
+                .comment("Ids fill one shard after another, and the full ones end here. See that the writer agrees.");
+            self.source.value("shard_size", size);
+        } else {
+            self.source.comment("To write or look up users, add shard_size = N, or shard_by = \"modulo\" with shards.");
+        }
     }
 
     fn note_lifetime(&mut self, inventory: &Inventory, now: DateTime<Utc>) {
@@ -123,10 +154,6 @@ impl Study {
                  --now {}.",
                 noon.map_or_else(String::new, |noon| noon.to_rfc3339_opts(SecondsFormat::Secs, true))
             ));
-        }
-        if inventory.days.contains_key(&(today + 1)) && Day::at(Utc::now(), self.job.timezone) == today {
-            self.doubts
-                .push(format!("There are keys for tomorrow, so timezone is probably not {}.", self.job.timezone));
         }
         if inventory.refused.count > 0 {
             self.doubts.push(format!("A run will stop at keys that are not bitmaps: {}.", inventory.refused));

@@ -5,8 +5,10 @@ mod calendars;
 mod first_bit;
 mod inventory;
 mod probe;
+mod timezone;
 
 pub use self::calendars::CalendarSample;
 pub use self::first_bit::FirstBit;
 pub use self::inventory::{Inventory, Names};
 pub use self::probe::{Key, KeyCount, Probe, RANGE_BYTES, in_seconds_by_mistake, not_bitmaps};
+pub use self::timezone::ZoneDoubt;

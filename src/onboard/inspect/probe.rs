@@ -177,6 +177,14 @@ impl Probe {
         Ok(self.client.query_all(&requests)?.pop().unwrap_or_default())
     }
 
+    /// `range` for each of `keys`, in one round trip.
+    pub fn ranges<'a>(&mut self, keys: impl Iterator<Item = &'a Key>, offset: u64) -> Result<Vec<Vec<u8>>> {
+        // An empty reply for a key that ends sooner keeps the replies in step with the keys.
+        let request = |key: &Key| self.over_ranges("GETRANGE", &key.name, [offset], key.len.max(offset + 1));
+        let requests: Vec<_> = keys.flat_map(request).collect();
+        self.client.query_all(&requests)
+    }
+
     fn over_ranges(&self, command: &str, name: &str, starts: impl IntoIterator<Item = u64>, len: u64) -> Vec<Request> {
         let request = |start: u64| {
             let bytes = RANGE_BYTES.min(len - start);

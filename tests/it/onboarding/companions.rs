@@ -84,3 +84,21 @@ fn check_finds_what_is_wrong_with_each() {
     server.exec("SADD country:all DE");
     Checked::run(&job, &[], 2).finds("problem type", &["country:all", "a set"]);
 }
+
+#[test]
+fn an_event_with_keys_in_only_the_top_shard_is_sharded_too() {
+    let server = Server::start();
+    for (place, shard_size) in [("%Y%m%d:{shard}", 128), ("%Y_%m_%d_{shard}", 20), ("{shard}:%Y%m%d", 128)] {
+        let (activity, layout) = (recent(5), Layout::Range { shard_size });
+        let mut sign_ups = activity.clone();
+        sign_ups.values_mut().for_each(|users| *users = [299].into());
+        server.exec("FLUSHALL");
+        activity.write_as(&server, &format!("v2:dau:{place}"), layout);
+        sign_ups.write_as(&server, &format!("v2:ev:signup:{place}"), layout);
+        // Its number is no shard of the activity's.
+        sign_ups.write_as(&server, &format!("v2:ev:promo:{}", place.replace("{shard}", "77")), Layout::Unsharded);
+        let printed = init(&server.url(), &[]).success().says("1 event").prints("\nsignup = ");
+        let job = assert_reports(&printed, &activity);
+        assert_eq!(job.command("query", &["signup", "--format", "json"]).run().success().json()[0]["users"], json!(1));
+    }
+}

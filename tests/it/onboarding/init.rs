@@ -219,3 +219,22 @@ fn only_bitmaps_that_the_job_could_read_are_written() {
     let offer = printed.split("\n\n").find(|paragraph| paragraph.contains("[events]")).unwrap();
     assert!(offer.contains("paid:") && !offer.contains("signup:"), "{printed}");
 }
+
+#[test]
+fn a_second_job_on_a_server_gets_a_name_of_its_own() {
+    let (server, activity) = (Server::start(), spring());
+    for key in ["web:dau:%Y%m%d", "ios:dau:%Y%m%d", "ios:dau:%Y-%m-%d"] {
+        activity.write_as(&server, key, Layout::Unsharded);
+    }
+    let jobs = [("web:*", "app"), ("ios:dau:????????", "ios-dau"), ("ios:dau:*-*", "ios-dau-2")];
+    // The second round writes each job again, and it keeps its name.
+    for (glob, name) in jobs.into_iter().chain(jobs) {
+        let printed = init(&server.url(), &["--match", glob]).success().prints(&format!("\nname = \"{name}\""));
+        let job = Job::from_text(&printed.stdout);
+        job.edit("[history]", "");
+        job.edit(&format!("url = \"history/{name}\""), "");
+        job.run_through("2025-03-01").success();
+    }
+    let wished = init(&server.url(), &["--match", "ios:*", "--name", "app"]).success();
+    wished.prints("\nname = \"app\"").says("choose another name");
+}

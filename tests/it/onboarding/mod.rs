@@ -5,10 +5,12 @@ mod calendars;
 mod check;
 mod companions;
 mod estimate;
+mod existing;
 mod history;
 mod init;
 mod older_users;
 mod servers;
+mod timezone;
 
 use chrono::{NaiveDate, TimeDelta};
 use serde_json::Value;
