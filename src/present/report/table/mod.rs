@@ -73,9 +73,11 @@ pub fn write(mut out: impl Write, job: &Job, filter: &Filter, all: &[Series]) ->
         let Series { label, .. } = series;
         matches!(label.metric, Metric::NEW | Metric::QUICK_RATIO) || label.cohort.as_deref() == Some("new")
     };
-    if series.iter().any(counts_new_users) && job.source.existing.is_empty() && job.source.existing_below.is_none() {
+    let names_existing_users = !job.source.existing.is_empty() || job.source.existing_below.is_some();
+    if series.iter().any(counts_new_users) && !names_existing_users {
         page.note("New means first seen: the first cohorts hold everyone who came before.");
-        if job.has_file {
+        // Only a job that has keys can name users with these settings.
+        if job.has_file && job.has_keys() {
             page.note("source.existing_below or source.existing can name those users.");
         }
     }
