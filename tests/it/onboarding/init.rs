@@ -227,13 +227,15 @@ fn a_second_job_on_a_server_gets_a_name_of_its_own() {
         activity.write_as(&server, key, Layout::Unsharded);
     }
     let jobs = [("web:*", "app"), ("ios:dau:????????", "ios-dau"), ("ios:dau:*-*", "ios-dau-2")];
-    // The second round writes each job again, and it keeps its name.
-    for (glob, name) in jobs.into_iter().chain(jobs) {
-        let printed = init(&server.url(), &["--match", glob]).success().prints(&format!("\nname = \"{name}\""));
-        let job = Job::from_text(&printed.stdout);
-        job.edit("[history]", "");
-        job.edit(&format!("url = \"history/{name}\""), "");
-        job.run_through("2025-03-01").success();
+    let init_names =
+        |glob, name| init(&server.url(), &["--match", glob]).success().prints(&format!("\nname = \"{name}\""));
+    for (glob, name) in jobs {
+        // The job is run as it was printed, which is with history.
+        Job::from_text(&init_names(glob, name).stdout).run_through("2025-03-01").success();
+    }
+    // A job that is written again keeps its name.
+    for (glob, name) in jobs {
+        init_names(glob, name);
     }
     let wished = init(&server.url(), &["--match", "ios:*", "--name", "app"]).success();
     wished.prints("\nname = \"app\"").says("choose another name");
