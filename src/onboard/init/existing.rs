@@ -1,4 +1,4 @@
-//! Reads the job's first days for the id below which users are existing ones.
+//! Finds `existing_below` by reading the bitmaps of the job's first days.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use crate::compute::set_bits;
 use crate::model::{Day, Input, Job, Result, Shards};
 use crate::onboard::inspect::{Inventory, Key, Names, Probe, RANGE_BYTES};
 
-/// Fewer days are read where they would hold more than this.
+/// The most bytes that are read. If the bitmaps are large, fewer days are looked at.
 const MOST_BYTES: u64 = 1 << 30;
 /// The highest user of a full shard is within this many average gaps between users of its end.
 const GAPS_TO_SHARD_END: u64 = 10;
@@ -17,15 +17,10 @@ const GAPS_TO_SHARD_END: u64 = 10;
 /// Who came before the job's first day, when ids count up.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Existing {
-    Below {
-        id: u64,
-        shard_size: Option<u64>,
-    },
-    /// The keys do not show the size of a shard, which it takes to make an id of this place.
-    BelowPlace {
-        shard: u64,
-        bit: u64,
-    },
+    /// The users whose ids are below `id`. Sharded keys also have the `shard_size` that gives this id.
+    Below { id: u64, shard_size: Option<u64> },
+    /// The users below this shard and bit. It cannot be turned into an id, since the keys do not show a shard's size.
+    BelowPlace { shard: u64, bit: u64 },
 }
 
 /// The users seen in one shard.
@@ -36,6 +31,7 @@ struct Extent {
 }
 
 impl Existing {
+    /// Returns `None` unless the bitmaps show that ids count up and that there were users before `since`.
     pub fn find(
         since: Day,
         job: &Job,
@@ -71,6 +67,7 @@ impl Existing {
         }))
     }
 
+    /// Turns the place of the first sign-up into an id. `extents` has the users that were seen in each shard.
     fn in_shards(User { shard, bit, .. }: User, mut extents: BTreeMap<u64, Extent>, ids_a_day: u64) -> Option<Self> {
         let (top_shard, top) = extents.pop_last()?;
         let Some(full) = extents.into_values().max_by_key(|extent| extent.highest_bit) else {
@@ -98,7 +95,7 @@ fn shard_size(full: Extent) -> Option<u64> {
     powers_of_two.chain(decimal).filter(|size| plausible.contains(size)).unique().exactly_one().ok()
 }
 
-/// The names that each shard may have, each with the number of its day among `days`.
+/// The names of the keys that each shard may have on `days`, each with the index of its day.
 fn names_by_shard(names: &Names, days: &[Day]) -> BTreeMap<u64, Vec<(u8, String)>> {
     let mut by_shard = BTreeMap::<_, Vec<_>>::new();
     for (number, day) in (0..).zip(days) {

@@ -7,13 +7,14 @@
 /// How many days are looked at.
 pub const MOST_DAYS: usize = 28;
 const FEWEST_DAYS_WITH_SIGN_UPS: usize = 3;
-/// Among random ids, a new highest one turns up only a handful of times.
+/// Among random ids, a new highest one turns up only a handful of times, so fewer sign-ups than this prove nothing.
 const FEWEST_SIGN_UPS: u64 = 12;
 /// The least share of the ids given out on a day that are active on it.
 const LEAST_DENSITY: f64 = 0.4;
-/// Fewer than this below the first sign-up are the staff of a new product.
+/// If fewer users than this are below the first sign-up, they are taken to be the staff of a new product.
 const FEWEST_EXISTING: u64 = 30;
-/// Existing users turn up scattered among those seen earlier. So many in a row come from a second counter.
+/// Existing users who first come late are scattered among those who came earlier. If more than this many are
+/// neighbours, they are sign-ups whose ids come from a second counter.
 const LONGEST_LATE_RUN: u32 = 32;
 
 /// A user who was active on any of the days.
@@ -21,11 +22,11 @@ const LONGEST_LATE_RUN: u32 = 32;
 pub struct User {
     pub shard: u64,
     pub bit: u64,
-    /// Counted from 0.
+    /// The index of the first day on which the user was active.
     pub first_day: usize,
 }
 
-/// Takes users from the highest id down, in constant memory.
+/// Gathers the evidence in constant memory. It must be shown the users from the highest id down.
 pub struct IdOrder {
     /// For each day, the ids above the highest of all earlier days, up to its own highest.
     sign_ups: Vec<SignUps>,
@@ -44,8 +45,8 @@ struct SignUps {
     active: u64,
 }
 
-/// The search for where the first day's dense run ends, by the likelihood that its ids are as dense as later
-/// sign-ups, against half as dense.
+/// The search for the low end of the first day's dense run. `score` is the log-likelihood ratio of the ids so far being
+/// as dense as later sign-ups, against being half as dense. The run ends where that score peaks.
 struct FirstDay {
     density: f64,
     score: f64,
@@ -105,7 +106,7 @@ impl IdOrder {
         }
     }
 
-    /// `None` unless the later days show that ids count up.
+    /// The share of the ids given out on later days that were active at once. `None` unless ids count up.
     fn density_of_sign_ups(&self) -> Option<f64> {
         let days = self.sign_ups.iter().filter(|day| day.active > 0).count();
         let active: u64 = self.sign_ups.iter().map(|day| day.active).sum();
@@ -120,7 +121,7 @@ impl IdOrder {
         self.sign_ups.iter().map(|day| day.ids).sum::<u64>() / self.sign_ups.len().saturating_sub(1).max(1) as u64
     }
 
-    /// `None` unless ids count up and there are existing users below it.
+    /// The first user to sign up on the first day. `None` unless ids count up and there are existing users below.
     pub fn first_sign_up(&self) -> Option<User> {
         let first_day = self.first_day.as_ref().filter(|_| !self.is_ruled_out)?;
         (first_day.users_below >= FEWEST_EXISTING.max(self.ids_a_day())).then_some(first_day.first_sign_up)

@@ -12,10 +12,11 @@ use crate::store::redis::RedisSummary;
 const USUAL_NAME: &str = "app";
 const MOST_CHARS: usize = 60;
 
-/// The name that is `wished`, or else a free one, and a doubt if the user should know about another job.
+/// Returns the `wished` name, or a free one if none was given. A note comes with it if another job is in the way.
 pub fn choose(wished: Option<&str>, job: &Job, layout: &Layout, probe: &Probe) -> (String, Option<String>) {
     let store = Arc::new(RedisSummary::new(probe.client.sibling()));
-    // A job over the same keys is this one, written again. A user who may read only the bitmaps sees no jobs.
+    // A job over the same keys is this one, written again, so its name is not taken. Errors are ignored, because `init`
+    // must work for a Redis user who may read only the bitmaps.
     let other_keys_of = |name: &str| {
         let results = Results::new(store.clone(), &Job { name: name.into(), ..job.clone() });
         let keys = results.meta().ok()?.definition?.source_key;

@@ -6,7 +6,8 @@
 use super::layout::{Kind, Layout};
 use crate::model::Template;
 
-/// `layout` with a shard, if it has none, and has one of `activity`'s shards where `activity` has them.
+/// Returns a sharded version of `layout`, if its keys have the number of one of `activity`'s shards in the place where
+/// `activity`'s keys have theirs. Returns `None` if they do not, or if `layout` is sharded already.
 pub fn sharded_like(activity: &Layout, layout: &Layout) -> Option<Layout> {
     let (before, rest) = activity.title().split_once("{shard")?;
     let (padding, after) = rest.split_once('}')?;

@@ -150,7 +150,7 @@ fn utc_midnight(day: Day) -> i64 {
 }
 
 struct Clues {
-    /// The job's.
+    /// The job's zone.
     zone: Zone,
     now: DateTime<Utc>,
     /// False when `now` is in the past, since when later days have really begun.
