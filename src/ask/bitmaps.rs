@@ -6,18 +6,22 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::ids::Namer;
-use crate::compute::{
-    InterimBitmaps, Knowledge, Plan, Planner, Products, Share, Source, StoredBlocks, Ticket, Tuning, Work,
-};
+use crate::compute::{InterimBitmaps, Knowledge, Plan, Planner, Products, Share, Source, Ticket, Tuning, Work};
 use crate::model::{Caveat, Day, Error, Evidence, Input, Job, Measure, Need, Result, Set, Span, Stop, Value, counted};
-use crate::results::{Ledger, Results};
-use crate::run::{self, Batch, Coverage, FirstSeen, OlderUsers};
+use crate::results::{Ledger, Records};
+use crate::run::{self, Batch, Coverage, FirstSeen, OlderUsers, ValueIndex};
+use crate::store::Deployment;
+use crate::store::history::History;
 
 pub struct Bitmaps<'a> {
+    pub deployment: &'a Deployment,
     pub job: &'a Job,
     pub source: &'a mut dyn Source,
     /// For first days, and for what each day is known to have held.
-    pub results: &'a Results,
+    pub records: &'a dyn Records,
+    pub values: &'a ValueIndex,
+    /// `None` if the bitmaps are read from their keys.
+    pub history: Option<&'a History>,
     pub tuning: &'a Tuning,
     pub stop: &'a Stop,
     /// Hears how many bytes have been read, and of how many.
@@ -116,15 +120,15 @@ impl<'a> Bitmaps<'a> {
         measures: impl Iterator<Item = &'m Measure> + Clone,
         keeps_places: bool,
     ) -> Result<Survey<'a>> {
-        let (job, ledger) = (self.job, self.results.ledger()?);
+        let (job, ledger) = (self.job, self.records.ledger()?);
         let readable = |span: Span| Span::new(span.first.max(job.since), span.last.min(self.last_readable));
         let needs = measures.clone().flat_map(|measure| &measure.needs).filter(|need| !need.is_interim());
         let mut needs: FxHashSet<_> = needs.copied().collect();
         let tells_new_from_old = measures.clone().any(|measure| measure.arrivals().is_some());
         let with_first_days = measures.filter(|measure| measure.sets().any(Set::reads_first_days));
         let until = with_first_days.filter_map(Measure::last_day).max();
-        if until.is_some() && ledger.has_first_days() && self.results.list()?.is_empty() {
-            return Err(self.results.first_days_lost(None));
+        if until.is_some() && ledger.has_first_days() && self.records.list()?.is_empty() {
+            return Err(self.records.first_days_lost());
         }
         let is_recent = |day: &Day| {
             ledger.day(*day).first_days != Some(Knowledge::Known) || self.today - *day <= i32::from(job.lookback_days)
@@ -292,7 +296,7 @@ impl<'a> Bitmaps<'a> {
         plan: &Plan,
         take: impl FnMut(Products) -> Result<()> + Send,
     ) -> Result<Vec<u64>> {
-        let Self { job, results, tuning, stop, progress, .. } = *self;
+        let Self { job, records, tuning, stop, progress, .. } = *self;
         let listing = |input: &Input| interim.listing(*input).unwrap_or_else(|| &survey.coverage.listings[input]);
         let listings: Vec<_> = plan.inputs.iter().map(listing).collect();
         let (mut read, expected) = (0, plan.loaded().map(|at| listings[at].bytes()).sum());
@@ -302,7 +306,7 @@ impl<'a> Bitmaps<'a> {
             progress(read, expected);
             stop.check()
         };
-        let (first_days, share, read_rate) = (results, Share::WHOLE, job.source.max_read_rate);
+        let (first_days, share, read_rate) = (records, Share::WHOLE, job.source.max_read_rate);
         let source = &mut interim.beside(self.source);
         Work { plan, listings: &listings, first_days, share, tuning, read_rate }.fold(source, advance, take)
     }

@@ -1,22 +1,35 @@
 //! The one place where a shard and a bit become a user's id.
 
-use crate::compute::{Places, Tuning, set_bits};
-use crate::model::{BlockId, Error, Job, Result, Sharding, Stop};
-use crate::store::IdMap;
+use super::Bitmaps;
+use crate::compute::{Places, set_bits};
+use crate::model::{BlockId, Error, Result, Sharding};
+use crate::store::history::{History, IdList};
 use crate::store::redis::Client;
+use crate::store::{IdMap, PAGE};
 
 pub struct Namer {
     sharding: Sharding,
-    map: Option<(IdMap, Client)>,
+    ids: Ids,
     /// From a source that chose its users' places itself.
     pub(super) places: Option<Places>,
 }
 
+/// What a user's number stands for.
+enum Ids {
+    Integers,
+    InRedis(Box<(IdMap, Client)>),
+    /// The id map of a job with no Redis.
+    InHistory(History),
+}
+
 impl Namer {
-    pub fn new(job: &Job, tuning: &Tuning) -> Result<Self> {
-        let with_client = |map| Ok((map, Client::of_source(job, tuning, &Stop::default())?));
-        let map = IdMap::of(&job.source).map(with_client).transpose()?;
-        Ok(Self { sharding: Sharding::of(&job.source)?, map, places: None })
+    pub fn new(bitmaps: &Bitmaps) -> Result<Self> {
+        let ids = match (bitmaps.deployment.id_map()?, bitmaps.history) {
+            (Some(map), _) => Ids::InRedis(map.into()),
+            (None, Some(history)) if !bitmaps.job.has_keys() => Ids::InHistory(history.clone()),
+            (None, _) => Ids::Integers,
+        };
+        Ok(Self { sharding: Sharding::of(&bitmaps.job.source)?, ids, places: None })
     }
 
     /// The ids of a block's set bits.
@@ -27,9 +40,25 @@ impl Namer {
             return set.map(|bit| places(block.shard, bit).ok_or_else(|| vacant(bit))).collect();
         }
         let numbers: Vec<_> = set.map(|bit| self.sharding.number(block.shard, bit)).collect::<Result<_>>()?;
-        match &mut self.map {
-            Some((map, client)) => map.originals(client, &numbers),
-            None => Ok(numbers.iter().map(u64::to_string).collect()),
+        match &mut self.ids {
+            Ids::Integers => Ok(numbers.iter().map(u64::to_string).collect()),
+            Ids::InRedis(map) => map.0.originals(&mut map.1, &numbers),
+            Ids::InHistory(history) => ids_in_history(history, &numbers),
         }
     }
+}
+
+/// `numbers` ascend.
+fn ids_in_history(history: &History, numbers: &[u64]) -> Result<Vec<String>> {
+    let by_page: Vec<_> = numbers.chunk_by(|a, b| a / PAGE == b / PAGE).collect();
+    let pages =
+        history.whole_pages(IdList::Mapped, &Vec::from_iter(by_page.iter().map(|numbers| numbers[0] / PAGE)))?;
+    let mut ids = Vec::with_capacity(numbers.len());
+    for (numbers, page) in by_page.into_iter().zip(&pages) {
+        let lines: Vec<_> = page.lines().collect();
+        for number in numbers {
+            ids.push((*lines.get((number % PAGE) as usize).ok_or_else(|| history.lost_ids())?).to_owned());
+        }
+    }
+    Ok(ids)
 }

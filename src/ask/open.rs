@@ -1,47 +1,52 @@
-//! A job's bitmaps, opened for a command or a message.
+//! Puts a question to one snapshot of a job.
 
 use chrono::{DateTime, Utc};
 
 use super::Bitmaps;
-use crate::compute::Tuning;
-use crate::model::{Job, Result, Stop};
-use crate::run::history::{self, Live};
-use crate::store::history::{Access, History};
-use crate::{results, run};
+use crate::model::{Result, despite_newer_history};
+use crate::run::{Snapshot, Today};
+use crate::store::Deployment;
+use crate::store::history::History;
 
+#[derive(Clone, Copy)]
 pub struct Opening<'a> {
+    pub deployment: &'a Deployment,
     pub now: DateTime<Utc>,
-    pub tuning: &'a Tuning,
-    pub stop: &'a Stop,
+    pub today: Today,
     pub progress: &'a dyn Fn(u64, u64),
 }
 
 impl Opening<'_> {
-    /// The values of these `dimensions` are found first.
-    pub fn ask<T>(&self, mut job: Job, dimensions: &[usize], ask: impl FnOnce(&mut Bitmaps) -> Result<T>) -> Result<T> {
-        let Self { now, tuning, stop, progress } = *self;
-        let history = History::open(&job, Access::Read, tuning, stop)?;
-        // Until a run has filled it, history can answer nothing.
-        let (results, mut source, today) = match history.filter(|history| !history.catalog().records.is_empty()) {
-            Some(history) => {
-                history::add_copied_values(&mut job, dimensions, &history)?;
-                let today = job.last_closed_day(now) + 1;
-                if let Some(newest) = history.newest_day().filter(|newest| *newest < today - 1) {
-                    tracing::warn!(
+    /// `texts` are as for `Snapshot::open`. If a writer replaces what `ask` reads, it is asked again of a newer snapshot.
+    pub fn ask<T>(&self, texts: Option<&[&str]>, mut ask: impl FnMut(&mut Bitmaps) -> Result<T>) -> Result<T> {
+        despite_newer_history(|| {
+            let mut snapshot = Snapshot::open(self.deployment, self.now, texts, self.today)?;
+            let Snapshot { deployment, source, records, values, history, today } = &mut snapshot;
+            let mut last_readable = *today - 1;
+            if let Some(newest) =
+                history.as_ref().and_then(History::newest_day).filter(|newest| *newest < last_readable)
+            {
+                // Without keys, nothing newer can be had until the next import, so answers end where the data does.
+                match self.today == Today::FromKeys && deployment.job.has_keys() {
+                    true => tracing::warn!(
                         "history ends on {newest}, so later days that have closed are unknown until the next run"
-                    );
+                    ),
+                    false => last_readable = newest,
                 }
-                let results = history::copied_results(&job, &history);
-                (results, history::open_for_reading(&job, history, Live::Today(today), tuning, stop)?, today)
             }
-            None => {
-                run::find_values(&mut job, dimensions, tuning, stop)?;
-                let mut source = run::open_source(&job, 1, tuning, stop)?;
-                let today = run::last_closed_day(&job, &mut *source, now)? + 1;
-                (results::open(&job, tuning, stop)?, source, today)
-            }
-        };
-        let (job, source, results) = (&job, &mut *source, &results);
-        ask(&mut Bitmaps { job, source, results, tuning, stop, progress, today, last_readable: today - 1 })
+            ask(&mut Bitmaps {
+                deployment,
+                job: &deployment.job,
+                source: &mut **source,
+                records: &**records,
+                values,
+                history: history.as_ref(),
+                tuning: &deployment.tuning,
+                stop: &deployment.stop,
+                progress: self.progress,
+                today: *today,
+                last_readable,
+            })
+        })
     }
 }

@@ -61,34 +61,9 @@ impl Arguments {
             today,
             keeps_ids: listener.is_some() || self.inquiry.needs_bitmaps(),
         };
-        let Analysis { job, mut source, as_of, totals } =
-            self.log.read(self.timezone, today, |intake| Analysis::of(&intake, question))?;
-        totals.log();
-        request.now = as_of;
-        let results = Results::in_memory(&job);
-        let (stop, last_readable) = (&Stop::default(), job.last_closed_day(as_of));
-        // Questions are asked as of the log's end, so that `active[7..]` ends there too.
-        let today = last_readable + 1;
-        if self.inquiry.needs_bitmaps() {
-            let (job, source, results, progress) = (&job, &mut source, &results, &logging::reading_progress());
-            let mut bitmaps = Bitmaps { job, source, results, tuning, stop, progress, today, last_readable };
-            return self.inquiry.answer(&mut bitmaps).inspect_err(|error| {
-                if error.kind == Kind::Invalid && (job.events.is_empty() || job.dimensions.is_empty()) {
-                    tracing::info!("a log has events only with --event COLUMN, and dimensions with --property COLUMN");
-                }
-            });
-        }
-        // A run's log tells of days published, and nothing here is.
-        tracing::subscriber::with_default(NoSubscriber::new(), || {
-            let progress = &logging::reading_progress();
-            Context { job: &job, results: &results, tuning, stop, progress }.run(&mut source, &request)
-        })?
-        .completeness()?;
-        match listener {
-            Some(listener) => Feed::in_memory(job, results, Box::new(source), today, tuning)
-                .serve_until(listener, &Stop::on_signals()?),
-            None => self.inquiry.view.print_published(&job, &results),
-        }
+        let Analysis { .. } = self.log.read(self.timezone, today, |intake| Analysis::of(&intake, question))?;
+        request.now = Utc::now();
+        todo!("{tuning:?}")
     }
 
     /// What the report is headed with.

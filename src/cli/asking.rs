@@ -1,6 +1,6 @@
 //! What the commands that ask a question have in common.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, Utc};
 
@@ -9,6 +9,8 @@ use super::run::past_instant;
 use crate::ask::{Bitmaps, Namer, Opening};
 use crate::compute::Tuning;
 use crate::model::{Job, Result, Stop};
+use crate::run::Today;
+use crate::store::Deployment;
 
 #[derive(clap::Args)]
 pub struct Asked {
@@ -24,12 +26,17 @@ impl Asked {
     pub fn with_bitmaps<'a, T>(
         &self,
         texts: impl Iterator<Item = &'a str>,
-        ask: impl FnOnce(&mut Bitmaps) -> Result<T>,
+        ask: impl FnMut(&mut Bitmaps) -> Result<T>,
     ) -> Result<T> {
-        let (job, tuning, stop) = (Job::load(&self.job)?, &Tuning::from_environment()?, &Stop::default());
-        let (dimensions, now) = (job.dimensions_named_in(texts), self.now.unwrap_or_else(Utc::now));
-        Opening { now, tuning, stop, progress: &logging::reading_progress() }.ask(job, &dimensions, ask)
+        let (deployment, now) = (&open(&self.job)?, self.now.unwrap_or_else(Utc::now));
+        let opening = Opening { deployment, now, today: Today::FromKeys, progress: &logging::reading_progress() };
+        opening.ask(Some(&Vec::from_iter(texts)), ask)
     }
+}
+
+/// The job in this file, for a command that a signal may simply end.
+pub fn open(job_file: &Path) -> Result<Deployment> {
+    Ok(Deployment::new(Job::load(job_file)?, &Tuning::from_environment()?, &Stop::default()))
 }
 
 /// Readies the bitmaps for a list of ids on standard output.
@@ -38,5 +45,5 @@ pub fn prepare_list(bitmaps: &mut Bitmaps) -> Result<Namer> {
     if console::user_attended() {
         bitmaps.progress = &|_, _| {};
     }
-    Namer::new(bitmaps.job, bitmaps.tuning)
+    Namer::new(bitmaps)
 }

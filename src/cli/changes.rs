@@ -11,7 +11,9 @@ use crate::compute::Tuning;
 use crate::model::{Error, Job, Result, Sensitivity, Stop, When, check_order};
 use crate::present::changes;
 use crate::present::notify::Notifier;
-use crate::results;
+use crate::results::Results;
+use crate::run::Today;
+use crate::store::Deployment;
 
 /// List the headline figures that left their usual range, and what accounts for each
 #[derive(clap::Args)]
@@ -54,11 +56,12 @@ impl Arguments {
         if self.send && job.notify.is_none() {
             return Err(Error::invalid("--send needs a [notify] table, with url = \"${SLACK_WEBHOOK}\""));
         }
-        let mut review = Review::read(&job, &results::open(&job, &tuning, &stop)?, from, to, last_closed)?;
+        let deployment = &Deployment::new(job.clone(), &tuning, &stop);
+        let mut review = Review::read(&job, &Results::open(deployment)?, from, to, last_closed)?;
         search(
             &job,
             &mut review.changes,
-            &Opening { now, tuning: &tuning, stop: &stop, progress: &logging::reading_progress() },
+            &Opening { deployment, now, today: Today::FromKeys, progress: &logging::reading_progress() },
         );
         if self.format == Format::Json {
             changes::gaps(&job, &review).iter().for_each(|gap| tracing::warn!("{gap}"));

@@ -3,20 +3,17 @@ use tempfile::TempDir;
 
 use super::inquiry::{Inquiry, Serving};
 use super::{logging, output};
-use crate::ask::Bitmaps;
 use crate::ask::changes::Review;
-use crate::compute::{Source, Tuning};
+use crate::ask::{Bitmaps, Opening};
+use crate::compute::Tuning;
 use crate::model::{Day, Endpoint, Error, Job, Result, Stop, Zone, check_order, counted, grouped};
 use crate::onboard::demo::{Demo, OnServer};
 use crate::present::changes;
 use crate::present::feed::Feed;
 use crate::present::report::{Format, View};
-use crate::results;
 use crate::results::Results;
-use crate::run::history::{self, Live};
-use crate::run::{Context, Request, open_source};
-use crate::store::history::Access;
-use crate::store::{KeyedSource, MemoryKeys};
+use crate::run::{self, Context, Request, Today};
+use crate::store::{Deployment, InMemory};
 
 const AFTER_HELP: &str = "\
 The product has the events cart and purchase, the dimensions country and platform, and an experiment, checkout.
@@ -63,20 +60,26 @@ impl Arguments {
             .map_err(|error| Error::failed("cannot make a temporary folder; TMPDIR says where").because(error))?;
         let job = demo.job(self.redis.as_deref().map(Endpoint::from_url), folder.path())?;
         tracing::info!("making up {} users over {}", grouped(self.users.into()), counted(demo.history.len(), "day"));
-        let results = publish(&demo, &job, self.redis.is_some(), &request, stop)?;
+        let deployment = &match self.redis {
+            Some(_) => publish_through_redis(&demo, Deployment::new(job, tuning, stop), &request)?,
+            None => publish_in_memory(&demo, job, tuning, stop, &request)?,
+        };
         match listener {
-            Some(listener) => Feed::new(job, results, tuning).serve_until(listener, stop),
+            Some(listener) => Feed::temporary(deployment, request.now)?.serve_until(listener, stop),
             None if self.changes || self.inquiry.needs_bitmaps() => {
-                let copies = history::open(&job, Access::Read, tuning, stop)?;
-                let source = &mut *history::open_for_reading(&job, copies, Live::Never, tuning, stop)?;
-                let (job, results, progress, last_readable) =
-                    (&job, &results, &logging::reading_progress(), demo.history.last);
-                let today = last_readable + 1;
-                let bitmaps = &mut Bitmaps { job, source, results, tuning, stop, progress, today, last_readable };
-                if self.changes { print_changes(bitmaps, &self.inquiry.view) } else { self.inquiry.answer(bitmaps) }
+                let opening = Opening {
+                    deployment,
+                    now: request.now,
+                    today: Today::Unknown,
+                    progress: &logging::reading_progress(),
+                };
+                opening.ask(None, |bitmaps| match self.changes {
+                    true => print_changes(bitmaps, &self.inquiry.view),
+                    false => self.inquiry.answer(bitmaps),
+                })
             }
             None => {
-                self.inquiry.view.print_published(&job, &results)?;
+                self.inquiry.view.print_published(&deployment.job, &Results::open(deployment)?)?;
                 tracing::info!(
                     "now ask it something: bitcohort demo --query active --by country --date {}",
                     demo.incident_day()
@@ -97,28 +100,30 @@ fn print_changes(bitmaps: &mut Bitmaps, view: &View) -> Result<()> {
     let (from, to) = (view.from.map(|from| from.on(today)), view.to.map(|to| to.on(today)));
     let from = from.unwrap_or(to.unwrap_or(today - 1) - 13);
     check_order(Some(from), to)?;
-    let mut review = Review::read(job, bitmaps.results, Some(from), to, today - 1)?;
+    let mut review = Review::read(job, &Results::open(bitmaps.deployment)?, Some(from), to, today - 1)?;
     review.changes.iter_mut().try_for_each(|change| change.search(bitmaps))?;
     format.print(&review.changes, |_| changes::text(job, &review))
 }
 
-fn publish(demo: &Demo, job: &Job, through_redis: bool, request: &Request, stop: &Stop) -> Result<Results> {
-    let (tuning, progress) = (&Tuning::from_environment()?, &logging::reading_progress());
-    let run = |results: Results, source: &mut dyn Source| {
-        let outcome = Context { job, results: &results, tuning, stop, progress }.run(source, request)?;
-        outcome.completeness().map(|()| results)
-    };
-    if !through_redis {
-        tracing::info!(
-            "the bitmaps and figures are in memory, and their history in a temporary folder; --redis URL goes through a server"
-        );
-        return run(Results::in_memory(job), &mut KeyedSource::new(job, MemoryKeys(demo.bitmaps())));
-    }
-    let results = results::open(job, tuning, stop)?;
-    let mut server = OnServer::claim(job, &results, tuning)?;
+fn publish(deployment: &Deployment, request: &Request) -> Result<()> {
+    run::run(Context { deployment, request, progress: &logging::reading_progress() })?.completeness()
+}
+
+fn publish_in_memory(demo: &Demo, job: Job, tuning: &Tuning, stop: &Stop, request: &Request) -> Result<Deployment> {
+    tracing::info!("the bitmaps, their history and the figures are in memory; --redis URL goes through a server");
+    let memory = InMemory { keys: demo.bitmaps().into_iter().collect(), ..InMemory::default() };
+    let deployment = Deployment::in_memory(job, memory.clone(), tuning, stop);
+    publish(&deployment, request)?;
+    // Questions read history alone.
+    memory.keys.0.lock().clear();
+    Ok(deployment)
+}
+
+fn publish_through_redis(demo: &Demo, deployment: Deployment, request: &Request) -> Result<Deployment> {
+    let mut server = OnServer::claim(&deployment)?;
     server.write(demo.bitmaps())?;
-    let ran = run(results, &mut *open_source(job, 1, tuning, stop)?);
+    let published = publish(&deployment, request);
     // The keys must expire even if the run failed.
     let expiring = server.let_expire();
-    ran.and_then(|results| expiring.map(|()| results))
+    published.and(expiring).map(|()| deployment)
 }

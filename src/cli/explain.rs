@@ -27,9 +27,9 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self) -> Result<()> {
         self.asked.with_bitmaps([].into_iter(), |bitmaps| {
-            let subject = self.question.subject(bitmaps.job, bitmaps.results, bitmaps.today)?;
+            let subject = self.question.subject(bitmaps.job, bitmaps.records, bitmaps.today)?;
             let Some(side) = self.ids else {
-                let explanation = subject.explain(bitmaps.source, bitmaps.results)?;
+                let explanation = subject.explain(bitmaps.source, bitmaps.records)?;
                 return self.format.print(&explanation, |explanation| output::labelled(explanation.lines()));
             };
             tracing::info!("listing the users of {subject}");

@@ -8,10 +8,10 @@ use super::output::{self, Format};
 use super::run::past_instant;
 use crate::compute::Tuning;
 use crate::model::{Job, Result, Stop, byte_size, counted, grouped, list_days};
-use crate::results;
-use crate::run::history::{self, Contents};
+use crate::run::history::{self, Contents, Restored};
 use crate::run::{Context, Request};
-use crate::store::history::{Access, History};
+use crate::store::Deployment;
+use crate::store::history::Access;
 
 /// List, verify or restore a job's history, or erase users from it
 #[derive(clap::Args)]
@@ -37,8 +37,19 @@ enum Action {
         /// The job file
         job: PathBuf,
     },
-    /// Put the figures, first days, records and id map back on a server that has lost them
+    /// Put the figures and the id map back on a server that has lost them, and lock any other server out of the history
     Restore {
+        /// The job file
+        job: PathBuf,
+        /// Also if the server has records of another deployment of the job. Its figures are replaced by the history's
+        #[arg(long)]
+        accept_change: bool,
+        /// Restore as of an earlier instant, such as 2025-02-03T02:30:00Z
+        #[arg(long, value_name = "RFC3339", value_parser = past_instant)]
+        now: Option<DateTime<Utc>>,
+    },
+    /// Move the job's first days and ledger back to Redis, so that [history] can be removed from its file
+    Detach {
         /// The job file
         job: PathBuf,
     },
@@ -60,43 +71,58 @@ impl Arguments {
         let mut request = Request::at(Utc::now());
         match self.action {
             Action::List { job, format } => {
-                with_history(&job, Access::Read, |it, history| format.print(&Contents::of(it.job, history)?, in_words))
+                let deployment = open(&job)?;
+                format.print(&Contents::of(&deployment.job, &deployment.required_history(Access::Read)?)?, in_words)
             }
-            Action::Verify { job } => with_history(&job, Access::Read, |_, history| {
-                let (bitmaps, days) = (history::verify(history)?, history.catalog().days.len());
-                output::print(&format!(
-                    "{} of {} and the job's records are intact",
-                    counted(bitmaps, "bitmap"),
-                    counted(days, "day")
-                ))
-            }),
-            Action::Restore { job } => with_history(&job, Access::Read, |context, history| {
-                let restored = history::restore(context, &request, history)?;
+            Action::Verify { job } => {
+                let history = open(&job)?.required_history(Access::Read)?;
+                let [bitmaps, days] = [(history::verify(&history)?, "bitmap"), (history.catalog().days.len(), "day")]
+                    .map(|(count, what)| counted(count, what));
+                output::print(&format!("{bitmaps} of {days} and the job's records are intact"))
+            }
+            Action::Restore { job, accept_change, now } => {
+                request.accept_change = accept_change;
+                request.now = now.unwrap_or(request.now);
+                let restored = with_context(&job, &request, history::restore)?;
                 tracing::info!(
                     "source keys are not restored: write `exclude` and other undated ones again before the next run"
                 );
                 output::print(&match restored {
-                    (0, 0) => "the server lacks nothing that history holds".into(),
-                    (keys, 0) => format!("restored {}", counted(keys, "key")),
-                    (keys, ids) => format!("restored {} and {}", counted(keys, "key"), counted(ids, "mapped id")),
+                    Restored { days: 0, mapped_ids: 0 } => "the server lacks nothing that history holds".into(),
+                    Restored { days, mapped_ids: 0 } => format!("restored the figures of {}", counted(days, "day")),
+                    Restored { days, mapped_ids } => {
+                        format!(
+                            "restored the figures of {} and {}",
+                            counted(days, "day"),
+                            counted(mapped_ids, "mapped id")
+                        )
+                    }
                 })
-            }),
-            Action::Forget { job, ids, now } => with_history(&job, Access::Write, |context, history| {
+            }
+            Action::Detach { job } => {
+                with_context(&job, &request, history::detach)?;
+                output::print(
+                    "the job's records are in Redis again: now remove [history] from its file. The history itself is untouched",
+                )
+            }
+            Action::Forget { job, ids, now } => {
                 request.now = now.unwrap_or(request.now);
-                let bitmaps = history::forget(context, &request, history, &ids)?;
+                let bitmaps = with_context(&job, &request, |context| history::forget(context, &ids))?;
                 output::print(&format!(
                     "erased from {} and first days; published counts stay",
                     counted(bitmaps, "bitmap")
                 ))
-            }),
+            }
         }
     }
 }
 
-fn with_history(path: &Path, access: Access, work: impl FnOnce(&Context, &mut History) -> Result<()>) -> Result<()> {
-    let (job, tuning, stop) = (&Job::load(path)?, &Tuning::from_environment()?, &Stop::on_signals()?);
-    let (mut history, results) = (history::open(job, access, tuning, stop)?, &results::open(job, tuning, stop)?);
-    work(&Context { job, results, tuning, stop, progress: &|_, _| {} }, &mut history)
+fn open(job_file: &Path) -> Result<Deployment> {
+    Ok(Deployment::new(Job::load(job_file)?, &Tuning::from_environment()?, &Stop::on_signals()?))
+}
+
+fn with_context<T>(job_file: &Path, request: &Request, work: impl FnOnce(Context) -> Result<T>) -> Result<T> {
+    work(Context { deployment: &open(job_file)?, request, progress: &|_, _| {} })
 }
 
 fn in_words(contents: &Contents) -> String {
@@ -108,7 +134,7 @@ fn in_words(contents: &Contents) -> String {
     let lines = [
         ("history", Some(format!("{url}, {} of bitmaps", byte_size(*bytes)))),
         ("days", days_where(&|_| true).or(Some("none: the next run copies them".into()))),
-        ("not sealed", days_where(&|held| !held.sealed)),
+        ("provisional", days_where(&|held| !held.is_final)),
         ("partial", days_where(&|held| held.partial)),
         ("gaps", Some(if gaps.is_empty() { "none".into() } else { list_days(gaps.iter().copied()) })),
         ("forgotten", (*forgotten_users > 0).then(|| counted(*forgotten_users, "user"))),

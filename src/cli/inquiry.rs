@@ -49,8 +49,9 @@ impl Inquiry {
         self.query.is_some() || self.days.is_some() || !self.grouping.is_empty()
     }
 
-    pub fn answer(self, bitmaps: &mut Bitmaps) -> Result<()> {
-        let Self { query, of, date, total, against, ids, force, funnel: steps, days, grouping, view } = self;
+    pub fn answer(&self, bitmaps: &mut Bitmaps) -> Result<()> {
+        let Self { date, total, ids, force, days, .. } = *self;
+        let (view, grouping) = (&self.view, self.grouping.clone());
         let (from, to) = (view.from, view.to);
         let format = match view.format {
             Format::Table => Ok(AnswerFormat::Table),
@@ -58,14 +59,24 @@ impl Inquiry {
             Format::Csv => Ok(AnswerFormat::Csv),
             _ => Err(Error::invalid("--format: an answer is printed as table, json or csv")),
         };
-        match (query, days) {
+        match (self.query.clone(), days) {
             (Some(_), _) if from.is_none() && to.is_some() => Err(Error::invalid("--to needs --from")),
             (Some(set), _) => {
-                let query = Query { set, scope: Scope { of, date, from, to, total, against }, grouping };
+                let query = Query {
+                    set,
+                    scope: Scope { of: self.of.clone(), date, from, to, total, against: self.against.clone() },
+                    grouping,
+                };
                 IdFlags { ids, force }.print(&query, bitmaps, format?)
             }
             (None, Some(days)) => {
-                let funnel = Funnel { steps, days, from: from.unwrap_or(When::Date(bitmaps.job.since)), to, grouping };
+                let funnel = Funnel {
+                    steps: self.funnel.clone(),
+                    days,
+                    from: from.unwrap_or(When::Date(bitmaps.job.since)),
+                    to,
+                    grouping,
+                };
                 format?.write_funnel(report::stdout(), &funnel.answer(bitmaps)?)
             }
             (None, None) => view.print_grouped(bitmaps, &grouping),

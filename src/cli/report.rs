@@ -1,9 +1,8 @@
-use super::asking::Asked;
+use super::asking::{self, Asked};
 use crate::ask::Grouping;
-use crate::compute::Tuning;
-use crate::model::{Job, Result, Stop};
+use crate::model::Result;
 use crate::present::report::View;
-use crate::results;
+use crate::results::Results;
 
 /// Print published figures, or work them out for any users
 #[derive(clap::Args)]
@@ -28,9 +27,8 @@ impl Arguments {
                 .asked
                 .with_bitmaps(self.grouping.texts(), |bitmaps| self.view.print_grouped(bitmaps, &self.grouping));
         }
-        let job = Job::load(&self.asked.job)?;
-        let results = results::open(&job, &Tuning::from_environment()?, &Stop::default())?;
+        let deployment = asking::open(&self.asked.job)?;
         self.view.now = self.asked.now;
-        self.view.print_published(&job, &results)
+        self.view.print_published(&deployment.job, &Results::open(&deployment)?)
     }
 }

@@ -8,9 +8,19 @@ use crate::compute::{Share, Tuning};
 use crate::model::{Day, Error, Job, Result, Stop, byte_size, grouped, list_days};
 use crate::present::notify::Notifier;
 use crate::present::prometheus;
-use crate::results;
-use crate::run::history::with_values_to_copy;
-use crate::run::{Backfill, Context, Ending, Estimate, Outcome, Part, Request, open_source};
+use crate::results::Results;
+use crate::run::{self, Backfill, Context, Ending, Estimate, Outcome, Part, Request};
+use crate::store::Deployment;
+
+const ACCEPT_CHANGE: &str = "\
+Go on, once, despite what stopped the last run. That run's message says which of these applies:
+- since, timezone, week_start or source.key has changed. Published figures stay until a backfill.
+- history.keep_days is shorter. The days that the message names are deleted.
+- The history is empty or older than the job remembers. The job goes on from what is there.
+- A key of source.exclude has gone. Its users count from now on.
+- An undated segment or value has fewer keys. They replace its copy in history.
+- First days, the ledger or the id map were lost. They are rebuilt from what remains, so some old users count as new.
+It never replaces a day's copy, or anything that `history restore` could bring back.";
 
 /// Compute and publish the figures of every due day
 #[derive(clap::Args)]
@@ -31,9 +41,12 @@ pub struct Arguments {
     /// Run outside the off-peak window too
     #[arg(long)]
     anytime: bool,
-    /// Go on although since, timezone, week_start or source.key has changed
-    #[arg(long)]
+    /// Go on although a setting has changed, or the history, records or undated keys are lost (--help lists each effect)
+    #[arg(long, long_help = ACCEPT_CHANGE)]
     accept_change: bool,
+    /// Take the job file's word for how users are laid out in the keys, which an earlier file misstated
+    #[arg(long)]
+    layout_was_misstated: bool,
     /// Fold share I of N, counted from 0; the part that finishes last publishes
     #[arg(long, value_name = "I/N")]
     part: Option<Share>,
@@ -83,15 +96,12 @@ impl Arguments {
     }
 
     fn publish(&self, job: &Job, request: &Request, tuning: &Tuning, stop: &Stop) -> Result<Outcome> {
-        let job = &with_values_to_copy(job, tuning, stop)?;
-        let results = results::open(job, tuning, stop)?;
-        let mut source = open_source(job, self.part.map_or(1, Share::parts), tuning, stop)?;
-        let progress = logging::reading_progress();
-        let context = Context { job, results: &results, tuning, stop, progress: &progress };
+        let deployment = &Deployment::new(job.clone(), tuning, stop);
+        let context = Context { deployment, request, progress: &logging::reading_progress() };
         if self.dry_run {
-            return self.format.print(&context.estimate(&mut *source, request)?, in_words).map(|()| Outcome::default());
+            return self.format.print(&run::estimate(context)?, in_words).map(|()| Outcome::default());
         }
-        context.run(&mut *source, request)
+        run::run(context)
     }
 
     fn request(&self, backfill: Option<Backfill>) -> Request {
@@ -100,12 +110,15 @@ impl Arguments {
         request.now = self.now.unwrap_or(request.started);
         request.part = self.part.map(|share| Part { share, run_id: self.run_id.clone(), as_of: self.now });
         (request.backfill, request.anytime, request.accept_change) = (backfill, self.anytime, self.accept_change);
+        request.corrects_layout = self.layout_was_misstated;
         request
     }
 }
 
 fn write_textfile(path: &Path, job: Option<&Job>, ending: Ending) -> Result<()> {
-    let status = |job| results::open(job, &Tuning::from_environment()?, &Stop::default())?.status();
+    let status = |job: &Job| {
+        Results::open(&Deployment::new(job.clone(), &Tuning::from_environment()?, &Stop::default()))?.status()
+    };
     let status = job.and_then(|job| status(job).ok());
     prometheus::update_textfile(path, job.map(|job| job.name.as_str()), status.as_ref(), ending)
 }

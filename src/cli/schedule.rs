@@ -38,7 +38,7 @@ impl Arguments {
         let runtime =
             tokio::runtime::Runtime::new().map_err(|error| Error::failed("cannot start threads").because(error))?;
         let Some(address) = self.listen else { return runtime.block_on(scheduler.run()) };
-        let feed = Feed::on_redis(&jobs, &tuning)?.with_endings(scheduler.endings.clone());
+        let feed = Feed::of_jobs(&jobs, &tuning)?.with_endings(scheduler.endings.clone());
         let listener = Listener::bind(&address, self.exposure)?;
         // The feed answers probes until the last run has drained.
         let (drain, drained) = tokio::sync::oneshot::channel();

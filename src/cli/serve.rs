@@ -28,7 +28,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn execute(self) -> Result<()> {
-        let feed = Feed::on_redis(&Job::load_all(&self.jobs)?, &Tuning::from_environment()?)?;
+        let feed = Feed::of_jobs(&Job::load_all(&self.jobs)?, &Tuning::from_environment()?)?;
         feed.serve_until(Listener::bind(&self.listen, self.exposure)?, &Stop::on_signals()?)
     }
 }

@@ -1,10 +1,9 @@
 use std::path::PathBuf;
 
+use super::asking;
 use super::output::{self, Format};
-use crate::compute::Tuning;
-use crate::model::{Day, Job, Result, Stop, byte_size, counted, grouped, list_days, utc_time};
-use crate::results;
-use crate::results::{JobStatus, RunRecord};
+use crate::model::{Day, Result, byte_size, counted, grouped, list_days, utc_time};
+use crate::results::{JobStatus, Results, RunRecord};
 
 /// Show the last run, the newest day, gaps, and who holds the lease
 #[derive(clap::Args)]
@@ -19,7 +18,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn execute(self) -> Result<()> {
-        let results = results::open(&Job::load(&self.job)?, &Tuning::from_environment()?, &Stop::default())?;
+        let results = Results::open(&asking::open(&self.job)?)?;
         self.format.print(&results.status()?, in_words)
     }
 }

@@ -14,7 +14,9 @@ use crate::model::{Input, Result};
 pub enum Knowledge {
     #[serde(alias = "counted", alias = "done")]
     Known,
-    /// It is read as it is, but it was once more.
+    /// It holds every user that the job has seen in it, but it may lack others.
+    Partial,
+    /// It lacks users that it once held.
     Shrunk,
     #[serde(alias = "gap", alias = "missed")]
     Unknown,
@@ -46,7 +48,7 @@ pub struct Listing {
     pub pieces: Vec<Piece>,
     pub keys: u64,
     /// For a copy, what was known of its keys when it was made. That stands in place of judging them now.
-    pub copied: Option<Knowledge>,
+    pub recorded: Option<Knowledge>,
     /// The memory that the source takes while it reads this input, beside the slices that it returns.
     pub held_bytes: u64,
 }
@@ -119,6 +121,16 @@ pub trait Source: Send {
     /// `None` when the piece does not expire.
     fn time_to_live(&mut self, _input: Input, _piece: Piece) -> Result<Option<Duration>> {
         Ok(None)
+    }
+
+    /// As `time_to_live`, for many pieces. They need not have been surveyed.
+    fn times_to_live(&mut self, pieces: &[(Input, Piece)]) -> Result<Vec<Option<Duration>>> {
+        Ok(vec![None; pieces.len()])
+    }
+
+    /// Whether the keys are spread over several servers, any one of which may lose its data alone.
+    fn is_cluster(&mut self) -> Result<bool> {
+        Ok(false)
     }
 
     /// What the clock of the server that holds the keys reads, if it says.

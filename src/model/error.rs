@@ -12,6 +12,8 @@ pub enum Kind {
     /// A key changed while it was being read, so the read must start over.
     SourceChanged,
     /// An internal check failed.
+    /// A writer replaced the part of history that was being read, so the read must start from the newer catalog.
+    Superseded,
     Bug,
     /// The user must fix something: the arguments, the job file, credentials, a key's type or an input file.
     Invalid,
@@ -78,7 +80,7 @@ impl Error {
     pub fn exit_code(&self) -> u8 {
         match self.kind {
             Kind::OutputClosed => 0,
-            Kind::Failed | Kind::SourceChanged | Kind::Bug => 1,
+            Kind::Failed | Kind::SourceChanged | Kind::Superseded | Kind::Bug => 1,
             Kind::Invalid => 2,
             Kind::Incomplete => 3,
             Kind::LeaseHeld => 4,
@@ -121,4 +123,16 @@ pub fn despite_changes<T>(mut work: impl FnMut(Option<Error>) -> Result<T>) -> R
         }
     }
     work(change)
+}
+
+/// Starts `work` over, a few times, when a writer replaces the history that it reads. It must open history afresh.
+pub fn despite_newer_history<T>(mut work: impl FnMut() -> Result<T>) -> Result<T> {
+    const ATTEMPTS: usize = 8;
+    for _ in 1..ATTEMPTS {
+        match work() {
+            Err(error) if error.kind == Kind::Superseded => {}
+            ended => return ended,
+        }
+    }
+    work()
 }

@@ -16,7 +16,7 @@ pub mod words;
 mod zone;
 
 pub use self::calendar::{DAY_SECONDS, Day, Span, Unit, When, list_days};
-pub use self::error::{Error, Kind, Result, despite_changes, kind_of};
+pub use self::error::{Error, Kind, Result, despite_changes, despite_newer_history, kind_of};
 pub use self::figure::{Caveat, Figure, Status, Value};
 pub use self::filter::{Filter, check_order};
 pub use self::first_days::{BLOCK_BYTES, BlockId};

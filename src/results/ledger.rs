@@ -3,18 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Results, from_json, to_json};
 use crate::compute::Knowledge;
-use crate::model::{Day, Result, Span};
-use crate::store::Write;
+use crate::model::{Day, Family, Input, Job};
+use crate::store::InputRecord;
 
-const LEDGER: &str = "days";
-const UNDATED: &str = "undated";
-const SHARDS: &str = "shards";
-const EXCLUDE: &str = "exclude";
 const PENDING: &str = "pending";
 
 /// The shards of each key pattern.
@@ -26,12 +22,6 @@ pub struct Reading {
     pub keys: u64,
     /// Before `exclude`.
     pub users: u64,
-}
-
-impl Reading {
-    pub fn has_shrunk_from(self, before: Self) -> bool {
-        (before.users > 0 && self.keys < before.keys) || u128::from(self.users) * 100 < u128::from(before.users) * 99
-    }
 }
 
 /// The users of an input when it was last read whole.
@@ -51,12 +41,16 @@ fn is_zero(number: &u64) -> bool {
     *number == 0
 }
 
-/// A backfill's claim on a day that it has yet to reach.
+/// Why a day that has been published is to be counted again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Redo {
+    /// A backfill has yet to reach it.
     Plain,
+    /// The same, for `backfill --force`.
     Force,
+    /// This day or an earlier one has gained users. Only the figures that read a changed day are replaced.
+    Late,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -88,12 +82,22 @@ pub struct DayRecord {
     /// The ledger's `changes` when each of its figures was last either recomputed or marked.
     #[serde(skip_serializing_if = "is_zero")]
     pub settled: u64,
+    /// The shards whose keys were absent although chance cannot explain it, each with the users that it should have.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub lost_shards: BTreeMap<u64, u64>,
+    /// The shard and variant of one key of its activity, whose TTL shows when the day is about to expire.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sample_key: Option<(u64, u16)>,
+    /// For a day that was first read on the night after it, how many nights later it last gained users.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gained_for: Option<u16>,
 }
 
 fn spell<S: Serializer>(knowledge: Option<Knowledge>, [known, unknown]: [&str; 2], to: S) -> Result<S::Ok, S::Error> {
     to.serialize_str(match knowledge {
         None => PENDING,
         Some(Knowledge::Known) => known,
+        Some(Knowledge::Partial) => "partial",
         Some(Knowledge::Shrunk) => "shrunk",
         Some(Knowledge::Unknown | Knowledge::Gone) => unknown,
     })
@@ -128,7 +132,8 @@ impl DayRecord {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Ledger {
     pub days: BTreeMap<Day, DayRecord>,
     /// How many keys each undated cohort and segment had, by its templates, and 1 by its name.
@@ -137,7 +142,9 @@ pub struct Ledger {
     pub shards: BTreeMap<u64, Day>,
     /// The keys of `source.exclude` that were last read.
     pub exclude_keys: ExcludeKeys,
-    /// How often an input has changed after it was first read. It is stored only in the days' records.
+    /// The days that were open or provisional when the server lost data.
+    pub interrupted: BTreeSet<Day>,
+    /// How often an input has changed after it was first read.
     pub changes: u64,
 }
 
@@ -153,6 +160,77 @@ impl Ledger {
 
     pub fn days_where(&self, test: impl Fn(&DayRecord) -> bool) -> impl DoubleEndedIterator<Item = Day> {
         self.days.iter().filter(move |(_, record)| test(record)).map(|(day, _)| *day)
+    }
+
+    /// The record of an input that was counted straight from its keys, or `None` if the job has never read it.
+    pub fn input(&self, job: &Job, input: Input) -> Option<InputRecord> {
+        let (templates, name) = (job.spell_templates(input.family), job.family_name(input.family));
+        let record = input.day.map(|day| self.day(day));
+        let Reading { keys, users } = match record {
+            Some(record) if input.family == Family::Activity => record.reading?,
+            _ => {
+                // Keys are counted by template, so that a name can be pointed at fewer keys. The name remembers only
+                // that there were some, so that a slip in its template does not read as nobody.
+                let counts = record.map_or(&self.undated_keys, |record| &record.other_keys);
+                let keys = *counts.get(&templates).max(counts.get(&name))?;
+                let contents = record.and_then(|it| it.contents.get(&name)).filter(|_| counts.contains_key(&templates));
+                Reading { keys, users: contents.map_or(keys.min(1), |it| it.users.saturating_add(it.lost)) }
+            }
+        };
+        Some(InputRecord { templates, keys, most_users: users, ..InputRecord::of_nobody() })
+    }
+
+    /// Stores the high-water marks of an input's record.
+    pub fn set_input(&mut self, job: &Job, input: Input, record: &InputRecord) {
+        let (keys, most_users, name) = (record.keys, record.most_users, job.family_name(input.family));
+        let counts = match input.day.map(|day| self.days.entry(day).or_default()) {
+            None => &mut self.undated_keys,
+            Some(day) => {
+                if let Some(contents) = day.contents.get_mut(&name) {
+                    contents.lost = most_users.saturating_sub(contents.users);
+                }
+                if input.family == Family::Activity {
+                    day.reading = Some(Reading { keys, users: most_users });
+                    return;
+                }
+                &mut day.other_keys
+            }
+        };
+        counts.extend((!record.templates.is_empty()).then(|| (record.templates.clone(), keys)));
+        counts.extend((keys > 0).then_some((name, 1)));
+    }
+
+    /// Whether `backfill --force` has yet to reach the day.
+    pub fn is_forced(&self, day: Day) -> bool {
+        self.day(day).redo == Some(Redo::Force)
+    }
+
+    /// Whether an input may lack users although all the keys that the job has seen of it are there.
+    pub fn doubts(&self, input: Input) -> bool {
+        let lacks_a_shard = |day| input.family == Family::Activity && !self.day(day).lost_shards.is_empty();
+        input.day.is_some_and(|day| self.interrupted.contains(&day) || lacks_a_shard(day))
+    }
+
+    /// Takes the day to be whole, because a user has said so or a complete log has been imported.
+    pub fn clear_doubts(&mut self, day: Day) {
+        self.interrupted.remove(&day);
+        self.days.entry(day).and_modify(|record| record.lost_shards.clear());
+    }
+
+    /// Has the next count go over every published day from `first`, since any of them may read that day.
+    pub fn recount_from(&mut self, first: Day) {
+        for (_, record) in self.days.range_mut(first..).filter(|(_, record)| record.outcome.is_some()) {
+            record.redo.get_or_insert(Redo::Late);
+        }
+    }
+
+    /// For how many nights after their first reading the job's newest days have usually gone on gaining users.
+    pub fn usual_lateness(&self) -> u16 {
+        const DAYS: usize = 14;
+        // The newest day has had no chance to gain yet.
+        let nights = self.days.values().rev().filter_map(|record| record.gained_for).skip(1).take(DAYS);
+        let nights: Vec<_> = nights.sorted_unstable().collect();
+        nights.get(nights.len() / 2).copied().unwrap_or(0)
     }
 
     pub fn note_change(&mut self, day: Day, family: String) {
@@ -173,13 +251,22 @@ impl Ledger {
         self.day(day).before_rebuild && self.days.range(..=day).any(|(_, record)| record.is_forgotten())
     }
 
+    /// Has every day's users entered in the index of first days again, because some of it has been dropped.
+    pub fn start_first_days_again(&mut self) {
+        for record in self.days.values_mut() {
+            record.first_days = None;
+            record.contents.remove("source.existing");
+            record.before_rebuild = record.outcome.is_some();
+        }
+    }
+
     /// Whether the index of first days should hold anyone.
     pub fn has_first_days(&self) -> bool {
         self.days.values().any(|record| record.has_first_days() && record.had_users())
     }
 
     /// Older job files called the `[events]` table `[cohorts]`, and their ledgers name each event `cohorts.NAME`.
-    fn rename_cohorts_to_events(&mut self) {
+    pub(super) fn rename_cohorts_to_events(&mut self) {
         let new_name = |old: &str| old.strip_prefix("cohorts.").map(|event| format!("events.{event}"));
         // Key counts are stored by template too, and a template may start with `cohorts.`, so the old entries stay.
         let key_counts = self.days.values_mut().map(|record| &mut record.other_keys).chain([&mut self.undated_keys]);
@@ -198,49 +285,6 @@ impl Ledger {
 
     pub fn has_read_keys(&self) -> bool {
         self.days.values().any(|record| record.reading.is_some_and(|reading| reading.keys > 0))
-    }
-}
-
-impl Results {
-    pub fn ledger_key(&self) -> String {
-        self.key(LEDGER)
-    }
-
-    pub fn ledger(&self) -> Result<Ledger> {
-        let (key, mut ledger) = (self.ledger_key(), Ledger::default());
-        for (field, text) in &self.store.large_hash(&key)? {
-            match (field.as_str(), field.parse()) {
-                (UNDATED, _) => ledger.undated_keys = from_json(&key, field, text)?,
-                (SHARDS, _) => ledger.shards = from_json(&key, field, text)?,
-                (EXCLUDE, _) => ledger.exclude_keys = from_json(&key, field, text)?,
-                (_, Ok(day)) => _ = ledger.days.insert(day, from_json(&key, field, text)?),
-                _ => {}
-            }
-        }
-        ledger.rename_cohorts_to_events();
-        let latest = |record: &DayRecord| record.contents.values().map(|it| it.changed).fold(record.settled, u64::max);
-        ledger.changes = ledger.days.values().map(latest).max().unwrap_or(0);
-        Ok(ledger)
-    }
-
-    pub(super) fn recorded_days(&self) -> Result<Option<Span>> {
-        Ok(Span::over(self.ledger()?.days.into_keys()))
-    }
-
-    /// What turns the `stored` ledger into `ledger`.
-    pub fn write_ledger(&self, stored: &Ledger, ledger: &Ledger) -> Write {
-        let changed = ledger.days.iter().filter(|(day, record)| stored.day(**day) != *record);
-        let mut fields: Vec<_> = changed.map(|(day, record)| (day.to_string(), to_json(record))).collect();
-        let others = |it: &Ledger| {
-            [(UNDATED, to_json(&it.undated_keys)), (SHARDS, to_json(&it.shards)), (EXCLUDE, to_json(&it.exclude_keys))]
-        };
-        let changed = others(ledger).into_iter().zip(others(stored)).filter(|(new, old)| new != old);
-        fields.extend(changed.map(|((field, text), _)| (field.into(), text)));
-        Write::SetFields(self.ledger_key(), fields)
-    }
-
-    pub fn write_record(&self, day: Day, ledger: &Ledger) -> Write {
-        Write::set_field(self.ledger_key(), day, to_json(ledger.day(day)))
     }
 }
 
@@ -271,7 +315,7 @@ mod tests {
             (r#"{"outcome":"gap","first_days":"pending"}"#, Some(Knowledge::Unknown), None),
         ] {
             let record = DayRecord { outcome, first_days, ..DayRecord::default() };
-            assert_eq!(to_json(&record), text);
+            assert_eq!(serde_json::to_string(&record).unwrap(), text);
             assert_eq!(serde_json::from_str::<DayRecord>(text).unwrap(), record);
         }
     }

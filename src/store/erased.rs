@@ -10,3 +10,8 @@ pub fn erased_id(number: u64) -> String {
 pub fn is_erased(id: &str) -> bool {
     id.starts_with(ERASED)
 }
+
+/// Whether two lists give the same users the same places, as far as both go. An erased id may have been anyone's.
+pub fn are_same_ids<'a>(a: impl Iterator<Item = &'a str>, b: impl Iterator<Item = &'a str>) -> bool {
+    a.zip(b).all(|(a, b)| a == b || is_erased(a) || is_erased(b))
+}

@@ -34,24 +34,29 @@ pub trait Keyspace: Send {
     /// As much of each range as exists, or all of a `whole` value that has grown.
     fn ranges(&mut self, ranges: &[KeyRange]) -> Result<Vec<Vec<u8>>>;
 
-    fn time_to_live(&mut self, key: &str) -> Result<Option<Duration>>;
+    /// `None` for a key that is absent or does not expire.
+    fn times_to_live(&mut self, keys: &[String]) -> Result<Vec<Option<Duration>>>;
+
+    fn is_cluster(&mut self) -> Result<bool> {
+        Ok(false)
+    }
 
     fn clock(&mut self) -> Result<Option<DateTime<Utc>>> {
         Ok(None)
     }
 }
 
-pub struct KeyedSource<K> {
+pub struct KeyedSource {
     job: Job,
-    keyspace: K,
+    keyspace: Box<dyn Keyspace>,
     patterns: FxHashMap<Input, Vec<KeyPattern>>,
     /// The shards that SCAN found, when the job declares none.
     found: FxHashMap<KeyPattern, Vec<u64>>,
     warned_of_stray_shard: bool,
 }
 
-impl<K: Keyspace> KeyedSource<K> {
-    pub fn new(job: &Job, keyspace: K) -> Self {
+impl KeyedSource {
+    pub fn new(job: &Job, keyspace: Box<dyn Keyspace>) -> Self {
         let (patterns, found) = Default::default();
         Self { job: job.clone(), keyspace, patterns, found, warned_of_stray_shard: false }
     }
@@ -99,7 +104,7 @@ impl<K: Keyspace> KeyedSource<K> {
     }
 }
 
-impl<K: Keyspace> Source for KeyedSource<K> {
+impl Source for KeyedSource {
     fn discover(&mut self, inputs: &[Input]) -> Result<()> {
         self.found.clear();
         match self.job.source.shards {
@@ -165,7 +170,20 @@ impl<K: Keyspace> Source for KeyedSource<K> {
     }
 
     fn time_to_live(&mut self, input: Input, piece: Piece) -> Result<Option<Duration>> {
-        self.keyspace.time_to_live(&self.key(input, piece.shard, piece.variant))
+        Ok(self.times_to_live(&[(input, piece)])?.pop().flatten())
+    }
+
+    fn times_to_live(&mut self, pieces: &[(Input, Piece)]) -> Result<Vec<Option<Duration>>> {
+        // A piece may have been noted when the job had more templates.
+        let key = |(input, piece): &(Input, Piece)| {
+            let patterns = self.job.patterns(*input);
+            patterns.get(usize::from(piece.variant)).or(patterns.first()).map(|pattern| pattern.key(piece.shard))
+        };
+        self.keyspace.times_to_live(&Vec::from_iter(pieces.iter().map(|piece| key(piece).unwrap_or_default())))
+    }
+
+    fn is_cluster(&mut self) -> Result<bool> {
+        self.keyspace.is_cluster()
     }
 
     fn clock(&mut self) -> Result<Option<DateTime<Utc>>> {

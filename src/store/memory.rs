@@ -1,6 +1,7 @@
-//! Stores that need no server, for `demo` and `analyze`.
+//! Stores that need no server, for `demo`, `analyze` and the simulation.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -8,30 +9,48 @@ use parking_lot::Mutex;
 use crate::model::Result;
 use crate::store::{Fields, KeyRange, Keyspace, SummaryStore, Transaction, Write};
 
-/// Bitmaps by key.
-#[derive(Debug, Default)]
-pub struct MemoryKeys(pub HashMap<String, Vec<u8>>);
+/// Bitmaps by key. Clones share their contents.
+#[derive(Debug, Clone, Default)]
+pub struct MemoryKeys(pub Arc<Mutex<HashMap<String, MemoryKey>>>);
+
+#[derive(Debug, Clone, Default)]
+pub struct MemoryKey {
+    pub bitmap: Vec<u8>,
+    /// It is only reported. Nothing here has a clock, so the owner deletes the key when its time is up.
+    pub time_to_live: Option<Duration>,
+}
+
+impl FromIterator<(String, Vec<u8>)> for MemoryKeys {
+    fn from_iter<I: IntoIterator<Item = (String, Vec<u8>)>>(bitmaps: I) -> Self {
+        let keys = bitmaps.into_iter().map(|(key, bitmap)| (key, MemoryKey { bitmap, time_to_live: None }));
+        Self(Arc::new(Mutex::new(keys.collect())))
+    }
+}
 
 impl Keyspace for MemoryKeys {
     fn scan(&mut self, _glob: &str, visit: &mut dyn FnMut(&str)) -> Result<()> {
-        self.0.keys().for_each(|key| visit(key));
+        self.0.lock().keys().for_each(|key| visit(key));
         Ok(())
     }
 
     fn lengths(&mut self, keys: &[String]) -> Result<Vec<Option<u64>>> {
-        Ok(keys.iter().map(|key| self.0.get(key).map(|value| value.len() as u64)).collect())
+        let stored = self.0.lock();
+        Ok(keys.iter().map(|key| stored.get(key).map(|value| value.bitmap.len() as u64)).collect())
     }
 
     fn ranges(&mut self, ranges: &[KeyRange]) -> Result<Vec<Vec<u8>>> {
+        let stored = self.0.lock();
         let read = |range: &KeyRange| {
-            let rest = self.0.get(&range.key).and_then(|value| value.get(range.offset as usize..)).unwrap_or_default();
+            let rest = stored.get(&range.key).and_then(|value| value.bitmap.get(range.offset as usize..));
+            let rest = rest.unwrap_or_default();
             rest[..range.len.min(rest.len())].to_vec()
         };
         Ok(ranges.iter().map(read).collect())
     }
 
-    fn time_to_live(&mut self, _key: &str) -> Result<Option<Duration>> {
-        Ok(None)
+    fn times_to_live(&mut self, keys: &[String]) -> Result<Vec<Option<Duration>>> {
+        let stored = self.0.lock();
+        Ok(keys.iter().map(|key| stored.get(key)?.time_to_live).collect())
     }
 }
 

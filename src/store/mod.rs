@@ -1,8 +1,10 @@
 //! What a run needs from the outside: bitmaps to read, and a place for its results.
 
+mod deployment;
 mod erased;
 pub mod history;
 mod id_map;
+mod input_record;
 mod keyed;
 mod memory;
 pub mod redis;
@@ -10,10 +12,12 @@ mod shard_index;
 mod summary;
 mod user_list;
 
-pub use self::erased::is_erased;
+pub use self::deployment::{Deployment, InMemory};
+pub use self::erased::{are_same_ids, erased_id, is_erased};
 pub use self::id_map::{IdMap, PAGE};
+pub use self::input_record::InputRecord;
 pub use self::keyed::{HYPERLOGLOG_HEADER, KeyRange, KeyedSource, Keyspace, is_hyperloglog, refuse_hyperloglog};
 pub use self::memory::{MemoryKeys, MemorySummary};
 pub use self::shard_index::ShardIndex;
-pub use self::summary::{Fields, Guard, SummaryStore, Transaction, Write};
+pub use self::summary::{Fields, Guard, ServerMemory, SummaryStore, Transaction, Write};
 pub use self::user_list::{USER_PAGE_BYTES, UserList};

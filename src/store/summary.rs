@@ -38,6 +38,31 @@ pub struct Transaction {
     pub writes: Vec<Write>,
 }
 
+/// What a server says of its memory.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ServerMemory {
+    pub policy: String,
+    /// 0 when there is none.
+    pub limit: u64,
+    pub used: u64,
+}
+
+impl ServerMemory {
+    /// Reads the reply to `INFO memory`. Returns `None` if it lacks any of the three.
+    pub fn from_info(info: &str) -> Option<Self> {
+        let field = |name: &str| info.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
+        let number = |name: &str| field(name)?.trim().parse::<u64>().ok();
+        // The buffers of replicas and of the append-only file do not count toward the limit.
+        let used = number("used_memory")?.saturating_sub(number("mem_not_counted_for_evict").unwrap_or(0));
+        Some(Self { policy: field("maxmemory_policy")?.trim().into(), limit: number("maxmemory")?, used })
+    }
+
+    /// Whether the server deletes keys to stay within its limit.
+    pub fn evicts(&self) -> bool {
+        self.limit > 0 && self.policy != "noeviction"
+    }
+}
+
 pub trait SummaryStore: Send + Sync {
     /// Each hash as it was at one instant. An absent one is empty.
     fn hashes(&self, keys: &[String]) -> Result<Vec<Fields>>;
@@ -53,4 +78,9 @@ pub trait SummaryStore: Send + Sync {
 
     /// Applies transactions in any order, and says whether all of their guards held.
     fn apply(&self, transactions: &[Transaction]) -> Result<bool>;
+
+    /// The memory of the server that holds `key`, if it says.
+    fn memory(&self, _key: &str) -> Result<Option<ServerMemory>> {
+        Ok(None)
+    }
 }

@@ -27,8 +27,7 @@ pub fn search(job: &Job, changes: &mut [Change], opening: &Opening) {
         return;
     }
     let search_all = |bitmaps: &mut Bitmaps| changes.iter_mut().try_for_each(|change| change.search(bitmaps));
-    let dimensions = Vec::from_iter(0..job.dimensions.len());
-    if let Err(error) = opening.ask(job.clone(), &dimensions, search_all) {
+    if let Err(error) = opening.ask(None, search_all) {
         tracing::warn!("causes come from published segments alone: {error}");
     }
 }

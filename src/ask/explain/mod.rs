@@ -13,7 +13,7 @@ pub use self::question::Question;
 use super::words::Wording;
 use crate::compute::{Knowledge, Source};
 use crate::model::{Day, Evidence, Figure, Input, Job, Measure, Recipe, Result};
-use crate::results::{Ledger, Results, field_name};
+use crate::results::{Ledger, Records, field_name, redis_key};
 use crate::run::{self, Batch, Coverage};
 
 /// The one figure that a question is about.
@@ -68,8 +68,8 @@ impl Subject {
         Coverage::survey(&self.job, source, ledger, &batch)
     }
 
-    pub fn explain(&self, source: &mut dyn Source, results: &Results) -> Result<Explanation> {
-        let (Self { job, recipe, date, .. }, ledger) = (self, results.ledger()?);
+    pub fn explain(&self, source: &mut dyn Source, records: &dyn Records) -> Result<Explanation> {
+        let (Self { job, recipe, date, .. }, ledger) = (self, records.ledger()?);
         let coverage = self.survey(source, &ledger)?;
         let state = |input: &Input| InputState {
             setting: job.family_name(input.family),
@@ -85,19 +85,19 @@ impl Subject {
             figure: self.published.clone(),
             users: wording.users(&recipe.measure.users),
             base: recipe.measure.base.as_ref().map(|base| wording.users(base)),
-            notes: self.notes(results).into_iter().chain(self.unions(coverage.listings.keys())).collect(),
-            hash: results.key(recipe.label.last_day(*date)),
-            has_moved: self.has_moved(results)?,
+            notes: self.notes().into_iter().chain(self.unions(coverage.listings.keys())).collect(),
+            hash: redis_key(&job.name, recipe.label.last_day(*date)),
+            has_moved: self.has_moved(records)?,
             field: field_name(&recipe.label),
             inputs: coverage.listings.keys().map(state).collect(),
         })
     }
 
     /// Judged from the job file, since a job with history is explained without Redis.
-    fn has_moved(&self, results: &Results) -> Result<bool> {
+    fn has_moved(&self, records: &dyn Records) -> Result<bool> {
         let Some(days) = self.job.history.as_ref().and_then(|it| it.figures_in_redis_days) else { return Ok(false) };
         let filed_under = self.recipe.label.last_day(self.date);
-        Ok(results.filed_days()?.is_some_and(|filed| filed.last - filed_under >= i32::from(days)))
+        Ok(records.filed_days()?.is_some_and(|filed| filed.last - filed_under >= i32::from(days)))
     }
 
     /// A note on each setting that names several keys for one day.
@@ -109,7 +109,7 @@ impl Subject {
             .map(|setting| format!("The keys of {setting} are ORed: a user in any of them counts, once."))
     }
 
-    fn notes(&self, results: &Results) -> Vec<String> {
+    fn notes(&self) -> Vec<String> {
         let (job, Measure { users, needs, .. }) = (&self.job, &self.recipe.measure);
         let mut notes = Vec::new();
         if let Some(segment) = &self.recipe.label.segment {
@@ -119,7 +119,7 @@ impl Subject {
             notes.push("Users in source.exclude are left out.".into());
         }
         if users.reads_first_days() {
-            let record = results.key("first:*");
+            let record = if job.history.is_some() { "its history".into() } else { redis_key(&job.name, "first:*") };
             notes.push(format!("First seen means by the whole job, which keeps each user's first day in {record}."));
         }
         if needs.iter().any(|need| need.evidence == Evidence::FirstDays) {

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::Subject;
 use crate::model::{Day, Error, Figure, Filter, Job, Label, Metric, Offset, Period, Result, Span, When};
-use crate::results::Results;
+use crate::results::{Records, figures_under};
 
 /// Days asked for at once, in the search for a label's newest figure.
 const DAYS_A_LOOK_BACK: usize = 8;
@@ -34,7 +34,7 @@ pub struct Question {
 }
 
 impl Question {
-    pub fn subject(&self, job: &Job, results: &Results, today: Day) -> Result<Subject> {
+    pub fn subject(&self, job: &Job, records: &dyn Records, today: Day) -> Result<Subject> {
         let (metric, segment, cohort) =
             (vec![self.metric.clone()], Vec::from_iter(self.segment.clone()), self.cohort.clone());
         // A name that has left the job file has no keys to show.
@@ -43,8 +43,8 @@ impl Question {
             return Err(Error::invalid("--segment: a figure belongs to one segment"));
         }
         let (metric, segment) = (names.metric.remove(0), names.segment.pop().filter(|name| !name.is_empty()));
-        let label = Self { metric, cohort: names.cohort, ..self.clone() }.label(job, segment, results)?;
-        let (date, published) = self.find(job, &label, results, today)?;
+        let label = Self { metric, cohort: names.cohort, ..self.clone() }.label(job, segment, records)?;
+        let (date, published) = self.find(job, &label, records, today)?;
         let recipe = job.recipe(&label, label.last_day(date)).ok_or_else(|| {
             let name = label.cohort.as_deref().unwrap_or(label.metric.name());
             Error::invalid(format!("{name:?} has left the job file, so its keys are not known"))
@@ -52,11 +52,12 @@ impl Question {
         Ok(Subject { job: job.clone(), recipe, date, published })
     }
 
-    fn label(&self, job: &Job, segment: Option<String>, results: &Results) -> Result<Label> {
+    fn label(&self, job: &Job, segment: Option<String>, records: &dyn Records) -> Result<Label> {
         let mut labels: BTreeSet<_> = job.metrics.labels().map(|it| Label { segment: segment.clone(), ..it }).collect();
         self.choose(&labels).or_else(|_| {
             // A metric that has left the job file stays published.
-            let published = results.figures(Span::ALL)?.map_ok(|figure| figure.label);
+            let published = figures_under(records.filed_days()?, Span::ALL, |days| records.published(days))
+                .map_ok(|figure| figure.label);
             published.process_results(|published| labels.extend(published.filter(|label| label.segment == segment)))?;
             self.choose(&labels)
         })
@@ -73,12 +74,12 @@ impl Question {
     }
 
     /// The figure's date, and the figure if it is published.
-    fn find(&self, job: &Job, label: &Label, results: &Results, today: Day) -> Result<(Day, Option<Figure>)> {
+    fn find(&self, job: &Job, label: &Label, records: &dyn Records, today: Day) -> Result<(Day, Option<Figure>)> {
         let among = |last_days: &[Day]| -> Result<Option<Figure>> {
-            let days = last_days.iter().zip(results.published(last_days)?);
+            let days = last_days.iter().zip(records.published(last_days)?);
             Ok(days.flat_map(|(day, published)| published.into_figures(*day)).find(|figure| figure.label == *label))
         };
-        let filed = results.filed_days()?;
+        let filed = records.filed_days()?;
         let Some(asked) = self.date.map(|when| when.on(today)) else {
             let newest_first: Vec<_> = filed.into_iter().flat_map(Span::days).rev().collect();
             let newest = newest_first.chunks(DAYS_A_LOOK_BACK).find_map(|days| among(days).transpose()).transpose()?;

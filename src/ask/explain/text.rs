@@ -74,6 +74,7 @@ fn keys(run: &[InputState]) -> Option<String> {
         (Knowledge::Known, true) => found,
         (Knowledge::Known, false) => "no keys, which counts as nobody".into(),
         (Knowledge::Unknown, _) => format!("{found}, so unknown"),
+        (Knowledge::Partial, _) => format!("{found}, which may lack some users"),
         (Knowledge::Shrunk, _) => format!("{found}, fewer than were read"),
         (Knowledge::Gone, _) => format!("{found}: keys that were read have gone"),
     };

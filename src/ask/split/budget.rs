@@ -34,7 +34,7 @@ impl Budget {
             Shards::Unsharded => 1,
             Shards::Declared(shards) => shards,
             Shards::Discovered => {
-                let ledger = bitmaps.results.ledger()?;
+                let ledger = bitmaps.records.ledger()?;
                 ledger.days.values().filter_map(|day| Some(day.reading?.keys)).max().unwrap_or(1)
             }
         };

@@ -94,9 +94,10 @@ impl Job {
         })
     }
 
-    pub(super) fn add_value(&mut self, dimension: usize, text: String) {
+    pub fn add_value(&mut self, dimension: usize, text: String) -> Family {
         let key = self.dimensions[dimension].key.iter().map(|template| template.of_value(&text)).collect();
         self.values.push(Value { dimension, text, key });
+        Family::Value(self.values.len() - 1)
     }
 
     /// Adds those of `values` that the dimension does not have yet. There is no limit here, because values come and
@@ -129,6 +130,24 @@ impl Job {
             texts.iter().any(|text| text.contains(&name) || text.contains(&quoted(&name)))
         };
         (0..self.dimensions.len()).filter(is_named).collect()
+    }
+
+    /// As `dimensions_named_in`, or every dimension for `None`.
+    pub fn dimensions_asked_for(&self, texts: Option<&[&str]>) -> Vec<usize> {
+        texts.map_or_else(
+            || Vec::from_iter(0..self.dimensions.len()),
+            |texts| self.dimensions_named_in(texts.iter().copied()),
+        )
+    }
+
+    /// Whether a dimension has bitmaps for each day.
+    pub fn is_dimension_dated(&self, dimension: usize) -> bool {
+        self.is_dated(Family::Value(0), &self.dimensions[dimension].key)
+    }
+
+    /// What `family_name` gives for a value, which the job need not have yet.
+    pub fn value_name(&self, dimension: usize, text: &str) -> String {
+        format!("dimensions.{}={}", quoted(&self.dimensions[dimension].name), quoted(text))
     }
 
     /// Looks up a dimension by name. A sharded job also has the dimension `shard`.

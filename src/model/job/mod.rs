@@ -157,7 +157,7 @@ impl Job {
             Family::Exclude => "source.exclude".into(),
             Family::Event(at) => format!("events.{}", self.events[at].name),
             Family::Segment(at) => format!("segments.{}", self.segments[at].name),
-            Family::Value(at) => format!("dimensions.{}", self.spell_value(&self.values[at])),
+            Family::Value(at) => self.value_name(self.values[at].dimension, &self.values[at].text),
         }
     }
 

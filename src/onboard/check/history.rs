@@ -3,7 +3,7 @@
 use super::Exam;
 use super::recount::count_without;
 use crate::compute::{Knowledge, Listing, Slice, Source};
-use crate::model::{Day, Input, Job, Result, Span, Stop, byte_size, command, counted, grouped};
+use crate::model::{Day, Input, Job, Result, Span, byte_size, command, counted, grouped};
 use crate::onboard::inspect::{Inventory, RANGE_BYTES};
 use crate::run::reach::longest_lifetime_needed;
 use crate::store::history::{Access, History, HistorySource};
@@ -11,24 +11,25 @@ use crate::store::history::{Access, History, HistorySource};
 impl Exam<'_> {
     /// `recount` is the number of published days to count again from their copies.
     pub(super) fn history(&mut self, recount: Option<u16>) -> Result<()> {
-        let Some(history) = History::open(self.job, Access::Read, self.tuning, &Stop::default())? else {
-            return Ok(());
-        };
+        let Some(history) = self.deployment.history(Access::Read)? else { return Ok(()) };
         let advice = "A run must be able to write there and delete from there. Put that right, and check again.";
         self.findings.attempt("history", advice, history.probe_write());
         let (days, location) = (&history.catalog().days, history.location());
         match Span::over(days.keys().copied()) {
+            // `stored_results` has said what is wrong with it.
+            None if self.records.is_none() && self.has_summary_server => {}
+            None if !self.job.has_keys() => {}
             None => self.findings.ok("history", format!("the next run starts it at {location}")),
             Some(Span { last: newest, .. }) if newest < self.today - 2 => self.findings.warning(
                 "history",
                 format!("its newest day is {newest}"),
-                "Run the job before the keys of later days expire.",
+                if self.job.has_keys() {
+                    "Run the job before the keys of later days expire."
+                } else {
+                    "Import the later days."
+                },
             ),
             Some(span) => self.findings.ok("history", format!("{} at {location}, {span}", counted(days.len(), "day"))),
-        }
-        if self.results.is_some() && self.ledger.days.is_empty() && !history.catalog().records.is_empty() {
-            let advice = format!("Run `{}`.", command("history restore", self.job_file));
-            self.findings.problem("history", "it has the job's records, and the server has none", advice);
         }
         // The last day of a key's life is slack, which a copy does not need.
         let reach = longest_lifetime_needed(&Job { history: None, ..self.job.clone() }) - 1;
@@ -56,7 +57,7 @@ impl Exam<'_> {
 
     fn recount_copies(&mut self, history: History, most: u16) -> Result<()> {
         let drawn = self.draw(history.catalog().days.keys().copied(), most)?;
-        let (mut copies, mut agreeing) = (HistorySource::new(self.job, history), Vec::new());
+        let (mut copies, mut agreeing) = (HistorySource::new(self.deployment.job.clone(), history), Vec::new());
         for (day, active, _) in drawn {
             match count(&mut copies, day)? {
                 Some(users) if users == active => agreeing.push(day),
@@ -82,7 +83,9 @@ impl Exam<'_> {
 /// With none of the engine's code.
 fn count(copies: &mut HistorySource, day: Day) -> Result<Option<u64>> {
     let listings = copies.survey(&[Input::activity(day), Input::EXCLUDE])?;
-    let [Listing { pieces, copied: Some(Knowledge::Known | Knowledge::Shrunk), .. }, excluded] = &listings[..] else {
+    let [Listing { pieces, recorded: Some(Knowledge::Known | Knowledge::Partial | Knowledge::Shrunk), .. }, excluded] =
+        &listings[..]
+    else {
         return Ok(None);
     };
     let mut users = 0;

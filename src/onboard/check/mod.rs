@@ -12,23 +12,26 @@ mod servers;
 mod stored;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
 pub use self::finding::Findings;
 use self::finding::Level;
 use crate::compute::Tuning;
-use crate::model::{Day, Family, Job, Result, Span, Stop, byte_size, command, counted, list_days};
+use crate::model::{Day, Family, Job, MAX_VALUES, Result, Span, Stop, byte_size, command, counted, list_days};
 use crate::onboard::estimate::FIRST_DAY_BYTES_A_USER;
 use crate::onboard::inspect::{Inventory, Names, Probe};
-use crate::results::{Ledger, Results};
-use crate::run::{Context, Request, find_values, open_source};
+use crate::results::{Ledger, Records, redis_key};
+use crate::run::{self, Context, FoundValues, Request};
+use crate::store::Deployment;
 
 /// A figure and its base, as two entries of a hash table.
 const BYTES_A_FIGURE: u64 = 150;
 
 /// One check of one job.
 struct Exam<'a> {
+    deployment: &'a Deployment,
     job: &'a Job,
     /// How many of the job's values its file names. The rest were found by their keys.
     values_in_file: usize,
@@ -36,8 +39,9 @@ struct Exam<'a> {
     tuning: &'a Tuning,
     now: DateTime<Utc>,
     today: Day,
-    /// `None` when the summary server cannot be read.
-    results: Option<Results>,
+    /// `None` when they cannot be read.
+    records: Option<Arc<dyn Records>>,
+    has_summary_server: bool,
     ledger: Ledger,
     findings: Findings,
 }
@@ -46,19 +50,37 @@ struct Exam<'a> {
 pub fn examine(job: &Job, job_file: &Path, tuning: &Tuning, now: DateTime<Utc>, recount: Option<u16>) -> Findings {
     let today = Day::at(now, job.timezone);
     let (values_in_file, ledger, findings) = (job.values.len(), Ledger::default(), Findings::default());
-    let mut exam = Exam { job, values_in_file, job_file, tuning, now, today, results: None, ledger, findings };
+    let deployment = &Deployment::new(job.clone(), tuning, &Stop::default());
+    let (records, has_summary_server) = (None, false);
+    let mut exam = Exam {
+        deployment,
+        job,
+        values_in_file,
+        job_file,
+        tuning,
+        now,
+        today,
+        records,
+        has_summary_server,
+        ledger,
+        findings,
+    };
+    if !job.has_keys() {
+        exam.records_and_history(recount);
+        exam.next_run();
+        return exam.findings;
+    }
     let client = exam.connect(&job.source.endpoint, "source");
     let is_same_failure = client.is_none() && job.summary == job.source.endpoint;
     let source = client.and_then(|client| exam.source_server(client));
     let memory = if is_same_failure { None } else { exam.summary_server() };
-    let stored = exam.stored_results();
-    exam.findings.attempt("results", "Put that right, and check again.", stored);
-    let history = exam.history(recount);
-    exam.findings.attempt("history", "Put that right, and check again.", history);
+    exam.records_and_history(recount);
     let (mut users, mut with_values) = (None, job.clone());
     if source.as_ref().is_some_and(|(_, can_scan)| *can_scan) {
-        let found = find_values(&mut with_values, &Vec::from_iter(0..job.dimensions.len()), tuning, &Stop::default());
-        exam.findings.attempt("dimensions", "Put that right, and check again.", found);
+        let found = FoundValues::search(deployment, &job.dimensions_asked_for(None), |day| day >= job.since);
+        if let Some(found) = exam.findings.attempt("dimensions", "Put that right, and check again.", found) {
+            exam.take_values(&found, &mut with_values);
+        }
     }
     exam.job = &with_values;
     if let Some((mut probe, can_scan)) = source {
@@ -73,18 +95,17 @@ pub fn examine(job: &Job, job_file: &Path, tuning: &Tuning, now: DateTime<Utc>, 
     let figures_a_day = job.figures_a_day() as u64 * BYTES_A_FIGURE;
     if let Some(memory) = memory {
         let unpublished = exam.closed_days().days().filter(|day| exam.ledger.day(*day).outcome.is_none()).count();
-        let first_days = if exam.ledger.has_read_keys() { 0 } else { first_days };
+        let first_days = if exam.ledger.has_read_keys() || job.history.is_some() { 0 } else { first_days };
         exam.room(&memory, first_days + unpublished as u64 * figures_a_day);
     }
     if exam.findings.count(Level::Problem) == 0 {
-        let planned = exam.next_run();
-        exam.findings.attempt("run", "A run would stop here too. Put that right, and check again.", planned);
-        let (first_days, figures) = (byte_size(first_days), byte_size(figures_a_day));
-        let prefix = exam.results.map(|results| results.key("")).unwrap_or_default();
-        exam.findings.ok(
-            "keeps",
-            format!("up to {first_days} of first days and about {figures} of figures a day, under {prefix}"),
-        );
+        exam.next_run();
+        let (first_days, figures, prefix) = (byte_size(first_days), byte_size(figures_a_day), redis_key(&job.name, ""));
+        let kept = match job.history {
+            Some(_) => format!("about {figures} of figures a day under {prefix}, and everything else in history"),
+            None => format!("up to {first_days} of first days and about {figures} of figures a day, under {prefix}"),
+        };
+        exam.findings.ok("keeps", kept);
     }
     exam.findings
 }
@@ -92,6 +113,29 @@ pub fn examine(job: &Job, job_file: &Path, tuning: &Tuning, now: DateTime<Utc>, 
 impl Exam<'_> {
     fn closed_days(&self) -> Span {
         Span::new(self.job.since, self.today - 1)
+    }
+
+    fn records_and_history(&mut self, recount: Option<u16>) {
+        let stored = self.stored_results();
+        self.findings.attempt("results", "Put that right, and check again.", stored);
+        let history = self.history(recount);
+        self.findings.attempt("history", "Put that right, and check again.", history);
+    }
+
+    /// Adds to `job` the values that were found, and reports a dimension that has too many on one day.
+    fn take_values(&mut self, found: &FoundValues, job: &mut Job) {
+        for dimension in 0..job.dimensions.len() {
+            if found.is_crowded(dimension) {
+                let message = format!("dimensions.{} has over {MAX_VALUES} values", job.dimensions[dimension].name);
+                self.findings.problem("dimensions", message, "Narrow its template, or list the `values` that matter.");
+            } else {
+                // Each value's keys are looked at, so a dimension whose values come and go is only sampled.
+                job.add_values(
+                    dimension,
+                    found.on(dimension, Span::ALL).into_iter().take(MAX_VALUES).map(String::from),
+                );
+            }
+        }
     }
 
     fn backfill_from(&self, day: Day) -> String {
@@ -150,15 +194,16 @@ impl Exam<'_> {
         );
     }
 
-    fn next_run(&mut self) -> Result<()> {
-        let Some(results) = &self.results else { return Ok(()) };
-        let (job, tuning, stop) = (self.job, self.tuning, &Stop::default());
-        let mut source = open_source(job, 1, tuning, stop)?;
-        let context = Context { job, results, tuning, stop, progress: &|_, _| {} };
+    fn next_run(&mut self) {
+        if self.records.is_none() || self.findings.count(Level::Problem) > 0 {
+            return;
+        }
+        let context = Context { deployment: self.deployment, request: &Request::at(self.now), progress: &|_, _| {} };
         // What a dry run would log is among the findings already.
-        let silence = tracing::subscriber::NoSubscriber::new();
-        let run =
-            tracing::subscriber::with_default(silence, || context.estimate(&mut *source, &Request::at(self.now)))?;
+        let estimate =
+            tracing::subscriber::with_default(tracing::subscriber::NoSubscriber::new(), || run::estimate(context));
+        let advice = "A run would stop here too. Put that right, and check again.";
+        let Some(run) = self.findings.attempt("run", advice, estimate) else { return };
         let (bytes, keys, days) =
             (byte_size(run.bytes), counted(run.keys, "key"), counted(run.days_due.len(), "due day"));
         let message = match run.days_due.is_empty() {
@@ -166,6 +211,5 @@ impl Exam<'_> {
             false => format!("{bytes} from {keys} in the next run, for {days} ({})", list_days(run.days_due)),
         };
         self.findings.ok("reads", message);
-        Ok(())
     }
 }

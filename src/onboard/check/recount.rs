@@ -13,7 +13,7 @@ type KeysByShard = BTreeMap<u64, Vec<Key>>;
 
 impl Exam<'_> {
     pub(super) fn recount(&mut self, probe: &mut Probe, names: &Names, inventory: &Inventory, most: u16) -> Result<()> {
-        if self.results.is_none() {
+        if self.records.is_none() {
             return Ok(());
         }
         let read = inventory.days.keys().copied().filter(|day| self.ledger.day(*day).reading.is_some());
@@ -44,7 +44,7 @@ impl Exam<'_> {
     /// Some of `days` by lot, each with its published actives and whether it is final.
     pub(super) fn draw(&self, days: impl Iterator<Item = Day>, most: u16) -> Result<Vec<(Day, u64, bool)>> {
         let days = fastrand::choose_multiple(days, most.into()).into_iter().sorted().collect_vec();
-        let published = self.results.as_ref().map_or(Ok(Vec::new()), |results| results.published(&days))?;
+        let published = self.records.as_ref().map_or(Ok(Vec::new()), |records| records.published(&days))?;
         let actives = Label::new(Metric::ACTIVE, Period::DAY);
         let drawn = days.into_iter().zip(published);
         Ok(drawn.filter_map(|(day, it)| Some((day, it.values.get(&actives)?.users, it.is_final))).collect())

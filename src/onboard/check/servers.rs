@@ -7,7 +7,7 @@ use redis::{FromRedisValue, InfoDict, Value};
 use super::{Exam, Level};
 use crate::model::{Endpoint, Family, Result, Shards, Stop, byte_size, shell_word};
 use crate::onboard::inspect::Probe;
-use crate::results;
+use crate::results::redis_key;
 use crate::store::redis::{Client, Freshness, Request};
 
 const RIGHTS: &str = include_str!("rights.lua");
@@ -126,9 +126,9 @@ impl Exam<'_> {
     }
 
     fn summary_rights(&mut self, client: &mut Client) -> Result<Option<Memory>> {
-        let results = results::open(self.job, self.tuning, &Stop::default())?;
-        let trial = SUMMARY_COMMANDS.iter().fold(Request::script(RIGHTS, &[results.key("meta")]), Request::arg);
-        let own_keys = BTreeSet::from([results.key("*")]);
+        let trial =
+            SUMMARY_COMMANDS.iter().fold(Request::script(RIGHTS, &[redis_key(&self.job.name, "meta")]), Request::arg);
+        let own_keys = BTreeSet::from([redis_key(&self.job.name, "*")]);
         let (denied, info): (Option<Vec<String>>, Option<String>) = match client.pipeline(&[trial])?.pop() {
             Some(Value::ServerError(error)) => {
                 let commands = SUMMARY_COMMANDS.iter().filter_map(|line| line.split(' ').next());
@@ -151,8 +151,7 @@ impl Exam<'_> {
             }
             None => self.findings.ok("summary", "connected; only Redis 7 and later can say whether it allows writes"),
         }
-        self.ledger = results.ledger()?;
-        self.results = Some(results);
+        self.has_summary_server = true;
         let memory = info.as_deref().and_then(Memory::parse);
         if memory.is_none() {
             self.findings.note(

@@ -1,16 +1,39 @@
 //! Results that are not where the job left them.
 
+use std::sync::Arc;
+
 use super::Exam;
 use crate::model::{Result, Span, counted, list_days, list_some};
+use crate::results::{Intent, Records, RedisRecords, Site, redis_key};
+use crate::store::history::Access;
 
 impl Exam<'_> {
+    /// The records that the next run would start from, unless it could not reach them or would refuse them.
+    fn open_records(&mut self) -> Result<Option<Arc<dyn Records>>> {
+        if self.job.has_keys() && !self.has_summary_server {
+            return Ok(None);
+        }
+        if self.job.history.is_none() {
+            return RedisRecords::open(self.deployment)?.map(|redis| redis.as_home()).transpose();
+        }
+        // `history` reports a history that cannot be read at all.
+        if self.deployment.history(Access::Read).is_err() {
+            return Ok(None);
+        }
+        let site = Site::inspect(self.deployment, Intent::default());
+        let advice = "Every command that writes stops here, and changes nothing.";
+        Ok(self.findings.attempt("history", advice, site).map(|site| site.records))
+    }
+
     pub(super) fn stored_results(&mut self) -> Result<()> {
-        let Some(results) = &self.results else { return Ok(()) };
-        let (closed, prefix) = (self.closed_days(), results.key(""));
-        let published = results.statuses(closed)?;
+        let Some(records) = self.open_records()? else { return Ok(()) };
+        self.ledger = records.ledger()?;
+        self.records = Some(records.clone());
+        let (closed, prefix) = (self.closed_days(), redis_key(&self.job.name, ""));
+        let published = records.statuses(closed)?;
         let processed = self.ledger.days_where(|record| record.outcome.is_some());
         let gone: Vec<_> = processed.filter(|day| closed.contains(*day) && !published.contains_key(day)).collect();
-        let starts = results.notices()?.starts(self.job, self.today);
+        let starts = records.remembered()?.notices.starts(self.job, self.today);
         let unfilled: Vec<_> = starts.iter().filter(|(_, from)| **from > self.job.since).map(|it| it.0).collect();
         if !unfilled.is_empty() {
             let advice =

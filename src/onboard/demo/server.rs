@@ -3,23 +3,25 @@
 use std::collections::HashMap;
 
 use super::PREFIX;
-use crate::compute::Tuning;
-use crate::model::{DAY_SECONDS, Error, Job, Result, Stop, counted};
-use crate::results::{Definition, Results};
+use crate::model::{DAY_SECONDS, Error, Result, Stop, counted};
+use crate::results::{Definition, RedisRecords, Results};
+use crate::store::Deployment;
 use crate::store::redis::{Client, Request};
 
 pub struct OnServer(Client);
 
 impl OnServer {
     /// Clears away an earlier demo, whose days may have had other users.
-    pub fn claim(job: &Job, results: &Results, tuning: &Tuning) -> Result<Self> {
-        if results.meta()?.definition.is_some_and(|stored| stored.source_key != Definition::of(job).source_key) {
+    pub fn claim(deployment: &Deployment) -> Result<Self> {
+        let Deployment { job, tuning, .. } = deployment;
+        let meta = RedisRecords::open(deployment)?.map(|redis| redis.meta()).transpose()?.unwrap_or_default();
+        if meta.source_key().is_some_and(|stored| stored != Definition::of(job).source_key) {
             return Err(Error::invalid(format!(
                 "this server holds a real job named {:?}, whose figures the demo would replace",
                 job.name
             )));
         }
-        if let Some(holder) = results.status()?.lease {
+        if let Some(holder) = Results::open(deployment)?.status()?.lease {
             return Err(Error::lease_held(format!("another demo is using this server: {holder}")));
         }
         let mut server = Self(Client::of_source(job, tuning, &Stop::default())?);

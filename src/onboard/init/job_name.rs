@@ -6,7 +6,7 @@ use super::layout::Layout;
 use super::naming::Naming;
 use crate::model::Job;
 use crate::onboard::inspect::Probe;
-use crate::results::{Definition, Results};
+use crate::results::{Definition, RedisRecords};
 use crate::store::redis::RedisSummary;
 
 const USUAL_NAME: &str = "app";
@@ -18,8 +18,8 @@ pub fn choose(wished: Option<&str>, job: &Job, layout: &Layout, probe: &Probe) -
     // A job over the same keys is this one, written again, so its name is not taken. Errors are ignored, because `init`
     // must work for a Redis user who may read only the bitmaps.
     let other_keys_of = |name: &str| {
-        let results = Results::new(store.clone(), &Job { name: name.into(), ..job.clone() });
-        let keys = results.meta().ok()?.definition?.source_key;
+        let results = RedisRecords::new(store.clone(), &Job { name: name.into(), ..job.clone() });
+        let keys = results.meta().ok()?.source_key()?.to_vec();
         (keys != Definition::of(job).source_key).then(|| keys.join(", "))
     };
     let name = wished.unwrap_or(USUAL_NAME);

@@ -28,8 +28,9 @@ pub async fn get(Call { feed, served, pairs, headers, .. }: Call) -> Result<Resp
     let headlines = served.reader.read(move |reader| headlines(reader, &job, days, |_| true)).await?;
     let mut changes = feed.gate.pass(move |_| Ok(headlines.review(days).changes)).await?;
     if served.answers_questions() && needs_bitmaps(&served.job, &changes) {
-        let mut searched = changes.clone();
+        let unsearched = changes.clone();
         let search = feed.ask(&served, move |bitmaps| {
+            let mut searched = unsearched.clone();
             searched.iter_mut().rev().take(MOST_SEARCHED).try_for_each(|change| change.search(bitmaps))?;
             Ok(searched)
         });

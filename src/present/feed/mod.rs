@@ -24,19 +24,20 @@ mod users;
 use std::sync::Arc;
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
+
 pub use self::access::{Exposure, Listener};
 use self::allowance::Allowance;
-use self::bitmaps::InMemory;
 use self::gate::Gate;
 use self::presence::LastCount;
 use self::reader::SharedReader;
 use self::users::SharedTracker;
-use crate::compute::{Source, Tuning};
+use crate::compute::Tuning;
 use crate::ingest::tracker::Tracker;
-use crate::model::{Day, Error, Job, Result, Stop};
-use crate::results;
+use crate::model::{Error, Job, Result, Stop};
 use crate::results::Results;
 use crate::run::Endings;
+use crate::store::Deployment;
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:8080";
 /// Someone is waiting, so a silent server gets less patience than in a run.
@@ -50,17 +51,23 @@ pub struct Served {
     reader: SharedReader,
     tracker: SharedTracker,
     presence: LastCount,
-    memory: Option<Arc<InMemory>>,
+    deployment: Deployment,
+    /// The instant that questions are asked as of, for a job whose data ends at a fixed time.
+    as_of: Option<DateTime<Utc>>,
 }
 
 impl Served {
-    fn new(job: Job, results: Results, tracker: Result<Tracker>) -> Self {
-        let (reader, tracker) = (SharedReader::new(&job, results), SharedTracker::new(tracker));
-        Self { job, reader, tracker, presence: LastCount::default(), memory: None }
-    }
-
-    fn untracked(job: Job, results: Results) -> Self {
-        Self::new(job, results, Err(Error::invalid("this feed has only figures")))
+    fn new(deployment: Deployment, tracker: Result<Tracker>, as_of: Option<DateTime<Utc>>) -> Result<Self> {
+        let job = Job::clone(&deployment.job);
+        let reader = SharedReader::new(&job, Results::open(&deployment)?);
+        Ok(Self {
+            job,
+            reader,
+            tracker: SharedTracker::new(tracker),
+            presence: LastCount::default(),
+            deployment,
+            as_of,
+        })
     }
 }
 
@@ -74,36 +81,33 @@ pub struct Feed {
     scrapes: Allowance,
     answers: Allowance,
     gate: Gate,
-    tuning: Tuning,
 }
 
 impl Feed {
     /// Nothing connects until the first request, so the feed can start while Redis is down.
-    pub fn on_redis(jobs: &[Job], tuning: &Tuning) -> Result<Self> {
+    pub fn of_jobs(jobs: &[Job], tuning: &Tuning) -> Result<Self> {
         let tuning = impatient(tuning);
         let open = |job: &Job| {
-            let results = results::open(job, &tuning, &Stop::default())?;
-            Ok(Served::new(job.clone(), results, Tracker::tuned(job.clone(), &tuning)))
+            Served::new(
+                Deployment::new(job.clone(), &tuning, &Stop::default()),
+                Tracker::tuned(job.clone(), &tuning),
+                None,
+            )
         };
         Ok(Self::of(jobs.iter().map(open).collect::<Result<_>>()?, &tuning))
     }
 
-    /// One job with no server behind it. Its questions read its history, if it has one.
-    pub fn new(job: Job, results: Results, tuning: &Tuning) -> Self {
-        Self::of([Served::untracked(job, results)].into(), tuning)
-    }
-
-    /// One job whose questions read `source`, which holds the days before `today`.
-    pub fn in_memory(job: Job, results: Results, source: Box<dyn Source>, today: Day, tuning: &Tuning) -> Self {
-        let memory = Some(InMemory { source: source.into(), results: results.clone(), today }.into());
-        Self::of([Served { memory, ..Served::untracked(job, results) }].into(), tuning)
+    /// One job that lasts only as long as this process, and whose data ends at `as_of`.
+    pub fn temporary(deployment: &Deployment, as_of: DateTime<Utc>) -> Result<Self> {
+        let tracker = Err(Error::invalid("this feed has only figures"));
+        Ok(Self::of(vec![Served::new(deployment.clone(), tracker, Some(as_of))?], &deployment.tuning))
     }
 
     fn of(jobs: Vec<Served>, tuning: &Tuning) -> Self {
         let (figure_replies, scrapes, answers) = Default::default();
-        let (gate, tuning) = (Gate::new(tuning.question_time), *tuning);
+        let gate = Gate::new(tuning.question_time);
         let jobs = jobs.into_iter().map(Arc::new).collect();
-        Self { jobs, endings: None, figure_replies, scrapes, answers, gate, tuning }
+        Self { jobs, endings: None, figure_replies, scrapes, answers, gate }
     }
 
     /// Lets `/metrics` tell of this process's runs that left no record.

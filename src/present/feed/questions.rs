@@ -52,7 +52,7 @@ pub async fn query(
     // A list of ids is never answered with 304, since no client may keep one.
     call.headers.remove(header::IF_NONE_MATCH);
     let list = call.answer(format, "-ids", move |bitmaps, format, out| {
-        let namer = &mut Namer::new(bitmaps.job, bitmaps.tuning)?;
+        let namer = &mut Namer::new(bitmaps)?;
         format.write_ids(out, |emit| query.list(bitmaps, force, namer, emit))
     });
     let mut response = list.await?;
@@ -132,7 +132,7 @@ impl Call {
         &self,
         format: Format,
         file_suffix: &str,
-        write: impl FnOnce(&mut Bitmaps, AnswerFormat, &mut Text) -> Result<()> + Send + 'static,
+        write: impl Fn(&mut Bitmaps, AnswerFormat, &mut Text) -> Result<()> + Send + 'static,
     ) -> Result<Response, Problem> {
         let written = self.feed.ask(&self.served, move |bitmaps| {
             let mut text = Text::default();

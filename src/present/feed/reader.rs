@@ -79,7 +79,7 @@ impl Reader {
 
     /// Forgets the figures if a run has published since they were read, and gives the present revision.
     pub fn refresh(&mut self) -> Result<String> {
-        let revision = self.revision.get(Instant::now(), || Ok(self.results.meta()?.revision.unwrap_or_default()))?;
+        let revision = self.revision.get(Instant::now(), || self.results.revision())?;
         if self.edition.revision.as_ref() != Some(&revision) {
             let filed_days = self.results.filed_days()?;
             self.edition = Edition { revision: Some(revision.clone()), filed_days, ..Edition::default() };

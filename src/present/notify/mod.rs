@@ -14,7 +14,9 @@ use crate::ask::Opening;
 use crate::ask::changes::{Change, Review, search};
 use crate::compute::Tuning;
 use crate::model::{Day, Error, Job, Kind, Notify, Result, Stop, Topic};
-use crate::results::{self, Results, Told, field_name};
+use crate::results::{Results, Told, field_name};
+use crate::run::Today;
+use crate::store::Deployment;
 
 /// After a long pause, older changes are history and not news.
 const NEWS_DAYS: i32 = 7;
@@ -69,7 +71,8 @@ impl Notifier {
         let failure = failure.filter(|(news, _)| self.last_failures.lock().get(&job.name) != Some(news));
         // A run that failed has waited for its server long enough.
         let tuning = if has_published { self.tuning } else { Tuning { retry: Default::default(), ..self.tuning } };
-        let record = results::open(job, &tuning, &self.stop).and_then(|results| Ok((results.told()?, results)));
+        let deployment = &Deployment::new(job.clone(), &tuning, &self.stop);
+        let record = Results::open(deployment).and_then(|results| Ok((results.told()?, results)));
         match (record, &failure) {
             (Ok((told, results)), _) => {
                 let mut draft = Draft { message: Message::about(job, day), told: told.clone().unwrap_or_default() };
@@ -80,7 +83,7 @@ impl Notifier {
                     search(
                         job,
                         &mut draft.message.changes,
-                        &Opening { now, tuning: &tuning, stop: &self.stop, progress: &|_, _| {} },
+                        &Opening { deployment, now, today: Today::FromKeys, progress: &|_, _| {} },
                     );
                 }
                 self.post_once(notify, &results, told, draft)?;

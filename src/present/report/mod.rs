@@ -66,7 +66,7 @@ impl View {
     pub fn print_grouped(&self, bitmaps: &mut Bitmaps, grouping: &Grouping) -> Result<()> {
         let filter = self.filter(bitmaps.today).checked(bitmaps.job, [])?;
         let figures = grouping.figures(bitmaps, &filter, MAX_FIGURES)?;
-        self.write(bitmaps.job, bitmaps.results, &filter, |emit| figures.for_each(bitmaps, emit))
+        self.write(bitmaps.job, &Results::open(bitmaps.deployment)?, &filter, |emit| figures.for_each(bitmaps, emit))
     }
 
     /// Prints the figures that `produce` gives, which have passed `filter`. Rows are printed as they come.

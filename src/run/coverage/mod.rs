@@ -1,23 +1,25 @@
-//! Which days are known, and which have lost keys or users since the job last read them.
+//! What is known of each input that a count reads, and so how far each figure can be trusted.
 
 mod exclusions;
 mod expiry;
-mod judge;
+mod keys;
 mod record;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
+use self::exclusions::lost_exclude_keys;
+pub use self::exclusions::{check_exclusions, note_exclusions};
 pub use self::expiry::DAYS_A_LOOK;
-use self::expiry::Lookout;
-use self::judge::{Keys, judge};
-pub(super) use self::record::most_held;
-use self::record::set_most_held;
-use super::due::{Batch, evidence};
-use crate::compute::{Knowledge, Listing, Source};
-use crate::model::{Day, Evidence, Family, Input, Job, Missing, Need, Result, Shards};
-use crate::results::{Ledger, Reading, Redo};
+pub use self::keys::{KeySurvey, Listings, discover, inputs_to_discover};
+pub use self::record::{Gain, note_sample_key, note_users};
+use super::batch::{Batch, evidence};
+use super::knowledge::{Memory, Observation, Timing, judge};
+use crate::compute::{Knowledge, Source};
+use crate::model::{Day, Evidence, Family, Input, Job, Need, Result};
+use crate::results::Ledger;
+use crate::store::InputRecord;
 
 /// The most keys that a run has seen each input have.
 pub type Sightings = FxHashMap<Input, u64>;
@@ -32,44 +34,44 @@ pub struct Trust {
 
 pub struct Coverage<'a> {
     pub job: &'a Job,
-    pub listings: BTreeMap<Input, Listing>,
+    pub listings: Listings,
     knowledge: FxHashMap<Input, Knowledge>,
 }
 
 impl<'a> Coverage<'a> {
     pub fn survey(job: &'a Job, source: &mut dyn Source, ledger: &Ledger, batch: &Batch) -> Result<Self> {
-        let listings = batch.inputs.iter().copied().zip(source.survey(&batch.inputs)?).collect();
-        let mut coverage = Self { job, listings, knowledge: FxHashMap::default() };
-        let mut shards: BTreeMap<_, _> = ledger.shards.clone();
-        coverage.note_shards(&mut shards);
-        let quiet = coverage.quiet_inputs(source, ledger)?;
-        let is_batch_forced = batch.due.iter().any(|day| is_forced(ledger, *day));
-        for (input, listing) in &coverage.listings {
-            let keys = match listing.keys {
-                0 if quiet.contains(input) => Keys::Quiet,
-                keys @ 1.. if coverage.has_every_shard(*input, &shards) => Keys::Present(keys),
-                _ => Keys::Missing,
+        let survey = KeySurvey::take(job, source, ledger, &batch.inputs)?;
+        let is_batch_forced = batch.due.iter().any(|day| ledger.is_forced(*day));
+        let judge_keys = |input: Input| {
+            let seen = Observation {
+                templates: &job.spell_templates(input.family),
+                keys: survey.keys(input),
+                users: None,
+                timing: Timing::Provisional,
+                is_forced: input.day.map_or(is_batch_forced, |day| ledger.is_forced(day)),
             };
-            let is_forced = input.day.map_or(is_batch_forced, |day| is_forced(ledger, day));
-            let knowledge = match (input.family, judge(keys, most_held(job, ledger, *input), is_forced)) {
-                (Family::Exclude, _) if listing.copied > Some(Knowledge::Known) => Knowledge::Shrunk,
-                // With no copy, the ledger says whether the day was ever known.
-                _ if listing.copied.is_some_and(|copied| copied != Knowledge::Unknown) => {
-                    listing.copied.unwrap_or(Knowledge::Unknown)
-                }
-                (Family::Exclude, _) if coverage.lost_exclude_keys(ledger).is_empty() => Knowledge::Known,
-                (Family::Exclude, _) => Knowledge::Shrunk,
+            match judge(Memory::counted(ledger.input(job, input).as_ref()), &seen).knowledge {
                 // What remains of activity still tells who came. Of anything else it would misplace them.
-                (family, Knowledge::Shrunk) if family != Family::Activity => Knowledge::Gone,
-                (_, knowledge) => knowledge,
-            };
-            coverage.knowledge.insert(*input, knowledge);
-        }
+                Knowledge::Shrunk if input.family != Family::Activity => Knowledge::Gone,
+                knowledge => knowledge,
+            }
+        };
+        let knowledge_of = |input: Input, recorded: Option<Knowledge>| match (input.family, recorded) {
+            (Family::Exclude, Some(Knowledge::Known)) => Knowledge::Known,
+            (Family::Exclude, None) if lost_exclude_keys(job, &survey.listings, ledger).is_empty() => Knowledge::Known,
+            (Family::Exclude, _) => Knowledge::Shrunk,
+            // Where history has no copy, the ledger says whether the input was ever known.
+            (_, None | Some(Knowledge::Unknown)) => judge_keys(input),
+            (_, Some(recorded)) => recorded,
+        };
+        let knowledge = survey.listings.iter().map(|(input, listing)| (*input, knowledge_of(*input, listing.recorded)));
+        let mut coverage = Self { job, knowledge: knowledge.collect(), listings: survey.listings };
+        coverage.apply_doubts(ledger);
         Ok(coverage)
     }
 
-    /// As `survey`, but keys that this run has `sighted` and that have since gone count as lost input, just
-    /// as if an earlier run had read them.
+    /// As `survey`, but keys that this run has `sighted` and that have since gone count as lost input, just as if an
+    /// earlier run had read them.
     pub fn resurvey(
         job: &'a Job,
         source: &mut dyn Source,
@@ -81,14 +83,11 @@ impl<'a> Coverage<'a> {
         coverage.note_keys(sighted);
         let mut has_lost_keys = false;
         for (input, listing) in coverage.listings.iter().filter(|(input, _)| **input != Input::EXCLUDE) {
-            if listing.keys >= sighted[input] {
-                continue;
+            if listing.keys < sighted[input] {
+                let record = with_sighted_keys(job, *input, ledger.input(job, *input), sighted[input]);
+                ledger.set_input(job, *input, &record);
+                has_lost_keys = true;
             }
-            // How many users the lost keys held will never be known.
-            let most = most_held(job, ledger, *input).unwrap_or_default();
-            let most = Reading { keys: most.keys.max(sighted[input]), users: most.users.max(1) };
-            set_most_held(job, ledger, *input, most);
-            has_lost_keys = true;
         }
         if has_lost_keys { Self::survey(job, source, ledger, batch) } else { Ok(coverage) }
     }
@@ -100,44 +99,10 @@ impl<'a> Coverage<'a> {
         }
     }
 
-    /// The inputs whose having no key means nobody, unless the job has seen somebody in them.
-    fn quiet_inputs(&self, source: &mut dyn Source, ledger: &Ledger) -> Result<BTreeSet<Input>> {
-        let (job, mut quiet, mut doubtful) = (self.job, BTreeSet::new(), BTreeMap::<_, Vec<_>>::new());
-        let may_be_quiet = |input: &Input| input.family != Family::Activity || job.source.missing_day == Missing::Zero;
-        let keyless = self.listings.iter().filter(|(_, listing)| listing.keys == 0 && listing.copied.is_none());
-        for input in keyless.map(|(input, _)| input).filter(|input| may_be_quiet(input)) {
-            match (input.day, most_held(job, ledger, *input)) {
-                (Some(day), None) => doubtful.entry(input.family).or_default().push(day),
-                _ => _ = quiet.insert(*input),
-            }
-        }
-        let newest = self.listings.keys().filter_map(|input| input.day).chain(ledger.days.keys().copied()).max();
-        for (family, keyless) in doubtful {
-            let mut lookout = Lookout { job, source, in_view: &self.listings, ledger, family };
-            let days = lookout.quiet_days(&keyless, newest.unwrap_or(job.since) + 1)?;
-            quiet.extend(days.iter().map(|day| job.input(family, *day)));
-        }
-        Ok(quiet)
-    }
-
-    fn note_shards(&self, first_days: &mut BTreeMap<u64, Day>) {
-        if (self.job.source.missing_shard, self.job.source.shards) != (Missing::Unknown, Shards::Discovered) {
-            return;
-        }
-        for (input, listing) in self.listings.iter().filter(|(input, _)| input.family == Family::Activity) {
-            for (piece, day) in listing.pieces.iter().zip(input.day.iter().cycle()) {
-                first_days.entry(piece.shard).and_modify(|first| *first = *day.min(first)).or_insert(*day);
-            }
-        }
-    }
-
-    /// `first_days` has the day on which each shard that SCAN has found began.
-    fn has_every_shard(&self, input: Input, first_days: &BTreeMap<u64, Day>) -> bool {
-        let has = |shard| !self.listings[&input].shard(shard).is_empty();
-        match (input.family, self.job.source.missing_shard, self.job.source.shards) {
-            (Family::Activity, Missing::Unknown, Shards::Declared(count)) => (0..count).all(has),
-            (Family::Activity, ..) => first_days.iter().all(|(shard, first)| Some(*first) > input.day || has(*shard)),
-            _ => true,
+    /// Whole keys and whole copies are still partial on a day that the ledger has doubts about.
+    pub fn apply_doubts(&mut self, ledger: &Ledger) {
+        for (_, knowledge) in self.knowledge.iter_mut().filter(|(input, _)| ledger.doubts(**input)) {
+            *knowledge = Knowledge::Partial.max(*knowledge);
         }
     }
 
@@ -179,14 +144,18 @@ impl<'a> Coverage<'a> {
         }
     }
 
-    /// The cohorts and segments that have lost keys or users of `day`.
+    /// The events and segments that have lost keys or users of `day`.
     pub fn lost_families(&self, day: Day) -> BTreeSet<Family> {
         let is_lost =
-            |family: &Family| matches!(self.of(self.job.input(*family, day)), Knowledge::Shrunk | Knowledge::Gone);
+            |family: &Family| !matches!(self.of(self.job.input(*family, day)), Knowledge::Known | Knowledge::Unknown);
         self.job.named_families().filter(is_lost).collect()
     }
 }
 
-fn is_forced(ledger: &Ledger, day: Day) -> bool {
-    ledger.day(day).redo == Some(Redo::Force)
+/// An input's record, raised to a number of keys that went before they could be read. How many users they held will
+/// never be known, so it is taken to be at least one.
+pub fn with_sighted_keys(job: &Job, input: Input, record: Option<InputRecord>, keys: u64) -> InputRecord {
+    let record = record.unwrap_or_else(InputRecord::of_nobody);
+    let templates = job.spell_templates(input.family);
+    InputRecord { templates, keys: record.keys.max(keys), most_users: record.most_users.max(1), ..record }
 }

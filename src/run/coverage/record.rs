@@ -1,116 +1,129 @@
-//! What the ledger remembers of each input.
+//! Enters what a count has read in the ledger.
 
-use super::{Coverage, is_forced};
-use crate::compute::Knowledge;
+use super::Coverage;
+use super::keys::note_shards;
+use crate::compute::{Knowledge, Listing};
 use crate::model::{Day, Family, Input, Job};
-use crate::results::{Contents, Ledger, Reading};
+use crate::results::Ledger;
+use crate::run::knowledge::{Keys, Memory, Observation, Timing, Users, judge};
+use crate::store::InputRecord;
+
+/// An input that holds more users than when it was last read.
+#[derive(Debug, Clone, Copy)]
+pub struct Gain {
+    pub family: Family,
+    pub day: Day,
+    pub before: u64,
+    pub after: u64,
+}
 
 impl Coverage<'_> {
-    /// Compares what was read with the ledger, and records what has not shrunk. `users` are each readable
-    /// dated input's, before `exclude`, and may hold the existing users.
-    pub fn record(&mut self, ledger: &mut Ledger, users: impl IntoIterator<Item = (Input, u64)>) {
+    /// Compares what was read with the ledger, and records what has not shrunk. `users` are each readable dated
+    /// input's, before `exclude`, and may hold the existing users.
+    pub fn record(&mut self, ledger: &mut Ledger, users: impl IntoIterator<Item = (Input, u64)>) -> Vec<Gain> {
+        let job = self.job;
         let mut existing = self.listings.get(&Input::EXISTING).filter(|listing| listing.keys > 0).map(|_| 0);
+        let mut gains = Vec::new();
         for (input, users) in users {
-            let Some(day) = input.day else {
-                existing = existing.and(Some(users));
-                continue;
-            };
-            let now = Reading { keys: self.listings[&input].keys, users };
-            let is_forced = is_forced(ledger, day);
-            let most = most_held(self.job, ledger, input);
-            // A copy was compared when it was made, and may have had users erased since.
-            let is_whole = is_forced || self.listings[&input].copied == Some(Knowledge::Known);
-            if !is_whole && most.is_some_and(|most| now.has_shrunk_from(most)) {
-                self.knowledge.insert(input, Knowledge::Shrunk);
-                continue;
+            match input.day {
+                Some(day) => gains.extend(self.record_dated(ledger, input, day, users)),
+                None => existing = existing.and(Some(users)),
             }
-            let most_users = most.filter(|_| !is_forced).map_or(users, |most| most.users.max(users));
-            note_contents(self.job, ledger, input.family, day, users, most_users);
-            set_most_held(self.job, ledger, input, Reading { users: most_users, ..now });
         }
         let is_undated = |input: &Input| input.day.is_none() && ![Input::EXCLUDE, Input::EXISTING].contains(input);
         for input in self.readable().into_iter().filter(is_undated) {
-            set_most_held(self.job, ledger, input, Reading { keys: self.listings[&input].keys, users: 0 });
+            let (templates, keys) = (job.spell_templates(input.family), self.listings[&input].keys);
+            ledger.set_input(job, input, &InputRecord { templates, keys, ..InputRecord::of_nobody() });
         }
-        self.note_shards(&mut ledger.shards);
-        let days = self.listings.keys().filter(|input| input.family == Family::Activity).filter_map(|input| input.day);
-        if !self.job.keeps_first_days() {
-            return;
+        note_shards(job, &self.listings, &mut ledger.shards);
+        for (input, listing) in &self.listings {
+            note_sample_key(job, ledger, *input, listing);
         }
-        if let Some(users) = self.job.source.existing_below.map(|ids| ids.id).or(existing) {
-            note_contents(self.job, ledger, Family::Existing, self.job.since, users, users);
+        if job.keeps_first_days() {
+            if let Some(users) = job.source.existing_below.map(|ids| ids.id).or(existing) {
+                note_users(job, ledger, Family::Existing, job.since, users);
+            }
+            self.record_first_days(ledger);
         }
-        for day in days {
+        gains
+    }
+
+    fn record_dated(&mut self, ledger: &mut Ledger, input: Input, day: Day, users: u64) -> Option<Gain> {
+        let listing = &self.listings[&input];
+        let seen = Observation {
+            templates: &self.job.spell_templates(input.family),
+            keys: Keys::Present(listing.keys),
+            users: Some(Users { in_keys: users, only_in_copy: 0 }),
+            timing: Timing::Provisional,
+            is_forced: ledger.is_forced(day),
+        };
+        let record = judge(Memory::counted(ledger.input(self.job, input).as_ref()), &seen);
+        // A copy was judged when it was made. It holds fewer users now only if some were erased on purpose.
+        let is_trusted_copy = listing.recorded.is_some_and(|recorded| recorded <= Knowledge::Partial);
+        if record.knowledge == Knowledge::Shrunk && !is_trusted_copy {
+            self.knowledge.insert(input, Knowledge::Shrunk);
+            return None;
+        }
+        let gain = note_users(self.job, ledger, input.family, day, users);
+        ledger.set_input(self.job, input, &record);
+        gain
+    }
+
+    fn record_first_days(&self, ledger: &mut Ledger) {
+        let activity = self.listings.keys().filter(|input| input.family == Family::Activity);
+        for day in activity.filter_map(|input| input.day) {
             let first_days = &mut ledger.day_mut(day).first_days;
             match self.of(Input::activity(day)) {
-                Knowledge::Known => *first_days = Some(Knowledge::Known),
+                knowledge @ (Knowledge::Known | Knowledge::Partial) => *first_days = Some(knowledge),
                 _ => _ = first_days.get_or_insert(Knowledge::Unknown),
             }
         }
     }
 
-    /// `day` turns final. What was read of it before, and not now, may have had late writes that nobody saw.
+    /// Notes that `day` turns final. What was read of it before, and cannot be read whole now, may have had late writes
+    /// that nobody saw.
     pub fn record_closing(&self, ledger: &mut Ledger, day: Day) {
         let is_whole = |input: &&Input| input.day == Some(day) && self.of(**input) == Knowledge::Known;
         let whole: Vec<_> = self.listings.keys().filter(is_whole).map(|it| self.job.family_name(it.family)).collect();
-        let (activity, record) = (self.job.family_name(Family::Activity), ledger.day_mut(day));
+        let [activity, existing] = [Family::Activity, Family::Existing].map(|family| self.job.family_name(family));
+        let record = ledger.day_mut(day);
         if !whole.contains(&activity) && record.first_days == Some(Knowledge::Known) {
             record.first_days = Some(Knowledge::Shrunk);
         }
-        let existing = self.job.family_name(Family::Existing);
-        let read =
-            record.contents.keys().filter(|name| **name != existing).cloned().chain(record.reading.map(|_| activity));
+        let read = record.contents.keys().filter(|name| **name != existing).cloned();
+        let read = read.chain(record.reading.map(|_| activity));
         for name in Vec::from_iter(read.filter(|name| !whole.contains(name))) {
             ledger.note_change(day, name);
         }
     }
 }
 
-fn note_contents(job: &Job, ledger: &mut Ledger, family: Family, day: Day, users: u64, most_users: u64) {
-    let (input, name) = (Input { family, day: Some(day) }, job.family_name(family));
+/// Notes how many users an input holds, and whether that is a change.
+pub fn note_users(job: &Job, ledger: &mut Ledger, family: Family, day: Day, users: u64) -> Option<Gain> {
+    let name = job.family_name(family);
     let record = ledger.day(day);
-    let before = match (record.contents.get(&name), most_held(job, ledger, input)) {
-        (Some(contents), _) => contents.users,
-        // Earlier releases counted the users of activity alone.
-        (None, Some(most)) if family == Family::Activity => most.users,
-        (None, Some(_)) => users,
-        (None, None) if record.outcome.is_some() || record.first_days.is_some() => 0,
-        (None, None) => users,
+    let last_read = match (record.contents.get(&name), ledger.input(job, Input { family, day: Some(day) })) {
+        (Some(contents), _) => Some(contents.users),
+        // A ledger of format 1 may have counted the users of activity alone.
+        (None, Some(marks)) => Some(if family == Family::Activity { marks.most_users } else { users }),
+        (None, None) => None,
     };
+    let was_processed = record.outcome.is_some() || record.first_days.is_some();
+    let before = last_read.unwrap_or(if was_processed { 0 } else { users });
     if before != users {
         ledger.note_change(day, name.clone());
     }
-    let contents = ledger.day_mut(day).contents.entry(name).or_default();
-    *contents = Contents { users, lost: most_users - users, ..*contents };
+    ledger.day_mut(day).contents.entry(name).or_default().users = users;
+    // An event or a segment that is read for the first time has been added to the job, and has gained nobody.
+    let was_sought = last_read.is_some() || family == Family::Activity;
+    (was_sought && users > before && family != Family::Existing).then_some(Gain { family, day, before, after: users })
 }
 
-/// `None` if the job has never read `input`.
-pub fn most_held(job: &Job, ledger: &Ledger, input: Input) -> Option<Reading> {
-    let record = match (input.family, input.day) {
-        (Family::Activity, Some(day)) => return ledger.day(day).reading,
-        (_, day) => day.map(|day| ledger.day(day)),
-    };
-    let (counts, [templates, name]) =
-        (record.map_or(&ledger.undated_keys, |record| &record.other_keys), ledger_names(job, input.family));
-    let keys = *counts.get(&templates).max(counts.get(&name))?;
-    let contents = record.and_then(|record| record.contents.get(&name)).filter(|_| counts.contains_key(&templates));
-    Some(Reading { keys, users: contents.map_or(keys.min(1), |it| it.users.saturating_add(it.lost)) })
-}
-
-/// Only activity's users are set here. The others' are in `Contents`.
-pub fn set_most_held(job: &Job, ledger: &mut Ledger, input: Input, reading: Reading) {
-    let counts = match (input.family, input.day) {
-        (Family::Activity, Some(day)) => return ledger.day_mut(day).reading = Some(reading),
-        (_, Some(day)) => &mut ledger.day_mut(day).other_keys,
-        (_, None) => &mut ledger.undated_keys,
-    };
-    let [templates, name] = ledger_names(job, input.family);
-    counts.insert(templates, reading.keys);
-    counts.extend((reading.keys > 0).then_some((name, 1)));
-}
-
-/// Keys are counted by template, so that a name can be pointed at fewer keys or the keys given another name.
-/// The name remembers only that there were some, so that a slip in its template does not read as nobody.
-fn ledger_names(job: &Job, family: Family) -> [String; 2] {
-    [job.spell_templates(family), job.family_name(family)]
+/// Remembers one key of a day's activity, or that it has none left. A calendar holds many days, so it says nothing of
+/// when one of them expires.
+pub fn note_sample_key(job: &Job, ledger: &mut Ledger, input: Input, listing: &Listing) {
+    if let (Family::Activity, Some(day), None, None) = (input.family, input.day, listing.recorded, job.source.calendars)
+    {
+        ledger.day_mut(day).sample_key = listing.pieces.first().map(|piece| (piece.shard, piece.variant));
+    }
 }

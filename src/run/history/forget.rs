@@ -1,42 +1,41 @@
 //! Erases users from history, first days and the lists that name them. Every step is harmless twice, and what
 //! leads from an id to its place goes last, so that a second try finds whatever the first has left.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 
 use super::inventory::all_bitmaps;
-use super::journal::Journal;
-use super::records;
-use super::user_lists::UserLists;
-use crate::compute::{Knowledge, Listing, StoredBlocks};
+use crate::compute::{Knowledge, Listing};
 use crate::model::{BLOCK_BYTES, BlockId, Day, Error, Input, Result, Sharding, first_days};
-use crate::results::Lease;
-use crate::run::{Context, Request};
-use crate::store::Write;
-use crate::store::history::{Bitmap, Bitmaps, Copying, History, Reader, Writer, label};
+use crate::results::{Home, Site};
+use crate::run::lease::with_lease;
+use crate::run::request::Context;
+use crate::run::sync::copy_id_map;
+use crate::store::Deployment;
+use crate::store::history::{Bitmap, Copying, DayCopy, History, IdList, Reader, Writer, label};
 use crate::store::redis::Erasure;
 
 type Place = (u64, u32);
 
 /// Gives the number of bitmaps that held any of them.
-pub fn forget(context: &Context, request: &Request, history: &mut History, ids: &[String]) -> Result<usize> {
-    let Context { job, results, tuning, stop, .. } = *context;
-    let today = Day::at(request.now, job.timezone);
-    context.with_lease(request, "history forget", |lease| {
-        if results.meta()?.definition.is_none() && !history.catalog().records.is_empty() {
-            return Err(Error::invalid(
-                "the server has none of the job's records: run `bitcohort history restore` first",
-            ));
-        }
-        let mut lists = UserLists::new(job, results, tuning, stop)?;
-        lists.check(history)?;
-        let listed = job.source.calendars.map(|_| Erasure::of(results, ids)).transpose()?;
-        let numbers = match &mut lists.map {
+pub fn forget(context: Context, ids: &[String]) -> Result<usize> {
+    let (deployment, job, today) = (context.deployment, context.job(), context.today());
+    with_lease(context, "history forget", |lock| {
+        let site = Site::inspect(deployment, context.request.intent())?;
+        site.check_id_map()?;
+        let mut map = deployment.id_map()?;
+        let listed = job.source.calendars.map(|_| Erasure::of(&*site.records, ids)).transpose()?;
+        let numbers = match &mut map {
             _ if listed.is_some() => Vec::new(),
             Some((map, client)) => map.look_up(client, ids)?,
             None => ids.iter().map(|id| integer(id).map(Some)).collect::<Result<_>>()?,
         };
         let found = match &listed {
-            Some(listed) => listed.check_keys_are_gone(job, today, tuning, stop).map(|()| listed.places.clone())?,
+            Some(listed) => {
+                listed.check_keys_are_gone(job, today, &deployment.tuning, &deployment.stop)?;
+                listed.places.clone()
+            }
             None => {
                 let sharding = Sharding::of(&job.source)?;
                 let place = |number| sharding.place(number).map(|it| (it.shard, it.bit)).map_err(Error::invalid);
@@ -48,31 +47,30 @@ pub fn forget(context: &Context, request: &Request, history: &mut History, ids: 
         }
         let places = found.into_iter().flatten().sorted_unstable().dedup().collect_vec();
 
-        let fence = || lease.commit([Vec::new()]);
-        let mut writer = history.writer(&fence)?;
+        let home = site.open(lock, today)?;
+        let history = home.history();
         let mut forgotten = history.forgotten()?;
         forgotten.add(&places, today);
-        writer.set_forgotten(&forgotten)?;
+        home.writer().set_forgotten(&forgotten)?;
         let mut erased = 0;
-        for (day, bitmaps) in all_bitmaps(history)? {
-            erased += erase_from_day(context, history, &mut writer, day, bitmaps, &places)?;
+        for (day, copy) in all_bitmaps(&history)? {
+            erased += erase_from_day(deployment, &history, &mut home.writer(), day, copy, &places)?;
         }
-        writer.commit()?;
+        erase_first_days(&home, &places)?;
+        home.commit()?;
 
-        erase_first_days(context, lease, &places)?;
         let pages = listed.into_iter().flat_map(|listed| listed.pages);
-        lease.commit(pages.map(|(page, text)| vec![Write::SetValue(results.user_page_key(page), text.into())]))?;
+        home.writer()
+            .set_pages(IdList::Calendars, &BTreeMap::from_iter(pages.map(|(page, text)| (page as u64, text))))?;
         let numbered: Vec<_> = ids.iter().zip(&numbers).filter_map(|(id, number)| Some((id, (*number)?))).collect();
-        if let Some((map, client)) = &mut lists.map {
+        if let Some((map, client)) = &mut map {
             numbered.iter().try_for_each(|(_, number)| map.erase_id(client, *number))?;
+            copy_id_map(map, client, &mut home.writer(), true)?;
         }
-        lists.copy(&mut writer, true)?;
-        if !history.catalog().records.is_empty() {
-            records::copy(results, &Journal::over(results.store().clone()), &mut writer, true)?;
-        }
-        writer.sweeps = true;
-        writer.finish(history)?;
-        if let Some((map, client)) = &mut lists.map {
+        home.writer().sweeps = true;
+        home.commit()?;
+        home.tidy()?;
+        if let Some((map, client)) = &mut map {
             numbered.iter().try_for_each(|(id, _)| map.erase_number(client, id))?;
         }
         Ok(erased)
@@ -85,50 +83,52 @@ fn integer(id: &str) -> Result<u64> {
 
 /// The whole day is written anew, so that no pack with the users in it is needed any more.
 fn erase_from_day(
-    context: &Context,
+    deployment: &Deployment,
     history: &History,
     writer: &mut Writer,
     day: Option<Day>,
-    bitmaps: Option<Bitmaps>,
+    copy: Option<DayCopy>,
     places: &[Place],
 ) -> Result<usize> {
-    let Some(mut bitmaps) = bitmaps else {
+    let Some(mut copy) = copy else {
         tracing::warn!("the damaged copy of {} is deleted, since it may hold these users", label(day));
-        writer.drop_bitmaps(day);
+        writer.drop_day(day);
         return Ok(0);
     };
     let holds = |bitmap: &&Bitmap| Ok(history.reader(bitmap)?.map(|mut it| it.members(places)).transpose()?.flatten());
-    let members = history.for_each(&Vec::from_iter(bitmaps.values()), holds)?;
+    let members = history.for_each(&Vec::from_iter(copy.bitmaps.values()), holds)?;
     let holders = members.iter().flatten().filter(|members| !members.is_empty()).count();
-    if holders == 0 && members.iter().all(Option::is_some) && history.is_compact(day, &bitmaps) {
+    if holders == 0 && members.iter().all(Option::is_some) && history.is_compact(day, &copy) {
         return Ok(0);
     }
     let mut pack = writer.pack(&label(day));
-    for (name, bitmap) in &mut bitmaps {
+    for (name, bitmap) in &mut copy.bitmaps {
         let intact = |mut reader: Reader| Ok::<_, Error>(reader.is_intact()?.then_some(reader));
         let Some(mut reader) = history.reader(bitmap)?.map(intact).transpose()?.flatten() else {
             tracing::warn!("the damaged copy of {name} {} is deleted, since it may hold these users", label(day));
-            (bitmap.knowledge, bitmap.keys, bitmap.blocks) = (Knowledge::Gone, 0, writer.add_nobody(&mut pack)?);
+            (bitmap.record.knowledge, bitmap.record.keys) = (Knowledge::Gone, 0);
+            bitmap.blocks = writer.add_nobody(&mut pack)?;
             continue;
         };
         let listing = &Listing { pieces: reader.pieces.clone(), ..Listing::default() };
-        let kernel = context.tuning.kernel;
+        let kernel = deployment.tuning.kernel;
         let copying =
             Copying { input: Input::EXCLUDE, listing, left_out: places, watched: &[], kernel, read_rate: None };
-        bitmap.blocks = copying.write(&mut reader, writer, &mut pack, &mut |_| context.stop.check())?.blocks;
+        let copied = copying.write(&mut reader, None, writer, &mut pack, &mut |_| deployment.stop.check())?;
+        bitmap.blocks = copied.ok_or_else(|| Error::bug("a copy with no earlier one found it damaged"))?.blocks;
     }
-    writer.set_bitmaps(day, pack, bitmaps).map(|()| holders)
+    writer.set_day(day, pack, copy).map(|()| holders)
 }
 
-fn erase_first_days(context: &Context, lease: &Lease, places: &[Place]) -> Result<()> {
-    let (results, block_users) = (context.results, 8 * BLOCK_BYTES as u32);
-    let (stored, block_of) = (results.list()?, |(shard, bit): Place| BlockId { shard, index: bit / block_users });
+fn erase_first_days(home: &dyn Home, places: &[Place]) -> Result<()> {
+    let (records, block_users) = (home.records(), 8 * BLOCK_BYTES as u32);
+    let (stored, block_of) = (records.list()?, |(shard, bit): Place| BlockId { shard, index: bit / block_users });
     for places in places.chunk_by(|a, b| block_of(*a) == block_of(*b)) {
         let block = block_of(places[0]);
         let Some(size) = stored.get(&block) else { continue };
-        let bytes = results.read(&[(block, *size)])?.concat();
+        let bytes = records.read(&[(block, *size)])?.concat();
         let bits = places.iter().map(|(_, bit)| (bit % block_users) as usize);
-        lease.commit([results.write_blocks(vec![(block, first_days::without(bytes, bits))])])?;
+        home.store_first_days(vec![(block, first_days::without(bytes, bits))])?;
     }
     Ok(())
 }

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::compute::Knowledge;
-use crate::model::{Day, Error, Family, Job, Result, Span, list_days};
-use crate::store::history::{Bitmap, Bitmaps, History, name_of};
+use crate::model::{Day, Error, Family, Job, Result, Span, despite_newer_history, list_days};
+use crate::results::records_in;
+use crate::store::history::{Bitmap, DayCopy, History};
 
 /// Serializes as `history list --format json` prints it.
 #[derive(Debug, Serialize)]
@@ -25,32 +26,42 @@ pub struct Held {
     pub day: Option<Day>,
     pub users: u64,
     pub bytes: u64,
-    pub sealed: bool,
+    /// Whether it was last copied after its day had left the lookback.
+    #[serde(rename = "sealed")]
+    pub is_final: bool,
     /// It may lack some users.
     pub partial: bool,
 }
 
 /// The record of each day, and then that of the undated bitmaps.
-pub fn all_bitmaps(history: &History) -> Result<Vec<(Option<Day>, Option<Bitmaps>)>> {
+pub fn all_bitmaps(history: &History) -> Result<Vec<(Option<Day>, Option<DayCopy>)>> {
     let days: Vec<_> = history.catalog().days.keys().copied().map(Some).chain([None]).collect();
-    history.for_each(&days, |day| Ok((*day, history.bitmaps(*day)?)))
+    history.for_each(&days, |day| Ok((*day, history.day(*day)?)))
 }
 
 impl Contents {
     pub fn of(job: &Job, history: &History) -> Result<Self> {
         let mut bitmaps = Vec::new();
-        for (day, record) in all_bitmaps(history)? {
-            let held = record.into_iter().flatten().filter(|(_, bitmap)| bitmap.knowledge <= Knowledge::Shrunk);
-            bitmaps.extend(held.map(|(name, Bitmap { knowledge, sealed, blocks, .. })| Held {
+        let ledger = records_in(job, history)?.map(|records| records.ledger()).transpose()?.unwrap_or_default();
+        let activity = job.family_name(Family::Activity);
+        for (day, copy) in all_bitmaps(history)? {
+            let is_doubted = |name: &str| {
+                day.is_some_and(|day| {
+                    ledger.interrupted.contains(&day) || name == activity && !ledger.day(day).lost_shards.is_empty()
+                })
+            };
+            let held = copy.into_iter().flat_map(|copy| copy.bitmaps);
+            let held = held.filter(|(_, bitmap)| bitmap.record.knowledge <= Knowledge::Shrunk);
+            bitmaps.extend(held.map(|(name, Bitmap { record, blocks, .. })| Held {
+                partial: record.knowledge != Knowledge::Known || is_doubted(&name),
                 name,
                 day,
                 users: blocks.users,
                 bytes: blocks.stored_bytes(),
-                sealed,
-                partial: knowledge != Knowledge::Known,
+                is_final: record.is_final,
             }));
         }
-        let (days, activity) = (&history.catalog().days, name_of(job, Family::Activity));
+        let days = &history.catalog().days;
         let held: Vec<_> = bitmaps.iter().filter(|held| held.name == activity).filter_map(|held| held.day).collect();
         let all = Span::over(days.keys().copied());
         Ok(Self {
@@ -64,28 +75,28 @@ impl Contents {
 }
 
 /// Reads everything, and gives the number of bitmaps. Fails with the names of all that is damaged or missing.
-pub fn verify(history: &mut History) -> Result<usize> {
-    loop {
-        let (bitmaps, damage) = find_damage(history)?;
+pub fn verify(history: &History) -> Result<usize> {
+    despite_newer_history(|| {
+        let history = history.newest()?;
+        let (bitmaps, damage) = find_damage(&history)?;
         if damage.is_empty() {
             return Ok(bitmaps);
         }
         // A run may have replaced what seemed to be missing.
-        if !history.reload()? {
-            return Err(Error::incomplete(format!(
-                "damaged or missing in the history at {}: {}. A backfill copies again whatever Redis still has",
-                history.location(),
-                damage.join("; ")
-            )));
-        }
-    }
+        history.check_is_newest()?;
+        Err(Error::incomplete(format!(
+            "damaged or missing in the history at {}: {}. A backfill copies again whatever Redis still has",
+            history.location(),
+            damage.join("; ")
+        )))
+    })
 }
 
 fn find_damage(history: &History) -> Result<(usize, Vec<String>)> {
     let (mut bitmaps, mut damaged) = (Vec::new(), BTreeMap::<String, Vec<_>>::new());
     for (day, record) in all_bitmaps(history)? {
         match record {
-            Some(record) => bitmaps.extend(record.into_iter().map(|(name, bitmap)| (name, day, bitmap))),
+            Some(record) => bitmaps.extend(record.bitmaps.into_iter().map(|(name, bitmap)| (name, day, bitmap))),
             None => damaged
                 .entry(if day.is_some() { "every bitmap of" } else { "the undated bitmaps" }.into())
                 .or_default()
@@ -100,7 +111,7 @@ fn find_damage(history: &History) -> Result<(usize, Vec<String>)> {
     let in_words = |(what, days)| format!("{what} {}", list_days(days)).trim_end().to_owned();
     let mut damage: Vec<_> = damaged.into_iter().map(in_words).collect();
     for name in history.catalog().records.keys() {
-        damage.extend((!history.is_group_intact(name)?).then(|| format!("the records {name:?}")));
+        damage.extend((!history.is_collection_intact(name)?).then(|| format!("the records {name:?}")));
     }
     damage.extend(history.lacks_a_forgotten_twin()?.then(|| "a copy of the list of forgotten users".into()));
     damage.extend(history.lacks_a_catalog_twin()?.then(|| "a copy of the catalog, which the next run replaces".into()));

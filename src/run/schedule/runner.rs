@@ -8,9 +8,9 @@ use super::timetable::Timetable;
 use super::{AfterRun, Clock};
 use crate::compute::Tuning;
 use crate::model::{Error, Job, Kind, Result, Stop};
-use crate::results;
-use crate::run::history::with_values_to_copy;
-use crate::run::{Context, Ending, Endings, Request, open_source};
+use crate::results::Results;
+use crate::run::{self, Context, Ending, Endings, Request};
+use crate::store::Deployment;
 
 pub struct Runner {
     pub job: Job,
@@ -46,7 +46,7 @@ impl Runner {
 
     /// A job whose record cannot be read is taken to have missed a run, which then reports the trouble.
     pub fn look_back(&mut self) {
-        let status = results::open(&self.job, &self.tuning, &self.stop).and_then(|results| results.status());
+        let status = Results::open(&self.deployment()).and_then(|results| results.status());
         let (last_success, newest_day) = status.map(|it| (it.last_success, it.newest_day)).unwrap_or_default();
         self.timetable.catch_up(self.clock.now(), last_success, newest_day);
     }
@@ -70,10 +70,10 @@ impl Runner {
     }
 
     fn publish(&self, request: &Request) -> Result<()> {
-        let Self { job, tuning, stop, .. } = self;
-        let job = &with_values_to_copy(job, tuning, stop)?;
-        let (results, mut source) = (results::open(job, tuning, stop)?, open_source(job, 1, tuning, stop)?);
-        let context = Context { job, results: &results, tuning, stop, progress: &|_, _| {} };
-        context.run(&mut *source, request)?.completeness()
+        run::run(Context { deployment: &self.deployment(), request, progress: &|_, _| {} })?.completeness()
+    }
+
+    fn deployment(&self) -> Deployment {
+        Deployment::new(self.job.clone(), &self.tuning, &self.stop)
     }
 }

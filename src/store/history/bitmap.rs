@@ -1,4 +1,4 @@
-//! The copy of one input: its blocks in ascending order, and then an index of them.
+//! Writes the copy of one input: its blocks in ascending order, and then an index of them.
 
 use std::collections::BTreeMap;
 
@@ -7,33 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use super::block::{self, BLOCKS_A_SHARD, PLAIN_BYTES};
 use super::pack::Extent;
+use super::reader::Reader;
 use super::to_json;
 use super::writer::{Pack, Writer};
-use crate::compute::{Kernel, Knowledge, Listing, Slice, Source, has_bit, or_into};
-use crate::model::{Day, Error, Input, Result};
+use crate::compute::{Kernel, Listing, Slice, Source, has_bit, or_into};
+use crate::model::{Error, Input, Result};
 
 const LOAD_BYTES: usize = 4 << 20;
 /// What a slice costs in memory and on the wire however short it is.
 const SLICE_OVERHEAD: usize = 512;
-
-/// A day's bitmaps, or the undated ones, by their places in the job file.
-pub type Bitmaps = BTreeMap<String, Bitmap>;
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Bitmap {
-    pub knowledge: Knowledge,
-    /// It was settled outside the lookback.
-    pub sealed: bool,
-    pub templates: String,
-    pub keys: u64,
-    /// The most that its keys have held, forgotten users too. A later copy is measured against this.
-    pub most_users: u64,
-    /// Its dimension, if that day's copy has every value that SCAN found of it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub all_of: Option<String>,
-    #[serde(flatten)]
-    pub blocks: Blocks,
-}
 
 /// Where a bitmap's blocks are: in the index's pack, from `offset` up to the index.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,13 +39,13 @@ pub struct Index {
     pub blocks: Vec<(u64, u32, u32, u32)>,
 }
 
-/// How one input is copied.
+/// How one input is copied from a source.
 pub struct Copying<'a> {
     pub input: Input,
     pub listing: &'a Listing,
-    /// The shards and bits of users to leave out, in ascending order.
+    /// The shards and bits of the source's users to leave out, in ascending order.
     pub left_out: &'a [(u64, u32)],
-    /// Those of users to look out for, in ascending order.
+    /// The shards and bits of users to look out for in the source, in ascending order.
     pub watched: &'a [(u64, u32)],
     pub kernel: Kernel,
     pub read_rate: Option<u64>,
@@ -71,76 +53,107 @@ pub struct Copying<'a> {
 
 pub struct Copied {
     pub blocks: Blocks,
-    /// In the source, with those who were left out.
-    pub users: u64,
-    /// Those of the watched users who were there.
+    /// The users in the source, counting those who were left out.
+    pub source_users: u64,
+    /// The users of the earlier copy whom the source lacks.
+    pub missing_users: u64,
+    /// Those of the watched users who are in the source.
     pub watched: Vec<(u64, u32)>,
 }
 
-/// A block, encoded.
-struct Encoded {
+/// One block of users, as the source and the earlier copy have it.
+struct PlainBlock {
+    shard: u64,
+    offset: u64,
+    /// One for each of the source's keys of this shard.
+    chunks: Vec<Vec<u8>>,
+    earlier: Vec<u8>,
+}
+
+struct EncodedBlock {
     shard: u64,
     number: u32,
     bytes: Vec<u8>,
     crc32: u32,
     users: u64,
     left_out: u64,
+    missing: u64,
     watched: Vec<(u64, u32)>,
 }
 
 impl Copying<'_> {
-    /// `advance` hears of the bytes read, and can stop the work by failing.
+    /// Writes the union of the source's bitmap and an `earlier` copy, or returns `None` if that copy is damaged.
+    /// `advance` hears of the bytes read from the source, and can stop the work by failing.
     pub fn write(
         &self,
         source: &mut dyn Source,
+        mut earlier: Option<Reader>,
         writer: &mut Writer,
         pack: &mut Pack,
         advance: &mut dyn FnMut(u64) -> Result<()>,
-    ) -> Result<Copied> {
-        let shards = self.listing.pieces.chunk_by(|a, b| a.shard == b.shard);
-        let shards: Vec<_> = shards.map(|of| (of[0].shard, of.iter().fold(0, |len, it| it.len.max(len)))).collect();
-        if shards.iter().any(|(_, len)| len.div_ceil(PLAIN_BYTES as u64) > BLOCKS_A_SHARD) {
-            return Err(Error::invalid("history cannot hold a key of more than 512 MiB: spread it over shards"));
-        }
-        let places = shards.iter().flat_map(|(shard, len)| (0..*len).step_by(PLAIN_BYTES).map(|at| (*shard, at)));
-        let (mut places, mut blocks) = (places.peekable(), Vec::new());
+    ) -> Result<Option<Copied>> {
+        let earlier_listing =
+            Listing { pieces: earlier.iter().flat_map(|it| it.pieces.clone()).collect(), ..Listing::default() };
+        let shards = shard_lengths([self.listing, &earlier_listing])?;
+        let starts = shards.iter().flat_map(|(shard, len)| (0..*len).step_by(PLAIN_BYTES).map(|at| (*shard, at)));
+        let mut starts = starts.peekable();
         // Under a rate limit a load takes about a second, so that stopping stays prompt.
         let load_bytes = self.read_rate.map_or(LOAD_BYTES, |rate| LOAD_BYTES.min(rate as usize));
-        let (offset, mut users, mut left_out, mut watched) = (pack.len, 0, 0, Vec::new());
-        while places.peek().is_some() {
-            let (mut slices, mut cost) = (Vec::new(), 0);
-            while let Some((shard, offset)) = places.next_if(|_| cost < load_bytes) {
-                for &piece in self.listing.shard(shard).iter().filter(|piece| piece.len > offset) {
-                    let len = (piece.len - offset).min(PLAIN_BYTES as u64) as usize;
-                    slices.push(Slice { input: self.input, piece, offset, len });
-                    cost += len + SLICE_OVERHEAD;
-                }
+        let (offset, mut index_blocks, mut watched) = (pack.len, Vec::new(), Vec::new());
+        let (mut users, mut left_out, mut missing_users) = (0, 0, 0);
+        while starts.peek().is_some() {
+            let (mut load, mut slices, mut earlier_slices, mut cost) = (Vec::new(), Vec::new(), Vec::new(), 0);
+            while let Some((shard, offset)) = starts.next_if(|_| cost < load_bytes) {
+                let [own, old] = [self.listing, &earlier_listing].map(|it| self.slices_of_block(it, shard, offset));
+                let bytes = |slices: &[Slice]| slices.iter().map(|slice| slice.len + SLICE_OVERHEAD).sum::<usize>();
+                cost += bytes(&own).max(bytes(&old));
+                load.push((shard, offset, own.len(), old.len()));
+                slices.extend(own);
+                earlier_slices.extend(old);
             }
-            let mut load: Vec<_> = slices.iter().zip(source.read(&slices)?).collect();
-            advance(load.iter().map(|(_, chunk)| chunk.len() as u64).sum())?;
-            let alike = load.par_chunk_by_mut(|(a, _), (b, _)| (a.piece.shard, a.offset) == (b.piece.shard, b.offset));
-            for block in alike.map(|pieces| self.encode(pieces)).collect::<Vec<_>>() {
-                (users, left_out) = (users + block.users, left_out + block.left_out);
+            let chunks = source.read(&slices)?;
+            advance(chunks.iter().map(|chunk| chunk.len() as u64).sum())?;
+            let earlier_chunks = match &mut earlier {
+                Some(reader) => reader.read_in_order(&earlier_slices)?,
+                None => Some(Vec::new()),
+            };
+            let Some(earlier_chunks) = earlier_chunks else { return Ok(None) };
+            let (mut chunks, mut earlier_chunks) = (chunks.into_iter(), earlier_chunks.into_iter());
+            let plain_block = |(shard, offset, own, old)| PlainBlock {
+                shard,
+                offset,
+                chunks: chunks.by_ref().take(own).collect(),
+                earlier: earlier_chunks.by_ref().take(old).last().unwrap_or_default(),
+            };
+            let plain: Vec<_> = load.into_iter().map(plain_block).collect();
+            for block in plain.into_par_iter().map(|block| self.encode(block)).collect::<Vec<_>>() {
+                users += block.users;
+                left_out += block.left_out;
+                missing_users += block.missing;
                 watched.extend(block.watched);
                 if block.users > 0 {
                     writer.append(pack, &block.bytes)?;
-                    blocks.push((block.shard, block.number, block.bytes.len() as u32, block.crc32));
+                    index_blocks.push((block.shard, block.number, block.bytes.len() as u32, block.crc32));
                 }
             }
         }
-        drop(places);
-        let index = writer.add(pack, &to_json(&Index { shards, blocks }))?;
-        Ok(Copied { blocks: Blocks { users, offset, index }, users: users + left_out, watched })
+        drop(starts);
+        let index = writer.add(pack, &to_json(&Index { shards, blocks: index_blocks }))?;
+        let source_users = users - missing_users + left_out;
+        Ok(Some(Copied { blocks: Blocks { users, offset, index }, source_users, missing_users, watched }))
     }
 
-    /// `pieces` are all of one block.
-    fn encode(&self, pieces: &mut [(&Slice, Vec<u8>)]) -> Encoded {
-        let (shard, offset) = (pieces[0].0.piece.shard, pieces[0].0.offset);
-        let mut plain = std::mem::take(&mut pieces[0].1);
-        for (_, chunk) in &pieces[1..] {
-            plain.resize(plain.len().max(chunk.len()), 0);
-            or_into(&mut plain, chunk);
-        }
+    fn slices_of_block(&self, listing: &Listing, shard: u64, offset: u64) -> Vec<Slice> {
+        let pieces = listing.shard(shard).iter().filter(|piece| piece.len > offset);
+        let len = |piece_len: u64| (piece_len - offset).min(PLAIN_BYTES as u64) as usize;
+        pieces.map(|&piece| Slice { input: self.input, piece, offset, len: len(piece.len) }).collect()
+    }
+
+    fn encode(&self, PlainBlock { shard, offset, chunks, earlier }: PlainBlock) -> EncodedBlock {
+        let mut chunks = chunks.into_iter();
+        let mut plain = chunks.next().unwrap_or_default();
+        chunks.for_each(|chunk| add_users(&mut plain, &chunk));
+
         let within = |bit: u32| (u64::from(bit) - 8 * offset) as usize;
         let present = |users: &[(u64, u32)]| -> Vec<_> {
             let before = |end: u64| users.partition_point(|(of, bit)| (*of, u64::from(*bit)) < (shard, 8 * end));
@@ -149,49 +162,49 @@ impl Copying<'_> {
         };
         let (left_out, watched) = (present(self.left_out), present(self.watched));
         left_out.iter().for_each(|(_, bit)| plain[within(*bit) / 8] &= !(0x80 >> (bit % 8)));
+
+        let missing = users_only_in(&earlier, &plain);
+        if missing > 0 {
+            add_users(&mut plain, &earlier);
+        }
         let number = (offset / PLAIN_BYTES as u64) as u32;
         let (bytes, users) = block::encode(number, &plain, self.kernel);
-        Encoded {
-            shard,
-            number,
-            crc32: crc32fast::hash(&bytes),
-            bytes,
-            users,
-            left_out: left_out.len() as u64,
-            watched,
-        }
+        let (crc32, left_out) = (crc32fast::hash(&bytes), left_out.len() as u64);
+        EncodedBlock { shard, number, crc32, bytes, users, left_out, missing, watched }
     }
 }
 
-/// Names a pack after its day, for whoever looks through the folder.
-pub fn label(day: Option<Day>) -> String {
-    day.map_or("undated".into(), String::from)
+/// Each shard of these listings, with the length of its longest piece.
+fn shard_lengths(listings: [&Listing; 2]) -> Result<Vec<(u64, u64)>> {
+    let mut lengths = BTreeMap::<u64, u64>::new();
+    for piece in listings.into_iter().flat_map(|listing| &listing.pieces) {
+        if piece.len.div_ceil(PLAIN_BYTES as u64) > BLOCKS_A_SHARD {
+            return Err(Error::invalid("history cannot hold a key of more than 512 MiB: spread it over shards"));
+        }
+        let len = lengths.entry(piece.shard).or_default();
+        *len = piece.len.max(*len);
+    }
+    Ok(lengths.into_iter().collect())
+}
+
+fn add_users(plain: &mut Vec<u8>, more: &[u8]) {
+    plain.resize(plain.len().max(more.len()), 0);
+    or_into(plain, more);
+}
+
+/// The number of users in `bitmap` who are not in `other`.
+fn users_only_in(bitmap: &[u8], other: &[u8]) -> u64 {
+    let (shared, rest) = bitmap.split_at(bitmap.len().min(other.len()));
+    let only = || shared.iter().zip(other).map(|(own, other)| own & !other).chain(rest.iter().copied());
+    // There are usually none, and finding that out is several times quicker than counting.
+    match only().fold(0, |any, byte| any | byte) {
+        0 => 0,
+        _ => only().map(|byte| u64::from(byte.count_ones())).sum(),
+    }
 }
 
 impl Writer<'_> {
     pub fn add_nobody(&mut self, pack: &mut Pack) -> Result<Blocks> {
         Ok(Blocks { users: 0, offset: pack.len, index: self.add(pack, &to_json(&Index::default()))? })
-    }
-
-    pub fn drop_bitmaps(&mut self, day: Option<Day>) {
-        match day {
-            Some(day) => _ = self.catalog.days.remove(&day),
-            None => self.catalog.undated = None,
-        }
-    }
-
-    pub fn set_bitmaps(&mut self, day: Option<Day>, mut pack: Pack, mut bitmaps: Bitmaps) -> Result<()> {
-        // An empty bitmap must not keep last night's whole pack alive.
-        for bitmap in bitmaps.values_mut().filter(|bitmap| bitmap.keys == 0) {
-            if bitmap.blocks.index.pack != pack.name {
-                bitmap.blocks = self.add_nobody(&mut pack)?;
-            }
-        }
-        let entry = self.close(pack, &bitmaps, bitmaps.values().map(|bitmap| &bitmap.blocks.index))?;
-        match day {
-            Some(day) => _ = self.catalog.days.insert(day, entry),
-            None => self.catalog.undated = Some(entry),
-        }
-        Ok(())
     }
 }

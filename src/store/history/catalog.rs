@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use super::objects::Objects;
 use super::pack::{self, Extent};
-use crate::model::{Day, Error, Result, Span};
+use crate::model::{Day, Error, Job, Result, Span};
 
 pub const FOLDER: &str = "catalog";
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 /// Nothing could be found without it, so it is stored twice.
 const TWINS: [&str; 2] = ["a", "b"];
 /// A writer may replace the catalog between a reader's listing and its read.
@@ -22,41 +23,53 @@ pub struct Entry {
     pub packs: BTreeSet<String>,
 }
 
-/// How far a family's keys have been gone through.
+/// How far the keys of a family, or of all the values of a dimension, have been gone through.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Progress {
     pub templates: String,
-    /// The dimension and value that it stands for.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// Format 1 named a dimension and one of its values here.
+    #[serde(default, skip_serializing)]
     pub value: Option<(String, String)>,
-    /// The days that a nightly run need not look for again.
-    pub sealed: Option<Span>,
+    /// The days that were looked for after they had left the lookback.
+    #[serde(rename = "sealed")]
+    pub final_days: Option<Span>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Catalog {
     format: u32,
     pub job: String,
-    /// By their places in the job file.
+    /// Random text that tells this history from any other of the same job name.
+    pub id: Option<String>,
+    /// Random text that the one Redis server which may write here holds too. A job with no Redis has none.
+    pub owner: Option<String>,
+    /// How many commands that server has begun here. A server that has a lower number has gone back in time.
+    pub commands: u64,
+    /// By `Job::family_name`, or by `dimension_group`.
     pub families: BTreeMap<String, Progress>,
+    /// The events and the dimensions that imports have brought, and that need no keys.
+    pub events: BTreeSet<String>,
+    pub properties: BTreeSet<String>,
+    /// Each dimension's values, over all days.
+    pub values: BTreeMap<String, BTreeSet<String>>,
     pub days: BTreeMap<Day, Entry>,
     pub undated: Option<Entry>,
-    /// Groups of the keys that only Redis has.
+    /// The collections, by name.
     pub records: BTreeMap<String, Entry>,
-    /// Of the figures in `records`.
-    pub revision: Option<String>,
-    /// How many of the id map's numbers are in `records`.
+    /// How many numbers of the id map are stored.
     pub mapped_ids: u64,
-    /// How many pages of the list of users are in `records`.
+    /// How many pages of the list of calendars' users are stored.
     pub user_pages: u64,
     pub forgotten: Option<Entry>,
-    /// The divided run that has its copies, and has yet to publish.
+    /// The divided run whose parts are counting these copies.
     pub copied_for: Option<String>,
+    /// The job's ledger and what else it remembers. `results::history` gives it its shape.
+    pub state: Option<Box<RawValue>>,
 }
 
 /// Orders catalogs. Each writer has a generation above that of any before it.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Version {
     pub generation: u64,
     /// 0 for the claim with which a generation begins.
@@ -116,6 +129,11 @@ impl Found {
     }
 
     pub fn lacks_a_twin(&self, objects: &Objects) -> Result<bool> {
+        // A writer puts the two copies one after the other, and its claim shows until it has finished.
+        let is_claim = |name: &String| Version::of(name) == self.version.map(|it| Version { commit: 0, ..it });
+        if self.names.iter().any(is_claim) {
+            return Ok(false);
+        }
         let twins = self.names.iter().filter(|name| Version::of(name) == self.version);
         let twins: Vec<_> = twins.map(|name| read_intact(objects, name)).collect::<Result<_>>()?;
         Ok(self.version.is_some() && twins.iter().flatten().count() < TWINS.len())
@@ -134,8 +152,8 @@ fn checksum(bytes: &[u8]) -> String {
 impl Catalog {
     fn parse(bytes: &[u8], objects: &Objects, job: &str) -> Result<Self> {
         let location = &objects.location;
-        let catalog = serde_json::from_slice::<Self>(bytes).ok().filter(|catalog| catalog.format == FORMAT);
-        let catalog = catalog.ok_or_else(|| {
+        let catalog = serde_json::from_slice::<Self>(bytes).ok().filter(|it| (1..=FORMAT).contains(&it.format));
+        let mut catalog = catalog.ok_or_else(|| {
             Error::invalid(format!("the history at {location} is in a format that needs a newer bitcohort"))
         })?;
         if catalog.job != job {
@@ -144,7 +162,34 @@ impl Catalog {
                 catalog.job
             )));
         }
+        if catalog.is_format_1() {
+            catalog.gather_values_by_dimension();
+        }
         Ok(catalog)
+    }
+
+    /// Gives the job the events and dimensions that only imports have brought.
+    pub fn add_imported_names(&self, job: &mut Job) {
+        self.events.iter().for_each(|event| _ = job.add_event(event.clone()));
+        self.properties.iter().for_each(|property| _ = job.add_dimension(property.clone()));
+    }
+
+    pub fn is_format_1(&self) -> bool {
+        self.format == 1
+    }
+
+    /// Drops the copied Redis keys of format 1, whose contents the caller is about to store in today's way. The pages
+    /// of ids are stored alike in both formats.
+    pub fn leave_format_1(&mut self) {
+        if self.is_format_1() {
+            self.records.retain(|name, _| name.starts_with("ids-") || name.starts_with("users-"));
+        }
+        self.format = FORMAT;
+    }
+
+    /// Whether it holds no bitmap and no record.
+    pub fn is_empty(&self) -> bool {
+        self.days.is_empty() && self.records.is_empty() && self.forgotten.is_none() && self.state.is_none()
     }
 
     pub(super) fn write(&self, objects: &Objects, version: Version) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Copies of a job's bitmaps and records, in a folder or a bucket. docs/storage.md describes the format.
+//! A job's history, in a folder or a bucket. docs/reference/storage.md describes the format.
 //!
 //! The catalog names a record for each day, which names an index for each bitmap, which lists its blocks. Each
 //! link carries a checksum, so a reader checks what it reads and nothing else.
@@ -6,12 +6,15 @@
 mod bitmap;
 mod block;
 mod catalog;
-mod day_record;
+mod collection;
+mod day;
 mod forgotten;
+mod format_1;
+mod lease;
 mod objects;
 mod pack;
+mod pages;
 mod reader;
-mod records;
 mod source;
 mod writer;
 
@@ -19,17 +22,20 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-pub use self::bitmap::{Bitmap, Bitmaps, Copying, label};
+pub use self::bitmap::{Copied, Copying};
 use self::catalog::Found;
-pub use self::catalog::{Catalog, Progress};
+pub use self::catalog::{Catalog, Progress, Version};
+pub use self::collection::{Collection, Rewrite};
+pub use self::day::{Bitmap, DayCopy, EVENTS, dimension_group, group_of, label};
 pub use self::forgotten::Forgotten;
-use self::objects::Objects;
+pub use self::format_1::CopiedKeys;
+pub use self::lease::HistoryLease;
+pub use self::objects::Objects;
+pub use self::pages::{IdList, pages_by_collection};
 pub use self::reader::Reader;
-pub use self::records::{Group, HistorySummary, PAGES_A_GROUP, group_of};
-pub use self::source::{Damage, HistorySource};
-pub use self::writer::{Pack, Writer};
-use crate::compute::Tuning;
-use crate::model::{Day, Dimension, Family, HistorySettings, Job, Location, Result, Stop};
+pub use self::source::{Damage, HistorySource, warn_of_lost_keys};
+pub use self::writer::{Fence, Pack, Writer};
+use crate::model::{Day, Error, HistorySettings, Kind, Location, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {
@@ -37,7 +43,7 @@ pub enum Access {
     Write,
 }
 
-/// History as of one catalog.
+/// History as of one catalog. It never changes, whatever is written later.
 #[derive(Clone)]
 pub struct History {
     objects: Objects,
@@ -46,18 +52,26 @@ pub struct History {
 }
 
 impl History {
-    /// `None` for a job without history.
-    pub fn open(job: &Job, access: Access, tuning: &Tuning, stop: &Stop) -> Result<Option<Self>> {
-        let Some(settings) = job.history.clone() else { return Ok(None) };
-        let objects = Objects::open(&settings.location, access == Access::Write, tuning, stop)?;
-        Ok(Some(Self { found: Found::read(&objects, &job.name)?.into(), objects, settings }))
+    pub(super) fn read(objects: Objects, job: &str, settings: &HistorySettings) -> Result<Self> {
+        Ok(Self { found: Found::read(&objects, job)?.into(), objects, settings: settings.clone() })
     }
 
-    /// Says whether there is a newer catalog.
-    pub fn reload(&mut self) -> Result<bool> {
-        let before = self.found.version;
-        self.found = Found::read(&self.objects, &self.catalog().job)?.into();
-        Ok(self.found.version != before)
+    /// The same history, as of its newest catalog.
+    pub fn newest(&self) -> Result<Self> {
+        Self::read(self.objects.clone(), &self.catalog().job, &self.settings)
+    }
+
+    /// A writer deletes what its catalog no longer names, so an object that is missing may only have been replaced.
+    pub fn check_is_newest(&self) -> Result<()> {
+        if self.newest()?.version() == self.version() {
+            return Ok(());
+        }
+        Err(Error::new(Kind::Superseded, format!("the history at {} changed while it was read", self.location())))
+    }
+
+    /// `None` before the first commit.
+    pub fn version(&self) -> Option<Version> {
+        self.found.version
     }
 
     pub fn location(&self) -> &Location {
@@ -73,32 +87,27 @@ impl History {
         &self.found.catalog
     }
 
-    /// The name and text of each value of a dimension that has ever been copied.
-    pub fn values_of<'a>(&'a self, dimension: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
-        let values = self.catalog().families.iter().filter_map(|(name, it)| Some((name, it.value.as_ref()?)));
-        values.filter(move |(_, (of, _))| of == dimension).map(|(name, (_, text))| (name.as_str(), text.as_str()))
-    }
-
     pub fn newest_day(&self) -> Option<Day> {
         self.catalog().days.keys().next_back().copied()
+    }
+
+    /// For a job with no keys, whose history is all that it has.
+    pub fn check_has_imports(&self) -> Result<()> {
+        if self.catalog().state.is_some() {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "the history at {} is empty. If the job is new, `bitcohort import` fills it. If not, check history.url, and \
+             that its disk or volume is mounted",
+            self.location()
+        )))
     }
 
     pub fn lacks_a_catalog_twin(&self) -> Result<bool> {
         self.found.lacks_a_twin(&self.objects)
     }
 
-    /// A day's bitmaps, or the undated ones. Empty if there are none, and `None` if their record is damaged.
-    pub fn bitmaps(&self, day: Option<Day>) -> Result<Option<Bitmaps>> {
-        self.catalog().entry(day).map_or(Ok(Some(Bitmaps::new())), |entry| self.objects.read_json(&entry.record))
-    }
-
-    /// Whether a day's packs hold nothing but its present bitmaps and their record.
-    pub fn is_compact(&self, day: Option<Day>, bitmaps: &Bitmaps) -> bool {
-        let used: u64 = bitmaps.values().map(|bitmap| bitmap.blocks.stored_bytes()).sum();
-        self.catalog().entry(day).is_none_or(|entry| entry.packs.len() == 1 && entry.record.offset == used)
-    }
-
-    /// `None` if its index is damaged.
+    /// `None` if the bitmap's index is damaged.
     pub fn reader(&self, bitmap: &Bitmap) -> Result<Option<Reader>> {
         Reader::open(&self.objects, &bitmap.blocks)
     }
@@ -107,15 +116,19 @@ impl History {
     pub fn for_each<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
         self.objects.in_parallel(|| items.par_iter().map(&work).collect())
     }
+
+    /// Reads a note: a small object outside the catalog, such as how the last run ended.
+    pub fn note(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        self.objects.get(&note_object(name))
+    }
+
+    pub fn set_note(&self, name: &str, bytes: Vec<u8>) -> Result<()> {
+        self.objects.unstoppable().put(&note_object(name), bytes)
+    }
 }
 
-/// A family's name in history.
-pub fn name_of(job: &Job, family: Family) -> String {
-    job.family_name(family)
-}
-
-pub fn dimension_of(job: &Job, family: Family) -> Option<&Dimension> {
-    if let Family::Value(at) = family { Some(&job.dimensions[job.values[at].dimension]) } else { None }
+fn note_object(name: &str) -> String {
+    format!("notes/{name}.json")
 }
 
 fn to_json(value: &impl serde::Serialize) -> Vec<u8> {

@@ -146,6 +146,11 @@ impl Reader {
         Ok(bytes)
     }
 
+    /// The bytes of ascending slices, read far ahead. `None` if any is damaged.
+    pub(super) fn read_in_order(&mut self, slices: &[Slice]) -> Result<Option<Vec<Vec<u8>>>> {
+        self.slices(&Vec::from_iter(slices), CHECK_BYTES, &mut Vec::new())
+    }
+
     /// Reads every block.
     pub fn is_intact(&mut self) -> Result<bool> {
         let mut is_intact = true;
@@ -203,7 +208,7 @@ impl Source for Reader {
     }
 
     fn read(&mut self, slices: &[Slice]) -> Result<Vec<Vec<u8>>> {
-        let chunks = self.slices(&Vec::from_iter(slices), CHECK_BYTES, &mut Vec::new())?;
+        let chunks = self.read_in_order(slices)?;
         chunks.ok_or_else(|| Error::source_changed(format!("the pack {} is damaged", self.index.pack)))
     }
 }

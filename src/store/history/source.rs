@@ -3,172 +3,207 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::bitmap::Bitmap;
-use super::day_record::DayRecord;
+use super::History;
+use super::day::{Bitmap, DayCopy, group_of};
 use super::pack::Extent;
 use super::reader::Reader;
-use super::{History, dimension_of, name_of};
 use crate::compute::{Knowledge, Listing, Nearby, Slice, Source};
 use crate::model::{Day, Error, Input, Job, Result, list_days};
 
 /// What is read ahead of a bucket, over all inputs, so that requests are few and large.
 const AHEAD_BYTES: u64 = 48 << 20;
 const MOST_AHEAD_BYTES: u64 = 8 << 20;
+/// The records of days are read this many at a time, since one can list thousands of values.
+const RECORDS_A_READ: usize = 16;
 
 /// The records and indexes that were found damaged, or whose blocks were.
 pub type Damage = BTreeSet<Extent>;
 
 pub struct HistorySource {
-    job: Job,
+    job: Arc<Job>,
     pub history: History,
     pub damage: Damage,
-    /// Damage that is not known yet is an error, since the caller can copy the day again.
+    /// Whether damage that is not known yet is an error, because the caller can copy the day again. Otherwise the
+    /// input is unknown from the next survey on.
     pub stops_at_damage: bool,
     /// False for one of several parts, which skips most blocks.
     pub reads_ahead: bool,
-    /// `None` for a day whose record is damaged.
-    days: BTreeMap<Option<Day>, Option<DayRecord>>,
-    readers: FxHashMap<Input, Reader>,
+    /// The inputs of the last survey.
+    copies: FxHashMap<Input, Held>,
+    /// The inputs whose trouble has been logged.
+    warned_of: BTreeSet<Input>,
+}
+
+/// What history has of an input.
+enum Held {
+    Stored {
+        reader: Reader,
+        keys: u64,
+        knowledge: Knowledge,
+    },
+    /// There is no bitmap. The input is unknown, unless its day shows that it held nobody.
+    Absent(Knowledge),
+    Damaged(Extent),
 }
 
 impl HistorySource {
-    pub fn new(job: &Job, history: History) -> Self {
-        let (damage, days, readers) = Default::default();
-        Self { job: job.clone(), history, damage, stops_at_damage: false, reads_ahead: true, days, readers }
+    pub fn new(job: Arc<Job>, history: History) -> Self {
+        let (damage, copies, warned_of) = Default::default();
+        Self { job, history, damage, stops_at_damage: false, reads_ahead: true, copies, warned_of }
     }
 
-    fn bitmap(&self, input: Input) -> Option<&Bitmap> {
-        self.days.get(&input.day)?.as_ref()?.bitmaps.get(&name_of(&self.job, input.family))
+    pub fn job(&self) -> &Job {
+        &self.job
     }
 
-    /// Opens those of the inputs that are not open, and says whether it found new damage.
-    fn open(&mut self, inputs: &[Input]) -> Result<bool> {
-        let (history, known) = (&self.history, self.damage.len());
-        let mut wanted = BTreeMap::<Option<Day>, BTreeSet<String>>::new();
-        for input in inputs.iter().chain(self.readers.keys()) {
-            wanted.entry(input.day).or_default().insert(name_of(&self.job, input.family));
+    /// Opens those of the inputs that are not open.
+    fn open(&mut self, inputs: impl Iterator<Item = Input>) -> Result<()> {
+        let mut by_day = BTreeMap::<Option<Day>, Vec<Input>>::new();
+        for input in inputs.filter(|input| !self.copies.contains_key(input)) {
+            by_day.entry(input.day).or_default().push(input);
         }
-        self.days.retain(|day, record| match (record, wanted.get(day)) {
-            (Some(record), Some(names)) => !names.iter().any(|name| record.may_have_dropped(name)),
-            (Some(_), None) => false,
-            (None, _) => true,
-        });
-        let days: Vec<_> = wanted.keys().copied().filter(|day| !self.days.contains_key(day)).collect();
-        let read =
-            |day| Ok((day, history.bitmaps(day)?.map(|all| DayRecord::keeping(all, &wanted[&day], wanted.len()))));
-        for (day, bitmaps) in
-            history.objects.in_parallel(|| days.into_par_iter().map(read).collect::<Result<Vec<_>>>())?
-        {
-            self.damage.extend(history.catalog().entry(day).filter(|_| bitmaps.is_none()).map(|it| it.record.clone()));
-            self.days.insert(day, bitmaps);
+        for days in Vec::from_iter(by_day).chunks(RECORDS_A_READ) {
+            let open_day = |(day, inputs): &(Option<Day>, Vec<Input>)| {
+                let record = self.history.day(*day)?;
+                let open = |input: &Input| Ok((*input, self.open_one(*input, record.as_ref())?));
+                inputs.par_iter().map(open).collect::<Result<Vec<_>>>()
+            };
+            let opened = self.history.for_each(days, open_day)?;
+            self.copies.extend(opened.into_iter().flatten());
         }
-        let closed = inputs.iter().filter(|input| !self.readers.contains_key(input));
-        let closed = closed.filter_map(|input| Some((*input, self.bitmap(*input)?.clone())));
-        let closed: Vec<_> = closed.filter(|(_, bitmap)| !self.damage.contains(&bitmap.blocks.index)).collect();
-        let open = |(input, bitmap): (Input, Bitmap)| Ok((input, history.reader(&bitmap)?, bitmap));
-        for opened in history.objects.in_parallel(|| closed.into_par_iter().map(open).collect::<Result<Vec<_>>>())? {
-            match opened {
-                (input, Some(reader), _) => _ = self.readers.insert(input, reader),
-                (_, None, bitmap) => _ = self.damage.insert(bitmap.blocks.index),
-            }
-        }
-        Ok(self.damage.len() > known)
-    }
-
-    /// Damage seldom comes alone, and each find costs the caller a fresh start.
-    fn find_all_damage(&mut self) -> Result<()> {
-        let check = |reader: &mut Reader| Ok((!reader.is_intact()?).then(|| reader.index.clone()));
-        let readers = self.readers.par_iter_mut().map(|(_, reader)| check(reader));
-        let found: Vec<_> = self.history.objects.in_parallel(|| readers.collect::<Result<_>>())?;
-        self.damage.extend(found.into_iter().flatten());
-        self.readers.retain(|_, reader| !self.damage.contains(&reader.index));
         Ok(())
+    }
+
+    /// `day` is `None` if the record of the input's day is damaged.
+    fn open_one(&self, input: Input, day: Option<&DayCopy>) -> Result<Held> {
+        let Some(day) = day else {
+            let entry = self.history.catalog().entry(input.day);
+            return Ok(entry.map_or(Held::Absent(Knowledge::Unknown), |entry| Held::Damaged(entry.record.clone())));
+        };
+        let Some(bitmap @ Bitmap { record, blocks, .. }) = day.bitmaps.get(&self.job.family_name(input.family)) else {
+            let is_nobody = group_of(&self.job, input.family).is_some_and(|group| day.complete.contains(&group));
+            return Ok(Held::Absent(if is_nobody { Knowledge::Known } else { Knowledge::Unknown }));
+        };
+        let reader = if self.damage.contains(&blocks.index) { None } else { self.history.reader(bitmap)? };
+        // An imported bitmap never had a key, and counts as one.
+        let keys = record.keys.max(u64::from(blocks.users > 0));
+        Ok(match reader {
+            Some(reader) => Held::Stored { reader, keys, knowledge: record.knowledge },
+            None => Held::Damaged(blocks.index.clone()),
+        })
+    }
+
+    /// Says whether any open input is damaged in a way that was not known.
+    fn note_damage(&mut self) -> bool {
+        let known = self.damage.len();
+        let found = self.copies.values().filter_map(|copy| if let Held::Damaged(at) = copy { Some(at) } else { None });
+        self.damage.extend(found.cloned());
+        self.damage.len() > known
+    }
+
+    /// Checks every open input, since damage seldom comes alone and each find costs the caller a fresh start.
+    fn find_all_damage(&mut self) -> Result<()> {
+        self.history.check_is_newest()?;
+        let check = |copy: &mut Held| {
+            if let Held::Stored { reader, .. } = copy
+                && !reader.is_intact()?
+            {
+                *copy = Held::Damaged(reader.index.clone());
+            }
+            Ok(())
+        };
+        self.history.objects.in_parallel(|| self.copies.par_iter_mut().try_for_each(|(_, copy)| check(copy)))?;
+        self.note_damage();
+        Ok(())
+    }
+
+    fn damaged_inputs(&self) -> Vec<Input> {
+        let damaged = self.copies.iter().filter(|(_, copy)| matches!(copy, Held::Damaged(_)));
+        damaged.map(|(input, _)| *input).sorted_unstable().collect()
     }
 
     fn stop_at_damage(&mut self) -> Error {
         if let Err(error) = self.find_all_damage() {
             return error;
         }
-        let is_damaged =
-            |record: &DayRecord| record.bitmaps.values().any(|bitmap| self.damage.contains(&bitmap.blocks.index));
-        let days = self.days.iter().filter(|(_, bitmaps)| bitmaps.as_ref().is_none_or(is_damaged));
-        let days = Some(list_days(days.filter_map(|(day, _)| *day))).filter(|days| !days.is_empty());
-        let (days, location) = (days.unwrap_or("an undated bitmap".into()), self.history.location());
-        let message = format!("the copy of {days} in the history at {location} is damaged or missing");
+        let days: BTreeSet<_> = self.damaged_inputs().into_iter().filter_map(|input| input.day).collect();
+        let what = if days.is_empty() { "an undated bitmap".into() } else { list_days(days) };
+        let message = format!("the copy of {what} in the history at {} is damaged or missing", self.history.location());
         if self.stops_at_damage { Error::failed(message) } else { Error::source_changed(message) }
     }
 
-    /// Whether history should have `input`, and cannot be read for it. It has been surveyed.
-    pub fn is_damaged(&self, input: Input) -> bool {
-        matches!(self.days.get(&input.day), Some(None))
-            || self.bitmap(input).is_some_and(|bitmap| self.damage.contains(&bitmap.blocks.index))
+    /// Logs, once each, the inputs that are damaged and the undated ones that have lost keys.
+    fn warn_of_trouble(&mut self) {
+        let mut damaged = self.damaged_inputs();
+        damaged.retain(|input| self.warned_of.insert(*input));
+        for inputs in damaged.chunk_by(|a, b| a.family == b.family) {
+            let days = list_days(inputs.iter().filter_map(|input| input.day));
+            let what = format!("{} {days}", self.job.family_name(inputs[0].family));
+            tracing::warn!("{} is unknown, since its copy in history is damaged or missing", what.trim_end());
+        }
+        for (input, copy) in self.copies.iter().filter(|(input, _)| input.day.is_none() && **input != Input::EXISTING) {
+            let has_lost_keys = matches!(copy, Held::Stored { knowledge: Knowledge::Shrunk, .. });
+            if has_lost_keys && !self.stops_at_damage && self.warned_of.insert(*input) {
+                warn_of_lost_keys(&self.job, *input);
+            }
+        }
     }
 
     fn listing(&self, input: Input) -> Listing {
-        let knowledge = match (self.bitmap(input), self.readers.get(&input)) {
-            _ if self.is_damaged(input) => Knowledge::Gone,
-            (Some(bitmap), Some(reader)) => {
-                return Listing {
-                    pieces: reader.pieces.clone(),
-                    keys: bitmap.keys,
-                    copied: Some(bitmap.knowledge),
-                    held_bytes: reader.held_bytes(),
-                };
-            }
-            _ if self.is_unused_value(input) => Knowledge::Known,
-            _ => Knowledge::Unknown,
-        };
-        Listing { copied: Some(knowledge), ..Listing::default() }
-    }
-
-    /// Nobody had a dimension's value on a day when the dimension was copied without it.
-    fn is_unused_value(&self, input: Input) -> bool {
-        let Some(Some(record)) = self.days.get(&input.day) else { return false };
-        dimension_of(&self.job, input.family).is_some_and(|dimension| record.whole_dimensions.contains(&dimension.name))
-    }
-
-    /// Takes up the newest catalog, and says whether it differs.
-    fn catch_up(&mut self) -> Result<bool> {
-        let has_changed = !self.stops_at_damage && self.history.reload()?;
-        if has_changed {
-            (self.days, self.readers) = Default::default();
+        let without_pieces = |knowledge| Listing { recorded: Some(knowledge), ..Listing::default() };
+        match &self.copies[&input] {
+            Held::Stored { reader, keys, knowledge } => Listing {
+                pieces: reader.pieces.clone(),
+                keys: *keys,
+                recorded: Some(*knowledge),
+                held_bytes: reader.held_bytes(),
+            },
+            Held::Absent(knowledge) => without_pieces(*knowledge),
+            Held::Damaged(_) => without_pieces(Knowledge::Gone),
         }
-        Ok(has_changed)
     }
 }
 
-impl Source for HistorySource {
-    fn discover(&mut self, _inputs: &[Input]) -> Result<()> {
-        // What seemed damaged may only have been replaced by a run.
-        if self.damage.is_empty() { Ok(()) } else { self.catch_up().map(drop) }
-    }
+/// Logs that an undated bitmap has fewer keys than its copy was made from.
+pub fn warn_of_lost_keys(job: &Job, input: Input) {
+    tracing::warn!(
+        "{} has lost keys, so answers from its copy in history are partial. Write them again and run the job, or run \
+         it once with --accept-change",
+        job.family_name(input.family)
+    );
+}
 
+impl Source for HistorySource {
     fn survey(&mut self, inputs: &[Input]) -> Result<Vec<Listing>> {
         let wanted: BTreeSet<_> = inputs.iter().collect();
-        self.readers.retain(|input, _| wanted.contains(input));
-        while self.open(inputs)? {
+        self.copies.retain(|input, _| wanted.contains(input));
+        self.open(inputs.iter().copied())?;
+        if self.note_damage() {
+            self.history.check_is_newest()?;
             if self.stops_at_damage {
                 return Err(self.stop_at_damage());
             }
-            self.catch_up()?;
         }
+        self.warn_of_trouble();
         Ok(inputs.iter().map(|input| self.listing(*input)).collect())
     }
 
     fn read(&mut self, slices: &[Slice]) -> Result<Vec<Vec<u8>>> {
         let mut places = FxHashMap::<Input, Vec<usize>>::default();
         slices.iter().enumerate().for_each(|(at, slice)| places.entry(slice.input).or_default().push(at));
-        if places.keys().any(|input| !self.readers.contains_key(input)) {
-            self.open(&Vec::from_iter(places.keys().copied()))?;
-        }
+        self.open(places.keys().copied())?;
         let ahead = match self.reads_ahead && self.history.objects.is_remote() {
-            true => MOST_AHEAD_BYTES.min(AHEAD_BYTES / self.readers.len().max(1) as u64),
+            true => MOST_AHEAD_BYTES.min(AHEAD_BYTES / self.copies.len().max(1) as u64),
             false => 0,
         };
-        let work = self.readers.iter_mut().filter_map(|(input, reader)| Some((reader, places.get(input)?)));
+        let work = self.copies.iter_mut().filter_map(|(input, copy)| match copy {
+            Held::Stored { reader, .. } => Some((reader, places.get(input)?)),
+            _ => None,
+        });
         let work = Vec::from_iter(work).into_par_iter().map_init(Vec::new, |spare, (reader, places)| {
             let slices: Vec<_> = places.iter().map(|at| &slices[*at]).collect();
             Ok(reader.slices(&slices, ahead, spare)?.map(|chunks| (places, chunks)))
@@ -185,6 +220,9 @@ impl Source for HistorySource {
     }
 
     fn nearby(&self, input: Input) -> Option<Arc<dyn Nearby>> {
-        self.readers.get(&input)?.nearby()
+        match self.copies.get(&input)? {
+            Held::Stored { reader, .. } => reader.nearby(),
+            _ => None,
+        }
     }
 }

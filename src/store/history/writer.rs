@@ -17,20 +17,26 @@ use crate::model::Result;
 
 /// With the one being filled, these are all the objects in memory.
 const UPLOADS: usize = 4;
+const CLAIM: &str = "claim";
 
-/// Succeeds only if the caller has had the lease without a break.
-pub type Fence<'a> = &'a dyn Fn() -> Result<()>;
+/// The lease, as a writer needs it.
+pub trait Fence: Sync {
+    /// Succeeds only if the caller has had the lease without a break.
+    fn confirm(&self) -> Result<()>;
+}
 
 pub struct Writer<'a> {
     pub(super) objects: Objects,
+    /// History as of this writer's last commit, or as the writer found it.
+    committed: History,
     /// As it will be committed.
     pub catalog: Catalog,
-    fence: Fence<'a>,
+    fence: &'a dyn Fence,
     version: Version,
     /// Those that were needed when this writer began, and those that it has made.
     packs: BTreeSet<String>,
     uploads: VecDeque<Upload>,
-    /// Whether `finish` looks at every object, and not only at those that this writer has dropped.
+    /// Whether `tidy` looks at every object, and not only at those that this writer has dropped.
     pub sweeps: bool,
 }
 
@@ -42,9 +48,8 @@ pub struct Pack {
 }
 
 impl History {
-    /// The caller has the lease. This also takes up the newest catalog.
-    pub fn writer<'a>(&mut self, fence: Fence<'a>) -> Result<Writer<'a>> {
-        self.reload()?;
+    /// The caller has had the lease since before it read this catalog.
+    pub fn writer(self, fence: &dyn Fence) -> Result<Writer<'_>> {
         let found = &self.found;
         let newest = found.names.iter().filter_map(|name| Version::of(name)).max().unwrap_or_default();
         let mut writer = Writer {
@@ -55,9 +60,11 @@ impl History {
             uploads: VecDeque::new(),
             sweeps: found.has_leftovers(),
             catalog: found.catalog.clone(),
+            committed: self.clone(),
         };
         writer.claim()?;
-        fence()?;
+        fence.confirm()?;
+        // Packs without a catalog are taken for damage, so a new history gets an empty one first.
         if found.version.is_none() {
             writer.commit()?;
         }
@@ -66,9 +73,13 @@ impl History {
 }
 
 impl Writer<'_> {
+    pub fn committed(&self) -> &History {
+        &self.committed
+    }
+
     /// Until it is removed, the claim also tells the next writer to look for leftovers.
     pub fn claim(&self) -> Result<()> {
-        self.objects.put(&Version { commit: 0, ..self.version }.name("claim"), Vec::new())
+        self.objects.put(&Version { commit: 0, ..self.version }.name(CLAIM), Vec::new())
     }
 
     pub fn pack(&mut self, label: &str) -> Pack {
@@ -132,13 +143,21 @@ impl Writer<'_> {
         self.wait_for_uploads(0)?;
         self.version.commit += 1;
         self.catalog.write(&self.objects, self.version)?;
-        (self.fence)()
+        self.fence.confirm()?;
+        self.committed.found =
+            Found { catalog: self.catalog.clone(), version: Some(self.version), names: Vec::new() }.into();
+        Ok(())
     }
 
-    /// Commits, and deletes what is no longer needed.
-    pub fn finish(mut self, history: &mut History) -> Result<()> {
-        self.commit()?;
-        let (needed, own) = (self.catalog.packs(), self.version);
+    /// Deletes what the last commit does not need. If this fails, the claim stays and the next writer tries again.
+    pub fn tidy(mut self) -> Result<()> {
+        if self.version.commit == 0 {
+            // Only a writer that has committed knows that no later one builds on an older catalog.
+            self.catalog = self.committed.catalog().clone();
+            self.commit()?;
+        }
+        self.wait_for_uploads(0)?;
+        let (needed, own) = (self.committed.catalog().packs(), self.version);
         let generation = |name: &str| name.split_once('/').and_then(|(number, _)| number.parse::<u64>().ok());
         let is_over = |name: &str| generation(name).is_some_and(|generation| generation <= own.generation);
         let is_older = |name: &str| Version::of(name).is_some_and(|version| version < own);
@@ -156,10 +175,12 @@ impl Writer<'_> {
         names.retain(|name| is_over(name) && name.rsplit_once('.').is_some_and(|(pack, _)| !needed.contains(pack)));
         self.objects.delete(names.iter().map(|name| format!("{}/{name}", pack::FOLDER)))?;
 
-        let (older, names): (Vec<_>, _) =
-            self.objects.list(catalog::FOLDER)?.into_iter().partition(|name| is_older(name));
-        self.objects.delete(older.iter().map(|name| format!("{}/{name}", catalog::FOLDER)))?;
-        history.found = Found { catalog: self.catalog, version: Some(own), names }.into();
+        // The claim goes last, so that it stays if anything else does.
+        let older = self.objects.list(catalog::FOLDER)?.into_iter().filter(|name| is_older(name));
+        let (claims, catalogs): (Vec<_>, Vec<_>) = older.partition(|name| name.ends_with(CLAIM));
+        for names in [catalogs, claims] {
+            self.objects.delete(names.iter().map(|name| format!("{}/{name}", catalog::FOLDER)))?;
+        }
         Ok(())
     }
 }

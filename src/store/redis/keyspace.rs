@@ -90,9 +90,14 @@ impl Keyspace for RedisKeys {
         self.client.query_all(&requests)
     }
 
-    fn time_to_live(&mut self, key: &str) -> Result<Option<Duration>> {
-        let millis: i64 = self.client.query(self.request("PTTL", key))?;
-        Ok(u64::try_from(millis).ok().map(Duration::from_millis))
+    fn times_to_live(&mut self, keys: &[String]) -> Result<Vec<Option<Duration>>> {
+        let requests: Vec<_> = keys.iter().map(|key| self.request("PTTL", key)).collect();
+        let millis: Vec<i64> = self.client.query_all(&requests)?;
+        Ok(millis.into_iter().map(|millis| u64::try_from(millis).ok().map(Duration::from_millis)).collect())
+    }
+
+    fn is_cluster(&mut self) -> Result<bool> {
+        self.client.is_cluster()
     }
 
     /// Managed services and ACLs may refuse `TIME`.

@@ -5,9 +5,11 @@ use super::hashes;
 use super::pool::Pool;
 use super::request::{Request, SHORT_REPLY};
 use crate::model::Result;
-use crate::store::{Fields, SummaryStore, Transaction, Write};
+use crate::store::{Fields, ServerMemory, SummaryStore, Transaction, Write};
 
 const APPLY: &str = include_str!("apply.lua");
+const MEMORY: &str = include_str!("memory.lua");
+const INFO_BYTES: usize = 4 << 10;
 /// Lua can pass a command only some thousands of arguments.
 const ARGUMENTS_A_COMMAND: usize = 2000;
 /// An argument counts as this many bytes in flight, so that the server runs only a few scripts in a row.
@@ -45,6 +47,14 @@ impl SummaryStore for RedisSummary {
 
     fn apply(&self, transactions: &[Transaction]) -> Result<bool> {
         Ok(self.query_all(transactions.iter().map(script))?.into_iter().all(|applied| applied))
+    }
+
+    /// A script goes to the node of a cluster that holds the key, where a plain `INFO` would go to any.
+    fn memory(&self, key: &str) -> Result<Option<ServerMemory>> {
+        let request = Request::script(MEMORY, &[key]).expecting(INFO_BYTES);
+        let reply = self.0.with_client(|client| client.pipeline(std::slice::from_ref(&request)))?.pop();
+        let info = reply.and_then(|reply| <String as redis::FromRedisValue>::from_redis_value(reply).ok());
+        Ok(info.and_then(|info| ServerMemory::from_info(&info)))
     }
 }
 

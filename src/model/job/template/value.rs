@@ -3,6 +3,7 @@
 use chrono::format::{Parsed, parse_and_remainder};
 
 use super::{Template, Token};
+use crate::model::Day;
 
 const VALUE: &str = "{value}";
 /// Longer keys are not tried, since finding the value in one takes quadratic time.
@@ -47,25 +48,33 @@ impl Template {
     /// Extracts the value from a key of this template, whatever the key's day and shard. `None` if the key does not
     /// fit.
     pub fn value_in<'k>(&self, key: &'k str) -> Option<&'k str> {
+        self.value_and_day_in(key).map(|(value, _)| value)
+    }
+
+    /// As `value_in`, with the key's day if it names exactly one.
+    pub fn value_and_day_in<'k>(&self, key: &'k str) -> Option<(&'k str, Option<Day>)> {
         if key.len() > MAX_KEY_BYTES {
             return None;
         }
         let at = self.tokens.iter().position(|token| *token == Token::Value)?;
         let (tokens_before, tokens_after) = (&self.tokens[..at], &self.tokens[at + 1..]);
-        let rest = after(tokens_before, key)?;
+        let mut date = Parsed::new();
+        let rest = after(tokens_before, key, &mut date)?;
         // The value is the shortest text that lets the remaining tokens match all the rest of the key.
         let mut possible_ends = rest.char_indices().map(|(start, c)| start + c.len_utf8());
-        let end = possible_ends.find(|end| after(tokens_after, &rest[*end..]) == Some(""))?;
-        Some(&rest[..end])
+        let end = possible_ends.find(|end| after(tokens_after, &rest[*end..], &mut date.clone()) == Some(""))?;
+        after(tokens_after, &rest[end..], &mut date)?;
+        Some((&rest[..end], date.to_naive_date().ok().map(Day::from)))
     }
 }
 
-/// Matches `tokens` against the start of `text`, and returns the rest. `None` if they do not match.
-fn after<'t>(tokens: &[Token], text: &'t str) -> Option<&'t str> {
+/// Matches `tokens` against the start of `text`, and returns the rest. `None` if they do not match. What they
+/// say of the date is added to `date`.
+fn after<'t>(tokens: &[Token], text: &'t str, date: &mut Parsed) -> Option<&'t str> {
     tokens.iter().enumerate().try_fold(text, |text, (at, token)| {
         let rest = match (token, tokens.get(at + 1)) {
             (Token::Text(literal), _) => text.strip_prefix(literal)?,
-            (Token::Date(items), _) => parse_and_remainder(&mut Parsed::new(), text, items.iter()).ok()?,
+            (Token::Date(items), _) => parse_and_remainder(date, text, items.iter()).ok()?,
             (Token::Shard { .. }, _) => text.trim_start_matches(|c: char| c.is_ascii_digit()),
             // A user's id runs up to the text that follows it, or else up to a character that no id can hold.
             (_, Some(Token::Text(next))) => &text[text.find(next)?..],
@@ -96,6 +105,19 @@ mod tests {
         }
         for template in ["country", "{value}:{value}", "{value}{shard}"] {
             assert!(template.parse::<Template>().unwrap().with_value().is_err(), "{template}");
+        }
+    }
+
+    #[test]
+    fn a_key_gives_its_day_only_if_it_names_one() {
+        for (template, key, day) in [
+            ("c:{value}:{date}", "c:a:1:2025-01-05", Some("2025-01-05")),
+            ("{date:%Y}:{value}:{date:%m%d%H}", "2025:a:010523", Some("2025-01-05")),
+            ("c:{value}:{date:%Y%m}", "c:a:202501", None),
+            ("c:{value}", "c:2025-01-05", None),
+        ] {
+            let template = template.parse::<Template>().unwrap().with_value().unwrap();
+            assert_eq!(template.value_and_day_in(key).unwrap().1, day.map(|day| day.parse().unwrap()), "{key}");
         }
     }
 

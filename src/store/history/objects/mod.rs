@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::local::LocalFileSystem;
 use object_store::memory::InMemory;
@@ -42,6 +43,8 @@ pub struct Objects {
     store: Arc<dyn ObjectStore>,
     prefix: Path,
     pub location: Location,
+    /// Whether `location` only names it in messages.
+    is_in_memory: bool,
     /// How long a failing request is tried again.
     retry: Duration,
     stop: Stop,
@@ -66,7 +69,31 @@ impl Objects {
                 (Arc::new(store), Path::parse(prefix).map_err(|error| Error::invalid(unusable()).because(error))?)
             }
         };
-        Ok(Self { store, prefix, location: location.clone(), retry: tuning.retry, stop: stop.clone() })
+        Ok(Self {
+            store,
+            prefix,
+            location: location.clone(),
+            is_in_memory: false,
+            retry: tuning.retry,
+            stop: stop.clone(),
+        })
+    }
+
+    /// An empty store that lasts as long as any of its clones.
+    pub fn in_memory() -> Self {
+        Self {
+            store: Arc::new(InMemory::new()),
+            prefix: Path::default(),
+            location: Location::Folder("(memory)".into()),
+            is_in_memory: true,
+            retry: Duration::ZERO,
+            stop: Stop::default(),
+        }
+    }
+
+    /// The same store, for cleaning up after a request to stop.
+    pub fn unstoppable(&self) -> Self {
+        Self { stop: Stop::default(), ..self.clone() }
     }
 
     fn path(&self, name: &str) -> Path {
@@ -74,11 +101,14 @@ impl Objects {
     }
 
     fn folder(&self) -> Option<&PathBuf> {
-        if let Location::Folder(folder) = &self.location { Some(folder) } else { None }
+        match &self.location {
+            Location::Folder(folder) if !self.is_in_memory => Some(folder),
+            _ => None,
+        }
     }
 
     pub fn is_remote(&self) -> bool {
-        self.folder().is_none()
+        matches!(self.location, Location::S3 { .. })
     }
 
     /// Runs `work`, whose parallel iterators read objects, on as many threads as suit the store.
@@ -113,9 +143,19 @@ impl Objects {
 
     /// The names under a folder of the store, without that folder's.
     pub fn list(&self, folder: &str) -> Result<Vec<String>> {
+        Ok(self.list_with_times(folder)?.into_iter().map(|(name, _)| name).collect())
+    }
+
+    /// As `list`, with the time at which each object was written, by the store's clock.
+    pub fn list_with_times(&self, folder: &str) -> Result<Vec<(String, DateTime<Utc>)>> {
         let folder = self.path(folder);
         let name = |path: Path| Some(Path::from_iter(path.prefix_match(&folder)?).to_string());
-        let names = || self.store.list(Some(&folder)).map_ok(|object| name(object.location)).try_collect::<Vec<_>>();
+        let names = || {
+            self.store
+                .list(Some(&folder))
+                .map_ok(|object| Some((name(object.location)?, object.last_modified)))
+                .try_collect::<Vec<_>>()
+        };
         Ok(self.request(names)?.map_err(|error| self.failure("list", error))?.into_iter().flatten().collect())
     }
 

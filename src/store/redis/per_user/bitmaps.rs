@@ -7,12 +7,11 @@ use super::places::{DIRECT, LISTED, UserPlaces};
 use crate::compute::{Listing, Piece, Slice, Source, has_bit, set_bit};
 use crate::model::{Input, Result};
 use crate::store::KeyedSource;
-use crate::store::redis::RedisKeys;
 
 const CHUNK_BYTES: u64 = 64 << 10;
 
 pub struct Bitmaps {
-    pub keys: KeyedSource<RedisKeys>,
+    pub keys: KeyedSource,
     /// The id below which users are `Input::EXISTING`. The plan itself knows those who are not listed.
     existing_below: Option<u64>,
     /// By input and variant.
@@ -27,7 +26,7 @@ struct Moved {
 }
 
 impl Bitmaps {
-    pub fn new(keys: KeyedSource<RedisKeys>, existing_below: Option<u64>) -> Self {
+    pub fn new(keys: KeyedSource, existing_below: Option<u64>) -> Self {
         Self { keys, existing_below, moved: FxHashMap::default() }
     }
 

@@ -54,7 +54,7 @@ struct Findings {
 pub struct CalendarSource {
     job: Job,
     calendars: Calendars,
-    list: Box<dyn UserList>,
+    list: Arc<dyn UserList>,
     reader: Reader,
     bitmaps: Bitmaps,
 
@@ -67,13 +67,16 @@ pub struct CalendarSource {
 }
 
 impl CalendarSource {
-    pub fn new(job: &Job, calendars: Calendars, client: Client, list: Box<dyn UserList>, readers: u32) -> Self {
+    pub fn new(job: &Job, calendars: Calendars, client: Client, list: Arc<dyn UserList>, readers: u32) -> Self {
         let (encoding, existing_below) = (job.source.key_encoding, job.source.existing_below.map(|ids| ids.id));
         Self {
             job: job.clone(),
             calendars,
             list,
-            bitmaps: Bitmaps::new(KeyedSource::new(job, RedisKeys::new(client.sibling(), encoding)), existing_below),
+            bitmaps: Bitmaps::new(
+                KeyedSource::new(job, Box::new(RedisKeys::new(client.sibling(), encoding))),
+                existing_below,
+            ),
             reader: Reader::new(client, encoding, calendars.epoch),
 
             places_matter: job.keeps_first_days() || readers > 1 || job.history.is_some(),
@@ -240,6 +243,10 @@ impl Source for CalendarSource {
         let Some(user) = group.users.iter().find_map(|(shard, bit)| places.user(shard, bit)) else { return Ok(None) };
         let request = self.reader.request("PTTL", &group.pattern, &places.names.id(user));
         Ok(u64::try_from(self.reader.client.query::<i64>(request)?).ok().map(Duration::from_millis))
+    }
+
+    fn is_cluster(&mut self) -> Result<bool> {
+        self.bitmaps.keys.is_cluster()
     }
 
     fn clock(&mut self) -> Result<Option<DateTime<Utc>>> {

@@ -1,0 +1,90 @@
+//! Users who arrive after their day has turned final, as from a backlog or a phone that was offline.
+//!
+//! Reading every key every night would cost too much. So a final day is read again after 1, 2, 4, 8... more nights,
+//! and once more when its keys are about to expire.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::coverage::Gain;
+use crate::compute::{Piece, Source};
+use crate::model::{Day, Family, Input, Job, Result};
+use crate::results::{Ledger, Redo};
+
+/// Keys with no longer to live may be gone by the next night's run, even if that starts some hours late.
+const ABOUT_TO_EXPIRE: Duration = Duration::from_secs(36 * 3600);
+/// A day that gains less than one user in this many has as good as stopped gaining.
+const NOTABLE_GAIN: u64 = 50;
+
+/// The nights that a run stands for. It is more than one if runs were missed.
+#[derive(Debug, Clone, Copy)]
+pub struct Nights {
+    /// The last closed day of the run before.
+    pub previous: Day,
+    pub last_closed: Day,
+}
+
+/// Which of the `final_days` to read again. `key_lifetime_days` is `None` if keys do not expire.
+pub fn days_to_recheck(
+    job: &Job,
+    ledger: &Ledger,
+    final_days: &[Day],
+    nights: Nights,
+    key_lifetime_days: Option<i64>,
+    keys: &mut dyn Source,
+) -> Result<BTreeSet<Day>> {
+    // A key that appears after the day's own must have expired holds a few stragglers, and not the day.
+    let may_have_keys = |day: Day| {
+        let age = i64::from(nights.last_closed + 1 - day);
+        ledger.day(day).sample_key.is_some() || key_lifetime_days.is_none_or(|lifetime| age < lifetime)
+    };
+    let scheduled = final_days.iter().copied().filter(|day| is_recheck_night(*day, job.lookback_days, nights));
+    let mut days: BTreeSet<_> = scheduled.filter(|day| may_have_keys(*day)).collect();
+
+    let sample = |day: &Day| {
+        let (shard, variant) = ledger.day(*day).sample_key?;
+        Some((Input::activity(*day), Piece { shard, variant, len: 0 }))
+    };
+    let samples: Vec<_> = final_days.iter().filter_map(sample).collect();
+    for ((input, _), time_to_live) in samples.iter().zip(keys.times_to_live(&samples)?) {
+        days.extend(input.day.filter(|_| time_to_live.is_some_and(|left| left <= ABOUT_TO_EXPIRE)));
+    }
+    Ok(days)
+}
+
+/// Whether the number of nights since `day` turned final has reached a power of two.
+fn is_recheck_night(day: Day, lookback_days: u16, nights: Nights) -> bool {
+    let doublings = |last_closed: Day| (last_closed - day - i32::from(lookback_days)).checked_ilog2();
+    doublings(nights.last_closed) > doublings(nights.previous)
+}
+
+/// Enters a gain in the ledger. Returns true if it came to a final day that nobody has asked to count again.
+pub fn note_gain(ledger: &mut Ledger, gain: Gain, is_final: bool, last_closed: Day) -> bool {
+    let record = ledger.day_mut(gain.day);
+    let is_notable = gain.family == Family::Activity && (gain.after - gain.before) * NOTABLE_GAIN > gain.before;
+    if is_notable && let Some(nights) = &mut record.gained_for {
+        *nights = u16::try_from(last_closed - gain.day).unwrap_or(*nights);
+    }
+    // Every day after a provisional one is provisional too, and so is counted again anyway.
+    let is_late = is_final && matches!(record.redo, None | Some(Redo::Late));
+    if is_late {
+        ledger.recount_from(gain.day);
+    }
+    is_late
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_final_day_is_rechecked_at_growing_intervals_even_if_nights_are_missed() {
+        let day = Day::MIN;
+        let rechecks = |runs: &[i32]| -> Vec<i32> {
+            let nights = |pair: &[i32]| Nights { previous: day + pair[0], last_closed: day + pair[1] };
+            runs.windows(2).filter(|pair| is_recheck_night(day, 2, nights(pair))).map(|pair| pair[1]).collect()
+        };
+        assert_eq!(rechecks(&Vec::from_iter(0..70)), [3, 4, 6, 10, 18, 34, 66]);
+        assert_eq!(rechecks(&[2, 2, 5, 5, 9, 11, 12]), [5, 9, 11]);
+    }
+}

@@ -1,0 +1,287 @@
+//! Copies the inputs of one day. `knowledge::judge` says what each copy is then worth.
+
+use super::plan::DayPlan;
+use crate::compute::{Knowledge, Source};
+use crate::model::{Family, Input, Job, Result};
+use crate::results::Lock;
+use crate::run::agenda::Agenda;
+use crate::run::coverage::{KeySurvey, with_sighted_keys};
+use crate::run::knowledge::{Keys, Memory, Observation, Timing, Users, judge, state_of_keys};
+use crate::run::outcome::Outcome;
+use crate::run::request::{Context, Request};
+use crate::store::InputRecord;
+use crate::store::history::{
+    Bitmap, Copied, Copying, Damage, DayCopy, Forgotten, Pack, Reader, Writer, dimension_group, group_of,
+    warn_of_lost_keys,
+};
+
+pub struct DayCopier<'a, 'w> {
+    pub context: Context<'a>,
+    /// The job with all the values that are copied.
+    pub job: &'a Job,
+    pub lock: &'a Lock,
+    pub agenda: &'a Agenda,
+    pub outcome: &'a mut Outcome,
+    pub keys: &'a mut dyn Source,
+    pub survey: &'a KeySurvey,
+    /// Keys that were there at the run's first look and have gone since are lost, as if a run had read them.
+    pub first_survey: &'a KeySurvey,
+    pub damage: &'a Damage,
+    pub forgotten: &'a mut Forgotten,
+    /// Whether an undated bitmap that has lost keys replaces its copy.
+    pub accepts_less: bool,
+    pub writer: &'a mut Writer<'w>,
+    pub pack: Pack,
+    /// Set when a damaged copy is made again.
+    pub has_repaired: bool,
+}
+
+/// What became of one input.
+#[derive(Debug, Clone, Copy)]
+pub struct Finding {
+    pub input: Input,
+    pub has_keys: bool,
+    pub state_of_keys: Knowledge,
+    /// Whether the keys are there, and lack users that the copy keeps.
+    pub keys_hold_less: bool,
+    /// What is known of the copy and how many users it has, if there is one.
+    pub before: Option<(Knowledge, u64)>,
+    pub after: Option<(Knowledge, u64)>,
+}
+
+/// How the keys stood, and the copy that is to take the place of the old one, if any is.
+struct Decision(Knowledge, Option<Bitmap>);
+
+/// Someone who accepts another change just after the server has lost data does not mean to lose the copies too.
+pub fn accepts_less(request: &Request, agenda: &Agenda) -> bool {
+    request.is_forced() || request.accept_change && agenda.remembered.server.loss_noticed_on.is_none()
+}
+
+impl DayCopier<'_, '_> {
+    pub fn copy(mut self, plan: &DayPlan) -> Result<Vec<Finding>> {
+        let job = self.job;
+        let mut copy = plan.old.clone().unwrap_or_default();
+        // Many a value has nobody on a day. If some have keys, those of the others cannot have expired.
+        let has_keys = |dimension: &&usize| {
+            let is_own =
+                |input: &Input| matches!(input.family, Family::Value(at) if job.values[at].dimension == **dimension);
+            plan.inputs().any(|input| is_own(&input) && self.survey.key_count(input) > 0)
+        };
+        let complete = plan.searched.iter().filter(has_keys).map(|at| dimension_group(&job.dimensions[*at].name));
+        copy.complete.extend(complete);
+
+        let mut findings = Vec::new();
+        let mut is_replaced = false;
+        for input in plan.inputs() {
+            let name = job.family_name(input.family);
+            let summary = |bitmap: &Bitmap| (bitmap.record.knowledge, bitmap.blocks.users);
+            let (old, has_keys) = (copy.bitmaps.get(&name), self.survey.key_count(input) > 0);
+            let Decision(state_of_keys, new) = match input.day {
+                Some(_) => self.copy_dated(input, old, &copy)?,
+                None => self.copy_undated(input, old, &copy)?,
+            };
+            let before = old.map(summary);
+            let keys_hold_less = has_keys && old.is_some() && state_of_keys != Knowledge::Known;
+            let after = new.as_ref().map(summary).or(before);
+            findings.push(Finding { input, has_keys, state_of_keys, keys_hold_less, before, after });
+            let Some(new) = new else { continue };
+            is_replaced |= has_keys && input.day.is_none_or(|day| self.agenda.ledger.is_forced(day));
+            if let Family::Value(at) = input.family {
+                let value = &job.values[at];
+                let known = self.writer.catalog.values.entry(job.dimensions[value.dimension].name.clone()).or_default();
+                known.insert(value.text.clone());
+            }
+            copy.bitmaps.insert(name, new);
+        }
+
+        for at in &plan.searched {
+            // If the keys were lost before the day was final, values that the job never saw may have had users too.
+            let group = dimension_group(&job.dimensions[*at].name);
+            let is_whole = |finding: &Finding| matches!(finding.after, Some((Knowledge::Known, _)));
+            let mut own = findings
+                .iter()
+                .filter(|finding| group_of(job, finding.input.family).as_ref() == Some(&group))
+                .peekable();
+            if own.peek().is_some() && !own.any(is_whole) {
+                copy.complete.remove(&group);
+            }
+        }
+
+        let is_worth_writing = match &plan.old {
+            // A backup may yet bring a damaged record back, so only a whole day takes its place.
+            None => plan.day.is_none() || copy.activity().is_some_and(|it| it.record.knowledge == Knowledge::Known),
+            Some(old) => !copy.bitmaps.is_empty() && (is_replaced || self.has_repaired || !hold_the_same(old, &copy)),
+        };
+        if is_worth_writing {
+            self.writer.set_day(plan.day, self.pack, copy)?;
+        } else if plan.old.is_none() {
+            findings.iter_mut().for_each(|finding| finding.after = None);
+        }
+        Ok(findings)
+    }
+
+    fn copy_dated(&mut self, input: Input, old: Option<&Bitmap>, day: &DayCopy) -> Result<Decision> {
+        let templates = self.job.spell_templates(input.family);
+        let mut seen = self.observe(input, &templates);
+        let marks = self.high_water_marks(input, old);
+        // A copy that is `Gone` only marks where there once were users.
+        let earlier = old.filter(|old| old.record.knowledge != Knowledge::Gone);
+        let memory = match (&marks, earlier) {
+            (Some(marks), Some(_)) => Memory::Copied(marks),
+            (marks, _) => Memory::counted(marks.as_ref()),
+        };
+        if self.survey.key_count(input) == 0 || seen.keys == Keys::Missing && earlier.is_none() {
+            let record = judge(memory, &seen);
+            let new = match (earlier, record.knowledge) {
+                (Some(old), _) => Some(Bitmap::new(record, old.blocks.clone())),
+                // A day that is unknown has no copy at all, so that nothing in it is ever taken for nobody.
+                (None, Knowledge::Known) if input.family == Family::Activity || day.activity().is_some() => {
+                    self.nobody(input, record, day)?
+                }
+                (None, Knowledge::Gone) if old.is_none() && !day.bitmaps.is_empty() => {
+                    Some(Bitmap::new(InputRecord { keys: 0, ..record }, self.writer.add_nobody(&mut self.pack)?))
+                }
+                (None, _) => None,
+            };
+            return Ok(Decision(state_of_keys(memory, &seen), new));
+        }
+
+        // Imported users are in no key, so even force must not replace a copy that has some.
+        let kept = earlier.filter(|old| !seen.is_forced || old.record.is_imported || seen.keys == Keys::Missing);
+        let copied = match kept {
+            None => self.write(input, None)?,
+            Some(old) if self.damage.contains(&old.blocks.index) => None,
+            Some(old) => match self.writer.committed().reader(old)? {
+                Some(reader) => self.write(input, Some(reader))?,
+                None => None,
+            },
+        };
+        let Some(copied) = copied else { return self.replace_damaged(input, marks, seen) };
+        seen.users = Some(Users { in_keys: copied.source_users, only_in_copy: copied.missing_users });
+        Ok(Decision(state_of_keys(memory, &seen), Some(Bitmap::new(judge(memory, &seen), copied.blocks))))
+    }
+
+    /// A backup may yet bring the damaged copy back, so only keys that hold all that it did take its place.
+    fn replace_damaged(&mut self, input: Input, marks: Option<InputRecord>, mut seen: Observation) -> Result<Decision> {
+        let memory = Memory::counted(marks.as_ref());
+        let has_other_users = marks.as_ref().is_some_and(|marks| marks.is_imported) && !seen.is_forced;
+        if has_other_users || state_of_keys(memory, &seen) != Knowledge::Known {
+            return Ok(Decision(state_of_keys(memory, &seen), None));
+        }
+        let copied = self.write(input, None)?;
+        seen.users = copied.as_ref().map(|copied| Users { in_keys: copied.source_users, only_in_copy: 0 });
+        let record = InputRecord { is_imported: false, ..judge(memory, &seen) };
+        let whole = copied.filter(|_| record.knowledge == Knowledge::Known);
+        self.has_repaired |= whole.is_some();
+        Ok(Decision(record.knowledge, whole.map(|copied| Bitmap::new(record, copied.blocks))))
+    }
+
+    fn copy_undated(&mut self, input: Input, old: Option<&Bitmap>, day: &DayCopy) -> Result<Decision> {
+        let templates = self.job.spell_templates(input.family);
+        let mut seen = self.observe(input, &templates);
+        // `check_exclusions` has judged the excluded users' keys, and a value may rightly be left with nobody.
+        let starts_again = input == Input::EXCLUDE || seen.is_forced && matches!(input.family, Family::Value(_));
+        let marks = self.high_water_marks(input, old).filter(|_| !starts_again);
+        let state = state_of_keys(Memory::counted(marks.as_ref()), &seen);
+        let new = match (state, old) {
+            (Knowledge::Known, _) if seen.keys == Keys::Quiet => {
+                let record = judge(Memory::Nothing, &seen);
+                match old {
+                    Some(_) => Some(Bitmap::new(record, self.writer.add_nobody(&mut self.pack)?)),
+                    None => self.nobody(input, record, day)?,
+                }
+            }
+            (Knowledge::Known, _) => self.write(input, None)?.map(|copied| {
+                seen.users = Some(Users { in_keys: copied.source_users, only_in_copy: 0 });
+                Bitmap::new(judge(Memory::Nothing, &seen), copied.blocks)
+            }),
+            (_, Some(old)) => {
+                // The existing users are needed only once, so their keys may go.
+                if old.record.knowledge == Knowledge::Known && input != Input::EXISTING {
+                    warn_of_lost_keys(self.job, input);
+                }
+                let record = judge(Memory::Copied(marks.as_ref().unwrap_or(&old.record)), &seen);
+                Some(Bitmap::new(record, old.blocks.clone()))
+            }
+            (_, None) => None,
+        };
+        Ok(Decision(state, new))
+    }
+
+    /// An empty copy, unless the day says already that the input had nobody.
+    fn nobody(&mut self, input: Input, record: InputRecord, day: &DayCopy) -> Result<Option<Bitmap>> {
+        if group_of(self.job, input.family).is_some_and(|group| day.complete.contains(&group)) {
+            return Ok(None);
+        }
+        Ok(Some(Bitmap::new(record, self.writer.add_nobody(&mut self.pack)?)))
+    }
+
+    fn observe<'t>(&self, input: Input, templates: &'t str) -> Observation<'t> {
+        let (timing, is_forced) = match input.day {
+            None => (Timing::Undated, self.accepts_less),
+            Some(day) => {
+                let timing = match self.agenda.last_closed - day - i32::from(self.job.lookback_days) {
+                    ..0 => Timing::Provisional,
+                    0 => Timing::TurningFinal,
+                    1.. => Timing::Overdue,
+                };
+                (timing, self.agenda.ledger.is_forced(day))
+            }
+        };
+        Observation { templates, keys: self.survey.keys(input), users: None, timing, is_forced }
+    }
+
+    /// The most that the input is known to have held. The job may have counted more before it kept history.
+    fn high_water_marks(&self, input: Input, old: Option<&Bitmap>) -> Option<InputRecord> {
+        let counted = self.agenda.ledger.input(self.job, input);
+        let marks = match old.map(|old| old.record.clone()) {
+            Some(record) if record.knowledge >= Knowledge::Shrunk && input.day.is_some() => {
+                let most_users = counted.map_or(0, |counted| counted.most_users).max(record.most_users);
+                Some(InputRecord {
+                    most_users: most_users.max(u64::from(record.knowledge == Knowledge::Gone)),
+                    ..record
+                })
+            }
+            record => record.or(counted),
+        };
+        let sighted = self.first_survey.key_count(input);
+        if self.survey.key_count(input) < sighted {
+            Some(with_sighted_keys(self.job, input, marks, sighted))
+        } else {
+            marks
+        }
+    }
+
+    /// Writes the union of the input's keys and an `earlier` copy. Returns `None` if that copy is damaged.
+    fn write(&mut self, input: Input, earlier: Option<Reader>) -> Result<Option<Copied>> {
+        let Context { deployment, progress, .. } = self.context;
+        let (outcome, lock) = (&mut *self.outcome, self.lock);
+        let mut advance = |bytes| {
+            outcome.bytes_read += bytes;
+            progress(outcome.bytes_read, outcome.bytes_expected);
+            deployment.stop.check().and_then(|()| lock.check())
+        };
+        let is_activity = input.family == Family::Activity;
+        let copying = Copying {
+            input,
+            listing: &self.survey.listings[&input],
+            left_out: &self.forgotten.left_out_of(input),
+            watched: &self.forgotten.places(|user| is_activity && !user.is_back && input.day > Some(user.through)),
+            kernel: deployment.tuning.kernel,
+            read_rate: self.job.source.max_read_rate,
+        };
+        let copied = copying.write(self.keys, earlier, self.writer, &mut self.pack, &mut advance)?;
+        copied.iter().for_each(|copied| self.forgotten.welcome_back(&copied.watched));
+        Ok(copied)
+    }
+}
+
+/// A union that has as many users as before has the same ones.
+fn hold_the_same(old: &DayCopy, new: &DayCopy) -> bool {
+    let contents = |copy: &DayCopy| {
+        let bitmaps =
+            copy.bitmaps.iter().map(|(name, bitmap)| (name.clone(), bitmap.record.clone(), bitmap.blocks.users));
+        (copy.complete.clone(), Vec::from_iter(bitmaps))
+    };
+    contents(old) == contents(new)
+}

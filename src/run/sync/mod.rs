@@ -1,0 +1,284 @@
+//! Copies closed days from their keys to history, before a run counts them from the copies.
+//!
+//! A day's copy only ever gains users: it is the union of all that its keys have held. Only `backfill --force`
+//! replaces it. An undated bitmap is a present state, so its copy is replaced each night.
+
+mod day;
+mod id_map;
+mod plan;
+
+use std::collections::BTreeSet;
+
+use self::day::{DayCopier, Finding, accepts_less};
+pub use self::id_map::copy_id_map;
+pub use self::plan::{DayPlan, Plan};
+use self::plan::{Group, Wanted};
+use super::agenda::Agenda;
+use super::batch::Batch;
+use super::coverage::{KeySurvey, check_exclusions, inputs_to_discover, note_exclusions, note_sample_key, note_users};
+use super::outcome::Outcome;
+use super::request::Context;
+use crate::compute::{Knowledge, Source};
+use crate::model::{Day, Family, Input, Job, Result, Span, despite_changes, list_days};
+use crate::results::{HistoryHome, Home, Lock, Redo};
+use crate::store::history::{Damage, Forgotten, History, label};
+
+pub struct Syncer<'a, 'b, 'c> {
+    pub context: Context<'a>,
+    pub lock: &'b Lock,
+    pub home: &'b HistoryHome<'c>,
+    pub agenda: &'b mut Agenda,
+    pub outcome: &'b mut Outcome,
+}
+
+/// The days whose keys a run reads even if their copies are final.
+fn is_read_again(agenda: &Agenda, day: Day) -> bool {
+    agenda.rechecks.contains(&day) || is_backfilled(agenda, day)
+}
+
+fn kept_days(job: &Job, agenda: &Agenda) -> Span {
+    Span::new(job.since.max(agenda.oldest_kept(job)), agenda.last_closed)
+}
+
+/// What a sync would copy now.
+pub fn plan(context: Context, agenda: &Agenda, history: &History) -> Result<Plan> {
+    let again = |day| is_read_again(agenda, day);
+    let wanted = plan::wanted(context.job(), history.catalog(), kept_days(context.job(), agenda), again);
+    Plan::new(context.deployment, history, wanted, again, &Damage::new())
+}
+
+/// Has the source search once for all the keys of these days.
+pub fn discover(job: &Job, keys: &mut dyn Source, days: &[DayPlan]) -> Result<()> {
+    let named = days.iter().flat_map(|day| day.named.iter().copied().chain(day.day.map(Input::activity)));
+    let mut inputs = inputs_to_discover(job, &[Batch { due: Vec::new(), inputs: named.collect() }]);
+    inputs.extend(days.iter().flat_map(|day| &day.found));
+    keys.discover(&Vec::from_iter(inputs))
+}
+
+/// The inputs to survey for these days, in ascending order. A day's activity shows whether its other keys may be gone.
+pub fn inputs_to_survey(days: &[DayPlan]) -> Vec<Input> {
+    let of_day =
+        |day: &DayPlan| Vec::from_iter(day.named.iter().chain(&day.found).copied().chain(day.day.map(Input::activity)));
+    Vec::from_iter(BTreeSet::from_iter(days.iter().flat_map(of_day)))
+}
+
+impl Syncer<'_, '_, '_> {
+    pub fn sync(mut self) -> Result<()> {
+        let job = self.context.job();
+        if !job.has_keys() {
+            return Ok(());
+        }
+        let history = self.home.history();
+        let findings = self.copy(plan(self.context, self.agenda, &history)?, &Damage::new())?;
+        self.report(&findings, history.catalog().days.is_empty());
+        // A job that has yet to find a key may be looking in the wrong place, so it must look at every day again.
+        let has_found_keys =
+            findings.iter().any(|finding| finding.input.family == Family::Activity && finding.has_keys);
+        if has_found_keys || !history.catalog().families.is_empty() {
+            plan::advance(job, &mut self.home.writer().catalog, kept_days(job, self.agenda));
+        }
+        self.commit(self.context.request.backfill.is_some())?;
+        self.copy_expired_days()
+    }
+
+    /// Copies again whatever keys remain of the days that have damage.
+    pub fn repair(mut self, damage: &Damage) -> Result<()> {
+        let (job, history) = (self.context.job(), self.home.history());
+        let days = history.catalog().days.iter();
+        let days = days.filter(|(_, entry)| damage.iter().any(|extent| entry.packs.contains(&extent.pack)));
+        let groups: BTreeSet<_> = Group::all(job).filter(|group| group.is_dated(job)).collect();
+        let wanted = days.map(|(day, _)| (Some(*day), groups.clone())).collect();
+        if job.has_keys() {
+            self.copy(Plan::new(self.context.deployment, &history, wanted, |_| false, damage)?, damage)?;
+            self.commit(false)?;
+        }
+        Ok(())
+    }
+
+    /// Figures may read further back than `keep_days`. Those days are copied for the count, and dropped after it.
+    fn copy_expired_days(&mut self) -> Result<()> {
+        let (job, history) = (self.context.job(), self.home.history());
+        let oldest_kept = self.agenda.oldest_kept(job);
+        if oldest_kept <= job.since {
+            return Ok(());
+        }
+        let mut wanted = Wanted::new();
+        for batch in self.agenda.batches(self.context, &self.agenda.all_days_to_count()) {
+            for input in batch.inputs.iter().filter(|input| input.day.is_some_and(|day| day < oldest_kept)) {
+                wanted.entry(input.day).or_default().insert(Group::Family(input.family));
+            }
+        }
+        let again = |day| is_read_again(self.agenda, day);
+        let plan = Plan::new(self.context.deployment, &history, wanted, again, &Damage::new())?;
+        if plan.days.is_empty() {
+            return Ok(());
+        }
+        self.copy(plan, &Damage::new())?;
+        self.commit(false)
+    }
+
+    /// Copies the plan's days a batch at a time. The caller commits the last batch.
+    fn copy(&mut self, plan: Plan, damage: &Damage) -> Result<Vec<Finding>> {
+        let (context, Plan { job, days, crowded }) = (self.context, plan);
+        for (dimension, day) in crowded {
+            self.outcome.note_crowded_dimension(&job.dimensions[dimension].name, day);
+        }
+        let deployment = context.deployment.with_job(job);
+        let keys = &mut *deployment.keys(context.readers(), self.home.records())?;
+        keys.keep_places();
+        keys.will_reread();
+        discover(&deployment.job, keys, &days)?;
+
+        let mut forgotten = self.home.history().forgotten()?;
+        let mut findings = Vec::new();
+        let batch_days = deployment.tuning.batch_days;
+        for first in (0..days.len()).step_by(batch_days) {
+            if first > 0 {
+                self.commit(false)?;
+                context.request.check_window(context.job())?;
+            }
+            let forgotten_before = forgotten.clone();
+            let copied = self.copy_batch(&deployment.job, keys, &days[first..], damage, &mut forgotten);
+            if copied.is_err() && self.lock.check().is_err() {
+                // The next holder of the lease may have tidied already, before this run's last objects arrived.
+                _ = self.home.writer().claim();
+            }
+            findings.extend(
+                copied?
+                    .into_iter()
+                    .filter(|finding| finding.input.family == Family::Activity || finding.keys_hold_less),
+            );
+            if forgotten != forgotten_before {
+                self.home.writer().set_forgotten(&forgotten)?;
+            }
+        }
+        Ok(findings)
+    }
+
+    /// Copies the first batch of `remaining`.
+    fn copy_batch(
+        &mut self,
+        job: &Job,
+        keys: &mut dyn Source,
+        remaining: &[DayPlan],
+        damage: &Damage,
+        forgotten: &mut Forgotten,
+    ) -> Result<Vec<Finding>> {
+        let context = self.context;
+        let days = &remaining[..remaining.len().min(context.deployment.tuning.batch_days)];
+        let inputs = inputs_to_survey(days);
+        let first_survey = KeySurvey::take(job, keys, &self.agenda.ledger, &inputs)?;
+        check_exclusions(job, &first_survey.listings, &self.agenda.ledger)?;
+        note_exclusions(job, &first_survey.listings, &mut self.agenda.ledger);
+        self.agenda.note_key_lifetime(context, keys, &first_survey.listings)?;
+        let listings = days.iter().flat_map(DayPlan::inputs).filter_map(|input| first_survey.listings.get(&input));
+        self.outcome.bytes_expected = self.outcome.bytes_read + listings.map(|listing| listing.bytes()).sum::<u64>();
+        (context.progress)(self.outcome.bytes_read, self.outcome.bytes_expected);
+
+        let (mut later_survey, mut findings) = (None, Vec::new());
+        for plan in days {
+            let of_day = despite_changes(|change| {
+                if let Some(change) = change {
+                    tracing::warn!("{change}; copying the day again");
+                    discover(job, keys, remaining)?;
+                    let survey = later_survey.insert(KeySurvey::take(job, keys, &self.agenda.ledger, &inputs)?);
+                    check_exclusions(job, &survey.listings, &self.agenda.ledger)?;
+                }
+                let writer = &mut *self.home.writer();
+                let copier = DayCopier {
+                    context,
+                    job,
+                    lock: self.lock,
+                    agenda: self.agenda,
+                    outcome: self.outcome,
+                    keys,
+                    survey: later_survey.as_ref().unwrap_or(&first_survey),
+                    first_survey: &first_survey,
+                    damage,
+                    forgotten,
+                    accepts_less: accepts_less(context.request, self.agenda),
+                    pack: writer.pack(&label(plan.day)),
+                    writer,
+                    has_repaired: false,
+                };
+                copier.copy(plan)
+            })?;
+            of_day.iter().for_each(|finding| self.enter_in_ledger(job, finding));
+            findings.extend(of_day);
+        }
+        for (input, listing) in &later_survey.unwrap_or(first_survey).listings {
+            note_sample_key(job, &mut self.agenda.ledger, *input, listing);
+        }
+        Ok(findings)
+    }
+
+    /// The ledger is committed with the copy, so that a run which dies in between cannot leave figures behind it.
+    fn enter_in_ledger(&mut self, job: &Job, finding: &Finding) {
+        let (Input { family, day: Some(day) }, agenda) = (finding.input, &mut *self.agenda) else { return };
+        let name = job.family_name(family);
+        if family == Family::Activity {
+            agenda.note_state_of_keys(day, finding.state_of_keys);
+        }
+        // No figure has read the other inputs.
+        let record = agenda.ledger.day(day);
+        if !record.contents.contains_key(&name) && (family != Family::Activity || record.outcome.is_none()) {
+            return;
+        }
+        let Some((knowledge, users)) = finding.after.filter(|after| Some(*after) != finding.before) else { return };
+        if finding.before.is_some_and(|(before, _)| before != knowledge) {
+            agenda.ledger.note_change(day, name);
+            if knowledge == Knowledge::Known && !agenda.is_open(day) && !is_backfilled(agenda, day) {
+                agenda.ledger.recount_from(day);
+            }
+        }
+        if knowledge <= Knowledge::Partial
+            && let Some(gain) = note_users(job, &mut agenda.ledger, family, day, users)
+        {
+            if family == Family::Activity {
+                agenda.ledger.day_mut(day).first_days = None;
+            }
+            agenda.note_gain(gain, self.outcome);
+        }
+    }
+
+    /// `findings` are those of the activity, and those of any input whose keys hold less than its copy.
+    fn report(&self, findings: &[Finding], is_first_sync: bool) {
+        // The keys of a day that is only rechecked may simply have begun to expire.
+        let shrunk = findings.iter().filter(|finding| finding.keys_hold_less).filter_map(|finding| finding.input.day);
+        let shrunk: BTreeSet<_> =
+            shrunk.filter(|day| !self.agenda.rechecks.contains(day) || is_backfilled(self.agenda, *day)).collect();
+        if !shrunk.is_empty() {
+            tracing::warn!(
+                "history keeps its copy of {}, since the keys now hold less. `backfill --force` accepts them",
+                list_days(shrunk)
+            );
+        }
+        let is_whole = |finding: &&Finding| {
+            finding.input.family == Family::Activity && matches!(finding.after, Some((Knowledge::Known, _)))
+        };
+        let whole = Span::runs(findings.iter().filter(is_whole).filter_map(|finding| finding.input.day));
+        if let Some(days) = whole.last().filter(|_| is_first_sync) {
+            tracing::info!("history is whole from {}", days.first);
+        }
+    }
+
+    /// `afresh` copies the whole id map again.
+    fn commit(&mut self, afresh: bool) -> Result<()> {
+        // A job that has found nothing yet remembers nothing, so that a slip in its first job file is easy to correct.
+        if self.home.writer().catalog.days.is_empty() && self.home.history().catalog().state.is_none() {
+            return Ok(());
+        }
+        if let Some((map, mut client)) = self.context.deployment.id_map()? {
+            copy_id_map(&map, &mut client, &mut self.home.writer(), afresh)?;
+        }
+        self.home.save(&self.agenda.remembered, &self.agenda.ledger)?;
+        match self.agenda.lost_first_days.take() {
+            Some(lost) => self.home.drop_first_days(&lost, &self.agenda.ledger),
+            None => self.home.commit(),
+        }
+    }
+}
+
+fn is_backfilled(agenda: &Agenda, day: Day) -> bool {
+    matches!(agenda.ledger.day(day).redo, Some(Redo::Plain | Redo::Force))
+}

@@ -1,0 +1,116 @@
+//! The record of one day's bitmaps, or of the undated ones.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::History;
+use super::bitmap::Blocks;
+use super::writer::{Pack, Writer};
+use crate::compute::Knowledge;
+use crate::model::{Day, Family, Job, Result};
+use crate::store::InputRecord;
+
+/// The name of the activity's bitmap.
+pub const ACTIVITY: &str = "source.key";
+/// The name that stands for all events in `DayCopy::complete`.
+pub const EVENTS: &str = "events";
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DayCopy {
+    /// The groups of bitmaps of which this day has every member that held a user: `events`, or a dimension such as
+    /// `dimensions.country`. Any other member was nobody's, where it would otherwise be unknown.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub complete: BTreeSet<String>,
+    /// By `Job::family_name`.
+    #[serde(flatten)]
+    pub bitmaps: BTreeMap<String, Bitmap>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bitmap {
+    #[serde(flatten)]
+    pub record: InputRecord,
+    #[serde(flatten)]
+    pub blocks: Blocks,
+    /// Format 1 named a complete dimension here, in each of its values.
+    #[serde(default, skip_serializing)]
+    all_of: Option<String>,
+}
+
+impl Bitmap {
+    pub fn new(record: InputRecord, blocks: Blocks) -> Self {
+        Self { record, blocks, all_of: None }
+    }
+}
+
+impl DayCopy {
+    pub fn activity(&self) -> Option<&Bitmap> {
+        self.bitmaps.get(ACTIVITY)
+    }
+}
+
+/// The name of a dimension's values as a group.
+pub fn dimension_group(dimension: &str) -> String {
+    format!("dimensions.{dimension}")
+}
+
+/// The group in `DayCopy::complete` that a family belongs to.
+pub fn group_of(job: &Job, family: Family) -> Option<String> {
+    match family {
+        Family::Value(at) => Some(dimension_group(&job.dimensions[job.values[at].dimension].name)),
+        Family::Event(_) => Some(EVENTS.into()),
+        _ => None,
+    }
+}
+
+/// Names a pack after its day, for whoever looks through the folder.
+pub fn label(day: Option<Day>) -> String {
+    day.map_or("undated".into(), String::from)
+}
+
+impl History {
+    /// A day's bitmaps, or the undated ones. The copy is empty if there are none, and `None` if its record is damaged.
+    pub fn day(&self, day: Option<Day>) -> Result<Option<DayCopy>> {
+        let Some(entry) = self.catalog().entry(day) else { return Ok(Some(DayCopy::default())) };
+        let mut copy: Option<DayCopy> = self.objects.read_json(&entry.record)?;
+        if let Some(DayCopy { complete, bitmaps }) = &mut copy {
+            let dimensions = bitmaps
+                .values_mut()
+                .filter_map(|bitmap| bitmap.all_of.take().filter(|_| bitmap.record.knowledge == Knowledge::Known));
+            complete.extend(dimensions.map(|dimension| dimension_group(&dimension)));
+        }
+        Ok(copy)
+    }
+
+    /// Whether a day's packs hold nothing but its present bitmaps and their record.
+    pub fn is_compact(&self, day: Option<Day>, copy: &DayCopy) -> bool {
+        let used: u64 = copy.bitmaps.values().map(|bitmap| bitmap.blocks.stored_bytes()).sum();
+        self.catalog().entry(day).is_none_or(|entry| entry.packs.len() == 1 && entry.record.offset == used)
+    }
+}
+
+impl Writer<'_> {
+    pub fn drop_day(&mut self, day: Option<Day>) {
+        match day {
+            Some(day) => _ = self.catalog.days.remove(&day),
+            None => self.catalog.undated = None,
+        }
+    }
+
+    /// Ends `pack` with the day's record, which may also name bitmaps in older packs.
+    pub fn set_day(&mut self, day: Option<Day>, mut pack: Pack, mut copy: DayCopy) -> Result<()> {
+        // An empty bitmap must not keep last night's whole pack alive.
+        for bitmap in copy.bitmaps.values_mut().filter(|bitmap| bitmap.record.keys == 0 && bitmap.blocks.users == 0) {
+            if bitmap.blocks.index.pack != pack.name {
+                bitmap.blocks = self.add_nobody(&mut pack)?;
+            }
+        }
+        let entry = self.close(pack, &copy, copy.bitmaps.values().map(|bitmap| &bitmap.blocks.index))?;
+        match day {
+            Some(day) => _ = self.catalog.days.insert(day, entry),
+            None => self.catalog.undated = Some(entry),
+        }
+        Ok(())
+    }
+}
