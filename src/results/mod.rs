@@ -4,6 +4,7 @@
 //! otherwise Redis. A job with both writes its figures to Redis as an output, and `Results` reads them as a dashboard
 //! would. docs/reference/storage.md describes every key and object.
 
+mod erasure;
 mod history;
 mod ledger;
 mod lock;
@@ -17,6 +18,7 @@ mod stored_text;
 mod told;
 mod view;
 
+pub use self::erasure::ForgottenIds;
 pub use self::history::{HistoryHome, Intent, Site, records_in};
 pub use self::ledger::{ExcludeKeys, Ledger, Reading, Redo};
 pub use self::lock::Lock;

@@ -94,9 +94,9 @@ impl Deployment {
         })
     }
 
-    /// The id map on the source's server, if the job has one there.
+    /// The id map on the source's server, if the job has one there. Calendars name their users in their keys.
     pub fn id_map(&self) -> Result<Option<(IdMap, Client)>> {
-        let map = IdMap::of(&self.job.source).filter(|_| self.job.has_keys());
+        let map = IdMap::of(&self.job.source).filter(|_| self.job.has_keys() && self.job.source.calendars.is_none());
         map.map(|map| Ok((map, self.source_client(1)?))).transpose()
     }
 

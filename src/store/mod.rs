@@ -10,6 +10,7 @@ mod memory;
 pub mod redis;
 mod shard_index;
 mod summary;
+mod tombstone;
 mod user_list;
 
 pub use self::deployment::{Deployment, InMemory};
@@ -20,4 +21,5 @@ pub use self::keyed::{HYPERLOGLOG_HEADER, KeyRange, KeyedSource, Keyspace, is_hy
 pub use self::memory::{MemoryKeys, MemorySummary};
 pub use self::shard_index::ShardIndex;
 pub use self::summary::{Fields, Guard, ServerMemory, SummaryStore, Transaction, Write};
+pub use self::tombstone::{Forgotten, IdHash, Tombstone, TombstonesById};
 pub use self::user_list::{USER_PAGE_BYTES, UserList};

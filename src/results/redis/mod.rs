@@ -3,6 +3,7 @@
 
 mod blocks;
 mod days;
+mod forgotten;
 mod home;
 mod lease;
 mod ledger;

@@ -50,7 +50,7 @@ pub fn forget(context: Context, ids: &[String]) -> Result<usize> {
         let home = site.open(lock, today)?;
         let history = home.history();
         let mut forgotten = history.forgotten()?;
-        forgotten.add(&places, today);
+        places.iter().for_each(|place| _ = forgotten.add(crate::store::Tombstone::new(today).at(Some(*place))));
         home.writer().set_forgotten(&forgotten)?;
         let mut erased = 0;
         for (day, copy) in all_bitmaps(&history)? {

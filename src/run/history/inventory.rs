@@ -68,7 +68,7 @@ impl Contents {
             url: history.location().to_string(),
             bytes: bitmaps.iter().map(|held| held.bytes).sum(),
             gaps: all.into_iter().flat_map(Span::days).filter(|day| held.binary_search(day).is_err()).collect(),
-            forgotten_users: history.forgotten()?.0.len(),
+            forgotten_users: history.forgotten()?.places(|_| true).len(),
             bitmaps,
         })
     }

@@ -9,11 +9,10 @@ use crate::run::coverage::{KeySurvey, with_sighted_keys};
 use crate::run::knowledge::{Keys, Memory, Observation, Timing, Users, judge, state_of_keys};
 use crate::run::outcome::Outcome;
 use crate::run::request::{Context, Request};
-use crate::store::InputRecord;
 use crate::store::history::{
-    Bitmap, Copied, Copying, Damage, DayCopy, Forgotten, Pack, Reader, Writer, dimension_group, group_of,
-    warn_of_lost_keys,
+    Bitmap, Copied, Copying, Damage, DayCopy, Pack, Reader, Writer, dimension_group, group_of, warn_of_lost_keys,
 };
+use crate::store::{Forgotten, InputRecord};
 
 pub struct DayCopier<'a, 'w> {
     pub context: Context<'a>,

@@ -21,7 +21,8 @@ use super::request::Context;
 use crate::compute::{Knowledge, Source};
 use crate::model::{Day, Family, Input, Job, Result, Span, despite_changes, list_days};
 use crate::results::{HistoryHome, Home, Lock, Redo};
-use crate::store::history::{Damage, Forgotten, History, label};
+use crate::store::Forgotten;
+use crate::store::history::{Damage, History, label};
 
 pub struct Syncer<'a, 'b, 'c> {
     pub context: Context<'a>,

@@ -1,46 +1,10 @@
-//! The users whom later copies leave out. Only their places are kept, and never a mapped id.
-
-use serde::{Deserialize, Serialize};
+//! The list of forgotten users, as history stores it.
 
 use super::History;
 use super::pack::Extent;
 use super::writer::Writer;
-use crate::model::{Day, Error, Input, Result};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct ForgottenUser {
-    pub shard: u64,
-    pub bit: u32,
-    /// The day of the request. What they do after it is a new user's.
-    pub through: Day,
-    /// They have been active since, so the undated bitmaps hold them again.
-    pub is_back: bool,
-}
-
-/// In ascending order.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Forgotten(pub Vec<ForgottenUser>);
-
-impl Forgotten {
-    pub fn add(&mut self, places: &[(u64, u32)], through: Day) {
-        self.0.extend(places.iter().map(|&(shard, bit)| ForgottenUser { shard, bit, through, is_back: false }));
-        self.0.sort_unstable_by_key(|user| (user.shard, user.bit, std::cmp::Reverse(user.through), user.is_back));
-        self.0.dedup_by_key(|user| (user.shard, user.bit));
-    }
-
-    /// `places` ascend.
-    pub fn welcome_back(&mut self, places: &[(u64, u32)]) {
-        self.0.iter_mut().for_each(|user| user.is_back |= places.binary_search(&(user.shard, user.bit)).is_ok());
-    }
-
-    pub fn places(&self, test: impl Fn(&ForgottenUser) -> bool) -> Vec<(u64, u32)> {
-        self.0.iter().filter(|user| test(user)).map(|user| (user.shard, user.bit)).collect()
-    }
-
-    pub fn left_out_of(&self, input: Input) -> Vec<(u64, u32)> {
-        self.places(|user| input.day.map_or(!user.is_back || input == Input::EXISTING, |day| day <= user.through))
-    }
-}
+use crate::model::{Error, Result};
+use crate::store::tombstone::Forgotten;
 
 impl History {
     /// `None` for each copy of the list that is damaged.

@@ -27,7 +27,6 @@ use self::catalog::Found;
 pub use self::catalog::{Catalog, Progress, Version};
 pub use self::collection::{Collection, Rewrite};
 pub use self::day::{Bitmap, DayCopy, EVENTS, dimension_group, group_of, label};
-pub use self::forgotten::Forgotten;
 pub use self::format_1::CopiedKeys;
 pub use self::lease::HistoryLease;
 pub use self::objects::Objects;

@@ -44,6 +44,11 @@ impl Layout {
         self.key(format_args!("ids:{page}"))
     }
 
+    /// A list of the tombstones of the ids that have been erased from the map.
+    pub fn forgotten(&self) -> String {
+        self.key("forgotten")
+    }
+
     pub fn check_format(&self, format: &[u8]) -> Result<()> {
         if format == FORMAT.as_bytes() {
             return Ok(());

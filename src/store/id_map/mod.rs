@@ -2,6 +2,7 @@
 
 mod erase;
 mod layout;
+mod tombstones;
 
 pub use self::layout::PAGE;
 use self::layout::{FORMAT, Layout, bucket_of};
