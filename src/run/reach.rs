@@ -10,7 +10,7 @@ use crate::model::{DAY_SECONDS, Day, Evidence, Family, Job, Label, Metric, Span,
 /// Each metric in words, with the days that keys must live for its figures to become final whole.
 pub fn lifetimes_needed(job: &Job) -> BTreeMap<String, i32> {
     if job.history.is_some() {
-        return [("sealing a day in history".into(), i32::from(job.lookback_days) + 2)].into();
+        return [("copying a day to history".into(), i32::from(job.lookback_days) + 2)].into();
     }
     // Any week has a week's end, and the longest runs of months end within four years.
     let month_ends = (0..48).map(|offset| {
