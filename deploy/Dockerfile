@@ -7,7 +7,7 @@ RUN CARGO_PROFILE_RELEASE_STRIP=true cargo build --release --locked && mkdir /st
 # The C library and the public CA certificates, with no shell or package manager.
 FROM gcr.io/distroless/cc-debian12:nonroot
 COPY --from=build /src/target/release/bitcohort /usr/local/bin/bitcohort
-# Mount a volume here for a history in a folder.
+# For a history in a folder, mount a volume here that outlasts the container.
 COPY --from=build --chown=65532:65532 /state /var/lib/bitcohort
 # A number, so that Kubernetes can verify runAsNonRoot.
 USER 65532:65532

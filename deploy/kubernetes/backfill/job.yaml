@@ -1,6 +1,7 @@
 # Set the range in args, then apply. A Job cannot be changed, so delete the last one first.
 # It starts at once, held back by max_read_rate. Without --anytime, apply it inside the window: it fails with
 # exit 5 when that closes, and the nightly runs finish the rest.
+# If the job's history is a folder, mount its claim here as ../volume/mount.yaml does.
 apiVersion: batch/v1
 kind: Job
 metadata:

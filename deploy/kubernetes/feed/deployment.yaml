@@ -1,4 +1,5 @@
-# The dashboard and the feed. The secret must hold BITCOHORT_READ_TOKEN, or the pod refuses to start.
+# The dashboard and the HTTP API. The secret must hold BITCOHORT_READ_TOKEN, or the pod refuses to start.
+# Filters and questions read the job's history, so it must be on S3 or mounted here too.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -1,5 +1,6 @@
 # In place of the CronJob: runs every job file of the ConfigMap on its own cron, and serves /metrics.
 # The secret must hold BITCOHORT_READ_TOKEN, and Prometheus must send it as a bearer token.
+# If a job's history is a folder, mount its claim here as ../volume/mount.yaml does.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
