@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Measures what docs/performance.md reports. It needs about 12 GB of memory. `benches/run.sh --help` lists its options.
+# Measures what docs/reference/performance.md reports. It needs about 12 GB of memory.
+# `benches/run.sh --help` lists its options.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source tests/tools.sh

@@ -1,4 +1,4 @@
-//! Runs each workload beside its peer and prints the figures of docs/performance.md. Needs Linux.
+//! Runs each workload beside its peer and prints the figures of docs/reference/performance.md. Needs Linux.
 
 mod bench;
 mod measure;

@@ -1,4 +1,4 @@
-# docs/runbook.md gives each alert's causes and fixes. The thresholds suit a job that runs once a day.
+# docs/reference/runbook.md gives each alert's causes and fixes. The thresholds suit a job that runs once a day.
 groups:
   - name: bitcohort
     rules:
@@ -19,7 +19,7 @@ groups:
         expr: max by (job_name) (bitcohort_last_run_exit_code) == 3
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.job_name }} found a day's keys missing or shrunken"
+          summary: "{{ $labels.job_name }} has published a day that is missing or partial"
 
       # Just before a run the newest day began up to 51 hours ago, or 63 in the westernmost zones.
       - alert: BitcohortHistoryBehind

@@ -1,4 +1,4 @@
-//! docs/cookbook.md and jobs/user-states.toml, against plain sets.
+//! docs/reference/cookbook.md and jobs/user-states.toml, against plain sets.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Activity, Job, Server, bitcohort, day, night_after};
 
-const PAGE: &str = include_str!("../../docs/cookbook.md");
+const PAGE: &str = include_str!("../../docs/reference/cookbook.md");
 /// Days are numbered from 1 January 2025, which is 0. This is 11 March.
 const LAST: i64 = 69;
 const USERS: u64 = 900;

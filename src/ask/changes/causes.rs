@@ -1,4 +1,4 @@
-//! The fewest slices that account for a change, chosen from their counts. docs/changes.md gives the method.
+//! The fewest slices that account for a change, chosen from their counts. docs/reference/changes.md gives the method.
 
 use itertools::Itertools;
 use statrs::distribution::{ChiSquared, ContinuousCDF};

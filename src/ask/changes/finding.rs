@@ -1,4 +1,4 @@
-//! Whether a day left its usual range, judged from the days before it. docs/changes.md gives the method.
+//! Whether a day left its usual range, judged from the days before it. docs/reference/changes.md gives the method.
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 

@@ -1,4 +1,5 @@
-//! Made-up products with planted incidents, put through `judge` and `choose`. docs/changes.md quotes what this prints.
+//! Made-up products with planted incidents, put through `judge` and `choose`.
+//! docs/reference/changes.md quotes what this prints.
 
 use std::f64::consts::TAU;
 

@@ -1,4 +1,4 @@
-//! The id map's keys, and what they may hold. docs/id-map.md describes them.
+//! The id map's keys, and what they may hold. docs/reference/storage.md describes them.
 
 use crate::model::{Error, Result, check_mapped_id};
 

@@ -12,7 +12,7 @@ fn mapped(server: &Server) -> Job {
     Job::simple(server, "2025-01-01", "ids = \"mapped\"")
 }
 
-/// In order of number, as docs/id-map.md says to read them.
+/// In order of number, as docs/reference/storage.md says to read them.
 fn ids(server: &Server) -> Vec<String> {
     let page = |page| server.query::<Vec<String>>(&["LRANGE", &format!("{PREFIX}ids:{page}"), "0", "-1"]);
     (0..).map(page).take_while(|ids| !ids.is_empty()).flatten().collect()

@@ -16,7 +16,7 @@ fn the_python_in_the_docs_reads_a_day_with_another_roaring_library() {
     let job = with_history(world.install(&server, Layout::Range { shard_size }));
     job.run_through("2025-01-02").success();
 
-    let docs = include_str!("../../../docs/history.md");
+    let docs = include_str!("../../../docs/reference/storage.md");
     let script = job.file("read.py", docs.split("```python\n").nth(1).unwrap().split("```").next().unwrap());
     let mut python = Command::new(std::env::var("BITCOHORT_TEST_PYTHON").unwrap_or("python3".into()));
     python.arg(script).arg(job.folder().join("history")).arg("2025-01-02");

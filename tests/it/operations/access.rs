@@ -3,7 +3,7 @@
 use super::scene::*;
 use crate::support::{Authority, Cluster, Server, Watched, wait_until};
 
-const MANUAL: &str = include_str!("../../../docs/operations.md");
+const MANUAL: &str = include_str!("../../../docs/reference/operations.md");
 
 /// Makes the manual's two users, with whatever it adds for the `topology`.
 fn create_users(server: &Server, topology: &str) {

@@ -102,6 +102,6 @@ fn the_runbook_covers_every_alert() {
     let alerts: Vec<_> = rules.lines().filter_map(|line| line.trim().strip_prefix("- alert: ")).collect();
     assert!(!alerts.is_empty());
     for alert in alerts {
-        assert!(include_str!("../../../docs/runbook.md").contains(&format!("| `{alert}` |")), "{alert}");
+        assert!(include_str!("../../../docs/reference/runbook.md").contains(&format!("| `{alert}` |")), "{alert}");
     }
 }

@@ -1,4 +1,4 @@
-//! Every figure worked out with plain sets, straight from the definitions in docs/metrics.md. It shares
+//! Every figure worked out with plain sets, straight from the definitions in docs/reference/metrics.md. It shares
 //! no code with the program, and knows nothing of bitmaps, shards or earlier runs.
 
 mod world;

@@ -1,4 +1,4 @@
-//! The parser for sets as people type them. The grammar is in docs/questions.md.
+//! The parser for sets as people type them. The grammar is in docs/reference/questions.md.
 
 mod names;
 mod scanner;
