@@ -96,7 +96,7 @@ impl InterimBitmaps {
         WithInterim { interim: self, source }
     }
 
-    /// The engine's slices start at the start of a block.
+    /// This relies on the engine's slices starting at the start of a block.
     fn read(&self, slice: &Slice, (output, position): (usize, usize)) -> io::Result<Vec<u8>> {
         let (blocks, mut file) = (&self.outputs[output].0.blocks, self.file.lock());
         let first = BlockId { shard: slice.piece.shard, index: (slice.offset / BLOCK_BYTES as u64) as u32 };

@@ -1,4 +1,4 @@
-//! Bitmaps, as the engine sees them.
+//! The interface through which the engine reads bitmaps, wherever they are stored.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,7 +20,7 @@ pub enum Knowledge {
     Shrunk,
     #[serde(alias = "gap", alias = "missed")]
     Unknown,
-    /// Unknown now, and known before.
+    /// It is unknown now, although the job has read it before.
     Gone,
 }
 
@@ -34,20 +34,21 @@ pub struct Piece {
 }
 
 impl Piece {
-    /// All of it, `size` bytes at a time.
+    /// Returns slices of at most `size` bytes that cover the whole piece.
     pub fn slices(self, input: Input, size: u64) -> impl Iterator<Item = Slice> {
         let slice = move |offset| Slice { input, piece: self, offset, len: size.min(self.len - offset) as usize };
         (0..self.len).step_by(size as usize).map(slice)
     }
 }
 
-/// What exists of one input.
+/// The pieces that one input has, as a survey found them.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Listing {
     /// In ascending order.
     pub pieces: Vec<Piece>,
     pub keys: u64,
-    /// For a copy, what was known of its keys when it was made. That stands in place of judging them now.
+    /// For a copy in history, what was known of its keys when it was made. This is used instead of judging the keys
+    /// again.
     pub recorded: Option<Knowledge>,
     /// The memory that the source takes while it reads this input, beside the slices that it returns.
     pub held_bytes: u64,
@@ -65,7 +66,7 @@ impl Listing {
     }
 }
 
-/// Bytes that lie within a piece.
+/// A range of bytes within one piece.
 #[derive(Debug, Clone, Copy)]
 pub struct Slice {
     pub input: Input,
@@ -77,27 +78,31 @@ pub struct Slice {
 /// Gives the id of the user at a shard and bit.
 pub type Places = Box<dyn Fn(u64, u64) -> Option<String> + Send>;
 
-/// An input that any thread can read for itself, as from a file, and so count while it is in that thread's cache.
+/// An input that any thread can read for itself, such as one in a local file. The thread that counts a tile also reads
+/// it, so the bytes are still in that thread's cache.
 pub trait Nearby: Send + Sync {
-    /// Puts what is stored of a slice, which lies within one `NEARBY_BYTES`, in `stored`. If it cannot,
-    /// `Source::read` says why.
+    /// Reads the stored form of a slice into `stored`. The slice must not cross a multiple of `NEARBY_BYTES`. Returns
+    /// `None` if the read fails, and `Source::read` then gives the reason.
     fn fetch(&self, slice: &Slice, stored: &mut Vec<u8>) -> Option<()>;
 
-    /// Fills `block` with the shard's bytes from `offset`. False if it holds nobody, and has been left as it was.
+    /// Fills `block` with the shard's bytes from `offset`. It may return false if they hold nobody, and leave `block`
+    /// as it was.
     fn decode(&self, stored: &[u8], offset: u64, block: &mut [u8]) -> bool;
 }
 
 pub const NEARBY_BYTES: usize = 64 << 10;
 
 pub trait Source: Send {
-    /// Says that results will be stored by shard and bit. A source that chooses those for its users must
-    /// keep the choices of every later `discover` for good; until this is called it writes nothing.
+    /// Tells the source that results will be stored by shard and bit. A source that assigns those to its users must
+    /// then store the assignments of every later `discover` permanently. Until this is called, a source writes nothing.
     fn keep_places(&mut self) {}
 
-    /// Says that the inputs of the next `discover` will be read one after another, and not side by side.
+    /// Tells the source that the inputs of the next `discover` will be read one after another instead of together, so
+    /// it may be worth caching what they share.
     fn will_reread(&mut self) {}
 
-    /// Who is where in the inputs surveyed so far, if this source chose that.
+    /// Returns the mapping from a shard and bit to a user's id for the inputs surveyed so far, if this source assigned
+    /// those places itself.
     fn places(&self) -> Option<Places> {
         None
     }
@@ -109,11 +114,12 @@ pub trait Source: Send {
 
     fn survey(&mut self, inputs: &[Input]) -> Result<Vec<Listing>>;
 
-    /// The bytes of each slice, or `Kind::SourceChanged` if a piece is no longer as surveyed. Only zeros
-    /// at a slice's end may be left off.
+    /// Returns the bytes of each slice, which may leave out zeros at its end. Fails with `Kind::SourceChanged` if a
+    /// piece is no longer as it was surveyed.
     fn read(&mut self, slices: &[Slice]) -> Result<Vec<Vec<u8>>>;
 
-    /// A quicker way than `read` to a surveyed input that has one piece a shard.
+    /// Returns a quicker way than `read` to read a surveyed input, if there is one. Such an input has one piece for
+    /// each shard.
     fn nearby(&self, _input: Input) -> Option<Arc<dyn Nearby>> {
         None
     }
@@ -133,7 +139,7 @@ pub trait Source: Send {
         Ok(false)
     }
 
-    /// What the clock of the server that holds the keys reads, if it says.
+    /// Returns the time on the server that holds the keys, or `None` if the server does not tell.
     fn clock(&mut self) -> Result<Option<DateTime<Utc>>> {
         Ok(None)
     }

@@ -1,4 +1,4 @@
-//! Sizes and timings. None changes a figure; the environment can override most.
+//! Sizes and timings. None of them changes a figure, and environment variables can override most.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -6,11 +6,11 @@ use std::time::Duration;
 use crate::compute::bits::Kernel;
 use crate::model::{BLOCK_BYTES, Error, Result, words};
 
-/// The largest read of one key. Parts share work out in stripes of this size.
+/// The size of the largest read of one key. The parts of a divided run share the users out in stripes of this size.
 pub const MAX_CHUNK_BYTES: usize = 256 << 10;
 
-/// Asked of one server and not yet received. Replies waiting in its buffers count toward `maxmemory`, and so can
-/// evict keys.
+/// The most bytes that may have been asked of one server and not yet received. Replies that wait in its buffers count
+/// toward `maxmemory`, and so can evict keys.
 pub const BYTES_IN_FLIGHT: usize = 1 << 20;
 
 #[derive(Debug, Clone, Copy)]
@@ -19,7 +19,7 @@ pub struct Tuning {
     pub batch_days: usize,
     /// The most bitmaps that one plan of a question reads.
     pub plan_inputs: usize,
-    /// A power of two. `None` leaves it to the engine.
+    /// The size of one read, which is a power of two. With `None` the engine chooses it.
     pub chunk_bytes: Option<usize>,
     /// This process's part of `BYTES_IN_FLIGHT`.
     pub bytes_in_flight: usize,
@@ -29,11 +29,12 @@ pub struct Tuning {
     pub timeout: Duration,
     /// How long a failing call is tried again.
     pub retry: Duration,
-    /// How long the feed waits for a client. It outlasts the minute for which proxies keep an idle connection.
+    /// How long the HTTP server waits for a silent client. The default outlasts the minute for which proxies keep an
+    /// idle connection.
     pub client_patience: Duration,
-    /// How long the feed works on one question.
+    /// How long the HTTP server works on one question.
     pub question_time: Duration,
-    /// What an import gathers in memory before it writes.
+    /// How many bytes an import gathers in memory before it writes.
     pub import_bytes: usize,
 }
 
@@ -58,7 +59,7 @@ impl Tuning {
         })
     }
 
-    /// For one of several processes that read the same servers.
+    /// Returns the tuning for one of several processes that read the same servers.
     pub fn shared_among(self, processes: u32) -> Self {
         Self { bytes_in_flight: self.bytes_in_flight / processes as usize, ..self }
     }

@@ -7,16 +7,17 @@ use serde::Serialize;
 
 use crate::model::{byte_size, counted, grouped};
 
-/// A megabyte a key: quick to copy, migrate or free, and with its header just inside a size class of the allocator.
+/// This makes each key a megabyte, which is quick to copy, migrate or free. With its header, such a key just fits one
+/// of the allocator's size classes.
 pub const GOOD_SHARD_SIZE: u64 = 8_000_000;
 /// A key up to this long does no harm, so its users need no shards.
 pub const HARMLESS_KEY_BYTES: u64 = 10_000_000;
 /// Redis's limit on a string.
 const MAX_KEY_BYTES: u64 = 1 << 29;
-/// A key's name, its entries in the keyspace and its object header.
+/// The memory for a key's name, its entries in the keyspace and its object header.
 const KEY_OVERHEAD_BYTES: u64 = 150;
 const STRING_HEADER_BYTES: u64 = 10;
-/// A string that must grow is given twice the room, but no more than this extra.
+/// When a string must grow, Redis gives it twice the room that it needs, but never more than this much extra.
 const MAX_SPARE_BYTES: u64 = 1 << 20;
 pub const FIRST_DAY_BYTES_A_USER: u64 = 2;
 /// How long keys must live with history, at the default lookback.
@@ -30,17 +31,17 @@ pub struct Estimate {
     shard_size: Option<u64>,
     keys_a_day: u64,
     largest_key_bytes: u64,
-    /// The bitmaps alone, which is also what a run reads.
+    /// The size of a day's bitmaps alone, which is also how much a run reads.
     bytes_a_day: u64,
-    /// With the spare room that SETBIT can leave.
+    /// The same, with the spare room that SETBIT can leave.
     most_bytes_a_day: u64,
     total_bytes: u64,
     most_total_bytes: u64,
-    /// In Redis, when history lets keys expire soon.
+    /// The most memory in Redis if the job keeps history, so that keys can expire soon.
     most_total_bytes_with_history: u64,
-    /// Of one bitmap. Sparse ones take less.
+    /// The most that a year of one bitmap takes in history. Sparse bitmaps take less.
     most_history_bytes_a_year: u64,
-    /// What a job keeps of first days, at most.
+    /// The most that a job's first days take.
     summary_bytes: u64,
     /// `None` when one key a day will do.
     suggested_shard_size: Option<u64>,
@@ -48,7 +49,7 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    /// For ids from 0 up to `users`, which is at most [`MAX_USERS`].
+    /// Estimates for ids from 0 up to `users`, which must not exceed [`MAX_USERS`].
     pub fn new(users: NonZeroU64, days: u16, shard_size: Option<NonZeroU64>) -> Self {
         let (users, shard_size) = (users.get(), shard_size.map(NonZeroU64::get));
         let key_bits = shard_size.unwrap_or(users).min(users);
@@ -99,7 +100,7 @@ fn most_memory(bytes: u64) -> u64 {
         return 0;
     }
     let asked = STRING_HEADER_BYTES + bytes + bytes.min(MAX_SPARE_BYTES);
-    // jemalloc has four size classes to each doubling.
+    // jemalloc rounds a size up to one of four size classes between each power of two and the next.
     let step = (asked.next_power_of_two() / 8).max(16);
     KEY_OVERHEAD_BYTES + asked.next_multiple_of(step)
 }
@@ -135,7 +136,7 @@ pub fn parse_count(text: &str) -> Result<NonZeroU64, String> {
     let units = [("k", 1e3), ("m", 1e6), ("million", 1e6), ("b", 1e9), ("g", 1e9), ("billion", 1e9)];
     let unit = units.into_iter().find_map(|(unit, scale)| Some((plain.strip_suffix(unit)?, scale)));
     let (number, scale) = unit.unwrap_or((&plain, 1.0));
-    // `1,5M` is not fifteen million, and `50.000` is not fifty.
+    // Refuse `1,5M` and `50.000`, which would otherwise be misread as fifteen million and as fifty.
     let is_plain = number.split(',').skip(1).all(|group| group.len() == 3)
         && (unit.is_some() || number.contains('e') || !number.contains('.'));
     let count = number.replace(',', "").parse::<f64>().ok().map(|number| (number * scale).round());

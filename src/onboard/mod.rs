@@ -1,4 +1,4 @@
-//! From a server full of keys, or from nothing, to a job that works.
+//! Commands that help someone start: `init`, `check`, `estimate` and `demo`.
 
 pub mod check;
 pub mod demo;

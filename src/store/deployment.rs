@@ -47,7 +47,7 @@ impl Deployment {
         Self { job: Arc::new(job), ..self.clone() }
     }
 
-    /// The same places, for work that is stopped by itself.
+    /// Returns the same deployment with another stop signal, for work that can be cancelled on its own.
     pub fn with_stop(&self, stop: &Stop) -> Self {
         Self { stop: stop.clone(), ..self.clone() }
     }

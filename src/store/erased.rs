@@ -2,7 +2,7 @@
 
 const ERASED: &str = "(forgotten ";
 
-/// What stands in a list for the id that had `number`.
+/// Returns the text that replaces a forgotten id in a list, so that its `number` stays used.
 pub fn erased_id(number: u64) -> String {
     format!("{ERASED}{number})")
 }

@@ -1,4 +1,4 @@
-//! The usual source: a key for each day and shard.
+//! The usual source of bitmaps, which has a key for each day and shard.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use super::ShardIndex;
 use crate::compute::{Listing, Piece, Slice, Source};
 use crate::model::{Error, Family, Input, Job, KeyPattern, Result, Shards};
 
-/// Keys asked about in one call, which bounds memory however many days and shards there are.
+/// How many keys are asked about in one call. This bounds memory however many days and shards there are.
 const SURVEY_KEYS: usize = 16_384;
 pub const HYPERLOGLOG_HEADER: usize = 16;
 
@@ -17,21 +17,22 @@ pub const HYPERLOGLOG_HEADER: usize = 16;
 pub struct KeyRange {
     pub key: String,
     pub offset: u64,
-    /// At least 1.
+    /// The length to read, which is at least 1.
     pub len: usize,
-    /// The range is expected to take in the whole value.
+    /// Whether the range is expected to cover the whole value.
     pub whole: bool,
 }
 
-/// String values by name.
+/// A store of string values, which are read by key.
 pub trait Keyspace: Send {
-    /// Visits at least the keys that match `glob`, some perhaps twice.
+    /// Visits every key that matches `glob`. It may visit other keys too, and some twice.
     fn scan(&mut self, glob: &str, visit: &mut dyn FnMut(&str)) -> Result<()>;
 
-    /// `None` for an absent key.
+    /// Returns each key's length, or `None` for one that is absent.
     fn lengths(&mut self, keys: &[String]) -> Result<Vec<Option<u64>>>;
 
-    /// As much of each range as exists, or all of a `whole` value that has grown.
+    /// Returns as much of each range as exists. For a `whole` range it may return the entire value, even if that has
+    /// grown.
     fn ranges(&mut self, ranges: &[KeyRange]) -> Result<Vec<Vec<u8>>>;
 
     /// `None` for a key that is absent or does not expire.
@@ -127,7 +128,7 @@ impl Source for KeyedSource {
                 let piece = |shard| (at, Piece { shard, variant, len: 0 });
                 match self.job.source.shards {
                     Shards::Unsharded => wanted.push(piece(0)),
-                    // One shard too many shows whether the job declares too few.
+                    // One shard past the declared ones is looked for, to show whether the job declares too few.
                     Shards::Declared(count) if input.family == Family::Activity => {
                         wanted.extend((0..=count).map(piece))
                     }
@@ -148,7 +149,8 @@ impl Source for KeyedSource {
     fn read(&mut self, slices: &[Slice]) -> Result<Vec<Vec<u8>>> {
         let range = |slice: &Slice| {
             let is_last = slice.offset + slice.len as u64 == slice.piece.len;
-            // A byte past the end shows whether a day's key has grown. Undated keys may: they are live.
+            // Asking for one byte past the end shows whether a day's key has grown. Undated keys are not checked, since
+            // they are written to all the time.
             let len = slice.len + usize::from(is_last && slice.input.day.is_some());
             let key = self.key(slice.input, slice.piece.shard, slice.piece.variant);
             KeyRange { key, offset: slice.offset, len, whole: slice.offset == 0 && len > slice.len }

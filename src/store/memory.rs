@@ -16,7 +16,7 @@ pub struct MemoryKeys(pub Arc<Mutex<HashMap<String, MemoryKey>>>);
 #[derive(Debug, Clone, Default)]
 pub struct MemoryKey {
     pub bitmap: Vec<u8>,
-    /// It is only reported. Nothing here has a clock, so the owner deletes the key when its time is up.
+    /// The TTL is only reported. This store has no clock, so its owner must delete the key when its time is up.
     pub time_to_live: Option<Duration>,
 }
 
@@ -54,7 +54,8 @@ impl Keyspace for MemoryKeys {
     }
 }
 
-/// Nothing in it expires: only a dead process leaves a lease behind, and this store dies with it.
+/// A summary store in memory. Nothing in it expires, since a lease needs to expire only when its process dies, and this
+/// store dies with the process.
 #[derive(Debug, Default)]
 pub struct MemorySummary(Mutex<Contents>);
 

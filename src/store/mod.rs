@@ -1,4 +1,4 @@
-//! What a run needs from the outside: bitmaps to read, and a place for its results.
+//! The stores that a job uses: keys in Redis, history, the id map, and their counterparts in memory.
 
 mod deployment;
 mod erased;

@@ -1,5 +1,5 @@
-//! Sorts key names into the patterns that spell them. Comparing with rendered patterns means that no
-//! date is ever parsed, so any format works.
+//! Finds the shards of each key pattern among scanned key names. Names are compared with patterns whose dates have been
+//! written out, so no date is ever parsed and any format works.
 
 use std::collections::BTreeSet;
 
@@ -10,15 +10,15 @@ use crate::model::{Input, Job, KeyPattern, glob_of};
 
 #[derive(Default)]
 pub struct ShardIndex {
-    /// By the text around the shard, with the shards found so far.
+    /// Each pattern with the shards found so far, under its prefix and suffix joined together.
     patterns: FxHashMap<String, Vec<(KeyPattern, Vec<u64>)>>,
-    /// The lengths that a prefix and its suffix have.
+    /// Each pair of prefix and suffix lengths that the patterns have.
     cuts: BTreeSet<(usize, usize)>,
     around: String,
 }
 
 impl ShardIndex {
-    /// For the keys of these inputs, with a SCAN pattern that finds them.
+    /// Returns an index for the keys of these inputs, and a SCAN pattern that matches them.
     pub fn of(job: &Job, inputs: &[Input]) -> (Self, String) {
         let mut index = Self::default();
         inputs.iter().flat_map(|input| job.patterns(*input)).for_each(|pattern| index.add(pattern));

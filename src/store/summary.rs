@@ -1,4 +1,4 @@
-//! The few operations that a job's results are built from.
+//! The few operations that a job needs from its summary server, which is the Redis that gets its figures.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -30,8 +30,8 @@ impl Write {
     }
 }
 
-/// Writes that all happen if every guard holds, and otherwise none. Applying it twice must be harmless,
-/// since a lost reply makes it go again.
+/// Writes that all happen if every guard holds, and otherwise do not happen at all. Applying a transaction twice must
+/// be harmless, since it is sent again if its reply is lost.
 #[derive(Debug, Clone)]
 pub struct Transaction {
     pub guards: Vec<Guard>,
@@ -42,7 +42,7 @@ pub struct Transaction {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ServerMemory {
     pub policy: String,
-    /// 0 when there is none.
+    /// The server's `maxmemory`, which is 0 if there is no limit.
     pub limit: u64,
     pub used: u64,
 }
@@ -64,16 +64,16 @@ impl ServerMemory {
 }
 
 pub trait SummaryStore: Send + Sync {
-    /// Each hash as it was at one instant. An absent one is empty.
+    /// Returns each hash as it was at one instant. An absent hash is empty.
     fn hashes(&self, keys: &[String]) -> Result<Vec<Fields>>;
 
-    /// A hash whose fields need not be of one instant, and whose values may be long.
+    /// Reads a hash whose values may be long. Its fields may be from different instants.
     fn large_hash(&self, key: &str) -> Result<Fields>;
 
-    /// The same field of each hash. Its values are short.
+    /// Returns the same field of each hash. Use it only for fields whose values are short.
     fn field(&self, keys: &[String], field: &str) -> Result<Vec<Option<String>>>;
 
-    /// Values by key, each with the most bytes that it can have.
+    /// Returns the value of each key. Each key is given with the most bytes that its value can have.
     fn values(&self, keys: &[(String, usize)]) -> Result<Vec<Option<Vec<u8>>>>;
 
     /// Applies transactions in any order, and says whether all of their guards held.

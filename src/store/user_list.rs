@@ -1,4 +1,4 @@
-//! Where a source keeps the places that it gives to users whose ids cannot be their bits.
+//! Stores the places that a source assigns to users whose ids cannot be their bits.
 
 use crate::compute::StoredBlocks;
 use crate::model::{Error, Result};
@@ -6,14 +6,15 @@ use crate::model::{Error, Result};
 /// A page ends with the line that takes it past this size.
 pub const USER_PAGE_BYTES: usize = 64 << 10;
 
-/// Pages of text that are only ever added to, beside the first days that are stored by those places.
+/// An append-only list of pages of text. It is stored together with the first days, which refer to users by these
+/// places.
 pub trait UserList: StoredBlocks + Send {
-    /// Visits the pages from `first` on. `visit` says whether a page made sense.
+    /// Visits the pages from `first` on. `visit` returns false for a malformed page, which is then an error.
     fn user_pages(&self, first: usize, visit: &mut dyn FnMut(&str) -> bool) -> Result<()>;
 
-    /// Says whether `page` was still the next one.
+    /// Adds a page with this number. Returns false, and adds nothing, if another writer has already taken the number.
     fn add_user_page(&self, page: usize, text: &str) -> Result<bool>;
 
-    /// The error for a list that does not account for the first days.
+    /// Returns the error for a list that is damaged, or lacks users whom the first days have.
     fn users_lost(&self) -> Error;
 }

@@ -1,6 +1,6 @@
-//! Between Redis's order of bits, which starts at a byte's highest, and Roaring's, which starts at its lowest.
+//! Converts between Redis's bit order, which starts at a byte's highest bit, and Roaring's, which starts at its lowest.
 
-/// Copies `from` to `to`, which is as long, reversing each byte's bits.
+/// Copies `from` to `to`, reversing the bits of each byte. Both must have the same length.
 pub fn mirror(to: &mut [u8], from: &[u8]) {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") {

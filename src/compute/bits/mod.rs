@@ -14,7 +14,7 @@ pub use self::mirror::mirror;
 pub use self::x86::prefetch;
 use crate::model::BLOCK_BYTES;
 
-/// Aligned, so that no vector load straddles two cache lines.
+/// One block of a bitmap. It is aligned so that no vector load straddles two cache lines.
 #[derive(Clone)]
 #[repr(align(64))]
 pub struct Block(pub [u64; BLOCK_BYTES / 8]);
@@ -31,13 +31,15 @@ pub enum Operation {
     SymmetricDifference,
 }
 
-/// Only `Kernel::available` makes one, so its instructions are known to exist here.
+/// The bit operations for one instruction set. Only `Kernel::available` makes a kernel, so this processor is known to
+/// have its instructions.
 #[derive(Debug, Clone, Copy)]
 pub struct Kernel {
     name: &'static str,
     combine: unsafe fn(Operation, &mut [u64], &[u64], &[u64]) -> bool,
     count_shared: unsafe fn(&[u64], &[u64]) -> u64,
-    /// Only where counting is so quick that fetching the operands is what takes the time.
+    /// Counts four intersections in one pass. A kernel has this only if it counts so quickly that loading the operands
+    /// is what takes the time.
     count_four: Option<CountFour>,
 }
 
@@ -72,13 +74,13 @@ impl Kernel {
         unsafe { (self.combine)(operation, out, a, b) }
     }
 
-    /// The size of the intersection, without building it.
+    /// Returns the size of the intersection without building it.
     pub fn count_shared(self, a: &[u64], b: &[u64]) -> u64 {
         // SAFETY: the kernel's processor features were detected before it was made.
         unsafe { (self.count_shared)(a, b) }
     }
 
-    /// What `a` shares with each of the others, which are as long.
+    /// Returns the size of `a`'s intersection with each of the `others`, which have the same length as `a`.
     pub fn count_four(self, a: &[u64], others: [&[u64]; 4]) -> [u64; 4] {
         match self.count_four {
             // SAFETY: the kernel's processor features were detected before it was made.
@@ -130,7 +132,7 @@ pub fn or_into(into: &mut [u8], bytes: &[u8]) {
 mod tests {
     use super::*;
 
-    /// Every length up to two unrolled rounds and a tail, at every alignment.
+    /// Calls `check` with operands of every length up to two unrolled rounds and a tail, at every alignment.
     fn operands(mut check: impl FnMut(Kernel, &[u64], &[u64])) {
         let mut rng = fastrand::Rng::with_seed(1);
         let random: Vec<u64> = (0..700).map(|_| rng.u64(..)).collect();

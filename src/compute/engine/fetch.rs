@@ -12,19 +12,21 @@ use crate::model::{BLOCK_BYTES, BlockId, Result};
 
 const LOAD_BYTES: usize = 8 << 20;
 const DEFAULT_CHUNK_BYTES: usize = 64 << 10;
-/// What a slice costs in memory and on the wire however short it is.
+/// The fixed cost of a slice in bytes, in memory and on the wire, which is paid however short the slice is.
 const SLICE_OVERHEAD: usize = 512;
-/// A nearby slice is in memory only while its tile is counted, so a load takes this many times as much of those.
+/// A slice of a `Nearby` input is in memory only while its tile is counted, so its size is divided by this when a load
+/// is filled.
 const NEARBY_DISCOUNT: usize = 4;
 
-/// Tiles with their bytes.
+/// The tiles of one fetch, with the bytes that were read for them.
 #[derive(Default)]
 pub struct Load {
     pub tiles: Vec<Tile>,
     pub chunks: Vec<Vec<u8>>,
-    /// For each tile and input in turn, where its chunks end.
+    /// The index in `chunks` at which each input's chunks end, for the first tile and then for each later one.
     ends: Vec<u32>,
-    /// For each tile, the slices that its thread is to read, with the places of their inputs.
+    /// For each tile, the slices that the thread which counts it must read for itself, each with the index of its
+    /// input.
     pub nearby: Vec<Vec<(usize, Slice)>>,
     pub first_days: BTreeMap<BlockId, Vec<u8>>,
 }
@@ -47,7 +49,7 @@ pub struct Fetcher<'a> {
     work: &'a Work<'a>,
     /// Whether the program loads each input.
     used: Vec<bool>,
-    /// For each input.
+    /// For each input, the way for a thread to read it directly, if the source offers one.
     pub nearby: Vec<Option<Arc<dyn Nearby>>>,
     /// Each shard's length in bytes.
     extents: BTreeMap<u64, u64>,
@@ -73,14 +75,14 @@ impl<'a> Fetcher<'a> {
         Ok(Self { work, used, nearby, extents: extents.into_iter().collect(), stored })
     }
 
-    /// The bytes of one bitmap over all the users to fold.
+    /// Returns how many bytes one bitmap would take to cover every user in this share.
     pub fn extent(&self) -> u64 {
         self.extents.iter().map(|(shard, len)| self.work.share.bytes(*shard, *len)).sum()
     }
 
-    /// Stops early when `deliver` returns false.
+    /// Reads the loads in order and passes each to `deliver`. It stops early when that returns false.
     pub fn fetch(&self, source: &mut dyn Source, mut deliver: impl FnMut(Load) -> bool) -> Result<()> {
-        // Under a rate limit a load takes about a second, so that stopping stays prompt.
+        // Under a rate limit, a load is cut to about a second's worth, so that a request to stop is noticed soon.
         let load_bytes = self.work.read_rate.map_or(LOAD_BYTES, |rate| LOAD_BYTES.min(rate as usize));
         let chunk_bytes = self.work.tuning.chunk_bytes.unwrap_or_else(|| self.chunk_bytes(load_bytes));
         let chunk_bytes =
@@ -116,7 +118,8 @@ impl<'a> Fetcher<'a> {
         Ok(())
     }
 
-    /// The largest chunk with which one tile fits a load, and one read fits what may be in flight.
+    /// Returns the largest chunk size at which one tile still fits in a load, and one read stays within the bytes that
+    /// may be in flight.
     fn chunk_bytes(&self, load_bytes: usize) -> usize {
         let most_of_a_shard = |pieces: &[Piece]| pieces.chunk_by(|a, b| a.shard == b.shard).map(<[_]>::len).max();
         let fetched = self.work.listings.iter().zip(&self.nearby).filter(|(_, nearby)| nearby.is_none());
@@ -125,8 +128,8 @@ impl<'a> Fetcher<'a> {
         1 << bytes.clamp(BLOCK_BYTES, DEFAULT_CHUNK_BYTES).ilog2()
     }
 
-    /// Returns those that are nearby. `ahead` holds each input's pieces from the last tile's shard on, since tiles
-    /// ascend.
+    /// Adds the slices that a tile needs to `slices`, except those of `Nearby` inputs, which it returns. Tiles come in
+    /// ascending order, so `ahead` keeps only each input's pieces from the previous tile's shard onwards.
     fn add_slices(
         &self,
         tile: Tile,

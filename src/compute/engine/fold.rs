@@ -13,18 +13,19 @@ use crate::compute::source::{Nearby, Slice};
 use crate::model::first_days::{PLANES, SEEN};
 use crate::model::{BLOCK_BYTES, BlockId, Error, Result, first_days};
 
-/// For all threads' registers and counts together, so that memory does not depend on the number of cores.
+/// The most memory that the registers and counts of all threads may take together, so that it does not depend on the
+/// number of cores.
 const MACHINES_BYTES: usize = 64 << 20;
 
-/// For each input, what is stored of one tile. It is empty unless the input is nearby.
+/// The stored bytes of one tile, for each input. They are empty unless the input is `Nearby`.
 type Stored = Vec<Vec<u8>>;
 
 pub struct Folding<'a> {
     work: &'a Work<'a>,
     nearby: &'a [Option<Arc<dyn Nearby>>],
-    /// One for each thread, unless the plan is so large that threads must take turns.
+    /// There is one for each thread, unless the plan is so large that threads must take turns.
     machines: Vec<Mutex<Option<Machine<'a>>>>,
-    /// The last one is most likely still in the cache of the thread that takes it.
+    /// Buffers to use again. The last one is taken first, since it is the most likely to be in cache still.
     spare: Mutex<Vec<Stored>>,
     unreadable: Mutex<Option<Slice>>,
 }
@@ -103,7 +104,7 @@ impl<'a> Folding<'a> {
     }
 }
 
-/// The block that begins `start` bytes into one of a load's tiles.
+/// The inputs of the block that begins `start` bytes into one of a load's tiles.
 struct BlockInputs<'a> {
     load: &'a Load,
     tile: usize,
@@ -117,7 +118,7 @@ impl BlockInputs<'_> {
         self.load.tiles[self.tile].offset + self.start as u64
     }
 
-    /// Its part of the first `len` bytes of the tile.
+    /// Returns the range that this block covers within the first `len` bytes of the tile.
     fn within(&self, len: usize) -> Range<usize> {
         self.start.min(len)..(self.start + BLOCK_BYTES).min(len)
     }
@@ -142,7 +143,7 @@ impl Inputs for BlockInputs<'_> {
 
     fn unread(&self, input: usize) -> &[u8] {
         match self.stored.get(input).filter(|stored| !stored.is_empty()) {
-            // A dense bitmap is stored much as it is.
+            // A dense bitmap is stored in nearly its plain form, so the same range is close enough for a prefetch.
             Some(stored) => &stored[self.within(stored.len())],
             None => self.pieces(input..self.nearby.len().min(input + 1)).next().unwrap_or_default(),
         }

@@ -7,15 +7,17 @@ use crate::model::{BLOCK_BYTES, BlockId, IdsBelow, first_days};
 
 const BLOCK_BITS: u64 = 8 * BLOCK_BYTES as u64;
 static EVERYONE: [u8; BLOCK_BYTES] = [u8::MAX; BLOCK_BYTES];
-/// The next day is seldom in any cache, and arrives this much a step while this one is counted. More would stall.
+/// The next input is seldom in any cache, so each step prefetches this much of it while the current one is counted.
+/// Prefetching more at once would stall the processor.
 const PREFETCH_BYTES: usize = 512;
 
 /// One block of each of a plan's inputs.
 pub trait Inputs {
-    /// False if the block is empty, and `register` has been left as it was.
+    /// Loads an input's block into `register`. It may return false for an empty block, and leave `register` as it was.
     fn fill(&self, input: usize, register: &mut [u8]) -> bool;
 
-    /// Roughly the memory that `fill` would read. Empty past the last input.
+    /// Returns roughly the memory that `fill` would read, so that it can be prefetched. It is empty for an index past
+    /// the last input.
     fn unread(&self, input: usize) -> &[u8];
 }
 
@@ -24,11 +26,12 @@ pub struct Machine<'a> {
     plan: &'a Plan,
     kernel: Kernel,
     registers: Vec<Block>,
-    /// An empty register is only flagged so, which makes sparse bitmaps nearly free.
+    /// Whether each register holds any user. An empty register is flagged here instead of being cleared, which makes
+    /// sparse bitmaps nearly free.
     occupied: Vec<bool>,
-    /// How much of each register the current block fills.
+    /// How many words of each register the current block fills.
     words: usize,
-    /// Those that the plan names, if any.
+    /// The users that the plan names by a range of ids, if it names any.
     ids: Option<IdsBelow>,
     pub counts: Vec<u64>,
 }
@@ -56,7 +59,8 @@ impl<'a> Machine<'a> {
         }
     }
 
-    /// No input has more than `len` bytes here. Returns the plan's product, if this block has one.
+    /// Runs the program over one block, in which no input has more than `len` bytes. Returns the plan's product for
+    /// this block, if there is one.
     pub fn fold(&mut self, block: BlockId, len: usize, inputs: &impl Inputs, planes: &Planes) -> Option<Vec<u8>> {
         let bits_here =
             |ids: IdsBelow| ids.bits_of(block.shard).saturating_sub(8 * block.offset()).min(BLOCK_BITS) as usize;
@@ -100,7 +104,8 @@ impl<'a> Machine<'a> {
                 Some(first_days::encode(&planes.map(|plane| self.bytes(plane))))
             }
             Product::Members(sets) if sets.iter().any(|set| self.occupied[*set as usize]) => {
-                // Register 0 is always empty, whereas another that is only flagged so has stale words.
+                // Register 0 really is all zeros, whereas a register that is only flagged as empty still holds old
+                // words.
                 let words = |set: &Register| self.words(if self.occupied[*set as usize] { *set } else { 0 });
                 Some(sets.iter().map(|set| bytemuck::cast_slice(words(set))).collect::<Vec<&[u8]>>().concat())
             }
@@ -142,7 +147,7 @@ impl<'a> Machine<'a> {
     }
 }
 
-/// Makes `register` the union of `pieces`. False if they are empty, and it has been left as it was.
+/// Makes `register` the union of `pieces`. If they are all empty, it returns false and leaves `register` as it was.
 pub fn fill<'a>(register: &mut [u8], pieces: impl IntoIterator<Item = &'a [u8]>) -> bool {
     let mut pieces = pieces.into_iter().filter(|piece| !piece.is_empty());
     pieces.next().is_some_and(|first| {

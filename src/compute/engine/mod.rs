@@ -1,5 +1,6 @@
-//! Evaluates a plan: one thread fetches tiles, rayon folds their blocks, and one thread takes what they
-//! produce. At most three loads exist at once, so memory does not depend on the number of users.
+//! Evaluates a plan. One thread fetches tiles, rayon runs the program over their blocks (which is called folding), and
+//! one thread takes what they produce. At most three loads exist at once, so memory does not depend on the number of
+//! users.
 
 mod fetch;
 mod fold;
@@ -31,7 +32,7 @@ pub type Products = Vec<(BlockId, Vec<u8>)>;
 
 pub struct Work<'a> {
     pub plan: &'a Plan,
-    /// One for each of the plan's inputs.
+    /// The listing of each of the plan's inputs, in the same order.
     pub listings: &'a [&'a Listing],
     pub first_days: &'a dyn StoredBlocks,
     pub share: Share,
@@ -40,7 +41,8 @@ pub struct Work<'a> {
 }
 
 impl Work<'_> {
-    /// The plan's counts. `advance` hears of the bytes read, and can stop the work by failing.
+    /// Runs the plan and returns its counts. `advance` is told how many bytes each load had, and can stop the work by
+    /// failing. `take` receives the plan's products.
     pub fn fold(
         &self,
         source: &mut dyn Source,
@@ -72,7 +74,7 @@ impl Work<'_> {
             joined.into_iter().fold(counted, Result::and)
         });
         if let Some(slice) = folding.unreadable() {
-            // The source says why, and takes note of damage.
+            // Reading the slice through the source gives an error that says why, and lets the source record the damage.
             source.read(&[slice])?;
         }
         folded?;
@@ -81,7 +83,7 @@ impl Work<'_> {
     }
 }
 
-/// Counts over disjoint users add up, across threads and machines.
+/// Adds `counts` to `total`. This is right whenever they were taken over different users, on another thread or machine.
 pub fn add_counts(total: &mut [u64], counts: &[u64]) {
     total.iter_mut().zip(counts).for_each(|(total, count)| *total = total.saturating_add(*count));
 }

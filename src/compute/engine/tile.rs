@@ -19,7 +19,7 @@ pub struct Tile {
     pub len: usize,
 }
 
-/// The users that one of several machines folds.
+/// The share of the users that one of several machines counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Display)]
 #[display("{index}/{parts}")]
 pub struct Share {
@@ -38,13 +38,14 @@ impl Share {
         self.parts
     }
 
-    /// Depends on the position alone, so machines agree without talking.
+    /// Whether this share holds the users at a position. It depends only on the position, so machines agree without
+    /// talking to each other.
     fn holds(self, shard: u64, offset: u64) -> bool {
         let scattered = shard.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
         (scattered + offset / STRIPE_BYTES) % u64::from(self.parts) == u64::from(self.index)
     }
 
-    /// The share's pieces of a shard that is `len` bytes long.
+    /// Returns this share's tiles of a shard that is `len` bytes long.
     pub fn tiles(self, shard: u64, len: u64, chunk_bytes: usize) -> impl Iterator<Item = Tile> {
         let offsets = (0..len).step_by(chunk_bytes).filter(move |offset| self.holds(shard, *offset));
         offsets.map(move |offset| Tile { shard, offset, len: (len - offset).min(chunk_bytes as u64) as usize })
@@ -68,7 +69,7 @@ impl FromStr for Share {
     }
 }
 
-/// The ranges that counts were taken over: their ends by shard and start.
+/// The byte ranges that have been counted. It maps each range's shard and start to its end.
 #[derive(Debug, Default)]
 pub struct Covered(BTreeMap<(u64, u64), u64>);
 

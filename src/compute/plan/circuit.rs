@@ -1,4 +1,4 @@
-//! Set expressions, with each distinct one built once.
+//! A graph of set operations, in which equal expressions share one node and so are built once.
 
 use rustc_hash::FxHashMap;
 
@@ -17,15 +17,15 @@ pub enum Gate {
     Input(u32),
     /// A plane of the stored first days.
     Plane(u8),
-    /// Everyone, if the block is of this shard, or in any block for `None`.
+    /// Holds everyone in the blocks of this shard, and nobody in the others. `None` holds everyone in every block.
     Shard(Option<u64>),
     Ids(IdsBelow),
     Combine(Operation, Node, Node),
-    /// The size of an intersection, which is no set and so feeds no other gate.
+    /// The size of an intersection. It is not a set, so no other gate reads it.
     Count(Node, Node),
 }
 
-/// A gate comes after those that it reads.
+/// The gates, in an order in which each comes after the gates that it reads.
 pub struct Circuit {
     pub gates: Vec<Gate>,
     known: FxHashMap<Gate, Node>,

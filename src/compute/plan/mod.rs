@@ -15,7 +15,7 @@ use self::sliced::FirstDays;
 use crate::model::first_days::PLANES;
 use crate::model::{Day, Input, Job, Set, Span, Times};
 
-/// Stands for one count of a plan.
+/// A handle to one of a plan's counts. `Plan::count` gives its value once the plan has run.
 #[derive(Debug, Clone, Copy)]
 pub struct Ticket(Origin);
 
@@ -29,20 +29,22 @@ enum Origin {
     },
 }
 
-/// For each number of days from 1, the count of the users whose own number has at least its bits. These take
-/// a quarter of the sets that the bars would, and give the bars by inclusion and exclusion.
+/// The counts from which a histogram's bars are worked out. Entry `n - 1` counts the users whose number of active days
+/// has every bit of `n` set. These counts need a quarter of the sets that counting each bar would, and
+/// inclusion-exclusion turns them into the bars.
 type Histogram = Vec<Node>;
 
-/// What folding a block gives, beside counts.
+/// What the plan produces for each block, apart from its counts.
 #[derive(Debug, Clone)]
 pub enum Product {
     Nothing,
-    /// The block's first days, if `moved` holds anyone.
+    /// The block's updated first days. They are produced only if `moved` holds a user whose first day has changed.
     FirstDays {
         moved: Register,
         planes: [Register; PLANES],
     },
-    /// The block of each of these sets, one after another and all of one length, if any holds anyone.
+    /// The block of each of these sets, one after another and all of one length. Nothing is produced if all of them are
+    /// empty.
     Members(Vec<Register>),
 }
 
@@ -91,8 +93,8 @@ pub struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    /// Any other input than `inputs` is empty. First days are the stored ones, brought up to date with the
-    /// activity of `recent` days, which ascend.
+    /// An input that is not among `inputs` counts as empty. The plan's first days are the stored ones, updated with the
+    /// activity of the `recent` days, which must be in ascending order.
     pub fn new(job: &'a Job, inputs: Vec<Input>, recent: Vec<Day>) -> Self {
         let (histograms, histogram_of, kept) = Default::default();
         Self { sets: Sets::new(job, inputs, recent), histograms, histogram_of, kept }
@@ -106,18 +108,18 @@ impl<'a> Planner<'a> {
         Ticket(Origin::Direct(self.sets.circuit.count(a, b)))
     }
 
-    /// The users of an input before `exclude`.
+    /// Counts the users of an input, including those in `exclude`.
     pub fn count_raw(&mut self, input: Input) -> Ticket {
         let raw = self.sets.input(input);
         Ticket(Origin::Direct(self.sets.circuit.count(raw, raw)))
     }
 
-    /// Makes the plan give the users of a set, after those of the sets that were kept before.
+    /// Makes the plan produce the members of a set. Sets are produced in the order of these calls.
     pub fn keep(&mut self, set: &Set, date: Day) {
         self.kept.push(self.sets.whole(set, date));
     }
 
-    /// How many gates and remembered sets it holds so far, which its memory follows.
+    /// Returns how many gates and cached sets the planner holds so far, as a measure of its memory.
     pub fn size(&self) -> usize {
         self.sets.size()
     }
@@ -130,7 +132,7 @@ impl<'a> Planner<'a> {
         })
     }
 
-    /// A plan that also gives the first days that have moved.
+    /// Returns a plan that also produces the blocks of first days that have changed.
     pub fn finish_with_first_days(mut self) -> Plan {
         let (FirstDays(planes), moved) = self.sets.first_days();
         self.into_plan(&[&planes[..], &[moved]].concat(), |program| Product::FirstDays {

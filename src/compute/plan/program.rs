@@ -1,15 +1,16 @@
-//! A circuit as steps over as few registers as it can do with, so that they stay in cache.
+//! Compiles a circuit to a list of steps. It uses as few registers as it can, so that they stay in cache.
 
 use super::circuit::{EMPTY, Gate, Node};
 use crate::compute::bits::Operation;
 use crate::model::IdsBelow;
 
-/// Counts wait until they have this many newer operands, which fit the nearest cache together.
+/// Counts are put off until they have this many different newer operands, which is as many as fit in the L1 cache
+/// together.
 const NEWER_OPERANDS: usize = 4;
-/// Fewer counts than this seldom share an older operand.
+/// At least this many counts are put off together, since fewer seldom share an older operand.
 const COUNTS_TOGETHER: usize = 96;
 
-/// A set built this few gates ago is still in that cache, so its counts run at once.
+/// A set that was built at most this many gates ago is still in cache, so its counts are not put off.
 const FRESH_GATES: usize = 64;
 
 /// Register 0 is always empty, and a step never writes a register that it reads.
@@ -58,7 +59,7 @@ pub struct Program {
     pub registers: usize,
     /// Slot 0 is always zero.
     pub slots: usize,
-    /// Where each node ended up: a count's slot, or a kept set's register.
+    /// For each node, the slot that holds its count or the register that holds its set.
     places: Vec<u32>,
 }
 
@@ -125,7 +126,8 @@ impl Program {
     }
 }
 
-/// Counts wait for others and then go by their older operand, so that it is fetched once for several.
+/// Returns the order in which to run the gates. Counts are put off and then sorted by their older operand, so that each
+/// such operand is brought into cache once for several counts.
 fn running_order(gates: &[Gate]) -> Vec<usize> {
     let (mut order, mut waiting, mut newer_operands) = (Vec::with_capacity(gates.len()), Vec::new(), Vec::new());
     let release = |waiting: &mut Vec<(Node, usize)>, order: &mut Vec<usize>| {

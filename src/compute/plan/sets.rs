@@ -1,4 +1,4 @@
-//! From a set's tree to the gates that build it.
+//! Translates a set's expression tree into the gates that build it.
 
 use rustc_hash::FxHashMap;
 
@@ -7,11 +7,12 @@ use super::sliced::{Counter, FirstDays};
 use crate::compute::bits::Operation;
 use crate::model::{Day, Days, Family, Input, Job, Name, Point, Set, Span, Times};
 
-/// A set as an intersection that is yet to be built, since counting one builds nothing.
+/// A set written as an intersection that has not been built. An intersection can be counted without building it.
 #[derive(Clone, Copy)]
 struct Factors {
     pair: [Node; 2],
-    /// It is kept apart to the last, so that all segments and dimension values share the work on the days.
+    /// The part of the set that is the same on every date. It is applied last, so that all segments and dimension
+    /// values share the work on the dated part.
     undated: Option<Node>,
 }
 
@@ -27,7 +28,7 @@ pub struct Sets<'a> {
     pub inputs: Vec<Input>,
     recent: Vec<Day>,
     pub circuit: Circuit,
-    /// The first days after `recent`, and the users whose day those moved.
+    /// The first days once the `recent` days have been added, and the users whose first day that changed.
     first_days: Option<(FirstDays, Node)>,
     over: FxHashMap<(Set, Span, Times), Factors>,
     counters: FxHashMap<(Set, Span), Counter>,
@@ -53,7 +54,7 @@ impl<'a> Sets<'a> {
         match self.factors(set, date) {
             Factors { pair, undated: None } => pair,
             Factors { pair: [a, b], undated: Some(undated) } if a == b => [a, undated],
-            // A cohort comes first, and serves many counts.
+            // The undated part is joined to the first set, because that is usually a cohort, which many counts share.
             Factors { pair: [a, b], undated: Some(undated) } => [self.circuit.and(a, undated), b],
         }
     }
@@ -113,7 +114,8 @@ impl<'a> Sets<'a> {
         undated.map_or(node, |undated| self.circuit.and(node, undated))
     }
 
-    /// Only first days can be asked for several days at once.
+    /// Returns the node for a name. `days` is a single day, except for `new` and `seen`, which first days can answer
+    /// for a whole span at once.
     fn name(&mut self, name: Name, days: Span) -> Node {
         let (since, excluded) = (self.job.since, self.input(Input::EXCLUDE));
         let first_days = match name {
@@ -125,7 +127,7 @@ impl<'a> Sets<'a> {
                 let raw = self.input(self.job.input(family, days.last));
                 return self.circuit.minus(raw, excluded);
             }
-            // A user seen before a `since` that has moved is not new again.
+            // If `since` has been moved later, users who were first seen before it must not count as new.
             Name::New => Span::new(days.first.max(since), days.last),
             Name::Seen => Span::new(Day::MIN, days.last.max(since - 1)),
         };
@@ -133,7 +135,7 @@ impl<'a> Sets<'a> {
     }
 
     fn over(&mut self, set: &Set, days: Days, span: Span, times: Times) -> Factors {
-        // Even with no days, so that it does not depend on the date.
+        // The undated part is found even for an empty span, so that it is the same for every date.
         let undated = self.factors(set, span.last).undated;
         let pair = match (set, times) {
             (_, Times::AtLeast(least) | Times::Exactly(least)) if i32::from(least) > span.len() => [EMPTY; 2],
@@ -149,8 +151,9 @@ impl<'a> Sets<'a> {
         Factors { pair, undated }
     }
 
-    /// Windows of one width are cut at its multiples and built outwards from the cut, so neighbours share
-    /// their chains and each costs three operations however wide it is. Those with one fixed end are cut there.
+    /// Combines a set over the days of a window, and returns the result as two halves. A sliding window is cut at a
+    /// multiple of its width, and each half is built outwards from the cut. Neighbouring windows then share nearly all
+    /// of that work, so each costs three operations however wide it is. A window with one fixed end is cut at that end.
     fn halves(&mut self, set: &Set, operation: Operation, days: Days, span: Span) -> [Node; 2] {
         let cut = match (days.first, days.last) {
             (Point::Date(_), Point::Offset(_)) => span.first,
@@ -169,7 +172,8 @@ impl<'a> Sets<'a> {
         [before.unwrap_or(after), after]
     }
 
-    /// On how many days of `span` each user is in the set's dated part, and its undated part.
+    /// Returns a counter of the days in `span` on which each user is in the set's dated part. The set's undated part is
+    /// returned beside it.
     pub fn counter(&mut self, set: &Set, span: Span) -> (Counter, Option<Node>) {
         let undated = self.factors(set, span.last).undated;
         if let Some(counter) = self.counters.get(&(set.clone(), span)) {
@@ -191,7 +195,7 @@ impl<'a> Sets<'a> {
     fn funnel(&mut self, steps: &[Set], days: Span) -> Factors {
         let Some((first, later)) = steps.split_first() else { return Factors::of(EMPTY, None) };
         let (started, mut undated) = self.split(first, days.first);
-        // Who has reached the step before, by each day.
+        // For each day, this holds the users who have reached the previous step by that day.
         let mut reached = vec![started; days.len() as usize];
         for step in later {
             let mut so_far = EMPTY;

@@ -1,4 +1,4 @@
-//! Arithmetic on a number for each user, held as one set for each of its bits.
+//! Bit-sliced arithmetic. Each user has a number, and each bit of those numbers is held as one set, called a plane.
 
 use super::circuit::{Circuit, EMPTY, Gate, Node};
 use crate::model::first_days::{DAY_BITS, PLANES, SEEN};
@@ -24,14 +24,14 @@ impl Counter {
         }
     }
 
-    /// `value` is not zero, and fits the counter.
+    /// Returns the users whose count equals `value`, which must be above zero and fit in the counter.
     pub fn equals(&self, circuit: &mut Circuit, value: u16) -> Node {
         let planes = self.0.iter().enumerate();
         let among = self.0[value.trailing_zeros() as usize];
         planes.fold(among, |users, (bit, plane)| circuit.select(users, *plane, value >> bit & 1 == 1))
     }
 
-    /// `value` is not zero, and fits the counter.
+    /// Returns the users whose count is at least `value`, which must be above zero and fit in the counter.
     pub fn at_least(&self, circuit: &mut Circuit, value: u16) -> Node {
         let lowest = value.trailing_zeros() as usize;
         self.0.iter().enumerate().skip(lowest).fold(self.0[lowest], |users, (bit, plane)| match value >> bit & 1 {
@@ -40,7 +40,8 @@ impl Counter {
         })
     }
 
-    /// Two sets whose intersection is the users who have at least the bits of `mask`, which is not zero.
+    /// Returns two sets whose intersection is the users whose count has every bit of `mask` set. `mask` must not be
+    /// zero.
     pub fn has_bits(&self, circuit: &mut Circuit, mask: u16) -> [Node; 2] {
         let mut halves = [None; 2];
         for (bit, plane) in self.0.iter().enumerate().filter(|(bit, _)| mask >> bit & 1 == 1) {
@@ -52,7 +53,7 @@ impl Counter {
     }
 }
 
-/// Each user's first day. The planes of a user never seen are zero.
+/// Each user's first day. A user who has never been seen is in none of the planes.
 #[derive(Clone, Copy)]
 pub struct FirstDays(pub [Node; PLANES]);
 
@@ -61,12 +62,14 @@ impl FirstDays {
         Self(std::array::from_fn(|plane| circuit.add(Gate::Plane(plane as u8))))
     }
 
-    /// The first days among `days`, which ascend.
+    /// Works out each user's first day among `days`, which must be in ascending order.
     pub fn among(circuit: &mut Circuit, days: &[(Day, Node)]) -> Self {
         let mut planes = [EMPTY; PLANES];
         for (at, (day, active)) in days.iter().enumerate() {
             planes[SEEN] = circuit.or(planes[SEEN], *active);
-            // A user joins in at their first day, and the toggles from there down to zero spell it.
+            // Everyone seen so far has the bits flipped in which this day's number differs from the next one's, with
+            // zero after the last day. For each user, the flips from their first day onwards add up to that day's
+            // number.
             let toggles = day.number() ^ days.get(at + 1).map_or(0, |(next, _)| next.number());
             for bit in (0..DAY_BITS).filter(|bit| toggles >> bit & 1 == 1) {
                 planes[bit] = circuit.xor(planes[bit], planes[SEEN]);
@@ -75,7 +78,8 @@ impl FirstDays {
         Self(planes)
     }
 
-    /// Each user's earlier day of the two, and the users for whom that is `other`'s.
+    /// Returns the earlier of each user's two first days, and the users for whom `other` has the earlier or the only
+    /// one.
     pub fn minimum(self, circuit: &mut Circuit, other: Self) -> (Self, Node) {
         let (mut own, other) = (self.0, other.0);
         if other[SEEN] == EMPTY {
@@ -103,11 +107,12 @@ impl FirstDays {
         let counted = circuit.minus(self.0[SEEN], excluded);
         let mut pieces = Vec::new();
         self.descend(circuit, span, counted, 0, DAY_BITS, &mut pieces);
-        // From the earliest on, so that spans with one start share all but their last unions.
+        // The pieces are joined earliest first, so that spans with the same start share all but their last few unions.
         pieces.into_iter().fold(EMPTY, |users, piece| circuit.or(users, piece))
     }
 
-    /// `users` are those whose day number is from `low` up to `low + 2^bits`.
+    /// Adds to `pieces` those of `users` whose first day is in `span`. `users` are everyone whose day number is at
+    /// least `low` and below `low + 2^bits`.
     fn descend(self, circuit: &mut Circuit, span: Span, users: Node, low: i32, bits: usize, pieces: &mut Vec<Node>) {
         let (first, last, high) = (span.first.number(), span.last.number(), low + (1 << bits) - 1);
         if last < first || last < low || high < first {

@@ -1,4 +1,4 @@
-//! What plans cost. The whole-program tests check what they count.
+//! Tests of what plans cost. The whole-program tests check that their counts are right.
 
 use super::*;
 use crate::model::{Days, Family, Name, Point};

@@ -1,4 +1,4 @@
-//! Per-user calendars.
+//! Checks a job whose keys are per-user calendars.
 
 use super::{Exam, Level};
 use crate::model::{Calendars, Family, Result, Span, counted, list_days};
@@ -101,9 +101,10 @@ impl Exam<'_> {
         let Some(newest) = sample.periods.iter().rfind(|period| !period.sample.is_empty()) else { return };
         let expiring = newest.sample.iter().filter(|key| key.time_to_live.is_some());
         match expiring.min_by_key(|key| key.time_to_live) {
-            // The calendars of a period that is over expire in their time.
+            // It is normal for the calendars of a period that has ended to be about to expire.
             Some(key) if newest.span.last < self.today && in_seconds_by_mistake(key).is_some() => {}
-            // One that outlives its period is judged by its last day, and any other by today.
+            // If a calendar outlives its period, its lifetime is counted from the period's last day. Otherwise it is
+            // counted from today.
             Some(key) => {
                 let days_left = key.time_to_live.unwrap_or_default().as_secs() / 86_400;
                 let outlives = i64::from(newest.span.last - self.today) < days_left as i64;

@@ -1,4 +1,4 @@
-//! The events, segments, dimensions and exclusions beside a job's activity.
+//! Checks a job's companions: the events, segments, dimensions and exclusions beside its activity.
 
 use std::collections::HashSet;
 
@@ -6,14 +6,14 @@ use super::Exam;
 use crate::model::{Evidence, Family, Need, Result, Span, counted, list_days, quoted};
 use crate::onboard::inspect::{Inventory, Names, Probe};
 
-/// They are looked at over the newest days only: a job may have hundreds.
+/// Companions are checked over only this many of the newest days, because a job may have hundreds of them.
 const DAYS: u16 = 62;
-/// For the values that were found by their keys, of which there may be thousands.
+/// Dimension values that were found by their keys are checked over even fewer days, because there may be thousands.
 const DAYS_OF_A_VALUE: u16 = 2;
 const MOST_SHOWN_VALUES: usize = 8;
 
 impl Exam<'_> {
-    /// Those that are bitmaps over all users.
+    /// Returns the companions that are ordinary bitmaps, leaving out those that have a key for each user.
     pub(super) fn companions(&self) -> Vec<Family> {
         let is_bitmap = |family: &Family| self.job.templates(*family).first().is_some_and(|first| !first.is_per_user());
         self.job.named_families().chain([Family::Exclude, Family::Existing]).filter(is_bitmap).collect()
@@ -90,7 +90,8 @@ impl Exam<'_> {
         }
     }
 
-    /// A value is taken on trust in a job file, so only the keys can show a slip in one.
+    /// Warns of segments whose `where` reads a name that has no key. A job file accepts any dimension value, so only
+    /// the keys can reveal a misspelled one.
     fn expressions(&mut self, keyless: &HashSet<Family>) {
         let job = self.job;
         let segments = job.segments.iter().filter(|segment| segment.key.is_empty());

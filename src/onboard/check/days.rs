@@ -1,4 +1,4 @@
-//! Missing days and shards.
+//! Checks for missing days and shards.
 
 use std::collections::BTreeSet;
 
@@ -17,7 +17,7 @@ impl Exam<'_> {
             keyless.partition(|day| self.ledger.day(*day).reading.is_some_and(|reading| reading.keys > 0));
         let (before, after): (Vec<_>, Vec<_>) = unread.into_iter().partition(|day| *day < oldest);
         let (between, since): (Vec<_>, Vec<_>) = after.into_iter().partition(|day| *day < newest);
-        // A day that has passed as a gap and would have expired by now is past helping.
+        // Leave out old days that a run has already processed, since nothing can be done about them now.
         let before = before.into_iter().filter(|day| self.ledger.day(*day).outcome.is_none());
         self.no_keys(
             Level::Warning,

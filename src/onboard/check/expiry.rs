@@ -1,4 +1,4 @@
-//! Keys that expire too soon, or never.
+//! Checks for keys that expire too soon, or never.
 
 use super::Exam;
 use crate::model::{DAY_SECONDS, Day, byte_size};
@@ -26,7 +26,8 @@ impl Exam<'_> {
         }
     }
 
-    /// `key` holds `day`, and is among the newest that expire.
+    /// Checks that keys live long enough, judging by `key`. It holds `day`, and is one of the newest keys that have a
+    /// TTL.
     pub(super) fn lifetime(&mut self, day: Day, key: &Key) {
         let needed = i64::from(longest_lifetime_needed(self.job));
         let lengthen = format!("Have the writer keep keys for {needed} days (EXPIRE key {})", needed * DAY_SECONDS);

@@ -1,4 +1,4 @@
-//! What `check` has to say.
+//! The findings of `check`, and how they are printed.
 
 use std::fmt;
 
@@ -27,11 +27,11 @@ struct Finding {
     level: Level,
     topic: &'static str,
     message: String,
-    /// `None` only when all is well.
+    /// What to do about it. Only a finding of level `Ok` has none.
     advice: Option<String>,
 }
 
-/// The least serious first, so that the worst end up next to the prompt.
+/// All findings, the least serious first, so that the worst are printed last and are seen.
 #[derive(Debug, Default, Serialize)]
 #[serde(transparent)]
 pub struct Findings {
@@ -65,7 +65,7 @@ impl Findings {
         self.all.insert(self.all.partition_point(|other| other.level <= finding.level), finding);
     }
 
-    /// Makes a problem of a step that could not be finished.
+    /// Returns the result of a step of the check, or records its error as a problem.
     pub fn attempt<T>(&mut self, topic: &'static str, advice: &str, result: Result<T>) -> Option<T> {
         let record = |error: &Error| {
             self.is_worth_retrying |= error.exit_code() == 1;
@@ -90,7 +90,7 @@ impl Findings {
 
 impl fmt::Display for Findings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // A pipe gets whole lines, for grep.
+        // Lines are not wrapped in a pipe, so that grep finds each finding whole.
         let width = Term::stdout().size_checked().map_or(usize::MAX, |(_, columns)| WIDEST_LINE.min(columns.into()));
         let margin = " ".repeat(INDENT);
         let options = textwrap::Options::new(width).initial_indent(&margin).subsequent_indent(&margin);

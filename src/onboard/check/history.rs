@@ -1,4 +1,4 @@
-//! Whether history can be reached and written, whether it is up to date, and what it saves.
+//! Checks that history can be reached and written and is up to date, and says how much memory it saves.
 
 use super::Exam;
 use super::recount::count_without;
@@ -16,7 +16,7 @@ impl Exam<'_> {
         self.findings.attempt("history", advice, history.probe_write());
         let (days, location) = (&history.catalog().days, history.location());
         match Span::over(days.keys().copied()) {
-            // `stored_results` has said what is wrong with it.
+            // `stored_results` has already reported why this history cannot be used.
             None if self.records.is_none() && self.has_summary_server => {}
             None if !self.job.has_keys() => {}
             None => self.findings.ok("history", format!("the next run starts it at {location}")),
@@ -31,7 +31,7 @@ impl Exam<'_> {
             ),
             Some(span) => self.findings.ok("history", format!("{} at {location}, {span}", counted(days.len(), "day"))),
         }
-        // The last day of a key's life is slack, which a copy does not need.
+        // A key needs one spare day so that it outlives the last run that reads it. A copy does not.
         let reach = longest_lifetime_needed(&Job { history: None, ..self.job.clone() }) - 1;
         if let Some(kept) = history.settings.keep_days.filter(|kept| i32::from(*kept) < reach) {
             self.findings.warning(
@@ -80,7 +80,7 @@ impl Exam<'_> {
     }
 }
 
-/// With none of the engine's code.
+/// Counts a day's active users in its copy without the engine, so that the result is an independent check.
 fn count(copies: &mut HistorySource, day: Day) -> Result<Option<u64>> {
     let listings = copies.survey(&[Input::activity(day), Input::EXCLUDE])?;
     let [Listing { pieces, recorded: Some(Knowledge::Known | Knowledge::Partial | Knowledge::Shrunk), .. }, excluded] =

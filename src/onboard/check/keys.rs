@@ -1,11 +1,11 @@
-//! Keys of the wrong type, out of reach, or too large.
+//! Checks for keys that have the wrong type, lie beyond the declared shards, or are too large.
 
 use super::Exam;
 use crate::model::{Family, Kind, Result, USE_MAPPED_IDS, byte_size, counted};
 use crate::onboard::estimate::{GOOD_SHARD_SIZE, HARMLESS_KEY_BYTES};
 use crate::onboard::inspect::{Inventory, Key, KeyCount, Probe, not_bitmaps};
 
-/// With fewer users than one to this many bits, a set of their ids would be smaller.
+/// If a key has more than this many bits for each user, a set of their ids would be smaller.
 const SPARSE_BITS_A_USER: u64 = 1000;
 
 impl Exam<'_> {
@@ -51,7 +51,7 @@ impl Exam<'_> {
     fn size(&mut self, probe: &mut Probe, key: &Key) -> Result<()> {
         let (name, size) = (&key.name, byte_size(key.len));
         let counts = match probe.counts(name, key.len) {
-            // A run needs no BITCOUNT, so it may be refused.
+            // A run does not need BITCOUNT, so it is no problem if the server refuses it.
             Err(error) if error.kind == Kind::Invalid => Vec::new(),
             counts => counts?,
         };

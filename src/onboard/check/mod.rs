@@ -26,7 +26,7 @@ use crate::results::{Ledger, Records, redis_key};
 use crate::run::{self, Context, FoundValues, Request};
 use crate::store::Deployment;
 
-/// A figure and its base, as two entries of a hash table.
+/// The memory that a figure and its base take in Redis, as two entries of a hash table.
 const BYTES_A_FIGURE: u64 = 150;
 
 /// One check of one job.
@@ -39,7 +39,7 @@ struct Exam<'a> {
     tuning: &'a Tuning,
     now: DateTime<Utc>,
     today: Day,
-    /// `None` when they cannot be read.
+    /// The job's records, or `None` if they cannot be read.
     records: Option<Arc<dyn Records>>,
     has_summary_server: bool,
     ledger: Ledger,
@@ -157,7 +157,7 @@ impl Exam<'_> {
 
     /// Returns how many users the bitmaps have room for.
     fn daily(&mut self, probe: &mut Probe, can_scan: bool, recount: Option<u16>) -> Result<u64> {
-        // Keys for tomorrow give a wrong time zone away.
+        // Tomorrow is included because a key for it shows that the job's time zone is wrong.
         let span = Span::new(self.job.since.min(self.today), self.today + 1);
         let mut families = vec![(Family::Activity, span)];
         families.extend(self.companions().into_iter().map(|family| (family, self.companion_days(family))));
@@ -199,7 +199,7 @@ impl Exam<'_> {
             return;
         }
         let context = Context { deployment: self.deployment, request: &Request::at(self.now), progress: &|_, _| {} };
-        // What a dry run would log is among the findings already.
+        // The dry run's log is silenced, since the findings already say everything in it.
         let estimate =
             tracing::subscriber::with_default(tracing::subscriber::NoSubscriber::new(), || run::estimate(context));
         let advice = "A run would stop here too. Put that right, and check again.";

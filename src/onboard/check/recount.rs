@@ -1,4 +1,4 @@
-//! Counts published days again, with none of the engine's code.
+//! Counts published days again without the engine, as an independent check of its results.
 
 use std::collections::BTreeMap;
 
@@ -41,7 +41,7 @@ impl Exam<'_> {
         Ok(())
     }
 
-    /// Some of `days` by lot, each with its published actives and whether it is final.
+    /// Picks up to `most` of `days` at random. Returns each with its published actives and whether it is final.
     pub(super) fn draw(&self, days: impl Iterator<Item = Day>, most: u16) -> Result<Vec<(Day, u64, bool)>> {
         let days = fastrand::choose_multiple(days, most.into()).into_iter().sorted().collect_vec();
         let published = self.records.as_ref().map_or(Ok(Vec::new()), |records| records.published(&days))?;
@@ -88,7 +88,8 @@ fn keys_of(probe: &mut Probe, names: &Names, input: Input) -> Result<KeysByShard
     Ok(keys)
 }
 
-/// The users of one shard. BITCOUNT cannot take a union or a difference, so those are read and counted here.
+/// Counts the users of one shard. BITCOUNT cannot take a union or a difference, so if either is needed, the keys are
+/// read and counted here.
 fn count(probe: &mut Probe, keys: &[Key], excluded: &[Key]) -> Result<u64> {
     if let ([key], []) = (keys, excluded) {
         return Ok(probe.counts(&key.name, key.len)?.iter().sum());

@@ -1,4 +1,4 @@
-//! Connections, permissions, and whether the summary server will keep what it is given.
+//! Checks connections and permissions, and whether the summary server will keep what it is given.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,8 @@ use crate::results::redis_key;
 use crate::store::redis::{Client, Freshness, Request};
 
 const RIGHTS: &str = include_str!("rights.lua");
-/// What a run does to its own keys, with arguments enough for the server to judge each.
+/// The commands that a run sends to its own keys, each with enough arguments for the server to check it against the
+/// ACL.
 const SUMMARY_COMMANDS: [&str; 9] = [
     "HGET KEY f",
     "HSCAN KEY 0",
@@ -26,7 +27,7 @@ const SUMMARY_COMMANDS: [&str; 9] = [
 
 pub struct Memory {
     policy: String,
-    /// 0 for no limit.
+    /// The server's `maxmemory`, which is 0 if there is no limit.
     limit: u64,
     used: u64,
 }
@@ -62,7 +63,7 @@ impl Exam<'_> {
         self.findings.add(level, "replica", message, advice);
     }
 
-    /// A probe of the source if a run could read it, and whether it allows SCAN.
+    /// Checks that a run could read the source. If so, it returns a probe, and whether the server allows SCAN.
     pub(super) fn source_server(&mut self, mut client: Client) -> Option<(Probe, bool)> {
         let freshness = self.findings.attempt("connection", "Check again.", client.freshness())?;
         self.doubt_replica(freshness);
@@ -84,7 +85,7 @@ impl Exam<'_> {
         None
     }
 
-    /// The commands of a run that the source refuses, and the server's first reason.
+    /// Returns those of a run's commands that the source refuses, and the reason that it gave for the first.
     fn refused_reads(&self, probe: &mut Probe) -> Result<(BTreeSet<&'static str>, String)> {
         let mut trials = Vec::new();
         for key in self.companions().into_iter().chain([Family::Activity]).map(|family| self.example(family)) {
@@ -117,7 +118,7 @@ impl Exam<'_> {
         self.findings.problem("permissions", message, advice);
     }
 
-    /// Reads what the job has kept, and gives the server's memory if it tells.
+    /// Checks that a run could write to the summary server. Returns the server's memory use, if it reports that.
     pub(super) fn summary_server(&mut self) -> Option<Memory> {
         let table = if self.job.summary == self.job.source.endpoint { "source" } else { "summary" };
         let mut client = self.connect(&self.job.summary, table)?;
@@ -163,7 +164,8 @@ impl Exam<'_> {
         Ok(memory)
     }
 
-    /// `needed` is what the next run may add.
+    /// Warns if the summary server may evict the job's keys, or lacks room for the `needed` bytes that the next run may
+    /// add.
     pub(super) fn room(&mut self, Memory { policy, limit, used }: &Memory, needed: u64) {
         if *limit == 0 {
             return;

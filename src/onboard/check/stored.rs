@@ -1,4 +1,4 @@
-//! Results that are not where the job left them.
+//! Checks that the job's records and figures are still where it left them.
 
 use std::sync::Arc;
 
@@ -8,7 +8,8 @@ use crate::results::{Intent, Records, RedisRecords, Site, redis_key};
 use crate::store::history::Access;
 
 impl Exam<'_> {
-    /// The records that the next run would start from, unless it could not reach them or would refuse them.
+    /// Returns the records that the next run would start from, or `None` if it could not reach them or would refuse
+    /// them.
     fn open_records(&mut self) -> Result<Option<Arc<dyn Records>>> {
         if self.job.has_keys() && !self.has_summary_server {
             return Ok(None);
@@ -16,7 +17,7 @@ impl Exam<'_> {
         if self.job.history.is_none() {
             return RedisRecords::open(self.deployment)?.map(|redis| redis.as_home()).transpose();
         }
-        // `history` reports a history that cannot be read at all.
+        // A history that cannot be read at all is reported by `Exam::history` instead.
         if self.deployment.history(Access::Read).is_err() {
             return Ok(None);
         }
@@ -51,7 +52,7 @@ impl Exam<'_> {
         } else if let Some(days) = Span::over(published.keys().copied()) {
             self.findings.ok("results", format!("{} published, {days}", counted(published.len(), "day")));
         } else if closed.len() > 0 && self.job.history.is_none() {
-            // Only history can tell a new job from one that has lost everything.
+            // Without history, a new job looks the same as one that has lost everything.
             self.findings.note(
                 "results",
                 format!("nothing is published under {prefix}"),

@@ -35,7 +35,7 @@ impl Demo {
         self.history.first + INCIDENT_DAY as i32
     }
 
-    /// Every default metric, for everyone and for two segments. Its history is kept in `folder`.
+    /// Returns a job with every default metric, for everyone and for two segments. Its history is kept in `folder`.
     pub fn job(&self, server: Option<Endpoint>, folder: &Path) -> Result<Job> {
         let (since, shards) = (self.history.first, self.shards());
         let (countries, checkouts) = (COUNTRIES.map(|(name, _)| name), CHECKOUTS.map(|(name, _)| name));
@@ -75,7 +75,7 @@ impl Demo {
         Ok(job)
     }
 
-    /// The same on every call.
+    /// Returns the product's bitmaps by key. They are the same on every call.
     pub fn bitmaps(&self) -> HashMap<String, Vec<u8>> {
         let product = Product::new(self.history, self.users);
         let keys = |shard: u32| {

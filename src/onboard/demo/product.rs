@@ -12,10 +12,10 @@ use crate::model::{Day, Span};
 pub const DAYS: u16 = 90;
 const DAILY_GROWTH: f64 = 1.016;
 const LAUNCH_DAY: usize = 52;
-/// On it the Android app would not start in Brazil.
+/// The day on which the Android app would not start in Brazil.
 pub const INCIDENT_DAY: usize = 85;
 
-/// Each with its share of the users.
+/// The countries, each with its share of the users.
 pub const COUNTRIES: [(&str, f64); 6] =
     [("BR", 0.26), ("US", 0.3), ("IN", 0.16), ("DE", 0.13), ("GB", 0.09), ("JP", 0.06)];
 pub const PLATFORMS: [&str; 3] = ["android", "ios", "web"];
@@ -40,7 +40,7 @@ pub struct ShardKeys {
 pub struct Product {
     /// How many users have signed up by the end of each day. Ids are given out in order.
     signed_up: Vec<u32>,
-    /// How much of their usual habit people show on each day.
+    /// For each day, a factor on every user's chance of being active.
     appetite: Vec<f64>,
 }
 
@@ -69,14 +69,15 @@ impl Product {
             let country = pick(&mut random, COUNTRIES.map(|(_, share)| share));
             let platform = pick(&mut random, if country == BRAZIL { [0.7, 0.1, 0.2] } else { [0.3, 0.3, 0.4] });
             let (checkout, paying) = (random.usize(..CHECKOUTS.len()), random.f64() < 0.06);
-            // The launch brought the curious, and the product keeps people better since.
+            // Users who came in the first days of the launch leave sooner, and those who came after it stay longer.
             let patience = match joined.checked_sub(LAUNCH_DAY) {
                 None => 1.6,
                 Some(0..4) => 0.9,
                 Some(_) => 2.3,
             };
             let patience = patience * if paying { 9.0 } else { 1.0 };
-            // A Pareto tail: the longer someone has stayed, the less likely they are to leave.
+            // Lifetimes follow a Pareto distribution, so the longer someone has stayed, the less likely they are to
+            // leave.
             let lifetime = (patience * (random.f64().powf(-2.2) - 1.0)) as usize;
             let habit = 0.12 + 0.8 * random.f64() + if platform == WEB { 0.0 } else { 0.1 };
 
@@ -107,7 +108,7 @@ impl Product {
     }
 }
 
-/// The place of one of `shares`, which add up to 1.
+/// Picks an index at random, with the probabilities in `shares`, which add up to 1.
 fn pick<const N: usize>(random: &mut Rng, shares: [f64; N]) -> usize {
     let mut left = random.f64();
     let is_reached = |share: &f64| {

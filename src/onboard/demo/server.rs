@@ -1,4 +1,4 @@
-//! The demo's keys on someone's server. It touches nothing outside its prefix, and what it leaves expires.
+//! Keeps the demo's keys on a user's server. It touches nothing outside its prefix, and the keys that it leaves expire.
 
 use std::collections::HashMap;
 
@@ -11,7 +11,8 @@ use crate::store::redis::{Client, Request};
 pub struct OnServer(Client);
 
 impl OnServer {
-    /// Clears away an earlier demo, whose days may have had other users.
+    /// Deletes the keys of any earlier demo, since its days may have had other users. Fails if a real job has the
+    /// demo's name, or another demo is running.
     pub fn claim(deployment: &Deployment) -> Result<Self> {
         let Deployment { job, tuning, .. } = deployment;
         let meta = RedisRecords::open(deployment)?.map(|redis| redis.meta()).transpose()?.unwrap_or_default();
@@ -40,7 +41,7 @@ impl OnServer {
         Ok(())
     }
 
-    /// Says how many keys there were.
+    /// Sends a request for each of the demo's keys, and returns how many there were.
     fn for_each_key(&mut self, request: impl Fn(&[u8]) -> Request) -> Result<usize> {
         let mut keys = std::collections::BTreeSet::new();
         self.0.scan(format!("{PREFIX}*").as_bytes(), |page| keys.extend(page))?;

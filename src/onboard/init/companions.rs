@@ -1,4 +1,4 @@
-//! The events, dimensions and segments among the bitmaps beside a job's activity.
+//! Finds the events, dimensions and segments among the bitmaps beside a job's activity.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,28 +11,29 @@ use super::text::{Text, key_value, list, quoted};
 use crate::model::{Day, Job, Result, Template, counted};
 use crate::onboard::inspect::{Key, Probe, not_bitmaps};
 
-/// More names than this in one place are users or items, and no values.
+/// If one part of a key's name has more variants than this, they are users or items and not the values of a dimension.
 const MOST_VALUES: usize = 300;
 const MOST_EVENTS: usize = 200;
-/// Each multiplies the figures that a night publishes.
+/// Few segments are written, because each one repeats every figure that a run publishes.
 const MOST_SEGMENTS: usize = 10;
 const MOST_LISTED: usize = 30;
-/// Their values can be any bytes, which nothing tells from a bitmap.
+/// Keys with these words in their names can hold any bytes, which cannot be told from a bitmap, so they are skipped.
 const OPAQUE_WORDS: [&str; 8] = ["cache", "session", "sessions", "lock", "token", "bloom", "celery", "blob"];
 const BUILT_IN: [&str; 7] = ["active", "new", "seen", "shard", "and", "or", "not"];
 
 /// The keys of one template.
 struct Candidate {
     templates: Vec<String>,
-    /// `None` without a date.
+    /// `None` if the keys have no date.
     kind: Option<Kind>,
-    /// By day and shard.
+    /// The names of the keys, by day and shard.
     keys: BTreeMap<(Option<Day>, u64), String>,
 }
 
-/// Candidates that differ only in what may be a value, or one alone.
+/// Candidates whose names differ only in a part that may be a dimension's value. A candidate with no such part is a
+/// group of its own.
 struct Group {
-    /// Its name and template, as a dimension.
+    /// The name and template that the group would have as a dimension.
     dimension: Option<(String, String)>,
     members: Vec<(String, Candidate)>,
 }
@@ -42,7 +43,7 @@ pub struct Companions {
     events: Vec<(String, String)>,
     dimensions: Vec<(String, String)>,
     segments: Vec<(String, String)>,
-    /// Bitmaps that are not written, each with why.
+    /// The bitmaps that are left out of the job file, each with the reason.
     left_out: Vec<(String, String)>,
     /// The first template of each family that is dealt with here.
     pub covered: BTreeSet<String>,
@@ -50,7 +51,7 @@ pub struct Companions {
 }
 
 impl Companions {
-    /// `job` is the job's text so far.
+    /// `job` is the text of the job file so far, against which each candidate is tried.
     pub fn find(search: &Search, job: &str, probe: &mut Probe) -> Result<Self> {
         let (main, mut found) = (&search.found[0], Self::default());
         found.names.extend(BUILT_IN.map(String::from));
@@ -66,7 +67,8 @@ impl Companions {
             }
             let are_bitmaps = not_bitmaps(&specimens).is_none();
             if !fits("segments", &key) {
-                // The dated ones are listed as other jobs.
+                // Only undated keys are noted as left out here. Dated ones are listed at the end of the file as other
+                // jobs.
                 let key = dimension
                     .map_or(key, |(_, template)| if members.len() > 1 { quoted(&template) } else { quoted(title) });
                 found.left_out.extend(
@@ -90,7 +92,8 @@ impl Companions {
         singles.sort_by_key(|single| single.kind == Some(Kind::Hourly));
         for single in singles {
             let name = Naming::of(&single.templates[0], main.title()).name();
-            // Writers such as bitmapist keep the same event by the hour too.
+            // Libraries such as bitmapist also keep each event by the hour, and those keys add nothing to the daily
+            // ones.
             if single.kind == Some(Kind::Hourly) && (name == own_name || found.names.contains(&name)) {
                 found.covered.insert(single.templates[0].clone());
             } else if holds_bitmaps(probe, &single)? {
@@ -116,7 +119,8 @@ impl Companions {
         for (value, member) in members {
             values.extend(holds_bitmaps(probe, member)?.then_some(value.as_str()));
         }
-        // A run would take any other key that the template matches for a value.
+        // If the template also matches keys that are not values, a run would take them for values. So the real ones are
+        // then listed.
         let parsed = template.parse::<Template>().ok().and_then(|template| template.with_value().ok());
         let matched = search.names().filter_map(|key| parsed.as_ref()?.value_in(key));
         let key = match matched.into_iter().all(|value| values.contains(value)) {
@@ -151,7 +155,7 @@ impl Companions {
         unused
     }
 
-    /// Such as "2 events, 1 dimension". Empty if there are none.
+    /// Returns text such as "2 events, 1 dimension", which is empty if nothing was found.
     pub fn summary(&self) -> String {
         let kinds = [(&self.events, "event"), (&self.dimensions, "dimension"), (&self.segments, "segment")];
         let mut found =
@@ -210,7 +214,8 @@ fn undated(search: &Search) -> impl Iterator<Item = Candidate> {
     let mut families = BTreeMap::<_, BTreeMap<_, _>>::new();
     for name in search.undated.names(main.encoding) {
         let (template, shard) = placeholder.and_then(|it| with_shard(name, it)).unwrap_or((name.into(), 0));
-        // Text such as a hash tag `{date}` would be taken for a placeholder.
+        // The template must give the name back. It does not if the name has text that looks like a placeholder, such as
+        // the hash tag `{date}`.
         let names_it = |it: Template| it.patterns(Day::MIN).iter().any(|pattern| pattern.key(shard) == name);
         if !names_scratch(name) && !has_word(name, &OPAQUE_WORDS) && template.parse().is_ok_and(names_it) {
             families.entry(template).or_default().insert((None, shard), name.to_owned());
@@ -219,14 +224,15 @@ fn undated(search: &Search) -> impl Iterator<Item = Candidate> {
     families.into_iter().map(|(template, keys)| Candidate { templates: vec![template], kind: None, keys })
 }
 
-/// `name` with its last number as the shard.
+/// Replaces the last number in `name` with the shard's placeholder. Returns the template and that number.
 fn with_shard(name: &str, placeholder: &str) -> Option<(String, u64)> {
     let end = name.rfind(|c: char| c.is_ascii_digit())? + 1;
     let before = name[..end].trim_end_matches(|c: char| c.is_ascii_digit());
     Some((format!("{before}{placeholder}{}", &name[end..]), name[before.len()..end].parse().ok()?))
 }
 
-/// Daily keys come first, so that they get the plain names.
+/// Sorts the candidates into groups. Those with daily keys come first, so that they get the names without a numeric
+/// suffix.
 fn groups(candidates: impl Iterator<Item = Candidate>, activity: &str) -> Vec<Group> {
     let mut groups = BTreeMap::new();
     for candidate in candidates {
@@ -249,7 +255,8 @@ fn holds_bitmaps(probe: &mut Probe, candidate: &Candidate) -> Result<bool> {
     Ok(!keys.is_empty() && not_bitmaps(&keys).is_none() && !keys.iter().any(|key| key.content.is_refused()))
 }
 
-/// Whether there are several, and no user has two of them, where the first has its newest key.
+/// Whether the members have no user in common, as the values of a dimension usually do. It looks at the start of their
+/// keys for the newest day and shard that the first member shares with another, and returns false if there is none.
 fn are_disjoint(probe: &mut Probe, members: &[(String, Candidate)]) -> Result<bool> {
     let is_shared = |place: &&(Option<Day>, u64)| members.iter().skip(1).any(|(_, it)| it.keys.contains_key(place));
     let Some(place) = members[0].1.keys.keys().rev().find(is_shared) else { return Ok(false) };

@@ -39,7 +39,7 @@ impl Connection {
         }
     }
 
-    /// Whether the job file names a variable that the command line did not.
+    /// Whether a password in `--url` is replaced by the variable in the job file.
     pub(super) fn hides_password(&self) -> bool {
         let mentions = |url: &str| url.matches(PASSWORD_VARIABLE).count();
         mentions(&without_passwords(&self.url)) > mentions(&self.url)
@@ -52,14 +52,14 @@ impl Connection {
         }
         for (key, path) in [("ca_file", &self.ca_file), ("cert_file", &self.cert_file), ("key_file", &self.key_file)] {
             if let Some(path) = path {
-                // The job file may be saved in any folder.
+                // The path is made absolute because the job file may be saved in any folder.
                 text.string(key, &std::path::absolute(path).unwrap_or(path.clone()).to_string_lossy());
             }
         }
     }
 }
 
-/// `urls` may be several, with commas between them.
+/// Replaces each password with the variable. `urls` may be several URLs with commas between them.
 fn without_passwords(urls: &str) -> String {
     urls.split_inclusive("://").map(|piece| hide_parameters(&hide_userinfo(piece))).collect()
 }
@@ -70,7 +70,8 @@ fn hide_userinfo(after_scheme: &str) -> String {
     match userinfo.split_once(':') {
         Some((user, password)) => format!("{user}:{}@{place}", hide(password)),
         None if is_variable(userinfo) => after_scheme.into(),
-        // A name alone logs nobody in, and redis-cli takes it for the password.
+        // A lone word before the `@` is dropped. It cannot log in as a user name, and redis-cli treats it as a
+        // password, so it may be one.
         None => place.into(),
     }
 }

@@ -11,18 +11,20 @@ use crate::model::{Day, KeyEncoding, Span};
 
 const SHARD_WORDS: [&str; 12] =
     ["shard", "bucket", "part", "partition", "seg", "segment", "slot", "chunk", "block", "slice", "range", "s"];
-/// A number after one of these is part of the name: each value has users of its own.
+/// A number after one of these words is a fixed part of the name and not a shard, because each such number has users of
+/// its own.
 const OWNER_WORDS: [&str; 14] = [
     "v", "version", "tenant", "app", "org", "site", "shop", "game", "server", "channel", "project", "event", "type",
     "db",
 ];
 const HOUR_WORDS: [&str; 4] = ["t", "h", "hr", "hour"];
-/// A version, a tenant, an hour and a shard.
+/// The most numbers that a name plausibly has beside its date: a version, a tenant, an hour and a shard.
 const MOST_OTHER_NUMBERS: usize = 4;
 
 type Dated<'a> = (&'a Name<'a>, Reading);
 
-/// The layouts among names with one skeleton, and the names that are in none.
+/// Finds the layouts among names that differ only in their numbers. Also returns the names that may still be per-user
+/// calendars, which include all that are in no layout.
 pub fn infer<'a>(mut names: Vec<&'a Name<'a>>, encoding: KeyEncoding, today: Day) -> (Vec<Layout>, Vec<&'a Name<'a>>) {
     let (mut layouts, mut left) = (Vec::new(), Vec::new());
     while let Some((mut dated, doubt)) = likeliest_date(&names, today) {
@@ -47,7 +49,8 @@ pub fn infer<'a>(mut names: Vec<&'a Name<'a>>, encoding: KeyEncoding, today: Day
     (layouts, left)
 }
 
-/// The way of reading a date that fits the most names, and a doubt if another fits as well.
+/// Returns the names as read in the way that fits the most of them, with a note for the user if another way fits
+/// equally well.
 fn likeliest_date<'a>(names: &[&'a Name<'a>], today: Day) -> Option<(Vec<Dated<'a>>, Option<String>)> {
     let mut ways: BTreeMap<_, Vec<Dated>> = BTreeMap::new();
     for &name in names {
@@ -61,7 +64,8 @@ fn likeliest_date<'a>(names: &[&'a Name<'a>], today: Day) -> Option<(Vec<Dated<'
         }
     }
     let mut ways: Vec<_> = ways.into_values().filter(|dated| is_no_accident(dated, names)).collect();
-    // Read in the wrong order, consecutive days scatter over months and years.
+    // Fewer runs of consecutive days are better, because reading dates in the wrong order scatters them over months and
+    // years.
     let merit = |dated: &[Dated]| {
         let days: BTreeSet<_> = dated.iter().map(|(_, reading)| reading.day).collect();
         let runs = Span::runs(days).len();
@@ -80,7 +84,8 @@ fn likeliest_date<'a>(names: &[&'a Name<'a>], today: Day) -> Option<(Vec<Dated<'
     Some((ways.into_iter().next()?, doubt))
 }
 
-/// Among a million `user:N`, some ids look like dates, but most of the same length do not.
+/// Whether nearly all names of the same shape hold a date too. Among a million `user:N` keys, some ids look like dates
+/// by accident, but most ids of the same length do not.
 fn is_no_accident(dated: &[Dated], names: &[&Name]) -> bool {
     let shapes: BTreeSet<Vec<u8>> = dated.iter().map(|(name, _)| shape(name.text).collect()).collect();
     let alike = names.iter().filter(|name| shapes.contains(&shape(name.text).collect::<Vec<_>>())).count();
@@ -88,13 +93,15 @@ fn is_no_accident(dated: &[Dated], names: &[&Name]) -> bool {
     misfits < dated.len() && misfits <= (alike / 10).max(2)
 }
 
-/// A lone day among many other numbers belongs to a name with a UUID or a hash in it.
+/// Whether the date is just a piece of a UUID or a hash. That is assumed if all names have the same day and many other
+/// numbers.
 fn is_in_a_hash(dated: &[Dated]) -> bool {
     let is_odd = |(name, reading): &Dated| name.numbers.len() - reading.numbers.len() > MOST_OTHER_NUMBERS;
     dated.iter().all(|one| one.1.day == dated[0].1.day && is_odd(one))
 }
 
-/// In `2025:1001` and `202501:7` the last number may be a user, unless one starts with a zero.
+/// Whether what was read as the day could be a user's id, as in `2025:1001` and `202501:7`. It cannot if any starts
+/// with a zero.
 fn could_end_in_a_user(dated: &[Dated]) -> bool {
     dated.iter().all(|(name, reading)| {
         reading.numbers.len() == 2 && reading.fields.len() == 3 && {
@@ -104,7 +111,8 @@ fn could_end_in_a_user(dated: &[Dated]) -> bool {
     })
 }
 
-/// Makes the number after the date part of it, if that is an hour. Returns a doubt if it may be a shard.
+/// Adds the number after the date to the date, if it seems to be an hour. Returns a note for the user if it is unclear
+/// whether it is an hour or a shard.
 fn take_hours(dated: &mut [Dated]) -> Option<String> {
     let (name, reading) = dated.first().filter(|(_, reading)| reading.fields.len() == 3)?;
     let at = reading.numbers.end;
@@ -136,12 +144,13 @@ fn take_hours(dated: &mut [Dated]) -> Option<String> {
         .then(|| "The number after the date was read as an hour. If it is a shard, write {shard} for it.".into())
 }
 
-/// Whether the values are 0 or 1 and those that follow.
+/// Whether the values are consecutive, and start at 0 or 1.
 fn is_numbered_off(values: &BTreeSet<u64>) -> bool {
     values.first().zip(values.last()).is_some_and(|(&low, &high)| low <= 1 && high - low == values.len() as u64 - 1)
 }
 
-/// Which of the numbers outside the date is the shard, and whether that is plain.
+/// Returns the index of the number outside the date that is most likely the shard, and whether that choice is certain
+/// enough to need no note.
 fn shard_number(dated: &[Dated]) -> Option<(usize, bool)> {
     let (name, reading) = dated.first()?;
     let candidate = |at: usize| {
@@ -150,7 +159,8 @@ fn shard_number(dated: &[Dated]) -> Option<(usize, bool)> {
         let (before, after) = (name.text_before(at), name.text_before(at + 1));
         let follows = |words: &[&str]| words_of(before).last().is_some_and(|word| words.contains(&word.as_str()));
         let stands_alone = !before.ends_with(char::is_alphabetic) && !after.starts_with(char::is_alphabetic);
-        // A product's first shard is often its only one so far.
+        // A number that is always 0 can be a shard, since a young product often has only its first. But `:00` after an
+        // hour is minutes.
         let is_time_of_day = reading.fields.len() == 4 && before == ":" && name.number(at) == "00";
         let is_first_shard = values.contains(&0) && stands_alone && !is_time_of_day;
         let is_named = follows(&SHARD_WORDS) && (values.len() > 1 || stands_alone || !follows(&["s"]));
@@ -161,7 +171,7 @@ fn shard_number(dated: &[Dated]) -> Option<(usize, bool)> {
     others.filter_map(candidate).max().map(|(is_named, has_zero, _, at)| (at, is_named || has_zero))
 }
 
-/// One layout for each value of the numbers that are neither the date nor the shard.
+/// Makes one layout for each combination of the numbers that are neither the date nor the shard.
 fn split(dated: &[Dated], encoding: KeyEncoding) -> Vec<Layout> {
     let shard = shard_number(dated);
     let shard_at = shard.map(|(at, _)| at);

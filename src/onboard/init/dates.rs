@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use crate::model::Day;
 
-/// Room for `/month=`.
+/// The longest text between two fields of a date. It is enough for `/month=`.
 const MAX_SEPARATOR_BYTES: usize = 8;
 /// Some applications make keys ahead of time.
 const MAX_DAYS_AHEAD: i32 = 366;
@@ -34,7 +34,7 @@ impl Field {
 
 pub type Order = &'static [Field];
 
-/// The commonest first.
+/// The orders in which a date's fields may be written, the commonest first.
 pub const DAY_ORDERS: [Order; 6] = {
     use Field::{Day, Month, ShortYear, Year};
     [
@@ -60,9 +60,9 @@ pub struct Name<'a> {
 #[derive(Debug, Clone)]
 pub struct Reading {
     pub fields: Vec<(Field, Range<usize>)>,
-    /// The name's numbers that the date takes up.
+    /// The indexes of those of the name's numbers that make up the date.
     pub numbers: Range<usize>,
-    /// The first day, if the date is a month or a year.
+    /// The date. For a month or a year, it is the first day.
     pub day: Day,
 }
 
@@ -82,7 +82,7 @@ impl Reading {
         self.fields.windows(2).map(|pair| &name.text[pair[0].1.end..pair[1].1.start])
     }
 
-    /// The date as a placeholder. `padded` has a flag for each field.
+    /// Returns the date as a template's placeholder. `padded` says of each field whether it has leading zeros.
     pub fn placeholder(&self, name: &Name, padded: &[bool]) -> String {
         let fields = self.fields.iter().zip(padded).zip(self.separators(name).chain([""]));
         let format: String =
@@ -103,7 +103,8 @@ impl<'a> Name<'a> {
         Self { text, numbers }
     }
 
-    /// The name with a date cut out of a longer run of digits, as in `sys0120250101`. The rest of the run is text.
+    /// Looks for a date at either end of a longer run of digits, as in `sys0120250101`. Returns the name with that date
+    /// as a number of its own, and the rest of the run as text.
     pub fn with_date_cut_out(&self, today: Day) -> Option<Self> {
         const DIGITS: usize = "20250101".len();
         let long_runs = self.numbers.iter().enumerate().filter(|(_, run)| run.len() > DIGITS);
@@ -119,18 +120,20 @@ impl<'a> Name<'a> {
         &self.text[self.numbers[at].clone()]
     }
 
-    /// The text between number `at` and the one before, or after the last number.
+    /// Returns the text between number `at` and the number before it. For an index past the last number, it is the text
+    /// at the end.
     pub fn text_before(&self, at: usize) -> &'a str {
         let start = at.checked_sub(1).map_or(0, |before| self.numbers[before].end);
         &self.text[start..self.numbers.get(at).map_or(self.text.len(), |number| number.start)]
     }
 
-    /// What names that differ only in their numbers have in common.
+    /// Returns the text around the numbers, which is equal for names that differ only in their numbers.
     pub fn skeleton(&self) -> Vec<&'a str> {
         (0..=self.numbers.len()).map(|at| self.text_before(at)).collect()
     }
 
-    /// The date in `order` that starts at number `first`, with its hour if that is in the same run of digits.
+    /// Reads a date whose fields are in `order`, starting at number `first`. An hour is included if it is in the same
+    /// run of digits.
     pub fn read(&self, first: usize, order: Order, today: Day) -> Option<Reading> {
         let (mut number, mut rest) = (first, self.numbers.get(first)?.clone());
         let mut fields = Vec::new();
@@ -157,7 +160,8 @@ impl<'a> Name<'a> {
         let reading = Reading { day: self.day(&fields, today)?, fields, numbers: first..number + 1 };
         let separators: Vec<_> = reading.separators(self).take(order.len() - 1).collect();
         let is_separator = |text: &&str| text.len() <= MAX_SEPARATOR_BYTES && !text.contains(['{', '}']);
-        // Without a whole year in front, any few small numbers could pass for a date.
+        // Unless a four-digit year comes first, the separators must all be the same, or any few small numbers could
+        // pass for a date.
         let is_regular = order[0] == Field::Year || separators.windows(2).all(|pair| pair[0] == pair[1]);
         (separators.iter().all(is_separator) && is_regular).then_some(reading)
     }
@@ -199,7 +203,8 @@ impl Padding {
                 all.extend(reading.fields.iter().map(blank));
             }
             for ((seen, digits), (field, at)) in all.iter_mut().zip(reading.digits(name)).zip(&reading.fields) {
-                // A field that shares its run of digits with another could not be read unpadded.
+                // A field that shares its run of digits with another must be padded, or the two could not be told
+                // apart.
                 let is_fixed = matches!(field, Field::Year | Field::ShortYear) || !name.numbers.contains(at);
                 seen.leading_zero |= is_fixed || (digits.len() == 2 && digits.starts_with('0'));
                 seen.one_digit |= digits.len() == 1;
@@ -208,7 +213,7 @@ impl Padding {
         Self(all)
     }
 
-    /// Whether no month or day is below 10, so that nothing shows if they are padded.
+    /// Whether it is unknown if months and days are padded, because none of them is below 10.
     pub fn is_open(&self) -> bool {
         self.months_and_days().next().is_some()
             && self.months_and_days().all(|seen| !seen.leading_zero && !seen.one_digit)
@@ -218,7 +223,8 @@ impl Padding {
         self.0.iter().filter(|seen| matches!(seen.field, Field::Month | Field::Day))
     }
 
-    /// Which fields are padded: one answer, or two where two writers disagree.
+    /// Returns a flag for each field that says whether it is padded. There are two such lists if the keys were written
+    /// both ways.
     pub fn spellings(&self, padded_if_open: bool) -> Vec<Vec<bool>> {
         let spelling = |padded_if_both: bool| {
             let shown = |seen: &Seen| match (seen.leading_zero, seen.one_digit) {

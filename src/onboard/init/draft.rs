@@ -1,4 +1,4 @@
-//! The job file for the likeliest layout.
+//! Writes the job file for the likeliest layout.
 
 use chrono::{DateTime, Utc};
 
@@ -29,7 +29,7 @@ pub struct Draft {
     pub text: String,
     /// What was found, in words.
     pub summary: String,
-    /// What to look at before trusting the job. They are in `text` too.
+    /// Notes on what the user should check before trusting the job. They are also written in `text`.
     pub doubts: Vec<String>,
 }
 

@@ -11,7 +11,8 @@ use crate::onboard::inspect::{Inventory, Key, Names, Probe, RANGE_BYTES};
 
 /// The most bytes that are read. If the bitmaps are large, fewer days are looked at.
 const MOST_BYTES: u64 = 1 << 30;
-/// The highest user of a full shard is within this many average gaps between users of its end.
+/// In a full shard, the highest user seen is taken to be within this many average gaps between users of the shard's
+/// end.
 const GAPS_TO_SHARD_END: u64 = 10;
 
 /// Who came before the job's first day, when ids count up.
@@ -86,7 +87,7 @@ impl Existing {
     }
 }
 
-/// The one round number, if there is just one, at which a full shard may end.
+/// Returns the round number at which this full shard plausibly ends, if there is exactly one.
 fn shard_size(full: Extent) -> Option<u64> {
     let least = full.highest_bit + 1;
     let plausible = least..least + GAPS_TO_SHARD_END * least.div_ceil(full.users);

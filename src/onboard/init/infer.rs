@@ -1,4 +1,5 @@
-//! From a sample of names to the families that they could be, the likeliest first.
+//! Works out which families of keys a sample of names could belong to, and ranks them by how likely each is the
+//! activity.
 
 use std::collections::BTreeMap;
 
@@ -48,8 +49,8 @@ fn by_skeleton<'a>(names: &'a [Name<'a>]) -> impl Iterator<Item = Vec<&'a Name<'
     groups.into_iter().collect::<BTreeMap<_, _>>().into_values()
 }
 
-/// The layouts of names whose date touches other digits. Ids and times hold dates by chance, so nearly all of
-/// the names must have one, and the other digits must come back on another day.
+/// Finds the layouts of names in which the date touches other digits. Ids and timestamps can contain a date by chance,
+/// so nearly all of the names must have one, and the same other digits must occur on more than one day.
 fn among_other_digits(names: &[&Name], encoding: KeyEncoding, today: Day) -> Vec<Layout> {
     let cut: Vec<_> = names.iter().filter_map(|name| name.with_date_cut_out(today)).collect();
     let mut layouts: Vec<_> = by_skeleton(&cut).flat_map(|names| daily::infer(names, encoding, today).0).collect();
@@ -73,7 +74,8 @@ pub fn is_rollup(layout: &Layout, daily: &Layout) -> bool {
         && (stem(layout).starts_with(&stem(daily)) || stem(daily).starts_with(&stem(layout)))
 }
 
-/// A key named after two days holds what somebody worked out from them.
+/// Whether a name has two dates. Such a key holds something that was computed from those days, and not one day's
+/// activity.
 fn has_two_dates(name: &Name, today: Day) -> bool {
     (0..name.numbers.len()).filter(|first| name.read(*first, DAY_ORDERS[0], today).is_some()).count() > 1
 }

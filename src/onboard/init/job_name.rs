@@ -1,4 +1,4 @@
-//! A name for the job that no other job on the server has.
+//! Chooses a name for the job that no other job on the server has.
 
 use std::sync::Arc;
 

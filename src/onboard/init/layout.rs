@@ -1,4 +1,4 @@
-//! A family of keys, as far as their names tell.
+//! A family of keys, as far as it can be known from their names alone.
 
 use std::collections::BTreeSet;
 
@@ -11,12 +11,13 @@ use crate::model::{Day, KeyEncoding, Span, Template, counted};
 /// Words in the names of keys that say who was active.
 pub const ACTIVITY_WORDS: [&str; 12] =
     ["active", "activity", "dau", "uv", "login", "logins", "visit", "visits", "online", "seen", "sign", "checkin"];
-/// Words in the names of keys that hold a part of the active users, or the opposite.
+/// Words in the names of keys that hold only some of the active users, which makes them less likely to be the activity.
 const NARROWER_WORDS: [&str; 10] =
     ["new", "signup", "signups", "register", "registered", "first", "pay", "paid", "purchase", "test"];
 /// Words in the names of BITOP's results.
 const SCRATCH_WORDS: [&str; 9] = ["tmp", "temp", "scratch", "bitop", "dest", "result", "and", "or", "xor"];
-/// bitmapist's prefix. It never pads, which settles what dates from 10 October on leave open.
+/// The prefix that the bitmapist library uses. It never pads dates, which settles the format when all keys are from 10
+/// October or later and so cannot show it.
 pub const UNPADDED_PREFIX: &str = "trackist_";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,13 +25,13 @@ pub enum Kind {
     Daily,
     Hourly,
     Calendars,
-    /// Daily, unless the end of the date is a user: `sign:2025:1001`.
+    /// The keys look daily, but the end of the date may be a user's id, as in `sign:2025:1001`.
     DailyOrCalendars,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {
-    /// For a calendar, the first day of its month or year.
+    /// The key's day. For a calendar, it is the first day of its month or year.
     pub day: Day,
     pub shard: Option<u64>,
     pub name: String,
@@ -38,20 +39,21 @@ pub struct Key {
 
 #[derive(Debug, Clone)]
 pub struct Layout {
-    /// More than one where writers pad the date differently.
+    /// There is more than one template if the keys pad the date in different ways.
     pub templates: Vec<String>,
     pub encoding: KeyEncoding,
     pub kind: Kind,
-    /// Oldest first, and never empty.
+    /// The keys, oldest first. There is at least one.
     pub keys: Vec<Key>,
-    /// What the names leave open, and what to do if the guess is wrong.
+    /// Notes for the user on what had to be guessed, and what to do if the guess is wrong.
     pub doubts: Vec<String>,
     /// Whether `{shard}` could as well be a tenant or an item, as in `room:7:active:20250105`.
     pub has_doubtful_shard: bool,
 }
 
 impl Layout {
-    /// `template` writes a whole template around a date's placeholder. `None` without keys.
+    /// `template` is given the date's placeholder, and returns the whole template around it. Returns `None` if there
+    /// are no members.
     pub(super) fn new<'a>(
         kind: Kind,
         encoding: KeyEncoding,
@@ -101,7 +103,8 @@ impl Layout {
         }
     }
 
-    /// False when text in the keys, such as a hash tag `{date}`, would be taken for a placeholder.
+    /// Whether a template can name these keys. It cannot if they have text that looks like a placeholder, such as the
+    /// hash tag `{date}`.
     pub fn can_be_written(&self) -> bool {
         let names = |template: Template, key: &Key| match self.kind {
             Kind::Calendars => {
@@ -126,7 +129,7 @@ impl Layout {
         has_word(self.title(), words)
     }
 
-    /// How likely these are the keys that say who was active. `newest` is the last day of any family.
+    /// Returns a score for how likely these keys are to be the activity. `newest` is the last day of any family.
     pub fn likelihood(&self, newest: Day) -> f64 {
         let (days, is_abandoned) = match self.kind {
             Kind::Calendars => (30, newest - self.span().last > 366),
@@ -155,7 +158,7 @@ pub fn has_word(text: &str, words: &[&str]) -> bool {
     words_of(text).iter().any(|word| words.contains(&word.as_str()))
 }
 
-/// The words of `userActive:by_day`, in lower case.
+/// Splits text into lower-case words, so that `userActive:by_day` gives `user`, `active`, `by` and `day`.
 pub fn words_of(text: &str) -> Vec<String> {
     let words = text.as_bytes().chunk_by(|a, b| {
         a.is_ascii_alphabetic() && b.is_ascii_alphabetic() && !(a.is_ascii_lowercase() && b.is_ascii_uppercase())

@@ -1,8 +1,8 @@
-//! From a server's keys to a job file for them.
+//! Writes a job file for the keys that a server has.
 //!
-//! `sample` keeps a bounded number of names, `infer` turns them into layouts without a server, `search`
-//! throws out those whose values are not bitmaps, `study` looks closely at the likeliest, `companions`
-//! sorts the rest, and `draft` writes the job.
+//! `sample` keeps a bounded number of key names, and `infer` turns them into layouts without asking the server.
+//! `search` drops the layouts whose values are not bitmaps, and `study` looks closely at the likeliest. `companions`
+//! sorts the rest into events, dimensions and segments, and `draft` writes the file.
 
 mod companions;
 mod connection;

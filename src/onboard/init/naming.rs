@@ -49,7 +49,7 @@ pub struct Cut {
 impl<'a> Naming<'a> {
     pub fn of(template: &'a str, activity: &str) -> Self {
         let mut words = words(template);
-        // bitmapist ends the key of an event that has no date so.
+        // bitmapist puts `_u` at the end of the key of an undated event, and that is not part of its name.
         if template.contains(UNPADDED_PREFIX) && template.ends_with("_u") {
             words.pop();
         }
@@ -63,7 +63,8 @@ impl<'a> Naming<'a> {
         words.truncate(words.len() - ending);
         let start = words.iter().zip(before).take(words.len().saturating_sub(1)).take_while(is_shared).count();
         words.drain(..start);
-        // Further in, a single letter is more likely a part of the name, as in `send:e:mail`.
+        // A word such as `event` is dropped with all before it. A single letter counts only at the start, since further
+        // in it is more likely part of the name, as in `send:e:mail`.
         let announces_event = |(at, word): (usize, &Range<usize>)| {
             let is_set_apart = word.len() > 1 && template[word.end..].starts_with([':', '/', '.', '|']);
             (at == 0 || is_set_apart) && EVENT_WORDS.contains(&template[word.clone()].to_lowercase().as_str())
@@ -74,7 +75,7 @@ impl<'a> Naming<'a> {
         Self { template, words }
     }
 
-    /// Empty if the template is all placeholders.
+    /// Returns the family's name, which is empty if the template has nothing but placeholders.
     pub fn name(&self) -> String {
         self.joined(&self.words)
     }

@@ -12,7 +12,8 @@ use super::layout::{Kind, Layout};
 use crate::model::{Day, KeyEncoding};
 
 const DELIMITERS: [char; 6] = [':', '_', '/', '|', '.', '-'];
-/// A name made of more numbers than this is a hash, and trying each with each would be slow.
+/// A name with more numbers than this is taken for a hash and skipped, since trying every pair of them as date and user
+/// would be slow.
 const MAX_NUMBERS: usize = 24;
 
 /// One way to see a name as a calendar.
@@ -31,7 +32,7 @@ impl Guess<'_> {
         [&text[..first.start], a, &text[first.end..second.start], b, &text[second.end..]].concat()
     }
 
-    /// The same for every name of a family, however its month is padded.
+    /// Returns a hash that is the same for every name of a family, however its month is padded.
     fn family(&self) -> u64 {
         FxBuildHasher.hash_one(self.template(&self.date.placeholder(self.name, &[true, true])))
     }
@@ -41,7 +42,7 @@ impl Guess<'_> {
     }
 }
 
-/// The families of at least `min_users` users.
+/// Returns the families of calendars that have at least `min_users` users.
 pub fn infer<'a>(names: &[&'a Name<'a>], min_users: usize, encoding: KeyEncoding, today: Day) -> Vec<Layout> {
     let (mut votes, mut voters) = (FxHashMap::<u64, (usize, usize)>::default(), FxHashSet::default());
     for guess in names.iter().flat_map(|name| guesses(name, today)) {
@@ -53,7 +54,7 @@ pub fn infer<'a>(names: &[&'a Name<'a>], min_users: usize, encoding: KeyEncoding
     let votes_for = |guess: &Guess| votes.get(&guess.family()).copied().unwrap_or_default();
     let mut families: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for name in names {
-        // Among equals, a month says more than a year, and `u{user}` more than `{user}`.
+        // On a tie, prefer a month to a year, and a shorter user part to a longer one, such as `u{user}` to `{user}`.
         let best = guesses(name, today)
             .max_by_key(|guess| (votes_for(guess), guess.order, std::cmp::Reverse(guess.user.len())))
             .filter(|guess| votes_for(guess).0 >= min_users);
@@ -80,7 +81,7 @@ fn guesses<'a>(name: &'a Name<'a>, today: Day) -> impl Iterator<Item = Guess<'a>
     })
 }
 
-/// Where the user could be: in any number, or between two of the same delimiter.
+/// Returns the parts of a name that could be the user's id: each number, and each piece of text between two delimiters.
 fn users(name: &Name, date: Range<usize>) -> Vec<Range<usize>> {
     let mut users = name.numbers.clone();
     for delimiter in DELIMITERS.into_iter().filter(|delimiter| name.text.contains(*delimiter)) {

@@ -1,7 +1,7 @@
 //! A sample of a server's key names that stays small and misses no family.
 //!
-//! A uniform sample of fifty million sessions would hold none of the ninety daily bitmaps beside them.
-//! So names are sorted into a tree by their shape, and each branch gets an equal share of its parent's room.
+//! A uniform sample of fifty million sessions would hold none of the ninety daily bitmaps beside them. So names are
+//! sorted into a tree by their shape, and each branch may keep an equal share of the names that its parent may.
 
 use std::hash::BuildHasher;
 
@@ -10,18 +10,20 @@ use rustc_hash::FxBuildHasher;
 
 use crate::model::KeyEncoding;
 
-/// No name of a bitmap is longer, and the limit bounds the sample's memory and the tree's depth.
+/// Longer names are skipped. They are unlikely to be bitmaps, and the limit bounds the sample's memory and the tree's
+/// depth.
 const MAX_NAME_BYTES: usize = 300;
-/// A year alone takes four digits.
+/// A name with fewer digits than this cannot hold a date, since a year alone takes four.
 const MIN_DIGITS: usize = 4;
-/// What jobs keep is dated too.
+/// The keys that bitcohort's own jobs write have dates too, so they are skipped.
 const OWN_PREFIX: &str = "bitcohort:{";
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Entry {
-    /// The encoding, then the name with each digit made 0.
+    /// The encoding, followed by the name with each digit replaced by 0.
     shape: Box<[u8]>,
-    /// Within a shape the lowest lots stay, which does not depend on the order of arrival.
+    /// A random number derived from the name. Within a shape the names with the lowest numbers are kept, so the sample
+    /// does not depend on the order in which they arrive.
     lot: u64,
     name: Box<str>,
     encoding: KeyEncoding,
@@ -37,7 +39,7 @@ pub struct Sample {
 }
 
 impl Sample {
-    /// Holds at most twice `room` names.
+    /// Makes a sample of dated names. It holds at most twice `room` of them at any time.
     pub fn new(room: usize) -> Self {
         Self { entries: Vec::new(), room, is_dated: true, is_thinned: false }
     }
@@ -71,14 +73,14 @@ impl Sample {
         self.is_thinned
     }
 
-    /// Each once, although SCAN may return a key twice.
+    /// Returns each sampled name once, although SCAN may have returned a key twice.
     pub fn names(&self, encoding: KeyEncoding) -> Vec<&str> {
         let entries = self.entries.iter().filter(|entry| entry.encoding == encoding);
         entries.map(|entry| &*entry.name).sorted_unstable().dedup().collect()
     }
 
     fn thin(&mut self) {
-        // A stable sort passes quickly over the half that is still in order.
+        // The stable sort is used because it is quick on the half that is still sorted from last time.
         self.entries.sort();
         self.entries.dedup();
         let (count, mut highest_lots) = (self.entries.len(), Vec::new());
@@ -93,7 +95,8 @@ pub fn shape(name: &str) -> impl Iterator<Item = u8> {
     name.bytes().map(|byte| if byte.is_ascii_digit() { b'0' } else { byte })
 }
 
-/// Appends, for each run of the sorted `entries`, its length and the highest lot that stays.
+/// Divides `room` among the sorted `entries`, which agree in the first `depth` bytes of their shape. For each run of
+/// them, it appends the run's length and the highest `lot` that is kept.
 fn share(entries: &[Entry], depth: usize, room: usize, highest_lots: &mut Vec<(usize, Option<u64>)>) {
     let (Some(first), Some(last)) = (entries.first(), entries.last()) else { return };
     if entries.len() <= room {
@@ -112,7 +115,8 @@ fn share(entries: &[Entry], depth: usize, room: usize, highest_lots: &mut Vec<(u
     }
 }
 
-/// The most that any branch can have, when the small ones leave what they do not need to the rest.
+/// Returns the most names that any branch may keep, when small branches leave the room that they do not need to the
+/// others.
 fn equal_share(mut sizes: Vec<usize>, mut room: usize) -> usize {
     sizes.sort_unstable();
     for (at, size) in sizes.iter().enumerate() {

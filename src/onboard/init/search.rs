@@ -9,22 +9,23 @@ use crate::onboard::inspect::{Key, Probe, not_bitmaps};
 
 const SAMPLE_NAMES: usize = 10_000;
 const UNDATED_NAMES: usize = 4000;
-/// The layouts come likeliest first, so these limits cut only the tail.
+/// Layouts are looked at likeliest first, so these limits drop only the least likely.
 const MAX_FOUND: usize = 20;
 const MAX_SKIPPED: usize = 2000;
 /// A leap year counted from bit 1 takes 46 bytes. Some writers round that up.
 const MAX_CALENDAR_BYTES: u64 = 64;
-/// Among families whose names say as much, the one with the most users is the likeliest.
+/// How much a family's number of users adds to its score. Of two with equally likely names, the one with more users
+/// wins.
 const WEIGHT_OF_USERS: f64 = 0.3;
 
 #[derive(Debug)]
 pub struct Search {
-    /// The likeliest first.
+    /// The layouts whose keys hold bitmaps, the likeliest first.
     pub found: Vec<Layout>,
     /// Every layout that the names suggest, whatever its keys hold.
     pub layouts: Vec<Layout>,
     pub undated: Sample,
-    /// Templates, each with why it is not activity.
+    /// The templates that were skipped, each with the reason.
     pub skipped: Vec<(String, String)>,
     /// Whether the layouts may have keys that they do not list.
     pub is_sampled: bool,
@@ -32,13 +33,14 @@ pub struct Search {
 }
 
 impl Search {
-    /// Fails unless something is found.
+    /// Scans the keys that match `glob`. Fails if it finds no bitmaps.
     pub fn run(probe: &mut Probe, glob: &str, today: Day) -> Result<Self> {
         let (found, layouts, skipped) = Default::default();
         let undated = Sample::undated(UNDATED_NAMES);
         let mut search = Self { found, layouts, undated, skipped, is_sampled: false, keys_seen: 0 };
         for encoding in [KeyEncoding::Plain, KeyEncoding::Java] {
-            // A glob that starts with a star has already matched Java's header.
+            // A second scan for Java-serialized names is needless if the glob starts with a star, which already matches
+            // their header.
             if search.found.is_empty() && (encoding == KeyEncoding::Plain || !glob.starts_with('*')) {
                 let mut sample = Sample::new(SAMPLE_NAMES);
                 probe.client.scan(&encoding.glob(glob), |keys| {
@@ -117,7 +119,8 @@ impl Search {
     }
 }
 
-/// `sign:2025:1001` was read both ways, and where its values are short enough it is a calendar.
+/// A name such as `sign:2025:1001` is read both as a day and as a calendar. This drops the daily layout if the calendar
+/// one is still there, which means that its values are short enough for calendars.
 fn prefer_calendars(mut layouts: Vec<Layout>) -> Vec<Layout> {
     for daily in layouts.clone().iter().filter(|layout| layout.kind == Kind::DailyOrCalendars) {
         let has_its_keys = |layout: &Layout| layout.keys.iter().any(|key| key.name == daily.keys[0].name);
@@ -132,7 +135,7 @@ fn prefer_calendars(mut layouts: Vec<Layout>) -> Vec<Layout> {
     layouts
 }
 
-/// The most users in the first range of a few keys.
+/// Returns the highest number of users in the first range of any of a few keys, as a rough measure of a family's size.
 fn users_seen(probe: &mut Probe, keys: &[Key]) -> Result<u32> {
     let mut most = 0;
     for key in keys.iter().filter(|key| !key.content.is_refused()).take(3) {

@@ -1,9 +1,9 @@
-//! The default metrics, and a lookback that keys of a given lifetime allow.
+//! Writes the default metrics, and fits the lookback to the keys' lifetime.
 
 use super::text::{Text, list, quoted};
 use crate::model::{Job, Period, SETTINGS, Unit};
 
-/// `job`, with a lookback that lets a day be sealed in history before its keys go.
+/// Returns `job` with a lookback so short that a day's final copy is made before its keys expire.
 pub fn fitted(job: &Job, lifetime_days: i64) -> Job {
     let most = (lifetime_days - 2).clamp(0, job.lookback_days.into());
     Job { lookback_days: most as u16, ..job.clone() }

@@ -1,4 +1,4 @@
-//! What a layout's keys say beyond their names: the first day, the shards, the TTL and the first bit.
+//! Learns from a layout's keys what their names do not say: the first day, the shards, the TTL and the first bit.
 
 use std::time::Duration;
 
@@ -13,15 +13,15 @@ use crate::model::{Calendars, Day, Error, Family, Job, Result, Shards, Span, Uni
 use crate::onboard::inspect::{CalendarSample, FirstBit, Inventory, Names, Probe, ZoneDoubt, in_seconds_by_mistake};
 use crate::run::reach::lifetime_days;
 
-/// A day or two this long before all the rest comes from a wrong clock or a test.
+/// If a day or two lie this far before all the others, they are taken to come from a wrong clock or a test.
 const STRAY_GAP_DAYS: i32 = 60;
 const MOST_STRAY_DAYS: usize = 2;
-/// How far before a sample's oldest day the real one is looked for.
+/// A sample may miss the oldest keys, so this many days before its oldest day are searched too.
 const DAYS_BEFORE_SAMPLE: i32 = 400;
 const A_DAY: Duration = Duration::from_secs(86_400);
 
 pub struct Study {
-    /// With the default metrics.
+    /// The job as far as it is known, with the default metrics.
     pub job: Job,
     /// The lines of `[source]` that follow `key`.
     pub source: Text,
@@ -32,7 +32,7 @@ pub struct Study {
 }
 
 impl Study {
-    /// Of the likeliest layout.
+    /// Studies the likeliest of the layouts that were found.
     pub fn of(search: &Search, probe: &mut Probe, timezone: Zone, now: DateTime<Utc>) -> Result<Self> {
         let layout = &search.found[0];
         let mut study = Self::from_names(layout, timezone)?;
@@ -198,7 +198,8 @@ fn without_strays(layout: &Layout) -> Day {
     early_gaps.next_back().map_or(layout.span().first, |pair| pair[1])
 }
 
-/// A day whose keys are expiring may have lost some already, and would be published too low.
+/// Returns the first day whose keys will live for at least another day. An older day may have lost some keys already,
+/// and would be published too low.
 fn first_lasting_day(inventory: &Inventory) -> Option<Day> {
     let mut time_left =
         inventory.days.iter().map(|(day, it)| (*day, it.first_to_expire.as_ref().and_then(|key| key.time_to_live)));

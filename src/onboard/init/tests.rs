@@ -77,7 +77,8 @@ fn random_templates_are_inferred_back_from_their_keys() {
         parts.extend((0..random.usize(..3)).map(|_| word(random)));
         random.shuffle(&mut parts);
         let template = parts.join(&pick(random, &[":", "::", "|", "#"]));
-        // Two weeks that hold a month and a day below 10 show the padding and the order.
+        // Two weeks that start with a month and a day below 10 are enough to show the padding and the order of the
+        // fields.
         let first =
             Day::from(NaiveDate::from_ymd_opt(random.i32(2015..2026), random.u32(1..10), random.u32(1..10)).unwrap());
         let days = Span::new(first, first + random.i32(13..20));

@@ -9,7 +9,7 @@ const COMMENT_WIDTH: usize = 100;
 #[derive(Debug, Clone, Default)]
 pub struct Text(String);
 
-/// A TOML string on one line. JSON's escapes are all TOML's too.
+/// Returns `text` as a TOML string on one line. JSON's quoting is used, since TOML accepts all of its escapes.
 pub fn quoted(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }

@@ -6,21 +6,22 @@ use super::first_bit::FirstBitEvidence;
 use super::probe::{Key, Probe};
 use crate::model::{Calendars, Day, Job, Result, Span, UserPattern, glob_of};
 
-/// Shared among the periods. SCAN's order is a hash's, so the first keys to come are a fair sample.
+/// The size of the sample, over all periods. SCAN returns keys in the order of their hashes, so the first to come are a
+/// fair sample.
 const SAMPLE_KEYS: usize = 6000;
 const LEAST_KEYS_A_PERIOD: usize = 100;
 
 #[derive(Debug)]
 pub struct Period {
     pub span: Span,
-    /// As SCAN counted them, which may be a few too many.
+    /// How many keys SCAN returned. It may be a few too many, since SCAN can return a key twice.
     pub keys: u64,
     pub sample: Vec<Key>,
 }
 
 #[derive(Debug)]
 pub struct CalendarSample {
-    /// Oldest first, with or without keys.
+    /// Every period, oldest first, whether or not it has keys.
     pub periods: Vec<Period>,
     /// Whether most users are not written as integers.
     pub has_text_users: bool,

@@ -1,36 +1,37 @@
-//! What calendars show of whether their first day is bit 0 or bit 1.
+//! Infers from a sample of calendars whether their first day is bit 0 or bit 1.
 
 use crate::compute::set_bits;
 use crate::model::{Day, Span, counted};
 
-/// With this many users active on what would be the second day, and none on the first, chance is ruled out.
+/// If this many users have bit 1 set and none has bit 0, it is no coincidence, and days are probably counted from 1.
 const ENOUGH_ON_BIT_1: usize = 10;
 
-/// How many calendars have each of the bits that tell.
+/// For each bit that is evidence, how many calendars have it set.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct FirstBitEvidence {
     calendars: usize,
     bit_0: usize,
     bit_1: usize,
-    /// The bit whose number is the period's length: the last day when counting from 1, and no day from 0.
+    /// The bit whose number is the period's length. It is the last day when counting from 1, and is past the end when
+    /// counting from 0.
     bit_past_end: usize,
-    /// The bit that is today when counting from 1, and tomorrow from 0.
+    /// The bit that is today when counting from 1, and tomorrow when counting from 0.
     bit_of_tomorrow: usize,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FirstBit {
-    /// Set bits would be no day under the other value.
+    /// Only this value is possible, since under the other some set bits would fall outside the period.
     Proved(u8),
-    /// Bit 0 is never set, although bit 1 often is or tomorrow's would be.
+    /// Bit 0 is never set. Either bit 1 often is, or a bit is set that would be tomorrow when counting from 0.
     LikelyOne,
-    /// Each value leaves set bits without a day.
+    /// Under either value, some set bits fall outside the period.
     Mixed,
     Open,
 }
 
 impl FirstBitEvidence {
-    /// Takes a calendar from its first byte on, and the days that it holds.
+    /// Adds one calendar's evidence. `calendar` starts at its first byte, and `period` is the days that it holds.
     pub fn add(&mut self, calendar: &[u8], period: Span, today: Day) {
         self.calendars += 1;
         for bit in set_bits(calendar) {

@@ -9,20 +9,21 @@ use super::probe::{Key, KeyCount, Probe};
 use crate::model::{Day, Family, Input, Job, KeyPattern, Result, Shards, Span};
 use crate::store::ShardIndex;
 
-/// Keys asked about at once, which bounds memory however many there are.
+/// How many keys are asked about at once. This bounds memory however many keys there are.
 const KEYS_A_CALL: usize = 4096;
-/// Enough to tell counters from bitmaps that look like them.
+/// How many keys are sampled. It takes several to tell counters from short bitmaps that happen to spell numbers.
 const SPECIMENS: usize = 32;
 
-/// Which keys to ask about.
+/// Gives the names of the keys that an input may have.
 pub struct Names<'a> {
     job: &'a Job,
-    /// `None` when nothing was scanned.
+    /// The shards that SCAN found for each pattern, or `None` if there was no scan.
     found: Option<FxHashMap<KeyPattern, Vec<u64>>>,
 }
 
 impl<'a> Names<'a> {
-    /// For a server that allows no SCAN. Only the first shard beyond those declared is looked for.
+    /// Uses the shards that the job declares, for a server that does not allow SCAN. The next shard is included too, to
+    /// show whether the job declares too few.
     pub fn declared(job: &'a Job) -> Self {
         Self { job, found: None }
     }
@@ -66,7 +67,7 @@ fn inputs(job: &Job, family: Family, span: Span) -> BTreeSet<Input> {
 pub struct Holding {
     pub keys: u64,
     pub bytes: u64,
-    /// Each once, in ascending order.
+    /// The shards that have a key, in ascending order.
     pub shards: Vec<u64>,
     pub first_to_expire: Option<Key>,
     pub largest: Key,
@@ -142,8 +143,8 @@ impl Inventory {
         self.days.values().map(|holding| holding.keys).sum()
     }
 
-    /// The key that shows how long the writer keeps keys now: the first to expire of the newest day's.
-    /// Today's may not have been given its TTL yet, so yesterday's can stand in.
+    /// Returns the key that best shows how long the writer now keeps keys, which is the first of the newest day's keys
+    /// to expire. Today's keys may not have a TTL yet, so the day before is used if they do not.
     pub fn newest_expiring(&self, today: Day) -> Option<(Day, &Key)> {
         let newest = self.days.range(..=today).rev().take(2);
         newest.filter_map(|(day, holding)| Some((*day, holding.first_to_expire.as_ref()?))).next()

@@ -1,4 +1,4 @@
-//! What a key holds, learned with read commands that each take the server microseconds.
+//! Finds out what a key holds, with read commands that each take the server microseconds.
 
 use std::fmt;
 use std::time::Duration;
@@ -10,14 +10,14 @@ use crate::model::{Error, KeyEncoding, Result, grouped};
 use crate::store::is_hyperloglog;
 use crate::store::redis::{Client, Request};
 
-/// Enough to recognise a value, and all of a year's calendar.
+/// How much of a value's start is read. It is enough to recognise the value, and holds all of a year's calendar.
 const HEAD_BYTES: usize = 64;
 const SPECIMENS: usize = 16;
 /// The most that one BITCOUNT or GETRANGE covers.
 pub const RANGE_BYTES: u64 = 256 << 10;
-/// What `EXPIRE key 730` gives someone who meant two years.
+/// A TTL of up to this long was probably meant as days, as when `EXPIRE key 730` is sent for two years.
 const MOST_DAYS_AS_SECONDS: Duration = Duration::from_secs(731);
-/// Java's serializer, and gzip.
+/// The first bytes that Java's serializer and gzip write.
 const PACKED_HEADERS: [&[u8]; 2] = [b"\xac\xed\x00\x05", b"\x1f\x8b\x08"];
 
 #[derive(Debug, Clone, PartialEq, Eq, Display)]
@@ -31,7 +31,7 @@ pub enum Content {
     Text,
     #[display("a HyperLogLog")]
     HyperLogLog,
-    /// Not a string, with the type's name.
+    /// The key is not a string. This holds the name of its type.
     #[display("a {_0}")]
     Other(String),
 }
@@ -95,7 +95,7 @@ impl fmt::Display for KeyCount {
     }
 }
 
-/// One key that shows what a family holds, if that is mostly not bitmaps.
+/// If most of a family's keys are not bitmaps, returns one of those as an example.
 pub fn not_bitmaps(keys: &[Key]) -> Option<&Key> {
     let refused: Vec<_> = keys.iter().filter(|key| key.content.is_refused()).collect();
     let others = keys.iter().filter(|key| key.content != Content::Bits).count();
@@ -105,7 +105,8 @@ pub fn not_bitmaps(keys: &[Key]) -> Option<&Key> {
     keys.iter().find(|key| key.content != Content::Bits).filter(|_| 10 * others >= 9 * keys.len())
 }
 
-/// What has gone wrong, if one of the newest keys is about to expire.
+/// Returns a message if `key` is about to expire. For one of the newest keys, that suggests that EXPIRE was given days
+/// instead of seconds.
 pub fn in_seconds_by_mistake(key: &Key) -> Option<String> {
     let seconds = key.time_to_live.filter(|left| *left <= MOST_DAYS_AS_SECONDS)?.as_secs();
     Some(format!("{:?} expires in {seconds} seconds. EXPIRE takes seconds, not days: 90 days is 7776000", key.name))
@@ -121,7 +122,7 @@ impl Probe {
         Request::new(command, self.encoding.encode(key))
     }
 
-    /// `None` for an absent key.
+    /// Looks at each of these keys, and gives `None` for any that is absent.
     pub fn keys(&mut self, names: &[String]) -> Result<Vec<Option<Key>>> {
         let requests: Vec<_> = names.iter().map(|name| self.request("PTTL", name)).collect();
         let millis: Vec<i64> = self.client.query_all(&requests)?;
@@ -159,19 +160,20 @@ impl Probe {
         names.iter().zip(millis).map(key).collect()
     }
 
-    /// A few keys from all over `names`, in their order.
+    /// Looks at a few keys that are evenly spread over `names`, and returns them in the same order.
     pub fn specimens<'a>(&mut self, names: impl Iterator<Item = &'a String> + Clone) -> Result<Vec<Key>> {
         let step = names.clone().count().div_ceil(SPECIMENS).max(1);
         Ok(self.keys(&Vec::from_iter(names.step_by(step).cloned()))?.into_iter().flatten().collect())
     }
 
-    /// The set bits in each range of a key's first `len` bytes. One BITCOUNT of it all could stall the server.
+    /// Counts the set bits in each range of a key's first `len` bytes. A single BITCOUNT of the whole key could stall
+    /// the server.
     pub fn counts(&mut self, name: &str, len: u64) -> Result<Vec<u64>> {
         let requests = self.over_ranges("BITCOUNT", name, (0..len).step_by(RANGE_BYTES as usize), len);
         self.client.query_all(&requests)
     }
 
-    /// As much as exists of the range that starts at `offset`.
+    /// Reads the range of a key that starts at `offset`, or as much of it as exists.
     pub fn range(&mut self, key: &Key, offset: u64) -> Result<Vec<u8>> {
         let requests = self.over_ranges("GETRANGE", &key.name, (offset < key.len).then_some(offset), key.len);
         Ok(self.client.query_all(&requests)?.pop().unwrap_or_default())

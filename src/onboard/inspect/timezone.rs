@@ -62,7 +62,7 @@ impl ZoneDoubt {
         };
         if clues.is_newest_day_over() && !clues.offsets_on_newest_day().is_empty() {
             clues.yesterday = match Yesterday::watch(probe, names, &clues) {
-                // A run needs no BITCOUNT, so it may be refused.
+                // A run does not need BITCOUNT, so it is no problem if the server refuses it.
                 Err(error) if error.kind == Kind::Invalid => None,
                 yesterday => Some(yesterday?),
             };
@@ -77,7 +77,7 @@ struct Yesterday {
     users: u64,
     /// How many more it had a moment later.
     gained: u64,
-    /// The fewer of the day before and the week before, or 0 if neither has keys.
+    /// The users of the day before or of the same day a week before, whichever had fewer. It is 0 if neither has keys.
     usual_users: u64,
 }
 
@@ -111,7 +111,8 @@ struct DailyExpiry {
 }
 
 fn daily_expiry(job: &Job, inventory: &Inventory, real_now: DateTime<Utc>) -> Option<DailyExpiry> {
-    // bitcohort's own TTLs count from an import, and those of hourly keys from their hour.
+    // These expiries say nothing of the zone: bitcohort's own TTLs count from an import, and those of hourly keys from
+    // their hour.
     let is_hourly = job.source.key.iter().any(|template| template.patterns(job.since).len() > 1);
     if is_hourly || job.source.ttl_days.is_some() {
         return None;
@@ -153,7 +154,7 @@ struct Clues {
     /// The job's zone.
     zone: Zone,
     now: DateTime<Utc>,
-    /// False when `now` is in the past, since when later days have really begun.
+    /// False when `now` is in the past. Keys for later days are then no evidence, since those days have really begun.
     is_live: bool,
     /// The newest day with keys.
     newest: Day,
@@ -225,7 +226,8 @@ impl Clues {
     }
 
     fn doubt_by_expiry(&self) -> Option<ZoneDoubt> {
-        // Noon comes of a TTL such as 36 hours far more often than of a writer on the other side of the world.
+        // An expiry at noon is ignored. It is far more often due to a TTL such as 36 hours than to a writer on the
+        // other side of the world.
         let expiry = self.daily_expiry.filter(|it| !it.is_at(0, self.zone) && !it.is_at(12 * HOUR, self.zone))?;
         let fits_newest_day = |zone: &Zone| match self.is_live {
             true => Day::at(self.now, *zone) == self.newest,

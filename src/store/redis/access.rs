@@ -1,4 +1,4 @@
-//! What a client and its siblings use to talk to any of their servers.
+//! The settings and state that a client shares with its siblings, for all of their servers.
 
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
@@ -13,6 +13,7 @@ pub struct Access {
     pub stop: Stop,
     /// How long a failing call is tried again.
     pub retry: Duration,
-    /// If so, a replica in its place is a failover under way, and not a mistake in the job file.
+    /// Whether a primary has been reached. If so, finding a replica at its address means a failover under way, and not
+    /// a mistake in the job file.
     pub has_met_primary: AtomicBool,
 }

@@ -1,4 +1,4 @@
-//! The replies that one server may be buffering for this process, over all its connections, jobs and threads.
+//! Limits the replies that one server may be buffering for this process, over all its connections, jobs and threads.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -21,7 +21,8 @@ pub struct Allowance {
 #[derive(Default)]
 struct State {
     reserved: usize,
-    /// Those with nothing in flight, in turn. Nobody else gets more while they wait.
+    /// The threads that have nothing in flight and are waiting for room, in order. No other thread gets more room while
+    /// any waits.
     waiting: VecDeque<ThreadId>,
 }
 
@@ -43,8 +44,9 @@ impl Reserved {
         Self { allowance: allowance.clone(), bytes: 0 }
     }
 
-    /// Keeps `in_flight`, and gives how much more may be asked for: from `least` to `most`. It waits for
-    /// `least`, which must be 0 while anything is in flight, so that whoever waits holds nothing.
+    /// Shrinks the reservation to the `in_flight` bytes, and then reserves between `least` and `most` more. Returns how
+    /// many more it got, and waits if `least` is not free. `least` must be 0 while anything is in flight, so that a
+    /// waiting thread holds nothing and threads cannot deadlock.
     pub fn renew(&mut self, in_flight: usize, least: usize, most: usize, stop: &Stop) -> Result<usize> {
         if self.bytes == 0 && most == 0 {
             return Ok(0);

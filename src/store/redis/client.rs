@@ -1,4 +1,4 @@
-//! Sends requests, and tries again for a bounded time.
+//! The Redis client, which sends requests and retries them for a bounded time.
 
 use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
@@ -22,14 +22,14 @@ const FIRST_CONTACT_TRIES: u32 = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
-/// What a client and its siblings have learnt.
+/// What a client and its siblings have learnt about their servers.
 #[derive(Default)]
 struct Memory {
     contact: Contact,
-    /// The one that sentinels named last. Siblings follow at once, so that none reads a deposed master
+    /// The master that the sentinels named last. Siblings switch to it at once, so that none reads from the old master
     /// while another writes to the new one.
     master: Option<ConnectionAddr>,
-    /// The offset at which a replica was seen to hear from its primary.
+    /// The replication offset at which a replica was seen to be receiving from its primary.
     heard: Option<u64>,
 }
 
@@ -38,17 +38,18 @@ enum Contact {
     #[default]
     NotYet,
     Made,
-    /// Each call gets one try until the server answers again.
+    /// Retries have run out, so each call gets only one try until the server answers again.
     GivenUp,
 }
 
-/// It connects when first used, and again after any failure.
+/// A client of one endpoint. It connects when it is first used, and again after any failure.
 pub struct Client {
     access: Arc<Access>,
     memory: Arc<Mutex<Memory>>,
     topology: Option<Topology>,
     known: Vec<ConnectionAddr>,
-    /// Each new connection is checked, since a replica comes back from a restart empty.
+    /// Whether each new connection must be checked for a stale replica, since a replica can come back from a restart
+    /// empty.
     needs_sync: bool,
 }
 
@@ -69,7 +70,8 @@ impl Client {
         Self::new(&job.source.endpoint, "source", tuning, stop)
     }
 
-    /// Makes a new client a bulk reader: one of `readers` that share a rate, and give way when replies slow.
+    /// Makes a client that has no siblings yet a bulk reader. It takes its share of a rate that `readers` processes
+    /// divide, and backs off when replies slow down.
     pub fn paced(mut self, bytes_a_second: Option<u64>, readers: u32) -> Self {
         if let Some(access) = Arc::get_mut(&mut self.access) {
             access.pace = access.pace.for_bulk_reading(bytes_a_second, readers);
@@ -95,13 +97,13 @@ impl Client {
         self.retrying(|topology| Ok(topology.nodes[0].greeting.role.is_replica()))
     }
 
-    /// Fails if the server is a replica that is not in step with its primary, whose keys may be absent or stale.
-    /// From here on, every new connection is held to the same.
+    /// Fails if the server is a replica that is not in sync with its primary, since its keys may be absent or stale.
+    /// Every later connection is checked in the same way.
     pub fn ensure_synced(&mut self) -> Result<()> {
         self.freshness().map(drop)
     }
 
-    /// As `ensure_synced`, and says how sure that is.
+    /// Does what `ensure_synced` does, and returns how certain it is that the server is current.
     pub fn freshness(&mut self) -> Result<Freshness> {
         let memory = self.memory.clone();
         let freshness = self.retrying(|topology| least_fresh(topology, &memory))?;
@@ -115,14 +117,14 @@ impl Client {
         self.retrying(|topology| topology.scan(glob, &mut visit))
     }
 
-    /// As `scan`, for the keys whose text in `encoding` matches.
+    /// Does what `scan` does, but matches and visits the keys' names as text in `encoding`.
     pub fn scan_text(&mut self, encoding: KeyEncoding, glob: &str, mut visit: impl FnMut(&str)) -> Result<()> {
         self.scan(&encoding.glob(glob), |keys| {
             keys.iter().filter_map(|it| encoding.decode(it)).for_each(|it| visit(&it))
         })
     }
 
-    /// The most that it asks of one server at once.
+    /// Returns the most bytes that this client asks of one server at once.
     pub fn bytes_in_flight(&self) -> usize {
         self.access.pace.bytes_in_flight
     }
@@ -131,13 +133,14 @@ impl Client {
         self.query_all(&[request])?.pop().ok_or_else(|| Error::bug("a request had no reply"))
     }
 
-    /// The replies in order. Requests to one node run in order unless they have to be retried.
+    /// Sends the requests, and returns their replies in the same order. Requests to one node run in order, unless they
+    /// have to be retried.
     pub fn query_all<T: FromRedisValue>(&mut self, requests: &[Request]) -> Result<Vec<T>> {
         let replies = self.pipeline(requests)?;
         let convert = |(request, reply): (&Request, Value)| match reply {
             Value::ServerError(error) => Err(self.refusal(request, &error.into())),
             reply => T::from_redis_value(reply)
-                // The cause would quote the reply, which may be a user's data.
+                // The conversion's own error is dropped because it quotes the reply, which may be a user's data.
                 .map_err(|_| Error::invalid(format!("{} had a reply of an unexpected kind", request.describe()))),
         };
         requests.iter().zip(replies).map(convert).collect()
@@ -152,7 +155,8 @@ impl Client {
         Ok(replies.into_iter().flatten().collect())
     }
 
-    /// Runs `work` until it succeeds, on fresh connections and a fresh topology after each passing failure.
+    /// Runs `work` until it succeeds or the time for retries is up. After each temporary failure it reconnects and
+    /// finds the topology again.
     fn retrying<T>(&mut self, mut work: impl FnMut(&mut Topology) -> Result<T, Failure>) -> Result<T> {
         let (started, mut first_failure, mut pause) = (Instant::now(), None, FIRST_PAUSE);
         let mut tries = 0;
@@ -172,7 +176,7 @@ impl Client {
             let is_early = tries < FIRST_CONTACT_TRIES && started.elapsed() < FIRST_CONTACT.min(self.access.retry);
             let waited = match contact {
                 Contact::NotYet if is_early => self.access.stop.sleep(pause),
-                // Most often a connection has only gone stale.
+                // The first retry is made at once, since most often a connection has only gone stale.
                 Contact::Made if tries == 1 && !self.access.retry.is_zero() => {
                     tracing::warn!("{problem}; trying again");
                     continue;
@@ -203,7 +207,7 @@ impl Client {
         Ok(topology)
     }
 
-    /// `None` if the server will not say. A run does not need TYPE, so it may be refused.
+    /// Returns a key's type, or `None` if the server refuses TYPE, which a run does not need.
     pub fn type_of(&mut self, key: &[u8]) -> Result<Option<String>> {
         Ok(self.pipeline(&[Request::new("TYPE", key)])?.pop().and_then(|reply| String::from_redis_value(reply).ok()))
     }

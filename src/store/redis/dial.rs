@@ -1,4 +1,4 @@
-//! Opening connections. No URL or password gets from here into a message.
+//! Opens connections. No message from this module contains a URL or a password.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -15,9 +15,9 @@ use crate::model::{Endpoint, Error, Result, Secret, Stop};
 
 /// An endpoint with its variables filled in and its files read.
 pub struct Dialer {
-    /// The job file's table, for messages.
+    /// The name of the job file's table that describes the endpoint, for messages.
     pub table: &'static str,
-    /// At least one.
+    /// The addresses that the job file gives. There is at least one.
     pub seeds: Vec<ConnectionAddr>,
     pub sentinel: Option<String>,
     pub cluster: bool,
@@ -70,7 +70,7 @@ impl Dialer {
         })
     }
 
-    /// A node that another one named, reached the way the URL's own is.
+    /// Returns the address of a node that another node named. It uses TLS if the job's URL does.
     pub fn address(&self, host: String, port: u16) -> ConnectionAddr {
         match self.seeds[0] {
             ConnectionAddr::TcpTls { .. } => ConnectionAddr::TcpTls { host, port, insecure: false, tls_params: None },
@@ -86,7 +86,8 @@ impl Dialer {
         opened.map_err(|error| self.failure(address, &error))
     }
 
-    /// Where a sentinel says that `master` is. Sentinels often have no password, or not the data's.
+    /// Asks a sentinel for the address of `master`. Sentinels often have no password, or another than the master's, so
+    /// the master's is tried only if the sentinel asks for one.
     pub fn ask_sentinel(&self, sentinel: &ConnectionAddr, master: &str) -> Result<Option<ConnectionAddr>, Failure> {
         let ask = |login| -> RedisResult<Option<(String, u16)>> {
             self.open(sentinel, login)?.call(redis::cmd("SENTINEL").arg("GET-MASTER-ADDR-BY-NAME").arg(master))
@@ -112,8 +113,9 @@ impl Dialer {
         Ok(wire)
     }
 
-    /// Clusters and sentinels often announce IP addresses, while their certificates name the host in the job
-    /// file. So such an address may also prove to be one of those hosts.
+    /// Opens a TLS connection. Clusters and sentinels often announce IP addresses, while their certificates name the
+    /// host in the job file. So an announced address is also accepted with a certificate for one of the job file's
+    /// hosts.
     fn secure(&self, host: &str, port: u16, config: &Arc<ClientConfig>) -> RedisResult<Socket> {
         let handshake = |name: &str| Ok(Socket::tcp(host, port, self.timeout)?.secured(config, name)?);
         let named = self.seeds.iter().filter_map(|seed| match seed {
@@ -131,7 +133,7 @@ impl Dialer {
         if let (true, Err(stopped)) = (error.is_timeout(), Stop::of_process().check()) {
             return Failure::Lasting(stopped);
         }
-        // A server that does not know AUTH quotes its arguments back.
+        // Passwords are masked because a server that does not know AUTH repeats its arguments in the error.
         let passwords = self.login.iter().chain(&self.sentinel_login).map(|login| &login.password);
         let words = passwords
             .filter(|password| !password.is_empty())
@@ -156,7 +158,8 @@ impl Dialer {
     }
 }
 
-/// One variable may hold several URLs. A comma elsewhere, as in a password, is text.
+/// Splits a list of URLs, since one variable may hold several. A comma that is not followed by a URL, as in a password,
+/// is kept as text.
 fn split_urls(text: &str) -> Vec<String> {
     let mut urls: Vec<String> = Vec::new();
     for part in text.split(',') {

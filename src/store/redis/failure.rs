@@ -1,4 +1,4 @@
-//! Which failures are worth waiting out.
+//! Sorts failures into passing ones, which are worth retrying, and lasting ones, which are not.
 
 use std::error::Error as _;
 use std::io;
@@ -10,22 +10,22 @@ use rustls::CertificateError::{NotValidForName, NotValidForNameContext};
 
 use crate::model::Error;
 
-/// How proxies speak of a server that is away. They have no code for it.
+/// Words that proxies use when the server behind them is unavailable. They have no error code for that.
 const OUTAGE_WORDS: [&str; 9] =
     ["upstream", "backend", "connection", "broken pipe", "timeout", "timed out", "unreachable", "no route", "is down"];
 
 #[derive(Debug, Clone, derive_more::From)]
 pub enum Failure {
-    /// The server is away, busy or moving. The text completes "the source server …".
+    /// The server is unreachable, busy or moving keys. The text completes the sentence "the source server …".
     Passing(String),
     #[from]
     Lasting(Error),
 }
 
-/// A refusal's code and the words after it, or `None` if the server said nothing.
+/// Returns the code and the message of a server's error reply, or `None` if the error did not come from the server.
 pub fn refusal(error: &RedisError) -> Option<(&str, &str)> {
     let (code, words) = (error.code()?, error.detail().unwrap_or_default());
-    // Before Redis 7, a script reports its command's refusal inside an ERR of its own.
+    // Before Redis 7, the error of a command in a script is wrapped in the script's own ERR.
     let inner = words.strip_prefix("Error running script").and_then(|rest| rest.split_once(": -")?.1.split_once(' '));
     Some(inner.unwrap_or((code, words)))
 }
@@ -34,7 +34,7 @@ pub fn refusal(error: &RedisError) -> Option<(&str, &str)> {
 pub fn is_passing(error: &RedisError) -> bool {
     refusal(error).is_some_and(|refusal| match refusal {
         ("LOADING" | "BUSY" | "TRYAGAIN" | "CLUSTERDOWN" | "MASTERDOWN" | "MOVED" | "ASK" | "NOREPLICAS", _) => true,
-        // This one has no code of its own.
+        // A server that has too many clients has no error code of its own to say so.
         ("ERR", words) if words.starts_with("max number of clients") => true,
         _ => is_outage_behind_proxy(error),
     })
@@ -45,7 +45,8 @@ pub fn is_outage_behind_proxy(error: &RedisError) -> bool {
     refusal(error).is_some_and(|(code, words)| {
         let has_code = code != "ERR" && code.bytes().all(|byte| byte.is_ascii_uppercase());
         let text = format!("{code} {words}").to_lowercase();
-        // The server's own errors quote a command or key, which may be named anything.
+        // Quoted text is ignored, since the server's own errors quote a command or a key, whose name may contain any of
+        // these words.
         let unquoted = text.split(['\'', '`', '"']).next().unwrap_or_default();
         !has_code && OUTAGE_WORDS.iter().any(|word| unquoted.contains(word))
     })
@@ -82,7 +83,7 @@ pub fn is_hang_up(error: &RedisError) -> bool {
 /// What one side of a TLS handshake did not accept.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Distrust {
-    /// The server's certificate is good, but for another host.
+    /// The server's certificate is valid, but for another host.
     Name,
     Server,
     Client,
@@ -103,7 +104,7 @@ fn io_error(error: &RedisError) -> Option<&io::Error> {
     error.source()?.downcast_ref::<Arc<dyn std::error::Error + Send + Sync>>()?.downcast_ref()
 }
 
-/// The server's own words, where there are any.
+/// Describes an error, in the server's own words if it came from the server.
 pub fn in_words(error: &RedisError) -> String {
     match refusal(error) {
         Some((code, words)) => format!("{code} {words}"),

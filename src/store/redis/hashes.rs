@@ -8,20 +8,22 @@ use crate::compute::MAX_CHUNK_BYTES;
 use crate::model::{Error, Result};
 use crate::store::Fields;
 
-/// The longest names that a job may have make a figure's field 2.5 KB, so this many fit in flight.
+/// The size of the first page of a day's figures. With the longest names that a job may have, a field takes 2.5 KB, so
+/// this many are sure to fit in the bytes in flight.
 const FIGURES_A_FIRST_PAGE: usize = 400;
-/// A record's value grows with the job.
+/// The first page of any other hash is small, since the size of its values grows with the job.
 const RECORDS_A_FIRST_PAGE: usize = 8;
-/// A page takes the server well under a millisecond.
+/// A page of this many fields takes the server well under a millisecond.
 const MOST_FIELDS_A_PAGE: usize = 1000;
-/// Several times a usual field, for those that have not been seen yet.
+/// The least size that is assumed for a field. It is several times the usual, to allow for longer fields that have not
+/// been seen yet.
 const LEAST_FIELD_BYTES: usize = 256;
 /// The protocol's bytes around a field and its value.
 const FRAMING_BYTES: usize = 16;
 const MOST_WALKS: usize = 20;
 
-/// Each hash as it was at one instant. One that takes several pages may be rewritten between them, so it is
-/// read until two walks in a row agree.
+/// Returns each hash as it was at one instant. A hash that takes several pages may be rewritten between them, so it is
+/// read until two readings in a row agree.
 pub fn each_at_one_instant(client: &mut Client, keys: &[String]) -> Result<Vec<Fields>> {
     let mut pager = Pager { client, first_page: FIGURES_A_FIRST_PAGE, longest_field: None };
     let (mut hashes, mut unsettled) = (vec![None; keys.len()], Vec::from_iter(0..keys.len()));
@@ -40,13 +42,14 @@ pub fn each_at_one_instant(client: &mut Client, keys: &[String]) -> Result<Vec<F
     Err(Error::failed(format!("{:?} kept changing while it was being read", keys[unsettled[0]])))
 }
 
-/// Every field that the hash had throughout, each as it was at some time.
+/// Returns every field that the hash had throughout the reading. Their values may be from different instants.
 pub fn every_field(client: &mut Client, key: &str) -> Result<Fields> {
     let mut pager = Pager { client, first_page: RECORDS_A_FIRST_PAGE, longest_field: None };
     let mut fields = Fields::new();
     loop {
         fields.extend(pager.walk(&[key])?.into_iter().flat_map(|walk| walk.fields));
-        // A cursor that outlived a failover may have skipped fields.
+        // A cursor that was used across a failover may have skipped fields, so the reading is repeated if it has fewer
+        // than the hash.
         if pager.client.query::<usize>(Request::new("HLEN", key))? <= fields.len() {
             return Ok(fields);
         }
@@ -70,7 +73,8 @@ impl Pager<'_> {
     fn walk(&mut self, keys: &[&str]) -> Result<Vec<Walk>> {
         let (mut walks, mut unfinished) = (vec![Walk::default(); keys.len()], VecDeque::from_iter(0..keys.len()));
         while !unfinished.is_empty() {
-            // Names come and go over time, so both ends of a run of days are measured before the rest are asked for.
+            // Segments and metrics come and go over time, so the longest field may be at either end of a run of days.
+            // Both ends are read first, to size the pages of the rest.
             let next: Vec<_> = match self.longest_field {
                 None => [unfinished.pop_front(), unfinished.pop_back()].into_iter().flatten().collect(),
                 Some(_) => unfinished.drain(..).collect(),
@@ -92,7 +96,7 @@ impl Pager<'_> {
     fn page(&self, key: &str, cursor: u64) -> Request {
         let page = Request::new("HSCAN", key).arg(cursor).arg("COUNT");
         let Some(longest) = self.longest_field else { return page.arg(self.first_page) };
-        // A server gives a few more fields than it is asked for.
+        // A quarter is added because a server returns a few more fields than it is asked for.
         let field_bytes = (longest + longest / 4).max(LEAST_FIELD_BYTES);
         let fields = (MAX_CHUNK_BYTES.min(self.client.bytes_in_flight()) / field_bytes).clamp(1, MOST_FIELDS_A_PAGE);
         page.arg(fields).expecting(fields * field_bytes)

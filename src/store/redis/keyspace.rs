@@ -1,4 +1,4 @@
-//! Source keys, read with commands that each take the server microseconds.
+//! Reads a job's source keys, with commands that each take the server microseconds.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use super::request::Request;
 use crate::model::{KeyEncoding, Result};
 use crate::store::{KeyRange, Keyspace};
 
-/// With fewer keys than this in a read, a command for each costs nothing to speak of.
+/// With fewer keys than this in a read, MGET saves too little over a command for each key.
 const MANY_KEYS: usize = 1000;
 const KEYS_AN_MGET: usize = 250;
 const BYTES_AN_MGET: usize = 64 << 10;
@@ -18,7 +18,7 @@ const BYTES_AN_MGET: usize = 64 << 10;
 pub struct RedisKeys {
     client: Client,
     encoding: KeyEncoding,
-    /// A proxy or an ACL may refuse it.
+    /// False once MGET has been refused, as a proxy or an ACL may do.
     takes_mget: bool,
 }
 
@@ -35,7 +35,7 @@ impl RedisKeys {
         Request::range(self.encoding.encode(key), *offset, *len)
     }
 
-    /// Reads small whole values many to a command. `None` if the server refuses anything.
+    /// Reads the ranges, using one MGET for many small whole values. Returns `None` if the server refuses any command.
     fn ranges_together(&mut self, ranges: &[KeyRange]) -> Result<Option<Vec<Vec<u8>>>> {
         let mut requests = Vec::new();
         for alike in ranges.chunk_by(|a, b| a.whole && b.whole) {
@@ -71,7 +71,7 @@ impl Keyspace for RedisKeys {
         self.client.ensure_synced()?;
         let requests: Vec<_> = keys.iter().map(|key| self.request("STRLEN", key)).collect();
         let lengths: Vec<u64> = self.client.query_all(&requests)?;
-        // STRLEN gives 0 for an empty value and for no value alike.
+        // STRLEN gives 0 both for an empty value and for an absent key, so EXISTS is asked about those.
         let doubtful = keys.iter().zip(&lengths).filter(|(_, len)| **len == 0);
         let requests: Vec<_> = doubtful.map(|(key, _)| self.request("EXISTS", key)).collect();
         let mut exists = self.client.query_all::<bool>(&requests)?.into_iter();
@@ -100,7 +100,7 @@ impl Keyspace for RedisKeys {
         self.client.is_cluster()
     }
 
-    /// Managed services and ACLs may refuse `TIME`.
+    /// Returns `None` if the server refuses `TIME`, as managed services and ACLs may.
     fn clock(&mut self) -> Result<Option<DateTime<Utc>>> {
         let reply = self.client.pipeline(&[Request::keyless("TIME")])?.pop();
         let time = reply.and_then(|reply| <(i64, u32)>::from_redis_value(reply).ok());

@@ -1,5 +1,5 @@
-//! The stores, on Redis. Routing, pacing and retries are here and not left to the client library,
-//! because a job must bound what each server buffers for it.
+//! The stores, implemented on Redis. Routing, pacing and retries are done here and not by the client library, because a
+//! job must bound how much each server buffers for it.
 
 mod access;
 mod allowance;

@@ -1,4 +1,4 @@
-//! One server, and what it says of itself.
+//! A connection to one server, and what that server says about itself.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -24,7 +24,7 @@ pub struct Greeting {
 pub enum Role {
     Primary,
     Replica,
-    /// A replica of Kvrocks or Dragonfly, which have another word for it and another way to replicate.
+    /// A replica of Kvrocks or Dragonfly. They call the role `slave`, and do not replicate as Redis does.
     OtherReplica,
     #[default]
     Unsaid,
@@ -39,7 +39,7 @@ impl Role {
 pub struct Node {
     pub address: ConnectionAddr,
     pub greeting: Greeting,
-    /// It closes the connection on a command that it does not know, as twemproxy does.
+    /// Whether the server closes the connection on a command that it does not know, as twemproxy does.
     pub hangs_up: bool,
     pub access: Arc<Access>,
     pipeline: Pipeline,
@@ -50,7 +50,8 @@ impl Node {
         let failed = |error| access.dialer.failure(address, &error);
         let (mut wire, mut start) = (access.dialer.dial(address)?, Instant::now());
         let mut greeting = hello(&mut wire);
-        // One that hangs up twice, and answers in between, is not just away.
+        // A hang-up may be an outage, or may be how this server refuses HELLO. It is the latter if the server answers a
+        // PING and then hangs up on HELLO again.
         if greeting.as_ref().is_err_and(failure::is_hang_up) {
             wire = access.dialer.dial(address)?;
             ping(&mut wire).map_err(failed)?;
@@ -64,7 +65,8 @@ impl Node {
         let (greeting, pipeline) = (greeting.map_err(failed)?, Pipeline::new(wire, round_trip));
         let mut node = Self { address: address.clone(), greeting, hangs_up, access: access.clone(), pipeline };
         if access.pace.backs_off {
-            // A backfill should not make old keys look hot. Servers before 7.2 cannot be asked.
+            // Bulk reads should not make old keys look recently used to the eviction policy. Servers before 7.2 refuse
+            // this command, which is ignored.
             node.try_call::<()>(redis::cmd("CLIENT").arg("NO-TOUCH").arg("ON"))?;
         }
         Ok(node)
@@ -74,7 +76,7 @@ impl Node {
         self.access.dialer.failure(&self.address, &error)
     }
 
-    /// Asks again, since a role can change under an open connection.
+    /// Asks the server for its role again, since that can change while a connection is open.
     pub fn role(&mut self) -> Result<Role, Failure> {
         if self.greeting.role != Role::Unsaid {
             self.greeting = hello(&mut self.pipeline.wire).map_err(|error| self.failure(error))?;
@@ -82,7 +84,8 @@ impl Node {
         Ok(self.greeting.role)
     }
 
-    /// For what a server says of itself. Keys are read through `exchange`.
+    /// Sends a command that asks about the server itself. Keys must be read through `exchange`, which bounds the bytes
+    /// in flight.
     pub fn call<T: FromRedisValue>(&mut self, command: &Cmd) -> Result<T, Failure> {
         self.pipeline.wire.call(command).map_err(|error| self.failure(error))
     }
@@ -104,10 +107,11 @@ impl Node {
         }
     }
 
-    /// After a failure the connection is out of step, and must be dropped.
+    /// Sends requests and collects their replies. After a failure the replies no longer match the requests, so the
+    /// connection must be dropped.
     pub fn exchange(&mut self, requests: &[&Request]) -> Exchange {
         let mut exchange = self.pipeline.exchange(&self.access, &self.address, requests);
-        // A proxy that shares out keys has no server for a command without one.
+        // A proxy that routes by key hangs up on a command that has none. That is turned into an ordinary error reply.
         let is_keyless = requests.get(exchange.replies.len()).is_some_and(|request| request.key().is_none());
         if self.hangs_up && exchange.was_hung_up_on && is_keyless {
             exchange.replies.extend(redis::parse_redis_value(b"-ERR it hangs up on this command\r\n"));
@@ -124,7 +128,7 @@ impl Node {
 
 fn hello(wire: &mut Wire) -> RedisResult<Greeting> {
     let facts: HashMap<String, Value> = match wire.call(redis::cmd("HELLO").arg(2)) {
-        // It may have closed the connection too.
+        // The server may have closed the connection after refusing HELLO, which the PING shows.
         Err(error) if failure::is_about_the_command(&error) => ping(wire).map(|()| HashMap::new())?,
         facts => facts?,
     };
@@ -139,7 +143,7 @@ fn hello(wire: &mut Wire) -> RedisResult<Greeting> {
     Ok(Greeting { is_cluster: mode == "cluster", is_sentinel: mode == "sentinel", role })
 }
 
-/// A refusal shows as well as a PONG that the server is there.
+/// Checks that the server is there. An error reply shows that as well as a PONG does.
 fn ping(wire: &mut Wire) -> RedisResult<()> {
     wire.call(&redis::cmd("PING"))
         .or_else(|error| if failure::is_about_the_command(&error) { Ok(()) } else { Err(error) })

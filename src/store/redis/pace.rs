@@ -1,20 +1,20 @@
-//! How hard a job may lean on a server.
+//! Limits how much load a job puts on a server.
 
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-/// A wait for one reply beyond this, and beyond a few round trips, means that the server is struggling.
+/// If a reply takes this much longer than four round trips, the server is taken to be struggling.
 const SLOW_REPLY: Duration = Duration::from_millis(25);
 const LONGEST_REST: Duration = Duration::from_secs(1);
 
 /// A client's own limits: its rate over all its nodes, and its bytes in flight to each.
 pub struct Pace {
     pub bytes_in_flight: usize,
-    /// Bulk reading gives way to other clients; a short call does not.
+    /// Whether the client slows down when replies do. Bulk readers do so, and short calls do not.
     pub backs_off: bool,
     bytes_a_second: Option<u64>,
-    /// When the bytes asked for so far will have been paid for.
+    /// The time at which the rate limit will have caught up with the bytes that have been asked for so far.
     paid_at: Mutex<Instant>,
 }
 
@@ -40,12 +40,13 @@ impl Pace {
     }
 }
 
-/// One node's window: it halves at each slow reply, and doubles again after a run of prompt ones.
+/// How many bytes may be in flight to one node. It halves at each slow reply, and doubles again after a run of prompt
+/// ones.
 #[derive(Debug, Default)]
 pub struct Window {
     halvings: u32,
     prompt_replies: u32,
-    /// Owed to the server before anything more is asked of it.
+    /// How long to pause before anything more is asked of the server.
     pub rest: Duration,
 }
 
@@ -54,7 +55,7 @@ impl Window {
         pace.bytes_in_flight >> self.halvings
     }
 
-    /// Says whether the reply was slow.
+    /// Adjusts the window for a reply that took `wait`, and returns whether that was slow.
     pub fn observe(&mut self, wait: Duration, round_trip: Duration) -> bool {
         let is_slow = wait > SLOW_REPLY + 4 * round_trip;
         self.prompt_replies = if is_slow { 0 } else { self.prompt_replies + 1 };

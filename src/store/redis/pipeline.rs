@@ -26,7 +26,7 @@ pub struct Pipeline {
 #[derive(Default)]
 pub struct Exchange {
     pub replies: Vec<Value>,
-    /// Requests from the number of replies up to this one may or may not have taken effect.
+    /// How many requests were sent. Those among them that have no reply may or may not have taken effect.
     pub sent: usize,
     pub failure: Option<Failure>,
     pub was_hung_up_on: bool,
@@ -34,13 +34,14 @@ pub struct Exchange {
 
 /// What has been asked for and has not arrived.
 struct InFlight {
-    /// Of the connection's window.
+    /// How much of the connection's window it takes.
     cost: usize,
-    /// Of the server's allowance.
+    /// How much of the server's allowance it takes.
     long_replies: usize,
     long_replies_unsent: usize,
     reserved: Reserved,
-    /// How many times its stated limit a reply has been, as when a key grows. The window is narrowed as much.
+    /// The largest factor by which a reply has exceeded its stated limit, as happens when a key grows. The window is
+    /// divided by it.
     overrun: usize,
 }
 
@@ -83,7 +84,8 @@ impl Pipeline {
         exchange
     }
 
-    /// Packs as many of `unsent` as may go now, and says how many. If nothing is in flight, that is at least one.
+    /// Appends to `packed` as many of the `unsent` requests as may be sent now, and returns how many that is. If
+    /// nothing is in flight, it is at least one.
     fn top_up(
         &mut self,
         Access { pace, stop, .. }: &Access,
@@ -92,7 +94,7 @@ impl Pipeline {
         packed: &mut Vec<u8>,
     ) -> Result<usize> {
         let (window, is_idle) = (self.window.bytes(pace) / in_flight.overrun, in_flight.cost == 0);
-        // Topping up an eighth of the window at a time saves system calls without letting it drain.
+        // Waiting until an eighth of the window is free saves system calls, and still keeps the server busy.
         let is_time = is_idle || self.window.rest.is_zero() && in_flight.cost <= window - window / 8;
         let Some(first) = unsent.first().filter(|_| is_time) else { return Ok(0) };
         let least = if is_idle { first.long_reply_bytes() } else { 0 };

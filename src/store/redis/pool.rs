@@ -7,14 +7,15 @@ use parking_lot::Mutex;
 use super::client::Client;
 use crate::model::{Kind, Result, kind_of};
 
-/// Servers and gateways close idle connections, and a write that meets a closed one cannot be repeated.
+/// A client that has been idle for longer is not used again. Servers and gateways close idle connections, and some
+/// writes cannot be repeated if they meet a closed one.
 const LONGEST_IDLE: Duration = Duration::from_secs(30);
 
 pub struct Pool(Mutex<Clients>);
 
 struct Clients {
     model: Client,
-    /// Each with the time that it was last used, oldest first.
+    /// The clients that are not in use, each with the time when it last was, oldest first.
     idle: Vec<(Client, Instant)>,
 }
 
@@ -43,7 +44,8 @@ impl Clients {
             return newest;
         }
         self.idle.clear();
-        // It knows a cluster's other nodes, in case the URL's own has gone.
+        // The newest client's sibling is used because it knows a cluster's other nodes, in case the one in the URL has
+        // gone.
         newest.sibling()
     }
 }

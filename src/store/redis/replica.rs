@@ -1,4 +1,4 @@
-//! Whether a server has what its primary has, so that "not found" means absent.
+//! Checks that a replica is in sync with its primary, so that a key which it lacks is really absent.
 
 use std::time::{Duration, Instant};
 
@@ -12,21 +12,21 @@ use crate::model::Error;
 const LONGEST_SILENCE: Duration = Duration::from_secs(12);
 const POLL: Duration = Duration::from_millis(50);
 
-/// What can be told of a server that is not known to be stale.
+/// How certain it is that a server is current. A server that is known to be stale gives an error instead.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Freshness {
     /// It is a primary, or a replica that was seen to hear from one.
     Current,
-    /// It does not say whether it is a replica, as proxies do not.
+    /// It does not say whether it is a replica, which is usual for a proxy.
     Unsaid,
-    /// It is a replica that cannot show it, for this reason.
+    /// It is a replica that cannot show that it is current, for this reason.
     Unproven(&'static str),
 }
 
 /// A replica's link to the server that it copies.
 struct Link {
     is_up: bool,
-    /// How much of the primary's stream it has had.
+    /// How many bytes of the primary's replication stream it has received.
     offset: Option<u64>,
 }
 
@@ -36,8 +36,9 @@ enum Replication {
     Unsaid,
 }
 
-/// A replica of a replica that is cut off reports its own link as up, and only its standing offset gives it away.
-/// So this waits for the offset to move, unless it has reached `heard`, where one was seen to move before.
+/// A replica whose own source is a disconnected replica still reports its link as up. The only sign is that its
+/// replication offset does not move. So this waits for the offset to move, unless it has already reached `heard`, the
+/// offset at which an earlier check saw it move.
 pub fn freshness(node: &mut Node, heard: &mut Option<u64>) -> Result<Freshness, Failure> {
     let (role, started, mut first_offset) = (node.role()?, Instant::now(), None);
     if role == Role::Primary {

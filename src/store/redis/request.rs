@@ -4,9 +4,10 @@ use redis::{Arg, Cmd, ToRedisArgs};
 
 use crate::compute::MAX_CHUNK_BYTES;
 
-/// Bounds the commands in flight too, however short their replies.
+/// Every request counts as at least this many bytes, which also bounds the number of commands in flight.
 const LEAST_COST: usize = 512;
-/// Replies no longer than this never wait for the process's other reads, so neither does a lease or a check-in.
+/// A request whose reply is no longer than this takes none of the server's allowance. So a lease's renewal or a
+/// check-in never waits for the process's other reads.
 pub const SHORT_REPLY: usize = 64;
 
 pub struct Request {
@@ -14,12 +15,13 @@ pub struct Request {
     /// Which argument is the key that it is routed by.
     key_at: Option<usize>,
     argument_bytes: usize,
-    /// The most that its reply can be. Without that, it is sent only when nothing else is in flight.
+    /// The longest that its reply can be. If that is unknown, the request is sent only when nothing else is in flight.
     reply_bytes: Option<usize>,
     pub(super) repeatable: bool,
 }
 
-/// Whether a command's reply is a few bytes, whatever the key holds. A script that returns more says so.
+/// Whether a command's reply is a few bytes, whatever the key holds. A script that returns more must declare that with
+/// `expecting`.
 #[rustfmt::skip]
 fn has_short_reply(name: &str) -> bool {
     matches!(
@@ -42,7 +44,7 @@ impl Request {
         Self { key_at: Some(1), ..Self::keyless(name) }.bytes(key)
     }
 
-    /// As much as exists of `len` bytes of a string. `len` is at least 1.
+    /// Reads `len` bytes of a string, or as many of them as exist. `len` must be at least 1.
     pub fn range(key: impl AsRef<[u8]>, offset: u64, len: usize) -> Self {
         Self::new("GETRANGE", key).arg(offset).arg(offset + len as u64 - 1).expecting(len)
     }
@@ -58,37 +60,38 @@ impl Request {
         self
     }
 
-    /// An argument that may be long, and so counts toward what is in flight.
+    /// Adds an argument that may be long, and so counts toward the bytes in flight.
     pub fn bytes(self, argument: impl AsRef<[u8]>) -> Self {
         self.weighing(argument.as_ref().len()).arg(argument.as_ref())
     }
 
-    /// Counts as this many more bytes in flight, for a command that keeps the server busy.
+    /// Makes the request count as this many more bytes in flight. It is for a command that keeps the server busy.
     pub fn weighing(self, bytes: usize) -> Self {
         Self { argument_bytes: self.argument_bytes + bytes, ..self }
     }
 
-    /// Adds to the most that its reply can be. It is a limit, not what is typical.
+    /// Raises the stated limit of the reply's size by `reply_bytes`. Give the most that it can be, not what is typical.
     pub fn expecting(self, reply_bytes: usize) -> Self {
         Self { reply_bytes: Some(self.reply_bytes.unwrap_or(0) + reply_bytes), ..self }
     }
 
-    /// It is not sent again if its reply is lost, since it may have taken effect.
+    /// Keeps the request from being sent again if its reply is lost, since it may have taken effect.
     pub fn once(self) -> Self {
         Self { repeatable: false, ..self }
     }
 
-    /// The most that the server must hold for it, as far as that is known: first the command, and then its reply.
+    /// Returns the most that the server must buffer for this request, as far as that is known. It holds first the
+    /// command and then its reply, so this is the larger of the two.
     pub(super) fn buffered_bytes(&self) -> usize {
         self.argument_bytes.max(self.reply_bytes.unwrap_or(0))
     }
 
-    /// What it takes of its connection's `window`.
+    /// Returns how much of its connection's `window` the request takes.
     pub(super) fn cost(&self, window: usize) -> usize {
         self.buffered_bytes().max(if self.reply_bytes.is_some() { LEAST_COST } else { window })
     }
 
-    /// What it takes of its server's allowance.
+    /// Returns how much of its server's allowance the request takes.
     pub(super) fn long_reply_bytes(&self) -> usize {
         self.reply_bytes.map_or(MAX_CHUNK_BYTES, |bytes| if bytes > SHORT_REPLY { bytes } else { 0 })
     }
@@ -104,7 +107,7 @@ impl Request {
         self.argument(self.key_at?)
     }
 
-    /// The command's name and key, and never its other arguments.
+    /// Returns the command's name and key, for messages. Other arguments are left out, since they may be a user's data.
     pub(super) fn describe(&self) -> String {
         let text = |bytes| String::from_utf8_lossy(bytes);
         let name = self.argument(0).map(text).unwrap_or_default();

@@ -1,4 +1,5 @@
-//! One try at a pipeline: each request to the node that holds its key, the nodes side by side.
+//! Makes one attempt at a pipeline. Each request goes to the node that holds its key, and the nodes are asked in
+//! parallel.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -34,7 +35,8 @@ impl Topology {
                     Some(error) if !requests[at].repeatable && failure::is_outage_behind_proxy(&error) => {
                         return Err(in_doubt(at));
                     }
-                    // Either way the connection goes: after a failover behind one address, it is to the old primary.
+                    // The connection is dropped whether or not this is retried, because after a failover behind one
+                    // address it leads to the old primary.
                     Some(error) if failure::is_read_only(&error) => {
                         let problem = format!(
                             "at {address} is a read-only replica; name a primary as summary.url, or as source.url to \

@@ -7,7 +7,7 @@ use super::request::Request;
 use super::topology::{SlotRange, Topology};
 use crate::model::Result;
 
-/// Keys that one SCAN call looks at: a fraction of a millisecond of the server's time.
+/// How many keys one SCAN call looks at. That takes the server a fraction of a millisecond.
 const KEYS_A_PAGE: usize = 1000;
 
 type Visit<'a> = &'a mut dyn FnMut(Vec<Vec<u8>>);
@@ -16,7 +16,8 @@ impl Topology {
     pub fn scan(&mut self, glob: &[u8], visit: Visit) -> Result<(), Failure> {
         let was_moving = self.is_resharding()?;
         self.walk(glob, visit)?;
-        // A key that moves from a node not yet walked to one that has been is missed, but only once.
+        // A key is missed if it moves from a node that has not been scanned yet to one that has. A second scan finds it
+        // on its new node.
         if was_moving || self.is_resharding()? {
             *self = Self::find(&self.access, &[self.nodes[0].address.clone()])?;
             self.walk(glob, visit)?;

@@ -13,8 +13,8 @@ use rustls::{ClientConfig, ClientConnection, StreamOwned};
 use crate::model::Stop;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-/// After a signal, a healthy server still gets the run's last writes, and a silent one cannot use up the half
-/// minute that a supervisor waits.
+/// The timeout once the process has been told to stop. It is long enough for a healthy server to take the run's last
+/// writes, and short enough that a silent one cannot use up the half minute for which a supervisor waits.
 const TIMEOUT_WHEN_STOPPING: Duration = Duration::from_secs(3);
 const STOP_POLL: Duration = Duration::from_millis(200);
 
@@ -28,7 +28,8 @@ pub trait Stream: Read + Write + Send {
 impl Stream for StreamOwned<ClientConnection, Box<dyn Stream>> {}
 
 impl<S: Read + Write + Send> Stream for Timed<S> {
-    /// Only the standard library's own sockets can read into memory that has not been zeroed.
+    /// This reads from the inner socket directly, since only the standard library's own sockets can read into memory
+    /// that has not been zeroed.
     fn fill(&mut self, bytes: &mut Vec<u8>, len: usize) -> io::Result<()> {
         self.wait(|socket| socket.take((len - bytes.len()) as u64).read_to_end(bytes)).map(drop)
     }
@@ -36,7 +37,7 @@ impl<S: Read + Write + Send> Stream for Timed<S> {
 
 pub struct Socket {
     pub stream: Box<dyn Stream>,
-    /// The same however the server's name was spelled.
+    /// The server's resolved address, which is the same however its name was spelled.
     pub peer: String,
 }
 

@@ -1,4 +1,4 @@
-//! A job's results on Redis.
+//! The summary store on Redis, which takes a job's figures and its other keys.
 
 use super::client::Client;
 use super::hashes;
@@ -12,10 +12,10 @@ const MEMORY: &str = include_str!("memory.lua");
 const INFO_BYTES: usize = 4 << 10;
 /// Lua can pass a command only some thousands of arguments.
 const ARGUMENTS_A_COMMAND: usize = 2000;
-/// An argument counts as this many bytes in flight, so that the server runs only a few scripts in a row.
+/// Each argument of a script counts as this many bytes in flight, so that the server runs only a few scripts in a row.
 const ARGUMENT_COST: usize = 1 << 10;
 
-/// Each thread that calls gets a connection of its own, so a lease's renewal waits for no other call.
+/// Each calling thread gets a connection of its own, so that a lease's renewal never waits for another call.
 pub struct RedisSummary(Pool);
 
 impl RedisSummary {
@@ -49,7 +49,8 @@ impl SummaryStore for RedisSummary {
         Ok(self.query_all(transactions.iter().map(script))?.into_iter().all(|applied| applied))
     }
 
-    /// A script goes to the node of a cluster that holds the key, where a plain `INFO` would go to any.
+    /// INFO is sent inside a script, which a cluster routes to the node that holds the key. A plain `INFO` would go to
+    /// any node.
     fn memory(&self, key: &str) -> Result<Option<ServerMemory>> {
         let request = Request::script(MEMORY, &[key]).expecting(INFO_BYTES);
         let reply = self.0.with_client(|client| client.pipeline(std::slice::from_ref(&request)))?.pop();
@@ -58,8 +59,9 @@ impl SummaryStore for RedisSummary {
     }
 }
 
-/// A script does not roll back, but a full server refuses only its first write, and then only one that
-/// adds. So a transaction that begins by adding is whole or absent.
+/// Turns a transaction into a script call. Redis does not roll a failed script back. But a full server refuses only a
+/// script's first write, and only if that write adds data, so a transaction that begins with such a write is applied
+/// either whole or not at all.
 fn script(Transaction { guards, writes }: &Transaction) -> Request {
     let (mut keys, mut values, mut commands) = (Vec::new(), Vec::new(), Vec::new());
     let guards: Vec<_> = (guards.iter())
@@ -85,7 +87,7 @@ fn script(Transaction { guards, writes }: &Transaction) -> Request {
     values.iter().fold(Request::script(APPLY, &keys).bytes(plan), Request::bytes).weighing(arguments * ARGUMENT_COST)
 }
 
-/// A key's place among a script's keys, from 1.
+/// Returns a key's index among a script's keys, counted from 1 as in Lua. The key is added if it is not there yet.
 fn index<'a>(keys: &mut Vec<&'a str>, key: &'a str) -> usize {
     let at = keys.iter().position(|known| *known == key).unwrap_or(keys.len());
     keys.extend((at == keys.len()).then_some(key));

@@ -1,4 +1,4 @@
-//! Whom a job trusts, and what it shows.
+//! Builds the TLS configuration: which authorities a job trusts, and which client certificate it presents.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -29,7 +29,7 @@ pub fn config(endpoint: &Endpoint, table: &str) -> Result<Arc<ClientConfig>> {
         versions.map_err(|error| Error::bug("TLS has no version").because(error))?.with_root_certificates(roots);
     let Some((certificate, key)) = &endpoint.identity else { return Ok(Arc::new(config.with_no_client_auth())) };
     let chain = certificates("cert_file", certificate)?;
-    // The parser's own words may quote a line of the key.
+    // The parser's error is left out because it may quote a line of the private key.
     let key = PrivateKeyDer::from_pem_file(key).map_err(|error| match error {
         pem::Error::Io(error) => unreadable("key_file", key).because(error),
         _ => unreadable("key_file", key).because("it holds no private key in PEM form"),

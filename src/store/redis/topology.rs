@@ -14,7 +14,7 @@ use super::node::Node;
 use super::request::Request;
 use crate::model::Error;
 
-/// The first and last slot of a run, and its primary.
+/// The first and last slot of a range, and the address of its primary.
 pub type SlotRange = (u16, u16, ConnectionAddr);
 
 pub struct Topology {
@@ -27,7 +27,8 @@ pub struct Topology {
 }
 
 impl Topology {
-    /// `known` are nodes of an earlier topology, in case the URL's own has gone.
+    /// Connects to the endpoint's primaries. `known` are the nodes of an earlier topology, which are tried if those in
+    /// the URL have gone.
     pub fn find(access: &Arc<Access>, known: &[ConnectionAddr]) -> Result<Self, Failure> {
         let (dialer, mut failure) = (&access.dialer, None);
         for seed in dialer.seeds.iter().chain(known.iter().filter(|address| !dialer.seeds.contains(address))) {

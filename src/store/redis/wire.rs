@@ -15,7 +15,8 @@ const LONG_STRING_BYTES: usize = 16 << 10;
 const LENGTH_LINE_BYTES: usize = 16;
 const MAX_LINE_BYTES: u64 = 64 << 10;
 const MAX_DEPTH: usize = 16;
-/// A length is only a claim until the bytes arrive.
+/// The most memory that is reserved for a string before its bytes arrive, since the length that a server announces may
+/// be false.
 const MAX_RESERVED_BYTES: usize = 1 << 20;
 
 pub struct Wire {
@@ -26,8 +27,8 @@ pub struct Wire {
 
 struct Incoming {
     stream: Box<dyn Stream>,
-    /// Long strings come in runs. So after one, only the next one's length is buffered, and its bytes go from the
-    /// socket straight to where they stay.
+    /// Long strings tend to follow each other. So after one, only enough is buffered to get the next one's length, and
+    /// its bytes are then read from the socket straight into their final buffer.
     follows_long_string: bool,
 }
 

@@ -16,8 +16,8 @@ pub fn combine(operation: Operation, out: &mut [u64], a: &[u64], b: &[u64]) -> b
     portable::combine(operation, out, a, b)
 }
 
-/// AVX2 cannot count bits, so a tree of carry-save adders leaves one vector in sixteen to be counted
-/// by table (the Harley-Seal method).
+/// AVX2 has no instruction that counts bits. So a tree of carry-save adders reduces every sixteen vectors to one, and
+/// only that one is counted, with a lookup table. This is the Harley-Seal method.
 #[target_feature(enable = "avx2,popcnt")]
 pub fn count_shared(a: &[u64], b: &[u64]) -> u64 {
     let ((a_rounds, a_tail), (b_rounds, b_tail)) = (a.as_chunks::<64>(), b.as_chunks::<64>());
@@ -45,7 +45,7 @@ pub fn count_shared(a: &[u64], b: &[u64]) -> u64 {
         }
         sixteens = _mm256_add_epi64(sixteens, _mm256_sad_epu8(by_byte, zero));
     }
-    // The weighted sum is at most 8 * 15 a byte.
+    // The weighted sum in each byte is at most 8 * 15, so it cannot overflow.
     let mut rest = zero;
     for plane in [eights, fours, twos, ones] {
         rest = _mm256_add_epi8(_mm256_add_epi8(rest, rest), count_by_byte(plane));

@@ -9,7 +9,8 @@ use std::arch::x86_64::{
 use super::{BITS_IN_NIBBLE, avx2};
 use crate::compute::bits::{Operation, portable};
 
-// The truth tables of a three-way instruction's operands. An expression in them is that expression's table.
+// These are the truth tables of the three operands of a ternary logic instruction. Combining them with bit operators
+// gives the truth table of that same expression.
 const FIRST: i32 = 0b1111_0000;
 const SECOND: i32 = 0b1100_1100;
 const THIRD: i32 = 0b1010_1010;
@@ -66,7 +67,7 @@ pub fn count_shared_by_adders(a: &[u64], b: &[u64]) -> u64 {
         let high = add(&mut fours, carry_of_four!(8), carry_of_four!(12));
         sixteens = _mm512_add_epi64(sixteens, _mm512_sad_epu8(count_by_byte(add(&mut eights, low, high)), zero));
     }
-    // The weighted sum is at most 8 * 15 a byte.
+    // The weighted sum in each byte is at most 8 * 15, so it cannot overflow.
     let mut rest = zero;
     for plane in [eights, fours, twos, ones] {
         rest = _mm512_add_epi8(_mm512_add_epi8(rest, rest), count_by_byte(plane));
@@ -84,7 +85,7 @@ fn add(sum: &mut __m512i, a: __m512i, b: __m512i) -> __m512i {
     _mm512_ternarylogic_epi64::<{ FIRST & SECOND | (FIRST ^ SECOND) & !THIRD }>(a, b, *sum)
 }
 
-/// As `add`, of the bits that each pair shares, in three instructions and not four.
+/// Does what `add` does for `a[0] & a[1]` and `b[0] & b[1]`, in three instructions instead of four.
 #[inline]
 #[target_feature(enable = "avx512f")]
 fn add_shared(sum: &mut __m512i, a: [__m512i; 2], b: [__m512i; 2]) -> __m512i {

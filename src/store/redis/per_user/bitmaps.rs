@@ -1,5 +1,6 @@
-//! Cohorts, segments and exclusions that are ordinary bitmaps, with a bit at each user's id. They line up
-//! with the calendars as they are, except for listed users, whose bits are moved to their places.
+//! Reads the events, segments and exclusions of a calendar job that are ordinary bitmaps, with a bit at each user's id.
+//! Most users have that same bit in the transposed calendars. The bits of listed users are moved to their places (see
+//! `places`).
 
 use rustc_hash::FxHashMap;
 
@@ -12,16 +13,17 @@ const CHUNK_BYTES: u64 = 64 << 10;
 
 pub struct Bitmaps {
     pub keys: KeyedSource,
-    /// The id below which users are `Input::EXISTING`. The plan itself knows those who are not listed.
+    /// Users whose ids are below this are in `Input::EXISTING`. Only the listed ones are supplied from here, since the
+    /// plan can tell the others by their bits.
     existing_below: Option<u64>,
-    /// By input and variant.
+    /// The pieces whose bits may have to be moved, by input and variant.
     moved: FxHashMap<(Input, u16), Moved>,
 }
 
-/// A stored piece that reaches some listed users' ids.
+/// A stored piece that is long enough to have a bit for some listed user's id.
 struct Moved {
     piece: Piece,
-    /// Those of them that it holds, by place, once it has been read.
+    /// The listed users that the piece holds, as a bitmap of their places. It is `None` until the piece has been read.
     listed: Option<Vec<u8>>,
 }
 

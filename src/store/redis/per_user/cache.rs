@@ -42,7 +42,7 @@ impl BlockCache {
         self.entries.extend(start.map(|start| (id, Entry { start, bits, column_bytes: columns.column_bytes })));
     }
 
-    /// Says whether it had these bits of the block.
+    /// Fills `columns` with these bits of a block, and returns whether the cache had them.
     pub fn get(&mut self, id: GroupBlock, bits: Range<usize>, columns: &mut Columns) -> bool {
         let entry = self.entries.get(&id).filter(|entry| entry.bits.start <= bits.start && bits.end <= entry.bits.end);
         let Some(entry) = entry else { return false };

@@ -1,4 +1,4 @@
-//! Who has a key: one SCAN, sorted into the patterns that it serves.
+//! Finds which users have a key of each pattern, with a single SCAN for all patterns.
 
 use std::collections::BTreeSet;
 use std::sync::mpsc::sync_channel;
@@ -12,11 +12,12 @@ use string_interner::{StringInterner, Symbol};
 use crate::model::{Ids, Result, SourceSettings, UserPattern, check_calendar_id, counted, escape_glob};
 use crate::store::redis::Client;
 
-/// SCAN's order is random, and a set takes sorted numbers much faster.
+/// Ids are gathered and sorted this many at a time, since SCAN's order is random and a Roaring bitmap takes sorted
+/// numbers much faster.
 const NUMBERS_A_SORT: usize = 1 << 17;
 const PAGES_AHEAD: usize = 16;
 
-/// An id that could be a bit's offset is held as that number, and any other by its place among `Names`.
+/// A user's id. One that could be a bit's offset is held as that number, and any other as its index in `Names`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum User {
     Number(u32),
@@ -28,7 +29,7 @@ pub struct Names(StringInterner<StringBackend<SymbolU32>>);
 
 impl Names {
     pub fn user(&mut self, id: &str) -> User {
-        // "007" and "+7" name other keys than "7" does.
+        // "007" and "+7" are kept as text, since their keys are not those of user 7.
         match id.parse() {
             Ok(number) if id == "0" || !id.starts_with(['0', '+']) => User::Number(number),
             _ => User::Name(self.0.get_or_intern(id).to_usize() as u32),
@@ -49,7 +50,7 @@ impl Names {
     }
 }
 
-/// A set, so a key that SCAN returns twice counts once.
+/// A set of users, so that a key which SCAN returns twice counts once.
 #[derive(Default)]
 pub struct Users {
     pub numbers: RoaringBitmap,
@@ -62,7 +63,7 @@ impl Users {
     }
 }
 
-/// The users who have a key of each pattern. The patterns are distinct.
+/// Returns the users who have a key of each pattern. No pattern may be given twice.
 pub fn take(
     client: &mut Client,
     source: &SourceSettings,
@@ -120,9 +121,9 @@ impl Oddities {
 struct Sorter<'a> {
     source: &'a SourceSettings,
     places: FxHashMap<(&'a str, &'a str), usize>,
-    /// The lengths that a prefix and its suffix have.
+    /// Each pair of prefix and suffix lengths that the patterns have.
     cuts: Vec<(usize, usize)>,
-    /// For each pattern, with the numbers that have yet to join them.
+    /// For each pattern, its users, and the numeric ids that have yet to be sorted and added to them.
     found: Vec<(Users, Vec<u32>)>,
     skipped: Oddities,
     textual: Oddities,

@@ -1,4 +1,4 @@
-//! One period's calendars, read a block of users at a time and turned into a bitmap for each day.
+//! Reads one period's calendars a block of users at a time, and turns them into a bitmap for each day.
 
 use std::ops::Range;
 
@@ -11,11 +11,11 @@ use crate::compute::set_bit;
 use crate::model::{BlockId, Day, Error, KeyEncoding, Result, UserPattern, byte_size};
 use crate::store::redis::{Client, Request};
 
-/// One MGET holds the server for a fraction of a millisecond.
+/// These limits keep one MGET to a fraction of a millisecond of the server's time.
 const KEYS_A_COMMAND: usize = 256;
 const BYTES_A_COMMAND: usize = 32 << 10;
 const SAMPLED_KEYS: usize = 32;
-/// Twice what a bit for every day from 1970 to 2149 takes.
+/// A longer value cannot be a calendar. This is twice what a bit for every day from 1970 to 2149 takes.
 const MAX_CALENDAR_BYTES: usize = 16 << 10;
 
 /// The keys of one pattern.
@@ -48,8 +48,9 @@ impl Reader {
         Request::new(command, self.encoding.encode(&pattern.key(id)))
     }
 
-    /// How long a calendar can be: with a bit for today, or as the longest of a few. It fails on what cannot
-    /// be one, before anything is written or read in bulk.
+    /// Estimates the longest that a calendar can be: long enough to have today's bit, or as long as the longest in a
+    /// small sample. It fails if a sampled value is too long to be a calendar, before anything is written or read in
+    /// bulk.
     pub fn sample(&mut self, pattern: &UserPattern, ids: impl Iterator<Item = String>) -> Result<usize> {
         let ids: Vec<_> = ids.take(SAMPLED_KEYS).collect();
         let requests: Vec<_> = ids.iter().map(|id| self.request("STRLEN", pattern, id)).collect();
@@ -85,7 +86,7 @@ impl Reader {
                 _ => absent.push(user),
             }
         }
-        // MGET answers for a key of another type as it does for none.
+        // MGET gives nil for a key of the wrong type as it does for an absent one, so GET is used to tell them apart.
         let ids = absent.iter().filter_map(|bit| places.user(block.shard, *bit)).map(|user| places.names.id(user));
         let requests: Vec<_> =
             ids.map(|id| self.request("GET", &group.pattern, &id).expecting(group.calendar_bytes)).collect();
@@ -95,8 +96,8 @@ impl Reader {
                 None => group.vanished += 1,
             }
         }
-        // Among millions, some calendar expires during every run. That is lost input only past the 1% that
-        // a day may shrink by.
+        // Among millions of calendars, some expire during every run. That counts as lost input only beyond the 1% that
+        // any day may shrink by.
         if 100 * group.vanished > group.users.len() {
             return Err(Error::source_changed(format!(
                 "keys of \"{}\" expired while they were being read",
@@ -114,7 +115,7 @@ impl Reader {
 
     fn requests(&mut self, group: &KeyGroup, places: &UserPlaces, shard: u64, users: &[u32]) -> Result<Vec<Request>> {
         let reply_bytes = group.calendar_bytes + 8;
-        // A cluster takes one slot a command, and a block's keys are spread over all of them.
+        // On a cluster, all keys of a command must be in one slot, and a block's keys are spread over all slots.
         let (name, keys_a_command) = match self.client.is_cluster()? {
             true => ("GET", 1),
             false => ("MGET", (BYTES_A_COMMAND / reply_bytes).clamp(1, KEYS_A_COMMAND)),

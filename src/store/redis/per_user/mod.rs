@@ -1,7 +1,7 @@
-//! Per-user calendars, made to look like daily bitmaps.
+//! Presents per-user calendars as daily bitmaps.
 //!
-//! A SCAN finds who has which calendar, and each user gets a place. Calendars are then read in order of
-//! place, a block of users at a time as the engine asks for them, and transposed.
+//! A SCAN finds who has which calendar, and each user gets a place: a shard and a bit. Calendars are then read in order
+//! of place, a block of users at a time as the engine asks for them, and transposed.
 
 mod bitmaps;
 mod cache;
@@ -30,8 +30,8 @@ use crate::compute::{Listing, Piece, Places, Slice, Source};
 use crate::model::{BLOCK_BYTES, BlockId, Calendars, Error, Input, Job, Result, Template, UserPattern};
 use crate::store::{KeyedSource, UserList};
 
-/// Where one of an input's templates has its users: at a bit of some calendars, or with no bit, in the
-/// names of some keys.
+/// Says which users one of an input's templates holds. With a `bit`, they are those whose calendar in the group has it
+/// set. Without one, they are all who have a key in the group.
 #[derive(Debug, Clone, Copy)]
 struct Cell {
     group: usize,
@@ -44,9 +44,10 @@ struct Findings {
     places: Arc<UserPlaces>,
     groups: Vec<KeyGroup>,
     group_of: FxHashMap<UserPattern, usize>,
-    /// By surveyed input and variant.
+    /// The cell of each surveyed input and variant.
     cells: BTreeMap<(Input, u16), Cell>,
-    /// Surveys have differed, so there is more than one batch to read calendars for.
+    /// Whether the calendars will be read more than once, and so are worth caching. That is assumed once a later survey
+    /// has asked for new inputs.
     will_reread: bool,
     cache: BlockCache,
 }
@@ -58,7 +59,7 @@ pub struct CalendarSource {
     reader: Reader,
     bitmaps: Bitmaps,
 
-    /// Whether anything but this process will rely on its places.
+    /// Whether the users' places must be stored, because first days, history or the other parts of a run rely on them.
     places_matter: bool,
     keeps_places: bool,
     reads_inputs_in_turn: bool,
@@ -105,12 +106,13 @@ impl CalendarSource {
         templates.filter(|(_, template)| template.is_per_user()).filter_map(locate).collect()
     }
 
-    /// Finds and places the users of the patterns that have not been searched for.
+    /// Scans for the users of any patterns that have not been searched for yet, and gives them places.
     fn search(&mut self, inputs: &[Input]) -> Result<()> {
         let keys = inputs.iter().flat_map(|input| self.keys_of(*input));
         let unsought = keys.filter(|(_, pattern, _)| !self.found.group_of.contains_key(pattern));
         let unsought: BTreeSet<_> = unsought.map(|(_, pattern, bit)| (pattern, bit.is_some())).collect();
-        // A pattern that is both a calendar and a mark is a calendar, which sorts later.
+        // A pattern that is used both as a calendar and as a mark is treated as a calendar: `true` sorts last, and the
+        // map keeps the last.
         let (patterns, are_calendars): (Vec<_>, Vec<_>) = BTreeMap::from_iter(unsought).into_iter().unzip();
         if patterns.is_empty() {
             return Ok(());
@@ -131,7 +133,8 @@ impl CalendarSource {
         Ok(())
     }
 
-    /// All the calendars of a period count as one key. A day has not shrunk because one user has left.
+    /// Lists an input's pieces. All the calendars of a period count as one key, so that a day does not seem to have
+    /// shrunk when one user is deleted.
     fn list(&mut self, input: Input, is_first_survey: bool) -> Listing {
         let mut listing = Listing::default();
         for (variant, pattern, bit) in self.keys_of(input) {
@@ -187,7 +190,8 @@ impl Source for CalendarSource {
     fn discover(&mut self, inputs: &[Input]) -> Result<()> {
         self.found = Findings { will_reread: self.reads_inputs_in_turn, ..Findings::default() };
         let mut places = UserPlaces::read(&*self.list)?;
-        // A copy of an ordinary bitmap has each bit at its id, where the user must then stay.
+        // History copies an ordinary bitmap with each user's bit at their id. So if the job has dated ones, every
+        // integer id must keep that bit as its place.
         let is_plain = |input: Input| input.day.is_some() && !self.is_per_user(input);
         let has_plain_days = self.job.named_families().any(|family| is_plain(self.job.input(family, self.job.since)));
         places.opens_every_block = self.job.history.is_some() && has_plain_days;
@@ -213,7 +217,8 @@ impl Source for CalendarSource {
         let read = self.bitmaps.read(&Vec::from_iter(plain.iter().map(|at| slices[*at])), &self.found.places)?;
         plain.into_iter().zip(read).for_each(|(at, chunk)| chunks[at] = chunk);
 
-        // Each block of calendars serves many slices, one for each day.
+        // The slices are grouped by block of calendars, since one block serves a slice of every day and should be read
+        // once.
         let mut takers = BTreeMap::<GroupBlock, Vec<(usize, usize)>>::new();
         for at in per_user {
             let Cell { group, bit } = self.cell(slices[at].input, slices[at].piece)?;
@@ -264,7 +269,7 @@ fn blocks(slice: &Slice) -> impl Iterator<Item = BlockId> {
     indexes.map(move |index| BlockId { shard, index: index as u32 })
 }
 
-/// Adds what `slice` takes of a block's `bytes` to its chunk. Blocks come in ascending order.
+/// Appends to `chunk` the part of a block's `bytes` that lies within `slice`. Blocks must come in ascending order.
 fn append(chunk: &mut Vec<u8>, slice: &Slice, block: BlockId, bytes: &[u8]) {
     let before_slice = slice.offset.saturating_sub(block.offset()) as usize;
     chunk.reserve_exact(slice.len - chunk.len());

@@ -1,8 +1,10 @@
-//! A shard and a bit for each user, the same on every run, since first days are stored by them.
+//! Gives each user a place, which is a shard and a bit. It must be the same on every run, since first days are stored
+//! by it.
 //!
-//! Where integer ids are dense, a user's bit is their id, as in daily bitmaps, and nothing is stored for
-//! them. Everyone else gets the next bit of a second shard, and a line in the job's list of users. A line
-//! `:N` in that list opens block N of the integers to those of its users who are not listed yet.
+//! Where integer ids are dense, a user's bit is their id, as in daily bitmaps, and nothing is stored for them. Everyone
+//! else is *listed*: they get the next bit of a second shard, and a line in the job's list of users. A line `:N` in
+//! that list *opens* block N of the integers, which means that its users have their ids as their bits unless they were
+//! listed before.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -17,7 +19,8 @@ pub const DIRECT: u64 = 0;
 pub const LISTED: u64 = 1;
 pub const BLOCK_USERS: u32 = 8 * BLOCK_BYTES as u32;
 const DIRECT_BLOCKS: u32 = MAX_KEY_BITS as u32 / BLOCK_USERS;
-/// With fewer users than one id in this many, listing them takes less room than their block's first days.
+/// A block stays closed if fewer than one id in this many is a user. Listing those users then takes less room than the
+/// block's first days would.
 const SPARSE: u64 = 8;
 
 /// Some users' bits, in each of the two shards.
@@ -28,8 +31,8 @@ impl Placed {
         self.0.iter().map(RoaringBitmap::len).sum()
     }
 
-    /// Each occupied shard with its length in bytes. Lengths are whole blocks, so that the parts of a run
-    /// see the same ones although users sign up between their scans.
+    /// Returns each shard that has users, with its length in bytes. Lengths are rounded up to whole blocks, so that the
+    /// parts of a run agree on them even if users sign up between their scans.
     pub fn extents(&self) -> impl Iterator<Item = (u64, u64)> {
         (0..).zip(&self.0).filter_map(|(shard, bits)| Some((shard, extent(bits.max()?))))
     }
@@ -54,10 +57,10 @@ fn bits_of(block: u32) -> Range<u32> {
 #[derive(Clone, Default)]
 pub struct UserPlaces {
     pub names: Names,
-    /// No more integers are listed, however sparse.
+    /// Whether every block that has users is opened, however sparse it is, so that none of its users needs listing.
     pub opens_every_block: bool,
     open_blocks: RoaringBitmap,
-    /// By bit.
+    /// The listed users, in order of their bits.
     listed: Vec<User>,
     bits_of_names: Vec<Option<u32>>,
     bits_of_numbers: BTreeMap<u32, u32>,
@@ -67,7 +70,8 @@ pub struct UserPlaces {
 impl UserPlaces {
     /// The places that earlier runs gave out.
     pub fn read(list: &dyn UserList) -> Result<Self> {
-        // A user is listed before their first day is stored, so these are read in the other order.
+        // A writer lists a user before it stores their first day. Reading in the opposite order means that the list
+        // covers every first day that is seen here.
         let remembered = list.list()?;
         let mut places = Self::default();
         places.catch_up(list)?;
@@ -88,7 +92,7 @@ impl UserPlaces {
         })
     }
 
-    /// Says whether the page made sense.
+    /// Applies one page of the list. Returns false if it is malformed.
     fn take_page(&mut self, page: &str) -> bool {
         let Some(lines) = page.strip_suffix('\n') else { return false };
         for line in lines.split('\n') {
@@ -126,7 +130,7 @@ impl UserPlaces {
         }
     }
 
-    /// `None` for a user who is not listed, and whose id is no bit's offset.
+    /// Returns a user's shard and bit, or `None` if they are not listed and their id cannot be a bit's offset.
     pub fn place(&self, user: User) -> Option<(u64, u32)> {
         match (self.listed_bit(user), user) {
             (Some(bit), _) => Some((LISTED, bit)),
@@ -140,7 +144,7 @@ impl UserPlaces {
             || self.listed_bit(user).is_some()
     }
 
-    /// Gives everyone a place, for good if there is a `list` to keep it in.
+    /// Gives a place to each of the `found` users who has none. The places are stored in `list`, if there is one.
     pub fn admit(&mut self, found: &[Users], list: Option<&dyn UserList>) -> Result<()> {
         let mut waiting = Users {
             numbers: found.iter().map(|users| &users.numbers).union(),
@@ -160,7 +164,8 @@ impl UserPlaces {
 
         let (mut waiting, mut next) = (waiting.iter().peekable(), Vec::new());
         while waiting.peek().is_some() || !next.is_empty() {
-            // The users of a page that another writer overtook come first, unless it has placed them.
+            // If another writer added its page first, the users of our rejected page are tried again, except those that
+            // it has placed.
             let (mut page, overtaken) = (String::new(), std::mem::take(&mut next));
             let mut users = overtaken.into_iter().chain(waiting.by_ref()).filter(|user| !self.has_place(*user));
             while page.len() < USER_PAGE_BYTES
@@ -177,7 +182,8 @@ impl UserPlaces {
         Ok(())
     }
 
-    /// Says whether it went in. If not, the pages that came first have been read.
+    /// Adds a page, and returns true. If another writer has added pages first, it reads those instead and returns
+    /// false.
     fn add_page(&mut self, page: &str, list: Option<&dyn UserList>) -> Result<bool> {
         if let Some(list) = list {
             if !list.add_user_page(self.stored_pages, page)? {
@@ -202,7 +208,8 @@ impl UserPlaces {
         if shard == DIRECT { Some(User::Number(bit)) } else { self.listed.get(bit as usize).copied() }
     }
 
-    /// The listed users among the ids in `bytes` of a bitmap: the offset of each from there, and their bit.
+    /// Returns the listed users whose ids fall within these `bytes` of an ordinary bitmap. Each comes as the offset of
+    /// their id from the start of the range, and their bit in the listed users' shard.
     pub fn listed_within(&self, bytes: Range<u64>) -> impl Iterator<Item = (usize, usize)> {
         let (first, end) = (8 * bytes.start, 8 * bytes.end);
         let from_first = u32::try_from(first).into_iter().flat_map(|first| self.bits_of_numbers.range(first..));
@@ -217,7 +224,8 @@ impl UserPlaces {
     }
 }
 
-/// Judged up to its highest id, so that the block that sign-ups are filling counts from its first user.
+/// Whether a block's ids are dense. Density is measured only up to the highest id, so that the block which new sign-ups
+/// are filling is dense from the start.
 fn is_dense(numbers: &RoaringBitmap, block: u32) -> bool {
     let Some(highest) = numbers.range(bits_of(block)).next_back() else { return false };
     block == 0 || SPARSE * numbers.range_cardinality(bits_of(block)) > u64::from(highest % BLOCK_USERS)

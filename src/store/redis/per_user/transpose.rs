@@ -1,13 +1,14 @@
-//! From a row of days for each user to a bitmap of users for each day.
+//! Transposes a row of days for each user into a bitmap of users for each day.
 
 use std::ops::Range;
 
-/// Eight squares of 64 users are turned side by side, so that the compiler can use vectors and each
-/// day's output is a whole cache line.
+/// Eight squares of 64 users by 64 days are transposed together, so that the compiler can use vector instructions and
+/// each day's output is a whole cache line.
 const LANES: usize = 8;
 const STRIP_USERS: usize = 64 * LANES;
 
-/// The users of some consecutive bits of calendars: bitmaps of equal length, one after another.
+/// A bitmap of users for each of some consecutive bits of the calendars. The bitmaps have equal length, and are stored
+/// one after another.
 #[derive(Default)]
 pub struct Columns {
     pub bytes: Vec<u8>,
@@ -16,7 +17,7 @@ pub struct Columns {
 }
 
 impl Columns {
-    /// The bytes are then to be overwritten.
+    /// Resizes the buffer for these bits. It is not cleared, so the caller must overwrite all of it.
     pub fn reshape(&mut self, bits: Range<usize>, column_bytes: usize) {
         self.bytes.resize(bits.len() * column_bytes, 0);
         self.column_bytes = column_bytes;
@@ -28,11 +29,12 @@ impl Columns {
     }
 }
 
-/// Calendars of equal length, one after another. Bits are numbered as SETBIT does, in and out.
+/// Calendars of equal length, stored one after another. Bits are numbered as SETBIT does, both here and in the
+/// transposed columns.
 #[derive(Default)]
 pub struct Rows {
     bytes: Vec<u8>,
-    /// Where in a calendar its row starts.
+    /// The byte of each calendar at which its row starts.
     first_byte: usize,
     row_bytes: usize,
 }
@@ -72,7 +74,8 @@ impl Rows {
     }
 }
 
-/// Transposes each lane's square by swapping its off-diagonal quarters, then theirs, down to single bits.
+/// Transposes each lane's square by swapping its two off-diagonal quarters, and then doing the same within each
+/// quarter, down to single bits.
 fn turn(squares: &mut [[u64; LANES]; 64]) {
     let mut low_halves = u64::from(u32::MAX);
     for size in [32, 16, 8, 4, 2, 1] {
