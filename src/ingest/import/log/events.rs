@@ -59,7 +59,7 @@ impl<'a, T: Take> EventMaker<'a, T> {
             folder_values: None,
             merged_labels: vec![Vec::new(); reading.columns.labels_and_filters().count()],
             earlier: Vec::new(),
-            row_filter: RowFilter::new(&reading.columns),
+            row_filter: RowFilter::new(&reading.columns.filters),
             undecided: Undecided::default(),
         }
     }
@@ -227,7 +227,7 @@ impl<'a, T: Take> EventMaker<'a, T> {
             self.take_undecided(reader, &mut logs)?;
         }
         if self.totals.events + self.totals.filtered_rows > 0 {
-            let warnings = self.row_filter.check(&self.totals)?;
+            let warnings = self.row_filter.check(&self.totals, self.reading.columns.remembered_user.is_some())?;
             self.totals.notes.extend(warnings);
         }
         // A log with no events says nothing about the flags.

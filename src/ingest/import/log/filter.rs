@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::totals::{Note, Totals};
-use super::{Labels, Wanted, is_blank_label, quoted};
+use super::{Labels, is_blank_label, quoted};
 use crate::model::{Error, Result};
 
 const VALUES_SHOWN: usize = 10;
@@ -57,7 +57,7 @@ impl Filter {
 
 /// Applies the filters, and remembers what they met so that a mistyped value can be pointed out.
 pub struct RowFilter<'a> {
-    wanted: &'a Wanted,
+    filters: &'a [Filter],
     /// There is one for each filter.
     met: Vec<Met>,
 }
@@ -70,15 +70,15 @@ struct Met {
 }
 
 impl<'a> RowFilter<'a> {
-    pub fn new(wanted: &'a Wanted) -> Self {
+    pub fn new(filters: &'a [Filter]) -> Self {
         let nothing = |filter: &Filter| Met { listed: vec![false; filter.values.len()], others: BTreeSet::new() };
-        Self { wanted, met: wanted.filters.iter().map(nothing).collect() }
+        Self { filters, met: filters.iter().map(nothing).collect() }
     }
 
     /// Whether a row counts, given its cell for each filter.
     pub fn keeps(&mut self, cells: &Labels) -> bool {
         let mut is_kept = true;
-        for ((filter, met), cell) in self.wanted.filters.iter().zip(&mut self.met).zip(cells) {
+        for ((filter, met), cell) in self.filters.iter().zip(&mut self.met).zip(cells) {
             let mut is_listed = false;
             for (value, was_met) in filter.values.iter().zip(&mut met.listed) {
                 if value.as_bytes() == cell || (value.is_empty() && is_blank_label(cell)) {
@@ -97,10 +97,10 @@ impl<'a> RowFilter<'a> {
     ///
     /// A job's later imports are only warned. Its first import has shown that the flags are not mistyped, and one night's
     /// log may well have no row to leave out.
-    pub fn check(&self, totals: &Totals) -> Result<Vec<Note>> {
-        let is_strict = self.wanted.remembered_user.is_none();
+    pub fn check(&self, totals: &Totals, is_later_import: bool) -> Result<Vec<Note>> {
+        let is_strict = !is_later_import;
         let mut notes = Vec::new();
-        for (filter, met) in self.wanted.filters.iter().zip(&self.met) {
+        for (filter, met) in self.filters.iter().zip(&self.met) {
             let unmet = filter.values.iter().zip(&met.listed).filter(|(_, was_met)| !**was_met);
             let unmet = unmet.map(|(value, _)| quoted(value)).join(" or ");
             if unmet.is_empty() {

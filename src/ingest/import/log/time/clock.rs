@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use chrono::format::{Parsed, StrftimeItems, parse};
 use chrono::{DateTime, FixedOffset};
 
-use super::{BadTime, suffix};
+use super::BadTime;
 use crate::model::Zone;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,7 +35,7 @@ impl Clock {
         if at == 0 && word == "gmt" && !rest.is_empty() && !rest.starts_with(['+', '-', ' ']) {
             return None;
         }
-        let offset = suffix::leading_offset(rest.trim_start());
+        let offset = leading_offset(rest.trim_start());
         Some(offset.map_or(Self::UTC, |(seconds, _)| Self::SecondsEast(seconds)))
     }
 
@@ -49,6 +50,20 @@ impl Clock {
         };
         instant.ok_or(BadTime::OutOfRange)
     }
+}
+
+/// Reads an offset such as `+05:30`, `-0800` or `+8`. Returns its seconds east of UTC, and the text that follows.
+pub fn leading_offset(text: &str) -> Option<(i64, &str)> {
+    let unsigned = text.strip_prefix(['+', '-'])?;
+    let rest = unsigned.trim_start_matches(|c: char| c.is_ascii_digit() || c == ':');
+    let mut offset = text[..text.len() - rest.len()].to_owned();
+    // chrono needs two digits for the hours.
+    if offset.find(':').unwrap_or(offset.len()) == "+8".len() {
+        offset.insert(1, '0');
+    }
+    let mut parsed = Parsed::new();
+    parse(&mut parsed, &offset, StrftimeItems::new("%#z")).ok()?;
+    Some((parsed.to_fixed_offset().ok()?.local_minus_utc().into(), rest))
 }
 
 /// Whether a word starts or ends at this byte, counting the capitals of camel case.

@@ -1,7 +1,6 @@
 //! What follows the digits of a time of day: AM or PM, and an offset or a zone.
 
-use chrono::format::{Parsed, StrftimeItems, parse};
-
+use super::clock::leading_offset;
 use super::{BadTime, Clock, HOUR};
 
 #[derive(Debug, Clone, Copy)]
@@ -67,16 +66,3 @@ pub fn clock(text: &str) -> Result<Option<Clock>, BadTime> {
     Ok(Some(Clock::SecondsEast(seconds_east)))
 }
 
-/// Reads an offset such as `+05:30`, `-0800` or `+8`. Returns its seconds east of UTC, and the text that follows.
-pub fn leading_offset(text: &str) -> Option<(i64, &str)> {
-    let unsigned = text.strip_prefix(['+', '-'])?;
-    let rest = unsigned.trim_start_matches(|c: char| c.is_ascii_digit() || c == ':');
-    let mut offset = text[..text.len() - rest.len()].to_owned();
-    // chrono needs two digits for the hours.
-    if offset.find(':').unwrap_or(offset.len()) == "+8".len() {
-        offset.insert(1, '0');
-    }
-    let mut parsed = Parsed::new();
-    parse(&mut parsed, &offset, StrftimeItems::new("%#z")).ok()?;
-    Some((parsed.to_fixed_offset().ok()?.local_minus_utc().into(), rest))
-}
