@@ -38,6 +38,10 @@ impl Outcome {
                 }
                 return;
             }
+            Knowledge::Partial if !coverage.job.has_keys() => {
+                "it had not closed when it was imported (import a log that spans it)".into()
+            }
+            Knowledge::Unknown if !coverage.job.has_keys() => "no import spans this".into(),
             Knowledge::Partial if ledger.interrupted.contains(&day) => {
                 "the server lost data before the day was final (`backfill --force` accepts what remains)".into()
             }

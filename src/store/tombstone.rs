@@ -196,7 +196,7 @@ impl From<Forgotten> for Vec<Tombstone> {
 }
 
 /// Finds the tombstones of a text id.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct TombstonesById {
     salts: Vec<String>,
     tombstones: BTreeMap<IdHash, Vec<Tombstone>>,

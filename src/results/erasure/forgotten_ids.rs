@@ -10,7 +10,7 @@ use crate::store::{Deployment, Forgotten, TombstonesById};
 /// The ids that a job has been asked to forget, each with the last day whose rows must be left out.
 ///
 /// An id must be looked up before it is given a number, or the id map would hold it again.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct ForgottenIds {
     integers: BTreeMap<u64, Day>,
     texts: TombstonesById,

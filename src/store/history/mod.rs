@@ -22,11 +22,11 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-pub use self::bitmap::{Copied, Copying};
+pub use self::bitmap::{Blocks, Copied, Copying};
 use self::catalog::Found;
 pub use self::catalog::{Catalog, Progress, Version};
 pub use self::collection::{Collection, Rewrite};
-pub use self::day::{Bitmap, DayCopy, EVENTS, dimension_group, group_of, label};
+pub use self::day::{ACTIVITY, Bitmap, DayCopy, EVENTS, dimension_group, group_of, label};
 pub use self::format_1::CopiedKeys;
 pub use self::lease::HistoryLease;
 pub use self::objects::Objects;
