@@ -3,7 +3,8 @@
 use super::calendars::Cycle;
 use crate::model::{DAY_SECONDS, Day};
 
-/// A key's TTL is set to `seconds` if it has no expiry, or if it has fewer than `floor` seconds left.
+/// A key's TTL is set to `seconds` when a write creates the key, or when it has fewer than `floor` seconds left. A key
+/// that is there already and has no expiry may be the application's only copy, so it never gets one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Lifetime {
     pub seconds: i64,
