@@ -3,13 +3,14 @@ use tracing::subscriber::NoSubscriber;
 
 use super::inquiry::{Inquiry, Serving};
 use super::{event_log, logging};
-use crate::ask::Bitmaps;
+use crate::ask::Opening;
 use crate::compute::Tuning;
 use crate::ingest::import::{Analysis, Question};
 use crate::model::{Day, Kind, Result, Stop, When, Zone};
 use crate::present::feed::Feed;
 use crate::results::Results;
-use crate::run::{Context, Request};
+use crate::run::{self, Context, Request, Today};
+
 const AFTER_HELP: &str = "\
 Examples:
   bitcohort analyze events.csv
@@ -51,19 +52,42 @@ fn weekday(text: &str) -> Result<Weekday, &'static str> {
 impl Arguments {
     pub fn execute(self) -> Result<()> {
         let listener = self.serving.listener()?;
-        let (tuning, mut request) = (&Tuning::from_environment()?, Request::at(Utc::now()));
-        let today = Day::at(request.now, self.timezone);
+        let (tuning, today) = (&Tuning::from_environment()?, Day::at(Utc::now(), self.timezone));
         let question = Question {
             name: self.name(),
             since: self.since.map(|day| day.on(today)),
             until: self.until.map(|day| day.on(today)),
             week_start: self.week_start,
             today,
-            keeps_ids: listener.is_some() || self.inquiry.needs_bitmaps(),
+            reads_bitmaps: listener.is_some() || self.inquiry.needs_bitmaps(),
         };
-        let Analysis { .. } = self.log.read(self.timezone, today, |intake| Analysis::of(&intake, question))?;
-        request.now = Utc::now();
-        todo!("{tuning:?}")
+        let Analysis { deployment, as_of } =
+            &self.log.read(self.timezone, today, |intake| Analysis::of(&intake, &question, tuning))?;
+        if self.inquiry.needs_bitmaps() {
+            // Questions are asked as of the log's end, so that `active[7..]` ends there too.
+            let progress = &logging::reading_progress();
+            return self.answer(Opening { deployment, now: *as_of, today: Today::FromKeys, progress });
+        }
+        // A run's log tells of the days that it publishes, and nothing here is published for anyone to see.
+        let outcome = tracing::subscriber::with_default(NoSubscriber::new(), || {
+            run::run(Context { deployment, request: &Request::at(*as_of), progress: &logging::reading_progress() })
+        });
+        outcome?.completeness()?;
+        match listener {
+            Some(listener) => Feed::temporary(deployment, *as_of)?.serve_until(listener, &Stop::on_signals()?),
+            None => self.inquiry.view.print_published(&deployment.job, &Results::open(deployment)?),
+        }
+    }
+
+    fn answer(&self, opening: Opening) -> Result<()> {
+        opening.ask(None, |bitmaps| {
+            let lacks_names = bitmaps.job.events.is_empty() || bitmaps.job.dimensions.is_empty();
+            self.inquiry.answer(bitmaps).inspect_err(|error| {
+                if error.kind == Kind::Invalid && lacks_names {
+                    tracing::info!("a log has events only with --event COLUMN, and dimensions with --property COLUMN");
+                }
+            })
+        })
     }
 
     /// What the report is headed with.

@@ -1,95 +1,170 @@
 use std::path::PathBuf;
 
-use chrono::Utc;
+use chrono::{DateTime, SecondsFormat, Utc};
 use serde::Serialize;
 
 use super::event_log;
 use super::output::{self, Format};
+use super::run::past_instant;
 use crate::compute::Tuning;
-use crate::ingest::import::{Written, import};
-use crate::model::{Day, Job, Missing, Result, Span, command, grouped, list_days};
+use crate::ingest::import::{DayChange, Destination, FollowUp, Import, Options, Totals};
+use crate::model::{Day, Job, Result, Span, Stop, command, grouped, list_days};
+use crate::run::{Context, Request};
+use crate::store::Deployment;
 
-/// Turn an event log into the job's daily bitmaps
+const AFTER_HELP: &str = "\
+In a job with history, the days before the lookback go straight to history, and newer days go to the job's keys.
+
+Examples:
+  bitcohort import job.toml events.csv --dry-run
+  bitcohort import job.toml events.csv --event name --property country
+  bitcohort import job.toml logs/*.jsonl.gz --user actor.id --time created_at
+  psql --csv -c 'select user_id, created_at from events' | bitcohort import job.toml -";
+
+/// Add an event log to the job's daily bitmaps
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  bitcohort import job.toml events.csv\n  \
-                        bitcohort import job.toml logs/*.jsonl.gz --user actor.id --time created_at\n  \
-                        psql --csv -c 'select user_id, created_at from events' | bitcohort import job.toml -")]
+#[command(after_help = AFTER_HELP)]
 pub struct Arguments {
     /// The job file
     job: PathBuf,
     #[command(flatten)]
     log: event_log::Arguments,
+    /// Show the columns, the days and how their users would change, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Import a log that would raise a day to three times the users of any recent day
+    #[arg(long)]
+    force: bool,
+    /// Replace what history has of each day that the log has rows on, where an import would otherwise add to it
+    #[arg(long)]
+    replace: bool,
+    /// Import as of an earlier instant, such as 2025-02-03T02:30:00Z
+    #[arg(long, value_name = "RFC3339", value_parser = past_instant)]
+    now: Option<DateTime<Utc>>,
     /// How to print the summary
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
 }
 
 #[derive(Serialize)]
-struct Summary {
+struct RowsRead {
     events: u64,
     blank_ids: u64,
     bad_rows: u64,
     days: Option<Span>,
+}
+
+#[derive(Serialize)]
+struct Summary {
+    #[serde(flatten)]
+    rows: RowsRead,
+    /// These days went straight to history.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    to_history: Vec<Span>,
     bits_added: u64,
-    /// The command that publishes the imported days, if the job counts any of them.
+    /// This command publishes the imported days, if the job counts any of them.
     next: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Preview {
+    user_column: String,
+    time_column: String,
+    #[serde(flatten)]
+    rows: RowsRead,
+    changes: Vec<DayChange>,
 }
 
 impl Arguments {
     pub fn execute(self) -> Result<()> {
-        let (job, tuning) = (Job::load(&self.job)?, Tuning::from_environment()?);
-        let today = Day::at(Utc::now(), job.timezone);
-        let (totals, written) = self.log.read(job.timezone, today, |intake| import(&job, intake, today, &tuning))?;
-        totals.log();
-        if let Some(days) = totals.span {
-            warn_of_uncounted_days(&job, days, &written);
+        // Until something is written, a signal may simply end the process.
+        let deployment = &Deployment::new(Job::load(&self.job)?, &Tuning::from_environment()?, &Stop::default());
+        let mut request = Request::at(Utc::now());
+        request.now = self.now.unwrap_or(request.started);
+        let context = Context { deployment, request: &request, progress: &|_, _| {} };
+        let (job, options) = (context.job(), Options { force: self.force, replace: self.replace });
+        let import = self.log.read(job.timezone, context.today(), |intake| Import::read(context, intake, options))?;
+        import.totals().log();
+        import.warn();
+        let rows = RowsRead::of(import.totals());
+        if self.dry_run {
+            let Totals { user_column, time_column, .. } = import.totals().clone();
+            let preview = Preview { user_column, time_column, rows, changes: import.preview(deployment)? };
+            self.format.print(&preview, Preview::in_words)?;
+            return import.check(deployment);
         }
-        let summary = Summary {
-            events: totals.events,
-            blank_ids: totals.blank_ids,
-            bad_rows: totals.bad_rows,
-            days: totals.span,
-            bits_added: written.bits_added,
-            // Also when no bit was new: an earlier import may have been cut short before its backfill.
-            next: written.days.range(job.since..).next().map(|first| self.next_command(*first, today)),
+
+        let to_history = Span::runs(import.days_to(Destination::History));
+        // From here on a signal must give the lease back first.
+        let deployment = &deployment.with_stop(&Stop::on_signals()?);
+        let imported = import.write(Context { deployment, ..context })?;
+        let next = imported.follow_up.map(|follow_up| self.command_for(job, follow_up));
+        self.format.print(&Summary { rows, to_history, bits_added: imported.bits_added, next }, Summary::in_words)?;
+        imported.completeness()
+    }
+
+    fn command_for(&self, job: &Job, follow_up: FollowUp) -> String {
+        let mut words = match follow_up {
+            FollowUp::Run => command("run", &self.job),
+            FollowUp::Backfill { from, starts_earlier } => {
+                let accept = if starts_earlier { " --accept-change" } else { "" };
+                format!("{} --from {from}{accept}", command("backfill", &self.job))
+            }
         };
-        self.format.print(&summary, in_words)
-    }
-
-    fn next_command(&self, first: Day, today: Day) -> String {
-        match first < today {
-            true => format!("{} --from {first}", command("backfill", &self.job)),
-            false => command("run", &self.job),
+        if job.window.is_some() {
+            words += " --anytime";
         }
+        if let Some(now) = self.now {
+            words += &format!(" --now {}", now.to_rfc3339_opts(SecondsFormat::Secs, true));
+        }
+        words
     }
 }
 
-fn warn_of_uncounted_days(job: &Job, days: Span, written: &Written) {
-    if days.first < job.since {
-        tracing::warn!(
-            "the job starts on {}, so it does not count the log's earlier days: set since = \"{}\" if it should",
-            job.since,
-            days.first
-        );
+impl RowsRead {
+    fn of(totals: &Totals) -> Self {
+        Self { events: totals.events, blank_ids: totals.blank_ids, bad_rows: totals.bad_rows, days: totals.span }
     }
-    let empty: Vec<_> = days.days().filter(|day| *day >= job.since && !written.days.contains(day)).collect();
-    if !empty.is_empty() && job.source.missing_day == Missing::Unknown && job.source.calendars.is_none() {
-        tracing::warn!(
-            "the log has no events on {}. A day with no key is unknown: if nobody was active, set missing_day = \"zero\" \
-             under [source]",
-            list_days(empty)
-        );
+
+    fn lines(&self) -> [(&'static str, Option<String>); 4] {
+        let if_any = |rows: u64| (rows > 0).then(|| format!("{} left out", grouped(rows)));
+        [
+            ("events", Some(grouped(self.events))),
+            ("blank ids", if_any(self.blank_ids)),
+            ("bad rows", if_any(self.bad_rows)),
+            ("days", self.days.map(|days| days.to_string())),
+        ]
     }
 }
 
-fn in_words(summary: &Summary) -> String {
-    let if_any = |rows: u64| (rows > 0).then(|| format!("{} left out", grouped(rows)));
-    output::labelled([
-        ("events", Some(grouped(summary.events))),
-        ("blank ids", if_any(summary.blank_ids)),
-        ("bad rows", if_any(summary.bad_rows)),
-        ("days", summary.days.map(|days| days.to_string())),
-        ("bits added", Some(grouped(summary.bits_added))),
-        ("next", summary.next.clone()),
-    ])
+impl Summary {
+    fn in_words(&self) -> String {
+        let to_history: Vec<Day> = self.to_history.iter().flat_map(|days| days.days()).collect();
+        output::labelled(self.rows.lines().into_iter().chain([
+            ("to history", (!to_history.is_empty()).then(|| list_days(to_history))),
+            ("bits added", Some(grouped(self.bits_added))),
+            ("next", self.next.clone()),
+        ]))
+    }
+}
+
+impl Preview {
+    fn in_words(&self) -> String {
+        let columns =
+            [("user column", Some(self.user_column.clone())), ("time column", Some(self.time_column.clone()))];
+        let mut text = output::labelled(columns.into_iter().chain(self.rows.lines()));
+        let line = |[day, to, in_log, before, after]: [String; 5]| {
+            format!("\n{day:<10}  {to:<7}  {in_log:>12}  {before:>12}  {after:>12}")
+        };
+        text += &line(["day", "goes to", "users in log", "users before", "users after"].map(String::from));
+        for DayChange { day, to, in_log, before, after } in &self.changes {
+            let to = match to {
+                Destination::Keys => "keys",
+                Destination::History => "history",
+                Destination::Skipped => "nowhere",
+            };
+            text += &line([day.to_string(), to.into(), grouped(*in_log), grouped(*before), grouped(*after)]);
+        }
+        text
+    }
 }

@@ -1,23 +1,25 @@
-//! A log as a job of its own, with its bitmaps in memory.
+//! Makes a log into a job of its own, which has no keys and keeps its history in memory.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use chrono::{DateTime, NaiveTime, TimeDelta, Utc, Weekday};
-use rustc_hash::FxHashMap;
 
-use super::gather::{Bitmaps, Gathered, Gathering, Numbering};
+use super::gather::{Bitmaps, Gathering, Numbering};
+use super::gathered_log::GatheredLog;
 use super::intake::Intake;
-use super::log::Totals;
-use super::log_source::LogSource;
-use super::tags::{Grain, Origin, Tag};
-use crate::model::{Day, Dimension, Error, Family, Input, Job, Named, Offset, Result, Span, Template, Unit};
+use super::routes::Routes;
+use super::steps::{Import, Options};
+use super::tags::{Grain, Keep, Limit};
+use crate::compute::Tuning;
+use crate::model::{Day, Error, Job, Offset, Result, Span, Stop, Unit};
+use crate::results::ForgottenIds;
+use crate::run::{Context, Request};
+use crate::store::{Deployment, InMemory};
 
-/// Twenty years. A longer log has a stray date in it.
+/// This is twenty years. A longer log has a stray date in it.
 const MAX_DAYS: i32 = 7305;
-/// Longer than any holiday, and than the daily offsets that come one after another.
+/// This is longer than any holiday, and than the daily offsets that come one after another.
 const MAX_QUIET_DAYS: i32 = 92;
-const BUILT_IN: [&str; 3] = ["active", "new", "seen"];
 const MAX_DAY_OFFSET: u16 = 60;
 const LATER_DAY_OFFSETS: [u16; 3] = [90, 180, 365];
 const MAX_WEEK_OFFSET: u16 = 52;
@@ -26,91 +28,56 @@ const MAX_MONTH_OFFSET: u16 = 120;
 /// What a job file would otherwise say.
 pub struct Question {
     pub name: String,
-    /// The log's first day when `None`.
+    /// `None` stands for the log's first day.
     pub since: Option<Day>,
-    /// The log's last day when `None`.
+    /// `None` stands for the log's last day.
     pub until: Option<Day>,
     pub week_start: Weekday,
     pub today: Day,
-    /// Users may be asked for by id.
-    pub keeps_ids: bool,
+    /// This is false for a plain report, which reads no event, property or id. Those are then not stored.
+    pub reads_bitmaps: bool,
 }
 
 pub struct Analysis {
-    pub job: Job,
-    pub source: LogSource,
-    /// An instant at which the log's last whole day has just closed.
+    /// The job's history holds the log, and no run has counted it yet.
+    pub deployment: Deployment,
+    /// At this instant the log's last whole day has just closed. Runs and questions are as of then.
     pub as_of: DateTime<Utc>,
-    pub totals: Totals,
 }
 
 impl Analysis {
-    pub fn of(intake: &Intake, question: Question) -> Result<Self> {
+    pub fn of(intake: &Intake, question: &Question, tuning: &Tuning) -> Result<Self> {
         let mut gathering = Gathering::default();
-        let totals = intake.read(Numbering::Listed, &|_, _| Some(Grain::Day), |events| {
+        let keep = Keep { grain: &|_, _| Some(Grain::Day), limit: Limit::WholeLog };
+        let (totals, _) = intake.read(Numbering::Listed, keep, &ForgottenIds::default(), |events| {
             gathering.add(events, Grain::Day);
             Ok(())
         })?;
-        let log = totals.span.ok_or_else(|| Error::invalid("the log has no events"))?;
-        let days = question.days(log)?;
-        let text = format!("name = 'log'\nsince = {}\nlookback_days = 0\n[source]\nkey = '{{date}}'", days.first);
-        let mut job = Job::parse(&text, Path::new(""))?;
-        job.name = question.name;
-        job.has_file = false;
-        job.timezone = intake.reading.times.zone;
-        job.metrics.week_start = question.week_start;
-        job.metrics.retention_offsets = offsets_within(days, question.week_start);
-        let Gathered { activity, tagged, roster, .. } = gathering.finish();
-        job.metrics.silences = silences(&activity, days);
-        let mut families = name_families(&mut job, &intake.reading.columns.properties, tagged)?;
-        families.push((Family::Activity, activity));
-        // A question may read today, if the log runs that far.
-        let kept = Span::new(days.first, question.until.unwrap_or(log.last).min(question.today));
-        let mut bitmaps = FxHashMap::default();
-        for (family, of_family) in families {
-            let of_family = of_family.into_iter().filter(|((hour, _), _)| kept.contains(hour.day()));
-            bitmaps.extend(of_family.map(|((hour, _), bitmap)| (Input { family, day: Some(hour.day()) }, bitmap)));
-        }
-        let ids = Arc::new(if question.keeps_ids { roster.into_ids() } else { Default::default() });
-        Ok(Self {
-            as_of: closing(days.last, &job),
-            job,
-            source: LogSource { bitmaps, last_day: kept.last, ids },
-            totals,
-        })
-    }
-}
+        let span = totals.span.ok_or_else(|| Error::invalid("the log has no events"))?;
+        let days = question.days(span)?;
+        totals.log();
 
-/// Gives the job an event or a dimension's value for each tag. No key is ever made from their templates.
-fn name_families(
-    job: &mut Job,
-    properties: &[String],
-    mut tagged: Vec<(Tag, Bitmaps)>,
-) -> Result<Vec<(Family, Bitmaps)>> {
-    let key = "{value}:{date}".parse().and_then(Template::with_value).map_err(Error::bug)?;
-    let dimension = |name: &String| Dimension { name: name.clone(), key: vec![key.clone()], is_listed: true };
-    job.dimensions = properties.iter().map(dimension).collect();
-    tagged.sort_by(|(a, _), (b, _)| a.value.cmp(&b.value));
-    let mut families = Vec::new();
-    for (Tag { origin, value, .. }, bitmaps) in tagged {
-        let family = match origin {
-            Origin::Event => {
-                let is_taken = BUILT_IN.contains(&value.as_str());
-                let name = if is_taken { format!("{value}_event") } else { value.clone() };
-                if is_taken {
-                    tracing::warn!("the name {value:?} is built in, so the log's event of that name is {name:?}");
-                }
-                job.events.push(Named { key: vec![key.of_value(&name)], name });
-                Family::Event(job.events.len() - 1)
-            }
-            Origin::Property(at) => {
-                job.add_values(at, [value]);
-                Family::Value(job.values.len() - 1)
-            }
-        };
-        families.push((family, bitmaps));
+        let mut gathered = gathering.finish();
+        let mut job = question.job(days, &gathered.activity)?;
+        job.timezone = intake.reading.times.zone;
+        // A question may read today, if the log runs that far.
+        let kept = Span::new(days.first, question.until.unwrap_or(span.last).min(question.today));
+        for bitmaps in gathered.tagged.iter_mut().map(|(_, bitmaps)| bitmaps).chain([&mut gathered.activity]) {
+            bitmaps.retain(|(hour, _), _| kept.contains(hour.day()));
+        }
+        let mut columns = intake.reading.columns.clone();
+        if !question.reads_bitmaps {
+            (gathered.tagged, gathered.roster, columns.event, columns.properties) = Default::default();
+        }
+
+        let as_of = closing(days.last, &job);
+        let routes = Routes::new(&job, &columns, None, days.last + 1)?;
+        let deployment = Deployment::in_memory(job, InMemory::default(), tuning, &Stop::default());
+        let log = GatheredLog::of_one_part(gathered, kept, totals);
+        let context = Context { deployment: &deployment, request: &Request::at(as_of), progress: &|_, _| {} };
+        Import::of(&deployment, routes, log, Options::default())?.write(context)?;
+        Ok(Self { deployment, as_of })
     }
-    Ok(families)
 }
 
 /// The long runs of days with no event.
@@ -122,6 +89,17 @@ fn silences(activity: &Bitmaps, days: Span) -> Vec<Span> {
 }
 
 impl Question {
+    fn job(&self, days: Span, activity: &Bitmaps) -> Result<Job> {
+        let text = format!("name = 'log'\nsince = {}\nlookback_days = 0\nhistory.url = 'memory'", days.first);
+        let mut job = Job::parse(&text, Path::new(""))?;
+        job.name.clone_from(&self.name);
+        job.has_file = false;
+        job.metrics.week_start = self.week_start;
+        job.metrics.retention_offsets = offsets_within(days, self.week_start);
+        job.metrics.silences = silences(activity, days);
+        Ok(job)
+    }
+
     fn days(&self, log: Span) -> Result<Span> {
         let last = self.until.unwrap_or(log.last);
         let days = Span::new(self.since.map_or(log.first, |since| since.max(log.first)), last.min(self.today - 1));

@@ -1,14 +1,19 @@
-//! A bitmap being filled in any order, in about the smaller of its length and four bytes a bit.
+//! A bitmap that is filled in any order. It takes about its length in memory, or four bytes for each set bit if that
+//! is less.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
 
 use crate::compute::set_bits;
 
 /// Bits are in Redis's order: bit 0 is the first byte's most significant.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub struct Filling {
+    #[serde(with = "serde_bytes")]
     dense: Vec<u8>,
-    /// Bits past the end of `dense`, too few so far to be worth extending it.
+    /// These bits lie past the end of `dense`, and are too few so far to be worth extending it.
     loose: Vec<u32>,
 }
 
@@ -56,10 +61,39 @@ fn mask(bit: u32) -> u8 {
 }
 
 /// A filled bitmap, whose last byte is not zero.
-#[derive(Debug)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Bitmap(Filling);
 
+impl FromIterator<u32> for Bitmap {
+    fn from_iter<I: IntoIterator<Item = u32>>(bits: I) -> Self {
+        let mut filling = Filling::default();
+        bits.into_iter().for_each(|bit| _ = filling.insert(bit));
+        filling.finish()
+    }
+}
+
 impl Bitmap {
+    pub fn count(&self) -> u64 {
+        self.0.dense.iter().map(|byte| u64::from(byte.count_ones())).sum::<u64>() + self.0.loose.len() as u64
+    }
+
+    pub fn bytes_held(&self) -> usize {
+        self.0.bytes_held()
+    }
+
+    /// Every set bit, in ascending order.
+    pub fn ones(&self) -> impl Iterator<Item = u32> {
+        self.ones_in(0..self.len())
+    }
+
+    /// As `bytes`, but it may leave off zeros at the end, which saves a sparse bitmap from spelling them out.
+    pub fn used_bytes(&self, range: Range<usize>) -> Vec<u8> {
+        match self.loose_in(&range).last() {
+            Some(top) => self.bytes(range.start..*top as usize / 8 + 1),
+            None => self.dense_in(&range).to_vec(),
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.0.loose.last().map_or(self.0.dense.len(), |top| *top as usize / 8 + 1)
     }
@@ -94,6 +128,27 @@ impl Bitmap {
     fn loose_in(&self, range: &Range<usize>) -> &[u32] {
         let before = |byte: usize| self.0.loose.partition_point(|bit| (*bit as usize / 8) < byte);
         &self.0.loose[before(range.start)..before(range.end)]
+    }
+}
+
+/// A set of users, as a bitmap for each shard that has any.
+#[derive(Debug, Default)]
+pub struct Users(pub BTreeMap<u64, Bitmap>);
+
+impl Users {
+    pub fn add(&mut self, shard: u64, bitmap: Bitmap) {
+        let union = match self.0.remove(&shard) {
+            Some(Bitmap(mut filling)) => {
+                bitmap.ones().for_each(|bit| _ = filling.insert(bit));
+                filling.finish()
+            }
+            None => bitmap,
+        };
+        self.0.insert(shard, union);
+    }
+
+    pub fn count(&self) -> u64 {
+        self.0.values().map(Bitmap::count).sum()
     }
 }
 

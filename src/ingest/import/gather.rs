@@ -1,19 +1,22 @@
-//! Events, grouped into bitmaps.
+//! Groups a log's events into bitmaps.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::bitmap::{Bitmap, Filling};
 use super::log::{self, Hour};
 use super::roster::Roster;
-use super::tags::{Grain, Tag};
+use super::tags::{Grain, Origin, Tag};
 use crate::model::{Cycle, Ids, Place, Sharding, check_calendar_id, check_mapped_id};
 
 const EVENTS_A_SEND: usize = 16_384;
 /// What a bitmap costs beyond its bits, with the slack of the tables that hold it.
 const BITMAP_OVERHEAD: isize = 320;
+/// What one user's entry in `Gathering::latest` costs, with the slack of its table.
+const LATEST_VALUE_BYTES: usize = 64;
 
 /// What becomes of a log's ids.
 #[derive(Debug, Clone, Copy)]
@@ -22,7 +25,7 @@ pub enum Numbering {
     Given(Sharding),
     /// They are numbered by a `Roster`, all in shard 0.
     Listed,
-    /// As `Listed`, for ids that become part of a key's name.
+    /// They are numbered by a `Roster` too, and must be fit to become part of a key's name.
     Calendars(Cycle, Ids),
 }
 
@@ -32,10 +35,10 @@ pub struct Events {
     numbering: Numbering,
     hours: Vec<Hour>,
     places: Vec<Place>,
-    /// Listed ids end to end, and where each ends.
+    /// Listed ids are stored end to end in `text`, and `ends` says where each one ends.
     text: Vec<u8>,
     ends: Vec<usize>,
-    /// An index into `hours`, and one into `tags`.
+    /// Each pair is an index into `hours` and an index into `tags`.
     tagged: Vec<(u32, u32)>,
     /// Every tag seen so far.
     pub tags: Arc<Vec<Tag>>,
@@ -122,24 +125,27 @@ impl Grid {
 #[derive(Debug, Default)]
 pub struct Gathering {
     activity: Grid,
-    /// One for each of `tags`.
+    /// There is one for each of `tags`.
     tagged: Vec<Grid>,
     tags: Arc<Vec<Tag>>,
+    /// For each property of `Grain::Latest` and each user, this has the hour and the tag of their latest value.
+    latest: FxHashMap<(Origin, Place), (Hour, u32)>,
     roster: Roster,
     events: u64,
 }
 
-#[derive(Debug)]
+/// The bitmaps of a log, or of as many of its rows as fit in memory.
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Gathered {
     pub activity: Bitmaps,
     pub tagged: Vec<(Tag, Bitmaps)>,
-    /// Empty unless the ids were listed.
+    /// This is empty unless the ids were listed.
     pub roster: Roster,
     pub events: u64,
 }
 
 impl Gathering {
-    /// `grain` is the activity's.
+    /// `grain` says how much time one bitmap of the activity stands for.
     pub fn add(&mut self, events: &Events, grain: Grain) {
         match events.numbering {
             Numbering::Given(_) => self.place(events, grain, |row| events.places[row]),
@@ -160,15 +166,29 @@ impl Gathering {
         self.tags = events.tags.clone();
         self.tagged.resize_with(self.tags.len(), Grid::default);
         for (row, tag) in events.tagged.iter().map(|(row, tag)| (*row as usize, *tag as usize)) {
-            self.tagged[tag].insert(self.tags[tag].grain.start(events.hours[row]), place(row));
+            let (Tag { origin, grain, .. }, hour) = (&self.tags[tag], events.hours[row]);
+            if *grain == Grain::Latest {
+                let latest = self.latest.entry((*origin, place(row))).or_insert((hour, tag as u32));
+                // Within one hour, the later row wins.
+                if hour >= latest.0 {
+                    *latest = (hour, tag as u32);
+                }
+            } else {
+                self.tagged[tag].insert(grain.start(hour), place(row));
+            }
         }
     }
 
     pub fn bytes_held(&self) -> usize {
-        self.tagged.iter().chain([&self.activity]).map(Grid::bytes_held).sum::<usize>() + self.roster.bytes_held()
+        let bitmaps: usize = self.tagged.iter().chain([&self.activity]).map(Grid::bytes_held).sum();
+        bitmaps + self.roster.bytes_held() + self.latest.len() * LATEST_VALUE_BYTES
     }
 
-    pub fn finish(self) -> Gathered {
+    pub fn finish(mut self) -> Gathered {
+        self.roster.close();
+        for ((_, place), (hour, tag)) in self.latest {
+            self.tagged[tag as usize].insert(hour.midnight(), place);
+        }
         let tagged = self.tags.iter().cloned().zip(self.tagged.into_iter().map(Grid::finish));
         let tagged = tagged.filter(|(_, bitmaps)| !bitmaps.is_empty()).collect();
         Gathered { activity: self.activity.finish(), tagged, roster: self.roster, events: self.events }

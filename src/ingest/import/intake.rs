@@ -1,13 +1,14 @@
-//! Files and standard input, read on one thread and grouped on another.
+//! Reads files and standard input on one thread, and groups their events on another.
 
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use super::gather::{Events, Numbering};
-use super::log::{self, Labels, LogFile, Reading, Refusal, Totals};
-use super::tags::{Keep, Tags};
-use crate::model::{Error, Result};
+use super::log::{self, Hour, Labels, LogFile, Note, Reading, Refusal, Totals};
+use super::tags::{Crowded, Keep, Tags};
+use crate::model::{Day, Error, Ids, Result, counted};
+use crate::results::ForgottenIds;
 
 const QUEUED_SENDS: usize = 8;
 
@@ -16,7 +17,7 @@ pub struct Intake<'a> {
     /// Each is a file, a folder, or `-` for standard input.
     pub files: &'a [PathBuf],
     pub reading: Reading,
-    /// Told how many of the files' bytes have been read, and of how many if that is known.
+    /// This is told how many of the files' bytes have been read, and of how many if that is known.
     pub progress: &'a dyn Fn(u64, Option<u64>),
 }
 
@@ -24,9 +25,20 @@ fn is_standard_input(path: &Path) -> bool {
     path == Path::new("-")
 }
 
+/// The last day on which the rows of this id are left out, if its user has been forgotten.
+fn forgotten_through(forgotten: &ForgottenIds, numbering: Numbering, id: &[u8]) -> Option<Day> {
+    match numbering {
+        // One integer can be spelled in several ways.
+        Numbering::Given(_) | Numbering::Calendars(_, Ids::Integer) => {
+            forgotten.through_integer(log::integer(id).ok()?)
+        }
+        Numbering::Listed | Numbering::Calendars(_, Ids::Mapped) => forgotten.through(id),
+    }
+}
+
 impl Intake<'_> {
-    /// The size of all the files, or `None` if one is a pipe, which can be read only once.
-    pub fn size(&self) -> Result<Option<u64>> {
+    /// The size of all the files, or `None` if one is a pipe.
+    fn size(&self) -> Result<Option<u64>> {
         let mut size = Some(0);
         for path in self.files {
             let of_path = if is_standard_input(path) { None } else { LogFile::size_at(path)? };
@@ -35,17 +47,18 @@ impl Intake<'_> {
         Ok(size)
     }
 
-    /// Reads every file through, handing its events to `group`.
+    /// Reads every file through, handing its events to `group`. The rows of `forgotten` users are left out.
     pub fn read(
         &self,
         numbering: Numbering,
         keep: Keep,
+        forgotten: &ForgottenIds,
         mut group: impl FnMut(&Events) -> Result<()> + Send,
-    ) -> Result<Totals> {
+    ) -> Result<(Totals, Crowded)> {
         let (sender, queue) = mpsc::sync_channel::<Events>(QUEUED_SENDS);
         std::thread::scope(|scope| {
             let grouping = scope.spawn(move || queue.iter().try_for_each(|events| group(&events)));
-            let totals = self.read_events(numbering, keep, move |events| {
+            let totals = self.read_events(numbering, keep, forgotten, move |events| {
                 sender.send(events).map_err(|_| Error::bug("events were read after grouping had ended"))
             });
             // The reader only notices that grouping has failed, so the cause comes first.
@@ -65,7 +78,13 @@ impl Intake<'_> {
         Ok(inputs)
     }
 
-    fn read_events(&self, numbering: Numbering, keep: Keep, send: impl Fn(Events) -> Result<()>) -> Result<Totals> {
+    fn read_events(
+        &self,
+        numbering: Numbering,
+        keep: Keep,
+        forgotten: &ForgottenIds,
+        send: impl Fn(Events) -> Result<()>,
+    ) -> Result<(Totals, Crowded)> {
         let (done, size) = (Cell::new(0u64), self.size()?);
         let progress = |bytes| {
             done.set(done.get().saturating_add(bytes));
@@ -76,11 +95,16 @@ impl Intake<'_> {
             events.tags = tags.all.clone();
             send(events)
         };
-        let take = |hour, id: &[u8], labels: &Labels| {
+        let (has_forgotten_users, mut forgotten_rows) = (!forgotten.is_empty(), 0u64);
+        let take = |hour: Hour, id: &[u8], labels: &Labels| {
+            if has_forgotten_users && forgotten_through(forgotten, numbering, id) >= Some(hour.day()) {
+                forgotten_rows += 1;
+                return Ok(());
+            }
             if labels.is_empty() {
                 events.push(hour, id).map_err(Refusal::Row)?;
             } else {
-                tags.note(labels)?;
+                tags.note(hour, labels)?;
                 events.push(hour, id).map_err(Refusal::Row)?;
                 events.tag(&tags.of_row);
             }
@@ -92,6 +116,9 @@ impl Intake<'_> {
         let mut totals = log::read(self.inputs()?, &self.reading, &progress, take)?;
         send(events, &tags)?;
         totals.notes.extend(tags.notes().filter(|_| totals.events > 0));
-        totals.check_any_taken().map(|()| totals)
+        if forgotten_rows > 0 {
+            totals.notes.push(Note::Chosen(format!("left out {} of forgotten users", counted(forgotten_rows, "row"))));
+        }
+        totals.check_any_taken().map(|()| (totals, tags.crowded()))
     }
 }

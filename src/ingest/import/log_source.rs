@@ -1,44 +1,29 @@
-//! A log's bitmaps, served from memory.
+//! Serves a set of users as a source, so that history can copy it as it copies keys.
 
-use std::sync::Arc;
+use super::bitmap::Users;
+use crate::compute::{Listing, Piece, Slice, Source};
+use crate::model::{Input, Result};
 
-use rustc_hash::FxHashMap;
+/// It gives the same bitmap whatever input is asked for.
+pub struct LogSource<'a>(pub &'a Users);
 
-use super::bitmap::Bitmap;
-use super::roster::Ids;
-use crate::compute::{Listing, Piece, Places, Slice, Source};
-use crate::model::{Day, Input, Result};
-
-pub struct LogSource {
-    /// Unlike plain bytes, these stay small when each has few of the log's users.
-    pub(super) bitmaps: FxHashMap<Input, Bitmap>,
-    /// Nothing is known of later days.
-    pub(super) last_day: Day,
-    pub(super) ids: Arc<Ids>,
+impl LogSource<'_> {
+    pub fn listing(&self) -> Listing {
+        let pieces =
+            self.0.0.iter().map(|(shard, bitmap)| Piece { shard: *shard, variant: 0, len: bitmap.len() as u64 });
+        Listing { pieces: pieces.collect(), ..Listing::default() }
+    }
 }
 
-impl Source for LogSource {
-    fn places(&self) -> Option<Places> {
-        let ids = self.ids.clone();
-        Some(Box::new(move |_, bit| ids.get(bit as usize).map(|id| String::from_utf8_lossy(id).into())))
-    }
-
-    /// A day with no event had no users, even the first.
+impl Source for LogSource<'_> {
     fn survey(&mut self, inputs: &[Input]) -> Result<Vec<Listing>> {
-        let listing = |input: &Input| {
-            if input.day > Some(self.last_day) {
-                return Listing::default();
-            }
-            let len = self.bitmaps.get(input).map_or(0, Bitmap::len) as u64;
-            Listing { pieces: vec![Piece { shard: 0, variant: 0, len }], keys: 1, ..Listing::default() }
-        };
-        Ok(inputs.iter().map(listing).collect())
+        Ok(vec![self.listing(); inputs.len()])
     }
 
     fn read(&mut self, slices: &[Slice]) -> Result<Vec<Vec<u8>>> {
         let read = |slice: &Slice| {
-            let start = slice.offset as usize;
-            self.bitmaps.get(&slice.input).map(|bitmap| bitmap.bytes(start..start + slice.len)).unwrap_or_default()
+            let range = slice.offset as usize..slice.offset as usize + slice.len;
+            self.0.0.get(&slice.piece.shard).map(|bitmap| bitmap.used_bytes(range)).unwrap_or_default()
         };
         Ok(slices.iter().map(read).collect())
     }

@@ -4,8 +4,9 @@ use std::hash::Hasher;
 use std::hint::black_box;
 
 use rustc_hash::FxHasher;
+use serde::{Deserialize, Serialize};
 
-/// Ids looked up together: enough to overlap their cache misses.
+/// This many ids are looked up together, which is enough to overlap their cache misses.
 const GROUP: usize = 64;
 /// A slot is a few bits of an id's hash above the place of its entry plus one. Zero is a free slot.
 const PLACE_MASK: u64 = (1 << 44) - 1;
@@ -16,12 +17,14 @@ const SMALL_DIGITS: usize = 7;
 
 /// A general hash map takes several times the memory for millions of short strings, and waits for
 /// each cache miss in turn.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Roster {
-    /// Probed linearly. The length is a power of two.
+    /// This table is probed linearly, and its length is a power of two.
     slots: Vec<u64>,
+    #[serde(with = "serde_bytes")]
     entries: Vec<u8>,
-    /// By small integer id, its number plus one. Pages that are never written take no memory.
+    /// This has the number of each small integer id, plus one. Pages that are never written take no memory.
+    #[serde(skip)]
     small: Vec<u32>,
     count: u32,
     seed: usize,
@@ -78,8 +81,14 @@ impl Roster {
         self.places().map(|place| self.entry(place).1)
     }
 
-    pub fn into_ids(self) -> Ids {
-        Ids { places: self.places().collect(), entries: self.entries }
+    /// The number of an id, if the roster has it.
+    pub fn find(&self, id: &[u8]) -> Option<u32> {
+        self.probe(id, self.hash(id)).ok()
+    }
+
+    /// Frees the memory that only `number` needs. No id may be numbered after this.
+    pub fn close(&mut self) {
+        self.small = Vec::new();
     }
 
     fn places(&self) -> impl Iterator<Item = usize> {
@@ -107,20 +116,30 @@ impl Roster {
         black_box(slots.iter().fold(0, |sum, slot| sum ^ byte(slot & PLACE_MASK) ^ byte((slot & PLACE_MASK) + 40)));
     }
 
+    /// Returns the id's number, or else the free slot where the id belongs.
     #[inline]
-    fn find_or_add(&mut self, id: &[u8], hash: u64) -> u32 {
+    fn probe(&self, id: &[u8], hash: u64) -> Result<u32, usize> {
         let (last, tag) = (self.slots.len() - 1, hash & !PLACE_MASK);
         let mut at = hash as usize & last;
         while let slot @ 1.. = self.slots[at] {
             if slot & !PLACE_MASK == tag {
                 let (number, known) = self.entry((slot & PLACE_MASK) as usize - 1);
                 if known == id {
-                    return number;
+                    return Ok(number);
                 }
             }
             at = (at + 1) & last;
         }
-        self.slots[at] = tag | (self.entries.len() as u64 + 1);
+        Err(at)
+    }
+
+    #[inline]
+    fn find_or_add(&mut self, id: &[u8], hash: u64) -> u32 {
+        let at = match self.probe(id, hash) {
+            Ok(number) => return number,
+            Err(free_slot) => free_slot,
+        };
+        self.slots[at] = hash & !PLACE_MASK | (self.entries.len() as u64 + 1);
         self.entries.extend(self.count.to_le_bytes());
         self.entries.extend((id.len() as u16).to_le_bytes());
         self.entries.extend(id);
@@ -147,19 +166,6 @@ impl Roster {
 fn entry(entries: &[u8], place: usize) -> (u32, &[u8]) {
     let [a, b, c, d, e, f, rest @ ..] = &entries[place..] else { return (0, &[]) };
     (u32::from_le_bytes([*a, *b, *c, *d]), &rest[..u16::from_le_bytes([*e, *f]).into()])
-}
-
-/// A finished roster, which only gives numbers' ids.
-#[derive(Debug, Default)]
-pub struct Ids {
-    entries: Vec<u8>,
-    places: Vec<usize>,
-}
-
-impl Ids {
-    pub fn get(&self, number: usize) -> Option<&[u8]> {
-        self.places.get(number).map(|place| entry(&self.entries, *place).1)
-    }
 }
 
 /// `007` is not one: it is another id than `7`.

@@ -4,20 +4,23 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
 use super::log::{Hour, Labels, Note, Refusal, Wanted, is_blank_label, quoted};
-use crate::model::{MAX_VALUES, grouped};
+use crate::model::{Day, MAX_VALUES, grouped};
 
 const MAX_VALUE_BYTES: usize = 512;
 const UNKEPT_SHOWN: usize = 10;
 
 /// How much time one bitmap stands for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Grain {
     Hour,
     Day,
     Ever,
+    /// Each user is kept only under their latest value, in the bitmap of the day on which they had it.
+    Latest,
 }
 
 impl Grain {
@@ -25,38 +28,58 @@ impl Grain {
     pub fn start(self, hour: Hour) -> Hour {
         match self {
             Self::Hour => hour,
-            Self::Day => hour.midnight(),
+            Self::Day | Self::Latest => hour.midnight(),
             Self::Ever => Hour::FIRST,
         }
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// The column that a value came from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Origin {
     Event,
     /// An index into `Wanted::properties`.
     Property(usize),
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Tag {
     pub origin: Origin,
     pub value: String,
     pub grain: Grain,
 }
 
-/// Says how a value is to be gathered, if at all.
-pub type Keep<'a> = &'a dyn Fn(Origin, &str) -> Option<Grain>;
+/// Which values are gathered.
+#[derive(Clone, Copy)]
+pub struct Keep<'a> {
+    /// Says how a value is to be gathered, if at all.
+    pub grain: &'a dyn Fn(Origin, &str) -> Option<Grain>,
+    pub limit: Limit,
+}
+
+/// What `MAX_VALUES` applies to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Limit {
+    /// A column with more values in the whole log is an error.
+    WholeLog,
+    /// A column with more values on one day is crowded on that day, and the rest of the log is still read.
+    EachDay,
+}
+
+/// The columns that have too many values, each with the day. The day is `None` for an undated dimension.
+pub type Crowded = BTreeSet<(Origin, Option<Day>)>;
 
 struct Column {
     origin: Origin,
-    /// As in `--property "country"`.
+    /// This names the column in messages, as in `--property "country"`.
     flag: String,
-    /// `None` for a value that is not kept.
+    /// Each value has the number of its tag, or `None` if it is not kept.
     numbers: FxHashMap<Vec<u8>, Option<u32>>,
     kept: usize,
-    /// One more than is shown, at most.
+    /// This holds one more than is shown, at most.
     unkept: BTreeSet<String>,
+    /// Under `Limit::EachDay`, these are the tags of each day. A day stops at one more than the limit.
+    tags_by_day: FxHashMap<Option<Day>, FxHashSet<u32>>,
 }
 
 /// Numbers values in order of appearance.
@@ -64,16 +87,23 @@ pub struct Tags<'a> {
     keep: Keep<'a>,
     columns: Vec<Column>,
     pub all: Arc<Vec<Tag>>,
-    /// Those of the row last noted.
+    /// These are the tags of the row that was noted last.
     pub of_row: Vec<u32>,
+}
+
+impl Grain {
+    /// The day whose limit of values a row counts toward.
+    pub fn limited_day(self, hour: Hour) -> Option<Day> {
+        matches!(self, Self::Hour | Self::Day).then(|| hour.day())
+    }
 }
 
 impl<'a> Tags<'a> {
     pub fn new(wanted: &Wanted, keep: Keep<'a>) -> Self {
         let origins = wanted.event.iter().map(|_| Origin::Event).chain((0..).map(Origin::Property));
         let column = |((flag, name), origin): ((&str, &String), Origin)| {
-            let (numbers, unkept) = Default::default();
-            Column { origin, flag: format!("--{flag} {name:?}"), numbers, kept: 0, unkept }
+            let (numbers, unkept, tags_by_day) = Default::default();
+            Column { origin, flag: format!("--{flag} {name:?}"), numbers, kept: 0, unkept, tags_by_day }
         };
         Self {
             keep,
@@ -83,26 +113,47 @@ impl<'a> Tags<'a> {
         }
     }
 
-    pub fn note(&mut self, labels: &Labels) -> Result<(), Refusal> {
+    pub fn note(&mut self, hour: Hour, labels: &Labels) -> Result<(), Refusal> {
         self.of_row.clear();
         for (at, label) in labels.iter().enumerate() {
             let known = self.columns[at].numbers.get(label).copied();
-            let number = known.map_or_else(|| self.add(at, label), Ok)?;
-            self.of_row.extend(number);
+            let Some(number) = known.map_or_else(|| self.add(at, hour, label), Ok)? else { continue };
+            if self.keep.limit == Limit::EachDay {
+                let day = self.all[number as usize].grain.limited_day(hour);
+                let of_day = self.columns[at].tags_by_day.entry(day).or_default();
+                if of_day.len() > MAX_VALUES {
+                    continue;
+                }
+                of_day.insert(number);
+            }
+            self.of_row.push(number);
         }
         Ok(())
     }
 
+    pub fn crowded(&self) -> Crowded {
+        let mut crowded = Crowded::new();
+        for Column { origin, tags_by_day, .. } in &self.columns {
+            let days = tags_by_day.iter().filter(|(_, tags)| tags.len() > MAX_VALUES);
+            crowded.extend(days.map(|(day, _)| (*origin, *day)));
+        }
+        crowded
+    }
+
     #[cold]
-    fn add(&mut self, at: usize, label: &[u8]) -> Result<Option<u32>, Refusal> {
+    fn add(&mut self, at: usize, hour: Hour, label: &[u8]) -> Result<Option<u32>, Refusal> {
         let column = &mut self.columns[at];
         let flag = &column.flag;
         let is_fit = |value: &&str| value.len() <= MAX_VALUE_BYTES && !value.contains(char::is_control);
         let value = str::from_utf8(label).ok().filter(is_fit).ok_or_else(|| {
             Refusal::Row(format!("{flag}: {} is not printable UTF-8 of at most {MAX_VALUE_BYTES} bytes", quoted(label)))
         })?;
-        let number = match (!is_blank_label(label)).then(|| (self.keep)(column.origin, value)) {
-            Some(Some(_)) if column.kept == MAX_VALUES => {
+        let is_crowded =
+            |grain: Grain| column.tags_by_day.get(&grain.limited_day(hour)).is_some_and(|tags| tags.len() > MAX_VALUES);
+        let number = match (!is_blank_label(label)).then(|| (self.keep.grain)(column.origin, value)) {
+            // The value is not remembered, since it may yet appear on a day that has room for it.
+            Some(Some(grain)) if is_crowded(grain) => return Ok(None),
+            Some(Some(_)) if column.kept == MAX_VALUES && self.keep.limit == Limit::WholeLog => {
                 let most = grouped(MAX_VALUES as u64);
                 return Err(Refusal::File(format!(
                     "{flag} has over {most} values, and each would need its own bitmaps"
@@ -119,7 +170,7 @@ impl<'a> Tags<'a> {
             }
             _ => None,
         };
-        // Values that are not kept may be without number.
+        // There is no limit to the values that are not kept, so only the first of them are remembered.
         if number.is_some() || column.numbers.len() < 2 * MAX_VALUES {
             column.numbers.insert(label.into(), number);
         }

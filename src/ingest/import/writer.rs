@@ -18,7 +18,7 @@ const CHUNK_BYTES: usize = 16 << 10;
 /// Setting this many bits costs the server about as much as swapping a chunk.
 const FEW_BITS: usize = 32;
 const BITS_A_SCRIPT: usize = 256;
-/// Also bounds how long a chunk is left for other writers to change between its read and its swap.
+/// This also bounds how long a chunk is left for other writers to change between its read and its swap.
 const STEPS_A_WAVE: usize = 256;
 const KEYS_A_SURVEY: usize = 16_384;
 const CHANGED_SINCE_READ: i64 = -1;
@@ -64,6 +64,14 @@ impl Writer {
     pub fn add(&mut self, additions: &[Addition], lengths: &[usize]) -> Result<u64> {
         let steps = additions.iter().zip(lengths).flat_map(|(it, len)| repeat(it).zip(steps(it, *len)));
         steps.chunks(STEPS_A_WAVE).into_iter().map(|wave| self.wave(&wave.collect_vec())).sum()
+    }
+
+    pub fn clear(&mut self, key: &str, bits: &[u32]) -> Result<()> {
+        for bits in bits.chunks(KEYS_A_SURVEY) {
+            let clears: Vec<_> = bits.iter().map(|bit| self.on("SETBIT", key).arg(bit).arg(0)).collect();
+            self.client.query_all::<u8>(&clears)?;
+        }
+        Ok(())
     }
 
     fn wave(&mut self, steps: &[(&Addition, Step)]) -> Result<u64> {
@@ -127,7 +135,7 @@ impl Writer {
     }
 }
 
-/// From the last bit down, so that the server allocates the key once and at its exact size.
+/// The steps go from the last bit down, so that the server allocates the key once and at its exact size.
 fn steps(addition: &Addition, stored_len: usize) -> Vec<Step> {
     let mut steps = Vec::new();
     for range in Vec::from_iter(addition.bitmap.chunks(CHUNK_BYTES)).into_iter().rev() {
@@ -140,8 +148,9 @@ fn steps(addition: &Addition, stored_len: usize) -> Vec<Step> {
             _ => steps.push(Step::Bits(bits)),
         }
     }
-    // A key that has every bit already may still lack its expiry.
-    if addition.lifetime.is_some() && stored_len > 0 && !matches!(steps.last(), Some(Step::Bits(_))) {
+    // A calendar that has every bit already may still be due to expire too soon.
+    let may_extend = addition.lifetime.is_some_and(|lifetime| lifetime.floor > 0);
+    if may_extend && stored_len > 0 && !matches!(steps.last(), Some(Step::Bits(_))) {
         steps.push(Step::Bits(Vec::new()));
     }
     steps

@@ -18,7 +18,7 @@ fn import_writes_the_jobs_events_and_dimensions() {
     importing(&job, LOG).args(&FLAGS).run().success().says("does not name \"new\", \"open\"");
     let keys = ["active:2025-01-01", "cart:2025-01-01", "buy:2025-01-03", "c:DE", "c:AT", "c:NA"];
     assert_eq!(keys.map(|key| bits(&server, key)), [&[1, 2, 3, 4][..], &[1, 2, 4], &[3], &[1, 3, 5], &[1], &[2]]);
-    assert_eq!(server.keys("*").len(), 3 + 2 + 2 + 3);
+    assert_eq!(server.keys("[ac]*").len() + server.keys("buy:*").len(), 3 + 2 + 2 + 3);
     assert_eq!(["cart:2025-01-01", "c:DE"].map(|key| server.query::<i64>(&["TTL", key]) > 0), [true, false]);
     importing(&job, LOG).args(&FLAGS).run().success().prints("bits added    0");
 }

@@ -49,7 +49,7 @@ fn concurrent_imports_give_each_id_one_dense_number() {
     assert!(sizes.iter().sum::<u64>() == 13_000 && sizes.iter().all(|size| *size < 12));
 
     // This writer starts more pages behind the count than a script names.
-    import(&job, "user,day\nlate,2025-01-05").success();
+    import(&job, "user_id,day\nlate,2025-01-05").success();
     assert_eq!(bits(&server, "active:2025-01-05"), [13_000]);
 }
 

@@ -28,7 +28,7 @@ fn every_layout_gets_the_bytes_that_setbit_would_leave() {
         import(&job_with(&server, &format!("key = '{key}'\n{rest}")), &log(&activity)).success();
         assert_eq!(["bitop", "keys", "set"].map(|command| server.calls(command)), [0; 3]);
         let expected = activity.bitmaps(key, layout);
-        assert_eq!(server.keys("*").len(), expected.len());
+        assert_eq!(server.keys("a:*").len(), expected.len());
         for (key, bytes) in expected {
             assert!(server.query::<Vec<u8>>(&["GET", &key]) == bytes, "{key}");
         }
@@ -43,7 +43,8 @@ fn times_go_to_the_hourly_java_keys_of_the_jobs_zone() {
     import(&job, "user,time\n1,2025-01-01T15:00:00Z\n2,2025-01-02 00:59\n3,1735743599").success();
     assert_eq!(bits(&server, b"\xac\xed\x00\x05t\x00\x0ah:25010200"), [1, 2]);
     assert_eq!(bits(&server, b"\xac\xed\x00\x05t\x00\x0ah:25010123"), [3]);
-    assert_eq!(server.query::<u64>(&["DBSIZE"]), 2);
+    // The third key holds the id column that the job remembers.
+    assert_eq!(server.query::<u64>(&["DBSIZE"]), 3);
 }
 
 #[test]
@@ -52,7 +53,7 @@ fn calendars_get_a_bit_a_day() {
     let job = job_with(&server, "key = 'u:{user}:{date:%Y%m}'\nfirst_bit = 1");
     server.set_bits("u:7:202501", [9]);
     import(&job, "user,day\n7,2025-01-01\n007,2025-01-31\n7,2025-02-03\n9000000000,2025-02-01").success();
-    assert_eq!(server.keys("*"), ["u:7:202501", "u:7:202502", "u:9000000000:202502"]);
+    assert_eq!(server.keys("u:*"), ["u:7:202501", "u:7:202502", "u:9000000000:202502"]);
     assert_eq!([bits(&server, "u:7:202501"), bits(&server, "u:7:202502")], [vec![1, 9, 31], vec![3]]);
     assert_eq!(bits(&server, "u:9000000000:202502"), [1]);
 }
@@ -122,7 +123,7 @@ fn days_that_the_job_would_not_count_are_pointed_out() {
 }
 
 #[test]
-fn ttl_days_goes_to_keys_that_have_no_expiry() {
+fn ttl_days_goes_only_to_the_keys_that_the_import_creates() {
     let server = Server::start();
     let job = Job::simple(&server, "2025-01-01", "");
     let dense: Vec<_> = (0..500).collect();
@@ -131,8 +132,9 @@ fn ttl_days_goes_to_keys_that_have_no_expiry() {
     assert_eq!([1, 2, 3].map(ttl), [-1; 3]);
     server.exec("EXPIRE active:2025-01-03 5000");
     job.edit("[source]", "[source]\nttl_days = 30");
-    import(&job, &log(&Activity::of("2025-01-01", &[&dense, &[1], &dense, &dense, &[1]]))).success();
-    for date in [1, 2, 4, 5] {
+    import(&job, &log(&Activity::of("2025-01-01", &[&dense, &[1, 2], &dense, &dense, &[1]]))).success();
+    assert_eq!([1, 2].map(ttl), [-1; 2]);
+    for date in [4, 5] {
         assert!((29 * DAY_SECONDS..=30 * DAY_SECONDS).contains(&ttl(date)), "day {date}: {}", ttl(date));
     }
     assert!((1..=5000).contains(&ttl(3)));
@@ -183,7 +185,7 @@ fn a_connection_lost_at_any_command_changes_no_result() {
 }
 
 #[test]
-fn a_log_larger_than_memory_is_written_in_parts() {
+fn a_log_larger_than_memory_is_checked_to_its_end_and_written_in_parts() {
     let activity = Activity::random(4, "2025-01-01", 6, 18_000);
     let log = log(&activity);
     for from_file in [true, false] {
@@ -193,9 +195,8 @@ fn a_log_larger_than_memory_is_written_in_parts() {
             let program = if from_file { importing(&job, log) } else { job.command("import", &["-"]).stdin(log) };
             program.env("BITCOHORT_IMPORT_BYTES", "1").run()
         };
-        let failed = import(&format!("{log}1,open,soon")).exits(2).says(&format!("line {}", log.lines().count() + 1));
-        assert_eq!(server.keys("*").is_empty(), from_file);
-        assert_eq!(failed.stderr.contains("already written"), !from_file);
+        import(&format!("{log}1,open,soon")).exits(2).says(&format!("line {}", log.lines().count() + 1));
+        assert!(server.keys("*").is_empty());
         import(&log).success();
         for (date, users) in activity.iter() {
             assert!(bits(&server, format!("active:{date}")).iter().eq(users), "{date}");

@@ -45,7 +45,7 @@ fn an_ambiguous_date_needs_the_flag_that_settles_it() {
     let (job, log) = (Job::simple(&server, "2025-01-01", ""), "user;date\n1;01/02/2025");
     import(&job, log).exits(2).says("--day-first or --month-first");
     importing(&job, log).args(&["--day-first"]).run().success();
-    assert_eq!(server.keys("*"), ["active:2025-02-01"]);
+    assert_eq!(server.keys("active:*"), ["active:2025-02-01"]);
     importing(&job, log).args(&["--month-first"]).run().success();
     assert_eq!(bits(&server, "active:2025-01-02"), [1]);
 }

@@ -65,4 +65,3 @@ pub fn clock(text: &str) -> Result<Option<Clock>, BadTime> {
     }
     Ok(Some(Clock::SecondsEast(seconds_east)))
 }
-

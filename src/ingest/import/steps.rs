@@ -1,0 +1,312 @@
+//! One import, from its log to its commit.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+
+use super::baseline::{Baseline, Overlap};
+use super::dispatch::Dispatcher;
+use super::gathered_log::GatheredLog;
+use super::history::{HistoryImport, note_whole_day};
+use super::intake::Intake;
+use super::job_state::JobState;
+use super::log::Totals;
+use super::numbers::Numbers;
+use super::outcome::{DayChange, FollowUp, Imported};
+use super::preview::overlaps;
+use super::routes::{Destination, Routes};
+use crate::model::{Day, Error, Input, Missing, Result, grouped, list_days};
+use crate::results::{Definition, ForgottenIds, Home, Lock, RedisHome, RedisRecords, Site};
+use crate::run::{Context, with_lease};
+use crate::store::Deployment;
+use crate::store::history::History;
+
+/// A refusal lists this many days at most.
+const DAYS_SHOWN: usize = 10;
+/// An undated value replaces the stored one if its row is at most this many days older than the job's newest day.
+const DAYS_A_VALUE_IS_NEW: i32 = 14;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Options {
+    /// Lets the import raise days out of all proportion to the recent ones.
+    pub force: bool,
+    /// Has the log's days take the place of their copies in history.
+    pub replace: bool,
+}
+
+/// A log that has been read to its end, and is ready to be written.
+pub struct Import {
+    options: Options,
+    routes: Routes,
+    log: GatheredLog,
+    state: JobState,
+    baseline: Baseline,
+}
+
+impl Import {
+    /// Reads the log and what the job has of its days. This writes nothing and takes no lease.
+    pub fn read(context: Context, mut intake: Intake, options: Options) -> Result<Self> {
+        let (deployment, job) = (context.deployment, context.job());
+        // A wrong URL or a wrong history should not wait for a long read.
+        if job.has_keys() && !deployment.is_temporary() {
+            deployment.source_client(1)?.ensure_synced()?;
+        }
+        let state = JobState::read(deployment)?;
+        let wanted = &mut intake.reading.columns;
+        wanted.remembered_user.clone_from(&state.remembered.user_column);
+        let routes = Routes::new(job, wanted, state.history().map(|history| history.catalog()), context.today())?;
+        if options.replace && !routes.writes_history() {
+            return Err(Error::invalid(
+                "--replace would have no effect: it replaces copies in history, and this job's imports write only keys",
+            ));
+        }
+        let log = GatheredLog::read(&intake, &routes, ForgottenIds::read(deployment)?, deployment.tuning.import_bytes)?;
+        Self::of(deployment, routes, log, options)
+    }
+
+    pub(super) fn of(deployment: &Deployment, routes: Routes, log: GatheredLog, options: Options) -> Result<Self> {
+        // A run may have replaced the job's records while the log was read.
+        let state = JobState::read(deployment)?;
+        let baseline = Baseline::read(deployment, &state, &log.most_users.keys().copied().collect(), routes.today)?;
+        Ok(Self { options, routes, log, state, baseline })
+    }
+
+    pub fn totals(&self) -> &Totals {
+        &self.log.totals
+    }
+
+    /// The days with rows whose activity goes to `destination`.
+    pub fn days_to(&self, destination: Destination) -> BTreeSet<Day> {
+        self.days().filter(|day| self.routes.destination_of_activity(*day) == destination).collect()
+    }
+
+    fn days(&self) -> impl Iterator<Item = Day> {
+        self.log.most_users.keys().copied()
+    }
+
+    /// What the import would do to each day that has rows.
+    pub fn preview(&self, deployment: &Deployment) -> Result<Vec<DayChange>> {
+        self.changes_to(deployment, &self.days().collect())
+    }
+
+    fn changes_to(&self, deployment: &Deployment, days: &BTreeSet<Day>) -> Result<Vec<DayChange>> {
+        let change = |(day, Overlap { in_log, only_stored, .. })| {
+            let (to, before) = (self.routes.destination_of_activity(day), self.baseline.users_on(day));
+            let after = match to {
+                Destination::Skipped => before,
+                Destination::History if self.options.replace => in_log,
+                Destination::History | Destination::Keys => before.max(in_log + only_stored),
+            };
+            DayChange { day, to, in_log, before, after }
+        };
+        Ok(overlaps(deployment, &self.state, &self.log, days)?.into_iter().map(change).collect())
+    }
+
+    /// Fails if the log would raise a day so far that it is probably no log of activity. Bits cannot be taken back.
+    pub fn check(&self, deployment: &Deployment) -> Result<()> {
+        let is_too_many = |day: Day, users: u64| self.baseline.ceiling(day).is_some_and(|ceiling| users >= ceiling);
+        // Most days are cleared without a look at who their users are.
+        let may_be_raised = |day: &Day| is_too_many(*day, self.baseline.users_on(*day) + self.log.most_users[day]);
+        let suspects = self.days().filter(|day| !self.options.force && may_be_raised(day)).collect();
+        let mut raised = self.changes_to(deployment, &suspects)?;
+        raised.retain(|change| is_too_many(change.day, change.after));
+        if raised.is_empty() {
+            return Ok(());
+        }
+        let in_words = |it: &DayChange| format!("{} from {} to {}", it.day, grouped(it.before), grouped(it.after));
+        let others = raised.iter().skip(DAYS_SHOWN).map(|change| change.day).collect_vec();
+        let others = if others.is_empty() { String::new() } else { format!(", and also {}", list_days(others)) };
+        Err(Error::invalid(format!(
+            "the log would raise the users of {}{others}, where no recent day has more than {}. Its ids are in {:?} and \
+             its times in {:?}: check that it is a log of activity, and not a table of users. --force imports it",
+            raised.iter().take(DAYS_SHOWN).map(in_words).join(", "),
+            grouped(self.baseline.most_recent_users()),
+            self.log.totals.user_column,
+            self.log.totals.time_column,
+        )))
+    }
+
+    /// Warns of the log's days that will not count, or not as the user may expect.
+    pub fn warn(&self) {
+        let (job, Some(span)) = (&self.routes.job, self.log.span) else { return };
+        if span.first < job.since {
+            tracing::warn!(
+                "the job starts on {}, so it does not count the log's earlier days: set since = \"{}\" if it should",
+                job.since,
+                span.first
+            );
+        }
+        let skipped = self.days_to(Destination::Skipped);
+        if !skipped.is_empty() {
+            tracing::warn!(
+                "history.keep_days does not reach back to {}, so those rows are left out",
+                list_days(skipped)
+            );
+        }
+        let is_stored = |day: &Day| self.log.most_users.contains_key(day) || self.baseline.users_on(*day) > 0;
+        let empty: Vec<_> = span.days().filter(|day| *day >= job.since && !is_stored(day)).collect();
+        let source = &job.source;
+        if !empty.is_empty() && job.has_keys() && source.missing_day == Missing::Unknown && source.calendars.is_none() {
+            tracing::warn!(
+                "the log has no events on {}. A day with no key is unknown: if nobody was active, set missing_day = \
+                 \"zero\" under [source]",
+                list_days(empty)
+            );
+        }
+        let in_keys = self.days_to(Destination::Keys);
+        if self.options.replace && !in_keys.is_empty() {
+            tracing::warn!("--replace takes nobody out of keys, so the log is only added to {}", list_days(in_keys));
+        }
+    }
+
+    /// Checks the log, and writes it. `Imported::completeness` says whether a column had to be left out.
+    pub fn write(mut self, context: Context) -> Result<Imported> {
+        let deployment = context.deployment;
+        if self.log.span.is_none() {
+            return Ok(Imported::default());
+        }
+        self.check(deployment)?;
+        let made_whole = self.doubted_days_made_whole(deployment)?;
+        let follow_up = self.follow_up();
+        let bits_added = if self.changes_records() || !made_whole.is_empty() {
+            with_lease(context, "import", |lock| self.write_under_lease(deployment, lock, &made_whole))?
+        } else {
+            self.write_keys_alone(deployment)?
+        };
+        let mut crowded = BTreeMap::<_, BTreeSet<_>>::new();
+        for (origin, day) in &self.log.crowded {
+            crowded.entry(self.routes.group(*origin)).or_default().extend(*day);
+        }
+        Ok(Imported { bits_added, follow_up, crowded })
+    }
+
+    /// The days in keys that the job has doubts about, and that the log has all of.
+    fn doubted_days_made_whole(&self, deployment: &Deployment) -> Result<Vec<Day>> {
+        let mut doubted = self.days_to(Destination::Keys);
+        doubted.retain(|day| *day < self.routes.today && self.state.ledger.doubts(Input::activity(*day)));
+        let overlaps = overlaps(deployment, &self.state, &self.log, &doubted)?.into_iter();
+        Ok(overlaps
+            .filter(|(day, overlap)| self.baseline.is_whole_in_log(*day, *overlap))
+            .map(|(day, _)| day)
+            .collect())
+    }
+
+    /// There is one even if no bit is new, since an earlier import may never have been followed up.
+    fn follow_up(&self) -> Option<FollowUp> {
+        let (routes, job) = (&self.routes, &self.routes.job);
+        let is_counted = |day: &Day| *day >= job.since && routes.destination_of_activity(*day) != Destination::Skipped;
+        let from = self.days().find(is_counted)?;
+        Some(match routes.writes_history() || from >= routes.today {
+            true => FollowUp::Run,
+            false => FollowUp::Backfill { from, starts_earlier: self.state.starts_earlier(job) },
+        })
+    }
+
+    /// An import that only sets bits in keys needs no lease, and so can run beside a nightly run.
+    fn changes_records(&self) -> bool {
+        let routes = &self.routes;
+        let has_names_without_keys = !routes.job.has_keys() || routes.origins.iter().any(|it| !routes.has_keys(*it));
+        let has_bitmaps_for_history =
+            routes.writes_history() && (has_names_without_keys || !self.days_to(Destination::History).is_empty());
+        let are_records_in_history = self.state.history().is_some_and(|history| history.catalog().state.is_some());
+        has_bitmaps_for_history || are_records_in_history && self.state.remembered.user_column.is_none()
+    }
+
+    /// Writes the keys' bitmaps, and returns the dispatcher, which holds those for history.
+    fn dispatch<'a>(
+        log: &mut GatheredLog,
+        deployment: &'a Deployment,
+        routes: &'a Routes,
+        baseline: &Baseline,
+        history: Option<&History>,
+    ) -> Result<Dispatcher<'a>> {
+        let mut dispatcher = Dispatcher::new(deployment, routes, Numbers::of(deployment, history)?)?;
+        dispatcher.dispatch(log, baseline.newest_day().map_or(Day::MIN, |newest| newest - DAYS_A_VALUE_IS_NEW))?;
+        Ok(dispatcher)
+    }
+
+    fn check_nobody_was_forgotten_since(&self, deployment: &Deployment) -> Result<()> {
+        match ForgottenIds::read(deployment)? == self.log.forgotten {
+            true => Ok(()),
+            false => Err(Error::failed("a user was forgotten while the log was being read: import it again")),
+        }
+    }
+
+    fn write_keys_alone(&mut self, deployment: &Deployment) -> Result<u64> {
+        self.check_nobody_was_forgotten_since(deployment)?;
+        let dispatcher = Self::dispatch(&mut self.log, deployment, &self.routes, &self.baseline, None)?;
+        if let (None, Some(redis)) = (&self.state.remembered.user_column, RedisRecords::open(deployment)?) {
+            redis.remember_user_column(&self.log.totals.user_column)?;
+        }
+        Ok(dispatcher.bits_added_to_keys())
+    }
+
+    fn write_under_lease(&mut self, deployment: &Deployment, lock: &Lock, made_whole: &[Day]) -> Result<u64> {
+        // Only what is read under the lease is sure to be the newest.
+        let JobState { site, mut ledger, .. } = JobState::read(deployment)?;
+        if let Some(site) = site {
+            return self.write_with_history(deployment, site, lock, made_whole);
+        }
+        let bits_added = self.write_keys_alone(deployment)?;
+        let lease = lock.in_redis().ok_or_else(|| Error::bug("a job has neither Redis nor history"))?;
+        let home = RedisHome::new(lease, ledger.clone());
+        made_whole.iter().for_each(|day| note_whole_day(&deployment.job, &mut ledger, *day));
+        home.publish(&ledger, Vec::new()).map(|()| bits_added)
+    }
+
+    fn write_with_history(
+        &mut self,
+        deployment: &Deployment,
+        site: Site,
+        lock: &Lock,
+        made_whole: &[Day],
+    ) -> Result<u64> {
+        self.check_nobody_was_forgotten_since(deployment)?;
+        let (job, user_column) = (&deployment.job, self.log.totals.user_column.clone());
+        // Opening may move the job's records out of Redis, which must then be told how far its figures go.
+        let lacks_output = !site.is_current() && self.state.remembered.definition.is_some();
+        let home = site.open(lock, self.routes.today)?;
+        let dispatcher =
+            Self::dispatch(&mut self.log, deployment, &self.routes, &self.baseline, Some(&home.history()))?;
+        let added_to_keys = dispatcher.bits_added_to_keys();
+
+        let (mut remembered, mut ledger) = home.state();
+        remembered.check_places(job)?;
+        if remembered.user_column.is_none() || self.options.replace {
+            remembered.user_column = Some(user_column);
+        }
+        // Loading the past is the usual reason to move `since` back, and every figure that this changes is recomputed.
+        if self.routes.writes_history() && self.state.starts_earlier(job) {
+            remembered.definition = Some(Definition::of(job));
+        }
+        made_whole.iter().for_each(|day| note_whole_day(job, &mut ledger, *day));
+        home.save(&remembered, &ledger)?;
+
+        let mut import = HistoryImport {
+            deployment,
+            routes: &self.routes,
+            baseline: &self.baseline,
+            replaces: self.options.replace,
+            home: &home,
+            ledger: &mut ledger,
+            crowded: &mut self.log.crowded,
+        };
+        let changes = match self.log.span.filter(|_| self.routes.writes_history()) {
+            Some(span) => import.write(dispatcher.for_history, dispatcher.numbers, span)?,
+            None => Default::default(),
+        };
+        import.commit(&changes)?;
+        if lacks_output {
+            home.write_output()?;
+        }
+        home.close();
+        if !changes.partial_days.is_empty() {
+            tracing::warn!(
+                "the log has too few users to be all of {}, so what history has there is partial. If the log is whole, \
+                 import it with --replace",
+                list_days(changes.partial_days)
+            );
+        }
+        Ok(added_to_keys + changes.users_added)
+    }
+}
