@@ -14,10 +14,8 @@ enum Stored {
     Bytes(Vec<u8>),
 }
 
-/// The job `app` has run through 8 January, with no keys on the 4th. Its source keys have all expired.
-pub fn restored() -> (Server, Job) {
-    let server = Server::start();
-    let keys: BTreeMap<String, Stored> = serde_json::from_str(include_str!("../formats/1/keys.json")).unwrap();
+pub fn load_keys(server: &Server, json: &str) {
+    let keys: BTreeMap<String, Stored> = serde_json::from_str(json).unwrap();
     let mut pipeline = redis::pipe();
     for (key, stored) in keys {
         match stored {
@@ -26,6 +24,12 @@ pub fn restored() -> (Server, Job) {
         };
     }
     pipeline.exec(&mut server.connection()).unwrap();
+}
+
+/// The job `app` has run through 8 January, with no keys on the 4th. Its source keys have all expired.
+pub fn restored() -> (Server, Job) {
+    let server = Server::start();
+    load_keys(&server, include_str!("../formats/1/keys.json"));
     // The table was called [cohorts] when this format was written, and users rename it when they upgrade.
     let job = Job::on(&server, &include_str!("../formats/1/job.toml").replace("[cohorts]", "[events]"));
     (server, job)
@@ -66,7 +70,7 @@ fn users_of_calendars_keep_their_places() {
 #[test]
 fn a_later_format_is_refused_and_left_alone() {
     let (server, job) = restored();
-    server.exec("HSET bitcohort:{app}:meta format 2");
+    server.exec("HSET bitcohort:{app}:meta format 99");
     let before = server.snapshot("*");
     job.run_through("2025-01-09").exits(2).says("needs a newer bitcohort");
     job.command("report", &[]).run().exits(2).says("needs a newer bitcohort");

@@ -17,6 +17,7 @@ mod formats;
 mod history;
 mod keys;
 mod losses;
+mod mishaps;
 mod missing;
 mod nights;
 mod onboarding;

@@ -1,7 +1,7 @@
 //! The stored format is open, and stays readable. The files under tests/formats are never regenerated.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::{files, history, with_history};
@@ -24,16 +24,24 @@ fn the_python_in_the_docs_reads_a_day_with_another_roaring_library() {
     assert!(Program::from(python).run().success().stdout == expected);
 }
 
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats").join(name)
+}
+
+/// Puts a fixture's history beside the job file.
+pub fn copy_history(name: &str, job: &Job) {
+    for file in files(&fixture(name).join("history")) {
+        let copy = job.folder().join(file.strip_prefix(fixture(name)).unwrap());
+        fs::create_dir_all(copy.parent().unwrap()).unwrap();
+        fs::copy(file, copy).unwrap();
+    }
+}
+
 /// The job `app` has run through 6 January over mapped ids, with no keys on the 3rd, and has forgotten a user.
 fn stored() -> (Server, Job) {
     let server = Server::start();
     let job = Job::on(&server, include_str!("../../formats/history-1/job.toml"));
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats/history-1");
-    for file in files(&fixture.join("history")) {
-        let copy = job.folder().join(file.strip_prefix(&fixture).unwrap());
-        fs::create_dir_all(copy.parent().unwrap()).unwrap();
-        fs::copy(file, copy).unwrap();
-    }
+    copy_history("history-1", &job);
     (server, job)
 }
 
@@ -55,7 +63,7 @@ fn format_1_opens_whole() {
 #[test]
 fn a_later_format_is_refused_and_left_alone() {
     let (_server, job) = stored();
-    let later = r#"{"format": 2, "job": "app"}"#;
+    let later = r#"{"format": 99, "job": "app"}"#;
     job.file(&format!("history/catalog/0000000099-000001.{:08x}.a.json", crc32fast::hash(later.as_bytes())), later);
     let before = files(&job.folder().join("history"));
     job.run_through("2025-01-07").exits(2).says("needs a newer bitcohort");

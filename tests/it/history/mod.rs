@@ -11,6 +11,7 @@ mod questions;
 mod refusals;
 mod restore;
 mod sealing;
+mod upgrade;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -19,16 +20,16 @@ use serde_json::Value;
 
 use crate::support::{Job, Program, Server, bitcohort};
 
-const HISTORY: &str = "\n[history]\nurl = \"history\"\n";
+pub const HISTORY: &str = "\n[history]\nurl = \"history\"\n";
 /// Daily and three-day actives, and new users.
-const FEW_METRICS: &str = "[metrics]\nperiods = ['day']\nrolling = [3]\nlifecycle = ['day']\nstreaks = []\n\
+pub const FEW_METRICS: &str = "[metrics]\nperiods = ['day']\nrolling = [3]\nlifecycle = ['day']\nstreaks = []\n\
                            days_active = []\n[metrics.retention]\ncohorts = []\n";
 
-fn append(job: &Job, text: &str) {
+pub fn append(job: &Job, text: &str) {
     fs::write(job.path(), fs::read_to_string(job.path()).unwrap() + text).unwrap();
 }
 
-fn with_history(job: Job) -> Job {
+pub fn with_history(job: Job) -> Job {
     append(&job, HISTORY);
     job
 }
@@ -39,12 +40,12 @@ fn over(days: &[&[u64]]) -> (Server, Job) {
     (server, with_history(job))
 }
 
-fn history(job: &Job, command: &str, arguments: &[&str]) -> Program {
+pub fn history(job: &Job, command: &str, arguments: &[&str]) -> Program {
     bitcohort(&["history", command, job.path()]).args(arguments)
 }
 
 /// `DAY NAME USERS`, and `open` or `partial` if it is, for each bitmap that `history list` shows.
-fn held(job: &Job) -> Vec<String> {
+pub fn held(job: &Job) -> Vec<String> {
     let line = |it: &Value| {
         let flag = |name: &str, is: bool, word| if it[name] == is && !it["day"].is_null() { word } else { "" };
         let (day, name) = (it["day"].as_str().map_or("undated", |day| &day[5..]), it["name"].as_str().unwrap());
@@ -59,7 +60,7 @@ fn held(job: &Job) -> Vec<String> {
 }
 
 /// In ascending order.
-fn files(folder: &Path) -> Vec<PathBuf> {
+pub fn files(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let mut files: Vec<_> = entries.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect();
     files.sort();

@@ -1,0 +1,62 @@
+//! A job goes on from wherever an earlier release left it. The files under tests/formats are never regenerated.
+
+use std::fs;
+
+use super::format::{copy_history, fixture};
+use super::history;
+use crate::formats::load_keys;
+use crate::support::{Job, Layout, Server};
+
+/// The keys that the fixtures were made from. Each day has 20 new users, and some of the earlier ones.
+fn write_day(server: &Server, day: u64) {
+    let users = (0..20 * day + 20).filter(|user| (user + day) % 3 != 0 && user % (day + 1) != 1 || *user >= 20 * day);
+    let write = |family: &str, test: &dyn Fn(&u64) -> bool| {
+        let key = format!("{family}:2025-01-{day:02}:{{shard}}");
+        Layout::Range { shard_size: 100 }.write(server, &key, &users.clone().filter(test).collect());
+    };
+    write("active", &|_| true);
+    write("os:ios", &|user| user % 2 == 1);
+    write("os:web", &|user| user % 2 == 0);
+    write("buy", &|user| user % 5 == day % 5);
+}
+
+fn job_with_days(text: &str, days: std::ops::RangeInclusive<u64>) -> (Server, Job) {
+    let server = Server::start();
+    server.exec("SETBIT staff:0 3 1");
+    days.for_each(|day| write_day(&server, day));
+    let job = Job::on(&server, text);
+    (server, job)
+}
+
+/// The fixture's job has run through the 7th, and perhaps the 8th. The keys of earlier days have expired since.
+fn assert_goes_on(name: &str, stage: &str) {
+    // Users rename this table when they upgrade.
+    let text = fs::read_to_string(fixture(name).join("job.toml")).unwrap().replace("[cohorts]", "[events]");
+    let (_server, truth) = job_with_days(text.split("[history]").next().unwrap(), 1..=9);
+    truth.run_through("2025-01-09").success();
+
+    let (server, job) = job_with_days(&text, 6..=9);
+    load_keys(&server, &fs::read_to_string(fixture(name).join(stage).join("keys.json")).unwrap());
+    copy_history(&format!("{name}/{stage}"), &job);
+    let question = ["buy and new", "--by", "os", "--from", "2025-01-01", "--to", "2025-01-05", "--format", "csv"];
+    let assert_answers = || assert_eq!(job.command("query", &question).run().success().stdout, truth.command("query", &question).run().stdout);
+    assert_answers();
+    let is_old = |row: &crate::support::Row| row.last_day() <= "2025-01-05".parse().unwrap();
+    job.figures().filter(is_old).assert_same(&truth.figures().filter(is_old));
+
+    job.run_through("2025-01-09").success();
+    job.figures().assert_same(&truth.figures());
+    assert_answers();
+    assert_eq!(server.keys("bitcohort:{app}:[a-z]*"), ["bitcohort:{app}:meta"], "{stage}");
+    history(&job, "verify", &[]).run().success();
+    server.delete("bitcohort:*");
+    history(&job, "restore", &[]).run().success();
+    job.figures().assert_same(&truth.figures());
+}
+
+#[test]
+fn format_1_goes_on_between_two_nights_or_half_way_through_one() {
+    for stage in ["between-nights", "killed-after-copying", "killed-after-publishing"] {
+        assert_goes_on("history-1-nights", stage);
+    }
+}

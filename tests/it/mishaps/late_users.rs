@@ -1,0 +1,71 @@
+//! Users who are written to a day after it has turned final are taken in by the nightly runs.
+
+use super::{january, job_on, ordinary_nights, visit};
+use crate::support::Server;
+
+#[test]
+fn a_backlog_that_lands_three_days_late_reaches_every_figure_that_reads_its_day() {
+    for keeps_history in [true, false] {
+        let server = Server::start();
+        let job = job_on(&server, keeps_history);
+        ordinary_nights(&server, &job, 1..5);
+        visit(&server, 5, 0..386);
+        visit(&server, 6, 540..560);
+        ordinary_nights(&server, &job, 6..8);
+        job.figures().assert(&["active day 2025-01-05: 386", "new day 2025-01-06: 20 provisional"]);
+
+        visit(&server, 5, 386..556);
+        visit(&server, 8, 0..500);
+        job.run_through(&january(8)).success().says("2025-01-05 gained 170 late users");
+        job.figures().assert(&["active day 2025-01-05: 556", "active 3d 2025-01-05: 556", "new day 2025-01-05: 56", "new day 2025-01-06: 4"]);
+        let answer = job.command("query", &["active", "--date", "2025-01-05", "--format", "json"]).run().success().json();
+        assert_eq!(answer[0]["users"], 556);
+        visit(&server, 9, 0..500);
+        job.run_through(&january(9)).success().never_shows("late");
+    }
+}
+
+#[test]
+fn a_day_is_read_once_more_before_its_keys_expire() {
+    for keeps_history in [true, false] {
+        let server = Server::start();
+        let job = job_on(&server, keeps_history);
+        ordinary_nights(&server, &job, 1..13);
+        // By their age, the 1st and the 2nd are not due to be read again for a week.
+        visit(&server, 1, 500..510);
+        visit(&server, 2, 600..610);
+        server.exec("EXPIRE active:2025-01-01 72000");
+        ordinary_nights(&server, &job, 13..14);
+        job.figures().assert(&["active day 2025-01-01: 510"]);
+        server.delete("active:2025-01-01");
+        ordinary_nights(&server, &job, 14..21);
+        job.figures().assert(&["active day 2025-01-01: 510", "active day 2025-01-02: 510"]);
+    }
+}
+
+#[test]
+fn without_history_a_figure_whose_other_days_have_expired_turns_stale() {
+    let server = Server::start();
+    let job = job_on(&server, false);
+    ordinary_nights(&server, &job, 1..6);
+    server.delete("active:2025-01-01");
+    visit(&server, 3, 500..550);
+    ordinary_nights(&server, &job, 6..7);
+    let csv = job.command("report", &["--metric", "active", "--format", "csv"]).run().success().stdout;
+    let row = |start: &str| csv.lines().find(|line| line.starts_with(start)).unwrap();
+    assert!(row("active,day,2025-01-03").contains(",550,") && !row("active,day,2025-01-03").ends_with("stale"), "{csv}");
+    assert!(row("active,3d,2025-01-03").contains(",500,") && row("active,3d,2025-01-03").ends_with("stale"), "{csv}");
+}
+
+#[test]
+fn a_night_reads_only_a_few_of_the_final_days() {
+    let server = Server::start();
+    let job = job_on(&server, true);
+    (1..=31).for_each(|day| server.exec(&format!("SETBIT active:{} 799999 1", january(day))));
+    job.run_through(&january(30)).success();
+    let estimate = job.command("run", &["--now", "2025-02-01T02:30:00Z", "--dry-run", "--format", "json"]).run().success().json();
+    // These are the three newest days, and those that turned final 1, 2, 4, 8 and 16 nights ago.
+    assert_eq!((&estimate["keys"], &estimate["bytes"]), (&8.into(), &800_000.into()));
+    job.run_through(&january(31)).success();
+    assert_eq!(job.command("status", &["--format", "json"]).run().json()["last_run"]["days"], 3);
+}
