@@ -132,12 +132,26 @@ impl DayRecord {
     }
 }
 
+/// The users of an undated input, as counts have found them.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct UndatedUsers {
+    /// When it was last whole.
+    pub users: u64,
+    /// Whether it now has fewer than can be believed.
+    pub has_shrunk: bool,
+    /// The last closed day of the last run that found another number than the run before it.
+    pub changed_on: Option<Day>,
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ledger {
     pub days: BTreeMap<Day, DayRecord>,
     /// How many keys each undated cohort and segment had, by its templates, and 1 by its name.
     pub undated_keys: BTreeMap<String, u64>,
+    /// By the family's place in the job file.
+    pub undated_users: BTreeMap<String, UndatedUsers>,
     /// The first day of each shard that SCAN has found, kept only for `missing_shard = "unknown"`.
     pub shards: BTreeMap<u64, Day>,
     /// The keys of `source.exclude` that were last read.
@@ -208,7 +222,7 @@ impl Ledger {
     /// Whether an input may lack users although all the keys that the job has seen of it are there.
     pub fn doubts(&self, input: Input) -> bool {
         let lacks_a_shard = |day| input.family == Family::Activity && !self.day(day).lost_shards.is_empty();
-        input.day.is_some_and(|day| self.interrupted.contains(&day) || lacks_a_shard(day))
+        input.day.is_some_and(|day| !self.is_forced(day) && (self.interrupted.contains(&day) || lacks_a_shard(day)))
     }
 
     /// Takes the day to be whole, because a user has said so or a complete log has been imported.

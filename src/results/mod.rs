@@ -20,7 +20,7 @@ mod view;
 
 pub use self::erasure::ForgottenIds;
 pub use self::history::{HistoryHome, Intent, Site, records_in};
-pub use self::ledger::{ExcludeKeys, Ledger, Reading, Redo};
+pub use self::ledger::{ExcludeKeys, Ledger, Reading, Redo, UndatedUsers};
 pub use self::lock::Lock;
 pub use self::published::{Published, field_name, figures_under};
 pub use self::records::{DayUpdate, Home, Records};

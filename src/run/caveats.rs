@@ -74,6 +74,16 @@ pub fn change_finder<'a>(job: &'a Job, ledger: &'a Ledger, day: Day) -> impl Fn(
     move |label| !changed.is_empty() && reads_any(job, label, day, &changed)
 }
 
+/// Whether a figure filed under `day` reads an undated bitmap that has changed since that day turned final.
+pub fn reads_later_segment(job: &Job, ledger: &Ledger, label: &Label, day: Day) -> bool {
+    let has_changed = |family: Family| {
+        let changed_on = ledger.undated_users.get(&job.family_name(family)).and_then(|users| users.changed_on);
+        changed_on > Some(day + i32::from(job.lookback_days))
+    };
+    let mut needs = job.recipe(label, day).into_iter().flat_map(|recipe| recipe.measure.needs);
+    needs.any(|need| matches!(need.evidence, Evidence::Undated(family) if has_changed(family)))
+}
+
 /// `inputs` are days with the names of families.
 fn reads_any(job: &Job, label: &Label, day: Day, inputs: &[(Day, &str)]) -> bool {
     let own = job.recipe(label, day);

@@ -7,6 +7,10 @@ use crate::store::InputRecord;
 /// Keys that lose no more than one user in this many are still whole. Applications do clear the odd bit.
 const TOLERATED_LOSS: u128 = 100;
 
+/// An undated bitmap may rightly lose users. But if one of at least this many keeps under a tenth overnight, its key was
+/// lost and the application has made it again.
+const FEWEST_TO_COLLAPSE: u64 = 100;
+
 /// What the job remembers of an input.
 #[derive(Debug, Clone, Copy)]
 pub enum Memory<'a> {
@@ -33,6 +37,8 @@ pub enum Keys {
 pub enum Timing {
     /// The input has no day. It holds the present state of something, so it may lose users.
     Undated,
+    /// The same, just after the server has lost data, when fewer users are no longer to be believed.
+    UndatedAfterLoss,
     /// More writes are expected.
     Provisional,
     /// This is the first night on which none are.
@@ -60,6 +66,12 @@ pub struct Observation<'a> {
     pub is_forced: bool,
 }
 
+impl Timing {
+    fn is_undated(self) -> bool {
+        self <= Self::UndatedAfterLoss
+    }
+}
+
 impl<'a> Memory<'a> {
     pub fn counted(record: Option<&'a InputRecord>) -> Self {
         record.map_or(Self::Nothing, Self::Counted)
@@ -82,13 +94,17 @@ pub fn judge(memory: Memory, seen: &Observation) -> InputRecord {
     };
     let mut record = memory.record().cloned().unwrap_or_else(InputRecord::of_nobody);
     record.knowledge = knowledge;
-    record.is_final |= seen.timing >= Timing::TurningFinal;
+    // A copy that is accepted with more than its keys hold must not be held against those keys on the next night.
+    let outlives_keys = seen.users.is_none_or(|users| users.only_in_copy > 0);
+    let is_accepted =
+        matches!(memory, Memory::Copied(_)) && seen.is_forced && outlives_keys && !seen.timing.is_undated();
+    record.is_final |= seen.timing >= Timing::TurningFinal || is_accepted;
     if keys == Knowledge::Known {
         record.templates = seen.templates.into();
         record.keys = if let Keys::Present(count) = seen.keys { count } else { 0 };
     }
     if let Some(Users { in_keys, .. }) = seen.users {
-        let starts_again = keys == Knowledge::Known && (seen.is_forced || seen.timing == Timing::Undated);
+        let starts_again = keys == Knowledge::Known && (seen.is_forced || seen.timing.is_undated());
         record.most_users = if starts_again { in_keys } else { record.most_users.max(in_keys) };
     }
     record
@@ -107,12 +123,20 @@ pub fn state_of_keys(memory: Memory, seen: &Observation) -> Knowledge {
 fn have_shrunk(old: &InputRecord, keys: u64, seen: &Observation) -> bool {
     // Other templates may hold the same users in fewer keys.
     let keys_before = if old.templates == seen.templates { old.keys } else { old.keys.min(1) };
-    let lost_users = seen.users.filter(|_| seen.timing != Timing::Undated).map_or(0, |users| {
-        // Imported users need not have been in any key.
-        let only_in_copy = if old.is_imported { 0 } else { users.only_in_copy };
-        old.most_users.saturating_sub(users.in_keys).max(only_in_copy)
-    });
-    old.most_users > 0 && (keys < keys_before || u128::from(lost_users) * TOLERATED_LOSS > u128::from(old.most_users))
+    old.most_users > 0 && (keys < keys_before || seen.users.is_some_and(|users| have_lost_users(old, users, seen)))
+}
+
+fn have_lost_users(old: &InputRecord, users: Users, seen: &Observation) -> bool {
+    if seen.timing.is_undated() && old.templates != seen.templates {
+        return false;
+    }
+    if seen.timing == Timing::Undated && old.knowledge == Knowledge::Known {
+        return old.most_users >= FEWEST_TO_COLLAPSE && users.in_keys < old.most_users / 10;
+    }
+    // Imported users need not have been in any key.
+    let only_in_copy = if old.is_imported { 0 } else { users.only_in_copy };
+    let lost = old.most_users.saturating_sub(users.in_keys).max(only_in_copy);
+    u128::from(lost) * TOLERATED_LOSS > u128::from(old.most_users)
 }
 
 fn knowledge_of_copy(copy: &InputRecord, keys: Knowledge, seen: &Observation) -> Knowledge {
@@ -120,7 +144,7 @@ fn knowledge_of_copy(copy: &InputRecord, keys: Knowledge, seen: &Observation) ->
     let never_had_keys = copy.keys == 0 && seen.keys == Keys::Missing && seen.timing != Timing::Overdue;
     match (keys, seen.keys) {
         (Knowledge::Known, Keys::Present(_)) => Knowledge::Known,
-        _ if seen.timing == Timing::Undated && keys != Knowledge::Known => Knowledge::Shrunk,
+        _ if seen.timing.is_undated() && keys != Knowledge::Known => Knowledge::Shrunk,
         _ if seen.is_forced => Knowledge::Known,
         // A copy that was taken after the last writes needs its keys no more.
         _ if keys == Knowledge::Known || copy.is_final || never_had_keys => copy.knowledge,
@@ -133,7 +157,7 @@ fn knowledge_of_copy(copy: &InputRecord, keys: Knowledge, seen: &Observation) ->
 mod tests {
     use super::Keys::{Missing, Present, Quiet};
     use super::Knowledge::{Gone, Known, Partial, Shrunk, Unknown};
-    use super::Timing::{Overdue, Provisional, TurningFinal, Undated};
+    use super::Timing::{Overdue, Provisional, TurningFinal, Undated, UndatedAfterLoss};
     use super::*;
 
     fn record(keys: u64, most_users: u64) -> InputRecord {
@@ -180,6 +204,7 @@ mod tests {
         let final_copy = InputRecord { is_final: true, ..provisional.clone() };
         let partial = InputRecord { knowledge: Partial, ..final_copy.clone() };
         let imported = InputRecord { is_imported: true, ..provisional.clone() };
+        let shrunk = InputRecord { knowledge: Shrunk, ..provisional.clone() };
         let of_nobody = record(0, 0);
         for (case, copy, seen, expected) in [
             ("late users", &provisional, seen(Present(2), Some((1100, 0)), TurningFinal), [Known, Known]),
@@ -196,7 +221,11 @@ mod tests {
             ("an event that nobody had", &of_nobody, seen(Quiet, None, Overdue), [Known, Known]),
             ("the same, looked for on time", &of_nobody, seen(Missing, None, TurningFinal), [Known, Known]),
             ("the same, looked for too late", &of_nobody, seen(Missing, None, Overdue), [Partial, Known]),
-            ("a segment that users left", &provisional, seen(Present(2), Some((5, 0)), Undated), [Known, Known]),
+            ("a segment that users left", &provisional, seen(Present(2), Some((300, 0)), Undated), [Known, Known]),
+            ("a segment that was made again", &provisional, seen(Present(2), Some((5, 0)), Undated), [Shrunk, Known]),
+            ("one that is filling up again", &shrunk, seen(Present(2), Some((300, 0)), Undated), [Shrunk, Known]),
+            ("one that is full again", &shrunk, seen(Present(2), Some((995, 0)), Undated), [Known, Known]),
+            ("one after a restart", &provisional, seen(Present(2), Some((300, 0)), UndatedAfterLoss), [Shrunk, Known]),
             ("a segment that lost a key", &provisional, seen(Present(1), None, Undated), [Shrunk, Known]),
             ("a segment that lost all", &provisional, seen(Quiet, None, Undated), [Shrunk, Shrunk]),
         ] {

@@ -13,6 +13,10 @@ use crate::results::{Ledger, Redo};
 
 /// Keys with no longer to live may be gone by the next night's run, even if that starts some hours late.
 const ABOUT_TO_EXPIRE: Duration = Duration::from_secs(36 * 3600);
+/// One key of each of this many days is asked for its TTL. An older one is taken to live as long as the newest keys do.
+const DAYS_OF_OWN_TTLS: i64 = 95;
+/// For this long after a day, a backlog is found even if it lands after the day's keys have expired.
+const DAYS_OF_STRAGGLERS: i64 = 35;
 /// A day that gains less than one user in this many has as good as stopped gaining.
 const NOTABLE_GAIN: u64 = 50;
 
@@ -33,19 +37,31 @@ pub fn days_to_recheck(
     key_lifetime_days: Option<i64>,
     keys: &mut dyn Source,
 ) -> Result<BTreeSet<Day>> {
-    // A key that appears after the day's own must have expired holds a few stragglers, and not the day.
-    let may_have_keys = |day: Day| {
-        let age = i64::from(nights.last_closed + 1 - day);
-        ledger.day(day).sample_key.is_some() || key_lifetime_days.is_none_or(|lifetime| age < lifetime)
+    let age = |day: Day| i64::from(nights.last_closed + 1 - day);
+    let is_wanted = |day: &Day| {
+        let record = ledger.day(*day);
+        let is_scheduled = is_recheck_night(*day, job.lookback_days, nights);
+        match key_lifetime_days.filter(|lifetime| age(*day) >= *lifetime) {
+            None => is_scheduled,
+            // A key that appears after the day's own have expired holds only stragglers, who can be added to a copy.
+            // It lives no longer than any other key, so recent days are looked at more often than that.
+            Some(lifetime) if job.history.is_some() && record.had_users() => {
+                let round = |last_closed: Day| i64::from(last_closed - *day) / (lifetime - 2).max(1);
+                is_scheduled || age(*day) <= DAYS_OF_STRAGGLERS && round(nights.last_closed) > round(nights.previous)
+            }
+            Some(_) => is_scheduled && record.sample_key.is_some(),
+        }
     };
-    let scheduled = final_days.iter().copied().filter(|day| is_recheck_night(*day, job.lookback_days, nights));
-    let mut days: BTreeSet<_> = scheduled.filter(|day| may_have_keys(*day)).collect();
+    let mut days: BTreeSet<_> = final_days.iter().copied().filter(is_wanted).collect();
 
+    let may_expire = |day: &&Day| {
+        age(**day) <= DAYS_OF_OWN_TTLS || key_lifetime_days.is_some_and(|lifetime| age(**day).abs_diff(lifetime) <= 3)
+    };
     let sample = |day: &Day| {
         let (shard, variant) = ledger.day(*day).sample_key?;
         Some((Input::activity(*day), Piece { shard, variant, len: 0 }))
     };
-    let samples: Vec<_> = final_days.iter().filter_map(sample).collect();
+    let samples: Vec<_> = final_days.iter().filter(may_expire).filter_map(sample).collect();
     for ((input, _), time_to_live) in samples.iter().zip(keys.times_to_live(&samples)?) {
         days.extend(input.day.filter(|_| time_to_live.is_some_and(|left| left <= ABOUT_TO_EXPIRE)));
     }

@@ -68,6 +68,12 @@ pub fn judge(
             let expected = absent.iter().map(|shard| (*shard, expected_users(*shard, &before, &today)));
             lost = expected.filter(|(_, users)| *users >= BUSY).collect();
         }
+        if ledger.day(day).outcome.is_none() {
+            // A shard whose writer stays broken is lost on every day, however long ago it was last busy.
+            let is_absent = |shard: u64| listings[&Input::activity(day)].shard(shard).is_empty();
+            let lost_before = ledger.day(day - 1).lost_shards.iter().filter(|_| !ledger.is_forced(day - 1));
+            lost.extend(lost_before.filter(|(shard, _)| is_absent(**shard)));
+        }
         if lost.is_empty() != ledger.day(day).lost_shards.is_empty() && ledger.day(day).outcome.is_some() {
             ledger.note_change(day, deployment.job.family_name(Input::activity(day).family));
             ledger.recount_from(day);
@@ -87,8 +93,8 @@ fn absent_shards(listings: &Listings, ledger: &Ledger, day: Day) -> Option<(Vec<
         let days_in_a_row = newest_first.iter().take_while(|day| has(**day, shard)).count();
         days_in_a_row >= FEWEST_DAYS && !newest_first[days_in_a_row..].iter().any(|day| has(*day, shard))
     };
-    let shards: BTreeSet<_> =
-        listings[&Input::activity(*newest_first.first()?)].pieces.iter().map(|it| it.shard).collect();
+    let newest = &listings[&Input::activity(*newest_first.first()?)].pieces;
+    let shards: BTreeSet<_> = newest.iter().filter(|piece| 8 * piece.len >= BUSY).map(|piece| piece.shard).collect();
     let absent: Vec<_> = shards.into_iter().filter(|shard| !has(day, *shard) && is_regular(*shard)).collect();
     (!absent.is_empty()).then(|| (newest_first.iter().copied().take(DAYS_TO_COUNT).rev().collect(), absent))
 }

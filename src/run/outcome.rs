@@ -79,7 +79,7 @@ impl Outcome {
             self.troubles.iter().map(|(what, days)| format!("{}: {what}", days_of(days))).collect();
         if !self.lost_days.is_empty() {
             troubles.push(format!(
-                "{}: {} {} lost keys or users (`backfill --force` accepts those that remain)",
+                "{}: {} {} lost keys or users (`backfill --force` accepts those that remain, as `run --accept-change` does for undated keys)",
                 days_of(&self.lost_days),
                 list_some(&self.lost_families),
                 if self.lost_families.len() == 1 { "has" } else { "have" }

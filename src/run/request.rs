@@ -101,6 +101,11 @@ impl Request {
         Intent { restores: false, accepts_change: self.accept_change }
     }
 
+    /// Whether lost records may be rebuilt from what remains. The parts of a run must all plan from the same records.
+    pub(super) fn may_rebuild(&self) -> bool {
+        self.accept_change && self.part.is_none()
+    }
+
     pub(super) fn is_forced(&self) -> bool {
         self.backfill.is_some_and(|backfill| backfill.force)
     }

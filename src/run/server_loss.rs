@@ -16,6 +16,8 @@ use crate::store::redis::Client;
 use crate::store::{IdMap, erased_id, is_erased};
 
 const WITNESS_DAYS: usize = 2;
+/// An application may delete old keys instead of giving them a TTL. It is taken to keep them for this many days.
+const SHORTEST_UNSTATED_LIFETIME: i64 = 8;
 /// A day with a tenth of the usual users had them after the loss, since a day before it would have kept none.
 const SIGN_OF_LIFE: u64 = 10;
 const USUAL_DAYS: usize = 7;
@@ -35,7 +37,7 @@ impl Witnesses {
     pub fn choose(ledger: &Ledger, server: &ServerState, today: Day, shares_fate_with_keys: bool) -> Self {
         // The lifetime counts from the start of a key's day, and is known only to within a day.
         let cannot_have_expired =
-            |day: &Day| server.key_lifetime_days.is_none_or(|days| i64::from(today - *day) < days - 1);
+            |day: &Day| i64::from(today - *day) < server.key_lifetime_days.unwrap_or(SHORTEST_UNSTATED_LIFETIME) - 1;
         let newest =
             ledger.days_where(|record| record.outcome.is_some() && record.had_users()).rev().take(WITNESS_DAYS);
         let days = newest.filter(|day| ledger.day(*day).sample_key.is_some() && !ledger.is_forced(*day));

@@ -49,6 +49,7 @@ fn a_cohort_may_have_offsets_of_its_own() {
     }
     job.edit("day = [2]", "days = [2]");
     job.run_through("2025-01-05").exits(2).says("did you mean \"day\"");
+    job.edit("days = [2]", "day = [2]");
     job.edit("for.active", "for.actve");
     job.run_through("2025-01-05").exits(2).says("did you mean \"active\"");
 }

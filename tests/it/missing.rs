@@ -32,7 +32,7 @@ fn an_absent_key_an_empty_key_and_a_future_day_are_three_things() {
 }
 
 #[test]
-fn a_missing_day_fails_runs_while_it_is_due_and_is_then_a_gap() {
+fn a_missing_day_fails_runs_while_it_is_due_and_is_then_a_gap_until_its_keys_come() {
     let (server, job) = Job::over(&[&[1u64][..]; 6], "");
     server.delete("active:2025-01-02");
     for (last_closed, code) in [("2025-01-02", 3), ("2025-01-03", 3), ("2025-01-04", 3), ("2025-01-05", 0)] {
@@ -42,9 +42,7 @@ fn a_missing_day_fails_runs_while_it_is_due_and_is_then_a_gap() {
 
     server.set_bits("active:2025-01-02", [1, 2]);
     job.run_through("2025-01-06").success();
-    job.figures().assert(&["active day 2025-01-02: none"]);
-    job.backfill_through("2025-01-06", &["--from", "2025-01-02"]).success();
-    job.figures().assert(&["new day 2025-01-02: 1", "churned day 2025-01-03: 1/2"]);
+    job.figures().assert(&["active day 2025-01-02: 2", "new day 2025-01-02: 1", "churned day 2025-01-03: 1/2"]);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Late writes, lost input, backfills and changed jobs: what may touch a published figure.
 
 use crate::oracle::World;
-use crate::support::{Activity, Job, Layout, Server, day, night_after};
+use crate::support::{Activity, Job, Layout, Row, Server, day, night_after};
 
 const FROM_THE_START: [&str; 2] = ["--from", "2025-01-01"];
 const FORCED: [&str; 3] = ["--from", "2025-01-01", "--force"];
@@ -39,19 +39,18 @@ fn a_dry_run_names_the_work_and_writes_nothing() {
 }
 
 #[test]
-fn late_writes_count_until_a_day_is_final_and_then_only_by_backfill() {
+fn late_writes_count_before_and_after_a_day_is_final() {
     let (server, job) = Job::over(&[&[1u64][..]; 5], "");
     for (last_closed, late_user, expected) in [
         ("2025-01-01", 1, "1 provisional"),
         ("2025-01-02", 2, "2 provisional"),
         ("2025-01-03", 3, "3"),
-        ("2025-01-04", 4, "3"),
+        ("2025-01-04", 4, "4"),
     ] {
         server.set_bits("active:2025-01-01", [late_user]);
         job.run_through(last_closed).success();
         assert_eq!(job.figures().value("active day 2025-01-01"), expected);
     }
-    job.backfill_through("2025-01-04", &FROM_THE_START).success();
     job.figures().assert(&["active day 2025-01-01: 4", "churned day 2025-01-02: 3/4"]);
 }
 
@@ -89,8 +88,12 @@ fn a_backfill_over_expired_keys_destroys_nothing_even_by_force() {
     let job = World::random(7, "2025-01-01", 40, 60).install(&server, Layout::Modulo { shards: 2 });
     job.run_through("2025-02-09").success();
     let published = job.figures();
-    for expired in ["*:2025-01-[01]?:*", "*:2025-0[12]-??:*"] {
+    for (expired, takes_newest_days) in [("*:2025-01-[01]?:*", false), ("*:2025-0[12]-??:*", true)] {
         server.delete(expired);
+        // Provisional days that lose their keys may have lost late users with them.
+        let marked =
+            |row: &Row| Row { partial: row.partial || takes_newest_days && row.status != "final", ..row.clone() };
+        let published = published.iter().map(marked).collect();
         for arguments in [&FROM_THE_START[..], &FORCED] {
             let outcome = job.backfill_through("2025-02-09", arguments);
             assert!([2, 3].contains(&outcome.code), "{outcome}");

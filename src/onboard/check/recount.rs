@@ -8,6 +8,7 @@ use super::{Exam, Level};
 use crate::compute::or_into;
 use crate::model::{Day, Input, Label, Metric, Period, Result, counted, grouped, list_days};
 use crate::onboard::inspect::{Inventory, Key, Names, Probe, RANGE_BYTES};
+use crate::results::Results;
 
 type KeysByShard = BTreeMap<u64, Vec<Key>>;
 
@@ -44,7 +45,11 @@ impl Exam<'_> {
     /// Picks up to `most` of `days` at random. Returns each with its published actives and whether it is final.
     pub(super) fn draw(&self, days: impl Iterator<Item = Day>, most: u16) -> Result<Vec<(Day, u64, bool)>> {
         let days = fastrand::choose_multiple(days, most.into()).into_iter().sorted().collect_vec();
-        let published = self.records.as_ref().map_or(Ok(Vec::new()), |records| records.published(&days))?;
+        let published = match self.records {
+            // These are the figures that people read, which for a job with history are a copy in Redis.
+            Some(_) => Results::open(self.deployment)?.published(&days)?,
+            None => Vec::new(),
+        };
         let actives = Label::new(Metric::ACTIVE, Period::DAY);
         let drawn = days.into_iter().zip(published);
         Ok(drawn.filter_map(|(day, it)| Some((day, it.values.get(&actives)?.users, it.is_final))).collect())

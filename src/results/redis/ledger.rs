@@ -8,6 +8,7 @@ use crate::store::Write;
 
 pub(super) const LEDGER: &str = "days";
 const UNDATED: &str = "undated";
+const UNDATED_USERS: &str = "undated_users";
 const SHARDS: &str = "shards";
 const EXCLUDE: &str = "exclude";
 const INTERRUPTED: &str = "interrupted";
@@ -22,6 +23,7 @@ impl RedisRecords {
         for (field, text) in &self.store.large_hash(&key)? {
             match (field.as_str(), field.parse()) {
                 (UNDATED, _) => ledger.undated_keys = from_json(&key, field, text)?,
+                (UNDATED_USERS, _) => ledger.undated_users = from_json(&key, field, text)?,
                 (SHARDS, _) => ledger.shards = from_json(&key, field, text)?,
                 (EXCLUDE, _) => ledger.exclude_keys = from_json(&key, field, text)?,
                 (INTERRUPTED, _) => ledger.interrupted = from_json(&key, field, text)?,
@@ -42,6 +44,7 @@ impl RedisRecords {
         let other_fields = |ledger: &Ledger| {
             [
                 (UNDATED, to_json(&ledger.undated_keys)),
+                (UNDATED_USERS, to_json(&ledger.undated_users)),
                 (SHARDS, to_json(&ledger.shards)),
                 (EXCLUDE, to_json(&ledger.exclude_keys)),
                 (INTERRUPTED, to_json(&ledger.interrupted)),

@@ -2,13 +2,13 @@
 //!
 //! A day is *due* when the run is to count and publish its figures.
 
+mod first_days;
 mod notices;
 mod recovery;
 mod settings;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use self::recovery::Rebuilding;
 use super::batch::{self, Batch};
 use super::clock::last_closed_day;
 use super::coverage::Gain;
@@ -40,6 +40,8 @@ pub struct Agenda {
     pub first_redone: Option<Day>,
     /// Blocks of first days that cannot be read, and are to be dropped before they are rebuilt.
     pub lost_first_days: Option<Vec<BlockId>>,
+    /// Whether this run has marked the days that a loss of the server's data interrupted.
+    pub has_found_server_loss: bool,
     /// The newest day that had been published when the run began.
     previous: Option<Day>,
     witnesses: Witnesses,
@@ -85,10 +87,10 @@ impl Agenda {
         };
         let mut agenda = Self::from_records(job, records, last_closed, Span::new(job.since, last))?;
         agenda.check_settings(job, request)?;
-        let rebuilding = Rebuilding::allowed_by(request, history, &agenda.ledger);
-        agenda.check_ledger(job, records, rebuilding)?;
+        agenda.check_ledger(job, records, request)?;
         if job.keeps_first_days() {
-            agenda.check_first_days(records, rebuilding)?;
+            agenda.check_first_days(records, history, request)?;
+            agenda.check_existing_users(job, records, history, request)?;
         }
         match request.backfill {
             Some(backfill) => agenda.mark_backfill(job, backfill, resuming)?,
@@ -126,6 +128,7 @@ impl Agenda {
             rechecks: BTreeSet::new(),
             first_redone: None,
             lost_first_days: None,
+            has_found_server_loss: false,
             witnesses: Witnesses::default(),
         })
     }
@@ -191,6 +194,7 @@ impl Agenda {
     /// If the server has lost data, marks the days that this interrupted. Call it once the newest days have been read.
     pub fn mark_interrupted_days(&mut self, job: &Job) {
         let Some(noticed_on) = self.remembered.server.loss_noticed_on.take() else { return };
+        self.has_found_server_loss = true;
         let noticed_on = noticed_on.min(self.last_closed + 1);
         let previous = self.previous.unwrap_or(noticed_on - 2);
         let days = server_loss::interrupted_days(job, &self.ledger, previous, noticed_on);
@@ -221,9 +225,6 @@ impl Agenda {
         self.first_redone = self.due.first().copied();
         for &day in &self.due {
             self.ledger.day_mut(day).redo = Some(if backfill.force { Redo::Force } else { Redo::Plain });
-            if backfill.force {
-                self.ledger.clear_doubts(day);
-            }
         }
         let later: Vec<_> = self.statuses.range(range.last + 1..).map(|(day, _)| *day).collect();
         if !later.is_empty() {

@@ -1,41 +1,16 @@
-//! Copes with records of the job that have been evicted, deleted or damaged. Going on as if they had never been would
-//! count old users as new and expired days as empty, so a rebuild that loses anything takes `--accept-change`.
+//! Copes with a ledger that has been evicted or deleted. Going on as if it had never been would count expired days as
+//! empty, so rebuilding it from the published figures takes `--accept-change`.
 
 use super::Agenda;
 use crate::compute::Knowledge;
 use crate::model::{Day, Error, Family, Job, Label, Metric, Period, Result, list_days};
-use crate::results::{Ledger, Published, Reading, Records, redis_key};
+use crate::results::{Published, Reading, Records, redis_key};
 use crate::run::request::Request;
-use crate::store::history::History;
 
 const DAYS_A_READ: usize = 64;
 
-/// What a run may rebuild.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Rebuilding {
-    Nothing,
-    /// First days, from a history that still has every day that they came from.
-    FirstDays,
-    Anything,
-}
-
-impl Rebuilding {
-    pub fn allowed_by(request: &Request, history: Option<&History>, ledger: &Ledger) -> Self {
-        let has_every_day = |history: &History| {
-            ledger.days_where(|record| record.had_users()).all(|day| history.catalog().days.contains_key(&day))
-        };
-        match request {
-            // The parts of a run must all plan from the same records.
-            Request { part: Some(_), .. } => Self::Nothing,
-            Request { accept_change: true, .. } => Self::Anything,
-            Request { backfill: Some(_), .. } if history.is_some_and(has_every_day) => Self::FirstDays,
-            _ => Self::Nothing,
-        }
-    }
-}
-
 impl Agenda {
-    pub(super) fn check_ledger(&mut self, job: &Job, records: &dyn Records, rebuilding: Rebuilding) -> Result<()> {
+    pub(super) fn check_ledger(&mut self, job: &Job, records: &dyn Records, request: &Request) -> Result<()> {
         // A day's figures and its record are written together.
         let is_lost = |day: &Day| self.stored.day(*day).outcome.is_none();
         let lost: Vec<_> = self.statuses.keys().copied().filter(is_lost).collect();
@@ -43,7 +18,7 @@ impl Agenda {
             return Ok(());
         }
         let days = list_days(lost.iter().copied());
-        if rebuilding != Rebuilding::Anything {
+        if !request.may_rebuild() {
             return Err(Error::invalid(format!(
                 "{:?}, which records the keys that were read for {days}, was evicted or deleted. Restore it, or run \
                  once with --accept-change to rebuild it from the published figures",
@@ -77,21 +52,5 @@ impl Agenda {
         }
         let is_dated = |family: &Family| job.input(*family, day).day.is_some();
         record.other_keys.extend(job.named_families().filter(is_dated).map(|family| (job.family_name(family), 1)));
-    }
-
-    pub(super) fn check_first_days(&mut self, records: &dyn Records, rebuilding: Rebuilding) -> Result<()> {
-        let are_all_lost = || Ok::<_, Error>(self.ledger.has_first_days() && records.list()?.is_empty());
-        if rebuilding == Rebuilding::Nothing {
-            return if are_all_lost()? { Err(records.first_days_lost()) } else { Ok(()) };
-        }
-        self.lost_first_days = match records.find_lost_first_days()? {
-            None => are_all_lost()?.then(Vec::new),
-            lost => lost,
-        };
-        if self.lost_first_days.is_some() {
-            tracing::warn!("some first days were lost, and are rebuilt from the bitmaps that remain");
-            self.ledger.start_first_days_again();
-        }
-        Ok(())
     }
 }

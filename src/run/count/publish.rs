@@ -1,14 +1,15 @@
 //! Turns a batch's counts into figures, and writes them to the job's home together with the ledger.
 
-use super::settle::{Computed, Settlement};
+use super::settle::{Computed, Kept, Settlement};
 use super::worksheet::Worksheet;
 use crate::compute::Knowledge;
 use crate::model::{Day, Input, Result, Status, counted, list_days};
 use crate::results::{BatchTally, Changes, DayUpdate, Home, Published, Redo};
 use crate::run::agenda::Agenda;
 use crate::run::batch::Batch;
-use crate::run::caveats::{OlderUsers, change_finder};
+use crate::run::caveats::{OlderUsers, change_finder, reads_later_segment};
 use crate::run::coverage::Coverage;
+use crate::run::knowledge::Timing;
 use crate::run::outcome::Outcome;
 use crate::run::request::Context;
 
@@ -58,6 +59,9 @@ impl Publisher<'_, '_> {
                 // Nobody asked for this day, so a figure that the late users do not touch must stay as it was.
                 let has_changed = change_finder(job, ledger, day);
                 computed.retain(|figure| has_changed(figure.label));
+                for figure in computed.iter_mut().filter(|figure| reads_later_segment(job, ledger, figure.label, day)) {
+                    figure.doubt = Some(Kept::SegmentChanged);
+                }
             } else {
                 outcome.note_day(day, &coverage, ledger);
             }
@@ -87,6 +91,13 @@ impl Publisher<'_, '_> {
         if !batch.due.is_empty() {
             agenda.mark_interrupted_days(job);
             coverage.apply_doubts(&agenda.ledger);
+            let timing = if agenda.has_found_server_loss { Timing::UndatedAfterLoss } else { Timing::Undated };
+            let is_forced = self.context.request.accept_change || self.context.request.is_forced();
+            let undated =
+                worksheet.raw_users(counts).filter(|(input, _)| input.day.is_none() && *input != Input::EXISTING);
+            undated.for_each(|users| {
+                coverage.record_undated(&mut agenda.ledger, users, timing, is_forced, agenda.last_closed)
+            });
         }
         self.warn_of_forgotten_days();
         self.warn_of_forced_days(batch);
@@ -142,6 +153,9 @@ impl Publisher<'_, '_> {
     fn close_day(&mut self, day: Day, is_final: bool, knowledge: Knowledge, unfinished: Option<Day>) {
         let status = if is_final { Status::Final } else { Status::Provisional };
         let was_final = self.agenda.statuses.insert(day, status) == Some(Status::Final);
+        if self.agenda.ledger.is_forced(day) {
+            self.agenda.ledger.clear_doubts(day);
+        }
         let record = self.agenda.ledger.day_mut(day);
         if record.outcome.is_none() && day == self.agenda.last_closed {
             record.gained_for = Some(0);

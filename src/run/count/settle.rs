@@ -16,6 +16,8 @@ pub enum Kept {
     FirstDaysLost,
     /// Its keys have gone, and first days alone still count a user whose bit was cleared.
     OnlyRemembered,
+    /// It reads an undated bitmap that has changed since, and nobody has asked to apply that to the past.
+    SegmentChanged,
     /// It is whole, and the new one is not.
     WasWhole,
 }

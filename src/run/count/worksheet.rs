@@ -45,13 +45,12 @@ impl Worksheet {
         let mut planner = Planner::new(job, readable.clone(), days.collect());
         let (mut figures, mut identities) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         let mut raw_users = Vec::new();
-        let mut dated =
-            Vec::from_iter(readable.iter().copied().filter(|it| it.day.is_some() || *it == Input::EXISTING));
-        dated.sort_by_key(|input| input.day);
-        let mut dated = dated.into_iter().peekable();
+        let mut by_day = readable.clone();
+        by_day.sort_by_key(|input| input.day);
+        let mut by_day = by_day.into_iter().peekable();
         for &day in &batch.due {
             // Counting each day next to its first use keeps few bitmaps in cache at once.
-            while let Some(input) = dated.next_if(|input| input.day <= Some(day)) {
+            while let Some(input) = by_day.next_if(|input| input.day <= Some(day)) {
                 raw_users.push((input, planner.count_raw(input)));
             }
             for recipe in job.recipes(day) {
@@ -73,7 +72,7 @@ impl Worksheet {
                 }));
             }
         }
-        raw_users.extend(dated.map(|input| (input, planner.count_raw(input))));
+        raw_users.extend(by_day.map(|input| (input, planner.count_raw(input))));
         let fresh = batch.activity_days().filter(|day| batch.due.contains(day) || !ledger.day(*day).has_first_days());
         let first_seen =
             if job.keeps_first_days() { FirstSeen::plan(&mut planner, ledger, fresh) } else { FirstSeen::default() };
@@ -81,7 +80,7 @@ impl Worksheet {
         Self { plan, first_seen, raw_users, figures, identities }
     }
 
-    /// Each readable dated input's users before `exclude`, and the existing users.
+    /// Each readable input's users, before `exclude`.
     pub fn raw_users(&self, counts: &[u64]) -> impl Iterator<Item = (Input, u64)> {
         self.raw_users.iter().map(|(input, ticket)| (*input, self.plan.count(counts, *ticket)))
     }

@@ -148,7 +148,7 @@ impl<'a> Coverage<'a> {
     pub fn lost_families(&self, day: Day) -> BTreeSet<Family> {
         let is_lost =
             |family: &Family| !matches!(self.of(self.job.input(*family, day)), Knowledge::Known | Knowledge::Unknown);
-        self.job.named_families().filter(is_lost).collect()
+        self.job.named_families().chain([Family::Exclude]).filter(is_lost).collect()
     }
 }
 

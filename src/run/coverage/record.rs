@@ -4,7 +4,7 @@ use super::Coverage;
 use super::keys::note_shards;
 use crate::compute::{Knowledge, Listing};
 use crate::model::{Day, Family, Input, Job};
-use crate::results::Ledger;
+use crate::results::{Ledger, UndatedUsers};
 use crate::run::knowledge::{Keys, Memory, Observation, Timing, Users, judge};
 use crate::store::InputRecord;
 
@@ -27,7 +27,8 @@ impl Coverage<'_> {
         for (input, users) in users {
             match input.day {
                 Some(day) => gains.extend(self.record_dated(ledger, input, day, users)),
-                None => existing = existing.and(Some(users)),
+                None if input == Input::EXISTING => existing = existing.and(Some(users)),
+                None => {}
             }
         }
         let is_undated = |input: &Input| input.day.is_none() && ![Input::EXCLUDE, Input::EXISTING].contains(input);
@@ -67,6 +68,36 @@ impl Coverage<'_> {
         let gain = note_users(self.job, ledger, input.family, day, users);
         ledger.set_input(self.job, input, &record);
         gain
+    }
+
+    /// Compares the users of an undated input with those that it had, and notes when they changed. `timing` says
+    /// whether the server has just lost data.
+    pub fn record_undated(
+        &mut self,
+        ledger: &mut Ledger,
+        (input, users): (Input, u64),
+        timing: Timing,
+        is_forced: bool,
+        last_closed: Day,
+    ) {
+        let (name, listing) = (self.job.family_name(input.family), &self.listings[&input]);
+        let known = ledger.undated_users.entry(name).or_insert(UndatedUsers { users, ..UndatedUsers::default() });
+        let knowledge = if known.has_shrunk { Knowledge::Shrunk } else { Knowledge::Known };
+        let before = InputRecord { knowledge, most_users: known.users, ..InputRecord::of_nobody() };
+        let seen = Observation {
+            templates: "",
+            keys: Keys::Present(listing.keys),
+            users: Some(Users { in_keys: users, only_in_copy: 0 }),
+            timing,
+            // A copy was judged when it was made.
+            is_forced: is_forced || listing.recorded.is_some(),
+        };
+        known.has_shrunk = judge(Memory::Counted(&before), &seen).knowledge == Knowledge::Shrunk;
+        if known.has_shrunk {
+            self.knowledge.insert(input, Knowledge::Shrunk);
+        } else if std::mem::replace(&mut known.users, users) != users {
+            known.changed_on = Some(last_closed);
+        }
     }
 
     fn record_first_days(&self, ledger: &mut Ledger) {

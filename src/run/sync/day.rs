@@ -2,7 +2,7 @@
 
 use super::plan::DayPlan;
 use crate::compute::{Knowledge, Source};
-use crate::model::{Family, Input, Job, Result};
+use crate::model::{Day, Family, Input, Job, Result};
 use crate::results::Lock;
 use crate::run::agenda::Agenda;
 use crate::run::coverage::{KeySurvey, with_sighted_keys};
@@ -31,7 +31,7 @@ pub struct DayCopier<'a, 'w> {
     pub accepts_less: bool,
     pub writer: &'a mut Writer<'w>,
     pub pack: Pack,
-    /// Set when a damaged copy is made again.
+    /// Set when the input at hand has had its damaged copy made again.
     pub has_repaired: bool,
 }
 
@@ -46,14 +46,25 @@ pub struct Finding {
     /// What is known of the copy and how many users it has, if there is one.
     pub before: Option<(Knowledge, u64)>,
     pub after: Option<(Knowledge, u64)>,
+    /// Whether the new copy takes the place of a damaged one.
+    pub was_damaged: bool,
+}
+
+impl Finding {
+    /// A day can have thousands of inputs, and a run remembers only what it has more to do or say about.
+    pub fn is_notable(&self) -> bool {
+        matches!(self.input.family, Family::Activity | Family::Existing) || self.keys_hold_less || self.was_damaged
+    }
 }
 
 /// How the keys stood, and the copy that is to take the place of the old one, if any is.
 struct Decision(Knowledge, Option<Bitmap>);
 
-/// Someone who accepts another change just after the server has lost data does not mean to lose the copies too.
+/// Someone who accepts what a loss of the server's data has left of some days does not mean to lose these copies too.
 pub fn accepts_less(request: &Request, agenda: &Agenda) -> bool {
-    request.is_forced() || request.accept_change && agenda.remembered.server.loss_noticed_on.is_none()
+    let accepts_interrupted_days = agenda.due.iter().any(|day| agenda.ledger.interrupted.contains(day));
+    let is_asked = request.accept_change || request.is_forced() && !accepts_interrupted_days;
+    is_asked && agenda.remembered.server.loss_noticed_on.is_none()
 }
 
 impl DayCopier<'_, '_> {
@@ -82,9 +93,10 @@ impl DayCopier<'_, '_> {
             let before = old.map(summary);
             let keys_hold_less = has_keys && old.is_some() && state_of_keys != Knowledge::Known;
             let after = new.as_ref().map(summary).or(before);
-            findings.push(Finding { input, has_keys, state_of_keys, keys_hold_less, before, after });
+            let was_damaged = std::mem::take(&mut self.has_repaired) || plan.old.is_none() && new.is_some();
+            findings.push(Finding { input, has_keys, state_of_keys, keys_hold_less, before, after, was_damaged });
             let Some(new) = new else { continue };
-            is_replaced |= has_keys && input.day.is_none_or(|day| self.agenda.ledger.is_forced(day));
+            is_replaced |= was_damaged || has_keys && input.day.is_none_or(|day| self.agenda.ledger.is_forced(day));
             if let Family::Value(at) = input.family {
                 let value = &job.values[at];
                 let known = self.writer.catalog.values.entry(job.dimensions[value.dimension].name.clone()).or_default();
@@ -109,12 +121,12 @@ impl DayCopier<'_, '_> {
         let is_worth_writing = match &plan.old {
             // A backup may yet bring a damaged record back, so only a whole day takes its place.
             None => plan.day.is_none() || copy.activity().is_some_and(|it| it.record.knowledge == Knowledge::Known),
-            Some(old) => !copy.bitmaps.is_empty() && (is_replaced || self.has_repaired || !hold_the_same(old, &copy)),
+            Some(old) => !copy.bitmaps.is_empty() && (is_replaced || !hold_the_same(old, &copy)),
         };
         if is_worth_writing {
             self.writer.set_day(plan.day, self.pack, copy)?;
         } else if plan.old.is_none() {
-            findings.iter_mut().for_each(|finding| finding.after = None);
+            findings.iter_mut().for_each(|finding| (finding.after, finding.was_damaged) = (None, false));
         }
         Ok(findings)
     }
@@ -145,8 +157,11 @@ impl DayCopier<'_, '_> {
             return Ok(Decision(state_of_keys(memory, &seen), new));
         }
 
-        // Imported users are in no key, so even force must not replace a copy that has some.
-        let kept = earlier.filter(|old| !seen.is_forced || old.record.is_imported || seen.keys == Keys::Missing);
+        // Force takes the keys' word for who came, but not where they cannot know. Imported users are in no key, and
+        // after a loss of the server's data the copy is all that is left of the earlier hours.
+        let replaces =
+            seen.is_forced && seen.keys != Keys::Missing && !input.day.is_some_and(|day| self.was_interrupted(day));
+        let kept = earlier.filter(|old| !replaces || old.record.is_imported);
         let copied = match kept {
             None => self.write(input, None)?,
             Some(old) if self.damage.contains(&old.blocks.index) => None,
@@ -158,6 +173,11 @@ impl DayCopier<'_, '_> {
         let Some(copied) = copied else { return self.replace_damaged(input, marks, seen) };
         seen.users = Some(Users { in_keys: copied.source_users, only_in_copy: copied.missing_users });
         Ok(Decision(state_of_keys(memory, &seen), Some(Bitmap::new(judge(memory, &seen), copied.blocks))))
+    }
+
+    fn was_interrupted(&self, day: Day) -> bool {
+        let Agenda { ledger, remembered, .. } = self.agenda;
+        ledger.interrupted.contains(&day) || remembered.server.loss_noticed_on.is_some() && self.agenda.is_open(day)
     }
 
     /// A backup may yet bring the damaged copy back, so only keys that hold all that it did take its place.
@@ -178,31 +198,40 @@ impl DayCopier<'_, '_> {
     fn copy_undated(&mut self, input: Input, old: Option<&Bitmap>, day: &DayCopy) -> Result<Decision> {
         let templates = self.job.spell_templates(input.family);
         let mut seen = self.observe(input, &templates);
-        // `check_exclusions` has judged the excluded users' keys, and a value may rightly be left with nobody.
-        let starts_again = input == Input::EXCLUDE || seen.is_forced && matches!(input.family, Family::Value(_));
-        let marks = self.high_water_marks(input, old).filter(|_| !starts_again);
-        let state = state_of_keys(Memory::counted(marks.as_ref()), &seen);
-        let new = match (state, old) {
-            (Knowledge::Known, _) if seen.keys == Keys::Quiet => {
-                let record = judge(Memory::Nothing, &seen);
-                match old {
-                    Some(_) => Some(Bitmap::new(record, self.writer.add_nobody(&mut self.pack)?)),
-                    None => self.nobody(input, record, day)?,
-                }
+        let mut marks = self.high_water_marks(input, old);
+        if input == Input::EXCLUDE {
+            // `check_exclusions` has judged its keys, so only its users are compared here.
+            marks = marks
+                .filter(|_| seen.keys != Keys::Quiet && !seen.is_forced)
+                .map(|marks| InputRecord { keys: 0, ..marks });
+        } else if seen.is_forced && matches!(input.family, Family::Value(_)) {
+            // A value may rightly be left with nobody.
+            marks = None;
+        }
+        let memory = Memory::counted(marks.as_ref());
+        let mut copied = None;
+        if matches!(seen.keys, Keys::Present(_)) && state_of_keys(memory, &seen) == Knowledge::Known {
+            copied = self.write(input, None)?;
+            seen.users = copied.as_ref().map(|copied| Users { in_keys: copied.source_users, only_in_copy: 0 });
+        }
+        let state = state_of_keys(memory, &seen);
+        let new = match (state, copied, old) {
+            (Knowledge::Known, Some(copied), _) => Some(Bitmap::new(judge(Memory::Nothing, &seen), copied.blocks)),
+            (Knowledge::Known, None, None) => self.nobody(input, judge(Memory::Nothing, &seen), day)?,
+            (Knowledge::Known, None, Some(_)) => {
+                Some(Bitmap::new(judge(Memory::Nothing, &seen), self.writer.add_nobody(&mut self.pack)?))
             }
-            (Knowledge::Known, _) => self.write(input, None)?.map(|copied| {
-                seen.users = Some(Users { in_keys: copied.source_users, only_in_copy: 0 });
-                Bitmap::new(judge(Memory::Nothing, &seen), copied.blocks)
-            }),
-            (_, Some(old)) => {
+            (_, _, Some(old)) => {
                 // The existing users are needed only once, so their keys may go.
                 if old.record.knowledge == Knowledge::Known && input != Input::EXISTING {
                     warn_of_lost_keys(self.job, input);
                 }
-                let record = judge(Memory::Copied(marks.as_ref().unwrap_or(&old.record)), &seen);
-                Some(Bitmap::new(record, old.blocks.clone()))
+                Some(Bitmap::new(
+                    InputRecord { knowledge: Knowledge::Shrunk, ..old.record.clone() },
+                    old.blocks.clone(),
+                ))
             }
-            (_, None) => None,
+            (_, _, None) => None,
         };
         Ok(Decision(state, new))
     }
@@ -217,6 +246,9 @@ impl DayCopier<'_, '_> {
 
     fn observe<'t>(&self, input: Input, templates: &'t str) -> Observation<'t> {
         let (timing, is_forced) = match input.day {
+            None if self.agenda.remembered.server.loss_noticed_on.is_some() => {
+                (Timing::UndatedAfterLoss, self.accepts_less)
+            }
             None => (Timing::Undated, self.accepts_less),
             Some(day) => {
                 let timing = match self.agenda.last_closed - day - i32::from(self.job.lookback_days) {

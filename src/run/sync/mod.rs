@@ -45,7 +45,8 @@ fn kept_days(job: &Job, agenda: &Agenda) -> Span {
 pub fn plan(context: Context, agenda: &Agenda, history: &History) -> Result<Plan> {
     let again = |day| is_read_again(agenda, day);
     let wanted = plan::wanted(context.job(), history.catalog(), kept_days(context.job(), agenda), again);
-    Plan::new(context.deployment, history, wanted, again, &Damage::new())
+    let is_provisional = |day: Day| agenda.last_closed - day < i32::from(context.job().lookback_days);
+    Plan::new(context.deployment, history, wanted, |day| again(day) || is_provisional(day), &Damage::new())
 }
 
 /// Has the source search once for all the keys of these days.
@@ -78,8 +79,27 @@ impl Syncer<'_, '_, '_> {
         if has_found_keys || !history.catalog().families.is_empty() {
             plan::advance(job, &mut self.home.writer().catalog, kept_days(job, self.agenda));
         }
+        self.take_removed_users_out_of_first_days(&findings, &history)?;
         self.commit(self.context.request.backfill.is_some())?;
         self.copy_expired_days()
+    }
+
+    /// `history` is as it was before the sync. If it no longer has every day, first days stay as they are.
+    fn take_removed_users_out_of_first_days(&mut self, findings: &[Finding], history: &History) -> Result<()> {
+        let job = self.context.job();
+        let has_lost_users = |family: Family| {
+            let mut own = findings.iter().filter(|finding| finding.input.family == family);
+            own.any(|finding| finding.before.zip(finding.after).is_some_and(|((_, before), (_, after))| after < before))
+        };
+        let has_fewer_existing = has_lost_users(Family::Existing);
+        let is_needed = job.keeps_first_days() && (has_lost_users(Family::Activity) || has_fewer_existing);
+        if is_needed && self.agenda.has_every_day(Some(history))? {
+            self.agenda.rebuild_first_days(job, &*self.home.records())?;
+            if has_fewer_existing {
+                self.agenda.recount_new_users(job);
+            }
+        }
+        Ok(())
     }
 
     /// Copies again whatever keys remain of the days that have damage.
@@ -144,11 +164,7 @@ impl Syncer<'_, '_, '_> {
                 // The next holder of the lease may have tidied already, before this run's last objects arrived.
                 _ = self.home.writer().claim();
             }
-            findings.extend(
-                copied?
-                    .into_iter()
-                    .filter(|finding| finding.input.family == Family::Activity || finding.keys_hold_less),
-            );
+            findings.extend(copied?.into_iter().filter(Finding::is_notable));
             if forgotten != forgotten_before {
                 self.home.writer().set_forgotten(&forgotten)?;
             }
@@ -242,12 +258,16 @@ impl Syncer<'_, '_, '_> {
         }
     }
 
-    /// `findings` are those of the activity, and those of any input whose keys hold less than its copy.
     fn report(&self, findings: &[Finding], is_first_sync: bool) {
         // The keys of a day that is only rechecked may simply have begun to expire.
         let shrunk = findings.iter().filter(|finding| finding.keys_hold_less).filter_map(|finding| finding.input.day);
         let shrunk: BTreeSet<_> =
             shrunk.filter(|day| !self.agenda.rechecks.contains(day) || is_backfilled(self.agenda, *day)).collect();
+        let repaired: BTreeSet<_> =
+            findings.iter().filter(|finding| finding.was_damaged).filter_map(|finding| finding.input.day).collect();
+        if !repaired.is_empty() {
+            tracing::warn!("the copy of {} in history was damaged or missing, and was made again", list_days(repaired));
+        }
         if !shrunk.is_empty() {
             tracing::warn!(
                 "history keeps its copy of {}, since the keys now hold less. `backfill --force` accepts them",

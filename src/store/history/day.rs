@@ -83,6 +83,21 @@ impl History {
         Ok(copy)
     }
 
+    /// Whether each of these days has a copy of its activity that is intact and holds all that was seen. It reads them.
+    pub fn has_activity_of(&self, days: &[Day]) -> Result<bool> {
+        if !days.iter().all(|day| self.catalog().days.contains_key(day)) {
+            return Ok(false);
+        }
+        let has_activity = |day: &Day| {
+            let copy = self.day(Some(*day))?.unwrap_or_default();
+            let Some(activity) = copy.activity().filter(|it| it.record.knowledge <= Knowledge::Partial) else {
+                return Ok(false);
+            };
+            self.reader(activity)?.map_or(Ok(false), |mut reader| reader.is_intact())
+        };
+        Ok(self.for_each(days, has_activity)?.into_iter().all(|has| has))
+    }
+
     /// Whether a day's packs hold nothing but its present bitmaps and their record.
     pub fn is_compact(&self, day: Option<Day>, copy: &DayCopy) -> bool {
         let used: u64 = copy.bitmaps.values().map(|bitmap| bitmap.blocks.stored_bytes()).sum();

@@ -168,10 +168,10 @@ impl HistorySource {
     }
 }
 
-/// Logs that an undated bitmap has fewer keys than its copy was made from.
+/// Logs that an undated bitmap holds less than its copy was made from.
 pub fn warn_of_lost_keys(job: &Job, input: Input) {
     tracing::warn!(
-        "{} has lost keys, so answers from its copy in history are partial. Write them again and run the job, or run \
+        "{} has lost keys or users, so answers from its copy in history are partial. Write them again and run the job, or run \
          it once with --accept-change",
         job.family_name(input.family)
     );

@@ -92,9 +92,10 @@ fn users_of_calendars_keep_their_places_through_a_restore() {
     job.run_through("2025-01-02").success();
 
     server.exec("FLUSHALL\nSETBIT sign:2025:ann 2 1\nSETBIT sign:2025:bob 2 1\nSETBIT sign:2025:900000 2 1");
-    job.command("run", &["--now", "2025-01-04T03:00:00Z", "--accept-change"]).run().exits(2).says("list of users");
+    job.command("run", &["--now", "2025-01-04T03:00:00Z", "--accept-change"]).run().exits(2).says("history restore");
     history(&job, "restore", &[]).run().success();
-    job.run_through("2025-01-03").success();
+    job.run_through("2025-01-03").exits(3);
+    job.backfill_through("2025-01-03", &["--from", "2025-01-03", "--force"]).success();
     job.figures().assert(&[
         "active 3d 2025-01-03: 4",
         "new day 2025-01-03: 2",
@@ -119,7 +120,7 @@ fn an_id_map_is_restored_and_one_that_began_anew_is_refused() {
 
     server.exec("FLUSHALL");
     import("zoe,2025-01-03\n".into());
-    job.command("run", &["--now", "2025-01-04T03:00:00Z", "--accept-change"]).run().exits(2).says("the id map");
+    job.command("run", &["--now", "2025-01-04T03:00:00Z", "--accept-change"]).run().exits(2).says("history restore");
     history(&job, "restore", &[]).run().exits(2).says("delete bitcohort-ids:{users}:*");
     server.exec("FLUSHALL");
     history(&job, "restore", &[]).run().success().prints("4,101 mapped ids");

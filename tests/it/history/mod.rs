@@ -1,6 +1,7 @@
 //! Copies of the bitmaps, which outlive their keys.
 
 mod bucket;
+mod copying;
 mod damage;
 mod forget;
 mod format;
@@ -10,7 +11,6 @@ mod old_figures;
 mod questions;
 mod refusals;
 mod restore;
-mod sealing;
 mod upgrade;
 
 use std::fs;

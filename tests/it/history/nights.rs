@@ -42,17 +42,18 @@ fn a_hundred_nights_give_every_figure_as_if_no_key_had_expired() {
     history(&job, "restore", &[]).run().success();
     assert!(report() == before);
     history(&job, "verify", &[]).run().success();
-    // One for each day, the undated bitmaps, each month's figures, first days, the records, and two catalogs.
-    assert_eq!(files(&job.folder().join("history")).len(), 100 + 1 + 4 + 1 + 1 + 2);
+    // One for each day, the undated bitmaps, each month's figures, first days, and two catalogs.
+    assert_eq!(files(&job.folder().join("history")).len(), 100 + 1 + 4 + 1 + 2);
 }
 
 #[test]
-fn a_night_reads_only_the_keys_of_days_that_are_not_sealed() {
+fn a_night_reads_only_the_keys_of_the_newest_days_and_of_a_few_final_ones() {
     let (server, job) = over(&[&[1u64, 2][..]; 30]);
     job.run_through("2025-01-29").success().says("history is whole from 2025-01-01");
     server.exec("CONFIG RESETSTAT");
     job.run_through("2025-01-30").success().never_shows("is whole from");
-    assert_eq!(server.calls("strlen"), 3);
+    // The final ones are those that turned final 1, 2, 4, 8 and 16 nights ago.
+    assert_eq!(server.calls("strlen"), 3 + 5);
     let estimate = job.command("run", &["--dry-run", "--format", "json", "--now", "2025-01-31T03:00:00Z"]).run();
     assert_eq!(estimate.success().json()["keys"], 2);
 }

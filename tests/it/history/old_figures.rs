@@ -50,7 +50,7 @@ fn old_figures_leave_redis_and_every_reader_still_has_them() {
     }
     agree(3);
 
-    server.delete("bitcohort:{app}:*");
+    server.delete("bitcohort:{app}:2025-*");
     history(&job, "restore", &[]).run().success();
     [&job, &twin].iter().for_each(|job| _ = job.run_through(LAST).success());
     agree(3);
@@ -69,8 +69,7 @@ fn figures_that_history_has_lost_are_an_error_until_they_are_counted_again() {
     job.file("job.toml", text);
 
     fs::remove_file(object(&job, "figures-2025-01")).unwrap();
-    job.command("report", &[]).run().exits(2).says("delete bitcohort:{app}:2025-01-*");
-    server.delete("bitcohort:{app}:2025-01-*");
-    job.run_through(LAST).success();
+    job.command("report", &[]).run().exits(2).says("backfill --from 2025-01-24");
+    job.backfill_through(LAST, &["--from", "2025-01-24"]).success();
     job.figures().assert_same(&before);
 }

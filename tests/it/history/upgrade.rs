@@ -39,7 +39,12 @@ fn assert_goes_on(name: &str, stage: &str) {
     load_keys(&server, &fs::read_to_string(fixture(name).join(stage).join("keys.json")).unwrap());
     copy_history(&format!("{name}/{stage}"), &job);
     let question = ["buy and new", "--by", "os", "--from", "2025-01-01", "--to", "2025-01-05", "--format", "csv"];
-    let assert_answers = || assert_eq!(job.command("query", &question).run().success().stdout, truth.command("query", &question).run().stdout);
+    let assert_answers = || {
+        assert_eq!(
+            job.command("query", &question).run().success().stdout,
+            truth.command("query", &question).run().stdout
+        )
+    };
     assert_answers();
     let is_old = |row: &crate::support::Row| row.last_day() <= "2025-01-05".parse().unwrap();
     job.figures().filter(is_old).assert_same(&truth.figures().filter(is_old));

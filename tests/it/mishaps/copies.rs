@@ -58,7 +58,8 @@ fn with_history_redis_keeps_only_the_figures() {
     let server = Server::start();
     let job = job_on(&server, false);
     ordinary_nights(&server, &job, 1..3);
-    let own_keys = || server.keys("bitcohort:*").iter().map(|key| key.replace("bitcohort:{app}:", "")).collect::<Vec<_>>();
+    let own_keys =
+        || server.keys("bitcohort:*").iter().map(|key| key.replace("bitcohort:{app}:", "")).collect::<Vec<_>>();
     assert_eq!(own_keys(), ["2025-01-01", "2025-01-02", "days", "first", "first:0:0", "meta"]);
 
     append(&job, "[history]\nurl = 'history'\n");

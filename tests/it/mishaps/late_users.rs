@@ -1,6 +1,7 @@
 //! Users who are written to a day after it has turned final are taken in by the nightly runs.
 
 use super::{january, job_on, ordinary_nights, visit};
+use crate::history::append;
 use crate::support::Server;
 
 #[test]
@@ -17,8 +18,14 @@ fn a_backlog_that_lands_three_days_late_reaches_every_figure_that_reads_its_day(
         visit(&server, 5, 386..556);
         visit(&server, 8, 0..500);
         job.run_through(&january(8)).success().says("2025-01-05 gained 170 late users");
-        job.figures().assert(&["active day 2025-01-05: 556", "active 3d 2025-01-05: 556", "new day 2025-01-05: 56", "new day 2025-01-06: 4"]);
-        let answer = job.command("query", &["active", "--date", "2025-01-05", "--format", "json"]).run().success().json();
+        job.figures().assert(&[
+            "active day 2025-01-05: 556",
+            "active 3d 2025-01-05: 556",
+            "new day 2025-01-05: 56",
+            "new day 2025-01-06: 4",
+        ]);
+        let answer =
+            job.command("query", &["active", "--date", "2025-01-05", "--format", "json"]).run().success().json();
         assert_eq!(answer[0]["users"], 556);
         visit(&server, 9, 0..500);
         job.run_through(&january(9)).success().never_shows("late");
@@ -53,7 +60,10 @@ fn without_history_a_figure_whose_other_days_have_expired_turns_stale() {
     ordinary_nights(&server, &job, 6..7);
     let csv = job.command("report", &["--metric", "active", "--format", "csv"]).run().success().stdout;
     let row = |start: &str| csv.lines().find(|line| line.starts_with(start)).unwrap();
-    assert!(row("active,day,2025-01-03").contains(",550,") && !row("active,day,2025-01-03").ends_with("stale"), "{csv}");
+    assert!(
+        row("active,day,2025-01-03").contains(",550,") && !row("active,day,2025-01-03").ends_with("stale"),
+        "{csv}"
+    );
     assert!(row("active,3d,2025-01-03").contains(",500,") && row("active,3d,2025-01-03").ends_with("stale"), "{csv}");
 }
 
@@ -63,9 +73,55 @@ fn a_night_reads_only_a_few_of_the_final_days() {
     let job = job_on(&server, true);
     (1..=31).for_each(|day| server.exec(&format!("SETBIT active:{} 799999 1", january(day))));
     job.run_through(&january(30)).success();
-    let estimate = job.command("run", &["--now", "2025-02-01T02:30:00Z", "--dry-run", "--format", "json"]).run().success().json();
+    let estimate =
+        job.command("run", &["--now", "2025-02-01T02:30:00Z", "--dry-run", "--format", "json"]).run().success().json();
     // These are the three newest days, and those that turned final 1, 2, 4, 8 and 16 nights ago.
     assert_eq!((&estimate["keys"], &estimate["bytes"]), (&8.into(), &800_000.into()));
     job.run_through(&january(31)).success();
     assert_eq!(job.command("status", &["--format", "json"]).run().json()["last_run"]["days"], 3);
+}
+
+#[test]
+fn with_history_a_backlog_is_found_even_if_it_lands_after_the_keys_have_expired() {
+    let server = Server::start();
+    let job = job_on(&server, true);
+    for day in 1..=16 {
+        visit(&server, day, 0..500);
+        // At the run, the day's key is 26.5 hours old, and it lives for four days.
+        server.exec(&format!("EXPIRE active:{} 250200", january(day)));
+        if day > 3 {
+            server.delete(&format!("active:{}", january(day - 3)));
+        }
+        match day {
+            12 => visit(&server, 1, 500..570),
+            15 => server.delete("active:2025-01-01"),
+            _ => {}
+        }
+        job.run_through(&january(day)).success();
+    }
+    job.figures().assert(&["active day 2025-01-01: 570"]);
+}
+
+#[test]
+fn late_users_do_not_carry_todays_members_of_a_segment_into_the_past() {
+    for keeps_history in [true, false] {
+        let server = Server::start();
+        let job = job_on(&server, keeps_history);
+        append(&job, "[segments]\npaying = 'paying'\nsteady = 'steady'\n");
+        ["paying", "steady"].iter().for_each(|segment| server.set_bits(segment, (0..100).chain(500..505)));
+        ordinary_nights(&server, &job, 1..4);
+        server.set_bits("paying", 100..300);
+        visit(&server, 1, 500..510);
+        ordinary_nights(&server, &job, 4..5);
+        job.figures().assert(&[
+            "active day 2025-01-01: 510",
+            "active day 2025-01-01 @steady: 105",
+            "active day 2025-01-01 @paying: 100",
+        ]);
+        let paying = job.command(
+            "report",
+            &["--segment", "paying", "--to", "2025-01-01", "--metric", "active", "--format", "json"],
+        );
+        assert_eq!(paying.run().success().json()[0]["caveat"], "stale");
+    }
 }

@@ -11,7 +11,12 @@ fn visit(server: &Server, day: u64, users_by_shard: &[u64]) {
 }
 
 fn sharded_job(server: &Server, settings: &str) -> Job {
-    Job::on(server, &format!("name = 'app'\nsince = 2025-01-01\n[source]\nkey = 'active:{{date}}:{{shard}}'\n{settings}\n{FEW_METRICS}"))
+    Job::on(
+        server,
+        &format!(
+            "name = 'app'\nsince = 2025-01-01\n[source]\nkey = 'active:{{date}}:{{shard}}'\n{settings}\n{FEW_METRICS}"
+        ),
+    )
 }
 
 #[test]
@@ -23,7 +28,9 @@ fn a_busy_shard_that_was_evicted_before_the_run_makes_the_day_partial() {
         (1..6).for_each(|day| visit(&server, day, &[310, 306, 308, 309]));
         job.run_through(&january(5)).success();
         visit(&server, 6, &[310, 0, 308, 309]);
-        job.run_through(&january(6)).exits(3).says("2025-01-06: no key for shard 1, where the days before suggest 306 users");
+        job.run_through(&january(6))
+            .exits(3)
+            .says("2025-01-06: no key for shard 1, where the days before suggest 306 users");
         // A straggler makes the key again, which must not pass for its return.
         visit(&server, 6, &[0, 2]);
         for day in 7..10 {
@@ -64,4 +71,15 @@ fn force_accepts_a_day_without_its_shard_and_later_days_follow() {
     job.backfill_through(&january(6), &["--from", "2025-01-06", "--force"]).success();
     job.run_through(&january(7)).success();
     job.figures().assert(&["active day 2025-01-06: 300 provisional", "active day 2025-01-07: 300 provisional"]);
+}
+
+#[test]
+fn a_shard_whose_writer_stays_broken_stays_lost() {
+    let server = Server::start();
+    let job = sharded_job(&server, "");
+    (1..6).for_each(|day| visit(&server, day, &[300, 200]));
+    (6..=30).for_each(|day| visit(&server, day, &[300]));
+    job.run_through(&january(29)).exits(3);
+    job.run_through(&january(30)).exits(3);
+    job.figures().assert(&["active day 2025-01-30: 300 partial provisional"]);
 }

@@ -1,10 +1,12 @@
 //! Ordinary mishaps lose no data under default settings, and leave no wrong figure that is final and whole.
 
 mod copies;
+mod first_days;
 mod full_server;
 mod late_users;
 mod lost_shards;
 mod server_loss;
+mod undated;
 mod wrong_history;
 
 use std::collections::BTreeMap;

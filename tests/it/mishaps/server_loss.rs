@@ -77,7 +77,10 @@ fn an_id_map_that_went_back_does_not_give_new_users_the_numbers_of_old_ones() {
     let job = Job::simple(&server, "2025-01-01", &rest);
     let track = |day: u64, users: std::ops::Range<u64>| {
         let ids: Vec<_> = users.map(|user| format!("user-{user}")).collect();
-        job.command("track", &["--date", &january(day)]).args(&Vec::from_iter(ids.iter().map(String::as_str))).run().success();
+        job.command("track", &["--date", &january(day)])
+            .args(&Vec::from_iter(ids.iter().map(String::as_str)))
+            .run()
+            .success();
     };
     for day in 1..5 {
         track(day, 100 * (day - 1)..100 * day);
@@ -98,4 +101,19 @@ fn an_id_map_that_went_back_does_not_give_new_users_the_numbers_of_old_ones() {
     track(7, 0..50);
     job.run_through(&january(7)).exits(2).says("has lost the ids that this job has counted");
     accept_through(&job, 7).exits(3);
+}
+
+#[test]
+fn accepting_an_interrupted_day_keeps_the_users_that_only_its_copy_has() {
+    let server = Server::start();
+    let job = job_on(&server, true);
+    ordinary_nights(&server, &job, 1..8);
+    server.exec("FLUSHALL");
+    history(&job, "restore", &["--now", "2025-01-08T18:30:00Z"]).run().success();
+    visit(&server, 7, 500..503);
+    visit(&server, 8, 0..131);
+    job.run_through(&january(8)).exits(3).says("backfill --force");
+    job.backfill_through(&january(8), &["--from", "2025-01-06", "--force"]).success();
+    ordinary_nights(&server, &job, 9..11);
+    job.figures().assert(&["active day 2025-01-06: 500", "active day 2025-01-07: 503", "active day 2025-01-08: 131"]);
 }

@@ -47,7 +47,8 @@ fn accepting_an_empty_place_starts_a_new_history_that_keeps_the_published_figure
     accept_through(&job, 7).success();
     assert_eq!(held(&job)[0], "01-04 source.key 500");
     ordinary_nights(&server, &job, 8..10);
-    let expected = ["new day 2025-01-01: 500", "new day 2025-01-04: 0", "active day 2025-01-02: 500", "new day 2025-01-07: 10"];
+    let expected =
+        ["new day 2025-01-01: 500", "new day 2025-01-04: 0", "active day 2025-01-02: 500", "new day 2025-01-07: 10"];
     job.figures().assert(&expected);
     server.exec("FLUSHALL");
     history(&job, "restore", &[]).run().success();

@@ -55,8 +55,8 @@ fn stating_a_layout_or_adding_range_shards_moves_nobody() {
     }
     // A setting is remembered while it is left out, until the job is told to forget.
     job.edit("shards = 3", "shards = 3\nshard_size = 30");
-    job.run_through("2025-01-06").exits(2).says("HDEL bitcohort:{app}:meta places");
-    server.exec("HDEL bitcohort:{app}:meta places");
+    job.run_through("2025-01-06").exits(2).says("--layout-was-misstated");
+    job.command("run", &["--layout-was-misstated", "--now", "2025-01-07T02:30:00Z"]).run().success();
     job.run_through("2025-01-06").success();
 }
 

@@ -6,13 +6,13 @@ use crate::support::{Activity, Job};
 const USERS: &[u64] = &[1, 2, 3];
 
 #[test]
-fn a_run_ignores_the_keys_of_a_sealed_day_and_a_backfill_takes_them_unless_they_have_shrunk() {
+fn a_final_copy_gains_what_its_keys_gain_and_loses_only_by_force() {
     let (server, job) = over(&[USERS; 6]);
     job.run_through("2025-01-05").success();
     Activity::of("2025-01-02", &[&[1], &[1, 2, 3, 4]]).write(&server);
     server.delete("active:2025-01-01");
     job.run_through("2025-01-06").success();
-    job.figures().assert(&["active 3d 2025-01-04: 3"]);
+    job.figures().assert(&["active day 2025-01-02: 3", "active 3d 2025-01-04: 4"]);
 
     job.backfill_through("2025-01-06", &["--from", "2025-01-01"]).success().says("keeps its copy of 2025-01-02");
     job.figures().assert(&["active day 2025-01-01: 3", "active day 2025-01-02: 3", "active 3d 2025-01-04: 4"]);
@@ -24,7 +24,7 @@ fn a_run_ignores_the_keys_of_a_sealed_day_and_a_backfill_takes_them_unless_they_
 }
 
 #[test]
-fn a_day_whose_keys_go_or_shrink_before_it_is_sealed_is_partial() {
+fn a_day_whose_keys_go_or_shrink_before_it_is_final_is_partial() {
     for loss in ["DEL active:2025-01-04", "SETBIT active:2025-01-04 1 0"] {
         let (server, job) = over(&[USERS; 8]);
         job.run_through("2025-01-04").success();
@@ -66,7 +66,7 @@ fn a_gap_is_listed_and_a_quiet_day_stays_quiet_when_the_keys_around_it_have_gone
 }
 
 #[test]
-fn a_first_run_that_looks_in_the_wrong_place_seals_nothing() {
+fn a_first_run_that_looks_in_the_wrong_place_looks_at_every_day_again() {
     let (server, job) = over(&[USERS; 5]);
     server.exec("SWAPDB 0 1");
     job.run_through("2025-01-05").exits(2).says("matches no key");
@@ -114,5 +114,5 @@ fn a_full_disk_loses_nothing_and_leaves_nothing_behind() {
     job.run_through("2025-01-06").success();
     job.figures().assert(&["active day 2025-01-06: 2400000 provisional"]);
     assert!(!std::path::Path::new(&killed_put).exists());
-    assert_eq!(super::files(&job.folder().join("history")).len(), 6 + 3 + 2);
+    assert_eq!(super::files(&job.folder().join("history")).len(), 6 + 2 + 2);
 }
