@@ -1,6 +1,6 @@
 //! What a job remembers of itself from one command to the next, beside its ledger.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -53,6 +53,9 @@ pub struct ServerState {
     pub id_map: Vec<IdMapCheckpoint>,
     /// The day on which a command found that the server had lost data, until a run has marked the days concerned.
     pub loss_noticed_on: Option<Day>,
+    /// The days of which a whole log has been imported since then, and which that run therefore leaves unmarked.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub imported_since_loss: BTreeSet<Day>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

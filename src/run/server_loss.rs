@@ -72,8 +72,8 @@ pub fn interrupted_days(job: &Job, ledger: &Ledger, previous: Day, noticed_on: D
     Span::new(job.since.max(previous + 1 - i32::from(job.lookback_days)), last)
 }
 
-pub fn mark_interrupted(job: &Job, ledger: &mut Ledger, days: Span) {
-    for day in days.days() {
+pub fn mark_interrupted(job: &Job, ledger: &mut Ledger, days: &[Day]) {
+    for &day in days {
         ledger.interrupted.insert(day);
         let Some(record) = ledger.days.get_mut(&day).filter(|record| record.outcome.is_some()) else { continue };
         record.first_days = record.first_days.map(|known| known.max(Knowledge::Partial));

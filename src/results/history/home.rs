@@ -85,7 +85,10 @@ impl<'a> HistoryHome<'a> {
 
     /// Has the next run mark the days that were open or provisional, up to `noticed_on` at most.
     pub fn note_server_loss(&self, noticed_on: Day) {
-        self.open.lock().state.remembered.server.loss_noticed_on = Some(noticed_on);
+        let server = &mut self.open.lock().state.remembered.server;
+        server.loss_noticed_on = Some(noticed_on);
+        // What was imported after an earlier loss may have been lost too.
+        server.imported_since_loss.clear();
     }
 
     /// Makes everything written so far durable, and tells the server so.

@@ -63,7 +63,10 @@ impl Agenda {
         site.check_id_map()?;
         agenda.check_keep_days(context.job(), &site.history, request)?;
         let server = &mut agenda.remembered.server;
-        server.loss_noticed_on = server.loss_noticed_on.max(site.shows_server_loss().then(|| context.today()));
+        if site.shows_server_loss() {
+            server.loss_noticed_on = server.loss_noticed_on.max(Some(context.today()));
+            server.imported_since_loss.clear();
+        }
         Ok(agenda)
     }
 
@@ -197,13 +200,15 @@ impl Agenda {
         self.has_found_server_loss = true;
         let noticed_on = noticed_on.min(self.last_closed + 1);
         let previous = self.previous.unwrap_or(noticed_on - 2);
-        let days = server_loss::interrupted_days(job, &self.ledger, previous, noticed_on);
-        server_loss::mark_interrupted(job, &mut self.ledger, days);
-        if days.len() > 0 {
+        let imported = std::mem::take(&mut self.remembered.server.imported_since_loss);
+        let days = server_loss::interrupted_days(job, &self.ledger, previous, noticed_on).days();
+        let days: Vec<_> = days.filter(|day| !imported.contains(day)).collect();
+        server_loss::mark_interrupted(job, &mut self.ledger, &days);
+        if !days.is_empty() {
             tracing::warn!(
                 "the source's server has lost data or gone back in time, so what it took in for {} may be lost. \
                  Importing a log of those days makes them whole, and `backfill --force` accepts them as they are",
-                list_days(days.days())
+                list_days(days)
             );
         }
     }
