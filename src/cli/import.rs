@@ -91,6 +91,9 @@ impl Arguments {
             let Totals { user_column, time_column, .. } = import.totals().clone();
             let preview = Preview { user_column, time_column, rows, changes: import.preview(deployment)? };
             self.format.print(&preview, Preview::in_words)?;
+            if let Some(columns) = import.crowded_columns() {
+                tracing::warn!("{columns}, so those values would be left out");
+            }
             return import.check(deployment);
         }
 

@@ -4,10 +4,11 @@ use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
+use super::forgotten_rows::ForgottenRows;
 use super::gather::{Events, Numbering};
-use super::log::{self, Hour, Labels, LogFile, Note, Reading, Refusal, Totals};
+use super::log::{self, Hour, Labels, LogFile, Reading, Refusal, Totals};
 use super::tags::{Crowded, Keep, Tags};
-use crate::model::{Day, Error, Ids, Result, counted};
+use crate::model::{Error, Result};
 use crate::results::ForgottenIds;
 
 const QUEUED_SENDS: usize = 8;
@@ -23,17 +24,6 @@ pub struct Intake<'a> {
 
 fn is_standard_input(path: &Path) -> bool {
     path == Path::new("-")
-}
-
-/// The last day on which the rows of this id are left out, if its user has been forgotten.
-fn forgotten_through(forgotten: &ForgottenIds, numbering: Numbering, id: &[u8]) -> Option<Day> {
-    match numbering {
-        // One integer can be spelled in several ways.
-        Numbering::Given(_) | Numbering::Calendars(_, Ids::Integer) => {
-            forgotten.through_integer(log::integer(id).ok()?)
-        }
-        Numbering::Listed | Numbering::Calendars(_, Ids::Mapped) => forgotten.through(id),
-    }
 }
 
 impl Intake<'_> {
@@ -95,10 +85,9 @@ impl Intake<'_> {
             events.tags = tags.all.clone();
             send(events)
         };
-        let (has_forgotten_users, mut forgotten_rows) = (!forgotten.is_empty(), 0u64);
+        let mut forgotten_rows = ForgottenRows::new(forgotten, numbering);
         let take = |hour: Hour, id: &[u8], labels: &Labels| {
-            if has_forgotten_users && forgotten_through(forgotten, numbering, id) >= Some(hour.day()) {
-                forgotten_rows += 1;
+            if forgotten_rows.leaves_out(hour.day(), id) {
                 return Ok(());
             }
             if labels.is_empty() {
@@ -116,9 +105,7 @@ impl Intake<'_> {
         let mut totals = log::read(self.inputs()?, &self.reading, &progress, take)?;
         send(events, &tags)?;
         totals.notes.extend(tags.notes().filter(|_| totals.events > 0));
-        if forgotten_rows > 0 {
-            totals.notes.push(Note::Chosen(format!("left out {} of forgotten users", counted(forgotten_rows, "row"))));
-        }
+        totals.notes.extend(forgotten_rows.note());
         totals.check_any_taken().map(|()| (totals, tags.crowded()))
     }
 }

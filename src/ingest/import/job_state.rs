@@ -56,6 +56,13 @@ impl JobState {
         self.site.as_ref().map(|site| &site.history)
     }
 
+    /// Whether the server is known to have lost data, and no run has yet marked the days that this interrupted.
+    pub fn has_unmarked_loss(&self) -> bool {
+        self.site
+            .as_ref()
+            .is_some_and(|site| site.shows_server_loss() || self.remembered.server.loss_noticed_on.is_some())
+    }
+
     /// Whether `since` is earlier than at the last run, and is the only setting that has changed.
     pub fn starts_earlier(&self, job: &Job) -> bool {
         self.remembered.definition.as_ref().is_some_and(|before| {

@@ -18,7 +18,7 @@ pub enum Numbers {
     /// The id map is on the source's server, which the application uses too.
     OnServer(IdMap, Box<Client>),
     /// A job with no Redis has only the pages of ids in its history.
-    InHistory(PagedIds),
+    InHistory(Box<PagedIds>),
 }
 
 impl Numbers {
@@ -27,7 +27,7 @@ impl Numbers {
         let job = &deployment.job;
         Ok(match history {
             _ if job.source.calendars.is_some() => None,
-            Some(history) if !job.has_keys() => Some(Self::InHistory(PagedIds::new(history.clone()))),
+            Some(history) if !job.has_keys() => Some(Self::InHistory(Box::new(PagedIds::new(history.clone())))),
             _ => deployment.id_map()?.map(|(map, client)| Self::OnServer(map, Box::new(client))),
         })
     }

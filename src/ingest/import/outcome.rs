@@ -1,12 +1,9 @@
 //! What an import has done, or would do.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use itertools::Itertools;
 use serde::Serialize;
 
 use super::routes::Destination;
-use crate::model::{Day, Error, MAX_VALUES, Result, grouped, list_days};
+use crate::model::{Day, Error, Result};
 
 /// What an import would do to the active users of one day.
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -36,23 +33,16 @@ pub struct Imported {
     pub bits_added: u64,
     /// This is `None` if the job counts none of the log's days.
     pub follow_up: Option<FollowUp>,
-    /// These columns had too many values on these days, and were left out there. An undated one has no days.
-    pub(super) crowded: BTreeMap<String, BTreeSet<Day>>,
+    /// This names the columns that had too many values, and the days on which they had.
+    pub(super) left_out: Option<String>,
 }
 
 impl Imported {
     /// Fails if a column had to be left out.
     pub fn completeness(&self) -> Result<()> {
-        let trouble = |(name, days): (&String, &BTreeSet<Day>)| {
-            let when = if days.is_empty() { String::new() } else { format!(" on {}", list_days(days.iter().copied())) };
-            format!("{name} has over {} values{when}", grouped(MAX_VALUES as u64))
-        };
-        if self.crowded.is_empty() {
-            return Ok(());
-        }
+        let Some(columns) = &self.left_out else { return Ok(()) };
         Err(Error::incomplete(format!(
-            "{}, so those values were left out, and everything else was imported. Give the log a coarser column",
-            self.crowded.iter().map(trouble).join("; ")
+            "{columns}, so those values were left out, and everything else was imported. Give the log a coarser column"
         )))
     }
 }

@@ -1,6 +1,6 @@
 //! One import, from its log to its commit.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
@@ -15,7 +15,7 @@ use super::numbers::Numbers;
 use super::outcome::{DayChange, FollowUp, Imported};
 use super::preview::overlaps;
 use super::routes::{Destination, Routes};
-use crate::model::{Day, Error, Input, Missing, Result, grouped, list_days};
+use crate::model::{Day, Error, Input, MAX_VALUES, Missing, Result, grouped, list_days};
 use crate::results::{Definition, ForgottenIds, Home, Lock, RedisHome, RedisRecords, Site};
 use crate::run::{Context, with_lease};
 use crate::store::Deployment;
@@ -146,7 +146,9 @@ impl Import {
         let is_stored = |day: &Day| self.log.most_users.contains_key(day) || self.baseline.users_on(*day) > 0;
         let empty: Vec<_> = span.days().filter(|day| *day >= job.since && !is_stored(day)).collect();
         let source = &job.source;
-        if !empty.is_empty() && job.has_keys() && source.missing_day == Missing::Unknown && source.calendars.is_none() {
+        if !empty.is_empty() && !job.has_keys() {
+            tracing::info!("the log has no events on {}, so nobody counts as active then", list_days(empty));
+        } else if !empty.is_empty() && source.missing_day == Missing::Unknown && source.calendars.is_none() {
             tracing::warn!(
                 "the log has no events on {}. A day with no key is unknown: if nobody was active, set missing_day = \
                  \"zero\" under [source]",
@@ -173,17 +175,26 @@ impl Import {
         } else {
             self.write_keys_alone(deployment)?
         };
-        let mut crowded = BTreeMap::<_, BTreeSet<_>>::new();
-        for (origin, day) in &self.log.crowded {
-            crowded.entry(self.routes.group(*origin)).or_default().extend(*day);
+        Ok(Imported { bits_added, follow_up, left_out: self.crowded_columns() })
+    }
+
+    /// Says in words which columns have too many values on which days, if any has.
+    pub fn crowded_columns(&self) -> Option<String> {
+        let mut columns = Vec::new();
+        for (origin, crowded) in &self.log.crowded.iter().chunk_by(|(origin, _)| *origin) {
+            // An undated dimension has no days.
+            let days = list_days(crowded.filter_map(|(_, day)| *day));
+            let when = if days.is_empty() { days } else { format!(" on {days}") };
+            columns.push(format!("{} has over {} values{when}", self.routes.group(origin), grouped(MAX_VALUES as u64)));
         }
-        Ok(Imported { bits_added, follow_up, crowded })
+        (!columns.is_empty()).then(|| columns.join("; "))
     }
 
     /// The days in keys that the job has doubts about, and that the log has all of.
     fn doubted_days_made_whole(&self, deployment: &Deployment) -> Result<Vec<Day>> {
         let mut doubted = self.days_to(Destination::Keys);
-        doubted.retain(|day| *day < self.routes.today && self.state.ledger.doubts(Input::activity(*day)));
+        let is_doubted = |day: Day| self.state.has_unmarked_loss() || self.state.ledger.doubts(Input::activity(day));
+        doubted.retain(|day| *day < self.routes.today && is_doubted(*day));
         let overlaps = overlaps(deployment, &self.state, &self.log, &doubted)?.into_iter();
         Ok(overlaps
             .filter(|(day, overlap)| self.baseline.is_whole_in_log(*day, *overlap))
@@ -280,7 +291,6 @@ impl Import {
             remembered.definition = Some(Definition::of(job));
         }
         made_whole.iter().for_each(|day| note_whole_day(job, &mut ledger, *day));
-        home.save(&remembered, &ledger)?;
 
         let mut import = HistoryImport {
             deployment,
@@ -295,7 +305,10 @@ impl Import {
             Some(span) => import.write(dispatcher.for_history, dispatcher.numbers, span)?,
             None => Default::default(),
         };
-        import.commit(&changes)?;
+        if remembered.server.loss_noticed_on.is_some() {
+            remembered.server.imported_since_loss.extend(made_whole.iter().chain(&changes.whole_days));
+        }
+        import.commit(&remembered, &changes)?;
         if lacks_output {
             home.write_output()?;
         }

@@ -22,6 +22,15 @@ pub struct LatestValues {
     values: Vec<String>,
 }
 
+/// The key of one value and shard.
+struct ValueKey {
+    key: String,
+    value: String,
+    shard: u64,
+    /// These are the bits of the log's users that are set in it.
+    bits: Vec<u32>,
+}
+
 impl LatestValues {
     pub fn note(&mut self, value: &str, day: Day, shard: u64, users: &Bitmap) {
         if self.values.last().is_none_or(|last| last != value) {
@@ -46,7 +55,7 @@ impl LatestValues {
     ) -> Result<()> {
         let templates = &deployment.job.dimensions[dimension].key;
         let mut outdated = Vec::new();
-        for (key, value, shard, bits) in self.present_values(deployment, dimension, templates)? {
+        for ValueKey { key, value, shard, bits } in self.present_values(deployment, dimension, templates)? {
             let mut to_clear = Vec::new();
             for place in bits.into_iter().map(|bit| Place { shard, bit }) {
                 match self.by_user.get(&place) {
@@ -70,13 +79,13 @@ impl LatestValues {
         outdated.iter().try_for_each(|(key, bits)| keys.clear_bits(key, bits))
     }
 
-    /// Each of the dimension's keys, with its value, its shard and the bits of the log's users that it holds.
+    /// Finds which of the log's users each of the dimension's keys holds now.
     fn present_values(
         &self,
         deployment: &Deployment,
         dimension: usize,
         templates: &[Template],
-    ) -> Result<Vec<(String, String, u64, Vec<u32>)>> {
+    ) -> Result<Vec<ValueKey>> {
         let found = FoundValues::search(deployment, &[dimension], |_| true)?;
         let listed = deployment.job.values_of(dimension).map(|(text, _)| text);
         let values: BTreeSet<_> = found.on(dimension, Span::ALL).into_iter().chain(listed).collect();
@@ -89,7 +98,7 @@ impl LatestValues {
             for (value, template) in itertools::iproduct!(&values, templates) {
                 let key = key(&template.of_value(value), (Hour::FIRST, shard));
                 let bits = bits_also_in_key(keyspace, &key, &users)?;
-                present.push((key, (*value).to_owned(), shard, bits));
+                present.push(ValueKey { key, value: (*value).to_owned(), shard, bits });
             }
         }
         Ok(present)

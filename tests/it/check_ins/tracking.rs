@@ -205,6 +205,13 @@ fn keys_get_a_ttl_that_lets_a_streak_into_the_next_year_and_is_never_shortened()
     assert_eq!(days_left("sign:2020:1"), 31);
     attend(&tracker(&job(&server, "2020-01-01", &format!("{DAILY}\nttl_days = 30"))), "1", "2020-05-05", "2020-05-05");
     assert_eq!(days_left("active:2020-05-05"), 30);
+
+    // A key that was there already, and has no expiry, gets none.
+    server.set_bits("active:2020-05-06", [7]);
+    attend(&tracker(&job(&server, "2020-01-01", &format!("{DAILY}\nttl_days = 30"))), "1", "2020-05-06", "2020-05-06");
+    server.set_bits("sign:2020:9", [7]);
+    attend(&yearly, "9", "2020-05-05", "2020-05-05");
+    assert_eq!(["active:2020-05-06", "sign:2020:9"].map(|key| server.query::<i64>(&["TTL", key])), [-1; 2]);
     attend(&tracker(&job(&server, "2020-01-01", MONTHLY)), "1", "2020-05-05", "2020-05-05");
     assert_eq!(server.query::<i64>(&["TTL", "sign:1:202005"]), -1);
 }

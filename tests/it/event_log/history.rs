@@ -93,6 +93,10 @@ fn late_rows_do_not_stand_for_a_day_that_expired_before_history_began() {
     follow_up(&importing_after(&job, "2025-01-05", &january(&[(1, 700..1100)])).run().says("too few")).success();
     job.figures().assert(&["active day 2025-01-01: 1000"]);
     job.command("query", &["active", "--date", "2025-01-01"]).run().prints("400").prints("partial");
+
+    // Building first days again would forget the users whom the partial copy lacks.
+    let replaced = importing_after(&job, "2025-01-05", &january(&[(2, 0..990)])).args(&["--replace"]).run();
+    replaced.success().says("does not hold all the users of 2025-01-01");
     follow_up(&importing_after(&job, "2025-01-05", &january(&[(1, 0..1100)])).run()).success();
     job.figures().assert(&["active day 2025-01-01: 1100"]);
 }
@@ -110,6 +114,33 @@ fn a_log_of_the_days_that_a_lost_server_interrupted_makes_them_whole() {
     job.figures().assert(&["active day 2025-01-06: 103 partial provisional"]);
     follow_up(&import(january(&[(4, 0..1010), (5, 0..1020), (6, 0..1030)]))).success();
     job.figures().assert(&["active day 2025-01-04: 1010", "active day 2025-01-06: 1030 provisional"]);
+}
+
+#[test]
+fn a_log_may_be_imported_before_any_run_has_marked_the_loss() {
+    let (server, job) = job_over(1..=5, "");
+    job.run_through("2025-01-05").success();
+    server.exec("FLUSHALL");
+    server.set_bits("active:2025-01-06", 0..100);
+    bitcohort(&["history", "restore", job.path(), "--now", "2025-01-06T20:00:00Z"]).run().success();
+    let imported = importing_after(&job, "2025-01-06", &january(&[(4, 0..1010), (5, 0..1020), (6, 0..1030)])).run();
+    follow_up(&imported.success()).success();
+    job.figures().assert(&["active day 2025-01-04: 1010", "active day 2025-01-06: 1030 provisional"]);
+}
+
+#[test]
+fn a_log_settles_a_lost_shard_with_or_without_history() {
+    for history in [HISTORY, ""] {
+        let server = Server::start();
+        let source = format!("key = 'a:{{date}}:{{shard}}'\nshard_size = 100\n{FEW_METRICS}{history}");
+        let job = Job::on(&server, &format!("name = 'app'\nsince = 2025-01-01\n[source]\n{source}"));
+        let import = |log: String| importing_after(&job, "2025-01-05", &log).run().success();
+        let imported = import(january(&[(1, 0..200), (2, 0..200), (3, 0..200), (4, 0..200), (5, 0..100)]));
+        follow_up(&imported).exits(3).says("no key for shard 1");
+        follow_up(&import(january(&[(5, 100..103)]))).exits(3);
+        follow_up(&import(january(&[(5, 0..110)]))).success();
+        job.figures().assert(&["active day 2025-01-05: 110 provisional"]);
+    }
 }
 
 #[test]

@@ -16,9 +16,10 @@ fn logs_in_any_order_and_in_parts_give_the_figures_of_plain_sets() {
     let world = World { metrics: Metrics::default(), ..World::new(Activity::random(7, "2025-01-01", 20, 9000)) };
     let (mut first, mut second) = (Activity::default(), Activity::default());
     for (date, users) in world.activity.iter() {
-        let is_in_first = |user: &u64| *date >= day("2025-01-08") && user % 3 > 0;
+        let is_in_first = |user: &u64| *date >= day("2025-01-08") && !user.is_multiple_of(3);
         first.insert(*date, users.iter().copied().filter(is_in_first).collect());
-        second.insert(*date, users.iter().copied().filter(|user| !is_in_first(user) || user % 5 == 0).collect());
+        second
+            .insert(*date, users.iter().copied().filter(|user| !is_in_first(user) || user.is_multiple_of(5)).collect());
     }
     for import_bytes in ["1", "100000000"] {
         let job = keyless("");
@@ -65,6 +66,15 @@ fn replace_takes_users_out_and_moves_their_first_days() {
     assert_eq!(ids(&job, "active", "2025-01-01"), "0 1 2 8 9");
     follow_up(&import(&january(&[(1, 0..1)]), &["--replace"])).success();
     job.figures().assert(&["active day 2025-01-01: 1", "new day 2025-01-01: 1"]);
+}
+
+#[test]
+fn replacing_every_day_moves_first_days_too() {
+    let job = keyless(FEW_METRICS);
+    let import = |log: String| importing_after(&job, "2025-01-09", &log).args(&["--replace"]).run().success();
+    follow_up(&import(january(&[(1, 0..5), (2, 0..5)]))).success();
+    follow_up(&import(january(&[(1, 0..2), (2, 0..5)]))).success();
+    job.figures().assert(&["new day 2025-01-01: 2", "new day 2025-01-02: 3"]);
 }
 
 #[test]

@@ -118,6 +118,7 @@ impl DayWriter<'_, '_> {
         }
         if draft.is_whole {
             note_whole_day(job, self.ledger, day);
+            self.changes.whole_days.insert(day);
         }
         // The count of keys that were never copied is all that tells a later run whether those that remain are whole.
         let counted = self.ledger.day(day).reading.filter(|_| job.has_keys() && !draft.is_replaced);

@@ -13,15 +13,18 @@ use super::dispatch::ForHistory;
 use super::numbers::Numbers;
 use super::routes::{Routes, Series};
 use super::tags::Crowded;
+use crate::compute::Knowledge;
 use crate::model::{Day, Result, Span, list_days};
-use crate::results::{HistoryHome, Home, Ledger};
+use crate::results::{HistoryHome, Home, Ledger, Remembered};
 use crate::store::Deployment;
-use crate::store::history::Catalog;
+use crate::store::history::{Catalog, DayCopy};
 
 /// What an import has done to history.
 #[derive(Debug, Default)]
 pub struct HistoryChanges {
     pub users_added: u64,
+    /// The log has all of the activity of these days.
+    pub whole_days: BTreeSet<Day>,
     /// These days have closed, and may still lack users.
     pub partial_days: BTreeSet<Day>,
     /// The activity of these days has been replaced.
@@ -80,27 +83,43 @@ impl HistoryImport<'_, '_> {
         Ok(changes)
     }
 
-    /// Commits what has been written, together with the ledger.
-    pub fn commit(&mut self, changes: &HistoryChanges) -> Result<()> {
-        let (home, ledger) = (self.home, &mut *self.ledger);
-        let has_removed_users = !changes.replaced_days.is_empty() && ledger.has_first_days();
-        if has_removed_users {
-            // First days only ever move earlier, so they must be built again once a user has left a day.
-            let stored: BTreeSet<_> = home.writer().catalog.days.keys().copied().collect();
-            let gone: Vec<_> =
-                ledger.days_where(|record| record.had_users()).filter(|day| !stored.contains(day)).collect();
-            if gone.is_empty() {
-                let blocks: Vec<_> = home.records().list()?.into_keys().collect();
-                ledger.start_first_days_again();
-                return home.drop_first_days(&blocks, ledger);
-            }
-            tracing::warn!(
-                "history no longer holds {}, so first days cannot be built again: a user who was taken out of the day \
-                 on which they were new is not new on a later one",
-                list_days(gone)
-            );
+    /// Commits what has been written, together with the ledger and what the job remembers.
+    pub fn commit(&mut self, remembered: &Remembered, changes: &HistoryChanges) -> Result<()> {
+        self.home.save(remembered, self.ledger)?;
+        if changes.replaced_days.is_empty() || !self.has_first_days()? {
+            return self.home.commit();
         }
-        home.publish(ledger, Vec::new())
+        // First days only ever move earlier, so they must be built again once a user has left a day.
+        let lacking = self.days_that_history_lacks(changes)?;
+        if !lacking.is_empty() {
+            tracing::warn!(
+                "history does not hold all the users of {}, so first days cannot be built again: a user who was taken \
+                 out of the day on which they were new is not new on a later one",
+                list_days(lacking)
+            );
+            return self.home.commit();
+        }
+        let blocks: Vec<_> = self.home.records().list()?.into_keys().collect();
+        self.ledger.start_first_days_again();
+        self.home.drop_first_days(&blocks, self.ledger)
+    }
+
+    /// The ledger cannot tell, since it no longer counts on the first days of a day that has changed.
+    fn has_first_days(&self) -> Result<bool> {
+        Ok(!self.home.records().list()?.is_empty())
+    }
+
+    /// The days that once had users whom no copy holds. Building first days again would forget those users.
+    fn days_that_history_lacks(&self, changes: &HistoryChanges) -> Result<Vec<Day>> {
+        let (history, ledger) = (self.home.history(), &*self.ledger);
+        let had_users = ledger.days_where(|record| record.had_users());
+        let days: Vec<_> = had_users.filter(|day| !changes.whole_days.contains(day)).collect();
+        let is_held = history.for_each(&days, |day| {
+            let (copy, counted) = (history.day(Some(*day))?, ledger.day(*day).reading.unwrap_or_default().users);
+            let activity = copy.as_ref().and_then(DayCopy::activity);
+            Ok(activity.is_some_and(|it| it.record.knowledge == Knowledge::Known || it.blocks.users >= counted))
+        })?;
+        Ok(days.into_iter().zip(is_held).filter(|(_, is_held)| !is_held).map(|(day, _)| day).collect())
     }
 }
 
