@@ -1,11 +1,10 @@
 //! The one place where a shard and a bit become a user's id.
 
-use super::Bitmaps;
 use crate::compute::{Places, set_bits};
 use crate::model::{BlockId, Error, Result, Sharding};
 use crate::store::history::{History, IdList};
 use crate::store::redis::Client;
-use crate::store::{IdMap, PAGE};
+use crate::store::{Deployment, IdMap, PAGE};
 
 pub struct Namer {
     sharding: Sharding,
@@ -23,13 +22,13 @@ enum Ids {
 }
 
 impl Namer {
-    pub fn new(bitmaps: &Bitmaps) -> Result<Self> {
-        let ids = match (bitmaps.deployment.id_map()?, bitmaps.history) {
+    pub fn new(deployment: &Deployment, history: Option<&History>) -> Result<Self> {
+        let ids = match (deployment.id_map()?, history) {
             (Some(map), _) => Ids::InRedis(map.into()),
-            (None, Some(history)) if !bitmaps.job.has_keys() => Ids::InHistory(history.clone()),
+            (None, Some(history)) if !deployment.job.has_keys() => Ids::InHistory(history.clone()),
             (None, _) => Ids::Integers,
         };
-        Ok(Self { sharding: Sharding::of(&bitmaps.job.source)?, ids, places: None })
+        Ok(Self { sharding: Sharding::of(&deployment.job.source)?, ids, places: None })
     }
 
     /// The ids of a block's set bits.

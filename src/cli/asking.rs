@@ -45,5 +45,5 @@ pub fn prepare_list(bitmaps: &mut Bitmaps) -> Result<Namer> {
     if console::user_attended() {
         bitmaps.progress = &|_, _| {};
     }
-    Namer::new(bitmaps)
+    Namer::new(bitmaps.deployment, bitmaps.history)
 }

@@ -8,6 +8,7 @@ mod erasure;
 mod history;
 mod ledger;
 mod lock;
+mod overview;
 mod published;
 mod records;
 mod redis;

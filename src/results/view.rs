@@ -6,11 +6,12 @@ use parking_lot::Mutex;
 
 use super::history::records_in;
 use super::lock::Lock;
+use super::overview::Overview;
 use super::published::{Published, figures_under};
 use super::records::Records;
 use super::redis::RedisRecords;
 use super::run_record::{RunLog, RunRecord};
-use super::status::{JobStatus, Overview};
+use super::status::JobStatus;
 use super::stored_text::to_json;
 use super::told::Told;
 use crate::model::{Day, Error, Figure, Kind, Result, Span, despite_newer_history, kind_of};

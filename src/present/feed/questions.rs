@@ -52,7 +52,7 @@ pub async fn query(
     // A list of ids is never answered with 304, since no client may keep one.
     call.headers.remove(header::IF_NONE_MATCH);
     let list = call.answer(format, "-ids", move |bitmaps, format, out| {
-        let namer = &mut Namer::new(bitmaps)?;
+        let namer = &mut Namer::new(bitmaps.deployment, bitmaps.history)?;
         format.write_ids(out, |emit| query.list(bitmaps, force, namer, emit))
     });
     let mut response = list.await?;

@@ -7,9 +7,9 @@ use itertools::Itertools;
 
 use super::records::HistoryRecords;
 use crate::model::{Day, Job, Result, Span, list_days};
+use crate::results::overview::Overview;
 use crate::results::published::FINAL;
 use crate::results::redis::{HistoryLink, IN_HISTORY, Lease, Output, RedisRecords, Room};
-use crate::results::status::Overview;
 use crate::results::stored_text::to_json;
 use crate::store::history::History;
 use crate::store::{Deployment, Fields};

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::RedisRecords;
 use crate::model::{Day, Error, Result, Span};
+use crate::results::overview::Overview;
 use crate::results::remembered::Remembered;
 use crate::results::run_record::{RunLog, RunRecord};
-use crate::results::status::Overview;
 use crate::results::stored_text::{from_json, parsed, to_json};
 use crate::store::history::Version;
 use crate::store::{Fields, Transaction, Write};

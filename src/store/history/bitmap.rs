@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::block::{self, BLOCKS_A_SHARD, PLAIN_BYTES};
-use super::pack::Extent;
+use super::index::{Blocks, Index};
 use super::reader::Reader;
 use super::to_json;
 use super::writer::{Pack, Writer};
@@ -16,28 +15,6 @@ use crate::model::{Error, Input, Result};
 const LOAD_BYTES: usize = 4 << 20;
 /// What a slice costs in memory and on the wire however short it is.
 const SLICE_OVERHEAD: usize = 512;
-
-/// Where a bitmap's blocks are: in the index's pack, from `offset` up to the index.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Blocks {
-    pub users: u64,
-    pub offset: u64,
-    pub index: Extent,
-}
-
-impl Blocks {
-    pub fn stored_bytes(&self) -> u64 {
-        self.index.offset + self.index.bytes - self.offset
-    }
-}
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct Index {
-    /// Each shard that had a key, with the length of its longest.
-    pub shards: Vec<(u64, u64)>,
-    /// The shard, number within it, size and CRC-32 of each block that has users.
-    pub blocks: Vec<(u64, u32, u32, u32)>,
-}
 
 /// How one input is copied from a source.
 pub struct Copying<'a> {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::History;
-use super::bitmap::Blocks;
+use super::index::Blocks;
 use super::writer::{Pack, Writer};
 use crate::compute::Knowledge;
 use crate::model::{Day, Family, Job, Result};

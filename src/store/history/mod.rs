@@ -10,6 +10,7 @@ mod collection;
 mod day;
 mod forgotten;
 mod format_1;
+mod index;
 mod lease;
 mod objects;
 mod pack;
@@ -22,12 +23,13 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-pub use self::bitmap::{Blocks, Copied, Copying};
+pub use self::bitmap::{Copied, Copying};
 use self::catalog::Found;
 pub use self::catalog::{Catalog, Progress, Version};
 pub use self::collection::{Collection, Rewrite};
 pub use self::day::{ACTIVITY, Bitmap, DayCopy, EVENTS, dimension_group, group_of, label};
 pub use self::format_1::CopiedKeys;
+pub use self::index::Blocks;
 pub use self::lease::HistoryLease;
 pub use self::objects::Objects;
 pub use self::pages::{IdList, pages_by_collection};

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::bitmap::{Blocks, Index};
 use super::block::{self, PLAIN_BYTES};
+use super::index::{Blocks, Index};
 use super::objects::Objects;
 use super::pack::Extent;
 use crate::compute::{Listing, NEARBY_BYTES, Nearby, Piece, Slice, Source, has_bit};
