@@ -51,9 +51,10 @@ impl Outcome {
                 list_some(lost_shards.keys()),
                 counted(lost_shards.values().sum::<u64>(), "user")
             ),
-            Knowledge::Partial | Knowledge::Shrunk => {
-                "fewer keys or users than when last read (`backfill --force` accepts them)".into()
-            }
+            Knowledge::Partial => "fewer keys or users than when last read, or a log too small to be the whole day \
+                                   (`backfill --force` accepts what history has)"
+                .into(),
+            Knowledge::Shrunk => "fewer keys or users than when last read (`backfill --force` accepts them)".into(),
             Knowledge::Unknown => "keys are missing".into(),
             Knowledge::Gone => "keys that were once read have gone".into(),
         };

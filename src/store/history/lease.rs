@@ -4,11 +4,11 @@
 //! other and withdraws. A holder shows that it lives by rewriting a second object. Whoever finds that too old deletes
 //! the first, which its holder never writes again, and so a holder that was only paused can tell that it has lost.
 
+use std::collections::BTreeMap;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::time::Duration;
 
 use chrono::{DateTime, TimeDelta, Utc};
-use itertools::Itertools;
 
 use super::History;
 use super::objects::Objects;
@@ -45,15 +45,15 @@ struct Rival {
 
 impl Rival {
     fn list(objects: &Objects) -> Result<Vec<Self>> {
-        let listed = objects.list_with_times(FOLDER)?;
-        let parts = listed.iter().filter_map(|(name, time)| Some((name.split_once('.')?, *time)));
-        let by_token = parts.into_group_map_by(|((token, _), _)| *token);
-        let rival = |(token, own): (&str, Vec<((&str, &str), DateTime<Utc>)>)| Self {
-            token: token.into(),
-            has_holder: own.iter().any(|((_, kind), _)| *kind == HOLDER),
-            last_sign_of_life: own.iter().map(|(_, time)| *time).max().unwrap_or_default(),
-        };
-        Ok(by_token.into_iter().map(rival).collect())
+        let mut rivals = BTreeMap::<String, Self>::new();
+        for (name, written) in objects.list_with_times(FOLDER)? {
+            let Some((token, kind)) = name.split_once('.') else { continue };
+            let unseen = Self { token: token.into(), has_holder: false, last_sign_of_life: written };
+            let rival = rivals.entry(token.into()).or_insert(unseen);
+            rival.has_holder |= kind == HOLDER;
+            rival.last_sign_of_life = rival.last_sign_of_life.max(written);
+        }
+        Ok(rivals.into_values().collect())
     }
 
     fn is_alive(&self, now: DateTime<Utc>, lifetime: Duration) -> bool {

@@ -13,13 +13,14 @@ fn a_bucket_bears_outages_and_races_in_few_requests() {
     let bucket = Bucket::start();
     a_server_that_is_away_slow_or_unwilling_ends_the_run(&bucket);
     a_run_that_lost_its_lease_replaces_nothing(&bucket);
-    requests_do_not_grow_with_shards_or_age(&bucket);
+    requests_do_not_grow_with_shards_and_hardly_with_age(&bucket);
     a_long_outage_and_a_timeout_are_outlasted(&bucket);
     a_server_without_bulk_delete_is_tidied(&bucket);
+    a_refused_delete_does_not_stop_publishing(&bucket);
     check_finds_a_bucket_that_cannot_be_changed(&bucket);
 }
 
-/// A job that has run through the 4th, and whose sealed days' keys have gone.
+/// A job that has run through the 4th, and whose final days' keys have gone.
 struct Scene<'a> {
     bucket: &'a Bucket,
     server: Server,
@@ -69,13 +70,20 @@ fn any_request_may_be_a_runs_last() {
         bucket.rule(move |number, _| {
             [Fate::Pass, fate, Fate::Cut][usize::from(number >= nth) + usize::from(number > nth)]
         });
-        scene.run("2025-01-05").env("BITCOHORT_RETRY_MS", "0").run().exits(1).says("the history at s3://data/");
+        let ended = scene.run("2025-01-05").env("BITCOHORT_RETRY_MS", "0").run().says("the history at s3://data/");
+        // A run that fails only to delete what it has replaced has done its work.
+        if ended.stderr.contains("Nothing is lost") {
+            ended.success();
+            scene.job.figures().assert_same(&expected);
+        } else {
+            ended.exits(1);
+        }
         for row in scene.job.figures().iter().filter(|row| row.status == "final") {
             assert_eq!(Some(row), expected.get(&row.name()), "request {nth}");
         }
         scene.converges().assert_same(&expected);
-        // Five days, a month's figures, first days, the records, and two catalogs.
-        assert_eq!(bucket.objects(&format!("fails-{nth}")).len(), 5 + 3 + 2, "request {nth}");
+        // Five days, a month's figures, first days, and two catalogs.
+        assert_eq!(bucket.objects(&format!("fails-{nth}")).len(), 5 + 2 + 2, "request {nth}");
     }
 }
 
@@ -118,7 +126,18 @@ fn a_server_without_bulk_delete_is_tidied(bucket: &Bucket) {
     let scene = Scene::new(bucket, "plain");
     bucket.rule(|_, line| if line.starts_with("POST") { Fate::Refuse("405 Method Not Allowed") } else { Fate::Pass });
     scene.run("2025-01-05").run().success();
-    assert_eq!(bucket.objects("plain").len(), 5 + 3 + 2);
+    assert_eq!(bucket.objects("plain").len(), 5 + 2 + 2);
+}
+
+fn a_refused_delete_does_not_stop_publishing(bucket: &Bucket) {
+    let scene = Scene::new(bucket, "undeletable");
+    bucket.rule(|_, line| if line.starts_with("DELETE") { Fate::Refuse("403 Forbidden") } else { Fate::Pass });
+    for _ in 0..2 {
+        scene.run("2025-01-05").run().success().says("cannot delete from the history");
+        scene.job.figures().assert(&["active day 2025-01-05: 2 provisional"]);
+    }
+    scene.converges();
+    assert_eq!(bucket.objects("undeletable").len(), 5 + 2 + 2);
 }
 
 fn check_finds_a_bucket_that_cannot_be_changed(bucket: &Bucket) {
@@ -155,13 +174,13 @@ fn a_run_that_lost_its_lease_replaces_nothing(bucket: &Bucket) {
         drop(release);
         assert_ne!(stale.wait().code, 0, "{held}");
         scene.server.delete("active:2025-01-03");
-        // A run that was only deleting had sealed the 3rd by right, before its last user came.
+        // A run that was only deleting had made the 3rd final by right, before its last user came.
         assert_eq!(scene.converges().users("active 3d 2025-01-05"), if held == "DELETE" { 5 } else { 6 }, "{held}");
-        assert_eq!(bucket.objects(&format!("race-{at}")).len(), 5 + 3 + 2, "{held}");
+        assert_eq!(bucket.objects(&format!("race-{at}")).len(), 5 + 2 + 2, "{held}");
     }
 }
 
-fn requests_do_not_grow_with_shards_or_age(bucket: &Bucket) {
+fn requests_do_not_grow_with_shards_and_hardly_with_age(bucket: &Bucket) {
     let requests = |shards: u64, since: &str| {
         let (server, users) = (Server::start(), Vec::from_iter((0..shards).map(|shard| 1000 * shard)));
         let days = (day("2025-03-20") - day(since)).num_days() as usize + 1;
@@ -182,5 +201,8 @@ fn requests_do_not_grow_with_shards_or_age(bucket: &Bucket) {
         job.figures().assert(&[&format!("active 3d 2025-03-18: {shards}")]);
         bucket.requests().len()
     };
-    assert_eq!([requests(300, "2025-03-10"), requests(1, "2025-01-01")], [requests(1, "2025-03-10"); 2]);
+    let young = requests(1, "2025-03-10");
+    assert_eq!(requests(300, "2025-03-10"), young);
+    // While their keys live, each doubling of a job's age adds one final day to read again: here three, of six requests.
+    assert!(requests(1, "2025-01-01") <= young + 3 * 6);
 }

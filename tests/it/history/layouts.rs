@@ -109,8 +109,11 @@ fn users_of_calendars_keep_their_places_through_a_restore() {
 fn an_id_map_is_restored_and_one_that_began_anew_is_refused() {
     let server = Server::start();
     let job = Job::on(&server, &format!("{SINCE}key = 'on:{{date}}'\nids = 'mapped'\n{FEW_METRICS}{HISTORY}"));
-    let import =
-        |rows: String| job.command("import", &[&job.file("log.csv", format!("user,time\n{rows}"))]).run().success();
+    // As of this instant every day is within the lookback, so the log goes to keys.
+    let import = |rows: String| {
+        let log = job.file("log.csv", format!("user,time\n{rows}"));
+        job.command("import", &[&log, "--now", "2025-01-03T12:00:00Z"]).run().success()
+    };
     let ids = |date| job.command("explain", &["active", "--date", date, "--ids"]).run().success().stdout;
     import((0..4100).map(|user| format!("u{user},2025-01-01\n")).collect());
     job.run_through("2025-01-01").success();
@@ -119,13 +122,13 @@ fn an_id_map_is_restored_and_one_that_began_anew_is_refused() {
     let before = [ids("2025-01-01"), ids("2025-01-02")];
 
     server.exec("FLUSHALL");
-    import("zoe,2025-01-03\n".into());
+    job.command("track", &["zoe", "--date", "2025-01-03"]).run().success();
     job.command("run", &["--now", "2025-01-04T03:00:00Z", "--accept-change"]).run().exits(2).says("history restore");
     history(&job, "restore", &[]).run().exits(2).says("delete bitcohort-ids:{users}:*");
     server.exec("FLUSHALL");
     history(&job, "restore", &[]).run().success().prints("4,101 mapped ids");
     assert!([ids("2025-01-01"), ids("2025-01-02")] == before);
     import("zoe,2025-01-03\nann,2025-01-03\n".into());
-    job.run_through("2025-01-03").success();
-    job.figures().assert(&["new day 2025-01-03: 1"]);
+    job.run_through("2025-01-03").exits(3).says("the server lost data");
+    assert_eq!(job.figures().users("new day 2025-01-03"), 1);
 }

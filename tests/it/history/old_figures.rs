@@ -61,7 +61,7 @@ fn old_figures_leave_redis_and_every_reader_still_has_them() {
 
 #[test]
 fn figures_that_history_has_lost_are_an_error_until_they_are_counted_again() {
-    let (server, job, _) = twins();
+    let (_server, job, _) = twins();
     job.run_through(LAST).success();
     let (before, text) = (job.figures(), fs::read_to_string(job.path()).unwrap());
     job.file("job.toml", text.split("[history]").next().unwrap());

@@ -9,7 +9,8 @@ use crate::support::{Job, Layout, Server};
 
 /// The keys that the fixtures were made from. Each day has 20 new users, and some of the earlier ones.
 fn write_day(server: &Server, day: u64) {
-    let users = (0..20 * day + 20).filter(|user| (user + day) % 3 != 0 && user % (day + 1) != 1 || *user >= 20 * day);
+    let users =
+        (0..20 * day + 20).filter(|user| !(user + day).is_multiple_of(3) && user % (day + 1) != 1 || *user >= 20 * day);
     let write = |family: &str, test: &dyn Fn(&u64) -> bool| {
         let key = format!("{family}:2025-01-{day:02}:{{shard}}");
         Layout::Range { shard_size: 100 }.write(server, &key, &users.clone().filter(test).collect());

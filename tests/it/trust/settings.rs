@@ -48,7 +48,7 @@ fn so_does_another_id_map_first_bit_or_epoch() {
 
 #[test]
 fn stating_a_layout_or_adding_range_shards_moves_nobody() {
-    let (server, job) = sharded(Layout::Range { shard_size: 20 });
+    let (_server, job) = sharded(Layout::Range { shard_size: 20 });
     for (old, new) in [("shard_size = 20", "shards = 2"), ("shards = 2", "shards = 3\nshard_by = \"range\"")] {
         job.edit(old, new);
         job.run_through("2025-01-05").success();
