@@ -171,7 +171,17 @@ impl DayCopier<'_, '_> {
             },
         };
         let Some(copied) = copied else { return self.replace_damaged(input, marks, seen) };
-        seen.users = Some(Users { in_keys: copied.source_users, only_in_copy: copied.missing_users });
+        // Keys are still whole when the application has cleared forgotten users from them. Any other loss shows in the
+        // users who are only in the copy.
+        let cleared = match kept {
+            Some(old) => old
+                .record
+                .most_users
+                .saturating_sub(copied.source_users)
+                .min(self.forgotten.left_out_of(input).len() as u64),
+            None => 0,
+        };
+        seen.users = Some(Users { in_keys: copied.source_users + cleared, only_in_copy: copied.missing_users });
         Ok(Decision(state_of_keys(memory, &seen), Some(Bitmap::new(judge(memory, &seen), copied.blocks))))
     }
 
