@@ -54,16 +54,7 @@ enum Action {
         job: PathBuf,
     },
     /// Erase users from every copy, first days and the id map, for good
-    Forget {
-        /// The job file
-        job: PathBuf,
-        /// The users' ids
-        #[arg(required = true, value_name = "ID")]
-        ids: Vec<String>,
-        /// Erase what they did up to the day of an earlier instant, such as 2025-02-03T02:30:00Z
-        #[arg(long, value_name = "RFC3339", value_parser = past_instant)]
-        now: Option<DateTime<Utc>>,
-    },
+    Forget(super::forget::Arguments),
 }
 
 impl Arguments {
@@ -105,14 +96,7 @@ impl Arguments {
                     "the job's records are in Redis again: now remove [history] from its file. The history itself is untouched",
                 )
             }
-            Action::Forget { job, ids, now } => {
-                request.now = now.unwrap_or(request.now);
-                let bitmaps = with_context(&job, &request, |context| history::forget(context, &ids))?;
-                output::print(&format!(
-                    "erased from {} and first days; published counts stay",
-                    counted(bitmaps, "bitmap")
-                ))
-            }
+            Action::Forget(arguments) => arguments.execute(),
         }
     }
 }

@@ -10,6 +10,7 @@ mod demo;
 mod estimate;
 mod event_log;
 mod explain;
+mod forget;
 mod funnel;
 mod history;
 mod import;

@@ -4,7 +4,7 @@
 //! otherwise Redis. A job with both writes its figures to Redis as an output, and `Results` reads them as a dashboard
 //! would. docs/reference/storage.md describes every key and object.
 
-mod erasure;
+pub mod erasure;
 mod history;
 mod ledger;
 mod lock;

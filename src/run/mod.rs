@@ -40,5 +40,4 @@ pub use self::night::run;
 pub use self::outcome::Outcome;
 pub use self::request::{Backfill, Context, Part, Request};
 pub use self::snapshot::{Snapshot, Today};
-pub use self::sync::copy_id_map;
 pub use self::values::{FoundValues, ValueIndex};

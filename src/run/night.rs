@@ -16,7 +16,7 @@ use super::request::Context;
 use super::sync::Syncer;
 use super::{lease, server_loss};
 use crate::model::{Error, Kind, Result, kind_of};
-use crate::results::{HistoryHome, Home, Lock, RedisHome, RedisRecords, Results, RunRecord, Site};
+use crate::results::{HistoryHome, Home, Lock, RedisHome, RedisRecords, Results, RunRecord, Site, erasure};
 use crate::store::history::{Access, Damage, HistorySource};
 
 /// Whether this process published, or left that to another part of the run.
@@ -104,7 +104,10 @@ impl Night<'_> {
         let home = &RedisHome::new(lease, agenda.stored.clone());
         server_loss::check_id_map(context, &mut agenda.remembered.server)?;
 
-        Counter { context, lock, home, source, agenda, outcome }.count_and_publish(&tallies.unwrap_or_default())
+        Counter { context, lock, home, source, agenda, outcome }.count_and_publish(&tallies.unwrap_or_default())?;
+        erasure::register(context.deployment, lock, None, None)?;
+        // This follows the count, which enters first days from keys that may still hold forgotten users.
+        erasure::reconcile_without_history(context.deployment, lock)
     }
 
     fn with_history(mut self) -> Result<()> {

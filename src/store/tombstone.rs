@@ -15,9 +15,9 @@ use crate::model::{Day, Input};
 pub struct Tombstone {
     /// The user's place in the job's bitmaps. An id that the job never saw has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    shard: Option<u64>,
+    pub shard: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    bit: Option<u32>,
+    pub bit: Option<u32>,
     /// The number that a mapped id had.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub number: Option<u64>,
@@ -124,8 +124,13 @@ impl Forgotten {
             (known.through, known.is_back) = (new.through, new.is_back);
         }
         known.number = known.number.or(new.number);
-        known.id_hash = known.id_hash.take().or(new.id_hash);
-        *known != before
+        known.id_hash = known.id_hash.take().or(new.id_hash.clone());
+        let has_changed = *known != before;
+        // An id map that has gone back may give one number to two ids, and both must stay forgotten.
+        if new.id_hash.is_some() && new.id_hash != known.id_hash {
+            return self.add(Tombstone { id_hash: new.id_hash, ..Tombstone::new(new.through) }) || has_changed;
+        }
+        has_changed
     }
 
     /// Takes in tombstones from another store, and returns those that told anything new. Whether a user is back is
@@ -134,11 +139,15 @@ impl Forgotten {
         let mut news = Self::default();
         for other in others {
             if self.add(Tombstone { is_back: false, ..other.clone() }) {
-                let merged = Tombstone { is_back: false, ..self.0[&other.subject()].clone() };
-                news.0.insert(other.subject(), merged);
+                news.0.insert(other.subject(), self.0[&other.subject()].clone());
             }
         }
         news
+    }
+
+    /// What is kept here of the same user.
+    pub fn get(&self, user: &Tombstone) -> Option<&Tombstone> {
+        self.0.get(&user.subject())
     }
 
     /// Notes that the users at these places have been active since they were forgotten.

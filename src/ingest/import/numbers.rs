@@ -7,10 +7,9 @@ use itertools::Itertools;
 use super::roster::Roster;
 use super::spool::Spool;
 use crate::model::{Error, Result};
-use crate::run::copy_id_map;
 use crate::store::history::{History, IdList, Writer, pages_by_collection};
 use crate::store::redis::Client;
-use crate::store::{Deployment, IdMap, PAGE, is_erased};
+use crate::store::{Deployment, IdMap, PAGE, copy_id_map, is_erased};
 
 const IDS_A_CALL: usize = 1 << 16;
 

@@ -18,7 +18,7 @@ use crate::store::{Deployment, PAGE, are_same_ids};
 
 /// A history that may be written to. Nothing has been written or created yet.
 pub struct Site {
-    deployment: Deployment,
+    pub(in crate::results) deployment: Deployment,
     pub history: History,
     /// The job's records as they will be once the history is open.
     pub records: Arc<dyn Records>,
@@ -96,8 +96,19 @@ impl Site {
         )))
     }
 
-    /// Opens the history for writing. The caller has had `lock` since before `inspect`.
-    pub fn open(self, lock: &Lock, today: Day) -> Result<HistoryHome<'_>> {
+    /// What tells this history from any other of the same job name. A first run that found nothing has told only the
+    /// server.
+    pub fn history_id(&self) -> Option<String> {
+        self.history.catalog().id.clone().or_else(|| self.linked_history_id())
+    }
+
+    pub(in crate::results) fn linked_history_id(&self) -> Option<String> {
+        self.server.as_ref().and_then(|(_, meta)| Some(meta.history.as_ref()?.id.clone()))
+    }
+
+    /// Opens the history for writing. Commands do so through `Site::open` in `results::erasure`, which goes on to erase
+    /// the forgotten users whom a backup has brought back.
+    pub(in crate::results) fn open_as_it_is<'a>(&self, lock: &'a Lock, today: Day) -> Result<HistoryHome<'a>> {
         let history = self.deployment.required_history(Access::Write)?;
         if history.version() != self.history.version() {
             return Err(Error::failed(format!("another command has just written to {}", history.location())));

@@ -13,7 +13,7 @@ use crate::results::stored_text::{from_json, parsed, to_json};
 use crate::store::history::Version;
 use crate::store::{Fields, Transaction, Write};
 
-const META: &str = "meta";
+pub(super) const META: &str = "meta";
 const FORMAT: &str = "format";
 /// The job's records are in Redis.
 const RECORDS_IN_REDIS: &str = "1";
@@ -21,13 +21,13 @@ const RECORDS_IN_REDIS: &str = "1";
 const RECORDS_IN_HISTORY: &str = "2";
 
 const DEFINITION: &str = "definition";
-const PLACES: &str = "places";
+pub(super) const PLACES: &str = "places";
 const BACKFILL: &str = "backfill";
 const NOTICES: &str = "notices";
 const USER_COLUMN: &str = "user_column";
 const SERVER: &str = "server";
 const HISTORY_THROUGH: &str = "history_through";
-const HISTORY: &str = "history";
+pub(super) const HISTORY: &str = "history";
 const OUTPUT: &str = "output";
 const REVISION: &str = "revision";
 const LAST_RUN: &str = "last_run";

@@ -10,6 +10,7 @@ mod ledger;
 mod meta;
 mod parts;
 mod room;
+mod sharing;
 mod users;
 
 use std::collections::BTreeMap;
@@ -22,6 +23,7 @@ pub use self::lease::{Attempt, Claim, Holder, Lease};
 pub use self::meta::{HistoryLink, Meta, Output};
 pub use self::parts::{BatchTally, UnfinishedParts};
 pub(super) use self::room::Room;
+pub(super) use self::sharing::{IdMapUse, unregistered_jobs};
 use super::ledger::Ledger;
 use super::published::Published;
 use super::records::Records;

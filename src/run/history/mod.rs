@@ -6,6 +6,6 @@ mod inventory;
 mod restore;
 
 pub use self::detach::detach;
-pub use self::forget::forget;
+pub use self::forget::{Erased, KeyLeft, forget};
 pub use self::inventory::{Contents, Held, verify};
 pub use self::restore::{Restored, restore};

@@ -4,13 +4,11 @@
 //! replaces it. An undated bitmap is a present state, so its copy is replaced each night.
 
 mod day;
-mod id_map;
 mod plan;
 
 use std::collections::BTreeSet;
 
 use self::day::{DayCopier, Finding, accepts_less};
-pub use self::id_map::copy_id_map;
 pub use self::plan::{DayPlan, Plan};
 use self::plan::{Group, Wanted};
 use super::agenda::Agenda;
@@ -20,9 +18,9 @@ use super::outcome::Outcome;
 use super::request::Context;
 use crate::compute::{Knowledge, Source};
 use crate::model::{Day, Family, Input, Job, Result, Span, despite_changes, list_days};
-use crate::results::{HistoryHome, Home, Lock, Redo};
-use crate::store::Forgotten;
+use crate::results::{HistoryHome, Home, Lock, Redo, erasure};
 use crate::store::history::{Damage, History, label};
+use crate::store::{Forgotten, copy_id_map};
 
 pub struct Syncer<'a, 'b, 'c> {
     pub context: Context<'a>,
@@ -81,7 +79,12 @@ impl Syncer<'_, '_, '_> {
         }
         self.take_removed_users_out_of_first_days(&findings, &history)?;
         self.commit(self.context.request.backfill.is_some())?;
-        self.copy_expired_days()
+        self.copy_expired_days()?;
+        if job.source.calendars.is_some() {
+            // The name of a forgotten user is listed again if a key of theirs has come back.
+            erasure::reconcile(self.context.deployment, self.lock, self.home)?;
+        }
+        Ok(())
     }
 
     /// `history` is as it was before the sync. If it no longer has every day, first days stay as they are.
@@ -150,7 +153,7 @@ impl Syncer<'_, '_, '_> {
         keys.will_reread();
         discover(&deployment.job, keys, &days)?;
 
-        let mut forgotten = self.home.history().forgotten()?;
+        let mut forgotten = erasure::tombstones_for_copying(&deployment.job, self.home)?;
         let mut findings = Vec::new();
         let batch_days = deployment.tuning.batch_days;
         for first in (0..days.len()).step_by(batch_days) {

@@ -49,6 +49,11 @@ impl Layout {
         self.key("forgotten")
     }
 
+    /// A hash of the jobs that use the map.
+    pub fn jobs(&self) -> String {
+        self.key("jobs")
+    }
+
     pub fn check_format(&self, format: &[u8]) -> Result<()> {
         if format == FORMAT.as_bytes() {
             return Ok(());

@@ -1,9 +1,12 @@
 //! `ids = "mapped"`: any id gets a dense number, once, and the number leads back to it.
 
+mod copy;
 mod erase;
 mod layout;
+mod registry;
 mod tombstones;
 
+pub use self::copy::{copy_id_map, copy_id_map_without};
 pub use self::layout::PAGE;
 use self::layout::{FORMAT, Layout, bucket_of};
 use crate::model::{Error, Ids, MAX_ID_BYTES, Result, SourceSettings, check_mapped_id};

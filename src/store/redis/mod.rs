@@ -24,8 +24,9 @@ mod topology;
 mod wire;
 
 pub use self::client::Client;
+pub(super) use self::hashes::every_field;
 pub use self::keyspace::RedisKeys;
-pub use self::per_user::{CalendarSource, Erasure, census};
+pub use self::per_user::{CalendarSource, ListedUsers, census};
 pub use self::pool::Pool;
 pub use self::replica::Freshness;
 pub use self::request::Request;

@@ -82,3 +82,13 @@ fn a_job_stored_before_history_existed_can_turn_it_on() {
     history(&job, "restore", &[]).run().success();
     job.figures().assert_same(&before);
 }
+
+#[test]
+fn a_user_is_forgotten_from_format_1_beside_the_one_that_it_lists() {
+    let (_server, job) = stored();
+    history(&job, "restore", &[]).run().success();
+    history(&job, "forget", &["ann"]).run().success().never_shows("knows no user");
+    history(&job, "list", &[]).run().success().prints("forgotten     2 users");
+    job.command("explain", &["new", "--date", "2025-01-05", "--ids", "--force"]).run().success().never_shows("ann");
+    history(&job, "verify", &[]).run().success();
+}

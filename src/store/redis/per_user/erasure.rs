@@ -1,61 +1,88 @@
-//! What it takes to forget users of calendars: their places, and the list of users without their names.
+//! Finds forgotten users in the list of calendars' users, and takes their names out of it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use super::census::User;
-use super::places::UserPlaces;
-use crate::compute::Tuning;
-use crate::model::{Day, Error, Family, Job, Result, Span, Stop, check_calendar_id};
-use crate::store::erased::erased_id;
-use crate::store::redis::{Client, RedisKeys};
-use crate::store::{Keyspace, UserList};
+use super::census::{Names, User};
+use super::places::{DIRECT, LISTED, UserPlaces};
+use crate::model::Result;
+use crate::store::UserList;
+use crate::store::erased::{erased_id, is_erased};
+use crate::store::tombstone::{Forgotten, Tombstone};
 
-pub struct Erasure {
-    /// One for each id, or `None` for a user who has none.
-    pub places: Vec<Option<(u64, u32)>>,
-    /// The pages that change, by number.
-    pub pages: Vec<(usize, String)>,
-    /// The listed users whose ids are not numbers, with their bits.
-    names: BTreeMap<String, u32>,
-}
+/// The list of the users whose id is not their bit.
+pub struct ListedUsers<'a>(pub &'a dyn UserList);
 
-impl Erasure {
-    pub fn of(list: &dyn UserList, ids: &[String]) -> Result<Self> {
-        let (mut known, mut places, mut names) = (UserPlaces::read(list)?, Vec::new(), BTreeMap::new());
-        for id in ids {
-            check_calendar_id(id).map_err(Error::invalid)?;
-            let user = known.names.user(id);
-            let place = known.place(user);
-            names.extend(place.filter(|_| matches!(user, User::Name(_))).map(|(_, bit)| (id.clone(), bit)));
-            places.push(place);
-        }
-        let (mut pages, mut number) = (Vec::new(), 0);
-        list.user_pages(0, &mut |page| {
-            let line = |line: &str| names.get(line).map_or(line.into(), |bit| erased_id((*bit).into())) + "\n";
-            let erased: String = page.split_terminator('\n').map(line).collect();
-            pages.extend((erased != page).then_some((number, erased)));
-            number += 1;
-            true
-        })?;
-        Ok(Self { places, pages, names })
+impl ListedUsers<'_> {
+    /// Whether this is the place of a listed user, which means something only together with one history's list.
+    pub fn is_listed(place: (u64, u32)) -> bool {
+        place.0 == LISTED
     }
 
-    /// The next run would list a name again that is still in some key's.
-    pub fn check_keys_are_gone(&self, job: &Job, today: Day, tuning: &Tuning, stop: &Stop) -> Result<()> {
-        let templates = [Family::Activity, Family::Exclude].into_iter().chain(job.named_families());
-        let templates = templates.flat_map(|family| job.templates(family)).filter(|template| template.is_per_user());
-        let patterns: BTreeSet<_> = templates
-            .flat_map(|template| Span::new(job.since, today).days().map(|day| template.user_pattern(day)))
-            .collect();
-        let keys: Vec<_> = self.names.keys().flat_map(|id| patterns.iter().map(|pattern| pattern.key(id))).collect();
-        let client = Client::of_source(job, tuning, stop)?;
-        let lengths = RedisKeys::new(client, job.source.key_encoding).lengths(&keys)?;
-        let left: Vec<_> = keys.iter().zip(lengths).filter(|(_, len)| len.is_some()).map(|(key, _)| key).collect();
-        match left.is_empty() {
-            true => Ok(()),
-            false => Err(Error::invalid(format!(
-                "delete these keys first, or the next run finds their users again: {left:?}"
-            ))),
+    /// Whether an id is a name. A number stays in the list, as it stays a bit's offset in other jobs.
+    pub fn is_name(id: &str) -> bool {
+        matches!(Names::default().user(id), User::Name(_))
+    }
+
+    /// Where a bitmap over all users has this id.
+    pub fn direct_place(id: &str) -> Option<(u64, u32)> {
+        match Names::default().user(id) {
+            User::Number(number) => Some((DIRECT, number)),
+            User::Name(_) => None,
         }
+    }
+
+    /// The place of each id, or `None` for a name that is not listed.
+    pub fn places(&self, ids: &[String]) -> Result<Vec<Option<(u64, u32)>>> {
+        let mut known = UserPlaces::read(self.0)?;
+        let place = |id: &String| {
+            let user = known.names.user(id);
+            known.place(user)
+        };
+        Ok(ids.iter().map(place).collect())
+    }
+
+    /// A tombstone for each place at which a forgotten id is listed.
+    pub fn find_forgotten(&self, forgotten: &Forgotten) -> Result<Forgotten> {
+        let (by_id, mut found) = (forgotten.by_id(), Forgotten::default());
+        if !by_id.is_empty() {
+            self.rewrite(|bit, id| {
+                for user in by_id.of(id.as_bytes()) {
+                    found.add(Tombstone { is_back: false, ..user.clone() }.at(Some((LISTED, bit))));
+                }
+                None
+            })?;
+        }
+        Ok(found)
+    }
+
+    /// The pages that hold the name of a forgotten user who is not back, by number and without those names.
+    pub fn pages_without(&self, forgotten: &Forgotten) -> Result<BTreeMap<u64, String>> {
+        let places = forgotten.places(|user| !user.is_back);
+        if !places.iter().copied().any(Self::is_listed) {
+            return Ok(BTreeMap::new());
+        }
+        self.rewrite(|bit, id| {
+            let is_forgotten = places.binary_search(&(LISTED, bit)).is_ok();
+            (is_forgotten && Self::is_name(id)).then(|| erased_id(bit.into()))
+        })
+    }
+
+    /// Shows `replace` each listed id with its bit, and returns the pages in which it replaced any.
+    fn rewrite(&self, mut replace: impl FnMut(u32, &str) -> Option<String>) -> Result<BTreeMap<u64, String>> {
+        let (mut changed, mut page_number, mut bit) = (BTreeMap::new(), 0, 0);
+        self.0.user_pages(0, &mut |page| {
+            let mut text = String::with_capacity(page.len());
+            for line in page.split_terminator('\n') {
+                // A line that starts with a colon opens a block, and takes no bit.
+                let is_user = !line.starts_with(':');
+                let replacement = (is_user && !is_erased(line)).then(|| replace(bit, line)).flatten();
+                text.extend([replacement.as_deref().unwrap_or(line), "\n"]);
+                bit += u32::from(is_user);
+            }
+            changed.extend((text != page).then_some((page_number, text)));
+            page_number += 1;
+            true
+        })?;
+        Ok(changed)
     }
 }

@@ -21,7 +21,7 @@ use rustc_hash::FxHashMap;
 
 use self::bitmaps::Bitmaps;
 use self::cache::{BlockCache, GroupBlock};
-pub use self::erasure::Erasure;
+pub use self::erasure::ListedUsers;
 use self::group::{KeyGroup, Reader};
 use self::places::UserPlaces;
 use self::transpose::Columns;

@@ -1,15 +1,31 @@
 //! Copies the id map, which says who each bit is, along with the bitmaps.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::{IdMap, PAGE};
 use crate::model::Result;
+use crate::store::erased::erased_id;
 use crate::store::history::{IdList, Writer, pages_by_collection};
 use crate::store::redis::Client;
-use crate::store::{IdMap, PAGE};
+use crate::store::tombstone::Forgotten;
 
 /// Copies the ids that have been added since the last commit, or all of them `afresh`. Call it after the bitmaps have
 /// been read, so that it has every number in them.
 pub fn copy_id_map(map: &IdMap, client: &mut Client, writer: &mut Writer, afresh: bool) -> Result<()> {
+    let forgotten = writer.committed().forgotten()?;
+    copy_id_map_without(&forgotten, map, client, writer, afresh)
+}
+
+/// As `copy_id_map`, with tombstones that have not been committed yet. A map that has been restored from a backup may
+/// hold forgotten ids again, and a job that may only read it cannot take them out.
+pub fn copy_id_map_without(
+    forgotten: &Forgotten,
+    map: &IdMap,
+    client: &mut Client,
+    writer: &mut Writer,
+    afresh: bool,
+) -> Result<()> {
+    let erased: BTreeSet<_> = forgotten.iter().filter_map(|user| user.number).collect();
     let count = map.count(client)?;
     let copied = if afresh { 0 } else { writer.catalog.mapped_ids };
     if count <= copied {
@@ -27,7 +43,11 @@ pub fn copy_id_map(map: &IdMap, client: &mut Client, writer: &mut Writer, afresh
         }
         let mut texts = BTreeMap::new();
         for page in pages {
-            let ids = map.originals(client, &Vec::from_iter(page * PAGE..count.min((page + 1) * PAGE)))?;
+            let numbers = page * PAGE..count.min((page + 1) * PAGE);
+            let mut ids = map.originals(client, &Vec::from_iter(numbers.clone()))?;
+            for number in erased.range(numbers) {
+                ids[(number % PAGE) as usize] = erased_id(*number);
+            }
             texts.insert(page, ids.join("\n") + "\n");
         }
         writer.set_pages(IdList::Mapped, &texts)?;
