@@ -59,6 +59,11 @@ impl Site {
         self.standing == Standing::Current
     }
 
+    /// Whether a job has neither a day nor a figure anywhere.
+    pub fn is_blank(&self) -> bool {
+        self.history.catalog().is_empty() && !self.moves_records()
+    }
+
     /// Whether records or figures that Redis has are to be written to history.
     fn moves_records(&self) -> bool {
         let has_records = self.server.as_ref().is_some_and(|(_, meta)| meta.remembered.definition.is_some());
