@@ -42,8 +42,8 @@ Example:
 Exit codes:
   0  done, or nothing was due
   1  failed, and trying again may help
-  2  bad arguments, job file, credentials, key type or input file
-  3  published what it could, but a due day's keys were missing or had shrunk
+  2  bad arguments, job file, credentials, key type, input file or history
+  3  did what it could, but some input was missing, lost, damaged or over a limit
   4  another run holds the job's lease
   5  outside the off-peak window";
 

@@ -102,8 +102,9 @@ impl Exam<'_> {
                     "Those days are unknown. Restore the keys or, if a shard can be idle for a day, set missing_shard = \"zero\"."
                 }
                 false => {
-                    "They count as having no users, which is right if a shard can be idle for a day. If not, \
-                     restore the keys, or set missing_shard = \"unknown\" so that no low figure is published."
+                    "A shard that was busy on the days before makes its day partial, unless missing_shard = \"zero\" is \
+                     stated. Any other counts as having no users. If no shard can be idle for a day, restore the keys, \
+                     or set missing_shard = \"unknown\" so that no low figure is published."
                 }
             };
             let message = format!("some shards have no key on {}, such as {example}", list_days(days));
