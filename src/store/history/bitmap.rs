@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use rayon::prelude::*;
+use roaring::RoaringBitmap;
 
 use super::block::{self, BLOCKS_A_SHARD, PLAIN_BYTES};
 use super::index::{Blocks, Index};
@@ -181,6 +183,29 @@ fn users_only_in(bitmap: &[u8], other: &[u8]) -> u64 {
 }
 
 impl Writer<'_> {
+    /// Writes a bitmap from the set bits of each shard. Both ascend. For a bitmap with few users this is far quicker
+    /// than `Copying`, which goes through every byte.
+    pub fn add_bits(
+        &mut self,
+        pack: &mut Pack,
+        shards: impl Iterator<Item = (u64, impl Iterator<Item = u32>)>,
+    ) -> Result<Blocks> {
+        let (offset, mut index, mut users) = (pack.len, Index::default(), 0);
+        for (shard, bits) in shards {
+            let mut last_bit = None;
+            for (number, bits) in &bits.chunk_by(|bit| bit / (8 * PLAIN_BYTES as u32)) {
+                let block = RoaringBitmap::from_sorted_iter(bits).map_err(|_| Error::bug("bits do not ascend"))?;
+                let mut bytes = Vec::with_capacity(block.serialized_size());
+                block.serialize_into(&mut bytes).map_err(|error| Error::bug(error.to_string()))?;
+                self.append(pack, &bytes)?;
+                index.blocks.push((shard, number, bytes.len() as u32, crc32fast::hash(&bytes)));
+                (users, last_bit) = (users + block.len(), block.max());
+            }
+            index.shards.extend(last_bit.map(|bit| (shard, u64::from(bit / 8) + 1)));
+        }
+        Ok(Blocks { users, offset, index: self.add(pack, &to_json(&index))? })
+    }
+
     pub fn add_nobody(&mut self, pack: &mut Pack) -> Result<Blocks> {
         Ok(Blocks { users: 0, offset: pack.len, index: self.add(pack, &to_json(&Index::default()))? })
     }
