@@ -71,7 +71,8 @@ impl Analysis {
         }
 
         let as_of = closing(days.last, &job);
-        let routes = Routes::new(&job, &columns, None, days.last + 1)?;
+        // No later import will add to today, so it is stored as whole. An answer still shows it as provisional.
+        let routes = Routes::new(&job, &columns, None, kept.last + 1)?;
         let deployment = Deployment::in_memory(job, InMemory::default(), tuning, &Stop::default());
         let log = GatheredLog::of_one_part(gathered, kept, totals);
         let context = Context { deployment: &deployment, request: &Request::at(as_of), progress: &|_, _| {} };

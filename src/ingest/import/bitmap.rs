@@ -147,6 +147,11 @@ impl Users {
         self.0.insert(shard, union);
     }
 
+    /// Whether most of the bitmaps' length is held as a list of bits, since it has so few.
+    pub fn are_sparse(&self) -> bool {
+        self.0.values().all(|bitmap| 2 * bitmap.0.dense.len() < bitmap.len())
+    }
+
     pub fn count(&self) -> u64 {
         self.0.values().map(Bitmap::count).sum()
     }

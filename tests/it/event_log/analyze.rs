@@ -106,6 +106,13 @@ fn a_day_that_has_not_closed_has_no_figure() {
 }
 
 #[test]
+fn a_question_may_read_today_as_far_as_the_log_goes() {
+    let today = crate::support::today();
+    let log = format!("user,day\nann,{}\nann,{today}\nbob,{today}", today - Days::new(2));
+    assert_eq!(analyze(log, &["--query", "new", "--date", "today", "--ids"]).success().stdout, "bob\n");
+}
+
+#[test]
 fn a_log_with_no_events_or_a_stray_date_is_refused() {
     analyze("", &[]).exits(2).says("no events");
     analyze("user,day\n1,1970-01-01\n1,2025-01-01", &[]).exits(2).says("--since DAY");

@@ -37,6 +37,19 @@ fn final_days_go_to_history_and_only_newer_ones_to_keys() {
 }
 
 #[test]
+fn users_who_are_far_apart_keep_their_bits() {
+    let (_server, job) = job_over([], "");
+    let users = [0..1, 65_535..65_537, 524_287..524_289, 3_000_000..3_005_000, 9_000_000..9_000_001];
+    for (date, users) in [(1, &users[..]), (1, &[7..8, 0..1])] {
+        let log = january(&Vec::from_iter(users.iter().map(|users| (date, users.clone()))));
+        importing_after(&job, "2025-01-09", &log).run().success();
+    }
+    let mut expected = Vec::from_iter(users.into_iter().flatten().chain([7]).map(|user| user.to_string()));
+    expected.sort();
+    assert_eq!(ids(&job, "active", "2025-01-01"), expected.join(" "));
+}
+
+#[test]
 fn a_copy_whose_key_has_expired_only_gains_users() {
     let (server, job) = job_over(1..=5, "");
     job.run_through("2025-01-05").success();

@@ -206,6 +206,12 @@ impl DayWriter<'_, '_> {
     /// Writes the union of the log's users and the draft's bitmap of this name.
     fn merge(&mut self, draft: &mut Draft, name: &str, users: &Users) -> Result<Merged> {
         let (day, old) = (draft.day, draft.copy.bitmaps.get(name));
+        if old.is_none() && self.forgotten.is_empty() && users.are_sparse() {
+            let shards = users.0.iter().map(|(shard, bitmap)| (*shard, bitmap.ones()));
+            let blocks = self.writer.add_bits(&mut draft.pack, shards)?;
+            self.changes.users_added += blocks.users;
+            return Ok(Merged { overlap: Overlap { in_log: blocks.users, ..Overlap::default() }, blocks });
+        }
         let earlier = match old {
             Some(old) => Some(self.writer.committed().reader(old)?.ok_or_else(|| self.damaged(day))?),
             None => None,
