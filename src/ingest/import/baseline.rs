@@ -23,6 +23,10 @@ pub struct Baseline {
     users: BTreeMap<Day, u64>,
     /// These days may lack users, so they say nothing of how busy a day should be.
     partial: BTreeSet<Day>,
+    /// No key has ever held a user of these days.
+    only_imported: BTreeSet<Day>,
+    /// A run has processed these days.
+    processed: BTreeSet<Day>,
 }
 
 /// How one day of a log compares with the users that are stored for that day.
@@ -48,6 +52,7 @@ impl Baseline {
         for (day, record) in &state.ledger.days {
             let is_whole = record.outcome == Some(Knowledge::Known) && !state.ledger.doubts(Input::activity(*day));
             baseline.note(*day, record.reading.map_or(0, |reading| reading.users), is_whole);
+            baseline.processed.extend(record.outcome.map(|_| *day));
         }
         if let Some(history) = state.history() {
             baseline.add_copies(history, Span::new(span.first - WEEK, span.last + WEEK))?;
@@ -62,7 +67,11 @@ impl Baseline {
             }
             let mut stored = StoredUsers::open(deployment, state, &days)?;
             for day in days {
-                baseline.note(day, stored.in_keys(day)?.count(), day < today);
+                let users = stored.in_keys(day)?.count();
+                baseline.note(day, users, day < today);
+                if users > 0 {
+                    baseline.only_imported.remove(&day);
+                }
             }
         }
         Ok(baseline)
@@ -83,6 +92,7 @@ impl Baseline {
             history.for_each(&days, |day| Ok(history.day(Some(*day))?.and_then(|it| it.activity().cloned())))?;
         for (day, copy) in days.into_iter().zip(activity).filter_map(|(day, copy)| Some((day, copy?))) {
             self.note(day, copy.blocks.users, copy.record.knowledge == Knowledge::Known);
+            self.only_imported.extend((copy.record.most_users == 0).then_some(day));
         }
         Ok(())
     }
@@ -115,8 +125,11 @@ impl Baseline {
     /// even where nothing is left of the day to compare them with.
     pub fn is_whole_in_log(&self, day: Day, overlap: Overlap) -> bool {
         let counted = self.users_on(day);
-        let is_whole_neighbour = |(other, _): &(&Day, &u64)| **other != day && !self.partial.contains(other);
-        let neighbours = self.users.range(day - WEEK..=day + WEEK).filter(is_whole_neighbour);
+        // Where imports alone have brought the days around it, a day that no run has missed is simply the next one.
+        let is_telling = |other: &Day| self.processed.contains(&day) || !self.only_imported.contains(other);
+        let neighbours = self.users.range(day - WEEK..=day + WEEK);
+        let neighbours =
+            neighbours.filter(|(other, _)| **other != day && !self.partial.contains(other) && is_telling(other));
         let quietest = neighbours.map(|(_, users)| *users).min().unwrap_or(0);
         overlap.log_covers_stored()
             && counted.saturating_sub(overlap.in_log) * TOLERATED_LACK <= counted

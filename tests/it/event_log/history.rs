@@ -97,6 +97,18 @@ fn only_a_log_of_the_whole_day_makes_an_unknown_or_partial_day_whole() {
 }
 
 #[test]
+fn a_quiet_day_is_doubted_beside_busy_keys_and_not_beside_other_imports() {
+    for (days_in_keys, expected) in [(vec![2], "3 partial"), (vec![], "3")] {
+        let (_server, job) = job_over(days_in_keys, "");
+        let import = |log: String| importing_after(&job, "2025-01-09", &log).run().success();
+        import(january(&[(2, 0..1000)]));
+        job.run_through("2025-01-02");
+        follow_up(&import(january(&[(3, 0..3)])));
+        assert_eq!(job.figures().value("active day 2025-01-03"), expected);
+    }
+}
+
+#[test]
 fn late_rows_do_not_stand_for_a_day_that_expired_before_history_began() {
     let (server, job) = job_over(1..=5, "");
     job.edit(HISTORY, "# history\n");
