@@ -323,3 +323,42 @@ impl Import {
         Ok(added_to_keys + changes.users_added)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::compute::Tuning;
+    use crate::ingest::import::log::{Reading, TimeReader, Wanted};
+    use crate::model::{Job, Stop};
+    use crate::run::Request;
+    use crate::store::InMemory;
+    use crate::store::history::Access;
+
+    #[test]
+    fn a_job_with_keys_in_memory_takes_the_days_that_go_to_history() {
+        // Nothing may connect, and the socket shows it by not existing.
+        let folder = tempfile::tempdir().unwrap();
+        let url = format!("unix://{}/absent.sock", folder.path().display());
+        let text = format!(
+            "name = 'a'\nsince = 2025-01-01\nsource = {{ url = '{url}', key = '{{date}}' }}\nhistory.url = 'h'"
+        );
+        let job = Job::parse(&text, folder.path()).unwrap();
+        let tuning = Tuning::from_environment().unwrap();
+        let deployment = &Deployment::in_memory(job, InMemory::default(), &tuning, &Stop::default());
+        let request = &Request::at("2025-01-10T02:00:00Z".parse().unwrap());
+        let (context, files) = (Context { deployment, request, progress: &|_, _| {} }, [folder.path().join("log.csv")]);
+        let import = |rows: &str| {
+            std::fs::write(&files[0], format!("user,day\n{rows}")).unwrap();
+            let (columns, times) = (Wanted::default(), TimeReader::new(deployment.job.timezone, None));
+            let reading = Reading { columns, times, encoding: None, skip_bad_rows: false, latest: context.today() };
+            Import::read(context, Intake { files: &files, reading, progress: &|_, _| {} }, Options::default())?
+                .write(context)
+        };
+        assert_eq!(import("1,2025-01-07\n2,2025-01-07").unwrap().bits_added, 2);
+        assert!(
+            import("3,2025-01-07\n3,2025-01-08").unwrap_err().to_string().contains("only the days that go to history")
+        );
+        let history = deployment.required_history(Access::Read).unwrap();
+        assert_eq!(history.day(history.newest_day()).unwrap().unwrap().activity().unwrap().blocks.users, 2);
+    }
+}

@@ -245,3 +245,17 @@ fn a_wrong_history_stops_even_an_import_that_would_write_only_keys() {
     [1, 5].into_iter().for_each(|date| _ = import(date).exits(2).says("another deployment"));
     assert!(before == (server.snapshot("*"), contents(&foreign)));
 }
+
+#[test]
+fn a_forgotten_user_returns_neither_to_history_nor_to_keys() {
+    for rest in ["", "ids = 'mapped'"] {
+        let (server, job) = job_over([], rest);
+        let import = || importing_after(&job, "2025-01-03", &january(&[(1, 0..3), (2, 0..3), (3, 0..3)])).run();
+        follow_up(&import().success()).success();
+        bitcohort(&["history", "forget", job.path(), "1"]).run().success();
+        server.delete("active:2025-01-03");
+        import().success().says("3 rows of forgotten users");
+        assert_eq!(bits(&server, "active:2025-01-03"), [0, 2]);
+        assert_eq!(ids(&job, "active", "2025-01-01"), "0 2");
+    }
+}

@@ -185,3 +185,16 @@ fn writers_that_race_for_a_bucket_lose_nothing() {
     job.edit("'history'", "'s3://data/shop'");
     race(&job, |program| bucket.serving(program));
 }
+
+#[test]
+fn a_forgotten_user_stays_erased_through_the_same_log() {
+    let job = keyless(FEW_METRICS);
+    let log = "user,day,name\nann@example.com,2025-01-01,buy\nbob,2025-01-01,buy\nann@example.com,2025-01-02,open";
+    let import = || importing_after(&job, "2025-01-09", log).args(&["--event", "name"]).run().success();
+    follow_up(&import()).success();
+    bitcohort(&["history", "forget", job.path(), "ann@example.com"]).run().success();
+    import().says("left out 2 rows of forgotten users").prints("bits added    0");
+    assert_eq!(ids(&job, "active[0..1] or buy", "2025-01-01"), "bob");
+    let has_the_id = |bytes: &Vec<u8>| String::from_utf8_lossy(bytes).contains("ann@example.com");
+    assert!(!contents(&job.folder().join("history")).values().any(has_the_id));
+}
