@@ -86,7 +86,7 @@ impl Arguments {
         let parts = self.part.map_or(1, Share::parts);
         let (tuning, stop) = (Tuning::from_environment()?.shared_among(parts), Stop::on_signals()?);
         let request = self.request(backfill);
-        let outcome = self.publish(job, &request, &tuning, &stop);
+        let outcome = self.run_or_estimate(job, &request, &tuning, &stop);
         let ending = outcome.as_ref().map_err(Error::clone).and_then(Outcome::completeness);
         let left_it_to_another = self.part.is_some() && outcome.is_ok_and(|outcome| outcome.days.is_empty());
         if backfill.is_none() && !self.dry_run && !left_it_to_another {
@@ -95,7 +95,7 @@ impl Arguments {
         ending
     }
 
-    fn publish(&self, job: &Job, request: &Request, tuning: &Tuning, stop: &Stop) -> Result<Outcome> {
+    fn run_or_estimate(&self, job: &Job, request: &Request, tuning: &Tuning, stop: &Stop) -> Result<Outcome> {
         let deployment = &Deployment::new(job.clone(), tuning, stop);
         let context = Context { deployment, request, progress: &logging::reading_progress() };
         if self.dry_run {

@@ -127,7 +127,7 @@ impl DayRecord {
     }
 
     /// It had users, and their keys went before first days were taken from them.
-    pub fn is_forgotten(&self) -> bool {
+    pub fn has_lost_first_days(&self) -> bool {
         self.first_days == Some(Knowledge::Unknown) && self.had_users()
     }
 }
@@ -156,7 +156,7 @@ pub struct Ledger {
     pub shards: BTreeMap<u64, Day>,
     /// The keys of `source.exclude` that were last read.
     pub exclude_keys: ExcludeKeys,
-    /// The days that were open or provisional when the server lost data.
+    /// The days whose keys were lost before they were final and then made again, as when the server lost data.
     pub interrupted: BTreeSet<Day>,
     /// How often an input has changed after it was first read.
     pub changes: u64,
@@ -262,7 +262,7 @@ impl Ledger {
 
     /// Whether `day`'s published figures knew first days that the job no longer has.
     pub fn knew_more_first_days(&self, day: Day) -> bool {
-        self.day(day).before_rebuild && self.days.range(..=day).any(|(_, record)| record.is_forgotten())
+        self.day(day).before_rebuild && self.days.range(..=day).any(|(_, record)| record.has_lost_first_days())
     }
 
     /// Has every day's users entered in the index of first days again, because some of it has been dropped.

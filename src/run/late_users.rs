@@ -43,9 +43,9 @@ pub fn days_to_recheck(
         let is_scheduled = is_recheck_night(*day, job.lookback_days, nights);
         match key_lifetime_days.filter(|lifetime| age(*day) >= *lifetime) {
             None => is_scheduled,
-            // A key that appears after the day's own have expired holds only stragglers, who can be added to a copy.
+            // A key that appears after the day's own have expired holds stragglers or a backlog, which history takes in.
             // It lives no longer than any other key, so recent days are looked at more often than that.
-            Some(lifetime) if job.history.is_some() && record.had_users() => {
+            Some(lifetime) if job.history.is_some() => {
                 let round = |last_closed: Day| i64::from(last_closed - *day) / (lifetime - 2).max(1);
                 is_scheduled || age(*day) <= DAYS_OF_STRAGGLERS && round(nights.last_closed) > round(nights.previous)
             }

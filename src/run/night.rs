@@ -102,7 +102,11 @@ impl Night<'_> {
         let source = &mut *context.deployment.keys(context.readers(), records.clone())?;
         let agenda = &mut Agenda::read(context, &*records, source, resuming)?;
         let home = &RedisHome::new(lease, agenda.stored.clone());
-        server_loss::check_id_map(context, &mut agenda.remembered.server)?;
+        server_loss::check_id_map(context, &mut agenda.remembered.server, |noticed_on| {
+            let mut remembered = records.remembered()?;
+            remembered.server.loss_noticed_on = Some(noticed_on);
+            home.save(&remembered, &agenda.stored)
+        })?;
 
         Counter { context, lock, home, source, agenda, outcome }.count_and_publish(&tallies.unwrap_or_default())?;
         erasure::register(context.deployment, lock, None, None)?;
@@ -112,7 +116,7 @@ impl Night<'_> {
 
     fn with_history(mut self) -> Result<()> {
         let Self { context, lock, resuming, .. } = self;
-        // Every refusal comes before the history is opened for writing, so that a refused run changes nothing.
+        // The history and the settings are checked before it is opened for writing, so that a refusal changes nothing.
         let site = Site::inspect(context.deployment, context.request.intent())?;
         let mut agenda = Agenda::read_at(context, &site, resuming)?;
         let home = site.open(lock, context.today())?;
@@ -123,6 +127,7 @@ impl Night<'_> {
         }
         self.count_copies(&home, &mut agenda)?;
         drop_expired_days(context, &home, &agenda)?;
+        // Each batch has gone to Redis already. This puts back any day that Redis has lost.
         home.write_output()?;
         home.close();
         Ok(())
@@ -158,7 +163,7 @@ fn drop_expired_days(context: Context, home: &HistoryHome, agenda: &Agenda) -> R
         catalog.days.retain(|day, _| *day >= oldest_kept);
         catalog.copied_for.take().is_some() || catalog.days.len() < days_before
     };
-    if has_changed { home.publish(&agenda.ledger, Vec::new()) } else { Ok(()) }
+    if has_changed { home.commit() } else { Ok(()) }
 }
 
 /// Stores how the run ended, for `status` and for monitors.

@@ -31,6 +31,8 @@ pub struct Witnesses {
     days: BTreeMap<Day, Option<Knowledge>>,
     /// Whether the job's own keys would have been lost along with the source's, as they are on one server.
     shares_fate_with_keys: bool,
+    /// Whether the newest day has lost users. The server then kept nothing from any later day.
+    pub has_newest_lost: bool,
 }
 
 impl Witnesses {
@@ -41,17 +43,22 @@ impl Witnesses {
         let newest =
             ledger.days_where(|record| record.outcome.is_some() && record.had_users()).rev().take(WITNESS_DAYS);
         let days = newest.filter(|day| ledger.day(*day).sample_key.is_some() && !ledger.is_forced(*day));
-        Self { days: days.filter(cannot_have_expired).map(|day| (day, None)).collect(), shares_fate_with_keys }
+        Self {
+            days: days.filter(cannot_have_expired).map(|day| (day, None)).collect(),
+            shares_fate_with_keys,
+            has_newest_lost: false,
+        }
     }
 
     /// Hears how the keys of a day's activity stand. Sets `loss_noticed_on` once the witnesses show a loss.
     pub fn observe(&mut self, day: Day, keys: Knowledge, today: Day, server: &mut ServerState) {
         let Some(state) = self.days.get_mut(&day) else { return };
         *state = Some(keys);
-        let has_newest_lost = matches!(self.days.values().next_back(), Some(Some(Knowledge::Shrunk | Knowledge::Gone)));
+        self.has_newest_lost =
+            matches!(self.days.values().next_back(), Some(Some(Knowledge::Shrunk | Knowledge::Gone)));
         let are_all_gone = self.days.values().filter(|state| **state == Some(Knowledge::Gone)).count() == WITNESS_DAYS;
         // If the job's own keys are intact on the same server, one day that holds less was evicted or edited.
-        if are_all_gone || has_newest_lost && !self.shares_fate_with_keys {
+        if are_all_gone || self.has_newest_lost && !self.shares_fate_with_keys {
             server.loss_noticed_on = server.loss_noticed_on.max(Some(today));
             self.days.clear();
         }
@@ -60,14 +67,15 @@ impl Witnesses {
 
 /// The days that were provisional or open when the server lost data. `previous` is the last closed day of the run
 /// before the loss. The later days must have been read, as far as they can be.
-pub fn interrupted_days(job: &Job, ledger: &Ledger, previous: Day, noticed_on: Day) -> Span {
+pub fn interrupted_days(job: &Job, ledger: &Ledger, previous: Day, noticed_on: Day, has_newest_lost: bool) -> Span {
     let users_of = |day: Day| ledger.day(day).reading.map_or(0, |reading| reading.users);
     let recent = Span::ending(previous, USUAL_DAYS as u16).days().map(users_of).filter(|users| *users > 0);
     let recent: Vec<_> = recent.sorted_unstable().collect();
     let usual = recent.get(recent.len() / 2).copied().unwrap_or(u64::MAX);
-    // The loss was no later than the first day that has users again, unless those users were written late.
+    // The loss was no later than the first day that has users again, unless those users were written late. But if
+    // the server went back to a snapshot from after `previous`, that day's users may be from before the loss.
     let has_users_again = |day: &Day| users_of(*day) >= usual.div_ceil(SIGN_OF_LIFE);
-    let recovery = Span::new(previous + 1, noticed_on).days().find(has_users_again);
+    let recovery = Span::new(previous + 1, noticed_on).days().find(has_users_again).filter(|_| has_newest_lost);
     let last = recovery.map_or(noticed_on, |day| noticed_on.min(day + i32::from(ledger.usual_lateness())));
     Span::new(job.since.max(previous + 1 - i32::from(job.lookback_days)), last)
 }
@@ -83,7 +91,12 @@ pub fn mark_interrupted(job: &Job, ledger: &mut Ledger, days: &[Day]) {
 
 /// For a job without history, which has no copy of the id map to compare it with. A map that has gone back would give
 /// new users the numbers of the users that it has forgotten, so those numbers are used up here.
-pub fn check_id_map(context: Context, server: &mut ServerState) -> Result<()> {
+/// `save_loss` is called before that, since the map then no longer shows what happened.
+pub fn check_id_map(
+    context: Context,
+    server: &mut ServerState,
+    save_loss: impl FnOnce(Day) -> Result<()>,
+) -> Result<()> {
     let Some((mut map, mut client)) = context.deployment.id_map()? else { return Ok(()) };
     if context.job().source.calendars.is_some() {
         return Ok(());
@@ -107,6 +120,7 @@ pub fn check_id_map(context: Context, server: &mut ServerState) -> Result<()> {
                 context.job().source.id_map
             )));
         }
+        save_loss(context.today())?;
         let fillers: Vec<_> = (count..newest_count).map(erased_id).collect();
         map.assign(&mut client, &fillers)?;
         let lost = newest_count - server.id_map.last().map_or(0, |checkpoint| checkpoint.count);
@@ -146,8 +160,9 @@ mod tests {
             for (day, users) in (0..).zip([500; 10].into_iter().chain(later_users)) {
                 ledger.day_mut(job.since + day).reading = Some(Reading { keys: 1, users });
             }
-            let days = interrupted_days(&job, &ledger, job.since + 9, job.since + 13);
+            let days = interrupted_days(&job, &ledger, job.since + 9, job.since + 13, true);
             assert_eq!(days, Span::new(job.since + 8, job.since + last), "{later_users:?}");
+            assert_eq!(interrupted_days(&job, &ledger, job.since + 9, job.since + 13, false).last, job.since + 13);
         }
     }
 }

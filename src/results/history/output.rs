@@ -47,6 +47,7 @@ impl<'a> RedisOutput<'a> {
 
     pub fn note_commit(&mut self, history: &History) -> Result<()> {
         self.link.version = history.version();
+        self.link.has_gone_back = false;
         self.lease.commit([vec![self.redis().write_link(&self.link)]])
     }
 

@@ -127,6 +127,7 @@ impl Site {
             owner: catalog.owner.clone().filter(|_| is_linked && !self.intent.restores).unwrap_or_else(unique_text),
             commands: catalog.commands.max(old_link.map_or(0, |link| link.commands)) + 1,
             version: old_link.filter(|_| is_linked).and_then(|link| link.version),
+            has_gone_back: self.standing == Standing::ServerWentBack,
             location: history.location().to_string(),
             source_key: Definition::of(&self.deployment.job).source_key,
         });

@@ -78,7 +78,7 @@ pub(super) fn standing(server: ServerSide, history: HistorySide) -> Standing {
         _ if history.version < link.version => Standing::HistoryWentBack,
         Contents::Nothing | Contents::Bitmaps | Contents::CopiedRecords => Standing::Starting,
         Contents::Records if history.owner != Some(&link.owner) => Standing::TakenOver,
-        Contents::Records if history.commands > link.commands => Standing::ServerWentBack,
+        Contents::Records if history.commands > link.commands || link.has_gone_back => Standing::ServerWentBack,
         Contents::Records => Standing::Current,
     }
 }
@@ -106,10 +106,12 @@ mod tests {
             owner: "x".into(),
             commands: 5,
             version: version(5),
+            has_gone_back: false,
             location: "".into(),
             source_key: Vec::new(),
         };
         let begun = HistoryLink { version: None, ..link.clone() };
+        let retried = HistoryLink { commands: 7, has_gone_back: true, ..link.clone() };
         let linked = ServerSide { link: Some(&link), ..ServerSide::default() };
         let starting = ServerSide { link: Some(&begun), has_records: true, copied_through: None };
         let (new, own_records) = (ServerSide::default(), ServerSide { has_records: true, ..ServerSide::default() });
@@ -132,6 +134,12 @@ mod tests {
                 "an old snapshot of Redis",
                 linked,
                 HistorySide { commands: 6, version: version(6), ..own },
+                ServerWentBack,
+            ),
+            (
+                "the same, after a run that then failed",
+                ServerSide { link: Some(&retried), ..linked },
+                own,
                 ServerWentBack,
             ),
             ("Redis restarted empty", new, own, ServerIsEmpty),

@@ -43,6 +43,9 @@ pub struct HistoryLink {
     pub commands: u64,
     /// The newest catalog that is known to have been written. `None` until the history holds the job's records.
     pub version: Option<Version>,
+    /// Set while a command that found the server to have lost writes has yet to commit that to history.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_gone_back: bool,
     /// For messages.
     pub location: String,
     /// The job's `source.key`, so that a command without the job's file can tell whose name this is.

@@ -201,7 +201,9 @@ impl Agenda {
         let noticed_on = noticed_on.min(self.last_closed + 1);
         let previous = self.previous.unwrap_or(noticed_on - 2);
         let imported = std::mem::take(&mut self.remembered.server.imported_since_loss);
-        let days = server_loss::interrupted_days(job, &self.ledger, previous, noticed_on).days();
+        let days =
+            server_loss::interrupted_days(job, &self.ledger, previous, noticed_on, self.witnesses.has_newest_lost)
+                .days();
         let days: Vec<_> = days.filter(|day| !imported.contains(day)).collect();
         server_loss::mark_interrupted(job, &mut self.ledger, &days);
         if !days.is_empty() {

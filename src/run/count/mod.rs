@@ -59,7 +59,8 @@ impl<'a> Counter<'a, '_> {
             return self.publisher().mark_days_after_backfill();
         }
 
-        // A backfill that stepped aside for this run goes on by itself, and one part is too small to take over one.
+        // The second pass has the marked days as its due days. It leaves a backfill's days alone if that backfill will
+        // resume, or if this process is one part of a divided run.
         let leaves_backfill = request.part.is_some() || self.lock.in_redis().is_some_and(|lease| lease.borrowed);
         self.agenda.due = self.agenda.marked_days(|redo| redo == Redo::Late || !leaves_backfill);
         if self.agenda.due.is_empty() {

@@ -39,7 +39,8 @@ impl Publisher<'_, '_> {
     pub fn publish(&mut self, batch: &Batch, Counted { mut coverage, worksheet, tally }: Counted) -> Result<()> {
         worksheet.check_identities(&tally.counts)?;
         self.record_inputs(batch, &mut coverage, &worksheet, &tally.counts);
-        // The ledger goes first, so that no figure is ever published without the record that protects it.
+        // Redis stores the ledger now, so that no figure is ever there without the record that protects it. History
+        // commits the two together.
         self.save()?;
 
         let job = self.context.job();
@@ -99,7 +100,7 @@ impl Publisher<'_, '_> {
                 coverage.record_undated(&mut agenda.ledger, users, timing, is_forced, agenda.last_closed)
             });
         }
-        self.warn_of_forgotten_days();
+        self.warn_of_lost_first_days();
         self.warn_of_forced_days(batch);
     }
 
@@ -198,10 +199,10 @@ impl Publisher<'_, '_> {
         }
     }
 
-    fn warn_of_forgotten_days(&self) {
+    fn warn_of_lost_first_days(&self) {
         let Agenda { ledger, stored, .. } = &*self.agenda;
-        let forgotten = ledger.days_where(|record| record.is_forgotten());
-        let days = list_days(forgotten.filter(|day| !stored.day(*day).is_forgotten()));
+        let lost = ledger.days_where(|record| record.has_lost_first_days());
+        let days = list_days(lost.filter(|day| !stored.day(*day).has_lost_first_days()));
         if !days.is_empty() {
             tracing::warn!(
                 "no first days can be had from {days}, so users seen only then count as new when they return"

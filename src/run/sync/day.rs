@@ -60,7 +60,8 @@ impl Finding {
 /// How the keys stood, and the copy that is to take the place of the old one, if any is.
 struct Decision(Knowledge, Option<Bitmap>);
 
-/// Someone who accepts what a loss of the server's data has left of some days does not mean to lose these copies too.
+/// Whether undated bitmaps that hold less may replace their copies. Forcing the days that a loss of the server's data
+/// interrupted must not do that too.
 pub fn accepts_less(request: &Request, agenda: &Agenda) -> bool {
     let accepts_interrupted_days = agenda.due.iter().any(|day| agenda.ledger.interrupted.contains(day));
     let is_asked = request.accept_change || request.is_forced() && !accepts_interrupted_days;
@@ -170,7 +171,12 @@ impl DayCopier<'_, '_> {
                 None => None,
             },
         };
-        let Some(copied) = copied else { return self.replace_damaged(input, marks, seen) };
+        let Some(copied) = copied else {
+            // The copy may hold more users than its keys ever did at one time.
+            let users_in_copy = old.map_or(0, |old| old.blocks.users);
+            let marks = marks.map(|marks| InputRecord { most_users: marks.most_users.max(users_in_copy), ..marks });
+            return self.replace_damaged(input, marks, seen);
+        };
         // Keys are still whole when the application has cleared forgotten users from them. Any other loss shows in the
         // users who are only in the copy.
         let cleared = match kept {

@@ -239,6 +239,10 @@ impl Syncer<'_, '_, '_> {
         if family == Family::Activity {
             agenda.note_state_of_keys(day, finding.state_of_keys);
         }
+        if family == Family::Activity && finding.before.is_none() && finding.has_keys && may_be_stragglers(agenda, day)
+        {
+            agenda.ledger.interrupted.insert(day);
+        }
         // No figure has read the other inputs.
         let record = agenda.ledger.day(day);
         if !record.contents.contains_key(&name) && (family != Family::Activity || record.outcome.is_none()) {
@@ -305,4 +309,15 @@ impl Syncer<'_, '_, '_> {
 
 fn is_backfilled(agenda: &Agenda, day: Day) -> bool {
     matches!(agenda.ledger.day(day).redo, Some(Redo::Plain | Redo::Force))
+}
+
+/// Whether keys that have appeared for a gap may be only the remains of a day whose own keys expired unseen. If a run
+/// looked on the night after the day, there were no such keys.
+fn may_be_stragglers(agenda: &Agenda, day: Day) -> bool {
+    let (record, age) = (agenda.ledger.day(day), i64::from(agenda.last_closed + 1 - day));
+    let is_past_lifetime = agenda.remembered.server.key_lifetime_days.is_some_and(|lifetime| age >= lifetime);
+    is_past_lifetime
+        && record.outcome == Some(Knowledge::Unknown)
+        && record.gained_for.is_none()
+        && !is_backfilled(agenda, day)
 }

@@ -69,7 +69,7 @@ pub fn files(folder: &Path) -> Vec<PathBuf> {
 
 /// The one object whose name starts with `start`.
 #[track_caller]
-fn object(job: &Job, start: &str) -> PathBuf {
+pub fn object(job: &Job, start: &str) -> PathBuf {
     let mut found = files(&job.folder().join("history/packs"));
     found.retain(|path| path.file_name().unwrap().to_str().unwrap().starts_with(start));
     assert_eq!(found.len(), 1, "{start}: {found:?}");

@@ -68,3 +68,20 @@ fn with_history_redis_keeps_only_the_figures() {
     assert_eq!(own_keys(), ["2025-01-01", "2025-01-02", "2025-01-03", "meta"]);
     assert_eq!(server.query::<String>(&["HGET", "bitcohort:{app}:2025-01-03", "new:day"]), "10");
 }
+
+#[test]
+fn a_damaged_copy_is_not_replaced_by_keys_that_hold_only_some_of_its_users() {
+    let server = Server::start();
+    let job = job_on(&server, true);
+    visit(&server, 1, 0..1000);
+    job.run_through(&january(1)).success();
+    server.delete("active:2025-01-01");
+    visit(&server, 1, 1000..2100);
+    job.run_through(&january(1)).exits(3);
+    let object = crate::history::object(&job, "2025-01-01");
+    let mut bytes = std::fs::read(&object).unwrap();
+    bytes[17] ^= 1;
+    std::fs::write(object, bytes).unwrap();
+    job.run_through(&january(1)).exits(3);
+    job.figures().assert(&["active day 2025-01-01: 2100 partial provisional"]);
+}

@@ -125,3 +125,26 @@ fn late_users_do_not_carry_todays_members_of_a_segment_into_the_past() {
         assert_eq!(paying.run().success().json()[0]["caveat"], "stale");
     }
 }
+
+#[test]
+fn a_backlog_for_a_gap_is_copied_and_is_whole_only_if_the_day_was_seen_to_have_no_keys() {
+    for (first_run, expected) in [(1, "active day 2025-01-02: 500"), (8, "active day 2025-01-02: 500 partial")] {
+        let server = Server::start();
+        let job = job_on(&server, true);
+        for day in (1..=12).filter(|day| *day != 2) {
+            visit(&server, day, 0..500);
+            server.exec(&format!(
+                "EXPIRE active:{} 250200\nDEL active:{}",
+                january(day),
+                january(day.saturating_sub(3))
+            ));
+            if day == 9 {
+                visit(&server, 2, 0..500);
+            }
+            for night in [day, 2].into_iter().filter(|night| *night >= first_run && (*night == day || day == 1)) {
+                assert!([0, 3].contains(&job.run_through(&january(night)).code));
+            }
+        }
+        job.figures().assert(&[expected]);
+    }
+}

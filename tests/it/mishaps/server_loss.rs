@@ -1,7 +1,7 @@
 //! A day during which the server lost data looks whole, and must not be published as whole.
 
 use super::{accept_through, january, job_on, ordinary_nights, visit};
-use crate::history::{FEW_METRICS, append, history};
+use crate::history::{FEW_METRICS, append, files, history};
 use crate::support::{Job, Server};
 
 /// The server lost data on the 8th, which 564 users came to, and 131 of them after the loss.
@@ -116,4 +116,32 @@ fn accepting_an_interrupted_day_keeps_the_users_that_only_its_copy_has() {
     job.backfill_through(&january(8), &["--from", "2025-01-06", "--force"]).success();
     ordinary_nights(&server, &job, 9..11);
     job.figures().assert(&["active day 2025-01-06: 500", "active day 2025-01-07: 503", "active day 2025-01-08: 131"]);
+}
+
+#[test]
+fn a_rollback_that_spares_yesterday_is_marked_through_today_even_if_the_first_run_after_it_fails() {
+    let mut server = Server::start();
+    let job = job_on(&server, true);
+    ordinary_nights(&server, &job, 1..7);
+    visit(&server, 7, 0..500);
+    visit(&server, 8, 0..100);
+    server.exec("SAVE");
+    job.run_through(&january(7)).success();
+    visit(&server, 8, 100..500);
+    visit(&server, 9, 0..40);
+    server.restart();
+
+    // A folder in the place of the next writer's claim fails the run after it has written to Redis.
+    let catalogs = files(&job.folder().join("history/catalog"));
+    let generation: u64 = catalogs[0].file_name().unwrap().to_str().unwrap()[..10].parse().unwrap();
+    let obstacle = job.folder().join(format!("history/catalog/{:010}-000000.claim", generation + 1));
+    std::fs::create_dir(&obstacle).unwrap();
+    job.run_through(&january(8)).exits(1).says("cannot write the history");
+    std::fs::remove_dir(obstacle).unwrap();
+
+    job.run_through(&january(8)).exits(3).says("the source's server has lost data");
+    visit(&server, 9, 40..500);
+    job.run_through(&january(9)).exits(3);
+    job.figures()
+        .assert(&["active day 2025-01-08: 100 partial provisional", "active day 2025-01-09: 460 partial provisional"]);
 }
