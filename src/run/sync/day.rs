@@ -242,10 +242,8 @@ impl DayCopier<'_, '_> {
                 if old.record.knowledge == Knowledge::Known && input != Input::EXISTING {
                     warn_of_lost_keys(self.job, input);
                 }
-                Some(Bitmap::new(
-                    InputRecord { knowledge: Knowledge::Shrunk, ..old.record.clone() },
-                    old.blocks.clone(),
-                ))
+                let knowledge = judge(Memory::Copied(marks.as_ref().unwrap_or(&old.record)), &seen).knowledge;
+                Some(Bitmap::new(InputRecord { knowledge, ..old.record.clone() }, old.blocks.clone()))
             }
             (_, _, None) => None,
         };
