@@ -18,8 +18,9 @@ Go on, once, despite what stopped the last run. That run's message says which of
 - history.keep_days is shorter. The days that the message names are deleted.
 - The history is empty or older than the job remembers. The job goes on from what is there.
 - A key of source.exclude has gone. Its users count from now on.
-- An undated segment or value has fewer keys. They replace its copy in history.
-- First days, the ledger or the id map were lost. They are rebuilt from what remains, so some old users count as new.
+- An undated segment, value or exclusion has lost keys or most of its users. What remains replaces its copy in history.
+- First days, the ledger or the id map were lost, or existing_below was lowered. They are rebuilt from what remains, so
+  some old users count as new.
 It never replaces a day's copy, or anything that `history restore` could bring back.";
 
 /// Compute and publish the figures of every due day
