@@ -147,7 +147,12 @@ impl Job {
 
     /// What `family_name` gives for a value, which the job need not have yet.
     pub fn value_name(&self, dimension: usize, text: &str) -> String {
-        format!("dimensions.{}={}", quoted(&self.dimensions[dimension].name), quoted(text))
+        self.value_name_prefix(dimension) + &quoted(text)
+    }
+
+    /// What the names of all of a dimension's values start with.
+    pub fn value_name_prefix(&self, dimension: usize) -> String {
+        format!("dimensions.{}=", quoted(&self.dimensions[dimension].name))
     }
 
     /// Looks up a dimension by name. A sharded job also has the dimension `shard`.

@@ -80,6 +80,7 @@ impl DayCopier<'_, '_> {
         };
         let complete = plan.searched.iter().filter(has_keys).map(|at| dimension_group(&job.dimensions[*at].name));
         copy.complete.extend(complete);
+        plan.crowded.iter().for_each(|dimension| doubt_dimension(job, &mut copy, *dimension));
 
         let mut findings = Vec::new();
         let mut is_replaced = false;
@@ -318,6 +319,15 @@ impl DayCopier<'_, '_> {
         let copied = copying.write(self.keys, earlier, self.writer, &mut self.pack, &mut advance)?;
         copied.iter().for_each(|copied| self.forgotten.welcome_back(&copied.watched));
         Ok(copied)
+    }
+}
+
+/// What was copied of a dimension before it passed its limit lacks the values and the users that have come since.
+fn doubt_dimension(job: &Job, copy: &mut DayCopy, dimension: usize) {
+    copy.complete.remove(&dimension_group(&job.dimensions[dimension].name));
+    let prefix = job.value_name_prefix(dimension);
+    for (_, bitmap) in copy.bitmaps.iter_mut().filter(|(name, _)| name.starts_with(&prefix)) {
+        bitmap.record.knowledge = bitmap.record.knowledge.max(Knowledge::Partial);
     }
 }
 

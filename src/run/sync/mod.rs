@@ -39,6 +39,13 @@ fn kept_days(job: &Job, agenda: &Agenda) -> Span {
     Span::new(job.since.max(agenda.oldest_kept(job)), agenda.last_closed)
 }
 
+/// A batch's keys are all surveyed at once, so days that have thousands of values go in smaller batches.
+fn days_a_batch(context: Context, days: &[DayPlan]) -> usize {
+    const MOST_INPUTS_A_BATCH: usize = 40_000;
+    let inputs_a_day = days.iter().map(|day| day.inputs().count()).max().unwrap_or(0);
+    (MOST_INPUTS_A_BATCH / inputs_a_day.max(1)).clamp(1, context.deployment.tuning.batch_days)
+}
+
 /// What a sync would copy now.
 pub fn plan(context: Context, agenda: &Agenda, history: &History) -> Result<Plan> {
     let again = |day| is_read_again(agenda, day);
@@ -155,14 +162,14 @@ impl Syncer<'_, '_, '_> {
 
         let mut forgotten = erasure::tombstones_for_copying(&deployment.job, self.home)?;
         let mut findings = Vec::new();
-        let batch_days = deployment.tuning.batch_days;
+        let batch_days = days_a_batch(context, &days);
         for first in (0..days.len()).step_by(batch_days) {
             if first > 0 {
                 self.commit(false)?;
                 context.request.check_window(context.job())?;
             }
             let forgotten_before = forgotten.clone();
-            let copied = self.copy_batch(&deployment.job, keys, &days[first..], damage, &mut forgotten);
+            let copied = self.copy_batch(&deployment.job, keys, &days[first..], batch_days, damage, &mut forgotten);
             if copied.is_err() && self.lock.check().is_err() {
                 // The next holder of the lease may have tidied already, before this run's last objects arrived.
                 _ = self.home.writer().claim();
@@ -181,11 +188,12 @@ impl Syncer<'_, '_, '_> {
         job: &Job,
         keys: &mut dyn Source,
         remaining: &[DayPlan],
+        batch_days: usize,
         damage: &Damage,
         forgotten: &mut Forgotten,
     ) -> Result<Vec<Finding>> {
         let context = self.context;
-        let days = &remaining[..remaining.len().min(context.deployment.tuning.batch_days)];
+        let days = &remaining[..remaining.len().min(batch_days)];
         let inputs = inputs_to_survey(days);
         let first_survey = KeySurvey::take(job, keys, &self.agenda.ledger, &inputs)?;
         check_exclusions(job, &first_survey.listings, &self.agenda.ledger)?;

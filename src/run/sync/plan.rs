@@ -81,6 +81,7 @@ pub fn advance(job: &Job, catalog: &mut Catalog, kept: Span) {
 }
 
 /// The work on one day, or on the undated inputs.
+#[derive(Default)]
 pub struct DayPlan {
     pub day: Option<Day>,
     /// What history has of it. `None` if its record is damaged.
@@ -93,6 +94,8 @@ pub struct DayPlan {
     pub vanished: Vec<Input>,
     /// The dimensions whose values have all been found.
     pub searched: Vec<usize>,
+    /// The dimensions that have too many values to copy.
+    pub crowded: Vec<usize>,
 }
 
 pub struct Plan {
@@ -132,21 +135,21 @@ impl Plan {
                 let families = Group::all(file).filter(|group| matches!(group, Group::Family(_)));
                 groups.extend(families.filter(|group| group.is_dated(file) == day.is_some()));
             }
-            let mut plan =
-                DayPlan { day, old, named: Vec::new(), found: Vec::new(), vanished: Vec::new(), searched: Vec::new() };
+            let mut plan = DayPlan { day, old, ..DayPlan::default() };
             for group in groups {
                 match group {
                     Group::Family(family) => plan.named.push(Input { family, day }),
                     Group::Dimension(at) => match found.on(at, day.map_or(Span::ALL, Span::day)) {
-                        texts if texts.len() > MAX_VALUES => crowded.push((at, day)),
+                        texts if texts.len() > MAX_VALUES => plan.crowded.push(at),
                         texts => values.plan_dimension(&mut plan, at, &texts),
                     },
                 }
             }
+            crowded.extend(plan.crowded.iter().map(|at| (*at, day)));
             if day.is_some_and(|day| !again(day)) {
                 plan.leave_out_final_copies(&values.job, damage);
             }
-            days.extend(Some(plan).filter(|plan| plan.inputs().next().is_some()));
+            days.extend(Some(plan).filter(|plan| plan.inputs().next().is_some() || !plan.crowded.is_empty()));
         }
         Ok(Self { job: values.job, days, crowded })
     }
