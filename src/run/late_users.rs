@@ -79,7 +79,8 @@ pub fn note_gain(ledger: &mut Ledger, gain: Gain, is_final: bool, last_closed: D
     let record = ledger.day_mut(gain.day);
     let is_notable = gain.family == Family::Activity && (gain.after - gain.before) * NOTABLE_GAIN > gain.before;
     if is_notable && let Some(nights) = &mut record.gained_for {
-        *nights = u16::try_from(last_closed - gain.day).unwrap_or(*nights);
+        // A job that runs several times a day sees the gain before the next night. The day was still unsettled at first.
+        *nights = u16::try_from(last_closed - gain.day).unwrap_or(*nights).max(1);
     }
     // Every day after a provisional one is provisional too, and so is counted again anyway.
     let is_late = is_final && matches!(record.redo, None | Some(Redo::Late));
