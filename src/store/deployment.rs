@@ -90,7 +90,7 @@ impl Deployment {
             Some(calendars) => {
                 Box::new(CalendarSource::new(job, calendars, self.source_client(readers)?, users, readers))
             }
-            None => Box::new(KeyedSource::new(job, self.keyspace(readers)?)),
+            None => Box::new(KeyedSource::new(job.clone(), self.keyspace(readers)?)),
         })
     }
 

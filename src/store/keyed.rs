@@ -1,5 +1,6 @@
 //! The usual source of bitmaps, which has a key for each day and shard.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
@@ -48,7 +49,7 @@ pub trait Keyspace: Send {
 }
 
 pub struct KeyedSource {
-    job: Job,
+    job: Arc<Job>,
     keyspace: Box<dyn Keyspace>,
     patterns: FxHashMap<Input, Vec<KeyPattern>>,
     /// The shards that SCAN found, when the job declares none.
@@ -57,9 +58,9 @@ pub struct KeyedSource {
 }
 
 impl KeyedSource {
-    pub fn new(job: &Job, keyspace: Box<dyn Keyspace>) -> Self {
+    pub fn new(job: Arc<Job>, keyspace: Box<dyn Keyspace>) -> Self {
         let (patterns, found) = Default::default();
-        Self { job: job.clone(), keyspace, patterns, found, warned_of_stray_shard: false }
+        Self { job, keyspace, patterns, found, warned_of_stray_shard: false }
     }
 
     fn key(&self, input: Input, shard: u64, variant: u16) -> String {

@@ -140,7 +140,8 @@ mod tests {
         let job = Job::parse("name = 'a'\nsince = 2025-01-01\nsource.key = '{date}'", "".as_ref()).unwrap();
         let keys = Box::new(MemoryKeys::from_iter(["2025-01-01", "2025-01-02"].map(|key| (key.into(), vec![1]))));
         let (batch, ledger) = (Batch::publishing(&job, &[job.since + 1]), Ledger::default());
-        let coverage = Coverage::survey(&job, &mut KeyedSource::new(&job, keys), &ledger, &batch).unwrap();
+        let coverage =
+            Coverage::survey(&job, &mut KeyedSource::new(job.clone().into(), keys), &ledger, &batch).unwrap();
         let worksheet = Worksheet::new(&job, &batch, &coverage, &ledger);
         let slots = worksheet.plan.program.slots;
         worksheet.check_identities(&vec![0; slots]).unwrap();

@@ -73,7 +73,7 @@ impl Presence<'_> {
         // Of a job's inputs, `exclude` is the one that has no date and may grow while it is read.
         let (input, source) = (Input::EXCLUDE, SourceSettings { exclude: templates.into(), ..layout.clone() });
         let keys = RedisKeys::new(client.sibling(), source.key_encoding);
-        let mut keys = KeyedSource::new(&Job { source, ..self.job.clone() }, Box::new(keys));
+        let mut keys = KeyedSource::new(Job { source, ..self.job.clone() }.into(), Box::new(keys));
         let pieces = keys.survey(&[input])?.into_iter().flat_map(|listing| listing.pieces);
         for slices in pieces.flat_map(|piece| piece.slices(input, CHUNK_BYTES)).collect_vec().chunks(CHUNKS_A_READ) {
             keys.read(slices)?.iter().zip(slices).for_each(|(chunk, it)| visit(it.piece.shard, it.offset, chunk));

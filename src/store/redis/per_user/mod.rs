@@ -75,7 +75,7 @@ impl CalendarSource {
             calendars,
             list,
             bitmaps: Bitmaps::new(
-                KeyedSource::new(job, Box::new(RedisKeys::new(client.sibling(), encoding))),
+                KeyedSource::new(job.clone().into(), Box::new(RedisKeys::new(client.sibling(), encoding))),
                 existing_below,
             ),
             reader: Reader::new(client, encoding, calendars.epoch),
