@@ -8,7 +8,8 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::History;
-use super::day::{Bitmap, DayCopy, group_of};
+use super::day::group_of;
+use super::day_cache::{DayCache, Location, Record};
 use super::pack::Extent;
 use super::reader::Reader;
 use crate::compute::{Knowledge, Listing, Nearby, Slice, Source};
@@ -34,6 +35,7 @@ pub struct HistorySource {
     pub reads_ahead: bool,
     /// The inputs of the last survey.
     copies: FxHashMap<Input, Held>,
+    records: DayCache,
     /// The inputs whose trouble has been logged.
     warned_of: BTreeSet<Input>,
 }
@@ -52,8 +54,8 @@ enum Held {
 
 impl HistorySource {
     pub fn new(job: Arc<Job>, history: History) -> Self {
-        let (damage, copies, warned_of) = Default::default();
-        Self { job, history, damage, stops_at_damage: false, reads_ahead: true, copies, warned_of }
+        let (damage, copies, records, warned_of) = Default::default();
+        Self { job, history, damage, stops_at_damage: false, reads_ahead: true, copies, records, warned_of }
     }
 
     pub fn job(&self) -> &Job {
@@ -66,34 +68,42 @@ impl HistorySource {
         for input in inputs.filter(|input| !self.copies.contains_key(input)) {
             by_day.entry(input.day).or_default().push(input);
         }
+        if !by_day.is_empty() {
+            self.records.make_room(|day| by_day.contains_key(&day));
+        }
         for days in Vec::from_iter(by_day).chunks(RECORDS_A_READ) {
             let open_day = |(day, inputs): &(Option<Day>, Vec<Input>)| {
-                let record = self.history.day(*day)?;
-                let open = |input: &Input| Ok((*input, self.open_one(*input, record.as_ref())?));
-                inputs.par_iter().map(open).collect::<Result<Vec<_>>>()
+                let kept = self.records.get(*day);
+                let read = if kept.is_none() { self.history.day(*day)? } else { None };
+                let record = kept.or(read.as_ref().map(Record::from));
+                let open = |input: &Input| Ok((*input, self.open_one(*input, record)?));
+                Ok((*day, inputs.par_iter().map(open).collect::<Result<Vec<_>>>()?, read))
             };
-            let opened = self.history.for_each(days, open_day)?;
-            self.copies.extend(opened.into_iter().flatten());
+            for (day, opened, read) in self.history.for_each(days, open_day)? {
+                self.copies.extend(opened);
+                read.into_iter().for_each(|record| self.records.keep(day, record));
+            }
         }
         Ok(())
     }
 
     /// `day` is `None` if the record of the input's day is damaged.
-    fn open_one(&self, input: Input, day: Option<&DayCopy>) -> Result<Held> {
+    fn open_one(&self, input: Input, day: Option<Record>) -> Result<Held> {
         let Some(day) = day else {
             let entry = self.history.catalog().entry(input.day);
             return Ok(entry.map_or(Held::Absent(Knowledge::Unknown), |entry| Held::Damaged(entry.record.clone())));
         };
-        let Some(bitmap @ Bitmap { record, blocks, .. }) = day.bitmaps.get(&self.job.family_name(input.family)) else {
-            let is_nobody = group_of(&self.job, input.family).is_some_and(|group| day.complete.contains(&group));
+        let Some(Location { blocks, keys, knowledge }) = day.locate(&self.job.family_name(input.family)) else {
+            let is_nobody = group_of(&self.job, input.family).is_some_and(|group| day.is_complete(&group));
             return Ok(Held::Absent(if is_nobody { Knowledge::Known } else { Knowledge::Unknown }));
         };
-        let reader = if self.damage.contains(&blocks.index) { None } else { self.history.reader(bitmap)? };
+        let is_damaged = self.damage.contains(&blocks.index);
+        let reader = if is_damaged { None } else { Reader::open(&self.history.objects, &blocks)? };
         // An imported bitmap never had a key, and counts as one.
-        let keys = record.keys.max(u64::from(blocks.users > 0));
+        let keys = keys.max(u64::from(blocks.users > 0));
         Ok(match reader {
-            Some(reader) => Held::Stored { reader, keys, knowledge: record.knowledge },
-            None => Held::Damaged(blocks.index.clone()),
+            Some(reader) => Held::Stored { reader, keys, knowledge },
+            None => Held::Damaged(blocks.index),
         })
     }
 
