@@ -1,13 +1,16 @@
 //! What a history holds, and whether all of it can be read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
 use crate::compute::Knowledge;
 use crate::model::{Day, Error, Family, Job, Result, Span, despite_newer_history, list_days};
 use crate::results::records_in;
-use crate::store::history::{Bitmap, DayCopy, History};
+use crate::store::history::{Bitmap, DayCopy, Extent, History};
+
+/// Days are verified this many at a time, since one can have thousands of bitmaps.
+const DAYS_A_CHECK: usize = 16;
 
 /// Serializes as `history list --format json` prints it.
 #[derive(Debug, Serialize)]
@@ -41,10 +44,18 @@ pub fn all_bitmaps(history: &History) -> Result<Vec<(Option<Day>, Option<DayCopy
 
 impl Contents {
     pub fn of(job: &Job, history: &History) -> Result<Self> {
+        despite_newer_history(|| Self::of_catalog(job, &history.newest()?))
+    }
+
+    fn of_catalog(job: &Job, history: &History) -> Result<Self> {
         let mut bitmaps = Vec::new();
         let ledger = records_in(job, history)?.map(|records| records.ledger()).transpose()?.unwrap_or_default();
         let activity = job.family_name(Family::Activity);
         for (day, copy) in all_bitmaps(history)? {
+            if copy.is_none() {
+                // A day that a run has just replaced must not be listed as a gap.
+                history.check_is_newest()?;
+            }
             let is_doubted = |name: &str| {
                 day.is_some_and(|day| {
                     ledger.interrupted.contains(&day) || name == activity && !ledger.day(day).lost_shards.is_empty()
@@ -76,11 +87,18 @@ impl Contents {
 
 /// Reads everything, and gives the number of bitmaps. Fails with the names of all that is damaged or missing.
 pub fn verify(history: &History) -> Result<usize> {
+    let mut intact = Intact::default();
     despite_newer_history(|| {
-        let history = history.newest()?;
-        let (bitmaps, damage) = find_damage(&history)?;
+        let mut history = history.newest()?;
+        let mut damage = intact.find_damage(&history)?;
+        if !damage.is_empty() {
+            // A listing that was taken while a writer finished may have missed one of the catalog's two copies.
+            history = history.newest()?;
+            damage = intact.find_damage(&history)?;
+        }
         if damage.is_empty() {
-            return Ok(bitmaps);
+            let entries = history.catalog().days.values().chain(&history.catalog().undated);
+            return Ok(entries.filter_map(|entry| intact.days.get(&entry.record)).sum());
         }
         // A run may have replaced what seemed to be missing.
         history.check_is_newest()?;
@@ -92,28 +110,68 @@ pub fn verify(history: &History) -> Result<usize> {
     })
 }
 
-fn find_damage(history: &History) -> Result<(usize, Vec<String>)> {
-    let (mut bitmaps, mut damaged) = (Vec::new(), BTreeMap::<String, Vec<_>>::new());
-    for (day, record) in all_bitmaps(history)? {
-        match record {
-            Some(record) => bitmaps.extend(record.bitmaps.into_iter().map(|(name, bitmap)| (name, day, bitmap))),
-            None => damaged
-                .entry(if day.is_some() { "every bitmap of" } else { "the undated bitmaps" }.into())
-                .or_default()
-                .extend(day),
+/// What has been read and found intact, by the extent of its record. Stored bytes never change, so when a run replaces
+/// the catalog, only what that run wrote is left to read. A long verification can thus end between two runs.
+#[derive(Default)]
+struct Intact {
+    /// How many bitmaps each day has.
+    days: BTreeMap<Extent, usize>,
+    collections: BTreeSet<Extent>,
+}
+
+impl Intact {
+    fn find_damage(&mut self, history: &History) -> Result<Vec<String>> {
+        let mut damage = self.find_damaged_bitmaps(history)?;
+        for (name, entry) in &history.catalog().records {
+            if self.collections.contains(&entry.record) || history.is_collection_intact(name)? {
+                self.collections.insert(entry.record.clone());
+            } else {
+                damage.push(format!("the records {name:?}"));
+            }
         }
+        damage.extend(history.lacks_a_forgotten_twin()?.then(|| "a copy of the list of forgotten users".into()));
+        damage.extend(
+            history.lacks_a_catalog_twin()?.then(|| "a copy of the catalog, which the next run replaces".into()),
+        );
+        Ok(damage)
     }
-    let intact = history
-        .for_each(&bitmaps, |(.., bitmap)| history.reader(bitmap)?.map_or(Ok(false), |mut it| it.is_intact()))?;
-    for ((name, day, _), _) in bitmaps.iter().zip(intact).filter(|(_, is_intact)| !is_intact) {
-        damaged.entry(name.clone()).or_default().extend(*day);
+
+    fn find_damaged_bitmaps(&mut self, history: &History) -> Result<Vec<String>> {
+        let catalog = history.catalog();
+        let days = catalog.days.iter().map(|(day, entry)| (Some(*day), &entry.record));
+        let days = days.chain(catalog.undated.iter().map(|entry| (None, &entry.record)));
+        let unread: Vec<_> = days.filter(|(_, record)| !self.days.contains_key(record)).collect();
+        let mut damaged = BTreeMap::<String, Vec<Day>>::new();
+        for days in unread.chunks(DAYS_A_CHECK) {
+            for ((day, record), check) in days.iter().zip(history.for_each(days, |(day, _)| check_day(history, *day))?)
+            {
+                if check.damaged.is_empty() {
+                    self.days.insert((*record).clone(), check.bitmaps);
+                }
+                check.damaged.into_iter().for_each(|what| damaged.entry(what).or_default().extend(*day));
+            }
+        }
+        let in_words = |(what, days)| format!("{what} {}", list_days(days)).trim_end().to_owned();
+        Ok(damaged.into_iter().map(in_words).collect())
     }
-    let in_words = |(what, days)| format!("{what} {}", list_days(days)).trim_end().to_owned();
-    let mut damage: Vec<_> = damaged.into_iter().map(in_words).collect();
-    for name in history.catalog().records.keys() {
-        damage.extend((!history.is_collection_intact(name)?).then(|| format!("the records {name:?}")));
-    }
-    damage.extend(history.lacks_a_forgotten_twin()?.then(|| "a copy of the list of forgotten users".into()));
-    damage.extend(history.lacks_a_catalog_twin()?.then(|| "a copy of the catalog, which the next run replaces".into()));
-    Ok((bitmaps.len(), damage))
+}
+
+struct DayCheck {
+    bitmaps: usize,
+    /// The names of the damaged bitmaps, or words for all of them.
+    damaged: Vec<String>,
+}
+
+fn check_day(history: &History, day: Option<Day>) -> Result<DayCheck> {
+    let Some(copy) = history.day(day)? else {
+        let what = if day.is_some() { "every bitmap of" } else { "the undated bitmaps" };
+        return Ok(DayCheck { bitmaps: 0, damaged: vec![what.into()] });
+    };
+    let bitmaps = Vec::from_iter(copy.bitmaps);
+    let name_if_damaged = |(name, bitmap): &(String, Bitmap)| {
+        let is_intact = history.reader(bitmap)?.map_or(Ok(false), |mut reader| reader.is_intact())?;
+        Ok((!is_intact).then(|| name.clone()))
+    };
+    let damaged = history.for_each(&bitmaps, name_if_damaged)?.into_iter().flatten().collect();
+    Ok(DayCheck { bitmaps: bitmaps.len(), damaged })
 }
