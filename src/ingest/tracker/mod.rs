@@ -99,6 +99,13 @@ impl Tracker {
     }
 
     pub(crate) fn tuned(job: Job, tuning: &Tuning) -> Result<Self, Cause> {
+        if !job.has_keys() {
+            return Err(Cause::invalid(format!(
+                "the job {:?} has no Redis (its file has no source.key), so it cannot check users in, look them up or \
+                 keep their presence. `bitcohort import` feeds it, and `bitcohort query --ids` lists its users",
+                job.name
+            )));
+        }
         let client = || Client::of_source(&job, tuning, &Stop::default());
         let (pool, bulk) = (Pool::new(client()?), Pool::new(client()?.paced(job.source.max_read_rate, 1)));
         Ok(Self(Arc::new(Inner { job, pool, bulk })))
