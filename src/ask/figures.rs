@@ -1,7 +1,7 @@
 //! The job's own figures for a segment that it does not have: `report --where` and `--by`.
 
 use super::bitmaps::{Bitmaps, Status as RowStatus, Support};
-use super::groups::Grouping;
+use super::groups::{Grouping, Reach};
 use super::row::MAX_WORK;
 use crate::model::{Day, Error, Figure, Filter, Job, Label, Result, Segment, Span, Status, grouped};
 
@@ -21,8 +21,14 @@ impl Grouping {
             return Err(Error::invalid("--segment does not go with --where or --by: name the segment in --where"));
         }
         let days = Span::new(filter.dates().first.max(bitmaps.job.since), bitmaps.last_readable);
+        let mut reach = Reach::new();
+        for day in days.days().filter(|_| self.by.is_some()) {
+            for recipe in wanted(bitmaps.job, filter, day).filter_map(|label| bitmaps.job.recipe(&label, day)) {
+                reach.add_measure(bitmaps, &recipe.measure);
+            }
+        }
         let mut segments = Vec::new();
-        for group in self.groups(bitmaps, days)? {
+        for group in self.groups(bitmaps, &reach)? {
             segments.extend(group.segment.map(|set| Segment { name: group.name, key: Vec::new(), set }));
         }
         if segments.iter().any(|segment| segment.set.last_day(Day::MAX) > Some(Day::MAX)) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 
 use super::bitmaps::{Bitmaps, Status, Support};
-use super::groups::{Group, Grouping, parse};
+use super::groups::{Group, Grouping, Reach, parse};
 use super::row::check_limits;
 use super::words::Wording;
 use crate::model::{Caveat, Error, MAX_REACH_DAYS, Measure, Result, Set, Span, When, counted};
@@ -61,7 +61,12 @@ pub struct Answer {
 }
 
 impl Funnel {
-    /// What may name a dimension.
+    /// The days that the flags name.
+    pub fn days(&self) -> impl Iterator<Item = When> {
+        [self.from].into_iter().chain(self.to)
+    }
+
+    /// The texts that may name a dimension.
     pub fn texts(&self) -> impl Iterator<Item = &str> {
         self.steps.iter().map(String::as_str).chain(self.grouping.texts())
     }
@@ -77,14 +82,16 @@ impl Funnel {
         steps[0] = steps[0].among_users();
         let reaching = |step: usize| Set::Funnel(steps[..step].into(), self.days);
         let (from, to) = (self.from.on(bitmaps.today), self.to.map(|to| to.on(bitmaps.today)));
-        let reach = reaching(steps.len()).within(self.grouping.reach(bitmaps)?.as_ref());
-        let starts = bitmaps.dates(Some(from), to, &reach, true)?;
+        let typical = reaching(steps.len()).within(self.grouping.typical_segment(bitmaps)?.as_ref());
+        let starts = bitmaps.dates(Some(from), to, &typical, true)?;
         let words = self.words(bitmaps, &steps, filter.as_ref(), starts);
         if starts.len() == 0 {
             return Ok(Answer { words, steps: Vec::new() });
         }
 
-        let groups = self.grouping.groups(bitmaps, starts)?;
+        let mut reach = Reach::new();
+        reach.add(bitmaps, &reaching(steps.len()), starts);
+        let groups = self.grouping.groups(bitmaps, &reach)?;
         let measure = |group: &Group, step| {
             let users = |step| reaching(step).within(group.segment.as_ref()).during(starts);
             Measure::new(starts.first, users(step), (step > 1).then(|| users(step - 1)))

@@ -2,11 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
+
 use super::Bitmaps;
-use crate::model::{Breakdown, Error, Job, MAX_VALUES, Measure, Name, Result, SHARD, Set, Shards, Span, quoted};
+use crate::model::{
+    Breakdown, Day, Error, MAX_VALUES, Measure, Name, Result, SHARD, Set, Shards, Span, list_days, quoted, words,
+};
 
 /// A survey lists every key. With as many shards as `--by` allows, this many days have a million keys.
-const DAYS_A_SURVEY: i32 = 500;
+const DAYS_A_SURVEY: usize = 500;
 
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct Grouping {
@@ -19,11 +23,44 @@ pub struct Grouping {
 }
 
 pub struct Group {
-    /// `None` without `--by`, and empty for the users who have no value.
+    /// This is `None` without `--by`, and empty for the users who have no value.
     pub value: Option<String>,
-    /// As a report's `segment`.
+    /// The name that a report gives as a figure's `segment`.
     pub name: String,
     pub segment: Option<Set>,
+}
+
+/// What a question reads of the dimension that it is broken down by.
+pub struct Reach<'a> {
+    /// The days on which its groups are read.
+    days: BTreeSet<Day>,
+    /// The most values that those days may have between them.
+    pub most_values: usize,
+    /// A value that gets a group even if it has no users on those days, as that of `--against` must.
+    pub required_value: Option<&'a str>,
+}
+
+impl Reach<'_> {
+    /// The reach of a question that has no sets yet.
+    pub fn new() -> Self {
+        Self { days: BTreeSet::new(), most_values: MAX_VALUES, required_value: None }
+    }
+
+    /// Adds a set that is worked out within each group for `dates`. A group is read whenever a name of the set is.
+    pub fn add(&mut self, bitmaps: &Bitmaps, set: &Set, dates: Span) {
+        if dates.len() == 0 {
+            return;
+        }
+        if let Set::Name(_) = set {
+            let readable = Span::new(dates.first.max(bitmaps.job.since), dates.last.min(bitmaps.last_readable));
+            self.days.extend(readable.days());
+        }
+        set.parts_on(dates).for_each(|(part, dates)| self.add(bitmaps, part, dates));
+    }
+
+    pub fn add_measure(&mut self, bitmaps: &Bitmaps, measure: &Measure) {
+        measure.sets().for_each(|set| self.add(bitmaps, set, Span::day(measure.date)));
+    }
 }
 
 /// Reads the set that was given as `what`.
@@ -36,7 +73,7 @@ impl Grouping {
         self.within.is_none() && self.by.is_none()
     }
 
-    /// What may name a dimension.
+    /// The texts that may name a dimension.
     pub fn texts(&self) -> impl Iterator<Item = &str> {
         self.within.iter().chain(&self.by).map(String::as_str)
     }
@@ -45,8 +82,8 @@ impl Grouping {
         self.within.as_deref().map(|text| parse(bitmaps, "--where", text)).transpose()
     }
 
-    /// A segment that reads the same days as each group's.
-    pub fn reach(&self, bitmaps: &Bitmaps) -> Result<Option<Set>> {
+    /// Returns a segment that reads the same days as that of each group.
+    pub fn typical_segment(&self, bitmaps: &Bitmaps) -> Result<Option<Set>> {
         let value = match self.by.as_deref().map(|by| bitmaps.job.breakdown(by)) {
             Some(Ok(Breakdown::Dimension(at))) => bitmaps.job.values_of(at).next().map(|(_, set)| set),
             _ => None,
@@ -54,19 +91,23 @@ impl Grouping {
         Ok(self.filter(bitmaps)?.into_iter().chain(value).reduce(Set::and))
     }
 
-    /// One group without `--by`. The shards are those that have keys on `days`.
-    pub fn groups(&self, bitmaps: &mut Bitmaps, days: Span) -> Result<Vec<Group>> {
+    /// Without `--by` there is one group. Otherwise there is one for each value or shard of the days in `reach`, and
+    /// one for the users who have no value.
+    pub fn groups(&self, bitmaps: &mut Bitmaps, reach: &Reach) -> Result<Vec<Group>> {
         let (job, filter, typed) = (bitmaps.job, self.filter(bitmaps)?, self.within.as_deref().map(str::trim));
         let Some(by) = &self.by else {
             return Ok(vec![Group { value: None, name: typed.unwrap_or_default().into(), segment: filter }]);
         };
-        let (dimension, mut values) = match job.breakdown(by).map_err(|it| Error::invalid(format!("--by: {it}")))? {
-            Breakdown::Dimension(at) => (job.dimensions[at].name.as_str(), values(job, at)?),
-            Breakdown::Shard => (SHARD, shards(bitmaps, days)?),
-        };
         let everyone = Set::Name(Name::Everyone);
-        let has_a_value = if dimension == SHARD { None } else { any(&values) };
-        values.push((String::new(), everyone.clone().and_not(has_a_value.unwrap_or(everyone))));
+        let (dimension, values) = match job.breakdown(by).map_err(|it| Error::invalid(format!("--by: {it}")))? {
+            Breakdown::Dimension(at) => (job.dimensions[at].name.as_str(), values(bitmaps, at, reach)?),
+            Breakdown::Shard => {
+                let mut shards = shards(bitmaps, &reach.days)?;
+                // Every user is in some shard.
+                shards.push((String::new(), everyone.clone().and_not(everyone)));
+                (SHARD, shards)
+            }
+        };
         let group = |(value, set): (String, Set)| {
             let name = format!("{}={}", quoted(dimension), quoted(&value));
             let name = typed.map_or(name.clone(), |typed| format!("({typed}) and {name}"));
@@ -76,23 +117,63 @@ impl Grouping {
     }
 }
 
-fn values(job: &Job, at: usize) -> Result<Vec<(String, Set)>> {
-    let mut values: Vec<_> = job.values_of(at).map(|(value, set)| (value.to_owned(), set)).collect();
+/// The users of each value, in the order of the values, and then those who have none.
+fn values(bitmaps: &Bitmaps, dimension: usize, reach: &Reach) -> Result<Vec<(String, Set)>> {
+    let job = bitmaps.job;
+    let Some((_, first_value)) = job.values_of(dimension).next() else {
+        return Err(Error::invalid(format!("--by: {}", job.why_no_values(&job.dimensions[dimension]))));
+    };
+    let mut shown = match job.dimensions[dimension].is_listed {
+        true => job.values_of(dimension).map(|(text, _)| text.to_owned()).collect(),
+        false => (bitmaps.values.values_on(job, dimension, &reach.days, reach.most_values)?)
+            .ok_or_else(|| too_many_values(bitmaps, dimension, reach))?,
+    };
+    let all_values = || job.values_of(dimension).map(|(text, _)| text);
+    let required = reach.required_value.and_then(|typed| words::choose_name(typed, all_values()).ok());
+    shown.extend(required.map(String::from));
+
+    let own = job.values_of(dimension).filter(|(text, _)| shown.contains(*text));
+    let mut values: Vec<_> = own.map(|(text, set)| (text.to_owned(), set)).collect();
     values.sort_by(|a, b| a.0.cmp(&b.0));
-    match values.is_empty() {
-        true => Err(Error::invalid(format!("--by: {}", job.why_no_values(&job.dimensions[at])))),
-        false => Ok(values),
-    }
+
+    // Users whose value is unknown must not pass for users who have none. So this set also reads the values that may
+    // have expired, and always reads at least one value, which makes it partial on a day when they are not known.
+    let possibly_expired = bitmaps.values.possibly_expired(dimension, &reach.days);
+    let unshown =
+        job.values_of(dimension).filter(|(text, _)| possibly_expired.contains(text) && !shown.contains(*text));
+    let with_a_value = values.iter().map(|(_, set)| set.clone()).chain(unshown.map(|(_, set)| set));
+    // A balanced tree stays shallow however many values there are.
+    let with_a_value = with_a_value.tree_reduce(Set::or).unwrap_or(first_value);
+    values.push((String::new(), Set::Name(Name::Everyone).and_not(with_a_value)));
+    Ok(values)
 }
 
-fn shards(bitmaps: &mut Bitmaps, days: Span) -> Result<Vec<(String, Set)>> {
+fn too_many_values(bitmaps: &Bitmaps, dimension: usize, reach: &Reach) -> Error {
+    let name = &bitmaps.job.dimensions[dimension].name;
+    let (when, fewer_days) = match bitmaps.job.is_dimension_dated(dimension) {
+        true if reach.days.len() > 1 => {
+            let days = list_days(reach.days.iter().copied());
+            (format!(" on the days that the question reads ({days})"), "ask about fewer days, or ")
+        }
+        true => (format!(" on {}", list_days(reach.days.iter().copied())), ""),
+        false => Default::default(),
+    };
+    Error::invalid(format!(
+        "--by: {name} has over {MAX_VALUES} values{when}, which is past the limit: {fewer_days}ask about one value at a \
+         time with --where"
+    ))
+}
+
+/// If the job does not declare its shards, they are those that have keys on `days`.
+fn shards(bitmaps: &mut Bitmaps, days: &BTreeSet<Day>) -> Result<Vec<(String, Set)>> {
     let shards: BTreeSet<_> = match bitmaps.job.source.shards {
         Shards::Declared(shards) => (0..shards).collect(),
         _ => {
             let mut shards = BTreeSet::new();
-            for first in days.days().step_by(DAYS_A_SURVEY as usize) {
-                let part = Span::new(first, days.last.min(first + (DAYS_A_SURVEY - 1)));
-                let survey = bitmaps.survey(&[Measure::new(first, Set::ACTIVE.during(part), None)])?;
+            for days in Vec::from_iter(days).chunks(DAYS_A_SURVEY) {
+                let runs = Span::runs(days.iter().map(|day| **day)).into_iter();
+                let measures: Vec<_> = runs.map(|run| Measure::new(run.first, Set::ACTIVE.during(run), None)).collect();
+                let survey = bitmaps.survey(&measures)?;
                 let pieces = survey.coverage.listings.values().flat_map(|listing| &listing.pieces);
                 shards.extend(pieces.map(|piece| piece.shard));
             }
@@ -106,13 +187,4 @@ fn shards(bitmaps: &mut Bitmaps, days: Span) -> Result<Vec<(String, Set)>> {
         )));
     }
     Ok(shards.into_iter().map(|shard| (shard.to_string(), Set::Name(Name::Shard(shard)))).collect())
-}
-
-/// Halved, so that the tree stays shallow.
-fn any(values: &[(String, Set)]) -> Option<Set> {
-    match values {
-        [] => None,
-        [(_, only)] => Some(only.clone()),
-        _ => Some(any(&values[..values.len() / 2])?.or(any(&values[values.len() / 2..])?)),
-    }
 }

@@ -17,7 +17,8 @@ pub struct Opening<'a> {
 }
 
 impl Opening<'_> {
-    /// `texts` are as for `Snapshot::open`. If a writer replaces what `ask` reads, it is asked again of a newer snapshot.
+    /// `texts` are as for `Snapshot::open`. If a writer replaces what `ask` reads, it is called again with a newer
+    /// snapshot. It must therefore print nothing until it has finished reading: see `report::print_once`.
     pub fn ask<T>(&self, texts: Option<&[&str]>, mut ask: impl FnMut(&mut Bitmaps) -> Result<T>) -> Result<T> {
         despite_newer_history(|| {
             let mut snapshot = Snapshot::open(self.deployment, self.now, texts, self.today)?;
@@ -27,7 +28,7 @@ impl Opening<'_> {
                 history.as_ref().and_then(History::newest_day).filter(|newest| *newest < last_readable)
             {
                 // Without keys, nothing newer can be had until the next import, so answers end where the data does.
-                match self.today == Today::FromKeys && deployment.job.has_keys() {
+                match self.today != Today::Unknown && deployment.job.has_keys() {
                     true => tracing::warn!(
                         "history ends on {newest}, so later days that have closed are unknown until the next run"
                     ),

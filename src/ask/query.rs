@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::bitmaps::{Bitmaps, Count, Status, Support};
 use super::comparison::{self, Against, Comparison};
-use super::groups::{Group, Grouping, parse};
+use super::groups::{Group, Grouping, Reach, parse};
 use super::ids::Namer;
 use super::row::{check_limits, interval};
 use super::words::Wording;
@@ -103,7 +103,12 @@ impl Checked {
 }
 
 impl Query {
-    /// What may name a dimension.
+    /// The days that the flags name.
+    pub fn days(&self) -> impl Iterator<Item = When> {
+        [self.scope.date, self.scope.from, self.scope.to].into_iter().flatten()
+    }
+
+    /// The texts that may name a dimension.
     pub fn texts(&self) -> impl Iterator<Item = &str> {
         [&self.set].into_iter().chain(&self.scope.of).map(String::as_str).chain(self.grouping.texts())
     }
@@ -185,12 +190,15 @@ impl Query {
         let users = base.clone().map_or_else(|| set.among_users(), |base| base.and(set.clone()));
 
         let [from, to] = [date.or(*from), date.or(*to)].map(|when| when.map(|when| when.on(bitmaps.today)));
-        let reach = users.within(self.grouping.reach(bitmaps)?.as_ref());
-        let mut dates = bitmaps.dates(from, to, &reach, *total)?;
+        let typical = users.within(self.grouping.typical_segment(bitmaps)?.as_ref());
+        let mut dates = bitmaps.dates(from, to, &typical, *total)?;
         let (first, total_of) = (dates.first, total.then_some(dates));
         let wording = Wording { job: bitmaps.job, segment: None, date: (dates.len() == 1).then_some(first) };
         let words = wording.question(&set, of.as_ref(), filter.as_ref());
-        let groups = self.grouping.groups(bitmaps, dates)?;
+        let mut reach = Reach::new();
+        reach.required_value = against.as_deref();
+        reach.add(bitmaps, &users, dates);
+        let groups = self.grouping.groups(bitmaps, &reach)?;
         if *total {
             dates.last = dates.last.min(first);
         }

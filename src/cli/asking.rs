@@ -8,7 +8,7 @@ use super::logging;
 use super::run::past_instant;
 use crate::ask::{Bitmaps, Namer, Opening};
 use crate::compute::Tuning;
-use crate::model::{Job, Result, Stop};
+use crate::model::{Job, Result, Stop, When};
 use crate::run::Today;
 use crate::store::Deployment;
 
@@ -22,16 +22,25 @@ pub struct Asked {
 }
 
 impl Asked {
-    /// Opens the job's bitmaps for a question whose sets and `--by` are `texts`.
+    /// Opens the job's bitmaps for a question whose sets and `--by` are `texts`, and whose flags name `days`.
     pub fn with_bitmaps<'a, T>(
         &self,
         texts: impl Iterator<Item = &'a str>,
+        days: impl IntoIterator<Item = When>,
         ask: impl FnMut(&mut Bitmaps) -> Result<T>,
     ) -> Result<T> {
         let (deployment, now) = (&open(&self.job)?, self.now.unwrap_or_else(Utc::now));
-        let opening = Opening { deployment, now, today: Today::FromKeys, progress: &logging::reading_progress() };
-        opening.ask(Some(&Vec::from_iter(texts)), ask)
+        let (texts, current_day) = (Vec::from_iter(texts), deployment.job.last_closed_day(now) + 1);
+        let mut days = days.into_iter().chain(texts.iter().flat_map(|text| days_in_brackets(text)));
+        let today = if days.any(|day| day.on(current_day) == current_day) { Today::Asked } else { Today::FromKeys };
+        Opening { deployment, now, today, progress: &logging::reading_progress() }.ask(Some(&texts), ask)
     }
+}
+
+/// The days that a set names, as in `active[2025-01-01..today]`. The set cannot be parsed until its values are known.
+fn days_in_brackets(set: &str) -> impl Iterator<Item = When> {
+    let ranges = set.split('[').skip(1).filter_map(|rest| rest.split(']').next());
+    ranges.flat_map(|range| range.split("..")).filter_map(|day| day.trim().parse().ok())
 }
 
 /// The job in this file, for a command that a signal may simply end.

@@ -26,7 +26,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn execute(self) -> Result<()> {
-        self.asked.with_bitmaps([].into_iter(), |bitmaps| {
+        self.asked.with_bitmaps([].into_iter(), [], |bitmaps| {
             let subject = self.question.subject(bitmaps.job, bitmaps.records, bitmaps.today)?;
             let Some(side) = self.ids else {
                 let explanation = subject.explain(bitmaps.source, bitmaps.records)?;
@@ -36,7 +36,7 @@ impl Arguments {
             let (members, namer) =
                 (Members { subject: &subject, side, force: self.force }, &mut prepare_list(bitmaps)?);
             let format = if self.format == Format::Json { AnswerFormat::Json } else { AnswerFormat::Table };
-            format.write_ids(report::stdout(), |emit| members.list(bitmaps, namer, emit))
+            report::print_once(bitmaps, |bitmaps, out| format.write_ids(out, |emit| members.list(bitmaps, namer, emit)))
         })
     }
 }

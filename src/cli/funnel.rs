@@ -19,7 +19,8 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn execute(self) -> Result<()> {
-        let answer = self.asked.with_bitmaps(self.funnel.texts(), |bitmaps| self.funnel.answer(bitmaps))?;
+        let answer =
+            self.asked.with_bitmaps(self.funnel.texts(), self.funnel.days(), |bitmaps| self.funnel.answer(bitmaps))?;
         self.format.write_funnel(report::stdout(), &answer)
     }
 }

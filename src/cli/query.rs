@@ -37,7 +37,7 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self) -> Result<()> {
         let query = Query { set: self.set, scope: self.scope, grouping: self.grouping };
-        self.asked.with_bitmaps(query.texts(), |bitmaps| self.ids.print(&query, bitmaps, self.format))
+        self.asked.with_bitmaps(query.texts(), query.days(), |bitmaps| self.ids.print(&query, bitmaps, self.format))
     }
 }
 
@@ -58,6 +58,8 @@ impl IdFlags {
             return format.write_query(report::stdout(), &query.answer(bitmaps)?);
         }
         let namer = &mut prepare_list(bitmaps)?;
-        format.write_ids(report::stdout(), |emit| query.list(bitmaps, self.force, namer, emit))
+        report::print_once(bitmaps, |bitmaps, out| {
+            format.write_ids(out, |emit| query.list(bitmaps, self.force, namer, emit))
+        })
     }
 }

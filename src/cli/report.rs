@@ -25,7 +25,7 @@ impl Arguments {
         if !self.grouping.is_empty() {
             return self
                 .asked
-                .with_bitmaps(self.grouping.texts(), |bitmaps| self.view.print_grouped(bitmaps, &self.grouping));
+                .with_bitmaps(self.grouping.texts(), [], |bitmaps| self.view.print_grouped(bitmaps, &self.grouping));
         }
         let deployment = asking::open(&self.asked.job)?;
         self.view.now = self.asked.now;

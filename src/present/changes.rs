@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::ask::changes::{Cause, Change, FEWEST_WEEKS, Review, Row, Searched, Stage};
-use crate::model::{Day, Job, Metric, counted, grouped, list_days};
+use crate::model::{Day, Job, Metric, Span, counted, grouped, list_days};
 
 /// A slice's size is worth telling once it is so many times, or so small a part of, what was expected.
 const OTHER_SIZE: f64 = 1.25;
@@ -47,8 +47,11 @@ pub fn moved(row: &Row) -> String {
     format!("{} {verb} {by}", name(row))
 }
 
-/// `DAU: 8,200, with 10,100 expected`.
+/// Says how a figure stands, as in `DAU: 8,200, with 10,100 expected`.
 pub fn standing(row: &Row) -> String {
+    if row.is_waiting {
+        return format!("{}: {} so far, with users still to arrive", name(row), amount(row, Some(row.value)));
+    }
     let expected = row.expected.map(|expected| format!(", with {} expected", amount(row, Some(expected))));
     format!("{}: {}{}", name(row), amount(row, Some(row.value)), expected.unwrap_or_default())
 }
@@ -89,7 +92,17 @@ fn cause(row: &Row, Cause { set, effect }: &Cause) -> String {
     format!("{set} accounts for {share} of it: {value}{of}, with {expected}{of_usual} expected.")
 }
 
-/// What could not be judged, and why.
+/// Says which days will be judged later, if any will.
+pub fn waiting(review: &Review) -> Option<String> {
+    (!review.waiting.is_empty()).then(|| {
+        format!(
+            "Waiting to judge {}: this job's newest days usually gain users after they are first counted.",
+            list_days(review.waiting.iter().copied())
+        )
+    })
+}
+
+/// Says what could not be judged, and why.
 pub fn gaps(job: &Job, review: &Review) -> Vec<String> {
     let mut gaps = Vec::new();
     if review.days.len() == 0 {
@@ -101,6 +114,7 @@ pub fn gaps(job: &Job, review: &Review) -> Vec<String> {
     if !review.missing.is_empty() {
         gaps.push(format!("Missing or partial, and so not judged: {}.", list_days(review.missing.iter().copied())));
     }
+    gaps.extend(waiting(review));
     let young: Vec<_> = review.newest.iter().filter(|row| row.expected.is_none()).map(name).collect();
     if !young.is_empty() {
         gaps.push(format!("Too little history to judge, which takes {FEWEST_WEEKS} weeks: {}.", young.join(", ")));
@@ -108,14 +122,16 @@ pub fn gaps(job: &Job, review: &Review) -> Vec<String> {
     gaps.iter().map(|gap| printable(gap)).collect()
 }
 
-/// Whether it may be said that nothing moved.
-pub fn is_quiet(review: &Review) -> bool {
-    review.changes.is_empty() && review.newest.iter().any(|row| row.expected.is_some())
+/// The days of which it may be said that nothing moved. Days that are waiting to be judged are not among them.
+pub fn quiet_days(review: &Review) -> Option<Span> {
+    let days = Span::new(review.days.first, review.waiting.first().map_or(review.days.last, |first| *first - 1));
+    let has_a_verdict = review.newest.iter().any(|row| row.expected.is_some());
+    (review.changes.is_empty() && has_a_verdict && days.len() > 0).then_some(days)
 }
 
-/// A paragraph for each change.
+/// Writes a paragraph for each change.
 pub fn text(job: &Job, review: &Review) -> String {
     let paragraph = |change| sentences(change, |day| day.to_string()).join("\n  ");
-    let quiet = is_quiet(review).then(|| format!("No figure left its usual range: {}.", review.days));
+    let quiet = quiet_days(review).map(|days| format!("No figure left its usual range: {days}."));
     review.changes.iter().map(paragraph).chain(quiet).chain(gaps(job, review)).join("\n\n")
 }

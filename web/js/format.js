@@ -53,7 +53,7 @@ export const LOOKS = /** @type {const} */ ({
   stale: ["Stale", "a day that it reads has changed, and it could not be counted again."],
   gap: ["No data", "a day that it needs has no data. This is not a zero."],
   early: ["Too early", "it would read days from before the job’s first."],
-  uncomputed: ["Not computed", "it was added later, or its keys had expired. A backfill fills in what it can."],
+  uncomputed: ["Not computed", "it was added later, or its data had expired. A backfill fills in what it can."],
 });
 
 /**

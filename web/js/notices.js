@@ -68,7 +68,7 @@ export function advice(error) {
   const check = ["Whoever runs it can find the cause with ", code("bitcohort check"), "."];
   if (status === 0) return ["The server does not answer. Check your connection, and that bitcohort is still running."];
   if (status === 429) return ["The server is busy with other questions."];
-  if (status === 503) return ["The server cannot reach the job’s data: Redis may be down. ", ...check];
+  if (status === 503) return ["The server cannot reach the job’s data: its storage may be down. ", ...check];
   if (status >= 500) return ["The server could not read the job’s data. ", ...check];
   return [status < 0 ? "The page itself failed. Reload it." : "The server refused the request."];
 }

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::finding::{PAST_DAYS, Verdict, judge};
 use super::observation::Observation;
-use crate::model::{Day, Figure, Job, Label, Metric, Offset, Period, Result, Sensitivity, Span, Value};
+use crate::model::{Day, Figure, Job, Label, Metric, Offset, Period, Recipe, Result, Sensitivity, Set, Span, Value};
 use crate::results::Results;
 
 /// What DAU is the sum of.
@@ -20,8 +20,11 @@ pub struct Headline {
     /// The last day that it reads.
     pub day: Day,
     pub value: Value,
-    /// `None` while it has too little history.
+    /// This is `None` while the figure has too little history.
     pub verdict: Option<Verdict>,
+    /// Whether it is out of its range in a way that the users who are still to arrive could undo. It is then no
+    /// change yet.
+    pub is_waiting: bool,
 }
 
 pub struct Headlines {
@@ -29,7 +32,11 @@ pub struct Headlines {
     sensitivity: Sensitivity,
     pub(super) segments: Vec<String>,
     labels: Vec<Label>,
-    /// By last day, with whether each has a caveat. Partial figures are left out.
+    /// The headlines that late users can lower as well as raise.
+    lowered_by_late_users: Vec<Label>,
+    /// The first of the newest days that will probably still gain users.
+    still_gaining_from: Option<Day>,
+    /// Each label's figures by their last day, with whether each has a caveat. Partial figures are left out.
     whole: BTreeMap<Label, BTreeMap<Day, (Value, bool)>>,
 }
 
@@ -54,16 +61,34 @@ impl Headlines {
         Span::new(days.first - (PAST_DAYS as i32 + 1), days.last)
     }
 
-    pub fn among(job: &Job, figures: impl IntoIterator<Item = impl Borrow<Figure>>) -> Self {
-        let (segments, labels) = (job.segment_names().map(String::from).collect(), Self::labels(job));
-        let mut headlines = Self { since: job.since, sensitivity: job.sensitivity, segments, labels, whole: [].into() };
+    /// `still_gaining_from` is as in `JobStatus`. It must have been read before the figures were, or a day that has
+    /// settled since could be judged by its earlier figures.
+    pub fn among(
+        job: &Job,
+        figures: impl IntoIterator<Item = impl Borrow<Figure>>,
+        still_gaining_from: Option<Day>,
+    ) -> Self {
+        let labels = Self::labels(job);
+        let mut headlines = Self {
+            since: job.since,
+            sensitivity: job.sensitivity,
+            segments: job.segment_names().map(String::from).collect(),
+            lowered_by_late_users: labels.iter().filter(|label| late_users_can_lower(job, label)).cloned().collect(),
+            labels,
+            still_gaining_from,
+            whole: BTreeMap::new(),
+        };
         figures.into_iter().for_each(|figure| headlines.add(figure.borrow()));
         headlines
     }
 
-    /// Enough to judge `days`.
-    pub fn read(job: &Job, results: &Results, days: Span) -> Result<Self> {
-        results.figures(Self::reach(days))?.process_results(|figures| Self::among(job, figures))
+    /// Reads enough figures to judge `days`.
+    pub fn read(job: &Job, results: &Results, days: Span, still_gaining_from: Option<Day>) -> Result<Self> {
+        results.figures(Self::reach(days))?.process_results(|figures| Self::among(job, figures, still_gaining_from))
+    }
+
+    fn is_still_gaining(&self, day: Day) -> bool {
+        self.still_gaining_from.is_some_and(|first| day >= first)
     }
 
     fn add(&mut self, Figure { label, date, value, caveat, .. }: &Figure) {
@@ -102,13 +127,41 @@ impl Headlines {
             today.is_change =
                 !(yesterday.is_change && (today.high..=today.high + kept_out).contains(&(value.users as f64)));
         }
-        Some(Headline { label: label.clone(), day, value, verdict })
+        let mut is_waiting = false;
+        if let Some(verdict) = verdict.as_mut().filter(|_| self.is_still_gaining(day)) {
+            let amount = value.rate().unwrap_or(value.users as f64);
+            let is_unusual = verdict.is_change || !(verdict.low..=verdict.high).contains(&amount);
+            is_waiting = is_unusual && (amount < verdict.expected || self.lowered_by_late_users.contains(label));
+            verdict.is_change &= !is_waiting;
+        }
+        Some(Headline { label: label.clone(), day, value, verdict, is_waiting })
+    }
+
+    /// Each headline of the `newest` day. If days are still gaining, a change on the last day that has settled takes
+    /// its place, since a fall shows only there.
+    pub fn newest_verdicts(&self, newest: Day) -> Vec<Headline> {
+        let settled = self.still_gaining_from.filter(|first| *first <= newest).map(|first| first - 1);
+        let is_change = |headline: &Headline| headline.verdict.as_ref().is_some_and(|verdict| verdict.is_change);
+        let of_settled_day = |label: &Label| self.headline(label, settled?).filter(is_change);
+        self.labels.iter().filter_map(|label| of_settled_day(label).or_else(|| self.headline(label, newest))).collect()
     }
 
     fn judged(&self, label: &Label, day: Day) -> Option<(Value, Option<Verdict>)> {
         let series = self.whole.get(label)?;
         let on = |day| series.get(&day).filter(|(it, has_caveat)| !has_caveat && it.base != Some(0)).map(|it| it.0);
-        let past: Vec<_> = Span::ending(day - 1, PAST_DAYS as u16).days().map(on).collect();
+        // A day that is still gaining users is no guide to what is usual.
+        let settled_on = |day| on(day).filter(|_| !self.is_still_gaining(day));
+        let past: Vec<_> = Span::ending(day - 1, PAST_DAYS as u16).days().map(settled_on).collect();
         on(day).map(|today| (today, judge(&past, today, self.sensitivity)))
     }
+}
+
+/// Late users only add to the built-in headlines. They can lower a custom metric that is a share, or that leaves some
+/// users out, as `active[-1] and not active` does.
+fn late_users_can_lower(job: &Job, label: &Label) -> bool {
+    fn leaves_users_out(set: &Set) -> bool {
+        matches!(set, Set::AndNot(..)) || set.parts().any(leaves_users_out)
+    }
+    let recipe = job.recipe(label, job.since).filter(|_| matches!(label.metric, Metric::Custom { .. }));
+    recipe.is_some_and(|Recipe { measure, .. }| measure.base.is_some() || leaves_users_out(&measure.users))
 }

@@ -72,11 +72,14 @@ pub struct Row {
     pub high: Option<f64>,
     users: u64,
     pub base: Option<u64>,
+    /// Whether it is out of its range only so far, on a day that is still gaining users.
+    #[serde(rename = "waiting", skip_serializing_if = "std::ops::Not::not")]
+    pub is_waiting: bool,
 }
 
 impl Headline {
     pub fn row(&self) -> Row {
-        let Self { label, day, value: value @ Value { users, base, .. }, verdict } = self;
+        let Self { label, day, value: value @ Value { users, base, .. }, verdict, is_waiting } = self;
         let shown =
             |amount, whole: fn(f64) -> f64| if base.is_some() { number::rounded(amount, 6) } else { whole(amount) };
         Row {
@@ -93,6 +96,7 @@ impl Headline {
             high: verdict.as_ref().map(|it| shown(it.high, f64::floor)),
             users: *users,
             base: *base,
+            is_waiting: *is_waiting,
         }
     }
 }
@@ -122,38 +126,64 @@ impl Change {
 #[derive(Debug, Clone)]
 pub struct Review {
     pub days: Span,
-    /// The oldest first.
+    /// The oldest change comes first.
     pub changes: Vec<Change>,
-    /// Days with no whole figure.
+    /// The days that have no whole figure.
     pub missing: Vec<Day>,
-    /// The last day's figures.
+    /// The days with a figure that will be judged once they have stopped gaining users.
+    pub waiting: Vec<Day>,
+    /// The figures of the last day.
     pub newest: Vec<Row>,
 }
 
+/// How far a job's figures go.
+#[derive(Debug, Clone, Copy)]
+pub struct Horizon {
+    pub last_filed: Option<Day>,
+    pub last_closed: Day,
+    /// As in `JobStatus`.
+    pub still_gaining_from: Option<Day>,
+}
+
 impl Review {
-    /// The published days of a range that ends, unless `to` says otherwise, on the newest. Without `from` it is one day.
-    pub fn days(job: &Job, last_filed: Option<Day>, from: Option<Day>, to: Option<Day>, last_closed: Day) -> Span {
-        let newest = last_filed.map_or(job.since - 1, |filed| filed.min(last_closed));
-        let last = to.unwrap_or(newest);
-        Span::new(from.unwrap_or(last).max(job.since), last.min(newest))
+    /// The published days of a range, which ends on the newest day unless `to` says otherwise. Without `from` it is one
+    /// day, except that by default it goes back to the last day that has settled, since a fall shows only there.
+    pub fn days(job: &Job, horizon: Horizon, from: Option<Day>, to: Option<Day>) -> Span {
+        let newest = horizon.last_filed.map_or(job.since - 1, |filed| filed.min(horizon.last_closed));
+        let last_settled = horizon.still_gaining_from.map_or(newest, |first| newest.min(first - 1));
+        Span::new(from.or(to).unwrap_or(last_settled).max(job.since), to.unwrap_or(newest).min(newest))
     }
 
-    /// With the causes that published figures give.
+    /// Reviews the published figures, with the causes that they alone can give.
     pub fn read(job: &Job, results: &Results, from: Option<Day>, to: Option<Day>, last_closed: Day) -> Result<Self> {
-        let days = Self::days(job, results.filed_days()?.map(|filed| filed.last), from, to, last_closed);
-        Ok(Headlines::read(job, results, days)?.review(days))
+        let still_gaining_from = results.status()?.still_gaining_from;
+        Self::read_while_gaining(job, results, (from, to), last_closed, still_gaining_from)
+    }
+
+    /// As `read`, for a caller that has read the job's status already.
+    pub fn read_while_gaining(
+        job: &Job,
+        results: &Results,
+        (from, to): (Option<Day>, Option<Day>),
+        last_closed: Day,
+        still_gaining_from: Option<Day>,
+    ) -> Result<Self> {
+        let last_filed = results.filed_days()?.map(|filed| filed.last);
+        let days = Self::days(job, Horizon { last_filed, last_closed, still_gaining_from }, from, to);
+        Ok(Headlines::read(job, results, days, still_gaining_from)?.review(days))
     }
 }
 
 impl Headlines {
     pub fn review(&self, days: Span) -> Review {
-        let (mut changes, mut newest) = (Vec::new(), Vec::new());
+        let (mut changes, mut waiting, mut newest) = (Vec::new(), Vec::new(), Vec::new());
         for day in days.days() {
             newest = self.on(day);
             changes.extend(newest.iter().filter_map(|headline| self.change(headline)));
+            waiting.extend(newest.iter().any(|headline| headline.is_waiting).then_some(day));
         }
         let missing = days.days().filter(|day| !self.has(*day)).collect();
-        Review { days, changes, missing, newest: newest.iter().map(Headline::row).collect() }
+        Review { days, changes, missing, waiting, newest: newest.iter().map(Headline::row).collect() }
     }
 
     fn change(&self, headline: &Headline) -> Option<Change> {

@@ -1,12 +1,18 @@
-//! Causes among every segment, value, pair and shard, counted as `query` counts them.
+//! Looks for the causes of a change among every segment, value, pair and shard, and counts them as `query` does.
+
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
 use super::causes::{self, Facet, Slice};
 use super::observation::Observation;
 use super::{COMPARED_DAYS, Cause, Change, Searched};
+use crate::ask::groups::Reach;
 use crate::ask::{Bitmaps, Grouping, Opening};
-use crate::model::{Day, Error, Job, Kind, Measure, Result, SHARD, Set, Shards, Span, Value, quoted};
+use crate::model::{Day, Error, Job, Kind, MAX_VALUES, Measure, Recipe, Result, SHARD, Set, Shards, Value, quoted};
+
+/// The day of a change and each day that it is set against may have as many values as one day may, and none in common.
+const MOST_VALUES: usize = (1 + COMPARED_DAYS) * MAX_VALUES;
 
 /// A segment, a dimension's value or a shard.
 struct Named {
@@ -15,10 +21,11 @@ struct Named {
     set: Set,
 }
 
-/// Whether a search has anything to look for, and anywhere to look.
+/// Whether a search has anything to look for, and may have somewhere to look.
 pub fn needs_bitmaps(job: &Job, changes: &[Change]) -> bool {
     let has_slices = !job.segments.is_empty() || !job.dimensions.is_empty() || job.source.shards != Shards::Unsharded;
-    has_slices && !changes.is_empty()
+    // Imports bring dimensions to history that the job file does not name.
+    (has_slices || job.history.is_some()) && !changes.is_empty()
 }
 
 /// Opens the job's bitmaps if `changes` need them. A change is news even if they cannot be read.
@@ -37,10 +44,13 @@ impl Change {
     pub fn search(&mut self, bitmaps: &mut Bitmaps) -> Result<()> {
         let nearest = self.ordinary.iter().take(COMPARED_DAYS).map(|ago| self.row.day - i32::from(*ago));
         let days = nearest.chain(self.days(|_| true)).sorted_unstable().dedup().collect_vec();
-        let values = values(bitmaps, Span::new(days[0], self.row.day))?;
-        let Some((days, expected)) = self.readable_days(bitmaps, &values, &days)?.zip(self.row.expected) else {
+        let Some((days, expected)) = self.readable_days(bitmaps, &days)?.zip(self.row.expected) else {
             return Ok(());
         };
+        let values = self.values(bitmaps, &days)?;
+        if values.is_empty() {
+            return Ok(());
+        }
         let causes = causes::choose(&Vec::from_iter(values.iter().map(|value| value.facet)), expected, |slices| {
             let sets = slices.iter().map(|slice| slice.iter().map(|at| values[*at].set.clone()).reduce(Set::and));
             let counts = self.count(bitmaps, &Vec::from_iter(sets), &days)?;
@@ -52,11 +62,22 @@ impl Change {
         Ok(())
     }
 
-    /// Its own day and those to set it against, from among `days`, whose last is its own. A dimension's keys may
-    /// expire sooner than activity's, so one value of each is tried.
-    fn readable_days(&self, bitmaps: &mut Bitmaps, values: &[Named], days: &[Day]) -> Result<Option<Vec<Day>>> {
-        let firsts = values.chunk_by(|a, b| a.facet == b.facet).map(|values| &values[0]);
-        let dated = firsts.filter(|first| !first.set.is_undated()).map(|first| Some(first.set.clone()));
+    /// Chooses from `days`, whose last is the change's own, that day and those to set it against. A dimension's keys
+    /// may expire sooner than those of the activity, so one value of each dimension is tried.
+    fn readable_days(&self, bitmaps: &mut Bitmaps, days: &[Day]) -> Result<Option<Vec<Day>>> {
+        let job = bitmaps.job;
+        let mut tried: Vec<_> = job.segments.iter().map(|segment| segment.set.clone()).collect();
+        for dimension in (0..job.dimensions.len()).filter(|at| job.is_dimension_dated(*at)) {
+            // Values come and go, so the one that is tried is one that the most days have.
+            let mut days_of_value = BTreeMap::<String, usize>::new();
+            for day in days {
+                let values = bitmaps.values.values_on(job, dimension, &[*day].into(), MAX_VALUES)?;
+                values.into_iter().flatten().for_each(|value| *days_of_value.entry(value).or_default() += 1);
+            }
+            let steadiest = job.values_of(dimension).max_by_key(|(text, _)| days_of_value.get(*text));
+            tried.extend(steadiest.map(|(_, set)| set));
+        }
+        let dated = tried.into_iter().filter(|set| !set.is_undated()).map(Some);
         let counts = self.count(bitmaps, &Vec::from_iter([None].into_iter().chain(dated)), days)?;
         let Some(own) = counts.last().filter(|own| !own[0].partial) else { return Ok(None) };
         let is_as_whole = |counts: &Vec<Value>| counts.iter().zip(own).all(|(it, own)| own.partial || !it.partial);
@@ -64,10 +85,14 @@ impl Change {
         Ok((days.len() > 1).then_some(days))
     }
 
-    /// For each day, the figure within each set.
+    fn recipes(&self, job: &Job, days: &[Day]) -> Result<Vec<Recipe>> {
+        let recipes: Option<_> = days.iter().map(|day| job.recipe(&self.row.label, *day)).collect();
+        recipes.ok_or_else(|| Error::bug("a headline has no recipe"))
+    }
+
+    /// For each day, counts the figure within each set.
     fn count(&self, bitmaps: &mut Bitmaps, sets: &[Option<Set>], days: &[Day]) -> Result<Vec<Vec<Value>>> {
-        let recipes: Option<Vec<_>> = days.iter().map(|day| bitmaps.job.recipe(&self.row.label, *day)).collect();
-        let recipes = recipes.ok_or_else(|| Error::bug("a headline has no recipe"))?;
+        let recipes = self.recipes(bitmaps.job, days)?;
         let measures = recipes.iter().cartesian_product(sets).map(|(recipe, set)| {
             let Measure { date, users, base, .. } = &recipe.measure;
             Measure::new(*date, users.within(set.as_ref()), base.as_ref().map(|base| base.within(set.as_ref())))
@@ -75,22 +100,33 @@ impl Change {
         let counts = bitmaps.count(measures)?;
         Ok(counts.chunks(sets.len()).map(|day| day.iter().map(|count| count.value).collect()).collect())
     }
-}
 
-/// Dimensions come first, so that of a value and a segment with the same users the value is named.
-fn values(bitmaps: &mut Bitmaps, days: Span) -> Result<Vec<Named>> {
-    let (job, mut values) = (bitmaps.job, Vec::new());
-    let dimensions = job.dimensions.iter().enumerate().map(|(at, it)| (Facet::Dimension(at), it.name.as_str()));
-    for (facet, name) in dimensions.chain([(Facet::Shard, SHARD)]) {
-        let groups = match (Grouping { within: None, by: Some(name.into()) }).groups(bitmaps, days) {
-            // It has no values, or too many.
-            Err(error) if error.kind == Kind::Invalid => continue,
-            groups => groups?.into_iter().filter(|group| group.value.as_deref() != Some("")),
-        };
-        values.extend(groups.filter_map(|group| Some(Named { facet, text: group.name, set: group.segment? })));
+    /// Lists the slices that the figures of `days` have users in. Dimensions come first, so that if a value and a
+    /// segment have the same users, the value is named.
+    fn values(&self, bitmaps: &mut Bitmaps, days: &[Day]) -> Result<Vec<Named>> {
+        let (job, mut values) = (bitmaps.job, Vec::new());
+        let mut reach = Reach::new();
+        reach.most_values = MOST_VALUES;
+        self.recipes(job, days)?.iter().for_each(|recipe| reach.add_measure(bitmaps, &recipe.measure));
+        let dimensions = job.dimensions.iter().enumerate().filter(|(at, _)| job.values_of(*at).next().is_some());
+        let dimensions = dimensions.map(|(at, dimension)| (Facet::Dimension(at), dimension.name.as_str()));
+        let shard = (job.source.shards != Shards::Unsharded).then_some((Facet::Shard, SHARD));
+        for (facet, name) in dimensions.chain(shard) {
+            let groups = match (Grouping { within: None, by: Some(name.into()) }).groups(bitmaps, &reach) {
+                Err(error) if error.kind == Kind::Invalid => {
+                    tracing::warn!(
+                        "{name} has too many values to be searched for the causes of the change on {}",
+                        self.row.day
+                    );
+                    continue;
+                }
+                groups => groups?.into_iter().filter(|group| group.value.as_deref() != Some("")),
+            };
+            values.extend(groups.filter_map(|group| Some(Named { facet, text: group.name, set: group.segment? })));
+        }
+        for (at, segment) in job.segments.iter().enumerate() {
+            values.push(Named { facet: Facet::Segment(at), text: quoted(&segment.name), set: segment.set.clone() });
+        }
+        Ok(values)
     }
-    for (at, segment) in job.segments.iter().enumerate() {
-        values.push(Named { facet: Facet::Segment(at), text: quoted(&segment.name), set: segment.set.clone() });
-    }
-    Ok(values)
 }

@@ -1,7 +1,7 @@
 //! The users behind a figure. They are counted before any is listed, so a list that would not be the
 //! published figure's is refused whole.
 
-use super::Subject;
+use super::{Subject, name_of};
 use crate::ask::bitmaps::{Bitmaps, Survey};
 use crate::ask::ids::Namer;
 use crate::compute::Knowledge;
@@ -61,10 +61,11 @@ impl Members<'_> {
     fn confirm(&self, published: u64, found: u64, lost: Option<String>) -> Result<()> {
         let is_partial = self.subject.published.as_ref().is_some_and(|figure| figure.value.partial);
         let difference = format!("they now give {}, and {} was published", counted(found, "user"), grouped(published));
+        let inputs = word_for_inputs(&self.subject.job);
         let doubt = match lost {
             // A partial figure may never have had those keys either.
             Some(lost) if !is_partial || found != published => format!("{lost}; {difference}"),
-            _ if found != published => format!("its keys have changed since it was computed; {difference}"),
+            _ if found != published => format!("its {inputs} have changed since it was computed; {difference}"),
             _ => {
                 if is_partial {
                     tracing::warn!("the figure is partial: the list knows nothing of the days that are unknown");
@@ -74,12 +75,16 @@ impl Members<'_> {
         };
         if !self.force {
             return Err(Error::invalid(format!(
-                "the figure's users cannot be listed: {doubt}. --force lists what the keys give now"
+                "the figure's users cannot be listed: {doubt}. --force lists what the {inputs} give now"
             )));
         }
         tracing::warn!("these may not be the figure's users: {doubt}");
         Ok(())
     }
+}
+
+fn word_for_inputs(job: &Job) -> &'static str {
+    if job.has_keys() { "keys" } else { "stored days" }
 }
 
 fn is_damaged(measure: &Measure, survey: &Survey) -> bool {
@@ -91,8 +96,9 @@ fn lost_keys(job: &Job, Survey { coverage, .. }: &Survey) -> Option<String> {
     let lost: Vec<_> = coverage.listings.keys().filter(is_lost).collect();
     let family_words = |inputs: &[&Input]| {
         let days = list_days(inputs.iter().filter_map(|input| input.day));
-        format!("{} {days}", job.family_name(inputs[0].family)).trim_end().to_owned()
+        format!("{} {days}", name_of(job, inputs[0].family)).trim_end().to_owned()
     };
     let families: Vec<_> = lost.chunk_by(|a, b| a.family == b.family).map(family_words).collect();
-    (!families.is_empty()).then(|| format!("keys that it read have gone or shrunk ({})", families.join("; ")))
+    (!families.is_empty())
+        .then(|| format!("{} that it read have gone or shrunk ({})", word_for_inputs(job), families.join("; ")))
 }

@@ -12,7 +12,7 @@ pub use self::members::{Members, Side};
 pub use self::question::Question;
 use super::words::Wording;
 use crate::compute::{Knowledge, Source};
-use crate::model::{Day, Evidence, Figure, Input, Job, Measure, Recipe, Result};
+use crate::model::{Day, Evidence, Family, Figure, Input, Job, Measure, Recipe, Result};
 use crate::results::{Ledger, Records, field_name, redis_key};
 use crate::run::{self, Batch, Coverage};
 
@@ -28,30 +28,50 @@ pub struct Subject {
 #[derive(Debug, Serialize)]
 pub struct Explanation {
     name: String,
-    /// `None` when it is not published.
+    /// This is `None` if the figure is not published.
     figure: Option<Figure>,
     users: String,
     base: Option<String>,
     notes: Vec<String>,
+    /// This is `None` for a job with no Redis.
+    #[serde(flatten)]
+    in_redis: Option<PlaceInRedis>,
+    inputs: Vec<InputState>,
+}
+
+/// Where a figure is published.
+#[derive(Debug, Serialize)]
+struct PlaceInRedis {
     hash: String,
     field: String,
     /// Whether the figure has left that hash for history.
     #[serde(skip)]
     has_moved: bool,
-    inputs: Vec<InputState>,
 }
 
 /// One bitmap that the figure reads.
 #[derive(Debug, Serialize)]
 struct InputState {
-    /// Its place in the job file.
+    /// The setting that names it in the job file, if one does.
     setting: String,
     day: Option<Day>,
-    patterns: Vec<String>,
-    keys_now: u64,
+    /// This is `None` for a bitmap that only imports bring.
+    #[serde(flatten)]
+    keys: Option<Keys>,
     /// What is known of it, and whether it has any key.
     #[serde(serialize_with = "spell_state")]
     state: (Knowledge, bool),
+}
+
+#[derive(Debug, Serialize)]
+struct Keys {
+    patterns: Vec<String>,
+    keys_now: u64,
+}
+
+/// What people call a family. In a job with no Redis, no setting names the activity.
+fn name_of(job: &Job, family: Family) -> String {
+    if family == Family::Activity && !job.has_keys() { "activity".into() } else { job.family_name(family) }
 }
 
 fn spell_state<S: Serializer>(state: &(Knowledge, bool), to: S) -> Result<S::Ok, S::Error> {
@@ -72,28 +92,33 @@ impl Subject {
         let (Self { job, recipe, date, .. }, ledger) = (self, records.ledger()?);
         let coverage = self.survey(source, &ledger)?;
         let state = |input: &Input| InputState {
-            setting: job.family_name(input.family),
+            setting: name_of(job, input.family),
             day: input.day,
-            patterns: job.patterns(*input).iter().map(|pattern| job.spell(pattern)).collect(),
-            keys_now: coverage.listings[input].keys,
+            keys: (!job.templates(input.family).is_empty()).then(|| Keys {
+                patterns: job.patterns(*input).iter().map(|pattern| job.spell(pattern)).collect(),
+                keys_now: coverage.listings[input].keys,
+            }),
             state: (coverage.of(*input), coverage.listings[input].keys > 0),
         };
         let segment = job.segments.iter().find(|segment| Some(&segment.name) == recipe.label.segment.as_ref());
         let wording = Wording { job, segment: segment.map(|segment| &segment.set), date: Some(*date) };
+        let in_redis = PlaceInRedis {
+            hash: redis_key(&job.name, recipe.label.last_day(*date)),
+            field: field_name(&recipe.label),
+            has_moved: self.has_moved(records)?,
+        };
         Ok(Explanation {
             name: self.to_string(),
             figure: self.published.clone(),
             users: wording.users(&recipe.measure.users),
             base: recipe.measure.base.as_ref().map(|base| wording.users(base)),
             notes: self.notes().into_iter().chain(self.unions(coverage.listings.keys())).collect(),
-            hash: redis_key(&job.name, recipe.label.last_day(*date)),
-            has_moved: self.has_moved(records)?,
-            field: field_name(&recipe.label),
+            in_redis: job.has_keys().then_some(in_redis),
             inputs: coverage.listings.keys().map(state).collect(),
         })
     }
 
-    /// Judged from the job file, since a job with history is explained without Redis.
+    /// This is judged from the job file, since a job with history is explained without Redis.
     fn has_moved(&self, records: &dyn Records) -> Result<bool> {
         let Some(days) = self.job.history.as_ref().and_then(|it| it.figures_in_redis_days) else { return Ok(false) };
         let filed_under = self.recipe.label.last_day(self.date);
@@ -122,7 +147,7 @@ impl Subject {
             let record = if job.history.is_some() { "its history".into() } else { redis_key(&job.name, "first:*") };
             notes.push(format!("First seen means by the whole job, which keeps each user's first day in {record}."));
         }
-        if needs.iter().any(|need| need.evidence == Evidence::FirstDays) {
+        if job.has_keys() && needs.iter().any(|need| need.evidence == Evidence::FirstDays) {
             notes.push("That record outlives the keys, so the cohort's own keys are not read.".into());
         }
         if needs.iter().any(|need| need.span.first < job.since) {

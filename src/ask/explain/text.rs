@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use super::{Explanation, InputState, Subject};
+use super::{Explanation, InputState, PlaceInRedis, Subject};
 use crate::compute::Knowledge;
-use crate::model::{Figure, Period, Shown, counted, grouped, shell_word};
+use crate::model::{Figure, Period, Shown, counted, grouped, list_days, shell_word};
 
 /// `retention, week of 2025-01-06, cohort new, n = 1, segment ios`.
 impl fmt::Display for Subject {
@@ -34,15 +34,18 @@ impl Explanation {
         ];
         lines.extend(self.base.clone().map(|base| ("out of", base)));
         lines.extend(self.notes.iter().map(|note| ("", note.clone())));
-        let place = match self.has_moved {
-            true => "in history, since its day is older than figures_in_redis_days".into(),
-            false => format!("HGET {} {}", shell_word(&self.hash), shell_word(&self.field)),
+        let place = match &self.in_redis {
+            None => "in history".into(),
+            Some(PlaceInRedis { has_moved: true, .. }) => {
+                "in history, since its day is older than figures_in_redis_days".into()
+            }
+            Some(PlaceInRedis { hash, field, .. }) => format!("HGET {} {}", shell_word(hash), shell_word(field)),
         };
         lines.extend(self.figure.as_ref().map(|_| ("stored at", place)));
         let alike = |a: &InputState, b: &InputState| {
             (&a.setting, a.state, a.day.map(|day| day + 1)) == (&b.setting, b.state, b.day)
         };
-        let keys = self.inputs.chunk_by(alike).filter_map(keys);
+        let keys = self.inputs.chunk_by(alike).filter_map(|run| keys(run).or_else(|| imported(run)));
         lines.extend(keys.enumerate().map(|(at, line)| (if at == 0 { "reads" } else { "" }, line)));
         lines
     }
@@ -61,15 +64,15 @@ fn value(Figure { label, value, status, caveat, .. }: &Figure) -> String {
     format!("{}{share}, {status}{partial}{caveat}", grouped(value.users))
 }
 
-/// One setting's keys over a run of days that are in the same state.
+/// Describes one setting's keys over a run of days that are in the same state. Returns `None` if it has no keys.
 fn keys(run: &[InputState]) -> Option<String> {
     let (first, last) = (run.first()?, run.last()?);
-    let names = match (&first.patterns[..], &last.patterns[..]) {
+    let names = match (&first.keys.as_ref()?.patterns[..], &last.keys.as_ref()?.patterns[..]) {
         (few, _) if run.len() == 1 && few.len() <= 4 => few.join(", "),
         (from @ [_, _, ..], to) if from.len() <= 4 => format!("{} to {}", from.join(", "), to.join(", ")),
         (from, to) => format!("{} to {}", from.first()?, to.last()?),
     };
-    let found = counted(run.iter().map(|input| input.keys_now).sum::<u64>(), "key");
+    let found = counted(run.iter().flat_map(|input| &input.keys).map(|keys| keys.keys_now).sum::<u64>(), "key");
     let state = match first.state {
         (Knowledge::Known, true) => found,
         (Knowledge::Known, false) => "no keys, which counts as nobody".into(),
@@ -79,4 +82,18 @@ fn keys(run: &[InputState]) -> Option<String> {
         (Knowledge::Gone, _) => format!("{found}: keys that were read have gone"),
     };
     Some(format!("{}: {names} ({state})", first.setting))
+}
+
+/// Describes a run of days of something that only imports bring.
+fn imported(run: &[InputState]) -> Option<String> {
+    let first = run.first()?;
+    let state = match first.state {
+        (Knowledge::Known, true) => "imported",
+        (Knowledge::Known, false) => "no rows, which counts as nobody",
+        (Knowledge::Unknown, _) => "not imported, so unknown",
+        (Knowledge::Partial, _) => "imported, and may lack some users",
+        (Knowledge::Shrunk, _) => "fewer users than were counted",
+        (Knowledge::Gone, _) => "no longer in history",
+    };
+    Some(format!("{}: {} ({state})", first.setting, list_days(run.iter().filter_map(|input| input.day))))
 }

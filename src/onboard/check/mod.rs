@@ -208,6 +208,7 @@ impl Exam<'_> {
             (byte_size(run.bytes), counted(run.keys, "key"), counted(run.days_due.len(), "due day"));
         let message = match run.days_due.is_empty() {
             true => "nothing until another day has closed".into(),
+            false if !self.job.has_keys() => format!("the next run counts {days} ({})", list_days(run.days_due)),
             false => format!("{bytes} from {keys} in the next run, for {days} ({})", list_days(run.days_due)),
         };
         self.findings.ok("reads", message);

@@ -27,10 +27,12 @@ impl Served {
 }
 
 impl Feed {
-    /// Puts a question to a job's bitmaps, through the gate. `Kind::Invalid` from it is the caller's mistake.
+    /// Puts a question to a job's bitmaps, through the gate. If the question fails with `Kind::Invalid`, that is the
+    /// caller's mistake. It gets the values of the dimensions that `texts` name, or those of all if that is `None`.
     pub(super) async fn ask<T: Send + 'static>(
         &self,
         served: &Served,
+        texts: Option<Vec<String>>,
         question: impl FnMut(&mut Bitmaps) -> Result<T> + Send + 'static,
     ) -> Result<T, Problem> {
         if !served.answers_questions() {
@@ -39,17 +41,20 @@ impl Feed {
             return Err(Problem::new(StatusCode::CONFLICT, advice));
         }
         let (deployment, now) = (served.deployment.clone(), served.now());
-        self.gate.pass(move |stop| answer(&deployment.with_stop(stop), now, question)).await
+        self.gate.pass(move |stop| answer(&deployment.with_stop(stop), now, texts, question)).await
     }
 }
 
 fn answer<T>(
     deployment: &Deployment,
     now: DateTime<Utc>,
+    texts: Option<Vec<String>>,
     mut question: impl FnMut(&mut Bitmaps) -> Result<T>,
 ) -> Result<T, Problem> {
     let mut was_asked = false;
-    let answer = Opening { deployment, now, today: Today::Unknown, progress: &|_, _| {} }.ask(None, |bitmaps| {
+    let texts: Option<Vec<_>> = texts.as_ref().map(|texts| texts.iter().map(String::as_str).collect());
+    let opening = Opening { deployment, now, today: Today::Unknown, progress: &|_, _| {} };
+    let answer = opening.ask(texts.as_deref(), |bitmaps| {
         was_asked = true;
         question(bitmaps)
     });

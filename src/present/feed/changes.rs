@@ -1,18 +1,20 @@
 //! `GET /api/jobs/{job}/changes`.
 
 use axum::http::StatusCode;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use itertools::Itertools;
 
 use super::given::{Call, Given, check_length};
 use super::problem::Problem;
 use super::reader::Reader;
 use super::reply;
-use crate::ask::changes::{Headlines, Review, needs_bitmaps};
+use crate::ask::changes::{Headlines, Horizon, Review, needs_bitmaps};
 use crate::model::{Figure, Job, Result, Span};
 
 /// Older changes keep the causes that published figures give, so that a long range ends in time.
 const MOST_SEARCHED: usize = 25;
+/// Lists the days that will be judged once they have stopped gaining users.
+const WAITING_HEADER: &str = "bitcohort-waiting";
 
 pub async fn get(Call { feed, served, pairs, headers, .. }: Call) -> Result<Response, Problem> {
     let (given, today) = (Given::read(&pairs, &["date", "from", "to", "sensitivity"])?, served.today());
@@ -22,14 +24,18 @@ pub async fn get(Call { feed, served, pairs, headers, .. }: Call) -> Result<Resp
     }
     let job =
         Job { sensitivity: given.optional("sensitivity")?.unwrap_or(served.job.sensitivity), ..served.job.clone() };
-    let last_filed = served.reader.read(|reader| reader.refresh().map(|_| reader.filed_days(Span::ALL).pop())).await?;
-    let days = Review::days(&job, last_filed, from, to, today - 1);
+    let read_horizon = move |reader: &mut Reader| {
+        reader.refresh()?;
+        let (last_filed, still_gaining_from) = (reader.filed_days(Span::ALL).pop(), reader.still_gaining_from());
+        Ok(Horizon { last_filed, last_closed: today - 1, still_gaining_from })
+    };
+    let days = Review::days(&job, served.reader.read(read_horizon).await?, from, to);
     check_length(days)?;
     let headlines = served.reader.read(move |reader| headlines(reader, &job, days, |_| true)).await?;
-    let mut changes = feed.gate.pass(move |_| Ok(headlines.review(days).changes)).await?;
+    let Review { mut changes, waiting, .. } = feed.gate.pass(move |_| Ok(headlines.review(days))).await?;
     if served.answers_questions() && needs_bitmaps(&served.job, &changes) {
         let unsearched = changes.clone();
-        let search = feed.ask(&served, move |bitmaps| {
+        let search = feed.ask(&served, None, move |bitmaps| {
             let mut searched = unsearched.clone();
             searched.iter_mut().rev().take(MOST_SEARCHED).try_for_each(|change| change.search(bitmaps))?;
             Ok(searched)
@@ -41,12 +47,14 @@ pub async fn get(Call { feed, served, pairs, headers, .. }: Call) -> Result<Resp
             Err(_) => {}
         }
     }
-    Ok(reply::json(&headers, &changes))
+    // The body is an array of changes and has no place for anything else.
+    let waiting = (!waiting.is_empty()).then(|| [(WAITING_HEADER, waiting.iter().join(", "))]);
+    Ok((waiting, reply::json(&headers, &changes)).into_response())
 }
 
-/// Enough to judge `days`, from the figures that `keep` lets through.
+/// Reads enough to judge `days`, from the figures that `keep` lets through.
 pub fn headlines(reader: &mut Reader, job: &Job, days: Span, keep: fn(&Figure) -> bool) -> Result<Headlines> {
-    let days = reader.filed_days(Headlines::reach(days));
+    let (days, still_gaining_from) = (reader.filed_days(Headlines::reach(days)), reader.still_gaining_from());
     let figures = days.chunks(32).map(|days| reader.figures(days, keep)).flatten_ok();
-    figures.process_results(|figures| Headlines::among(job, figures))
+    figures.process_results(|figures| Headlines::among(job, figures, still_gaining_from))
 }

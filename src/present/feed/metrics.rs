@@ -60,8 +60,9 @@ fn latest(reader: &mut Reader, job: &Job) -> Result<Latest> {
         reader.refresh()?;
         let last_month = reader.filed_days(Span::ending(newest, Unit::Month.most_days()));
         figures = reader.figures(&last_month, |figure| is_latest(figure, newest))?;
-        headlines =
-            changes::headlines(reader, job, Span::day(newest), |figure| figure.label.segment.is_none())?.on(newest);
+        let first = reader.still_gaining_from().map_or(newest, |first| newest.min(first - 1));
+        let of_everyone = |figure: &Figure| figure.label.segment.is_none();
+        headlines = changes::headlines(reader, job, Span::new(first, newest), of_everyone)?.newest_verdicts(newest);
     }
     // After a change of week_start, two weeks that overlap can both be the latest.
     figures.sort_by(|a, b| a.label.cmp(&b.label).then(b.date.cmp(&a.date)));

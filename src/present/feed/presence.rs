@@ -50,6 +50,7 @@ pub async fn count(served: &Served) -> Option<Result<Counts>> {
 }
 
 pub async fn get(call: Call) -> Result<Response, Problem> {
+    call.served.check_has_keys()?;
     Ok(reply::json(&call.headers, &count(&call.served).await.transpose()?.unwrap_or_default()))
 }
 

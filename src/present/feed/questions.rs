@@ -1,5 +1,6 @@
 //! `GET /api/jobs/{job}/query`, `/funnel` and `/names`, and `/figures` with `where` or `by`.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
@@ -18,13 +19,13 @@ use super::reply::{self, ETag};
 use crate::ask::funnel::Funnel;
 use crate::ask::query::{Query, Scope};
 use crate::ask::{Bitmaps, Namer};
-use crate::model::{Error, Job, Result};
+use crate::model::{Dimension, Error, Job, MAX_VALUES, Result};
 use crate::present::report::{AnswerFormat, FigureRows};
 
 const QUERY: [&str; 12] =
     ["set", "of", "where", "by", "against", "date", "from", "to", "total", "ids", "force", "format"];
 const FUNNEL: [&str; 7] = ["step", "within", "from", "to", "where", "by", "format"];
-/// About as many as fit in a reply.
+/// About this many figures fit in a reply.
 const MOST_FIGURES: usize = 150_000;
 const MOST_BYTES: usize = 48 << 20;
 
@@ -44,14 +45,17 @@ pub async fn query(
     }
     let (mut call, (wants_ids, given)) = (call?, given?);
     let (query, format, force) = (read_query(&given)?, given.format()?, given.flag("force")?);
+    let texts = query.texts().map_into().collect();
     if !wants_ids {
         return call
-            .answer(format, "-query", move |bitmaps, format, out| format.write_query(out, &query.answer(bitmaps)?))
+            .answer(format, "-query", texts, move |bitmaps, format, out| {
+                format.write_query(out, &query.answer(bitmaps)?)
+            })
             .await;
     }
     // A list of ids is never answered with 304, since no client may keep one.
     call.headers.remove(header::IF_NONE_MATCH);
-    let list = call.answer(format, "-ids", move |bitmaps, format, out| {
+    let list = call.answer(format, "-ids", texts, move |bitmaps, format, out| {
         let namer = &mut Namer::new(bitmaps.deployment, bitmaps.history)?;
         format.write_ids(out, |emit| query.list(bitmaps, force, namer, emit))
     });
@@ -84,7 +88,11 @@ pub async fn funnel(call: Call) -> Result<Response, Problem> {
     }
     let (days, from) = (given.required("within", "7")?, given.required("from", "2025-01-01")?);
     let funnel = Funnel { steps, days, from, to: given.optional("to")?, grouping: given.grouping()? };
-    call.answer(format, "-funnel", move |bitmaps, format, out| format.write_funnel(out, &funnel.answer(bitmaps)?)).await
+    let texts = funnel.texts().map_into().collect();
+    call.answer(format, "-funnel", texts, move |bitmaps, format, out| {
+        format.write_funnel(out, &funnel.answer(bitmaps)?)
+    })
+    .await
 }
 
 pub async fn figures(call: &Call, asked: Parameters) -> Result<Response, Problem> {
@@ -93,7 +101,8 @@ pub async fn figures(call: &Call, asked: Parameters) -> Result<Response, Problem
     // Empty means the whole job, which is where a filter starts from.
     filter.segment.retain(|segment| !segment.is_empty());
     filter.segment.iter().try_for_each(|name| Parameters::check_segment(name, &call.served.job))?;
-    let answer = call.answer(format, "", move |bitmaps, format, out| {
+    let texts = grouping.texts().map_into().collect();
+    let answer = call.answer(format, "", texts, move |bitmaps, format, out| {
         let figures = grouping.figures(bitmaps, &filter, MOST_FIGURES)?;
         let mut rows = FigureRows::new(out, format == AnswerFormat::Csv)?;
         figures.for_each(bitmaps, |figure| rows.push(&figure))?;
@@ -110,17 +119,36 @@ struct Names {
     dimensions: Vec<Value>,
 }
 
-fn names_of(job: &Job) -> Names {
-    let values = |at| job.values_of(at).map(|(value, _)| value).sorted().collect_vec();
-    let dimensions = job.dimensions.iter().enumerate().map(|(at, it)| json!({ "name": it.name, "values": values(at) }));
-    let events = job.events.iter().map(|event| event.name.clone()).collect();
-    Names { events, segments: job.segment_names().map_into().collect(), dimensions: dimensions.collect() }
+/// `values_of` gives the values of the dimension with an index.
+fn names_of(job: &Job, values_of: impl Fn(usize) -> Result<BTreeSet<String>>) -> Result<Names> {
+    let describe =
+        |(at, dimension): (usize, &Dimension)| Ok(json!({ "name": dimension.name, "values": values_of(at)? }));
+    Ok(Names {
+        events: job.events.iter().map(|event| event.name.clone()).collect(),
+        segments: job.segment_names().map_into().collect(),
+        dimensions: job.dimensions.iter().enumerate().map(describe).collect::<Result<_>>()?,
+    })
+}
+
+fn all_values(job: &Job, dimension: usize) -> BTreeSet<String> {
+    job.values_of(dimension).map(|(text, _)| text.to_owned()).collect()
+}
+
+/// A dimension whose values come and go may have had any number of them, so then only its newest are offered.
+fn values_to_offer(bitmaps: &Bitmaps, dimension: usize) -> Result<BTreeSet<String>> {
+    match bitmaps.job.values_of(dimension).nth(MAX_VALUES) {
+        None => Ok(all_values(bitmaps.job, dimension)),
+        Some(_) => bitmaps.values.newest_values(bitmaps.job, dimension, MAX_VALUES),
+    }
 }
 
 pub async fn names(Call { feed, served, headers, .. }: Call) -> Result<Response, Problem> {
-    let names = match feed.ask(&served, |bitmaps| Ok(names_of(bitmaps.job))).await {
+    let in_history = |bitmaps: &mut Bitmaps| names_of(bitmaps.job, |dimension| values_to_offer(bitmaps, dimension));
+    let names = match feed.ask(&served, None, in_history).await {
         // Without history, the job file's values are all that can be known.
-        Err(problem) if problem.status == StatusCode::CONFLICT => names_of(&served.job),
+        Err(problem) if problem.status == StatusCode::CONFLICT => {
+            names_of(&served.job, |dimension| Ok(all_values(&served.job, dimension)))?
+        }
         names => names?,
     };
     Ok(reply::json(&headers, &names))
@@ -132,9 +160,10 @@ impl Call {
         &self,
         format: Format,
         file_suffix: &str,
+        texts: Vec<String>,
         write: impl Fn(&mut Bitmaps, AnswerFormat, &mut Text) -> Result<()> + Send + 'static,
     ) -> Result<Response, Problem> {
-        let written = self.feed.ask(&self.served, move |bitmaps| {
+        let written = self.feed.ask(&self.served, Some(texts), move |bitmaps| {
             let mut text = Text::default();
             write(bitmaps, format.into(), &mut text).map_err(|error| if text.is_full { too_large() } else { error })?;
             text.bytes.shrink_to_fit();

@@ -68,6 +68,7 @@ pub struct Reader {
 struct Edition {
     revision: Option<String>,
     filed_days: Option<Span>,
+    still_gaining_from: Option<Day>,
     days: BTreeMap<Day, Vec<Arc<Figure>>>,
     figures: usize,
 }
@@ -81,10 +82,17 @@ impl Reader {
     pub fn refresh(&mut self) -> Result<String> {
         let revision = self.revision.get(Instant::now(), || self.results.revision())?;
         if self.edition.revision.as_ref() != Some(&revision) {
-            let filed_days = self.results.filed_days()?;
-            self.edition = Edition { revision: Some(revision.clone()), filed_days, ..Edition::default() };
+            // The polled status may be older than this revision, so it is read afresh.
+            let still_gaining_from = self.results.status()?.still_gaining_from;
+            let (revision, filed_days) = (Some(revision.clone()), self.results.filed_days()?);
+            self.edition = Edition { revision, filed_days, still_gaining_from, ..Edition::default() };
         }
         Ok(revision)
+    }
+
+    /// The first of the newest days that will probably still gain users, as of the last refresh.
+    pub fn still_gaining_from(&self) -> Option<Day> {
+        self.edition.still_gaining_from
     }
 
     /// The days in `span` that figures may be filed under, as of the last refresh.

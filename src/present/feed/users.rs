@@ -55,7 +55,17 @@ impl SharedTracker {
     }
 }
 
-/// No routes at all without a token.
+impl Served {
+    /// Refuses a job with no Redis, for the routes that read or write its keys.
+    pub(super) fn check_has_keys(&self) -> Result<(), Problem> {
+        match self.tracker.get() {
+            Err(refusal) if !self.job.has_keys() => Err(Problem::new(StatusCode::CONFLICT, refusal)),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Without a token, there are no such routes at all.
 pub fn router(token: Option<Token>) -> Router<Feed> {
     let Some(token) = token else { return Router::new() };
     Router::new()
@@ -81,6 +91,7 @@ fn check_id(job: &Job, id: &str) -> Result<(), Problem> {
 }
 
 async fn check_in(Call { served, id: user, pairs, .. }: Call) -> Result<Json<CheckInReport>, Problem> {
+    served.check_has_keys()?;
     let day = date(&Given::read(&pairs, &["date"])?, &served)?;
     check_id(&served.job, &user)?;
     tracker::check_day(&served.job, day, served.today()).map_err(|problem| Problem::parameter("date", problem))?;
@@ -101,7 +112,8 @@ async fn many(Call { served, pairs, .. }: Call) -> Result<Json<Vec<UserReport>>,
 }
 
 async fn look_up(served: &Served, ids: Vec<String>, given: Given<'_>) -> Result<Vec<UserReport>, Problem> {
-    // Not `flag`: callers may repeat this one, and the last counts.
+    served.check_has_keys()?;
+    // This is not read with `flag`, because callers may repeat it, and then the last one counts.
     let calendar = given.each("calendar", |value| words::choose(value, &FLAG))?.pop() == Some(true);
     let date = date(&given, served)?.date();
     ids.iter().try_for_each(|id| check_id(&served.job, id))?;

@@ -9,12 +9,12 @@ use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
 
 use self::message::Message;
-use super::changes::{gaps, is_quiet};
+use super::changes::{gaps, quiet_days, waiting};
 use crate::ask::Opening;
 use crate::ask::changes::{Change, Review, search};
 use crate::compute::Tuning;
 use crate::model::{Day, Error, Job, Kind, Notify, Result, Stop, Topic};
-use crate::results::{Results, Told, field_name};
+use crate::results::{JobStatus, Results, Told, field_name};
 use crate::run::Today;
 use crate::store::Deployment;
 
@@ -50,7 +50,10 @@ impl Notifier {
 
     /// Sends a review whatever it holds, and whatever was sent before.
     pub fn send(&self, job: &Job, notify: &Notify, review: Review) -> Result<()> {
-        let quiet = is_quiet(&review).then(|| "No figure left its usual range.".to_owned());
+        let quiet = quiet_days(&review).map(|days| match days == review.days {
+            true => "No figure left its usual range.".to_owned(),
+            false => format!("No figure left its usual range: {days}."),
+        });
         let notes = quiet.into_iter().chain(gaps(job, &review)).collect();
         let is_digest = review.changes.is_empty() || notify.topics.contains(&Topic::Digest);
         let digest = if is_digest { review.newest } else { Vec::new() };
@@ -144,11 +147,18 @@ impl Draft<'_> {
 
     fn add_figures(&mut self, notify: &Notify, results: &Results) -> Result<()> {
         let Message { job, day, .. } = self.message;
-        // A job's first message is of its newest day, not of all that its first run went through.
-        let from = self.told.from.unwrap_or(day).max(day - (NEWS_DAYS - 1));
-        let Review { mut changes, newest, .. } = Review::read(job, results, Some(from), None, day)?;
-        // Late writes can still make a change of a provisional day.
-        self.told.from = Some(from.max(day - i32::from(job.lookback_days)));
+        let JobStatus { newest_day, still_gaining_from, .. } = results.status()?;
+        // A fall becomes news only when its day has settled, however long that takes.
+        let last_settled = still_gaining_from.map_or(day, |first| day.min(first - 1));
+        // Imports may bring a day some nights after it has closed, and it is still news then.
+        let newest_day = newest_day.map_or(day, |newest| newest.min(day));
+        // A job's first message is about its newest day, and not about all the days that its first run went through.
+        let from = self.told.from.unwrap_or(last_settled.min(newest_day)).max(last_settled - (NEWS_DAYS - 1));
+        let review = Review::read_while_gaining(job, results, (Some(from), None), day, still_gaining_from)?;
+        self.message.notes.extend(waiting(&review));
+        let Review { mut changes, newest, .. } = review;
+        // Late writes can still make a change of a provisional day, or of one that is still gaining users.
+        self.told.from = Some(from.max(last_settled.min(newest_day - i32::from(job.lookback_days))));
         if notify.topics.contains(&Topic::Change) {
             changes
                 .retain(|Change { row, .. }| self.is_new(format!("{} {}", row.day, field_name(&row.label)), row.day));

@@ -21,8 +21,8 @@ const NEWEST_DAY: Gauge = gauge("bitcohort_newest_day_timestamp_seconds", "The n
 const HISTORY_DAY: Gauge =
     gauge("bitcohort_history_day_timestamp_seconds", "The newest day in history, as midnight UTC.");
 // `promtool check metrics` would take "days" for a unit of time.
-const GAP_DAYS: Gauge = gauge("bitcohort_gap_dates", "Days that had no keys whenever they were due.");
-const SHRUNK_DAYS: Gauge = gauge("bitcohort_shrunk_dates", "Days that had lost keys or users when last due.");
+const GAP_DAYS: Gauge = gauge("bitcohort_gap_dates", "Days that had no data whenever they were due.");
+const SHRUNK_DAYS: Gauge = gauge("bitcohort_shrunk_dates", "Days that had lost some of their data when last due.");
 const BACKFILL_DAYS: Gauge = gauge("bitcohort_backfill_dates_left", "Days that a backfill has yet to reach.");
 
 pub(super) const GAUGES: [Gauge; 11] = [

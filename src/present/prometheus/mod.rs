@@ -14,8 +14,10 @@ pub use self::textfile::update as update_textfile;
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 /// Prometheus keeps the label `job` for itself.
 pub const JOB_LABEL: &str = "job_name";
-pub const UNUSUAL: Gauge =
-    gauge("bitcohort_figure_unusual", "1 if the headline figure left its usual range on the newest day.");
+pub const UNUSUAL: Gauge = gauge(
+    "bitcohort_figure_unusual",
+    "1 if the headline figure left its usual range on the newest day that can be judged.",
+);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Gauge {

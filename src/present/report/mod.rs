@@ -2,17 +2,19 @@
 
 mod answers;
 mod html;
+mod output;
 mod published;
 mod rows;
 mod series;
 mod table;
 mod triangle;
 
-use std::io::{self, BufWriter, Write};
+use std::io::Write;
 
 use chrono::{DateTime, Utc};
 
 pub use self::answers::AnswerFormat;
+pub use self::output::{print_once, stdout};
 pub use self::rows::FigureRows;
 use self::series::Gathering;
 use self::triangle::Cells;
@@ -66,18 +68,24 @@ impl View {
     pub fn print_grouped(&self, bitmaps: &mut Bitmaps, grouping: &Grouping) -> Result<()> {
         let filter = self.filter(bitmaps.today).checked(bitmaps.job, [])?;
         let figures = grouping.figures(bitmaps, &filter, MAX_FIGURES)?;
-        self.write(bitmaps.job, &Results::open(bitmaps.deployment)?, &filter, |emit| figures.for_each(bitmaps, emit))
+        let results = &Results::open(bitmaps.deployment)?;
+        print_once(bitmaps, |bitmaps, out| {
+            // These figures all belong to segments, so none is a headline that could be waiting for late users.
+            self.write(out, bitmaps.job, results, &filter, None, |emit| figures.for_each(bitmaps, emit))
+        })
     }
 
-    /// Prints the figures that `produce` gives, which have passed `filter`. Rows are printed as they come.
+    /// Writes the figures that `produce` gives, which have passed `filter`. Rows are written as they come.
+    /// `still_gaining_from` is as in `JobStatus`.
     fn write(
         &self,
+        mut out: impl Write,
         job: &Job,
         results: &Results,
         filter: &Filter,
+        still_gaining_from: Option<Day>,
         produce: impl FnOnce(&mut dyn FnMut(Figure) -> Result<()>) -> Result<()>,
     ) -> Result<()> {
-        let mut out = stdout();
         if matches!(self.format, Format::Json | Format::Csv) {
             let mut rows = FigureRows::new(out, self.format == Format::Csv)?;
             produce(&mut |figure| rows.push(&figure))?;
@@ -93,13 +101,8 @@ impl View {
             Format::Html => html::write(&mut out, job, &results.status()?, filter, series),
             Format::Triangle => triangle::write_wide_csv(&mut out, series, Cells::Rates),
             Format::TriangleUsers => triangle::write_wide_csv(&mut out, series, Cells::Users),
-            _ => table::write(&mut out, job, filter, series),
+            _ => table::write(&mut out, job, filter, series, still_gaining_from),
         };
         written.and_then(|()| out.flush()).map_err(Error::output)
     }
-}
-
-/// Standard output, for much data.
-pub fn stdout() -> impl Write + Send {
-    BufWriter::with_capacity(1 << 16, io::stdout())
 }

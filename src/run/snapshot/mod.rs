@@ -20,6 +20,9 @@ use crate::store::history::{Access, History, HistorySource};
 pub enum Today {
     /// For today, which no history has yet, and for all days if the job has no history to read.
     FromKeys,
+    /// As `FromKeys`, for a question that is known to be about today. Today's keys may have values that no copy has
+    /// yet, so they are searched for.
+    Asked,
     /// The dashboard must never put load on the source.
     Unknown,
 }
@@ -49,7 +52,7 @@ impl Snapshot {
                 None => {}
             }
         }
-        match RedisRecords::open(deployment)?.filter(|_| today == Today::FromKeys) {
+        match RedisRecords::open(deployment)?.filter(|_| today != Today::Unknown) {
             Some(redis) => Self::of_keys(deployment, &redis, now, texts),
             None => Err(Error::invalid(
                 "the job's history is empty: `bitcohort run` fills it, and this command must see the same folder or bucket",
@@ -67,18 +70,27 @@ impl Snapshot {
     ) -> Result<Self> {
         let mut job = (*deployment.job).clone();
         history.catalog().add_imported_names(&mut job);
-        for at in job.dimensions_asked_for(texts) {
+        let dimensions = job.dimensions_asked_for(texts);
+        for &at in &dimensions {
             let dimension = &job.dimensions[at];
             let values = history.catalog().values.get(&dimension.name).filter(|_| !dimension.is_listed);
             job.add_values(at, values.into_iter().flatten().cloned());
         }
         let today = job.last_closed_day(now) + 1;
+        let mut in_keys = FoundValues::default();
+        if reads_today == Today::Asked {
+            // The dimensions that only imports have brought come after the job file's, and have no keys.
+            let with_keys: Vec<_> = dimensions.into_iter().filter(|at| *at < deployment.job.dimensions.len()).collect();
+            let texts = texts.unwrap_or_default();
+            in_keys = FoundValues::search_for_question(deployment, &with_keys, |day| day == today, texts)?;
+            in_keys.add_to(&mut job);
+        }
         let deployment = deployment.with_job(job);
         let copies = HistorySource::new(deployment.job.clone(), history.clone());
         let source: Box<dyn Source> = match deployment.job.has_keys() {
             true => {
                 let keys = deployment.keys(1, records.clone())?;
-                Box::new(Overlay::new(copies, keys, Some(today).filter(|_| reads_today == Today::FromKeys)))
+                Box::new(Overlay::new(copies, keys, Some(today).filter(|_| reads_today != Today::Unknown)))
             }
             false => Box::new(copies),
         };
@@ -86,7 +98,7 @@ impl Snapshot {
             deployment,
             source,
             records,
-            values: ValueIndex::History(history.clone()),
+            values: ValueIndex { in_keys, history: Some(history.clone()) },
             history: Some(history),
             today,
         })
@@ -100,11 +112,12 @@ impl Snapshot {
     ) -> Result<Self> {
         let records = redis.as_home()?;
         let mut job = (*deployment.job).clone();
-        let found = FoundValues::search(deployment, &job.dimensions_asked_for(texts), |day| day >= job.since)?;
-        found.add_to(&mut job);
+        let (dimensions, texts) = (job.dimensions_asked_for(texts), texts.unwrap_or_default());
+        let in_keys = FoundValues::search_for_question(deployment, &dimensions, |day| day >= job.since, texts)?;
+        in_keys.add_to(&mut job);
         let deployment = deployment.with_job(job);
         let mut source = deployment.keys(1, records.clone())?;
         let today = last_closed_day(&deployment.job, &mut *source, now)? + 1;
-        Ok(Self { deployment, source, records, values: ValueIndex::Keys(found), history: None, today })
+        Ok(Self { deployment, source, records, values: ValueIndex { in_keys, history: None }, history: None, today })
     }
 }

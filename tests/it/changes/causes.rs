@@ -27,6 +27,8 @@ fn a_value_a_pair_and_a_dead_shard_are_named_as_query_takes_them() {
     };
     let product = Product::with(is_out, DIMENSIONS);
     assert!(product.server.keys("active:2025-02-07:5").is_empty());
+    // Otherwise the day of the dead shard would be partial, and so not judged.
+    product.job.edit("shards = 8", "shards = 8\nmissing_shard = 'zero'");
     product.run_through(DAYS - 1);
     let changes = product.changes(&["--from", "2025-01-01"]);
     let expected = [&["country=\"<!channel> & co\""][..], &["country=DE and platform=android"], &["shard=5"], &[]];

@@ -4,7 +4,9 @@ mod causes;
 mod comparing;
 mod finding;
 mod messages;
+mod no_redis;
 mod receiver;
+mod waiting;
 
 use std::collections::BTreeSet;
 

@@ -1,5 +1,6 @@
 //! Copies of the bitmaps, which outlive their keys.
 
+mod beside_runs;
 mod bucket;
 mod copying;
 mod damage;

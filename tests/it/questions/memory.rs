@@ -6,7 +6,7 @@ use std::fs;
 use chrono::{NaiveDate, TimeDelta};
 use serde_json::Value;
 
-use crate::support::{Activity, Feed, Job, Layout, Program, Server, bitcohort, day, night_after, wait_for};
+use crate::support::{Activity, Feed, Job, Layout, Outcome, Program, Server, bitcohort, day, night_after, wait_for};
 
 const MOST_BYTES: u64 = 256 << 20;
 const VALUES: u64 = 500;
@@ -52,14 +52,20 @@ fn assert_fits(peak: Option<u64>) {
 }
 
 #[track_caller]
-fn assert_right_within_memory(program: Program) {
-    let (mut running, mut peak) = (program.args(&["--by=c", "--format=json"]).spawn(), None);
-    wait_for("the answer", || {
+fn succeeds_within_memory(program: Program) -> Outcome {
+    let (mut running, mut peak) = (program.spawn(), None);
+    wait_for("the program to end", || {
         peak = peak.max(peak_bytes(running.pid()));
         running.has_ended().then_some(())
     });
-    assert_right(running.wait().success().json());
+    let outcome = running.wait().success();
     assert_fits(peak);
+    outcome
+}
+
+#[track_caller]
+fn assert_right_within_memory(program: Program) {
+    assert_right(succeeds_within_memory(program.args(&["--by=c", "--format=json"])).json());
 }
 
 #[test]
@@ -80,9 +86,11 @@ fn many_dated_values_over_many_days_fit_from_keys_and_from_history() {
     assert_right_within_memory(query());
 
     job.edit("[dimensions]", "[history]\nurl = 'history'\n[dimensions]");
-    job.run_through(&last_day.to_string()).success();
+    succeeds_within_memory(job.command("run", &["--now", &night_after(last_day)]));
     server.delete("c:*");
     assert_right_within_memory(query());
+    let listed = succeeds_within_memory(job.command("explain", &["active", "--period=30d", "--ids"]));
+    assert_eq!(listed.stdout.lines().count() as u64, USERS);
 
     let feed = Feed::serve(&job);
     let set = SET.replace('[', "%5B").replace(']', "%5D");

@@ -5,6 +5,7 @@ mod job_file;
 mod memory;
 mod oracle;
 mod random;
+mod values;
 
 use std::collections::BTreeMap;
 

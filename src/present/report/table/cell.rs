@@ -39,7 +39,7 @@ impl Mark {
             Self::Caveat(caveat) => caveat.meaning(),
             Self::Provisional => "provisional: late writes may still change it",
             Self::Open => "open: it reads today, which has not closed",
-            Self::Gap => "no figure: its keys were missing, which is not zero users",
+            Self::Gap => "no figure: its days had no data, which is not zero users",
         }
     }
 }

@@ -37,7 +37,13 @@ impl<'a> Subject<'a> {
     }
 }
 
-pub fn write(mut out: impl Write, job: &Job, filter: &Filter, all: &[Series]) -> io::Result<()> {
+pub fn write(
+    mut out: impl Write,
+    job: &Job,
+    filter: &Filter,
+    all: &[Series],
+    still_gaining_from: Option<Day>,
+) -> io::Result<()> {
     let mut page = Page::for_stdout();
     let segments: Vec<_> = all.chunk_by(|a, b| a.label.segment == b.label.segment).collect();
     let oldest = all.iter().filter_map(|series| series.points.first());
@@ -56,7 +62,7 @@ pub fn write(mut out: impl Write, job: &Job, filter: &Filter, all: &[Series]) ->
     page.heading(&format!("{}{segment}: {days} ({})", job.name, job.timezone));
     headline::newest(&mut page, &subject);
     if !subject.in_full {
-        changes::newest(&mut page, job, all, days.last);
+        changes::newest(&mut page, job, all, days.last, still_gaining_from);
     }
     charts::trend(&mut page, &subject);
     listing::actives(&mut page, &subject);
