@@ -43,7 +43,7 @@ pub struct HistorySource {
 /// What history has of an input.
 enum Held {
     Stored {
-        reader: Reader,
+        reader: Box<Reader>,
         keys: u64,
         knowledge: Knowledge,
     },
@@ -102,7 +102,7 @@ impl HistorySource {
         // An imported bitmap never had a key, and counts as one.
         let keys = keys.max(u64::from(blocks.users > 0));
         Ok(match reader {
-            Some(reader) => Held::Stored { reader, keys, knowledge },
+            Some(reader) => Held::Stored { reader: Box::new(reader), keys, knowledge },
             None => Held::Damaged(blocks.index),
         })
     }
