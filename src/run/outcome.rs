@@ -43,7 +43,9 @@ impl Outcome {
             }
             Knowledge::Unknown if !coverage.job.has_keys() => "no import spans this".into(),
             Knowledge::Partial if ledger.interrupted.contains(&day) => {
-                "the server lost data before the day was final (`backfill --force` accepts what remains)".into()
+                "the server lost data before the day was final (importing a log of it makes it whole, and \
+                 `backfill --force` declares it whole as it is)"
+                    .into()
             }
             Knowledge::Partial if !lost_shards.is_empty() => format!(
                 "no key for shard {}, where the days before suggest {}. If a busy shard can be idle for a day, set \
@@ -51,8 +53,8 @@ impl Outcome {
                 list_some(lost_shards.keys()),
                 counted(lost_shards.values().sum::<u64>(), "user")
             ),
-            Knowledge::Partial => "fewer keys or users than when last read, or a log too small to be the whole day \
-                                   (`backfill --force` accepts what history has)"
+            Knowledge::Partial => "fewer keys or users than when last read, or a log too small to be the whole day. \
+                                   History keeps all that it has seen, and importing a log of the day makes it whole"
                 .into(),
             Knowledge::Shrunk => "fewer keys or users than when last read (`backfill --force` accepts them)".into(),
             Knowledge::Unknown => "keys are missing".into(),

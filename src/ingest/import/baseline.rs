@@ -25,6 +25,8 @@ pub struct Baseline {
     partial: BTreeSet<Day>,
     /// No key has ever held a user of these days.
     only_imported: BTreeSet<Day>,
+    /// This has the users in the keys of each of the log's days that has any.
+    in_keys: BTreeMap<Day, u64>,
     /// A run has processed these days.
     processed: BTreeSet<Day>,
 }
@@ -71,6 +73,7 @@ impl Baseline {
                 baseline.note(day, users, day < today);
                 if users > 0 {
                     baseline.only_imported.remove(&day);
+                    baseline.in_keys.insert(day, users);
                 }
             }
         }
@@ -97,7 +100,11 @@ impl Baseline {
         Ok(())
     }
 
-    fn has_a_week(&self) -> bool {
+    pub fn users_in_keys(&self, day: Day) -> u64 {
+        self.in_keys.get(&day).copied().unwrap_or(0)
+    }
+
+    pub fn has_a_week(&self) -> bool {
         self.users.len() >= WEEK as usize
     }
 

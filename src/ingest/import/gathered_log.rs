@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use roaring::RoaringBitmap;
+
 use super::gather::{Gathered, Gathering};
 use super::intake::Intake;
 use super::log::Totals;
@@ -22,6 +24,8 @@ pub struct GatheredLog {
     pub totals: Totals,
     /// The rows of these users have been left out.
     pub forgotten: ForgottenIds,
+    /// Whether some user has rows on two days, or in two hours of hourly keys.
+    has_repeat: bool,
     part_count: usize,
 }
 
@@ -57,15 +61,27 @@ impl GatheredLog {
         self.part_count > 1
     }
 
+    /// Whether no user has two rows, as in a table of users. Rows in different parts are not compared.
+    pub fn has_each_user_once(&self) -> bool {
+        !self.has_repeat && self.most_users.values().sum::<u64>() == self.totals.events
+    }
+
     fn empty() -> Self {
         let (parts, most_users, crowded, totals, forgotten) = Default::default();
-        Self { parts, most_users, span: None, crowded, totals, forgotten, part_count: 0 }
+        Self { parts, most_users, span: None, crowded, totals, forgotten, has_repeat: false, part_count: 0 }
     }
 
     fn add(&mut self, part: Gathered) {
         for ((hour, _), bitmap) in &part.activity {
             *self.most_users.entry(hour.day()).or_default() += bitmap.count();
         }
+        // A log of activity soon shows a repeat, which ends the search.
+        let mut seen = BTreeMap::<u64, RoaringBitmap>::new();
+        self.has_repeat = self.has_repeat
+            || part.activity.iter().any(|((_, shard), bitmap)| {
+                let seen = seen.entry(*shard).or_default();
+                bitmap.ones().any(|bit| !seen.insert(bit))
+            });
         self.parts.add(self.part_count, part);
         self.part_count += 1;
     }

@@ -14,6 +14,7 @@ mod dispatch;
 mod forgotten_rows;
 mod gather;
 mod gathered_log;
+mod guard;
 mod history;
 mod intake;
 mod job_state;

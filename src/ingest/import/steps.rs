@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::baseline::{Baseline, Overlap};
 use super::dispatch::Dispatcher;
 use super::gathered_log::GatheredLog;
+use super::guard;
 use super::history::{HistoryImport, note_whole_day};
 use super::intake::Intake;
 use super::job_state::JobState;
@@ -21,8 +22,6 @@ use crate::run::{Context, with_lease};
 use crate::store::Deployment;
 use crate::store::history::History;
 
-/// A refusal lists this many days at most.
-const DAYS_SHOWN: usize = 10;
 /// An undated value replaces the stored one if its row is at most this many days older than the job's newest day.
 const DAYS_A_VALUE_IS_NEW: i32 = 14;
 
@@ -102,28 +101,12 @@ impl Import {
         Ok(overlaps(deployment, &self.state, &self.log, days)?.into_iter().map(change).collect())
     }
 
-    /// Fails if the log would raise a day so far that it is probably no log of activity. Bits cannot be taken back.
+    /// Fails if the log is probably no log of activity, unless it is forced. Bits cannot be taken back.
     pub fn check(&self, deployment: &Deployment) -> Result<()> {
-        let is_too_many = |day: Day, users: u64| self.baseline.ceiling(day).is_some_and(|ceiling| users >= ceiling);
-        // Most days are cleared without a look at who their users are.
-        let may_be_raised = |day: &Day| is_too_many(*day, self.baseline.users_on(*day) + self.log.most_users[day]);
-        let suspects = self.days().filter(|day| !self.options.force && may_be_raised(day)).collect();
-        let mut raised = self.changes_to(deployment, &suspects)?;
-        raised.retain(|change| is_too_many(change.day, change.after));
-        if raised.is_empty() {
+        if self.options.force {
             return Ok(());
         }
-        let in_words = |it: &DayChange| format!("{} from {} to {}", it.day, grouped(it.before), grouped(it.after));
-        let others = raised.iter().skip(DAYS_SHOWN).map(|change| change.day).collect_vec();
-        let others = if others.is_empty() { String::new() } else { format!(", and also {}", list_days(others)) };
-        Err(Error::invalid(format!(
-            "the log would raise the users of {}{others}, where no recent day has more than {}. Its ids are in {:?} and \
-             its times in {:?}: check that it is a log of activity, and not a table of users. --force imports it",
-            raised.iter().take(DAYS_SHOWN).map(in_words).join(", "),
-            grouped(self.baseline.most_recent_users()),
-            self.log.totals.user_column,
-            self.log.totals.time_column,
-        )))
+        guard::check(&self.log, &self.baseline, |days| self.changes_to(deployment, days))
     }
 
     /// Warns of the log's days that will not count, or not as the user may expect.
@@ -158,6 +141,15 @@ impl Import {
         let in_keys = self.days_to(Destination::Keys);
         if self.options.replace && !in_keys.is_empty() {
             tracing::warn!("--replace takes nobody out of keys, so the log is only added to {}", list_days(in_keys));
+        }
+        let mut outgrown = self.days_to(Destination::History);
+        outgrown.retain(|day| self.options.replace && self.baseline.users_in_keys(*day) > self.log.most_users[day]);
+        if !outgrown.is_empty() {
+            tracing::warn!(
+                "the keys of {} hold users whom the log lacks, and a later run adds them again. Delete those keys first \
+                 if the log is right",
+                list_days(outgrown)
+            );
         }
     }
 

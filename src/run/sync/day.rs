@@ -48,6 +48,8 @@ pub struct Finding {
     pub after: Option<(Knowledge, u64)>,
     /// Whether the new copy takes the place of a damaged one.
     pub was_damaged: bool,
+    /// Whether force was asked for, and cannot apply because the copy has imported users.
+    pub keeps_imported_users: bool,
 }
 
 impl Finding {
@@ -96,9 +98,20 @@ impl DayCopier<'_, '_> {
             let keys_hold_less = has_keys && old.is_some() && state_of_keys != Knowledge::Known;
             let after = new.as_ref().map(summary).or(before);
             let was_damaged = std::mem::take(&mut self.has_repaired) || plan.old.is_none() && new.is_some();
-            findings.push(Finding { input, has_keys, state_of_keys, keys_hold_less, before, after, was_damaged });
+            let is_forced = input.day.is_some_and(|day| self.agenda.ledger.is_forced(day));
+            let keeps_imported_users = is_forced && has_keys && old.is_some_and(|old| old.record.is_imported);
+            findings.push(Finding {
+                input,
+                has_keys,
+                state_of_keys,
+                keys_hold_less,
+                before,
+                after,
+                was_damaged,
+                keeps_imported_users,
+            });
             let Some(new) = new else { continue };
-            is_replaced |= was_damaged || has_keys && input.day.is_none_or(|day| self.agenda.ledger.is_forced(day));
+            is_replaced |= was_damaged || has_keys && (input.day.is_none() || is_forced);
             if let Family::Value(at) = input.family {
                 let value = &job.values[at];
                 let known = self.writer.catalog.values.entry(job.dimensions[value.dimension].name.clone()).or_default();

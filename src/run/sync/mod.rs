@@ -283,9 +283,19 @@ impl Syncer<'_, '_, '_> {
         if !repaired.is_empty() {
             tracing::warn!("the copy of {} in history was damaged or missing, and was made again", list_days(repaired));
         }
+        let unforced =
+            findings.iter().filter(|finding| finding.keeps_imported_users).filter_map(|finding| finding.input.day);
+        let unforced: BTreeSet<_> = unforced.collect();
+        if !unforced.is_empty() {
+            tracing::warn!(
+                "--force leaves the imported users of {} in history. `import --replace` takes them out",
+                list_days(unforced)
+            );
+        }
         if !shrunk.is_empty() {
             tracing::warn!(
-                "history keeps its copy of {}, since the keys now hold less. `backfill --force` accepts them",
+                "history keeps its copy of {}, since the keys now hold less. Only if those users were removed on \
+                 purpose: `backfill --force` deletes them from history too",
                 list_days(shrunk)
             );
         }

@@ -6,6 +6,7 @@ mod full_server;
 mod late_users;
 mod lost_shards;
 mod server_loss;
+mod table_of_users;
 mod undated;
 mod wrong_history;
 
