@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::batch::{self, Batch};
 use super::clock::last_closed_day;
-use super::coverage::Gain;
+use super::coverage::{Gain, check_remembered_exclusions};
 use super::late_users::{self, Nights};
 use super::outcome::Outcome;
 use super::request::{Backfill, Context, fingerprint};
@@ -61,6 +61,7 @@ impl Agenda {
         let keys = keys.as_deref_mut().map(|keys| keys as &mut dyn Source);
         let mut agenda = Self::of(context, &*site.records, keys, Some(&site.history), resuming)?;
         site.check_id_map()?;
+        check_remembered_exclusions(deployment, &agenda.ledger)?;
         agenda.check_keep_days(context.job(), &site.history, request)?;
         let server = &mut agenda.remembered.server;
         if site.shows_server_loss() {

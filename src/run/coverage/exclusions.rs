@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::keys::Listings;
 use crate::model::{Error, Input, Job, Result};
 use crate::results::{ExcludeKeys, Ledger};
+use crate::store::Deployment;
 
 /// `None` when the exclusions are not read, or are read from a copy.
 fn exclude_keys(job: &Job, listings: &Listings) -> Option<ExcludeKeys> {
@@ -32,7 +33,28 @@ pub(super) fn lost_exclude_keys(job: &Job, listings: &Listings, ledger: &Ledger)
 }
 
 pub fn check_exclusions(job: &Job, listings: &Listings, ledger: &Ledger) -> Result<()> {
-    if let [key, others @ ..] = &lost_exclude_keys(job, listings, ledger)[..] {
+    refuse_lost_keys(&lost_exclude_keys(job, listings, ledger))
+}
+
+/// Looks only for the keys that were last read. That takes no search, so a run can afford it before it writes anything.
+pub fn check_remembered_exclusions(deployment: &Deployment, ledger: &Ledger) -> Result<()> {
+    let job = &deployment.job;
+    // With calendars, the ledger's shards are not those of any key.
+    if ledger.exclude_keys.is_empty() || job.source.calendars.is_some() {
+        return Ok(());
+    }
+    let mut keys = Vec::new();
+    for pattern in job.patterns(Input::EXCLUDE) {
+        let shards = ledger.exclude_keys.get(&job.spell(&pattern)).into_iter().flatten();
+        keys.extend(shards.map(|shard| pattern.key(*shard)));
+    }
+    let lengths = deployment.keyspace(1)?.lengths(&keys)?;
+    let lost = keys.into_iter().zip(lengths).filter(|(_, length)| length.is_none());
+    refuse_lost_keys(&Vec::from_iter(lost.map(|(key, _)| key)))
+}
+
+fn refuse_lost_keys(lost: &[String]) -> Result<()> {
+    if let [key, others @ ..] = lost {
         let others = if others.is_empty() { String::new() } else { format!(" (and {} more)", others.len()) };
         return Err(Error::invalid(format!(
             "source.exclude has lost the key {key:?}{others}, so its users would be counted. Restore it, or run once \

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use self::exclusions::lost_exclude_keys;
-pub use self::exclusions::{check_exclusions, note_exclusions};
+pub use self::exclusions::{check_exclusions, check_remembered_exclusions, note_exclusions};
 pub use self::expiry::DAYS_A_LOOK;
 pub use self::keys::{KeySurvey, Listings, discover, inputs_to_discover};
 pub use self::record::{Gain, note_sample_key, note_users};
