@@ -12,6 +12,8 @@ use crate::results::records::Records;
 use crate::results::remembered::Remembered;
 use crate::store::UserList;
 
+const DAYS_A_READ: usize = 64;
+
 pub(super) struct Layered {
     /// Gives everything but the figures.
     pub base: Arc<dyn Records>,
@@ -44,7 +46,15 @@ impl Records for Layered {
     fn statuses(&self, span: Span) -> Result<BTreeMap<Day, Status>> {
         let mut statuses = BTreeMap::new();
         for records in self.sources_of_days().iter().rev() {
-            statuses.extend(records.statuses(span)?);
+            let mut own = records.statuses(span)?;
+            // Redis keeps a stub of a day whose figures have left it. If they are lost, the day must be counted again.
+            if self.has_days_of_all {
+                for days in Vec::from_iter(own.keys().copied()).chunks(DAYS_A_READ) {
+                    let lost = days.iter().zip(records.find_published(days)?).filter(|(_, found)| found.is_none());
+                    lost.for_each(|(day, _)| _ = own.remove(day));
+                }
+            }
+            statuses.extend(own);
         }
         Ok(statuses)
     }
