@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::compute::Knowledge;
 use crate::model::{Day, Family, Input, Job};
 use crate::store::InputRecord;
+use crate::store::history::group_of;
 
 const PENDING: &str = "pending";
 
@@ -85,6 +86,10 @@ pub struct DayRecord {
     /// The shards whose keys were absent although chance cannot explain it, each with the users that it should have.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub lost_shards: BTreeMap<u64, u64>,
+    /// What a whole log has had of it, if the server lost data while it was not final: the names of families, and of
+    /// their groups. Whatever else has keys is still in doubt. It is empty for any other day.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub mended: BTreeSet<String>,
     /// The shard and variant of one key of its activity, whose TTL shows when the day is about to expire.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sample_key: Option<(u64, u16)>,
@@ -225,10 +230,32 @@ impl Ledger {
         input.day.is_some_and(|day| !self.is_forced(day) && (self.interrupted.contains(&day) || lacks_a_shard(day)))
     }
 
-    /// Takes the day to be whole, because a user has said so or a complete log has been imported.
+    /// Whether a log has made an interrupted day's activity whole, and had nothing of this input, whose keys were lost too.
+    pub fn is_left_unmended(&self, job: &Job, input: Input) -> bool {
+        let Some(day) = input.day.filter(|day| !self.is_forced(*day)) else { return false };
+        let mended = &self.day(day).mended;
+        !mended.is_empty()
+            && !job.templates(input.family).is_empty()
+            && !mended.contains(&group_of(job, input.family).unwrap_or_else(|| job.family_name(input.family)))
+    }
+
+    /// Notes that a whole log of the day has been imported. `in_log` names its activity and its other columns.
+    pub fn mend(&mut self, day: Day, in_log: &BTreeSet<String>) {
+        let was_interrupted = self.interrupted.remove(&day);
+        let record = self.day_mut(day);
+        record.lost_shards.clear();
+        if was_interrupted || !record.mended.is_empty() {
+            record.mended.extend(in_log.iter().cloned());
+        }
+    }
+
+    /// Takes the day to be whole, because a user has said so.
     pub fn clear_doubts(&mut self, day: Day) {
         self.interrupted.remove(&day);
-        self.days.entry(day).and_modify(|record| record.lost_shards.clear());
+        self.days.entry(day).and_modify(|record| {
+            record.lost_shards.clear();
+            record.mended.clear();
+        });
     }
 
     /// Has the next count go over every published day from `first`, since any of them may read that day.

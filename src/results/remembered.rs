@@ -53,9 +53,10 @@ pub struct ServerState {
     pub id_map: Vec<IdMapCheckpoint>,
     /// The day on which a command found that the server had lost data, until a run has marked the days concerned.
     pub loss_noticed_on: Option<Day>,
-    /// The days of which a whole log has been imported since then, and which that run therefore leaves unmarked.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub imported_since_loss: BTreeSet<Day>,
+    /// The days of which a whole log has been imported since then, each with the columns that the log had. That
+    /// run leaves those unmarked.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub imported_since_loss: BTreeMap<Day, BTreeSet<String>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -83,6 +83,7 @@ pub fn interrupted_days(job: &Job, ledger: &Ledger, previous: Day, noticed_on: D
 pub fn mark_interrupted(job: &Job, ledger: &mut Ledger, days: &[Day]) {
     for &day in days {
         ledger.interrupted.insert(day);
+        ledger.days.entry(day).and_modify(|record| record.mended.clear());
         let Some(record) = ledger.days.get_mut(&day).filter(|record| record.outcome.is_some()) else { continue };
         record.first_days = record.first_days.map(|known| known.max(Knowledge::Partial));
         ledger.note_change(day, job.family_name(Family::Activity));

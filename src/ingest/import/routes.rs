@@ -1,5 +1,7 @@
 //! Decides where each of a log's bitmaps goes: to which of the job's names, and to keys or to history.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::gather::Numbering;
@@ -199,6 +201,11 @@ impl Routes {
     /// The name of a column's bitmaps as a group, as `DayCopy::complete` has it.
     pub fn group(&self, origin: Origin) -> String {
         self.dimension(origin).map_or(EVENTS.into(), |at| dimension_group(&self.job.dimensions[at].name))
+    }
+
+    /// The names of all that the log has: the activity, and the group of each column.
+    pub fn groups_in_log(&self) -> BTreeSet<String> {
+        self.origins.iter().map(|origin| self.group(*origin)).chain([ACTIVITY.into()]).collect()
     }
 
     /// What the stored name of each of a column's bitmaps starts with.

@@ -253,7 +253,7 @@ impl Import {
         let bits_added = self.write_keys_alone(deployment)?;
         let lease = lock.in_redis().ok_or_else(|| Error::bug("a job has neither Redis nor history"))?;
         let home = RedisHome::new(lease, ledger.clone());
-        made_whole.iter().for_each(|day| note_whole_day(&deployment.job, &mut ledger, *day));
+        made_whole.iter().for_each(|day| note_whole_day(&self.routes, &mut ledger, *day));
         home.publish(&ledger, Vec::new()).map(|()| bits_added)
     }
 
@@ -282,7 +282,7 @@ impl Import {
         if self.routes.writes_history() && self.state.starts_earlier(job) {
             remembered.definition = Some(Definition::of(job));
         }
-        made_whole.iter().for_each(|day| note_whole_day(job, &mut ledger, *day));
+        made_whole.iter().for_each(|day| note_whole_day(&self.routes, &mut ledger, *day));
 
         let mut import = HistoryImport {
             deployment,
@@ -298,7 +298,9 @@ impl Import {
             None => Default::default(),
         };
         if remembered.server.loss_noticed_on.is_some() {
-            remembered.server.imported_since_loss.extend(made_whole.iter().chain(&changes.whole_days));
+            for day in made_whole.iter().chain(&changes.whole_days) {
+                remembered.server.imported_since_loss.entry(*day).or_default().extend(self.routes.groups_in_log());
+            }
         }
         import.commit(&remembered, &changes)?;
         if lacks_output {

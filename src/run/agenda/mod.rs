@@ -205,8 +205,10 @@ impl Agenda {
         let days =
             server_loss::interrupted_days(job, &self.ledger, previous, noticed_on, self.witnesses.has_newest_lost)
                 .days();
-        let days: Vec<_> = days.filter(|day| !imported.contains(day)).collect();
+        let mut days: Vec<_> = days.collect();
         server_loss::mark_interrupted(job, &mut self.ledger, &days);
+        imported.iter().filter(|(day, _)| days.contains(day)).for_each(|(day, in_log)| self.ledger.mend(*day, in_log));
+        days.retain(|day| !imported.contains_key(day));
         if !days.is_empty() {
             tracing::warn!(
                 "the source's server has lost data or gone back in time, so what it took in for {} may be lost. \

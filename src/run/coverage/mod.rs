@@ -101,7 +101,8 @@ impl<'a> Coverage<'a> {
 
     /// Whole keys and whole copies are still partial on a day that the ledger has doubts about.
     pub fn apply_doubts(&mut self, ledger: &Ledger) {
-        for (_, knowledge) in self.knowledge.iter_mut().filter(|(input, _)| ledger.doubts(**input)) {
+        let is_doubted = |input: Input| ledger.doubts(input) || ledger.is_left_unmended(self.job, input);
+        for (_, knowledge) in self.knowledge.iter_mut().filter(|(input, _)| is_doubted(**input)) {
             *knowledge = Knowledge::Partial.max(*knowledge);
         }
     }

@@ -117,7 +117,7 @@ impl DayWriter<'_, '_> {
             self.is_among_late_rows = !draft.is_whole;
         }
         if draft.is_whole {
-            note_whole_day(job, self.ledger, day);
+            note_whole_day(self.routes, self.ledger, day);
             self.changes.whole_days.insert(day);
         }
         // The count of keys that were never copied is all that tells a later run whether those that remain are whole.

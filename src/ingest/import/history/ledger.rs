@@ -1,6 +1,7 @@
 //! Tells the ledger what an import has changed, so that a plain `run` recomputes the figures that read it.
 
 use crate::compute::Knowledge;
+use crate::ingest::import::routes::Routes;
 use crate::model::{Day, Input, Job};
 use crate::results::Ledger;
 use crate::store::history::{ACTIVITY, DayCopy, group_of};
@@ -28,11 +29,13 @@ pub fn note_changes(job: &Job, ledger: &mut Ledger, day: Day, [old, new]: [&DayC
     }
 }
 
-/// Notes that the log has all of a day's users, which settles any doubt about a lost shard or a lost server.
-pub fn note_whole_day(job: &Job, ledger: &mut Ledger, day: Day) {
-    if ledger.doubts(Input::activity(day)) {
-        ledger.clear_doubts(day);
-        note_change(job, ledger, day, ACTIVITY);
+/// Notes that the log has all of a day's users, which settles any doubt about a lost shard or a lost server, as far
+/// as the log's columns go.
+pub fn note_whole_day(routes: &Routes, ledger: &mut Ledger, day: Day) {
+    let (in_log, mended) = (routes.groups_in_log(), &ledger.day(day).mended);
+    if ledger.doubts(Input::activity(day)) || !mended.is_empty() && !in_log.is_subset(mended) {
+        ledger.mend(day, &in_log);
+        note_change(&routes.job, ledger, day, ACTIVITY);
     }
 }
 
