@@ -86,14 +86,25 @@ impl DayCopier<'_, '_> {
 
         let mut findings = Vec::new();
         let mut is_replaced = false;
+        // If a final day's keys have gone back in time or begun to expire, no whole copy can be made of them any more.
+        let mut have_keys_fallen_behind = false;
         for input in plan.inputs() {
             let name = job.family_name(input.family);
             let summary = |bitmap: &Bitmap| (bitmap.record.knowledge, bitmap.blocks.users);
             let (old, has_keys) = (copy.bitmaps.get(&name), self.survey.key_count(input) > 0);
-            let Decision(state_of_keys, new) = match input.day {
+            let Decision(state_of_keys, mut new) = match input.day {
                 Some(_) => self.copy_dated(input, old, &copy)?,
                 None => self.copy_undated(input, old, &copy)?,
             };
+            if input.family == Family::Activity {
+                let is_whole_and_final =
+                    old.is_some_and(|old| old.record.knowledge == Knowledge::Known && old.record.is_final);
+                have_keys_fallen_behind = is_whole_and_final && state_of_keys == Knowledge::Shrunk;
+            } else if have_keys_fallen_behind
+                && old.is_none_or(|old| old.record.knowledge != Knowledge::Known || !old.record.is_final)
+            {
+                new.iter_mut().for_each(|new| new.record.knowledge = new.record.knowledge.max(Knowledge::Partial));
+            }
             let before = old.map(summary);
             let keys_hold_less = has_keys && old.is_some() && state_of_keys != Knowledge::Known;
             let after = new.as_ref().map(summary).or(before);

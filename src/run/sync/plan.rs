@@ -149,6 +149,12 @@ impl Plan {
             if day.is_some_and(|day| !again(day)) {
                 plan.leave_out_final_copies(&values.job, damage);
             }
+            // The activity has a copy to compare its keys with, and so shows whether the day's other keys can be trusted.
+            if let Some(activity) = day.map(Input::activity)
+                && plan.inputs().next().is_some_and(|first| first != activity)
+            {
+                plan.named.insert(0, activity);
+            }
             days.extend(Some(plan).filter(|plan| plan.inputs().next().is_some() || !plan.crowded.is_empty()));
         }
         Ok(Self { job: values.job, days, crowded })
