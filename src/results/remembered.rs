@@ -53,6 +53,9 @@ pub struct ServerState {
     pub id_map: Vec<IdMapCheckpoint>,
     /// The day on which a command found that the server had lost data, until a run has marked the days concerned.
     pub loss_noticed_on: Option<Day>,
+    /// The newest day whose keys have shown a loss. They go on holding less, which is no sign of another one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loss_shown_by: Option<Day>,
     /// The days of which a whole log has been imported since then, each with the columns that the log had. That
     /// run leaves those unmarked.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]

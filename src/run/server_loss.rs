@@ -43,6 +43,7 @@ impl Witnesses {
         let newest =
             ledger.days_where(|record| record.outcome.is_some() && record.had_users()).rev().take(WITNESS_DAYS);
         let days = newest.filter(|day| ledger.day(*day).sample_key.is_some() && !ledger.is_forced(*day));
+        let days = days.filter(|day| Some(*day) > server.loss_shown_by);
         Self {
             days: days.filter(cannot_have_expired).map(|day| (day, None)).collect(),
             shares_fate_with_keys,
@@ -60,6 +61,7 @@ impl Witnesses {
         // If the job's own keys are intact on the same server, one day that holds less was evicted or edited.
         if are_all_gone || self.has_newest_lost && !self.shares_fate_with_keys {
             server.loss_noticed_on = server.loss_noticed_on.max(Some(today));
+            server.loss_shown_by = self.days.keys().next_back().copied();
             self.days.clear();
         }
     }
