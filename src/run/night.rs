@@ -142,6 +142,7 @@ impl Night<'_> {
             let mut copies = HistorySource::new(context.deployment.job.clone(), home.history());
             copies.damage = damage.clone();
             copies.stops_at_damage = true;
+            copies.is_for_the_writer = true;
             let counter = Counter { context, lock, home, source: &mut copies, agenda, outcome: self.outcome };
             match counter.count_and_publish(&tallies) {
                 Err(error) if copies.damage != damage => tracing::warn!("{error}; copying what keys remain"),

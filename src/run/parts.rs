@@ -116,6 +116,7 @@ fn sync_once(context: Context, run: &str, lock: &Lock, outcome: &mut Outcome) ->
     let home = site.open(lock, context.today())?;
     Syncer { context, lock, home: &home, agenda, outcome }.sync()?;
     let source = &mut HistorySource::new(context.deployment.job.clone(), home.history());
+    source.is_for_the_writer = true;
     Counter { context, lock, home: &home, source, agenda, outcome }.enter_first_days()?;
     home.writer().catalog.copied_for = Some(run.into());
     home.commit()?;

@@ -31,6 +31,9 @@ pub struct HistorySource {
     /// Whether damage that is not known yet is an error, because the caller can copy the day again. Otherwise the
     /// input is unknown from the next survey on.
     pub stops_at_damage: bool,
+    /// Whether the caller is the history's writer. Its own commits then make newer catalogs, and it deletes nothing
+    /// before it has read.
+    pub is_for_the_writer: bool,
     /// False for one of several parts, which skips most blocks.
     pub reads_ahead: bool,
     /// The inputs of the last survey.
@@ -55,7 +58,17 @@ enum Held {
 impl HistorySource {
     pub fn new(job: Arc<Job>, history: History) -> Self {
         let (damage, copies, records, warned_of) = Default::default();
-        Self { job, history, damage, stops_at_damage: false, reads_ahead: true, copies, records, warned_of }
+        Self {
+            job,
+            history,
+            damage,
+            stops_at_damage: false,
+            is_for_the_writer: false,
+            reads_ahead: true,
+            copies,
+            records,
+            warned_of,
+        }
     }
 
     pub fn job(&self) -> &Job {
@@ -115,9 +128,14 @@ impl HistorySource {
         self.damage.len() > known
     }
 
+    /// What seems to be damaged may only have been replaced by another command.
+    fn check_is_not_superseded(&self) -> Result<()> {
+        if self.is_for_the_writer { Ok(()) } else { self.history.check_is_newest() }
+    }
+
     /// Checks every open input, since damage seldom comes alone and each find costs the caller a fresh start.
     fn find_all_damage(&mut self) -> Result<()> {
-        self.history.check_is_newest()?;
+        self.check_is_not_superseded()?;
         let check = |copy: &mut Held| {
             if let Held::Stored { reader, .. } = copy
                 && !reader.is_intact()?
@@ -193,7 +211,7 @@ impl Source for HistorySource {
         self.copies.retain(|input, _| wanted.contains(input));
         self.open(inputs.iter().copied())?;
         if self.note_damage() {
-            self.history.check_is_newest()?;
+            self.check_is_not_superseded()?;
             if self.stops_at_damage {
                 return Err(self.stop_at_damage());
             }
