@@ -257,6 +257,13 @@ impl Syncer<'_, '_, '_> {
             return;
         }
         let Some((knowledge, users)) = finding.after.filter(|after| Some(*after) != finding.before) else { return };
+        // `forget` takes users out of a copy and not out of the ledger, where as many late users would hide behind them.
+        if let Some(((_, before), contents)) = finding.before.zip(agenda.ledger.day_mut(day).contents.get_mut(&name))
+            && before < users
+            && users <= contents.users
+        {
+            contents.users = before;
+        }
         if finding.before.is_some_and(|(before, _)| before != knowledge) {
             agenda.ledger.note_change(day, name);
             if knowledge == Knowledge::Known && !agenda.is_open(day) && !is_backfilled(agenda, day) {
