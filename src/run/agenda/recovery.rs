@@ -37,6 +37,10 @@ impl Agenda {
     /// Where the figures do not say, the day is taken to have had keys: that protects them.
     fn rebuild_record(&mut self, job: &Job, day: Day, published: &Published) {
         let daily = |metric| published.values.get(&Label::new(metric, Period::DAY));
+        // The keys of a day that lost writes can look whole, and only the lost ledger knew better.
+        if daily(Metric::ACTIVE).is_some_and(|value| value.partial) {
+            self.ledger.interrupted.insert(day);
+        }
         let record = self.ledger.day_mut(day);
         let is_gap = daily(Metric::ACTIVE).is_none()
             && job.metrics.labels().any(|label| label == Label::new(Metric::ACTIVE, Period::DAY));
