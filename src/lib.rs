@@ -24,5 +24,8 @@ mod present;
 
 mod cli;
 
+#[cfg(test)]
+mod simulation;
+
 pub use self::cli::main;
 pub use self::ingest::tracker::{Attendance, Error, Tracker};

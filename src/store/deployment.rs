@@ -15,7 +15,16 @@ pub struct Deployment {
     pub tuning: Tuning,
     pub stop: Stop,
     /// Stands in for the servers and the history that the job names.
-    memory: Option<InMemory>,
+    memory: Option<Arc<dyn StandIn>>,
+}
+
+/// Stores that take the place of a job's servers and its history.
+pub trait StandIn: Send + Sync {
+    fn keyspace(&self) -> Box<dyn Keyspace>;
+
+    fn summary(&self) -> Arc<dyn SummaryStore>;
+
+    fn history(&self) -> Objects;
 }
 
 /// A job's stores, held in this process. Clones share their contents.
@@ -32,14 +41,28 @@ impl Default for InMemory {
     }
 }
 
+impl StandIn for InMemory {
+    fn keyspace(&self) -> Box<dyn Keyspace> {
+        Box::new(self.keys.clone())
+    }
+
+    fn summary(&self) -> Arc<dyn SummaryStore> {
+        self.summary.clone()
+    }
+
+    fn history(&self) -> Objects {
+        self.history.clone()
+    }
+}
+
 impl Deployment {
     pub fn new(job: Job, tuning: &Tuning, stop: &Stop) -> Self {
         Self { job: Arc::new(job), tuning: *tuning, stop: stop.clone(), memory: None }
     }
 
     /// A job that contacts no server and writes no file.
-    pub fn in_memory(job: Job, memory: InMemory, tuning: &Tuning, stop: &Stop) -> Self {
-        Self { memory: Some(memory), ..Self::new(job, tuning, stop) }
+    pub fn in_memory(job: Job, memory: impl StandIn + 'static, tuning: &Tuning, stop: &Stop) -> Self {
+        Self { memory: Some(Arc::new(memory)), ..Self::new(job, tuning, stop) }
     }
 
     /// The same places, for a job to which names have been added.
@@ -64,7 +87,7 @@ impl Deployment {
             return Ok(None);
         }
         if let Some(memory) = &self.memory {
-            return Ok(Some(memory.summary.clone()));
+            return Ok(Some(memory.summary()));
         }
         let table = if job.summary == job.source.endpoint { "source" } else { "summary" };
         let client = Client::new(&job.summary, table, &self.tuning, &self.stop)?;
@@ -78,7 +101,7 @@ impl Deployment {
 
     pub fn keyspace(&self, readers: u32) -> Result<Box<dyn Keyspace>> {
         Ok(match &self.memory {
-            Some(memory) => Box::new(memory.keys.clone()),
+            Some(memory) => memory.keyspace(),
             None => Box::new(RedisKeys::new(self.source_client(readers)?, self.job.source.key_encoding)),
         })
     }
@@ -104,7 +127,7 @@ impl Deployment {
     pub fn history(&self, access: Access) -> Result<Option<History>> {
         let Some(settings) = &self.job.history else { return Ok(None) };
         let objects = match &self.memory {
-            Some(memory) => memory.history.clone(),
+            Some(memory) => memory.history(),
             None => Objects::open(&settings.location, access == Access::Write, &self.tuning, &self.stop)?,
         };
         History::read(objects, &self.job.name, settings).map(Some)

@@ -59,7 +59,7 @@ impl Keyspace for MemoryKeys {
 #[derive(Debug, Default)]
 pub struct MemorySummary(Mutex<Contents>);
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 struct Contents {
     hashes: HashMap<String, Fields>,
     values: HashMap<String, Vec<u8>>,
@@ -81,6 +81,23 @@ impl Contents {
             Write::Expire(..) => {}
             Write::Delete(key) => _ = (self.hashes.remove(&key), self.values.remove(&key)),
         }
+    }
+}
+
+#[cfg(test)]
+impl MemorySummary {
+    /// A copy that later writes do not reach.
+    pub fn snapshot(&self) -> Self {
+        Self(Mutex::new(self.0.lock().clone()))
+    }
+
+    /// Every field of every hash, named `KEY FIELD`, and every value, named by its key.
+    pub fn dump(&self) -> std::collections::BTreeMap<String, Vec<u8>> {
+        let Contents { hashes, values } = self.0.lock().clone();
+        let fields = hashes.into_iter().flat_map(|(key, fields)| {
+            fields.into_iter().map(move |(field, value)| (format!("{key} {field}"), value.into_bytes()))
+        });
+        fields.chain(values).collect()
     }
 }
 

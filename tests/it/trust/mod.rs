@@ -4,7 +4,6 @@ mod behind;
 mod existing;
 mod lost_input;
 mod settings;
-pub mod simulation;
 
 use serde::Deserialize;
 

@@ -81,8 +81,13 @@ impl Objects {
 
     /// An empty store that lasts as long as any of its clones.
     pub fn in_memory() -> Self {
+        Self::held_in(Arc::new(InMemory::new()))
+    }
+
+    /// The objects of a store that lives in this process.
+    pub fn held_in(store: Arc<dyn ObjectStore>) -> Self {
         Self {
-            store: Arc::new(InMemory::new()),
+            store,
             prefix: Path::default(),
             location: Location::Folder("(memory)".into()),
             is_in_memory: true,
