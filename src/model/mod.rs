@@ -23,9 +23,9 @@ pub use self::first_days::{BLOCK_BYTES, BlockId};
 pub use self::input::{Family, Input};
 pub use self::job::{
     Breakdown, Calendars, Cron, Cycle, Dimension, Endpoint, HistorySettings, Ids, IdsBelow, Job, KeyEncoding,
-    KeyPattern, Lifetime, Location, MAX_ID_BYTES, MAX_KEY_BITS, MAX_VALUES, Missing, Named, Notify, OffPeak, Place,
-    Placement, PresenceSettings, SHARD, Secret, Segment, Sensitivity, Service, Sharding, Shards, SourceSettings,
-    Template, Topic, USE_MAPPED_IDS, UserPattern, check_calendar_id, check_mapped_id, escape_glob, glob_of, quoted,
+    KeyPattern, Lifetime, Location, MAX_ID_BYTES, MAX_KEY_BITS, MAX_VALUES, Missing, Notify, OffPeak, Place, Placement,
+    PresenceSettings, SHARD, Secret, Segment, Sensitivity, Service, Sharding, Shards, SourceSettings, Template, Topic,
+    USE_MAPPED_IDS, UserPattern, check_calendar_id, check_mapped_id, escape_glob, glob_of, quoted,
 };
 pub use self::metric::{Label, MAX_REACH_DAYS, Measure, Metric, Offset, Period, Recipe, SETTINGS, Shown};
 pub use self::set::{Days, Evidence, Name, Need, Point, Set, Times};
