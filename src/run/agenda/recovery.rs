@@ -29,6 +29,9 @@ impl Agenda {
         for days in lost.chunks(DAYS_A_READ) {
             for (day, published) in days.iter().zip(records.published(days)?) {
                 self.rebuild_record(job, *day, &published);
+                if job.history.is_some() {
+                    self.rebuild_high_water_marks(job, *day, &published);
+                }
             }
         }
         Ok(())
@@ -56,5 +59,29 @@ impl Agenda {
         }
         let is_dated = |family: &Family| job.input(*family, day).day.is_some();
         record.other_keys.extend(job.named_families().filter(is_dated).map(|family| (job.family_name(family), 1)));
+    }
+
+    /// Figures show how many users a day's segments and events had at least. Keys that hold fewer have lost some, and
+    /// must not be copied as whole.
+    fn rebuild_high_water_marks(&mut self, job: &Job, last_day: Day, published: &Published) {
+        for (label, value) in published.values.iter().filter(|(label, _)| label.period == Period::DAY) {
+            let (family, users) = match (&label.segment, &label.cohort) {
+                (Some(name), None) if label.metric == Metric::ACTIVE => {
+                    (job.segments.iter().position(|it| it.name == *name).map(Family::Segment), value.users)
+                }
+                (None, Some(name)) => {
+                    (job.events.iter().position(|it| it.name == *name).map(Family::Event), value.base.unwrap_or(0))
+                }
+                _ => continue,
+            };
+            let day = label.date(last_day);
+            let has_dated_keys =
+                |family: &Family| !job.templates(*family).is_empty() && job.input(*family, day).day.is_some();
+            let is_rebuilt = self.stored.day(day).outcome.is_none();
+            let Some(family) = family.filter(has_dated_keys).filter(|_| is_rebuilt && users > 0) else { continue };
+            let record = self.ledger.day_mut(day);
+            record.other_keys.entry(job.spell_templates(family)).or_insert(1);
+            record.contents.entry(job.family_name(family)).or_default().users = users;
+        }
     }
 }
