@@ -16,8 +16,10 @@ impl Bitmaps<'_> {
     }
 
     pub(super) fn status_on(&self, last_day: Day) -> Status {
-        // Where the bitmaps end early, their last days were copied before late activity had stopped.
-        match self.today.min(self.last_readable + 1) - last_day {
+        // Where the bitmaps end early, their last days were copied before late activity had stopped. A job with
+        // no keys copies nothing, and its days turn final by the clock, as its published figures do.
+        let today = if self.job.has_keys() { self.today.min(self.last_readable + 1) } else { self.today };
+        match today - last_day {
             ..=0 => Status::Open,
             age if age <= i32::from(self.job.lookback_days) => Status::Provisional,
             _ => Status::Final,

@@ -5,7 +5,7 @@ use std::fs;
 use super::format::{copy_history, fixture};
 use super::history;
 use crate::formats::load_keys;
-use crate::support::{Job, Layout, Server};
+use crate::support::{Job, Layout, Row, Rows, Server};
 
 /// The keys that the fixtures were made from. Each day has 20 new users, and some of the earlier ones.
 fn write_day(server: &Server, day: u64) {
@@ -47,7 +47,7 @@ fn assert_goes_on(name: &str, stage: &str) {
         )
     };
     assert_answers();
-    let is_old = |row: &crate::support::Row| row.last_day() <= "2025-01-05".parse().unwrap();
+    let is_old = |row: &Row| row.last_day() <= "2025-01-05".parse().unwrap();
     job.figures().filter(is_old).assert_same(&truth.figures().filter(is_old));
 
     job.run_through("2025-01-09").success();
@@ -65,4 +65,38 @@ fn format_1_goes_on_between_two_nights_or_half_way_through_one() {
     for stage in ["between-nights", "killed-after-copying", "killed-after-publishing"] {
         assert_goes_on("history-1-nights", stage);
     }
+}
+
+#[test]
+fn format_2_goes_on_between_two_nights_or_half_way_through_one() {
+    for stage in ["between-nights", "killed-before-redis"] {
+        assert_goes_on("history-2-nights", stage);
+    }
+}
+
+/// The fixture's log was imported, the user cy was forgotten, and the job was run.
+#[test]
+fn format_2_of_a_job_with_no_redis_opens_whole() {
+    let read = |file: &str| fs::read_to_string(fixture("history-2-no-redis").join(file)).unwrap();
+    let job = Job::from_text(&read("job.toml"));
+    copy_history("history-2-no-redis", &job);
+    history(&job, "verify", &[]).run().success();
+    let assert_whole = || {
+        job.figures()
+            .filter(|row| row.status == "final")
+            .assert_same(&Rows::from_csv(&read("figures.csv")).filter(|row| row.status == "final"));
+        let ids = |set: &str| {
+            job.command("query", &[set, "--from", "2025-01-01", "--to", "2025-01-05", "--total", "--ids"])
+                .run()
+                .success()
+                .stdout
+        };
+        assert_eq!([ids("buy"), ids("buy and plan=pro")], ["ann\nbob\ndee\n", "ann\nbob\n"]);
+    };
+    assert_whole();
+    job.command("query", &["active", "--date", "2025-01-05", "--format", "csv"]).run().success().prints(",final,");
+    let log = job.file("log.csv", read("log.csv"));
+    job.command("import", &[&log, "--event", "event", "--property", "plan"]).run().success().says("forgotten");
+    job.backfill_through("2025-01-05", &["--from", "2025-01-01"]).success();
+    assert_whole();
 }
