@@ -188,7 +188,7 @@ fn the_page_asks_for_the_token_and_outlasts_an_outage() {
         page.text("#notice h2") == "The figures cannot be read"
     });
     assert_eq!(page.text("#freshness.stale"), "Cannot be read");
-    assert_has(&page.text("#notice [role=alert]"), "Redis may be down. Whoever runs it can find the cause with");
+    assert_has(&page.text("#notice [role=alert]"), "its storage may be down. Whoever runs it can find the cause with");
     assert!(!page.text("#notice").contains("os error"));
     assert_eq!(page.text("#forget"), "Forget the token");
     server.restart();
