@@ -136,8 +136,8 @@ impl Counts {
         let mut days = HashMap::new();
         for ((day, field), count) in &self.0 {
             let key = format!("bitcohort:{{bench}}:{}", date(*day));
-            let fields: &HashMap<String, u64> = days.entry(day).or_insert_with(|| server.query(&["HGETALL", &key]));
-            assert_eq!(fields.get(field), Some(count), "{key} {field}");
+            let fields: &HashMap<String, String> = days.entry(day).or_insert_with(|| server.query(&["HGETALL", &key]));
+            assert_eq!(fields.get(field), Some(&count.to_string()), "{key} {field}");
         }
     }
 }
