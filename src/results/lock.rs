@@ -55,6 +55,13 @@ impl Lock {
         }
     }
 
+    /// Removes all tallies that parts have stored, so that none is added to those of a later run. `published` names the
+    /// run that they were used for, if any.
+    pub fn discard_tallies(&self, published: Option<&str>) -> Result<()> {
+        let Some(lease) = self.in_redis() else { return Ok(()) };
+        lease.commit(Some(lease.redis().write_off_parts(published)?).filter(|writes| !writes.is_empty()))
+    }
+
     pub fn release(self) -> Result<()> {
         match self {
             Self::Redis { lease, turn } => turn.into_iter().chain([lease]).try_for_each(|lease| lease.release()),

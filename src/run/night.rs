@@ -65,12 +65,11 @@ fn work(context: Context, lock: &mut Lock, resuming: bool, outcome: &mut Outcome
         context.request.check_window(context.job())?;
     }
     let mut tallies = None;
-    match &context.request.part {
-        Some(part) => match parts::count_share(context, part, lock, outcome)? {
+    if let Some(part) = &context.request.part {
+        match parts::count_share(context, part, lock, outcome)? {
             PartEnding::AnotherPublishes => return Ok(Role::Helper),
             PartEnding::Publishes(all) => tallies = Some(all),
-        },
-        None => parts::discard_tallies(lock, None)?,
+        }
     }
     let night = Night { context, lock, resuming, tallies, outcome };
     if context.job().history.is_some() {
@@ -79,7 +78,7 @@ fn work(context: Context, lock: &mut Lock, resuming: bool, outcome: &mut Outcome
         night.without_history()?
     }
     if let Some(part) = &context.request.part {
-        parts::discard_tallies(lock, Some(&part.run_name(context.job(), context.request)))?;
+        lock.discard_tallies(Some(&part.run_name(context.job(), context.request)))?;
     }
     Ok(Role::Publisher)
 }
@@ -120,6 +119,10 @@ impl Night<'_> {
         let site = Site::inspect(context.deployment, context.request.intent())?;
         let mut agenda = Agenda::read_at(context, &site, resuming)?;
         let home = site.open(lock, context.today())?;
+        if context.request.part.is_none() {
+            // Tallies are of the copies as they were, which the sync is about to change.
+            lock.discard_tallies(None)?;
+        }
 
         // The parts of a divided run have synced already, and their counts are of those copies.
         if self.tallies.is_none() {

@@ -55,13 +55,6 @@ pub fn count_share(context: Context, part: &Part, lock: &mut Lock, outcome: &mut
     added_up(&redis, &run, share).map(PartEnding::Publishes)
 }
 
-/// Removes all stored tallies, so that none is added to those of a later run. `published` names the run that they were
-/// used for, if any.
-pub fn discard_tallies(lock: &Lock, published: Option<&str>) -> Result<()> {
-    let Some(lease) = lock.in_redis() else { return Ok(()) };
-    lease.commit(Some(lease.redis().write_off_parts(published)?).filter(|writes| !writes.is_empty()))
-}
-
 fn lease_of(lock: &Lock) -> Result<&Lease> {
     lock.in_redis().ok_or_else(|| Error::bug("a part has no lease in Redis"))
 }

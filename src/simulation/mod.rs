@@ -46,6 +46,19 @@ fn simulate(topology: Topology) {
     assert!(failures.is_empty(), "{} of {seeds} seeds failed:\n{}", failures.len(), failures.join("\n"));
 }
 
+/// Each of these stories has a coincidence that the usual seeds lack.
+#[test]
+fn rare_coincidences() {
+    let with_keys = |has_history, has_separate_summary| Topology { has_keys: true, has_history, has_separate_summary };
+    for (coincidence, topology, seed) in [
+        ("a segment is added while one of its days is half expired", with_keys(true, false), 18),
+        ("a day is forced before it is final, and then gets late users", with_keys(true, true), 20),
+        ("a run is refused while a divided run is unfinished", with_keys(false, true), 18),
+    ] {
+        assert_eq!(timeline::live(Simulation::new(topology, seed, false)), Ok(()), "{coincidence}");
+    }
+}
+
 #[test]
 fn history_on_one_server() {
     simulate(Topology { has_keys: true, has_history: true, has_separate_summary: false });

@@ -53,6 +53,10 @@ impl<'a> Counter<'a, '_> {
         }
         let pass = self.prepare(Share::WHOLE)?;
         self.agenda.advise(self.context);
+        if request.part.is_none() {
+            // Only now is it certain that the run is not refused, and a refusal must change nothing.
+            self.lock.discard_tallies(None)?;
+        }
         self.publish_pass(pass, ready)?;
         self.agenda.rechecks.clear();
         if request.backfill.is_some() {

@@ -1,5 +1,7 @@
 //! Copies the inputs of one day. `knowledge::judge` says what each copy is then worth.
 
+use std::time::Duration;
+
 use super::plan::DayPlan;
 use crate::compute::{Knowledge, Source};
 use crate::model::{Day, Family, Input, Job, Result};
@@ -88,6 +90,7 @@ impl DayCopier<'_, '_> {
         let mut is_replaced = false;
         // If a final day's keys have gone back in time or begun to expire, no whole copy can be made of them any more.
         let mut have_keys_fallen_behind = false;
+        let mut expired_activity_keys = 0;
         for input in plan.inputs() {
             let name = job.family_name(input.family);
             let summary = |bitmap: &Bitmap| (bitmap.record.knowledge, bitmap.blocks.users);
@@ -100,8 +103,9 @@ impl DayCopier<'_, '_> {
                 let is_whole_and_final =
                     old.is_some_and(|old| old.record.knowledge == Knowledge::Known && old.record.is_final);
                 have_keys_fallen_behind = is_whole_and_final && state_of_keys == Knowledge::Shrunk;
-            } else if have_keys_fallen_behind
-                && old.is_none_or(|old| old.record.knowledge != Knowledge::Known || !old.record.is_final)
+                expired_activity_keys = old.filter(|_| !has_keys).map_or(0, |old| old.record.keys);
+            } else if old.is_none_or(|old| old.record.knowledge != Knowledge::Known || !old.record.is_final)
+                && (have_keys_fallen_behind || self.may_be_half_expired(input, expired_activity_keys)?)
             {
                 new.iter_mut().for_each(|new| new.record.knowledge = new.record.knowledge.max(Knowledge::Partial));
             }
@@ -214,6 +218,14 @@ impl DayCopier<'_, '_> {
         };
         seen.users = Some(Users { in_keys: copied.source_users + cleared, only_in_copy: copied.missing_users });
         Ok(Decision(state_of_keys(memory, &seen), Some(Bitmap::new(judge(memory, &seen), copied.blocks))))
+    }
+
+    /// A day's keys get their TTLs at different hours. So an input that is in its last day of life, and has fewer keys
+    /// than the day's activity had before it expired, may have lost the others.
+    fn may_be_half_expired(&mut self, input: Input, expired_activity_keys: u64) -> Result<bool> {
+        let listing = self.survey.listings.get(&input).filter(|listing| listing.keys < expired_activity_keys);
+        let Some(&piece) = listing.and_then(|listing| listing.pieces.first()) else { return Ok(false) };
+        Ok(self.keys.time_to_live(input, piece)?.is_some_and(|left| left < Duration::from_secs(24 * 3600)))
     }
 
     fn was_interrupted(&self, day: Day) -> bool {

@@ -17,7 +17,7 @@ use super::coverage::{KeySurvey, check_exclusions, inputs_to_discover, note_excl
 use super::outcome::Outcome;
 use super::request::Context;
 use crate::compute::{Knowledge, Source};
-use crate::model::{Day, Family, Input, Job, Result, Span, despite_changes, list_days};
+use crate::model::{Day, Family, Input, Job, Result, Span, Status, despite_changes, list_days};
 use crate::results::{HistoryHome, Home, Lock, Redo, erasure};
 use crate::store::history::{Damage, History, label};
 use crate::store::{Forgotten, copy_id_map};
@@ -50,7 +50,11 @@ fn days_a_batch(context: Context, days: &[DayPlan]) -> usize {
 pub fn plan(context: Context, agenda: &Agenda, history: &History) -> Result<Plan> {
     let again = |day| is_read_again(agenda, day);
     let wanted = plan::wanted(context.job(), history.catalog(), kept_days(context.job(), agenda), again);
-    let is_provisional = |day: Day| agenda.last_closed - day < i32::from(context.job().lookback_days);
+    // A forced copy can be final before its day is, and must still take in the users who come until then.
+    let is_provisional = |day: Day| {
+        agenda.last_closed - day < i32::from(context.job().lookback_days)
+            || agenda.statuses.get(&day) == Some(&Status::Provisional)
+    };
     Plan::new(context.deployment, history, wanted, |day| again(day) || is_provisional(day), &Damage::new())
 }
 
