@@ -61,7 +61,10 @@ pub fn days(first: NaiveDate, last: NaiveDate) -> impl Iterator<Item = NaiveDate
 
 /// A `--now` at which `day` is the last closed day in UTC.
 pub fn night_after(day: NaiveDate) -> String {
-    format!("{}T02:30:00Z", day + Days::new(1))
+    let next_day = day + Days::new(1);
+    // Today's 02:30 may be yet to come, and a `--now` in the future is refused.
+    let time = if next_day == Utc::now().date_naive() { "00:00" } else { "02:30" };
+    format!("{next_day}T{time}:00Z")
 }
 
 /// Polls until `ready` gives a value. The limit only ends a hung test, so it is generous.
