@@ -30,6 +30,9 @@ pub struct Arguments {
     /// A column whose values are a dimension, such as country; may be repeated
     #[arg(long, value_name = "COLUMN")]
     property: Vec<String>,
+    /// A column of numbers to add up for each user and day, such as revenue; may be repeated
+    #[arg(long, value_name = "COLUMN")]
+    amount: Vec<String>,
     /// Count only the rows that have one of these values, as in status=paid; may be repeated
     #[arg(long, value_name = "COLUMN=A,B", value_parser = |text: &str| Filter::parse(text, true))]
     only: Vec<Filter>,
@@ -66,8 +69,9 @@ impl Arguments {
             time: self.time.clone(),
             event: self.event.clone(),
             properties: self.property.iter().unique().cloned().collect(),
+            amounts: self.amount.iter().unique().cloned().collect(),
             filters: Filter::merged(self.only.iter().chain(&self.except).cloned()),
-            remembered_user: None,
+            ..Wanted::default()
         }
     }
 

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use chrono::{DateTime, NaiveTime, TimeDelta, Utc, Weekday};
 
-use super::gather::{Bitmaps, Gathering, Numbering};
+use super::events::Numbering;
+use super::gather::{Bitmaps, Gathering};
 use super::gathered_log::GatheredLog;
 use super::intake::Intake;
 use super::routes::Routes;

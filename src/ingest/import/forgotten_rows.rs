@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::gather::Numbering;
+use super::events::Numbering;
 use super::log::{Note, integer};
 use crate::model::{Day, Ids, counted};
 use crate::results::ForgottenIds;

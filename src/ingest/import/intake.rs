@@ -4,9 +4,9 @@ use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
+use super::events::{Events, Numbering};
 use super::forgotten_rows::ForgottenRows;
-use super::gather::{Events, Numbering};
-use super::log::{self, Hour, Labels, LogFile, Reading, Refusal, Totals};
+use super::log::{self, LogFile, Reading, Refusal, Row, Totals};
 use super::tags::{Crowded, Keep, Tags};
 use crate::model::{Error, Result};
 use crate::results::ForgottenIds;
@@ -86,17 +86,18 @@ impl Intake<'_> {
             send(events)
         };
         let mut forgotten_rows = ForgottenRows::new(forgotten, numbering);
-        let take = |hour: Hour, id: &[u8], labels: &Labels| {
-            if forgotten_rows.leaves_out(hour.day(), id) {
+        let take = |&Row { kind, moment, id, labels, amounts }: &Row| {
+            if forgotten_rows.leaves_out(moment.day(), id) {
                 return Ok(());
             }
             if labels.is_empty() {
-                events.push(hour, id).map_err(Refusal::Row)?;
+                events.push(moment, kind, id).map_err(Refusal::Row)?;
             } else {
-                tags.note(hour, labels)?;
-                events.push(hour, id).map_err(Refusal::Row)?;
+                tags.note(moment.hour, labels)?;
+                events.push(moment, kind, id).map_err(Refusal::Row)?;
                 events.tag(&tags.of_row);
             }
+            events.add_amounts(amounts);
             if events.is_full() {
                 send(std::mem::replace(&mut events, Events::new(numbering)), &tags).map_err(Refusal::Stop)?;
             }

@@ -11,6 +11,7 @@ mod analysis;
 mod baseline;
 mod bitmap;
 mod dispatch;
+mod events;
 mod forgotten_rows;
 mod gather;
 mod gathered_log;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::gather::Numbering;
+use super::events::Numbering;
 use super::log::{Wanted, plain_name};
 use super::tags::{Grain, Limit, Origin, Tag};
 use crate::model::{Day, Error, Ids, Job, Result, Sharding, Span, Template};

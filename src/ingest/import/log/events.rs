@@ -10,8 +10,8 @@ use super::content::{Content, Log};
 use super::filter::RowFilter;
 use super::time::{BadTime, Clock, Clues, DateOrder, TimeFormat, TimeReader, Written};
 use super::totals::{Note, Totals};
-use super::undecided::{self, Row, Undecided};
-use super::{Labels, NAME_THE_ENCODING, Reading, Refusal, Take, quoted, user};
+use super::undecided::{self, Undecided};
+use super::{Labels, NAME_THE_ENCODING, Reading, Refusal, Row, RowKind, Take, quoted, user};
 use crate::model::{Error, Result, Span, Zone};
 
 const EXAMPLES: usize = 5;
@@ -168,23 +168,25 @@ impl<'a, T: Take> EventMaker<'a, T> {
             check_decoded(id)?;
         }
         let LogState { times, clues, .. } = &mut self.current;
-        let hour = match time {
+        let moment = match time {
             Time::Text(text) => times.read(text, clues),
             Time::Typed(written) => times.place(written, clues),
         };
-        let hour = match (hour, time) {
-            (Ok(hour), _) => hour,
+        let moment = match (moment, time) {
+            (Ok(moment), _) => moment,
             (Err(BadTime::Ambiguous), Time::Text(text)) => return self.set_aside(line, id, text, labels),
             (Err(cause), _) => return Err(bad_time(time, cause, times.format.as_ref())),
         };
-        let day = hour.day();
+        let day = moment.day();
         if day > self.reading.latest {
             return Err(Refusal::Row(format!("the time {} is in the future, on {day}", shown(time))));
         }
-        (self.take)(hour, id, labels).map_err(|refusal| explained(refusal, id, labels))?;
+        let row = Row { kind: RowKind::Activity, moment, id, labels, amounts: &[] };
+        (self.take)(&row).map_err(|refusal| explained(refusal, id, labels))?;
         let span = self.totals.span.get_or_insert(Span::day(day));
         *span = Span::new(span.first.min(day), span.last.max(day));
         self.totals.events += 1;
+        self.totals.has_times |= moment.micros() > Some(0);
         Ok(())
     }
 
@@ -252,7 +254,8 @@ impl<'a, T: Take> EventMaker<'a, T> {
     /// the rows of the other logs do.
     fn take_undecided(&mut self, mut reader: undecided::Reader, logs: &mut [LogState]) -> Result<()> {
         let all = all_clues(logs);
-        let mut row = Row { log: 0, line: 0, cells: vec![Vec::new(); 2 + self.reading.columns.labels().count()] };
+        let mut row =
+            undecided::Row { log: 0, line: 0, cells: vec![Vec::new(); 2 + self.reading.columns.labels().count()] };
         let mut settled_log = None;
         while reader.next(&mut row).map_err(no_room)? {
             let (id, time, labels) = (&row.cells[0], &row.cells[1], &row.cells[2..]);

@@ -1,4 +1,4 @@
-//! Event logs, read as a stream of who was active in which hour.
+//! Event logs, read as a stream of who was active when.
 //!
 //! The files are read twice. The first pass samples only the top of each, so that one choice of columns can serve
 //! them all. The second pass reads every row.
@@ -14,6 +14,7 @@ mod filter;
 mod folder;
 mod json;
 mod parquet;
+mod row;
 mod sample;
 mod sheet;
 mod split;
@@ -35,9 +36,10 @@ use self::content::{Content, Log};
 use self::events::EventMaker;
 pub use self::filter::Filter;
 use self::json::Json;
+pub use self::row::{Labels, Row, RowKind};
 use self::sample::{Layout, Sample};
 use self::table::Table;
-pub use self::time::{Clock, DateOrder, Hour, TimeFormat, TimeReader};
+pub use self::time::{Clock, DateOrder, Hour, Moment, TimeFormat, TimeReader};
 pub use self::totals::{Note, Totals};
 pub use self::unpack::LogFile;
 pub use self::user::{integer, is_blank_label};
@@ -70,13 +72,10 @@ pub enum Refusal {
     Stop(Error),
 }
 
-/// The cells of the columns in `Wanted::labels`.
-pub type Labels = [Vec<u8>];
+/// A function that is given each row.
+pub trait Take: FnMut(&Row) -> Result<(), Refusal> {}
 
-/// A function that is given each event's hour, id and labels.
-pub trait Take: FnMut(Hour, &[u8], &Labels) -> Result<(), Refusal> {}
-
-impl<T: FnMut(Hour, &[u8], &Labels) -> Result<(), Refusal>> Take for T {}
+impl<T: FnMut(&Row) -> Result<(), Refusal>> Take for T {}
 
 /// A way in which text holds rows.
 trait Format {

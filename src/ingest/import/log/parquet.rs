@@ -18,7 +18,7 @@ use uuid::Uuid;
 use super::choice::Choice;
 use super::columns::{Column, SAMPLED_ROWS};
 use super::events::{EventMaker, Time};
-use super::time::{TimeReader, Written};
+use super::time::{Micros, TimeReader, Written};
 use super::unpack::check_declared_growth;
 use super::window::trimmed;
 use super::{Take, quoted, unreadable, user};
@@ -279,16 +279,19 @@ impl Cells {
             Meaning::Timestamp { per_second, is_utc } => {
                 // Each unit has its own arm, because a division by a constant is several times quicker.
                 let count = *self.values.longs.get(at)?;
-                let seconds = match per_second {
-                    1_000 => count.div_euclid(1_000),
-                    1_000_000 => count.div_euclid(1_000_000),
-                    _ => count.div_euclid(1_000_000_000),
+                let (seconds, micros) = match per_second {
+                    1_000 => (count.div_euclid(1_000), count.rem_euclid(1_000) as Micros * 1_000),
+                    1_000_000 => (count.div_euclid(1_000_000), count.rem_euclid(1_000_000) as Micros),
+                    _ => (count.div_euclid(1_000_000_000), count.rem_euclid(1_000_000_000) as Micros / 1_000),
                 };
-                Some(if is_utc { Written::Instant(seconds) } else { Written::WallTime(seconds) })
+                Some(if is_utc { Written::Instant(seconds, micros) } else { Written::WallTime(seconds, micros) })
             }
             Meaning::Date => Some(Written::Date(i64::from(*self.values.ints.get(at)?) * DAY_SECONDS)),
             // INT96 is UTC from Spark and Hive, but local time from Impala and pyarrow, and the file does not say which.
-            _ => self.values.stamps.get(at).map(|stamp| Written::Epoch(stamp.to_seconds())),
+            _ => {
+                let stamp = self.values.stamps.get(at)?;
+                Some(Written::Epoch(stamp.to_seconds(), stamp.to_micros().rem_euclid(1_000_000) as Micros))
+            }
         }
     }
 

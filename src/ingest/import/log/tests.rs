@@ -17,9 +17,9 @@ fn naming(user: &str, time: &str) -> Reading {
 
 fn read_all(reading: &Reading, files: &[&[u8]]) -> Result<(Vec<String>, Totals), String> {
     let mut events = Vec::new();
-    let take = |hour: Hour, id: &[u8], labels: &Labels| {
+    let take = |Row { moment, id, labels, .. }: &Row| {
         let labels: String = labels.iter().map(|label| format!(" <{}>", label.escape_ascii())).collect();
-        events.push(format!("{} {}{labels}", String::from_utf8_lossy(id), hour.day()));
+        events.push(format!("{} {}{labels}", String::from_utf8_lossy(id), moment.day()));
         Ok(())
     };
     let inputs = files.iter().map(|file| LogFile::pipe("log", *file)).collect();

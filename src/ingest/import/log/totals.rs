@@ -1,6 +1,6 @@
 //! What was read, chosen and left out.
 
-use crate::model::{Error, Result, Span, counted, grouped};
+use crate::model::{Day, Error, Result, Span, counted, grouped};
 
 /// Past this share of the rows, blank ids are more likely a wrong column than visitors who never signed in.
 const MANY_PERCENT: u64 = 20;
@@ -14,7 +14,10 @@ pub enum Note {
 /// What the rows read so far held.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Totals {
+    /// The rows of activity. A row with an `--end` counts once.
     pub events: u64,
+    /// The rows of the `--users` table.
+    pub user_rows: u64,
     pub blank_ids: u64,
     pub bad_rows: u64,
     /// The rows that `--only` and `--except` left out.
@@ -22,7 +25,14 @@ pub struct Totals {
     /// The first few bad rows, each with its place.
     pub examples: Vec<String>,
     pub notes: Vec<Note>,
+    /// The days from the first activity to the last. The `--users` table adds none.
     pub span: Option<Span>,
+    /// The first or the last day of `span`, or both, if the log's times show that it has only a part of them.
+    pub cut_days: Vec<Day>,
+    /// This is false if every row of activity has a date alone or is at midnight, which says no more than a date.
+    pub has_times: bool,
+    /// For each of `Wanted::amounts`, the most decimals that any of its values has.
+    pub amount_decimals: Vec<u32>,
     /// The columns that the ids came from, spelled so that `--user` selects the same ones: `userId,anonymousId`, say,
     /// or a number for a file with no header. It is empty if every file was empty.
     pub user_column: String,

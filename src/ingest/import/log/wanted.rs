@@ -1,5 +1,7 @@
 //! The columns that the command's flags name.
 
+use std::path::PathBuf;
+
 use super::columns::{self, Column, Role};
 use super::filter::Filter;
 
@@ -11,13 +13,27 @@ pub struct Wanted {
     pub time: Option<String>,
     pub event: Option<String>,
     pub properties: Vec<String>,
+    pub amounts: Vec<String>,
     pub filters: Vec<Filter>,
+    /// The column of the last day on which a row's user is active.
+    pub end: Option<String>,
+    /// A table with a row for each user, or for each change to one.
+    pub users: Option<PathBuf>,
+    /// The column of that table that says from when a row's values hold.
+    pub changed: Option<String>,
+    /// The column of that table that says when each user signed up.
+    pub signup: Option<String>,
     /// The id column of a job's earlier imports, as `Totals::user_column` gave it. It is used when `user` is not
     /// given, because with another column every user imported so far would look new.
     pub remembered_user: Option<String>,
 }
 
 impl Wanted {
+    /// Whether rows may have events: those of `--event`, or the one that `--signup` makes.
+    pub fn has_events(&self) -> bool {
+        self.event.is_some() || self.signup.is_some()
+    }
+
     /// The columns whose values classify events, each with its flag: first the event's, and then the properties'.
     pub fn labels(&self) -> impl Iterator<Item = (&'static str, &String)> {
         let event = self.event.iter().map(|name| ("event", name));

@@ -6,7 +6,7 @@
 
 use chrono::NaiveDate;
 
-use super::{BadTime, DAY, HOUR, Written, midnight};
+use super::{BadTime, DAY, HOUR, Micros, Written, midnight};
 
 /// The number that spreadsheets give to 1 January 1970.
 const SERIAL_OF_1970: i64 = 25_569;
@@ -34,24 +34,34 @@ fn value(digits: &[u8]) -> u64 {
     digits.iter().fold(0, |value, digit| 10 * value + u64::from(digit - b'0'))
 }
 
+/// The whole microseconds in the digits that follow a second's decimal point.
+#[inline]
+fn micros<'a>(digits: impl Iterator<Item = &'a u8>) -> Micros {
+    const PLACES: [Micros; 6] = [100_000, 10_000, 1_000, 100, 10, 1];
+    digits.zip(PLACES).map(|(digit, place)| Micros::from(digit - b'0') * place).sum()
+}
+
 /// Reads a time that is one number, with or without a fraction. The count of its digits says what it is: that gives
 /// an epoch's unit for any time since 1973.
 #[inline]
 pub fn whole_number(digits: &[u8], fraction: &[u8]) -> Result<Written, BadTime> {
-    let epoch = |per_second: u64| Ok(Written::Epoch((value(digits) / per_second) as i64));
+    let epoch = |fraction_digits: usize| {
+        let (seconds, part_of_second) = digits.split_at(digits.len() - fraction_digits);
+        Ok(Written::Epoch(value(seconds) as i64, micros(part_of_second.iter().chain(fraction))))
+    };
     let date_and_time = || {
         let (date, time) = digits.split_at(8);
-        Ok(Written::WallTime(packed_date(date)? + time_of_day(time)?.0))
+        Ok(Written::WallTime(packed_date(date)? + time_of_day(time)?.0, micros(fraction.iter())))
     };
     match digits.len() {
         5 => Ok(serial_date(digits, fraction)),
         // As milliseconds, these would be in 1976.
         12 if (1970..2150).contains(&value(&digits[..4])) => date_and_time(),
         14 => date_and_time(),
-        9 | 10 => epoch(1),
-        12 | 13 => epoch(1_000),
-        15 | 16 => epoch(1_000_000),
-        18 | MAX_DIGITS => epoch(1_000_000_000),
+        9 | 10 => epoch(0),
+        12 | 13 => epoch(3),
+        15 | 16 => epoch(6),
+        18 | MAX_DIGITS => epoch(9),
         _ => Err(BadTime::Unreadable),
     }
 }
@@ -89,9 +99,10 @@ fn starting_with_shape<'a, const LEN: usize>(text: &'a [u8], shape: &[u8; LEN]) 
     fits.then_some((start, rest))
 }
 
-/// Reads `18:30:00.25`, `6:30`, `183000` or `18`. Returns the seconds since midnight, and the text that follows.
+/// Reads `18:30:00.25`, `6:30`, `183000` or `18`. Returns the seconds since midnight, their fraction, and the text that
+/// follows.
 #[inline(always)]
-pub fn time_of_day(text: &[u8]) -> Result<(i64, &[u8]), BadTime> {
+pub fn time_of_day(text: &[u8]) -> Result<(i64, Micros, &[u8]), BadTime> {
     let (hour, minute, second, rest) = if let Some((time, rest)) = starting_with_shape(text, b"00:00:00") {
         (value(&time[..2]), value(&time[3..5]), value(&time[6..]), rest)
     } else {
@@ -110,7 +121,8 @@ pub fn time_of_day(text: &[u8]) -> Result<(i64, &[u8]), BadTime> {
         // ISO 8601 allows 24:00 for the end of a day. A leap second counts as the one before, to stay in its day.
         (..24, ..60, ..=60) | (24, 0, 0) => {
             let seconds = hour as i64 * HOUR + minute as i64 * 60 + second.min(59) as i64;
-            Ok((seconds, split_fraction(rest).1))
+            let (fraction, rest) = split_fraction(rest);
+            Ok((seconds, micros(fraction.iter()), rest))
         }
         _ => Err(BadTime::NoSuchDate),
     }

@@ -57,8 +57,9 @@ impl TimeFormat {
         }
         parse(&mut parsed, text, items.iter()).map_err(bad_time)?;
 
+        let micros = parsed.nanosecond().unwrap_or(0) / 1_000;
         if let Some(seconds) = parsed.timestamp() {
-            return Ok(Written::Epoch(seconds));
+            return Ok(Written::Epoch(seconds, micros));
         }
         let date: NaiveDate = parsed.to_naive_date().map_err(bad_time)?;
         if parsed.hour_mod_12().is_none() {
@@ -72,7 +73,7 @@ impl TimeFormat {
             Some(offset) => Some(Clock::SecondsEast(offset.into())),
             None => named_clock?,
         };
-        Written::on_clock(wall, clock)
+        Written::on_clock(wall, micros, clock)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The times that logs hold, as hours on the job's wall clock.
+//! The times that logs hold, as moments on the job's wall clock.
 //!
 //! A time is read as a date, the digits of a time of day, and a suffix such as an offset. A log has few distinct dates
 //! and suffixes, so chrono parses each of them once and the result is cached.
@@ -9,46 +9,26 @@ mod clues;
 mod date;
 mod digits;
 mod format;
+mod moment;
 mod suffix;
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
+use chrono::{DateTime, NaiveDate};
 
 use self::cache::Cache;
 pub use self::clock::Clock;
 pub use self::clues::Clues;
 use self::date::{EitherOrder, WrittenDate};
 pub use self::format::TimeFormat;
+use self::moment::DayStarts;
+pub use self::moment::{Hour, Moment};
 use self::suffix::Suffix;
 use crate::model::{Day, Zone};
 
 const HOUR: i64 = 3600;
 const DAY: i64 = 24 * HOUR;
 
-/// An hour on the wall clock, counted from the start of `Day::MIN`. No key covers less than an hour.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
-pub struct Hour(u32);
-
-impl Hour {
-    pub const FIRST: Self = Self(0);
-
-    #[inline]
-    pub fn at(wall_seconds: i64) -> Result<Self, BadTime> {
-        let within = (0..(i64::from(Day::MAX.number()) + 1) * DAY).contains(&wall_seconds);
-        within.then_some(Self((wall_seconds / HOUR) as u32)).ok_or(BadTime::OutOfRange)
-    }
-
-    pub fn day(self) -> Day {
-        Day::MIN + (self.0 / 24) as i32
-    }
-
-    pub fn midnight(self) -> Self {
-        Self(self.0 - self.0 % 24)
-    }
-
-    pub fn start(self) -> NaiveDateTime {
-        self.day().date().and_time(NaiveTime::MIN) + TimeDelta::hours((self.0 % 24).into())
-    }
-}
+/// The fraction of a second, in microseconds.
+pub type Micros = u32;
 
 /// How to read 01/02/2025.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -76,11 +56,11 @@ pub enum Written {
     /// The midnight of a date with no time of day. It is the same date in every zone.
     Date(i64),
     /// A time of day on a clock that the value does not name.
-    WallTime(i64),
+    WallTime(i64, Micros),
     /// A time whose offset or zone is known.
-    Instant(i64),
+    Instant(i64, Micros),
     /// A count since 1970. That is normally an instant, but some systems count on their local clock.
-    Epoch(i64),
+    Epoch(i64, Micros),
     /// A spreadsheet's date, with the seconds since midnight if it has a fraction.
     Serial { midnight: i64, seconds: Option<i64> },
 }
@@ -89,9 +69,9 @@ impl Written {
     /// The day, give or take one, since no zone is applied.
     pub fn rough_day(self) -> Option<Day> {
         let (Self::Date(seconds)
-        | Self::WallTime(seconds)
-        | Self::Instant(seconds)
-        | Self::Epoch(seconds)
+        | Self::WallTime(seconds, _)
+        | Self::Instant(seconds, _)
+        | Self::Epoch(seconds, _)
         | Self::Serial { midnight: seconds, .. }) = self;
         Hour::at(seconds).ok().map(Hour::day)
     }
@@ -100,16 +80,16 @@ impl Written {
     pub fn to_text(self) -> String {
         let (seconds, format) = match self {
             Self::Date(seconds) | Self::Serial { midnight: seconds, .. } => (seconds, "%F"),
-            Self::WallTime(seconds) | Self::Instant(seconds) | Self::Epoch(seconds) => (seconds, "%F %T"),
+            Self::WallTime(seconds, _) | Self::Instant(seconds, _) | Self::Epoch(seconds, _) => (seconds, "%F %T"),
         };
         DateTime::from_timestamp(seconds, 0).map_or(seconds.to_string(), |time| time.format(format).to_string())
     }
 
     #[inline]
-    fn on_clock(wall: i64, clock: Option<Clock>) -> Result<Self, BadTime> {
+    fn on_clock(wall: i64, micros: Micros, clock: Option<Clock>) -> Result<Self, BadTime> {
         match clock {
-            Some(clock) => clock.instant(wall).map(Self::Instant),
-            None => Ok(Self::WallTime(wall)),
+            Some(clock) => Ok(Self::Instant(clock.instant(wall)?, micros)),
+            None => Ok(Self::WallTime(wall, micros)),
         }
     }
 }
@@ -132,6 +112,7 @@ pub struct TimeReader {
     dates: Cache<(WrittenDate, usize)>,
     suffixes: Cache<Suffix>,
     zones: Cache<Option<Clock>>,
+    day_starts: DayStarts,
 }
 
 impl TimeReader {
@@ -147,12 +128,13 @@ impl TimeReader {
             dates: Cache::default(),
             suffixes: Cache::default(),
             zones: Cache::default(),
+            day_starts: DayStarts::default(),
         }
     }
 
     /// Frees the caches of a log that has been read.
     pub fn clear_caches(&mut self) {
-        (self.dates, self.suffixes, self.zones) = Default::default();
+        (self.dates, self.suffixes, self.zones, self.day_starts) = Default::default();
     }
 
     /// Whether this value is meant as a time, even one that will be refused.
@@ -169,7 +151,7 @@ impl TimeReader {
     }
 
     #[inline]
-    pub fn read(&mut self, text: &[u8], clues: &mut Clues) -> Result<Hour, BadTime> {
+    pub fn read(&mut self, text: &[u8], clues: &mut Clues) -> Result<Moment, BadTime> {
         let written = match &self.format {
             Some(format) => {
                 clues.used_format = true;
@@ -189,39 +171,46 @@ impl TimeReader {
 
     /// Moves a time to the job's zone.
     #[inline]
-    pub fn place(&self, written: Written, clues: &mut Clues) -> Result<Hour, BadTime> {
-        let wall_seconds = match written {
-            Written::Date(midnight) => midnight,
-            Written::WallTime(seconds) => self.wall_time_in_zone(seconds, clues)?,
-            Written::Epoch(seconds) if self.has_local_epochs => {
+    pub fn place(&mut self, written: Written, clues: &mut Clues) -> Result<Moment, BadTime> {
+        match written {
+            Written::WallTime(seconds, micros) => self.place_wall_time(seconds, micros, clues),
+            Written::Epoch(seconds, micros) if self.has_local_epochs => {
                 clues.had_local_epoch = true;
-                self.wall_time_in_zone(seconds, clues)?
+                self.place_wall_time(seconds, micros, clues)
             }
-            Written::Instant(seconds) | Written::Epoch(seconds) => self.instant_in_zone(seconds)?,
-            Written::Serial { .. } if !self.reads_serials => return Err(BadTime::Serial),
-            Written::Serial { midnight, seconds: None } => midnight,
-            Written::Serial { midnight, seconds: Some(seconds) } => {
-                self.wall_time_in_zone(midnight + seconds, clues)?
+            Written::Instant(seconds, micros) | Written::Epoch(seconds, micros) => self.place_instant(seconds, micros),
+            Written::Serial { .. } if !self.reads_serials => Err(BadTime::Serial),
+            Written::Date(midnight) | Written::Serial { midnight, seconds: None } => {
+                Ok(Moment::date(Hour::at(midnight)?.day()))
             }
-        };
-        Hour::at(wall_seconds)
+            Written::Serial { midnight, seconds: Some(seconds) } => self.place_wall_time(midnight + seconds, 0, clues),
+        }
     }
 
     #[inline]
-    fn wall_time_in_zone(&self, seconds: i64, clues: &mut Clues) -> Result<i64, BadTime> {
+    fn place_wall_time(&mut self, wall: i64, micros: Micros, clues: &mut Clues) -> Result<Moment, BadTime> {
         clues.had_wall_time = true;
-        match self.clock {
-            Some(clock) => self.instant_in_zone(clock.instant(seconds)?),
-            None => Ok(seconds),
+        if let Some(clock) = self.clock {
+            return self.place_instant(clock.instant(wall)?, micros);
         }
+        let (hour, mut seconds) = (Hour::at(wall)?, wall % DAY);
+        if !self.is_utc {
+            let start = self.day_starts.of(hour, self.zone)?;
+            if start.has_clock_change {
+                seconds = Clock::Of(self.zone).instant(wall)? - start.instant;
+            }
+        }
+        Ok(Moment::timed(hour, seconds, micros))
     }
 
     #[inline]
-    fn instant_in_zone(&self, seconds: i64) -> Result<i64, BadTime> {
+    fn place_instant(&mut self, instant: i64, micros: Micros) -> Result<Moment, BadTime> {
         if self.is_utc {
-            return Ok(seconds);
+            return Ok(Moment::timed(Hour::at(instant)?, instant % DAY, micros));
         }
-        seconds.checked_add(self.zone.seconds_east_at(seconds).into()).ok_or(BadTime::OutOfRange)
+        let wall = instant.checked_add(self.zone.seconds_east_at(instant).into()).ok_or(BadTime::OutOfRange)?;
+        let hour = Hour::at(wall)?;
+        Ok(Moment::timed(hour, instant - self.day_starts.of(hour, self.zone)?.instant, micros))
     }
 
     #[inline]
@@ -250,11 +239,11 @@ impl TimeReader {
             _ => return Err(BadTime::Unreadable),
         };
         match digits::time_of_day(time)? {
-            (seconds, []) => Ok(Written::WallTime(midnight + seconds)),
-            (seconds, b"Z") => Ok(Written::Instant(midnight + seconds)),
-            (seconds, suffix) => {
+            (seconds, micros, []) => Ok(Written::WallTime(midnight + seconds, micros)),
+            (seconds, micros, b"Z") => Ok(Written::Instant(midnight + seconds, micros)),
+            (seconds, micros, suffix) => {
                 let suffix = self.suffixes.get_or_parse(suffix, Suffix::parse)?;
-                Written::on_clock(midnight + suffix.on_24_hour_clock(seconds)?, suffix.clock)
+                Written::on_clock(midnight + suffix.on_24_hour_clock(seconds)?, micros, suffix.clock)
             }
         }
     }

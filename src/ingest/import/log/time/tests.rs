@@ -1,4 +1,4 @@
-use chrono::{DateTime, FixedOffset, Timelike};
+use chrono::{DateTime, FixedOffset, NaiveTime, TimeDelta, Timelike};
 
 use super::BadTime::*;
 use super::*;
@@ -6,7 +6,7 @@ use super::*;
 fn read_in(zone: Zone, order: Option<DateOrder>, text: &str) -> Result<String, BadTime> {
     TimeReader::new(zone, order)
         .read(text.as_bytes(), &mut Clues::default())
-        .map(|hour| hour.start().format("%F %H").to_string())
+        .map(|moment| moment.hour.start().format("%F %H").to_string())
 }
 
 fn read(text: &str) -> Result<String, BadTime> {
@@ -39,6 +39,20 @@ fn an_instant_moves_to_the_zone_and_a_wall_time_stays() {
     {
         assert_eq!(read_in("Asia/Shanghai".parse().unwrap(), None, text).as_deref(), Ok("2025-01-05 18"), "{text}");
     }
+}
+
+#[test]
+fn the_time_within_a_day_keeps_its_microseconds_and_rises_through_a_change_of_the_clocks() {
+    let mut berlin = TimeReader::new("Europe/Berlin".parse().unwrap(), None);
+    let mut micros = |text: &str| berlin.read(text.as_bytes(), &mut Clues::default()).unwrap().micros();
+    assert_eq!(micros("2025-01-05"), None);
+    assert_eq!(micros("2025-01-05 00:00"), Some(0));
+    for text in ["2025-01-05 00:00:01.25", "2025-01-04T23:00:01,250000999Z", "1736031601.25", "1736031601250"] {
+        assert_eq!(micros(text), Some(1_250_000), "{text}");
+    }
+    let minutes = ["02:50+02:00", "02:10+01:00", "23:30"].map(|time| micros(&format!("2025-10-26 {time}")));
+    assert_eq!(minutes, [170, 190, 24 * 60 + 30].map(|minutes| Some(minutes * 60_000_000)));
+    assert_eq!(micros("2025-03-30 03:00"), Some(2 * 3_600_000_000));
 }
 
 #[test]
@@ -113,7 +127,7 @@ fn a_time_on_another_clock_moves_and_a_date_stays() {
         ("45662.0416666666", "2025-01-05 00"),
     ] {
         let found = reader.read(text.as_bytes(), &mut Clues::default()).unwrap();
-        assert_eq!(found.start().format("%F %H").to_string(), hour, "{text}");
+        assert_eq!(found.hour.start().format("%F %H").to_string(), hour, "{text}");
     }
 }
 
@@ -122,7 +136,9 @@ fn a_format_reads_dates_times_offsets_and_zones() {
     let read_as = |format: &str, text: &str| {
         let mut reader = TimeReader::new("Asia/Tokyo".parse().unwrap(), None);
         reader.format = Some(format.parse().unwrap());
-        reader.read(text.as_bytes(), &mut Clues::default()).map(|hour| hour.start().format("%F %H").to_string())
+        reader
+            .read(text.as_bytes(), &mut Clues::default())
+            .map(|moment| moment.hour.start().format("%F %H").to_string())
     };
     for (format, text, hour) in [
         ("%y%m%d", "250303", "2025-03-03 00"),
@@ -164,7 +180,7 @@ fn every_time_of_day_agrees_with_chrono() {
         for format in ["%T", "%H%M%S"] {
             let text = time.format(format).to_string();
             assert_eq!(NaiveTime::parse_from_str(&text, format), Ok(time));
-            assert_eq!(digits::time_of_day(text.as_bytes()), Ok((seconds, &b""[..])), "{text}");
+            assert_eq!(digits::time_of_day(text.as_bytes()), Ok((seconds, 0, &b""[..])), "{text}");
         }
     }
 }
@@ -189,7 +205,7 @@ fn fuzzed_times_agree_with_chrono_and_never_panic() {
             false => (random.choice(WITHOUT_OFFSET), written.naive_local()),
         };
         let text = written.format(format.unwrap()).to_string();
-        let hour = reader.read(text.as_bytes(), &mut Clues::default()).map(Hour::start);
+        let hour = reader.read(text.as_bytes(), &mut Clues::default()).map(|moment| moment.hour.start());
         assert_eq!(hour, Ok(wall.date().and_hms_opt(wall.hour(), 0, 0).unwrap()), "{text} in {zone}");
 
         let mut damaged = text.into_bytes();
