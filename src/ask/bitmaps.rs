@@ -6,8 +6,12 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::ids::Namer;
-use crate::compute::{InterimBitmaps, Knowledge, Plan, Planner, Products, Share, Source, Ticket, Tuning, Work};
-use crate::model::{Caveat, Day, Error, Evidence, Input, Job, Measure, Need, Result, Set, Span, Stop, Value, counted};
+use crate::compute::{
+    InterimBitmaps, Knowledge, Plan, Planner, Products, Share, Source, SumTicket, Ticket, Tuning, Work,
+};
+use crate::model::{
+    Caveat, Day, Error, Evidence, Input, Job, Measure, Moments, Need, Result, Set, Span, Stop, Value, counted,
+};
 use crate::results::{Ledger, Records};
 use crate::run::{self, Batch, Coverage, FirstSeen, OlderUsers, ValueIndex};
 use crate::store::Deployment;
@@ -53,6 +57,8 @@ pub enum Status {
 #[derive(Debug, Clone, Copy)]
 pub struct Count {
     pub value: Value,
+    /// What the measure's sum comes to, if it has one.
+    pub moments: Option<Moments>,
     pub support: Support,
     pub status: Status,
     pub caveat: Option<Caveat>,
@@ -90,8 +96,8 @@ pub enum Goal {
 /// A plan for some measures, with the way back from its counts.
 pub struct Draft {
     plan: Plan,
-    /// For the users and the base of each measure.
-    tickets: Vec<(Ticket, Option<Ticket>)>,
+    /// For the users, the base and the sum of each measure.
+    tickets: Vec<(Ticket, Option<Ticket>, Option<SumTicket>)>,
     raw_users: Vec<(Input, Ticket)>,
     first_seen: Option<FirstSeen>,
 }
@@ -106,8 +112,8 @@ impl Draft {
     }
 }
 
-/// A measure's users and base, before it has been judged.
-type Counted = (u64, Option<u64>);
+/// A measure's users, base and sum, before it has been judged.
+type Counted = (u64, Option<u64>, Option<Moments>);
 
 impl<'a> Bitmaps<'a> {
     pub fn survey(&mut self, measures: &[Measure]) -> Result<Survey<'a>> {
@@ -140,7 +146,7 @@ impl<'a> Bitmaps<'a> {
             .iter()
             .filter_map(|it| if let Evidence::Daily(of) = it.evidence { Some((of, it.span)) } else { None });
         let read = daily.flat_map(|(family, span)| readable(span).days().map(move |day| (day, job.input(family, day))));
-        let read = read.filter(|(_, input)| input.day.is_some()).collect();
+        let read = read.filter(|(_, input)| input.day.is_some() && !input.family.has_entries()).collect();
 
         let mut batch = Batch::reading(job, needs);
         if until.is_some() {
@@ -185,13 +191,15 @@ impl<'a> Bitmaps<'a> {
         let (mut read, mut raw_users) = (read.copied().peekable(), Vec::new());
         let mut planner = self.planner(survey, interim, measures);
         let mut tickets = Vec::with_capacity(measures.len());
-        for Measure { date, users, base, .. } in measures {
+        for Measure { date, users, base, sum, .. } in measures {
             self.stop.check()?;
             // Counting each day next to its first use keeps few bitmaps in cache at once.
             while let Some((_, input)) = read.next_if(|(day, _)| day <= date) {
                 raw_users.push((input, planner.count_raw(input)));
             }
-            tickets.push((planner.count(users, *date), base.as_ref().map(|base| planner.count(base, *date))));
+            let (of_users, of_base) =
+                (planner.count(users, *date), base.as_ref().map(|base| planner.count(base, *date)));
+            tickets.push((of_users, of_base, sum.as_ref().map(|sum| planner.sum(sum, users, *date))));
             if goal == Goal::Keep {
                 planner.keep(users, *date);
             }
@@ -226,7 +234,8 @@ impl<'a> Bitmaps<'a> {
             first_seen.record(plan, &counts, &mut survey.ledger);
             survey.older_users = Some(OlderUsers::judge(self.job, &survey.ledger));
         }
-        Ok(tickets.iter().map(|(users, base)| (count(*users), base.map(count))).collect())
+        let moments = |sum: Option<SumTicket>| sum.map(|sum| plan.moments(&counts, sum)).transpose();
+        tickets.iter().map(|(users, base, sum)| Ok((count(*users), base.map(count), moments(*sum)?))).collect()
     }
 
     /// `is_partial` gives `None` for a need that has no known day.
@@ -234,10 +243,11 @@ impl<'a> Bitmaps<'a> {
         &self,
         survey: &Survey,
         measure: &Measure,
-        (users, base): Counted,
+        (users, base, moments): Counted,
         mut is_partial: impl FnMut(&Need) -> Option<bool>,
     ) -> Count {
-        let needs: Vec<_> = measure.needs.iter().map(|need| (need, is_partial(need))).collect();
+        let needs = measure.needs.iter().filter(|need| !matches!(need.evidence, Evidence::Order(_)));
+        let needs: Vec<_> = needs.map(|need| (need, is_partial(need))).collect();
         let is_dated = |need: &Need| !matches!(need.evidence, Evidence::Undated(_));
         let support = match needs.iter().all(|(_, partial)| partial.is_some()) {
             true => Support::All,
@@ -249,7 +259,7 @@ impl<'a> Bitmaps<'a> {
             |span: &Span| survey.older_users.is_some_and(|it| it.are_among_new(&survey.ledger, *span));
         let arrivals = measure.arrivals().filter(has_older_users);
         let value = Value { users, base, partial };
-        Count { value, support, status: self.status(measure), caveat: arrivals.map(|_| Caveat::OlderUsers) }
+        Count { value, moments, support, status: self.status(measure), caveat: arrivals.map(|_| Caveat::OlderUsers) }
     }
 
     /// Gives the id of each user of a set that was counted as `expected`.

@@ -80,7 +80,7 @@ impl Funnel {
         let steps = (1..).zip(&self.steps).map(|(step, text)| parse(bitmaps, &format!("step {step}"), text));
         let (mut steps, filter) = (steps.collect::<Result<Vec<_>>>()?, self.grouping.filter(bitmaps)?);
         steps[0] = steps[0].among_users();
-        let reaching = |step: usize| Set::Funnel(steps[..step].into(), self.days);
+        let reaching = |step: usize| Set::Funnel(steps[..step].into(), self.days, crate::model::Order::Possible);
         let (from, to) = (self.from.on(bitmaps.today), self.to.map(|to| to.on(bitmaps.today)));
         let typical = reaching(steps.len()).within(self.grouping.typical_segment(bitmaps)?.as_ref());
         let starts = bitmaps.dates(Some(from), to, &typical, true)?;
@@ -124,7 +124,8 @@ impl Funnel {
 
     fn words(&self, bitmaps: &Bitmaps, steps: &[Set], filter: Option<&Set>, starts: Span) -> String {
         let wording = Wording { job: bitmaps.job, segment: None, date: None };
-        let question = wording.question(&Set::Funnel(steps.into(), self.days), None, filter);
+        let question =
+            wording.question(&Set::Funnel(steps.into(), self.days, crate::model::Order::Possible), None, filter);
         format!("{question}; starting on {} ({starts})", counted(starts.len(), "day"))
     }
 }

@@ -39,7 +39,7 @@ impl Wording<'_> {
                 Some(values) => format!("were {values}"),
                 None => format!("{} or {}", self.phrase(a, date), self.phrase(b, date)),
             },
-            Set::Funnel(steps, days) => {
+            Set::Funnel(steps, days, _) => {
                 let steps: Vec<_> = steps.iter().map(|step| self.phrase(step, None)).collect();
                 format!("{}, within {}", steps.join(", then "), counted(*days, "day"))
             }
@@ -107,7 +107,7 @@ impl Wording<'_> {
             Name::Seen => "ever seen".into(),
             Name::Shard(shard) => format!("in shard {shard}"),
             Name::Everyone => "anyone".into(),
-            Name::Daily(family) | Name::Undated(family) => match family {
+            Name::Daily(family) | Name::Undated(family) | Name::Held(family) => match family {
                 Family::Activity => "active".into(),
                 Family::Event(at) => format!("{:?}", self.job.events[at].name),
                 Family::Value(at) => {

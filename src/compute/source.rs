@@ -114,8 +114,8 @@ pub trait Source: Send {
 
     fn survey(&mut self, inputs: &[Input]) -> Result<Vec<Listing>>;
 
-    /// Returns the bytes of each slice, which may leave out zeros at its end. Fails with `Kind::SourceChanged` if a
-    /// piece is no longer as it was surveyed.
+    /// Returns the bytes of each slice, which may leave out zeros at its end. For a family that has entries, they are
+    /// the sections of the slice's users. Fails with `Kind::SourceChanged` if a piece is no longer as it was surveyed.
     fn read(&mut self, slices: &[Slice]) -> Result<Vec<Vec<u8>>>;
 
     /// Returns a quicker way than `read` to read a surveyed input, if there is one. Such an input has one piece for

@@ -186,6 +186,11 @@ impl Span {
         Self::new(self.first.min(other.first), self.last.max(other.last))
     }
 
+    /// Those of its days that `other` has too.
+    pub fn within(self, other: Self) -> Self {
+        Self::new(self.first.max(other.first), self.last.min(other.last))
+    }
+
     pub fn contains(self, day: Day) -> bool {
         (self.first..=self.last).contains(&day)
     }

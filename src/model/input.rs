@@ -1,4 +1,4 @@
-//! The bitmaps that a job reads.
+//! The bitmaps that a job reads, and the lists of users with numbers.
 
 use crate::model::Day;
 
@@ -16,8 +16,34 @@ pub enum Family {
     Segment(usize),
     /// An index into the job's values of dimensions.
     Value(usize),
+    /// An index into the job's amounts. It has an entry for each user whose amount that day is not zero.
+    Amount(usize),
+    /// An index into the job's events. It has an entry for each row of the event, whose value is the row's time: the
+    /// seconds since the day began, or a negative number if the time is not known.
+    Occurrences(usize),
+    /// It has an entry for each user with rows that day, whose value is the number of those rows.
+    RowCount,
+    /// How a property changed after a day. Each entry is a user who gained or lost a value, and that value's code.
+    Changes(Property, Day),
     /// Not a setting: a part of a large question, which an earlier plan has worked out.
     Interim(usize),
+}
+
+impl Family {
+    /// Whether it is stored as entries, each of which is a user and a number. Only history has such inputs. As a set,
+    /// one holds the users who have an entry.
+    pub fn has_entries(self) -> bool {
+        matches!(self, Self::Amount(_) | Self::Occurrences(_) | Self::RowCount | Self::Changes(..))
+    }
+}
+
+/// Something about a user that holds until it changes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Property {
+    /// An index into the job's dimensions.
+    Dimension(u32),
+    /// An index into the job's segments.
+    Segment(u32),
 }
 
 /// One bitmap over all users. It is the OR of a family's keys for one day, taken shard by shard.
@@ -34,5 +60,11 @@ impl Input {
 
     pub fn activity(day: Day) -> Self {
         Self { family: Family::Activity, day: Some(day) }
+    }
+
+    /// The day under which history files it. Changes are filed under a day, but are needed whatever is known of that
+    /// day's activity, so as inputs they have none.
+    pub fn stored_day(self) -> Option<Day> {
+        if let Family::Changes(_, day) = self.family { Some(day) } else { self.day }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::model::{Day, Evidence, Family, Input, Job, Need, Span};
 use crate::results::Ledger;
@@ -40,10 +40,17 @@ impl Batch {
 
     /// The bitmaps that meet these needs.
     pub fn reading(job: &Job, needs: impl IntoIterator<Item = Need>) -> Self {
-        let mut inputs = FxHashSet::default();
+        let (mut inputs, mut first_days_read) = (FxHashSet::default(), FxHashMap::default());
         for need in needs {
             inputs.extend(need.span.days().flat_map(|day| evidence(job, need.evidence, day)));
+            if let Evidence::Undated(family) = need.evidence
+                && let Some(property) = job.property_of(family)
+            {
+                let first = first_days_read.entry(property).or_insert(need.span.first);
+                *first = need.span.first.min(*first);
+            }
         }
+        inputs.extend(first_days_read.into_iter().flat_map(|(property, first)| job.changes_from(property, first)));
         inputs.extend((!job.source.exclude.is_empty()).then_some(Input::EXCLUDE));
         Self { due: Vec::new(), inputs: Vec::from_iter(BTreeSet::from_iter(inputs)) }
     }
@@ -82,7 +89,8 @@ pub fn evidence(job: &Job, evidence: Evidence, day: Day) -> impl Iterator<Item =
     let families = match evidence {
         Evidence::Undated(family) => [Some(family), None],
         Evidence::Daily(family) if day >= job.since => [Some(Family::Activity), Some(family)],
-        Evidence::Daily(_) | Evidence::FirstDays => [None; 2],
+        Evidence::Order(event) if day >= job.since && job.history.is_some() => [Some(Family::Occurrences(event)), None],
+        Evidence::Daily(_) | Evidence::Order(_) | Evidence::FirstDays => [None; 2],
     };
     families.into_iter().flatten().map(move |family| job.input(family, day))
 }

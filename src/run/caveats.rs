@@ -99,7 +99,7 @@ fn reads_any(job: &Job, label: &Label, day: Day, inputs: &[(Day, &str)]) -> bool
         let is_read = |evidence| match evidence {
             Evidence::Daily(family) => !is_defined || name == activity || name == job.family_name(family),
             Evidence::FirstDays => !is_defined,
-            Evidence::Undated(_) => false,
+            Evidence::Undated(_) | Evidence::Order(_) => false,
         };
         // Who is new depends on every day before.
         arrivals.is_some_and(|span| name == existing || name == activity && day <= span.last)

@@ -142,11 +142,19 @@ impl Night<'_> {
         let tallies = self.tallies.take().unwrap_or_default();
         let mut damage = Damage::new();
         loop {
-            let mut copies = HistorySource::new(context.deployment.job.clone(), home.history());
+            let deployment = &context.deployment.reading(&home.history());
+            let mut copies = HistorySource::new(deployment.job.clone(), home.history());
             copies.damage = damage.clone();
             copies.stops_at_damage = true;
             copies.is_for_the_writer = true;
-            let counter = Counter { context, lock, home, source: &mut copies, agenda, outcome: self.outcome };
+            let counter = Counter {
+                context: Context { deployment, ..context },
+                lock,
+                home,
+                source: &mut copies,
+                agenda,
+                outcome: self.outcome,
+            };
             match counter.count_and_publish(&tallies) {
                 Err(error) if copies.damage != damage => tracing::warn!("{error}; copying what keys remain"),
                 ended => return ended,

@@ -65,6 +65,13 @@ impl Deployment {
         Self { memory: Some(Arc::new(memory)), ..Self::new(job, tuning, stop) }
     }
 
+    /// The same deployment, whose job can read its names from this history.
+    pub fn reading(&self, history: &History) -> Self {
+        let mut job = (*self.job).clone();
+        history.catalog().prepare_to_read(&mut job);
+        self.with_job(job)
+    }
+
     /// The same places, for a job to which names have been added.
     pub fn with_job(&self, job: Job) -> Self {
         Self { job: Arc::new(job), ..self.clone() }

@@ -130,7 +130,12 @@ impl<'a> Reads<'a> {
         let clipped = |first: Day, last: Day| Span::new(first.max(self.readable.first), last.min(self.readable.last));
         match need.evidence {
             Evidence::FirstDays => {}
+            // A property's changes are left out. They are small, and no way of cutting a question would spare them.
             Evidence::Undated(family) => _ = self.inputs.insert(Input { family, day: None }),
+            Evidence::Order(_) if self.job.history.is_none() => {}
+            Evidence::Order(event) => {
+                self.add_need(Need { evidence: Evidence::Daily(Family::Occurrences(event)), ..need });
+            }
             Evidence::Daily(Family::Interim(_)) => self.inputs.extend(need.interim_inputs()),
             Evidence::Daily(family) => {
                 let days = clipped(need.span.first, need.span.last);

@@ -43,9 +43,9 @@ impl Doubts {
     }
 }
 
-/// An undated bitmap is the same on every day, so one day stands for them all.
+/// An undated bitmap is known least on its first day, so that one stands for them all.
 fn days_to_judge(need: &Need) -> Span {
-    if matches!(need.evidence, Evidence::Undated(_)) { Span::day(Day::MIN) } else { need.span }
+    if matches!(need.evidence, Evidence::Undated(_)) { Span::day(need.span.first) } else { need.span }
 }
 
 fn number(day: Day) -> u32 {

@@ -181,13 +181,15 @@ impl<'b, 'a> Splitter<'b, 'a> {
         let users = self.shrink(&measure.users, date)?;
         let base = measure.base.as_ref().map(|base| self.shrink(base, date)).transpose()?;
         let shrunk = part_of_measure(date, users, base);
-        Ok(Some(match &shrunk.base {
+        let shrunk = match &shrunk.base {
             Some(base) if !self.budget.admits(self.bitmaps, &shrunk) => {
                 let base = self.store(base, Span::day(date))?;
                 part_of_measure(date, shrunk.users, Some(base))
             }
             _ => shrunk,
-        }))
+        };
+        let sum = measure.sum.as_ref().map(|sum| self.shrink_sum(sum, date)).transpose()?;
+        Ok(Some(shrunk.summing(sum)))
     }
 
     /// Counts the first measures of a batch: all of them, unless the budget turns out to be too high.
@@ -282,5 +284,5 @@ impl<'b, 'a> Splitter<'b, 'a> {
 /// A measure that lists even the needs which its other needs imply, since the whole measure may not imply them.
 fn part_of_measure(date: Day, users: Set, base: Option<Set>) -> Measure {
     let needs = Need::all_of(base.iter().chain([&users]), date).into_iter().unique().collect();
-    Measure { date, users, base, needs }
+    Measure { date, users, base, sum: None, needs }
 }

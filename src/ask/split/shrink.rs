@@ -4,7 +4,7 @@
 use itertools::Itertools;
 
 use super::Splitter;
-use crate::model::{Day, Days, Point, Result, Set, Span, Times};
+use crate::model::{Day, Days, Order, Point, Result, Set, Span, Sum, Times};
 
 /// If fewer days than this fit a plan, a bitmap is stored for each day instead of one for a run of days. That takes
 /// more room, but then every measure can use it.
@@ -20,8 +20,22 @@ impl Splitter<'_, '_> {
             Set::Name(_) => Ok(set.clone()),
             Set::And(..) | Set::Or(..) | Set::AndNot(..) => self.shrink_pair(set, date),
             Set::Over(daily, days, times) => self.shrink_days(daily, *days, *times, date),
-            Set::Funnel(steps, days) => self.shrink_funnel(steps, Span::new(date, date + i32::from(*days))),
+            Set::Funnel(steps, days, order) => {
+                self.shrink_funnel(steps, Span::new(date, date + i32::from(*days)), *order)
+            }
+            Set::First(set, span) => {
+                let on_the_date = Set::clone(set).during(Span::day(date).within(*span));
+                let earlier = Set::clone(set).during(Span::new(span.first, date - 1).within(*span));
+                self.shrink(&on_the_date.and_not(earlier), date)
+            }
+            Set::Reaches(sum, least) => Ok(Set::Reaches(self.shrink_sum(sum, date)?, *least)),
+            Set::Occurring(set, _) => self.shrink(set, date),
         }
+    }
+
+    /// All the days of a sum are read in one plan, so only the users for whom they add can be worked out first.
+    pub(super) fn shrink_sum(&mut self, sum: &Sum, date: Day) -> Result<Sum> {
+        Ok(Sum { among: self.store(&sum.among, sum.days.on(date))?.into(), ..*sum })
     }
 
     fn shrink_pair(&mut self, set: &Set, date: Day) -> Result<Set> {
@@ -69,14 +83,14 @@ impl Splitter<'_, '_> {
     }
 
     /// Follows the users through as many days as fit, stores who has reached each step, and goes on from there.
-    fn shrink_funnel(&mut self, steps: &[Set], mut days: Span) -> Result<Set> {
+    fn shrink_funnel(&mut self, steps: &[Set], mut days: Span, order: Order) -> Result<Set> {
         let mut steps = steps.to_vec();
         for (at, step) in steps.iter_mut().enumerate() {
             if days.len() == 1 || step.work(days.first) > MOST_WORK_A_STEP {
-                *step = self.store(step, if at == 0 { Span::day(days.first) } else { days })?;
+                *step = self.store_step(step, if at == 0 { Span::day(days.first) } else { days })?;
             }
         }
-        let funnel = |steps: &[Set], days: i32| Set::Funnel(steps.into(), (days - 1) as u16);
+        let funnel = |steps: &[Set], days: i32| Set::Funnel(steps.into(), (days - 1) as u16, order);
         let mut resumed = steps.clone();
         loop {
             let mut fitting = days.len();
@@ -95,6 +109,15 @@ impl Splitter<'_, '_> {
             }
             days.first = days.first + fitting;
         }
+    }
+
+    /// As `store`, but each way to take the step keeps its event.
+    fn store_step(&mut self, step: &Set, dates: Span) -> Result<Set> {
+        if !step.has_an_event_way() {
+            return self.store(step, dates);
+        }
+        let parts: Vec<_> = step.parts().map(|part| self.store_step(part, dates)).try_collect()?;
+        Ok(step.with_parts(&parts))
     }
 
     /// A set that has, on every date, the users that `set` has on `date`.

@@ -100,7 +100,7 @@ impl<'a> Fetcher<'a> {
                 let tile_cost = SLICE_OVERHEAD
                     + tile.len * self.work.plan.kept_sets()
                     + self.used.len() * size_of::<u32>()
-                    + slices[known.0..].iter().map(|slice| slice.len + SLICE_OVERHEAD).sum::<usize>()
+                    + slices[known.0..].iter().map(|slice| self.bytes_of(slice) + SLICE_OVERHEAD).sum::<usize>()
                     + nearby.iter().map(|(_, slice)| slice.len / NEARBY_DISCOUNT + SLICE_OVERHEAD).sum::<usize>()
                     + blocks[known.1..].iter().map(|(_, size)| size).sum::<usize>();
                 load.nearby.push(nearby);
@@ -116,6 +116,15 @@ impl<'a> Fetcher<'a> {
             }
         }
         Ok(())
+    }
+
+    /// About how many bytes a slice has when it has been read.
+    fn bytes_of(&self, slice: &Slice) -> usize {
+        if !slice.input.family.has_entries() {
+            return slice.len;
+        }
+        let listing = self.work.plan.inputs.binary_search(&slice.input).map(|at| self.work.listings[at]);
+        listing.map_or(0, |listing| listing.held_bytes as usize * slice.len / NEARBY_BYTES)
     }
 
     /// Returns the largest chunk size at which one tile still fits in a load, and one read stays within the bytes that

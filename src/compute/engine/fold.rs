@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::fetch::Load;
 use super::machine::{Inputs, Machine, fill};
 use super::{Products, Work, add_counts};
+use crate::compute::entries::{Section, sections};
 use crate::compute::source::{Nearby, Slice};
 use crate::model::first_days::{PLANES, SEEN};
 use crate::model::{BLOCK_BYTES, BlockId, Error, Result, first_days};
@@ -92,7 +93,7 @@ impl<'a> Folding<'a> {
         start: usize,
         stored: &Stored,
     ) -> Result<Option<(BlockId, Vec<u8>)>> {
-        let block = BlockInputs { load, tile, start, stored, nearby: self.nearby };
+        let block = BlockInputs { load, tile, start, stored, nearby: self.nearby, work: self.work };
         let id = BlockId { shard: load.tiles[tile].shard, index: (block.offset() / BLOCK_BYTES as u64) as u32 };
         let planes = match load.first_days.get(&id) {
             Some(bytes) => first_days::decode(bytes).ok_or_else(|| Error::bug(format!("{id:?} was not checked")))?,
@@ -100,7 +101,10 @@ impl<'a> Folding<'a> {
         };
         let mut machine = self.machines[rayon::current_thread_index().unwrap_or(0) % self.machines.len()].lock();
         let machine = machine.get_or_insert_with(|| Machine::new(self.work.plan, self.work.tuning.kernel));
-        Ok(machine.fold(id, block.len().max(planes[SEEN].len()), &block, &planes).map(|product| (id, product)))
+        let product = machine.fold(id, block.len().max(planes[SEEN].len()), &block, &planes).map_err(|_| {
+            Error::invalid("a sum overflows: one user's total has more than 18 digits, counting its decimals")
+        })?;
+        Ok(product.map(|product| (id, product)))
     }
 }
 
@@ -111,6 +115,7 @@ struct BlockInputs<'a> {
     start: usize,
     stored: &'a Stored,
     nearby: &'a [Option<Arc<dyn Nearby>>],
+    work: &'a Work<'a>,
 }
 
 impl BlockInputs<'_> {
@@ -127,18 +132,42 @@ impl BlockInputs<'_> {
         self.load.chunks_of(self.tile, inputs).iter().map(|chunk| &chunk[self.within(chunk.len())])
     }
 
+    /// The bytes that a bitmap of this block's users takes.
     fn len(&self) -> usize {
-        let nearby = self.load.nearby[self.tile].iter().map(|(_, slice)| self.within(slice.len).len());
-        self.pieces(0..self.nearby.len()).map(<[u8]>::len).chain(nearby).max().unwrap_or(0)
+        let tile = self.load.tiles[self.tile];
+        let nearby = self.load.nearby[self.tile].iter().map(|(_, slice)| slice.len);
+        let fetched = (0..self.nearby.len()).flat_map(|input| {
+            self.load.chunks_of(self.tile, input..input + 1).iter().map(move |chunk| {
+                // The size of a chunk of entries says nothing of how far its users reach.
+                match self.work.plan.inputs[input].family.has_entries() {
+                    true => self.work.listings[input].shard(tile.shard).first().map_or(0, |it| it.len - tile.offset)
+                        as usize,
+                    false => chunk.len(),
+                }
+            })
+        });
+        self.within(nearby.chain(fetched).max().unwrap_or(0).min(tile.len)).len()
     }
 }
 
 impl Inputs for BlockInputs<'_> {
     fn fill(&self, input: usize, register: &mut [u8]) -> bool {
+        if self.work.plan.inputs[input].family.has_entries() {
+            return self.section(input).map(|section| section.write_users(register)).is_some();
+        }
         match self.nearby[input].as_ref().zip(self.stored.get(input)) {
             Some((nearby, stored)) => nearby.decode(stored, self.offset(), register),
             None => fill(register, self.pieces(input..input + 1)),
         }
+    }
+
+    fn section(&self, input: usize) -> Option<Section<'_>> {
+        let stored = match self.nearby[input] {
+            Some(_) => self.stored.get(input)?,
+            None => self.load.chunks_of(self.tile, input..input + 1).first()?,
+        };
+        let block = (self.offset() / BLOCK_BYTES as u64) as u32;
+        sections(stored).find(|section| section.block >= block).filter(|section| section.block == block)
     }
 
     fn unread(&self, input: usize) -> &[u8] {

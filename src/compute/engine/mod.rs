@@ -4,7 +4,10 @@
 
 mod fetch;
 mod fold;
+mod lists;
 mod machine;
+mod registers;
+mod sequence;
 mod tile;
 
 use std::collections::BTreeMap;

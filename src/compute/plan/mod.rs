@@ -2,22 +2,36 @@
 //! each set is built once.
 
 mod circuit;
+mod funnel;
+mod moments;
 mod program;
+mod properties;
 mod sets;
 mod sliced;
+mod sums;
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use self::circuit::Node;
-pub use self::program::{Program, Register, Step};
+use self::circuit::{EMPTY, Node};
+pub use self::circuit::{Sequence, Totals};
+pub use self::moments::BlockMoments;
+pub use self::program::{EntryStep, Program, Register, Step};
 use self::sets::Sets;
 use self::sliced::FirstDays;
 use crate::model::first_days::PLANES;
-use crate::model::{Day, Input, Job, Set, Span, Times};
+use crate::model::{Day, Error, Input, Job, Moments, Result, Set, Span, Sum, Times};
 
 /// A handle to one of a plan's counts. `Plan::count` gives its value once the plan has run.
 #[derive(Debug, Clone, Copy)]
 pub struct Ticket(Origin);
+
+/// A handle to one of a plan's sums. `Plan::moments` gives its value once the plan has run.
+#[derive(Debug, Clone, Copy)]
+pub struct SumTicket {
+    node: Node,
+    decimals: u8,
+}
 
 #[derive(Debug, Clone, Copy)]
 enum Origin {
@@ -69,10 +83,19 @@ impl Plan {
         })
     }
 
-    /// The indexes of the inputs that it reads.
+    pub fn moments(&self, counts: &[u64], SumTicket { node, decimals }: SumTicket) -> Result<Moments> {
+        let slots = match node {
+            EMPTY => &[0; moments::SLOTS],
+            node => &counts[self.program.place(node) as usize..],
+        };
+        moments::read(slots, decimals).ok_or_else(|| Error::invalid("a sum overflows: it has more than 28 digits"))
+    }
+
+    /// The indexes of the inputs that it reads, each once.
     pub fn loaded(&self) -> impl Iterator<Item = usize> {
-        let steps = self.program.steps.iter();
-        steps.filter_map(|step| if let Step::Input { input, .. } = step { Some(*input as usize) } else { None })
+        let mut is_loaded = vec![false; self.inputs.len()];
+        self.program.steps.iter().flat_map(Step::inputs).for_each(|input| is_loaded[input as usize] = true);
+        is_loaded.into_iter().positions(|is_loaded| is_loaded)
     }
 
     /// How many bitmaps its product has.
@@ -106,6 +129,11 @@ impl<'a> Planner<'a> {
         }
         let [a, b] = self.sets.pair(set, date);
         Ticket(Origin::Direct(self.sets.circuit.count(a, b)))
+    }
+
+    /// Adds up the sums of the users of a set.
+    pub fn sum(&mut self, sum: &Sum, users: &Set, date: Day) -> SumTicket {
+        SumTicket { node: self.sets.moments(sum, users, date), decimals: self.sets.job.decimals_of(sum.quantity) }
     }
 
     /// Counts the users of an input, including those in `exclude`.

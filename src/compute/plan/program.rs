@@ -1,6 +1,7 @@
 //! Compiles a circuit to a list of steps. It uses as few registers as it can, so that they stay in cache.
 
-use super::circuit::{EMPTY, Gate, Node};
+use super::circuit::{EMPTY, Gate, Node, Sequence, Totals};
+use super::moments;
 use crate::compute::bits::Operation;
 use crate::model::IdsBelow;
 
@@ -16,7 +17,10 @@ const FRESH_GATES: usize = 64;
 /// Register 0 is always empty, and a step never writes a register that it reads.
 pub type Register = u32;
 
-#[derive(Debug, Clone, Copy, Hash)]
+/// An index into the lists of entries, which are kept apart from the registers.
+pub type List = u32;
+
+#[derive(Debug, Clone, Hash)]
 pub enum Step {
     Input {
         to: Register,
@@ -51,15 +55,44 @@ pub enum Step {
         a: [Register; 4],
         b: Register,
     },
+    OnEntries(Box<EntryStep>),
+}
+
+/// A step that reads entries. Each does what the gate of the same name describes.
+#[derive(Debug, Clone, Hash)]
+pub enum EntryStep {
+    Totals { to: List, totals: Totals<Register> },
+    AtLeast { to: Register, totals: List, least: i64 },
+    Moments { slot: u32, totals: List, users: Register },
+    Changes { to: List, inputs: std::ops::Range<u32> },
+    Flip { to: Register, set: Register, changes: List, code: i64 },
+    Sequence { to: Register, sequence: Sequence<Register> },
+}
+
+impl Step {
+    /// The indexes of the inputs that it reads.
+    pub fn inputs(&self) -> Vec<u32> {
+        match self {
+            Self::Input { input, .. } => vec![*input],
+            Self::OnEntries(step) => match &**step {
+                EntryStep::Totals { totals, .. } => totals.terms.iter().map(|(input, _)| *input).collect(),
+                EntryStep::Changes { inputs, .. } => inputs.clone().collect(),
+                EntryStep::Sequence { sequence, .. } => sequence.times.iter().flatten().copied().collect(),
+                _ => Vec::new(),
+            },
+            _ => Vec::new(),
+        }
+    }
 }
 
 #[derive(Debug, Hash)]
 pub struct Program {
     pub steps: Vec<Step>,
     pub registers: usize,
+    pub lists: usize,
     /// Slot 0 is always zero.
     pub slots: usize,
-    /// For each node, the slot that holds its count or the register that holds its set.
+    /// For each node, the slot that holds its count, or the register or list that holds it.
     places: Vec<u32>,
 }
 
@@ -71,45 +104,70 @@ impl Program {
         let mut last_use = vec![UNUSED; gates.len()];
         kept.iter().for_each(|node| last_use[node.0 as usize] = usize::MAX);
         for (time, &at) in order.iter().enumerate().rev() {
-            if matches!(gates[at], Gate::Count(..)) {
+            if matches!(gates[at], Gate::Count(..) | Gate::Moments { .. }) {
                 last_use[at] = time;
             }
             if last_use[at] != UNUSED {
-                operands(gates[at]).for_each(|operand| last_use[operand] = last_use[operand].max(time));
+                gates[at].for_each_operand(|Node(it)| last_use[it as usize] = last_use[it as usize].max(time));
             }
         }
 
-        let mut program = Self { steps: Vec::new(), registers: 1, slots: 1, places: vec![0; gates.len()] };
-        let mut free = Vec::new();
-        for (time, &at) in order.iter().enumerate().filter(|(_, at)| last_use[**at] != UNUSED) {
+        let mut program = Self { steps: Vec::new(), registers: 1, lists: 0, slots: 1, places: vec![0; gates.len()] };
+        let (mut free_registers, mut free_lists) = (Vec::new(), Vec::new());
+        for (time, at) in order.into_iter().enumerate() {
             let gate = &gates[at];
             let to = match gate {
+                _ if last_use[at] == UNUSED => continue,
                 Gate::Empty => continue,
-                Gate::Count(..) => next(&mut program.slots),
-                _ => free.pop().unwrap_or_else(|| next(&mut program.registers)),
+                Gate::Count(..) => take(&mut program.slots, 1),
+                Gate::Moments { .. } => take(&mut program.slots, moments::SLOTS),
+                _ if gate.is_list() => free_lists.pop().unwrap_or_else(|| take(&mut program.lists, 1)),
+                _ => free_registers.pop().unwrap_or_else(|| take(&mut program.registers, 1)),
             };
             program.places[at] = to;
-            program.steps.extend(match *gate {
-                Gate::Empty => None,
-                Gate::Input(input) => Some(Step::Input { to, input }),
-                Gate::Plane(plane) => Some(Step::Plane { to, plane }),
-                Gate::Ids(ids) => Some(Step::Ids { to, ids }),
-                Gate::Shard(shard) => Some(Step::Shard { to, shard }),
-                Gate::Combine(operation, a, b) => {
-                    Some(Step::Combine { operation, to, a: program.place(a), b: program.place(b) })
-                }
-                Gate::Count(a, b) => Some(Step::Count { slot: to, a: program.place(a), b: program.place(b) }),
-            });
+            program.steps.extend(program.step(gate, to));
             program.join_counts();
-            free.extend(operands(*gate).filter(|operand| last_use[*operand] == time).map(|done| program.places[done]));
+            gate.for_each_operand(|operand| {
+                if operand != EMPTY && last_use[operand.0 as usize] == time {
+                    // An operand that the gate names twice must be freed once.
+                    last_use[operand.0 as usize] = UNUSED;
+                    let free = if gates[operand.0 as usize].is_list() { &mut free_lists } else { &mut free_registers };
+                    free.push(program.place(operand));
+                }
+            });
         }
         program
     }
 
+    /// The step that works a gate out into the place `to`.
+    fn step(&self, gate: &Gate, to: u32) -> Option<Step> {
+        let place = |node| self.place(node);
+        let on_entries = |step| Step::OnEntries(Box::new(step));
+        Some(match *gate {
+            Gate::Empty => return None,
+            Gate::Input(input) => Step::Input { to, input },
+            Gate::Plane(plane) => Step::Plane { to, plane },
+            Gate::Ids(ids) => Step::Ids { to, ids },
+            Gate::Shard(shard) => Step::Shard { to, shard },
+            Gate::Combine(operation, a, b) => Step::Combine { operation, to, a: place(a), b: place(b) },
+            Gate::Count(a, b) => Step::Count { slot: to, a: place(a), b: place(b) },
+            Gate::Totals(ref totals) => on_entries(EntryStep::Totals { to, totals: totals.map(place) }),
+            Gate::AtLeast(totals, least) => on_entries(EntryStep::AtLeast { to, totals: place(totals), least }),
+            Gate::Moments { totals, users } => {
+                on_entries(EntryStep::Moments { slot: to, totals: place(totals), users: place(users) })
+            }
+            Gate::Changes { first, end } => on_entries(EntryStep::Changes { to, inputs: first..end }),
+            Gate::Flip { set, changes, code } => {
+                on_entries(EntryStep::Flip { to, set: place(set), changes: place(changes), code })
+            }
+            Gate::Sequence(ref sequence) => on_entries(EntryStep::Sequence { to, sequence: sequence.map(place) }),
+        })
+    }
+
     fn join_counts(&mut self) {
-        let count = |step: Step| if let Step::Count { slot, a, b } = step { Some((slot, a, b)) } else { None };
+        let count = |step: &Step| if let Step::Count { slot, a, b } = *step { Some((slot, a, b)) } else { None };
         if let Some([Some(first), Some(second), Some(third), Some(fourth)]) =
-            self.steps.last_chunk().map(|last| last.map(count))
+            self.steps.last_chunk().map(|last| last.each_ref().map(count))
             && [second, third, fourth].iter().all(|(.., b)| *b == first.2)
         {
             self.steps.truncate(self.steps.len() - 4);
@@ -153,16 +211,8 @@ fn running_order(gates: &[Gate]) -> Vec<usize> {
     order
 }
 
-fn next(count: &mut usize) -> u32 {
-    *count += 1;
-    *count as u32 - 1
-}
-
-/// The distinct gates that `gate` reads.
-fn operands(gate: Gate) -> impl Iterator<Item = usize> {
-    let pair = match gate {
-        Gate::Combine(_, a, b) | Gate::Count(a, b) => [a, if a == b { EMPTY } else { b }],
-        _ => [EMPTY; 2],
-    };
-    pair.into_iter().filter(|node| *node != EMPTY).map(|node| node.0 as usize)
+/// Takes `more` places after the `count` that are taken, and returns the first of them.
+fn take(count: &mut usize, more: usize) -> u32 {
+    *count += more;
+    (*count - more) as u32
 }

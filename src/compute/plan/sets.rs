@@ -3,13 +3,14 @@
 use rustc_hash::FxHashMap;
 
 use super::circuit::{Circuit, EMPTY, Gate, Node};
+use super::properties::Past;
 use super::sliced::{Counter, FirstDays};
 use crate::compute::bits::Operation;
 use crate::model::{Day, Days, Family, Input, Job, Name, Point, Set, Span, Times};
 
 /// A set written as an intersection that has not been built. An intersection can be counted without building it.
 #[derive(Clone, Copy)]
-struct Factors {
+pub struct Factors {
     pair: [Node; 2],
     /// The part of the set that is the same on every date. It is applied last, so that all segments and dimension
     /// values share the work on the dated part.
@@ -17,13 +18,13 @@ struct Factors {
 }
 
 impl Factors {
-    fn of(node: Node, undated: Option<Node>) -> Self {
+    pub fn of(node: Node, undated: Option<Node>) -> Self {
         Self { pair: [node; 2], undated }
     }
 }
 
 pub struct Sets<'a> {
-    job: &'a Job,
+    pub job: &'a Job,
     /// In ascending order.
     pub inputs: Vec<Input>,
     recent: Vec<Day>,
@@ -32,13 +33,16 @@ pub struct Sets<'a> {
     first_days: Option<(FirstDays, Node)>,
     over: FxHashMap<(Set, Span, Times), Factors>,
     counters: FxHashMap<(Set, Span), Counter>,
+    /// For a set and a day, the users who are in it on any of the first 0, 1, 2... days from that one.
+    running_unions: FxHashMap<(Set, Day), Vec<Node>>,
+    pub pasts: FxHashMap<Family, Past>,
 }
 
 impl<'a> Sets<'a> {
     pub fn new(job: &'a Job, mut inputs: Vec<Input>, recent: Vec<Day>) -> Self {
         inputs.sort_unstable();
-        let (over, counters) = Default::default();
-        Self { job, inputs, recent, circuit: Circuit::new(), first_days: None, over, counters }
+        let (over, counters, running_unions, pasts) = Default::default();
+        Self { job, inputs, recent, circuit: Circuit::new(), first_days: None, over, counters, running_unions, pasts }
     }
 
     pub fn size(&self) -> usize {
@@ -46,7 +50,11 @@ impl<'a> Sets<'a> {
     }
 
     pub fn input(&mut self, input: Input) -> Node {
-        self.inputs.binary_search(&input).map_or(EMPTY, |at| self.circuit.add(Gate::Input(at as u32)))
+        self.index_of(input).map_or(EMPTY, |at| self.circuit.add(Gate::Input(at)))
+    }
+
+    pub fn index_of(&self, input: Input) -> Option<u32> {
+        self.inputs.binary_search(&input).ok().map(|at| at as u32)
     }
 
     /// Two sets whose intersection is `set`.
@@ -65,7 +73,7 @@ impl<'a> Sets<'a> {
     }
 
     /// The dated part of a set, and the undated one, which is the same for every date.
-    fn split(&mut self, set: &Set, date: Day) -> (Node, Option<Node>) {
+    pub fn split(&mut self, set: &Set, date: Day) -> (Node, Option<Node>) {
         let Factors { pair: [a, b], undated } = self.factors(set, date);
         (self.circuit.and(a, b), undated)
     }
@@ -73,8 +81,8 @@ impl<'a> Sets<'a> {
     fn factors(&mut self, set: &Set, date: Day) -> Factors {
         match set {
             Set::Name(name) => Factors::of(self.name(*name, Span::day(date)), None),
-            Set::And(a, b) if a.is_undated() != b.is_undated() => {
-                let (dated, undated) = if a.is_undated() { (b, a) } else { (a, b) };
+            Set::And(a, b) if self.is_constant(a) != self.is_constant(b) => {
+                let (dated, undated) = if self.is_constant(a) { (b, a) } else { (a, b) };
                 let (factors, undated) = (self.factors(dated, date), self.whole(undated, date));
                 Factors { undated: self.both(factors.undated, Some(undated)), ..factors }
             }
@@ -102,11 +110,14 @@ impl<'a> Sets<'a> {
                 let factors = self.over(set, *days, key.1, *times);
                 *self.over.entry(key).or_insert(factors)
             }
-            Set::Funnel(steps, days) => self.funnel(steps, Span::new(date, date + i32::from(*days))),
+            Set::Funnel(steps, days, order) => self.funnel(steps, Span::new(date, date + i32::from(*days)), *order),
+            Set::First(set, span) => self.first(set, *span, date),
+            Set::Reaches(sum, least) => Factors::of(self.reaching(sum, *least, date), None),
+            Set::Occurring(set, _) => self.factors(set, date),
         }
     }
 
-    fn both(&mut self, a: Option<Node>, b: Option<Node>) -> Option<Node> {
+    pub fn both(&mut self, a: Option<Node>, b: Option<Node>) -> Option<Node> {
         a.map(|a| self.narrowed(a, b)).or(b)
     }
 
@@ -123,6 +134,10 @@ impl<'a> Sets<'a> {
             Name::Everyone => return self.circuit.add(Gate::Shard(None)),
             Name::Daily(family @ Family::Interim(_)) => return self.input(Input { family, day: Some(days.last) }),
             Name::Undated(family @ Family::Interim(_)) => return self.input(Input { family, day: None }),
+            Name::Held(family) => {
+                let raw = self.held(family, days.last);
+                return self.circuit.minus(raw, excluded);
+            }
             Name::Daily(family) | Name::Undated(family) => {
                 let raw = self.input(self.job.input(family, days.last));
                 return self.circuit.minus(raw, excluded);
@@ -192,23 +207,21 @@ impl<'a> Sets<'a> {
         (counter, undated)
     }
 
-    fn funnel(&mut self, steps: &[Set], days: Span) -> Factors {
-        let Some((first, later)) = steps.split_first() else { return Factors::of(EMPTY, None) };
-        let (started, mut undated) = self.split(first, days.first);
-        // For each day, this holds the users who have reached the previous step by that day.
-        let mut reached = vec![started; days.len() as usize];
-        for step in later {
-            let mut so_far = EMPTY;
-            for (day, reached) in days.days().zip(&mut reached) {
-                let (on_day, _) = self.split(step, day);
-                let arriving = self.circuit.and(*reached, on_day);
-                so_far = self.circuit.or(so_far, arriving);
-                *reached = so_far;
-            }
-            let own = self.factors(step, days.first).undated;
-            undated = self.both(undated, own);
+    /// The users who are in `set` on `date`, and on no earlier day of `span`.
+    fn first(&mut self, set: &Set, span: Span, date: Day) -> Factors {
+        let (on_date, undated) = self.split(set, date);
+        if !span.contains(date) || set.happens_once() {
+            return Factors::of(if span.contains(date) { on_date } else { EMPTY }, undated);
         }
-        Factors::of(reached.last().copied().unwrap_or(EMPTY), undated)
+        let (key, earlier_days) = ((set.clone(), span.first), (date - span.first) as usize);
+        let mut unions = self.running_unions.remove(&key).unwrap_or_else(|| vec![EMPTY]);
+        for day in unions.len() - 1..earlier_days {
+            let on_day = self.split(set, span.first + day as i32).0;
+            unions.push(self.circuit.or(unions[day], on_day));
+        }
+        let first = self.circuit.minus(on_date, unions[earlier_days]);
+        self.running_unions.insert(key, unions);
+        Factors::of(first, undated)
     }
 
     pub fn first_days(&mut self) -> (FirstDays, Node) {

@@ -111,6 +111,8 @@ fn build_job(file: &Table<JobFile>, folder: &Path) -> Checked<Job> {
         dimensions: Vec::new(),
         values: Vec::new(),
         segments: Vec::new(),
+        amounts: Vec::new(),
+        timelines: Default::default(),
         exports: Exports::default(),
     };
     // Each of these may use the names that the ones before it define.

@@ -1,5 +1,6 @@
 //! The job file, checked and with its defaults filled in.
 
+mod amounts;
 mod calendars;
 mod cron;
 mod dimensions;
@@ -23,10 +24,14 @@ mod recipes;
 mod sharding;
 mod source;
 mod template;
+mod timelines;
+
+use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
 use itertools::Itertools;
 
+pub use self::amounts::Amount;
 pub use self::calendars::{Calendars, Cycle};
 pub use self::cron::Cron;
 pub use self::dimensions::{Breakdown, Dimension, MAX_VALUES, SHARD, Value};
@@ -43,6 +48,7 @@ pub use self::quoting::quoted;
 pub use self::sharding::{MAX_KEY_BITS, Place, Sharding, USE_MAPPED_IDS};
 pub use self::source::{Ids, IdsBelow, Missing, Placement, Shards, SourceSettings};
 pub use self::template::{KeyPattern, Template, UserPattern, escape_glob, glob_of};
+pub use self::timelines::Timeline;
 use crate::model::metric::Metrics;
 use crate::model::{Day, Family, Input, Name, Set, Zone};
 
@@ -82,6 +88,9 @@ pub struct Job {
     /// The values of all dimensions: those that the job file names, and any that have been found since.
     pub values: Vec<Value>,
     pub segments: Vec<Segment>,
+    pub amounts: Vec<Amount>,
+    /// The past of each property, by `property_name`. It comes from history's catalog.
+    pub timelines: BTreeMap<String, Timeline>,
     pub cron: Option<Cron>,
     pub window: Option<OffPeak>,
     pub exports: Exports,
@@ -131,7 +140,8 @@ impl Job {
         match family {
             Family::Activity => &self.source.key,
             Family::Existing => &self.source.existing,
-            Family::Interim(_) => &[],
+            Family::Interim(_) | Family::Occurrences(_) | Family::RowCount | Family::Changes(..) => &[],
+            Family::Amount(at) => &self.amounts[at].key,
             Family::Exclude => &self.source.exclude,
             Family::Event(at) => &self.events[at].key,
             Family::Segment(at) => &self.segments[at].key,
@@ -155,6 +165,10 @@ impl Job {
             Family::Existing => "source.existing".into(),
             Family::Interim(_) => "a part of the question".into(),
             Family::Exclude => "source.exclude".into(),
+            Family::Amount(at) => format!("amounts.{}", self.amounts[at].name),
+            Family::Occurrences(at) => format!("occurrences.{}", self.events[at].name),
+            Family::RowCount => "rows".into(),
+            Family::Changes(property, _) => format!("changes.{}", self.property_name(property)),
             Family::Event(at) => format!("events.{}", self.events[at].name),
             Family::Segment(at) => format!("segments.{}", self.segments[at].name),
             Family::Value(at) => self.value_name(self.values[at].dimension, &self.values[at].text),
@@ -169,14 +183,19 @@ impl Job {
     fn is_dated(&self, family: Family, templates: &[Template]) -> bool {
         if templates.is_empty() {
             // These have no keys when imports bring them, and an import stores a bitmap for each day.
-            return matches!(family, Family::Activity | Family::Event(_) | Family::Value(_));
+            let adds_up = matches!(family, Family::Amount(_) | Family::Occurrences(_) | Family::RowCount);
+            return adds_up || matches!(family, Family::Activity | Family::Event(_) | Family::Value(_));
         }
         templates.iter().any(|template| template.is_dated() || self.counts_from_epoch(family, template))
     }
 
     /// The set of the users in a family's bitmaps.
     fn set_of(&self, family: Family, templates: &[Template]) -> Set {
-        Set::Name(if self.is_dated(family, templates) { Name::Daily(family) } else { Name::Undated(family) })
+        Set::Name(match self.history {
+            _ if self.is_dated(family, templates) => Name::Daily(family),
+            Some(_) => Name::Held(family),
+            None => Name::Undated(family),
+        })
     }
 
     /// Whether `template` is an undated `{user}` key that is a calendar, whose bits are the days since `source.epoch`.

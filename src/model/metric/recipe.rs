@@ -2,7 +2,7 @@
 
 use super::definition::{Formula, Identity, Subject};
 use super::{Custom, DEFINITIONS, Label, Metric, Metrics};
-use crate::model::{Day, Need, Set, Span};
+use crate::model::{Day, Need, Set, Span, Sum, Times};
 
 /// A set of users to count, the set that it is a share of, if any, and the inputs that the two need.
 #[derive(Debug, Clone)]
@@ -10,12 +10,23 @@ pub struct Measure {
     pub date: Day,
     pub users: Set,
     pub base: Option<Set>,
+    /// What is added up over `users`.
+    pub sum: Option<Sum>,
     pub needs: Vec<Need>,
 }
 
 impl Measure {
     pub fn new(date: Day, users: Set, base: Option<Set>) -> Self {
-        Self { needs: Need::of(base.iter().chain([&users]), date), date, users, base }
+        Self { needs: Need::of(base.iter().chain([&users]), date), date, users, base, sum: None }
+    }
+
+    /// The same measure, which also adds `sum` up over its users.
+    pub fn summing(mut self, sum: Option<Sum>) -> Self {
+        if let Some(sum) = &sum {
+            self.needs.extend(Need::of_quantity(sum, self.date));
+            self.needs.extend(Need::all_of([&Set::clone(&sum.among).over(sum.days, Times::ANY)], self.date));
+        }
+        Self { sum, ..self }
     }
 
     pub fn sets(&self) -> impl Iterator<Item = &Set> {
@@ -30,7 +41,8 @@ impl Measure {
 
     /// The last day that the measure reads. It can be counted only once that day has closed.
     pub fn last_day(&self) -> Option<Day> {
-        self.sets().filter_map(|set| set.last_day(self.date)).max()
+        let of_sum = self.sum.as_ref().and_then(|sum| sum.last_day(self.date));
+        self.sets().filter_map(|set| set.last_day(self.date)).max().max(of_sum)
     }
 }
 

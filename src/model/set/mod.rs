@@ -1,10 +1,17 @@
 //! A set of users, as a tree that is worked out for a date. Every figure is the size of one.
 
 mod needs;
+mod steps;
+mod subject;
+mod sum;
 
 use std::sync::Arc;
 
+use rust_decimal::Decimal;
+
 pub use self::needs::{Evidence, Need};
+pub use self::steps::Order;
+pub use self::sum::{Moments, Sum, Summand};
 use crate::model::{Day, Family, Span};
 
 /// There is no bare NOT, because a bitmap's length is not the population.
@@ -17,7 +24,13 @@ pub enum Set {
     /// In the set, as worked out for each of some days, so many times.
     Over(Arc<Set>, Days, Times),
     /// In the first step on the date, and in each later one no earlier than the one before, within so many days.
-    Funnel(Arc<[Set]>, u16),
+    Funnel(Arc<[Set]>, u16, Order),
+    /// In the set on the date, which is within the span, and on no earlier day of the span.
+    First(Arc<Set>, Span),
+    /// The users whose sum is at least this much, which is above zero.
+    Reaches(Sum, Decimal),
+    /// The users of the set. As a funnel's step, it happens when the event with this index does.
+    Occurring(Arc<Set>, usize),
 }
 
 /// Users in `source.exclude` are in none of these.
@@ -25,7 +38,10 @@ pub enum Set {
 pub enum Name {
     /// The date's bitmap of this family.
     Daily(Family),
+    /// A bitmap whose past is not known, so that it is the same on every date.
     Undated(Family),
+    /// An undated bitmap as it stood on the date, which history can tell.
+    Held(Family),
     /// First active on the date.
     New,
     /// First active on the date or before it.
@@ -73,6 +89,17 @@ impl Point {
 }
 
 impl Days {
+    pub const THE_DATE: Self = Self::offsets(0, 0);
+
+    pub const fn offsets(first: i32, last: i32) -> Self {
+        Self { first: Point::Offset(first), last: Point::Offset(last) }
+    }
+
+    /// Whether either end moves with the date.
+    pub fn has_offset(self) -> bool {
+        matches!(self.first, Point::Offset(_)) || matches!(self.last, Point::Offset(_))
+    }
+
     pub fn on(self, date: Day) -> Span {
         self.on_any(Span::day(date))
     }
@@ -93,6 +120,7 @@ impl Set {
     pub const ACTIVE: Self = Self::Name(Name::Daily(Family::Activity));
     pub const NEW: Self = Self::Name(Name::New);
     pub const SEEN: Self = Self::Name(Name::Seen);
+    pub const EVERYONE: Self = Self::Name(Name::Everyone);
 
     pub fn and(self, other: Self) -> Self {
         Self::And(self.into(), other.into())
@@ -119,7 +147,7 @@ impl Set {
     pub fn within(&self, segment: Option<&Self>) -> Self {
         match (self, segment) {
             (_, None) => self.clone(),
-            (Self::Name(_), Some(segment)) => self.clone().and(segment.clone()),
+            (Self::Name(_) | Self::First(..), Some(segment)) => self.clone().and(segment.clone()),
             _ => self.map(|part| part.within(segment)),
         }
     }
@@ -128,8 +156,8 @@ impl Set {
     pub fn is_undated(&self) -> bool {
         match self {
             Self::Name(name) => matches!(name, Name::Undated(_) | Name::Shard(_) | Name::Everyone),
-            Self::Over(..) | Self::Funnel(..) => false,
-            _ => self.parts().all(Self::is_undated),
+            Self::And(..) | Self::Or(..) | Self::AndNot(..) => self.parts().all(Self::is_undated),
+            _ => false,
         }
     }
 
@@ -151,8 +179,16 @@ impl Set {
 
     pub fn names_a_date(&self) -> bool {
         let is_date = |point| matches!(point, Point::Date(_));
-        matches!(self, Self::Over(_, days, _) if is_date(days.first) || is_date(days.last))
+        self.own_days().is_some_and(|days| is_date(days.first) || is_date(days.last))
             || self.parts().any(Self::names_a_date)
+    }
+
+    /// The days in the brackets that this operation was written with.
+    fn own_days(&self) -> Option<Days> {
+        match self {
+            Self::Over(_, days, _) | Self::Reaches(Sum { days, .. }, _) => Some(*days),
+            _ => None,
+        }
     }
 
     /// How many names it has.
@@ -180,7 +216,10 @@ impl Set {
             Self::Name(name) => !matches!(name, Name::Shard(_) | Name::Everyone),
             Self::And(..) | Self::Funnel(..) => self.parts().any(Self::holds_only_users),
             Self::Or(..) => self.parts().all(Self::holds_only_users),
-            Self::AndNot(set, _) | Self::Over(set, ..) => set.holds_only_users(),
+            Self::AndNot(set, _) | Self::Over(set, ..) | Self::First(set, _) | Self::Occurring(set, _) => {
+                set.holds_only_users()
+            }
+            Self::Reaches(..) => true,
         }
     }
 
@@ -188,8 +227,9 @@ impl Set {
         let (first, second): (&[Self], _) = match self {
             Self::Name(_) => (&[], None),
             Self::And(a, b) | Self::Or(a, b) | Self::AndNot(a, b) => (std::slice::from_ref(a), Some(&**b)),
-            Self::Over(set, ..) => (std::slice::from_ref(set), None),
-            Self::Funnel(steps, _) => (steps, None),
+            Self::Over(set, ..) | Self::First(set, _) | Self::Occurring(set, _) => (std::slice::from_ref(set), None),
+            Self::Reaches(sum, _) => (std::slice::from_ref(&sum.among), None),
+            Self::Funnel(steps, ..) => (steps, None),
         };
         first.iter().chain(second)
     }
@@ -207,7 +247,10 @@ impl Set {
             Self::Or(a, b) => change(a).or(change(b)),
             Self::AndNot(a, b) => change(a).and_not(change(b)),
             Self::Over(set, days, times) => change(set).over(*days, *times),
-            Self::Funnel(steps, days) => Self::Funnel(steps.iter().map(change).collect(), *days),
+            Self::Funnel(steps, days, order) => Self::Funnel(steps.iter().map(change).collect(), *days, *order),
+            Self::First(set, span) => Self::First(change(set).into(), *span),
+            Self::Reaches(sum, least) => Self::Reaches(Sum { among: change(&sum.among).into(), ..*sum }, *least),
+            Self::Occurring(set, event) => Self::Occurring(change(set).into(), *event),
         }
     }
 }

@@ -1,14 +1,20 @@
 //! What a set reads, which says whether it is whole and how long keys must live.
 
-use super::{Name, Point, Set, Times};
+use super::{Name, Point, Set, Sum, Times};
 use crate::model::{Day, Family, Input, Span};
+
+/// This many days of a sum take about as much memory as one gate.
+const TERMS_A_GATE: u64 = 4;
 
 /// Where a set learns about a day.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Evidence {
     /// The day's bitmap of this family. It is known only if the day's activity is.
     Daily(Family),
+    /// An undated bitmap, and with history its changes since the day.
     Undated(Family),
+    /// The times of the event with this index. Nothing is missing without them: its order is then unknown.
+    Order(usize),
     /// The job's own record of first days, which outlives the keys.
     FirstDays,
 }
@@ -41,6 +47,18 @@ impl Need {
         needs
     }
 
+    /// What a sum needs of its amount or count for `date`.
+    pub fn of_quantity(sum: &Sum, date: Day) -> Option<Self> {
+        Some(Self { evidence: Evidence::Daily(sum.quantity), span: sum.days.on(date) }).filter(|it| it.span.len() > 0)
+    }
+
+    fn add_to(self, needs: &mut Vec<Self>) {
+        // A day at a time, there are many needs and none repeats a distant one.
+        if self.span.len() > 0 && !needs.iter().rev().take(64).any(|known| *known == self) {
+            needs.push(self);
+        }
+    }
+
     /// Whether an earlier plan meets it, and not the job's source.
     pub fn is_interim(&self) -> bool {
         matches!(self.evidence, Evidence::Daily(Family::Interim(_)) | Evidence::Undated(Family::Interim(_)))
@@ -65,15 +83,24 @@ impl Set {
             Self::Name(name) => {
                 let evidence = match *name {
                     Name::Daily(family) => Evidence::Daily(family),
-                    Name::Undated(family) => Evidence::Undated(family),
+                    Name::Undated(family) | Name::Held(family) => Evidence::Undated(family),
                     Name::New | Name::Seen => Evidence::FirstDays,
                     Name::Shard(_) | Name::Everyone => return,
                 };
-                let need = Need { evidence, span: dates };
-                // A day at a time, there are many needs and none repeats a distant one.
-                if !needs.iter().rev().take(64).any(|known| *known == need) {
-                    needs.push(need);
-                }
+                Need { evidence, span: dates }.add_to(needs);
+            }
+            Self::Reaches(sum, _) => {
+                Need { evidence: Evidence::Daily(sum.quantity), span: sum.days.on_any(dates) }.add_to(needs);
+                sum.among.add_needs(sum.days.on_any(dates), needs);
+            }
+            Self::Occurring(set, event) => {
+                Need { evidence: Evidence::Order(*event), span: dates }.add_to(needs);
+                set.add_needs(dates, needs);
+            }
+            // The dates themselves must be known, whatever is known of the days before them.
+            Self::First(set, span) => {
+                set.add_needs(dates.within(*span), needs);
+                self.parts_on(dates).for_each(|(part, dates)| part.add_needs(dates, needs));
             }
             // One unknown day would make it nobody.
             Self::Over(set, days, Times::Every) => {
@@ -86,8 +113,9 @@ impl Set {
     /// Each part, with the dates that it is worked out for when the whole is worked out for `dates`.
     pub fn parts_on(&self, dates: Span) -> impl Iterator<Item = (&Self, Span)> {
         self.parts().enumerate().map(move |(at, part)| match self {
-            Self::Over(_, days, _) => (part, days.on_any(dates)),
-            Self::Funnel(_, days) if at > 0 => (part, Span::new(dates.first, dates.last + i32::from(*days))),
+            Self::Over(_, days, _) | Self::Reaches(Sum { days, .. }, _) => (part, days.on_any(dates)),
+            Self::First(_, span) => (part, Span::new(span.first, dates.last.min(span.last))),
+            Self::Funnel(_, days, _) if at > 0 => (part, Span::new(dates.first, dates.last + i32::from(*days))),
             _ => (part, dates),
         })
     }
@@ -109,8 +137,12 @@ impl Set {
 
     fn work_on_any(&self, dates: Span) -> u64 {
         let days = match self {
-            Self::Over(_, days, _) => days.on(dates.first).len().max(days.on(dates.last).len()),
-            Self::Funnel(_, days) => i32::from(*days) + 1,
+            Self::Over(_, days, _) | Self::Reaches(Sum { days, .. }, _) => {
+                days.on(dates.first).len().max(days.on(dates.last).len())
+            }
+            Self::Funnel(_, days, _) => i32::from(*days) + 1,
+            // Each date adds its own day to those before it.
+            Self::First(..) => 2,
             _ => 1,
         };
         let once = self.parts_on(dates).fold(1u64, |work, (part, dates)| work.saturating_add(part.work_on_any(dates)));
@@ -132,7 +164,13 @@ impl Set {
                 let one_counter = width * 3 * u64::from(width.ilog2() + 1);
                 if is_fixed { one_counter } else { count * one_counter }
             }
-            Self::Funnel(steps, days) => 2 * count * steps.len() as u64 * (u64::from(*days) + 1),
+            Self::Funnel(steps, days, _) => {
+                // Any run of the steps that are events may fall on one day.
+                let events = steps.iter().filter(|step| step.has_an_event_way()).count() as u64;
+                count * steps.len() as u64 * (u64::from(*days) + 1) * events.max(2)
+            }
+            Self::First(_, span) => 2 * (count + Span::new(span.first, dates.last).within(*span).len() as u64),
+            Self::Reaches(sum, _) => count * (2 + sum.days.on(dates.first).len() as u64 / TERMS_A_GATE),
             _ => 2 * count,
         };
         self.parts_on(dates).fold(own, |gates, (part, dates)| gates.saturating_add(part.gates(dates)))
@@ -142,15 +180,25 @@ impl Set {
     pub fn last_day(&self, date: Day) -> Option<Day> {
         match self {
             Self::Name(_) => (!self.is_undated()).then_some(date),
+            Self::Reaches(sum, _) => sum.last_day(date),
             // Days that run up to a date which comes before their start have not begun.
             _ => self.parts_on(Span::day(date)).filter_map(|(part, on)| part.last_day(on.last.max(on.first))).max(),
         }
     }
 }
 
+impl Sum {
+    /// As `Set::last_day`.
+    pub fn last_day(&self, date: Day) -> Option<Day> {
+        let days = self.days.on(date);
+        let last = days.last.max(days.first);
+        self.among.last_day(last).max(Some(last))
+    }
+}
+
 #[cfg(test)]
 mod tests {
-    use super::super::Days;
+    use super::super::{Days, Order};
     use super::*;
 
     #[test]
@@ -171,7 +219,11 @@ mod tests {
             (over(Set::ACTIVE, 7, 3, Times::ANY), vec![], Some(7)),
             (Set::ACTIVE.and(Set::NEW), vec![active(0, 0)], Some(0)),
             (week.clone().and(Set::NEW), vec![active(-6, 0), need(Evidence::FirstDays, span(0, 0))], Some(0)),
-            (Set::Funnel([Set::ACTIVE, Set::ACTIVE].into(), 3), vec![active(0, 0), active(0, 3)], Some(3)),
+            (
+                Set::Funnel([Set::ACTIVE, Set::ACTIVE].into(), 3, Order::Possible),
+                vec![active(0, 0), active(0, 3)],
+                Some(3),
+            ),
             (ios.clone(), vec![need(Evidence::Undated(Family::Segment(0)), span(0, 0))], None),
             (Set::Name(Name::Shard(1)), vec![], None),
         ] {

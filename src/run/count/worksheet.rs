@@ -56,7 +56,7 @@ impl Worksheet {
             for recipe in job.recipes(day) {
                 let date = recipe.measure.date;
                 let arrivals = recipe.measure.arrivals();
-                let mut plan = |Measure { date, users, base, needs }| {
+                let mut plan = |Measure { date, users, base, needs, .. }| {
                     coverage.trust(ledger, &needs)?;
                     let (users, base) = (planner.count(&users, date), base.map(|base| planner.count(&base, date)));
                     Some(PlannedMeasure { users, base, needs })

@@ -17,7 +17,7 @@ pub use self::record::{Gain, note_sample_key, note_users};
 use super::batch::{Batch, evidence};
 use super::knowledge::{Memory, Observation, Timing, judge};
 use crate::compute::{Knowledge, Source};
-use crate::model::{Day, Evidence, Family, Input, Job, Need, Result};
+use crate::model::{Day, Evidence, Family, Input, Job, Need, Property, Result};
 use crate::results::Ledger;
 use crate::store::InputRecord;
 
@@ -36,6 +36,8 @@ pub struct Coverage<'a> {
     pub job: &'a Job,
     pub listings: Listings,
     knowledge: FxHashMap<Input, Knowledge>,
+    /// For each property, the latest day whose changes cannot be read. It is unknown on that day and before it.
+    lost_changes: FxHashMap<Property, Day>,
 }
 
 impl<'a> Coverage<'a> {
@@ -60,12 +62,21 @@ impl<'a> Coverage<'a> {
             (Family::Exclude, Some(Knowledge::Known)) => Knowledge::Known,
             (Family::Exclude, None) if lost_exclude_keys(job, &survey.listings, ledger).is_empty() => Knowledge::Known,
             (Family::Exclude, _) => Knowledge::Shrunk,
+            // Only history has entries, so there are no keys to judge.
+            (family, recorded) if family.has_entries() => recorded.unwrap_or(Knowledge::Unknown),
             // Where history has no copy, the ledger says whether the input was ever known.
             (_, None | Some(Knowledge::Unknown)) => judge_keys(input),
             (_, Some(recorded)) => recorded,
         };
         let knowledge = survey.listings.iter().map(|(input, listing)| (*input, knowledge_of(*input, listing.recorded)));
-        let mut coverage = Self { job, knowledge: knowledge.collect(), listings: survey.listings };
+        let knowledge: FxHashMap<_, _> = knowledge.collect();
+        let mut lost_changes = FxHashMap::default();
+        for (input, _) in knowledge.iter().filter(|(_, knowledge)| **knowledge != Knowledge::Known) {
+            if let Family::Changes(property, day) = input.family {
+                lost_changes.entry(property).and_modify(|latest| *latest = day.max(*latest)).or_insert(day);
+            }
+        }
+        let mut coverage = Self { job, knowledge, lost_changes, listings: survey.listings };
         coverage.apply_doubts(ledger);
         Ok(coverage)
     }
@@ -122,7 +133,7 @@ impl<'a> Coverage<'a> {
     pub fn trust(&self, ledger: &Ledger, needs: &[Need]) -> Option<Trust> {
         let has_lost_exclusions = self.of(Input::EXCLUDE) == Knowledge::Shrunk;
         let mut trust = Trust { partial: has_lost_exclusions, damaged: has_lost_exclusions };
-        for need in needs {
+        for need in needs.iter().filter(|need| !matches!(need.evidence, Evidence::Order(_))) {
             let mut exists = false;
             for knowledge in need.span.days().map(|day| self.of_day(ledger, need.evidence, day)) {
                 exists |= knowledge <= Knowledge::Shrunk;
@@ -141,8 +152,14 @@ impl<'a> Coverage<'a> {
                 let (stored, now) = (ledger.day(day).first_days, self.of(Input::activity(day)));
                 stored.filter(|stored| *stored <= Knowledge::Shrunk).map_or(now, |stored| stored.min(now))
             }
+            Evidence::Undated(family) if self.has_lost_changes(family, day) => Knowledge::Gone,
             _ => evidence(self.job, kind, day).map(|input| self.of(input)).max().unwrap_or(Knowledge::Unknown),
         }
+    }
+
+    fn has_lost_changes(&self, family: Family, day: Day) -> bool {
+        let lost = self.job.property_of(family).and_then(|property| self.lost_changes.get(&property));
+        lost.is_some_and(|lost| day <= *lost)
     }
 
     /// The events and segments that have lost keys or users of `day`.

@@ -31,7 +31,8 @@ impl Coverage<'_> {
                 None => {}
             }
         }
-        let is_undated = |input: &Input| input.day.is_none() && ![Input::EXCLUDE, Input::EXISTING].contains(input);
+        let is_undated =
+            |input: &Input| input.stored_day().is_none() && ![Input::EXCLUDE, Input::EXISTING].contains(input);
         for input in self.readable().into_iter().filter(is_undated) {
             let (templates, keys) = (job.spell_templates(input.family), self.listings[&input].keys);
             ledger.set_input(job, input, &InputRecord { templates, keys, ..InputRecord::of_nobody() });

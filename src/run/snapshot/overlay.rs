@@ -39,7 +39,8 @@ impl Source for Overlay {
         let mut listings = self.copies.survey(inputs)?;
         let Some(today) = self.today else { return Ok(listings) };
         let reads_today = inputs.contains(&Input::activity(today));
-        let has_keys = |input: &Input| !self.copies.job().templates(input.family).is_empty();
+        let has_keys =
+            |input: &Input| !input.family.has_entries() && !self.copies.job().templates(input.family).is_empty();
         let is_candidate = |at: &usize| match inputs[*at].day {
             Some(day) => day >= today,
             // Last night's copy lacks the users who joined today, and a name that is new to the job has no copy yet.

@@ -117,7 +117,7 @@ impl Copying<'_> {
             }
         }
         drop(starts);
-        let index = writer.add(pack, &to_json(&Index { shards, blocks: index_blocks }))?;
+        let index = writer.add(pack, &to_json(&Index { has_entries: false, shards, blocks: index_blocks }))?;
         let source_users = users - missing_users + left_out;
         Ok(Some(Copied { blocks: Blocks { users, offset, index }, source_users, missing_users, watched }))
     }

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use super::objects::Objects;
 use super::pack::{self, Extent};
-use crate::model::{Day, Error, Job, Result, Span};
+use crate::model::{Day, Error, Job, Result, Span, Timeline};
 
 pub const FOLDER: &str = "catalog";
 const FORMAT: u32 = 2;
@@ -51,6 +51,10 @@ pub struct Catalog {
     /// The events and the dimensions that imports have brought, and that need no keys.
     pub events: BTreeSet<String>,
     pub properties: BTreeSet<String>,
+    /// Each amount that a day has, with the most decimals of any of its numbers.
+    pub amounts: BTreeMap<String, u8>,
+    /// The past of each property that has changed, by `Job::property_name`.
+    pub timelines: BTreeMap<String, Timeline>,
     /// Each dimension's values, over all days.
     pub values: BTreeMap<String, BTreeSet<String>>,
     pub days: BTreeMap<Day, Entry>,
@@ -168,10 +172,26 @@ impl Catalog {
         Ok(catalog)
     }
 
-    /// Gives the job the events and dimensions that only imports have brought.
+    /// Gives the job the events, dimensions and amounts that only imports have brought, and all that it takes to read
+    /// them.
     pub fn add_imported_names(&self, job: &mut Job) {
         self.events.iter().for_each(|event| _ = job.add_event(event.clone()));
         self.properties.iter().for_each(|property| _ = job.add_dimension(property.clone()));
+        self.amounts.keys().for_each(|amount| _ = job.add_amount(amount, 0));
+        self.prepare_to_read(job);
+    }
+
+    /// Tells the job what it must know to read its own names from history: the decimals of its amounts, and the past
+    /// of its properties.
+    pub fn prepare_to_read(&self, job: &mut Job) {
+        for amount in &mut job.amounts {
+            amount.decimals = amount.decimals.max(self.amounts.get(&amount.name).copied().unwrap_or(0));
+        }
+        job.timelines.clone_from(&self.timelines);
+        // Changes go with the day that they are filed under, since only that day and earlier ones need them.
+        for timeline in job.timelines.values_mut() {
+            timeline.days.retain(|day| self.days.contains_key(day));
+        }
     }
 
     pub fn is_format_1(&self) -> bool {

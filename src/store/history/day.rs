@@ -15,6 +15,8 @@ use crate::store::InputRecord;
 pub const ACTIVITY: &str = "source.key";
 /// The name that stands for all events in `DayCopy::complete`.
 pub const EVENTS: &str = "events";
+/// The name that stands there for the rows of all events.
+pub const OCCURRENCES: &str = "occurrences";
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DayCopy {
@@ -60,6 +62,7 @@ pub fn group_of(job: &Job, family: Family) -> Option<String> {
     match family {
         Family::Value(at) => Some(dimension_group(&job.dimensions[job.values[at].dimension].name)),
         Family::Event(_) => Some(EVENTS.into()),
+        Family::Occurrences(_) => Some(OCCURRENCES.into()),
         _ => None,
     }
 }

@@ -20,6 +20,9 @@ impl Blocks {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Index {
+    /// Whether its blocks hold entries, and not a bitmap.
+    #[serde(default, rename = "entries", skip_serializing_if = "std::ops::Not::not")]
+    pub has_entries: bool,
     /// Each shard that had a key, with the length of its longest.
     pub shards: Vec<(u64, u64)>,
     /// The shard, number within it, size and CRC-32 of each block that has users.

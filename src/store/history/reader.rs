@@ -6,8 +6,9 @@ use super::block::{self, PLAIN_BYTES};
 use super::index::{Blocks, Index};
 use super::objects::Objects;
 use super::pack::Extent;
+use crate::compute::entries::{are_sections, sections};
 use crate::compute::{Listing, NEARBY_BYTES, Nearby, Piece, Slice, Source, has_bit};
-use crate::model::{Error, Input, Result};
+use crate::model::{BLOCK_BYTES, Error, Input, Result};
 
 /// One read takes in at most this much, unless it reads ahead, so that it is decoded from the cache.
 const READ_BYTES: u64 = 256 << 10;
@@ -29,6 +30,8 @@ pub struct Reader {
     objects: Objects,
     pub(super) index: Extent,
     pub pieces: Vec<Piece>,
+    /// Whether it holds entries. Its slices are then sections, which `Copying` cannot take.
+    pub has_entries: bool,
     blocks: Arc<[Block]>,
     window: Window,
 }
@@ -60,7 +63,7 @@ impl Block {
 impl Reader {
     /// `None` if the index is damaged or missing.
     pub(super) fn open(objects: &Objects, stored: &Blocks) -> Result<Option<Self>> {
-        let Some(Index { shards, blocks }) = objects.read_json(&stored.index)? else { return Ok(None) };
+        let Some(Index { has_entries, shards, blocks }) = objects.read_json(&stored.index)? else { return Ok(None) };
         let mut end = stored.offset;
         let block = |(shard, number, bytes, crc32): (u64, u32, u32, u32)| {
             end += u64::from(bytes);
@@ -69,6 +72,7 @@ impl Reader {
         Ok(Some(Self {
             objects: objects.clone(),
             index: stored.index.clone(),
+            has_entries,
             pieces: shards.into_iter().map(|(shard, len)| Piece { shard, variant: 0, len }).collect(),
             blocks: blocks.into_iter().map(block).collect(),
             window: Window::default(),
@@ -84,8 +88,12 @@ impl Reader {
     pub(super) fn nearby(&self) -> Option<Arc<dyn Nearby>> {
         let has_long_shards =
             self.pieces.iter().map(|piece| piece.len).sum::<u64>() > LONG_SHARD_BYTES * self.pieces.len() as u64;
-        let in_folder =
-            || InFolder { objects: self.objects.clone(), pack: self.index.pack.clone(), blocks: self.blocks.clone() };
+        let in_folder = || InFolder {
+            objects: self.objects.clone(),
+            pack: self.index.pack.clone(),
+            blocks: self.blocks.clone(),
+            has_entries: self.has_entries,
+        };
         (has_long_shards && !self.objects.is_remote()).then(|| Arc::new(in_folder()) as _)
     }
 
@@ -106,6 +114,7 @@ impl Reader {
         }
         let mut chunks = Vec::with_capacity(slices.len());
         let mut next = 0;
+        let decode = if self.has_entries { copy_sections } else { block::decode };
         for slice in slices {
             // Slices mostly follow one another, and then need no search.
             let is_before = |block: &Block| block.is_before(slice.piece.shard, slice.offset);
@@ -118,7 +127,7 @@ impl Reader {
             for at in blocks {
                 let start = self.blocks[at].start;
                 let block = self.block(at, needed_end.min(start + READ_BYTES).max(start + ahead))?;
-                if block.and_then(|block| block::decode(block, slice.offset, slice.len, &mut chunk)).is_none() {
+                if block.and_then(|block| decode(block, slice.offset, slice.len, &mut chunk)).is_none() {
                     return Ok(None);
                 }
             }
@@ -153,22 +162,29 @@ impl Reader {
 
     /// Reads every block.
     pub fn is_intact(&mut self) -> Result<bool> {
-        let mut is_intact = true;
+        self.for_each_block(|_, _| Ok(()))
+    }
+
+    /// Visits each stored block with its shard. Returns false at the first that is damaged.
+    pub(super) fn for_each_block(&mut self, mut visit: impl FnMut(u64, &[u8]) -> Result<()>) -> Result<bool> {
         for at in 0..self.blocks.len() {
-            is_intact = is_intact && self.block(at, self.blocks[at].start + CHECK_BYTES)?.is_some();
+            let Block { shard, start, .. } = self.blocks[at];
+            let Some(block) = self.block(at, start + CHECK_BYTES)? else { return Ok(false) };
+            visit(shard, block)?;
         }
         self.window = Window::default();
-        Ok(is_intact)
+        Ok(true)
     }
 
     /// Which of these shards and bits, in ascending order, are set. `None` if that cannot be read.
     pub fn members(&mut self, places: &[(u64, u32)]) -> Result<Option<Vec<(u64, u32)>>> {
         let mut members = Vec::new();
+        let decode = if self.has_entries { users_with_entries } else { block::decode };
         for &(shard, bit) in places {
             let (offset, mut byte) = (u64::from(bit / 8), Vec::new());
             let at = block_at(&self.blocks, shard, offset);
             if self.blocks.get(at).is_some_and(|block| block.shard == shard) {
-                if self.block(at, 0)?.and_then(|block| block::decode(block, offset, 1, &mut byte)).is_none() {
+                if self.block(at, 0)?.and_then(|block| decode(block, offset, 1, &mut byte)).is_none() {
                     return Ok(None);
                 }
                 members.extend(has_bit(&byte, bit as usize % 8).then_some((shard, bit)));
@@ -178,7 +194,24 @@ impl Reader {
     }
 }
 
+/// As `block::decode`, for a block of entries: it appends the sections of the users in that range.
+fn copy_sections(block: &[u8], start: u64, len: usize, chunk: &mut Vec<u8>) -> Option<()> {
+    let range = start..start + len as u64;
+    let own = sections(block).filter(|section| range.contains(&(u64::from(section.block) * BLOCK_BYTES as u64)));
+    are_sections(block).then(|| own.for_each(|section| chunk.extend(section.bytes)))
+}
+
+/// As `block::decode`, for the users who have entries in a range that lies within one section.
+fn users_with_entries(block: &[u8], start: u64, len: usize, plain: &mut Vec<u8>) -> Option<()> {
+    let mut users = [0; BLOCK_BYTES];
+    let own = sections(block).filter(|section| u64::from(section.block) == start / BLOCK_BYTES as u64);
+    own.for_each(|section| section.write_users(&mut users));
+    plain.extend(users.get((start % BLOCK_BYTES as u64) as usize..)?.get(..len)?);
+    are_sections(block).then_some(())
+}
+
 struct InFolder {
+    has_entries: bool,
     objects: Objects,
     pack: String,
     blocks: Arc<[Block]>,
@@ -192,7 +225,8 @@ impl Nearby for InFolder {
             return Some(());
         };
         self.objects.read_pack(&self.pack, block.start..block.end, stored).ok()?;
-        (crc32fast::hash(stored) == block.crc32 && block::is_block(stored)).then_some(())
+        let is_well_formed = if self.has_entries { are_sections(stored) } else { block::is_block(stored) };
+        (is_well_formed && crc32fast::hash(stored) == block.crc32).then_some(())
     }
 
     fn decode(&self, stored: &[u8], offset: u64, block: &mut [u8]) -> bool {

@@ -79,7 +79,7 @@ impl HistorySource {
     fn open(&mut self, inputs: impl Iterator<Item = Input>) -> Result<()> {
         let mut by_day = BTreeMap::<Option<Day>, Vec<Input>>::new();
         for input in inputs.filter(|input| !self.copies.contains_key(input)) {
-            by_day.entry(input.day).or_default().push(input);
+            by_day.entry(input.stored_day()).or_default().push(input);
         }
         if !by_day.is_empty() {
             self.records.make_room(|day| by_day.contains_key(&day));
@@ -103,7 +103,7 @@ impl HistorySource {
     /// `day` is `None` if the record of the input's day is damaged.
     fn open_one(&self, input: Input, day: Option<Record>) -> Result<Held> {
         let Some(day) = day else {
-            let entry = self.history.catalog().entry(input.day);
+            let entry = self.history.catalog().entry(input.stored_day());
             return Ok(entry.map_or(Held::Absent(Knowledge::Unknown), |entry| Held::Damaged(entry.record.clone())));
         };
         let Some(Location { blocks, keys, knowledge }) = day.locate(&self.job.family_name(input.family)) else {
@@ -158,7 +158,7 @@ impl HistorySource {
         if let Err(error) = self.find_all_damage() {
             return error;
         }
-        let days: BTreeSet<_> = self.damaged_inputs().into_iter().filter_map(|input| input.day).collect();
+        let days: BTreeSet<_> = self.damaged_inputs().into_iter().filter_map(Input::stored_day).collect();
         let what = if days.is_empty() { "an undated bitmap".into() } else { list_days(days) };
         let message = format!("the copy of {what} in the history at {} is damaged or missing", self.history.location());
         if self.stops_at_damage { Error::failed(message) } else { Error::source_changed(message) }
@@ -169,7 +169,7 @@ impl HistorySource {
         let mut damaged = self.damaged_inputs();
         damaged.retain(|input| self.warned_of.insert(*input));
         for inputs in damaged.chunk_by(|a, b| a.family == b.family) {
-            let days = list_days(inputs.iter().filter_map(|input| input.day));
+            let days = list_days(inputs.iter().filter_map(|input| input.stored_day()));
             let what = format!("{} {days}", self.job.family_name(inputs[0].family));
             tracing::warn!("{} is unknown, since its copy in history is damaged or missing", what.trim_end());
         }

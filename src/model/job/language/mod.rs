@@ -3,10 +3,12 @@
 mod names;
 mod scanner;
 
+use rust_decimal::Decimal;
+
 use self::names::Names;
 use self::scanner::{Mistake, Scanner};
 use super::Job;
-use crate::model::{Day, Days, MAX_REACH_DAYS, Point, Set, Times, When};
+use crate::model::{Day, Days, Family, MAX_REACH_DAYS, Name, Point, Set, Span, Summand, Times, When};
 
 const MAX_BYTES: usize = 20_000;
 const MAX_NESTING: usize = 32;
@@ -24,22 +26,38 @@ pub enum Purpose {
 impl Job {
     /// Parses the set of a question. If `text` names a dimension, the job must already have been given its values.
     pub fn question(&self, text: &str, today: Day) -> Result<Set, String> {
-        parse(&mut Names::Known(self), Purpose::Question { today }, text)
+        parse(&mut Names::Known(self), Purpose::Question { today }, text, |parser| parser.whole_set())
+    }
+
+    /// Parses what a question sums, such as `revenue[0..27]`.
+    pub fn summand(&self, text: &str, today: Day) -> Result<Summand, String> {
+        parse(&mut Names::Known(self), Purpose::Question { today }, text, |parser| parser.whole_summand())
     }
 
     /// Reads a set of the job file, and adds to the job the names that the set declares by using them.
     /// `segment_names` holds the names of segments that may not have been read yet.
     pub(super) fn define(&mut self, text: &str, purpose: Purpose, segment_names: &[String]) -> Result<Set, String> {
-        parse(&mut Names::Declaring { job: self, segment_names }, purpose, text)
+        parse(&mut Names::Declaring { job: self, segment_names }, purpose, text, |parser| parser.whole_set())
+    }
+
+    /// Reads the `sum` of a custom metric. In a job with history it declares the amount, which imports may bring.
+    pub(super) fn define_summand(&mut self, text: &str) -> Result<Summand, String> {
+        let names = &mut Names::Declaring { job: self, segment_names: &[] };
+        parse(names, Purpose::CustomMetric, text, |parser| parser.whole_summand())
     }
 }
 
-fn parse(names: &mut Names, purpose: Purpose, text: &str) -> Result<Set, String> {
+fn parse<T>(
+    names: &mut Names,
+    purpose: Purpose,
+    text: &str,
+    rule: impl FnOnce(&mut Parser) -> Result<T, Mistake>,
+) -> Result<T, String> {
     if text.len() > MAX_BYTES {
         return Err(format!("a set is at most {MAX_BYTES} bytes long"));
     }
     let mut parser = Parser { names, purpose, scanner: Scanner::new(text), nesting: 0, names_used: 0 };
-    parser.whole_text().map_err(|mistake| mistake.to_string())
+    rule(&mut parser).map_err(|mistake| mistake.to_string())
 }
 
 struct Parser<'a, 'b> {
@@ -52,7 +70,7 @@ struct Parser<'a, 'b> {
 
 impl Parser<'_, '_> {
     /// Parses a set, and refuses anything that follows it.
-    fn whole_text(&mut self) -> Result<Set, Mistake> {
+    fn whole_set(&mut self) -> Result<Set, Mistake> {
         let set = self.set()?;
         let end = self.scanner;
         if end.is_done() {
@@ -61,6 +79,20 @@ impl Parser<'_, '_> {
             Err(end.mistake("write `and not`"))
         } else {
             Err(end.expected("`and`, `or` or the end"))
+        }
+    }
+
+    /// Parses an amount or a count with its days, and refuses anything that follows it.
+    fn whole_summand(&mut self) -> Result<Summand, Mistake> {
+        let start = self.scanner;
+        let quantity = match self.scanner.function("count") {
+            true => self.counted_rows()?.0,
+            false => self.names.amount(&self.scanner.word("a name")?).map_err(|problem| start.mistake(problem))?,
+        };
+        let days = self.scanner.sign("[").then(|| self.days()).transpose()?;
+        match self.scanner.is_done() {
+            true => Ok(Summand { quantity, days }),
+            false => Err(self.scanner.mistake("expected the end: a sum is one amount or count, as in revenue[0..27]")),
         }
     }
 
@@ -90,7 +122,20 @@ impl Parser<'_, '_> {
                 start.mistake("`not` needs users to leave some out of: write `seen and not`, or `active and not`")
             );
         }
-        let set = if self.scanner.sign("(") { self.nested(start)? } else { self.named()? };
+        let set = if self.scanner.sign("(") {
+            self.nested(start)?
+        } else if self.scanner.function("first") {
+            Set::First(self.nested(start)?.into(), Span::new(self.names.job().since, Day::MAX))
+        } else if self.scanner.function("count") {
+            let (quantity, users) = self.counted_rows()?;
+            let users = self.counted(users, start)?;
+            return self.summed(quantity, users);
+        } else {
+            match self.named()? {
+                users @ Set::Name(Name::Daily(amount @ Family::Amount(_))) => return self.summed(amount, users),
+                set => set,
+            }
+        };
         if !self.scanner.sign("[") {
             return Ok(set);
         }
@@ -102,6 +147,34 @@ impl Parser<'_, '_> {
         match self.scanner.number().parse() {
             Ok(least @ 1..=MAX_REACH_DAYS) => Ok(set.over(days, Times::AtLeast(least))),
             _ => Err(start.expected(&format!("a number of days from 1 to {MAX_REACH_DAYS}"))),
+        }
+    }
+
+    /// Parses the rest of `count(NAME)`. Returns what holds the count, and the users whose count is not zero.
+    fn counted_rows(&mut self) -> Result<(Family, Set), Mistake> {
+        let start = self.scanner;
+        let users = self.named()?;
+        let quantity = match users {
+            _ if self.names.job().history.is_none() => {
+                return Err(start.mistake("counts come from imported logs, and so need [history] in the job file"));
+            }
+            Set::ACTIVE => Family::RowCount,
+            Set::Name(Name::Daily(Family::Event(event))) => Family::Occurrences(event),
+            _ => return Err(start.mistake("count takes an event, or `active` for all rows")),
+        };
+        if self.scanner.sign(")") { Ok((quantity, users)) } else { Err(self.scanner.expected("`)`")) }
+    }
+
+    /// Parses the days and the `>=` that may follow an amount or a count. Without `>=`, it is the `users` who have any.
+    fn summed(&mut self, quantity: Family, users: Set) -> Result<Set, Mistake> {
+        let days = self.scanner.sign("[").then(|| self.days()).transpose()?;
+        if !self.scanner.sign(">=") {
+            return Ok(days.map_or(users.clone(), |days| users.over(days, Times::ANY)));
+        }
+        let start = self.scanner;
+        match Decimal::from_str_exact(self.scanner.decimal()) {
+            Ok(least) if least > Decimal::ZERO => Ok(Set::Reaches(Summand { quantity, days }.on_the_date(), least)),
+            _ => Err(start.expected("a number above zero, such as 100 or 9.99")),
         }
     }
 

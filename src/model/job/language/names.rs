@@ -20,14 +20,14 @@ pub enum Names<'a> {
 }
 
 impl Names<'_> {
-    fn job(&self) -> &Job {
+    pub fn job(&self) -> &Job {
         match self {
             Self::Known(job) => job,
             Self::Declaring { job, .. } => job,
         }
     }
 
-    /// Looks up a name that has no `=`: a built-in name, an event or a segment.
+    /// Looks up a name that has no `=`: a built-in name, an event, an amount or a segment.
     pub fn plain(&mut self, name: &str) -> Result<Set, String> {
         if let Ok(set) = choose(name, &BUILT_IN) {
             return Ok(set);
@@ -35,6 +35,7 @@ impl Names<'_> {
         if let Self::Declaring { job, segment_names } = self
             && !job.has_keys()
             && !name.is_empty()
+            && !job.amounts.iter().any(|amount| amount.name.eq_ignore_ascii_case(name))
             && !job.segment_names().any(|segment| segment.eq_ignore_ascii_case(name))
             && !segment_names.iter().any(|segment| segment.eq_ignore_ascii_case(name))
         {
@@ -43,6 +44,30 @@ impl Names<'_> {
             return Ok(Set::Name(Name::Daily(event)));
         }
         event_or_segment(self.job(), name)
+    }
+
+    /// Looks up the name of what is summed.
+    pub fn amount(&mut self, name: &str) -> Result<Family, String> {
+        let job = self.job();
+        let amounts = job.amounts.iter().enumerate().map(|(at, amount)| (amount.name.as_str(), Family::Amount(at)));
+        let problem = match choose(name, &Vec::from_iter(amounts)) {
+            Ok(amount) => return Ok(amount),
+            Err(_) if job.history.is_none() => return Err("amounts need [history] in the job file".into()),
+            Err(_) if job.events.iter().any(|event| event.name.eq_ignore_ascii_case(name)) => {
+                format!("{name:?} is an event; count({}) sums its rows", quoted(name))
+            }
+            Err(_) if job.amounts.is_empty() => {
+                format!("{name:?} is no amount: there is none. A log has amounts with --amount COLUMN")
+            }
+            Err(problem) => problem,
+        };
+        match self {
+            Self::Declaring { job, .. } if !name.is_empty() => {
+                let amount = job.add_amount(name, 0);
+                check_count(job.amounts.len(), "amounts").map(|()| amount)
+            }
+            _ => Err(problem),
+        }
     }
 
     /// Looks up the name before an `=`.
@@ -89,9 +114,13 @@ fn event_or_segment(job: &Job, name: &str) -> Result<Set, String> {
     let events = job.events.iter().enumerate();
     let events = events.map(|(at, event)| (event.name.as_str(), Set::Name(Name::Daily(Family::Event(at)))));
     let segments = job.segments.iter().map(|segment| (segment.name.as_str(), segment.set.clone()));
-    let defined: Vec<_> = events.chain(segments).collect();
+    let amounts = job.amounts.iter().enumerate();
+    let amounts = amounts.map(|(at, amount)| (amount.name.as_str(), Set::Name(Name::Daily(Family::Amount(at)))));
+    // A log may have an event and a column of one name. As a set it is the event, and `--sum` still finds the amount.
+    let amounts = amounts.filter(|(name, _)| job.events.iter().all(|event| event.name != *name));
+    let defined: Vec<_> = events.chain(segments).chain(amounts).collect();
     if defined.iter().filter(|(defined, _)| *defined == name).count() > 1 {
-        return Err(format!("{name:?} is both an event and a segment; rename one in the job file"));
+        return Err(format!("{name:?} is both a segment and an event or amount; rename one in the job file"));
     }
     choose(name, &defined).map_err(|_| why_unknown(job, name))
 }
@@ -106,7 +135,9 @@ fn why_unknown(job: &Job, name: &str) -> String {
     }
     let events = job.events.iter().map(|event| event.name.as_str());
     let dimensions = job.dimensions.iter().map(|dimension| dimension.name.as_str());
-    let names = events.chain(job.segment_names()).chain(BUILT_IN.map(|(name, _)| name)).chain(dimensions);
+    let amounts = job.amounts.iter().map(|amount| amount.name.as_str());
+    let names =
+        events.chain(amounts).chain(job.segment_names()).chain(BUILT_IN.map(|(name, _)| name)).chain(dimensions);
     format!("{name:?} is not an event or a segment; did you mean {:?}?", nearest(name, names).unwrap_or_default())
 }
 

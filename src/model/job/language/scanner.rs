@@ -59,6 +59,23 @@ impl<'a> Scanner<'a> {
         is_next
     }
 
+    /// Takes `name(`, in any letter case, if that comes next.
+    pub fn function(&mut self, name: &str) -> bool {
+        let mut ahead = *self;
+        let is_next = ahead.keyword(name) && ahead.sign("(");
+        if is_next {
+            *self = ahead;
+        }
+        is_next
+    }
+
+    /// Takes what could be a number with decimals. The result is empty if no such thing comes next.
+    pub fn decimal(&mut self) -> &'a str {
+        let number = self.ahead(|c| c.is_ascii_alphanumeric() || "+-.,".contains(c));
+        self.skip(number.len());
+        number
+    }
+
     /// Takes what could be a number or a date. The result is empty if no such thing comes next.
     pub fn number(&mut self) -> &'a str {
         let number = self.ahead(|c| c.is_ascii_alphanumeric() || "+-/".contains(c));
@@ -100,7 +117,9 @@ impl<'a> Scanner<'a> {
             Some('\'' | '“' | '”' | '„' | '‘' | '’') => {
                 "; a name or value with odd characters goes in straight double quotes"
             }
-            Some('>' | '<') => "; only `>=` counts days, and it follows them, as in `active[-27..0] >= 20`",
+            Some('>' | '<') => {
+                "; only `>=` compares, as in `active[-27..0] >= 20` for days or `revenue[-29..0] >= 100` for a sum"
+            }
             Some(_) => "",
         };
         self.mistake(format!("expected {what}{advice}"))

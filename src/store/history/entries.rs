@@ -1,0 +1,111 @@
+//! Writes and reads an input that has entries. It is stored as a bitmap is, in checksummed blocks with an index, but
+//! each block holds the sections of its users.
+
+use super::block::PLAIN_BYTES;
+use super::index::{Blocks, Index};
+use super::reader::Reader;
+use super::to_json;
+use super::writer::{Pack, Writer};
+use crate::compute::entries::{Entry, SECTION_USERS, sections, write_section};
+use crate::model::{Error, Place, Result};
+
+const USERS_A_BLOCK: u32 = 8 * PLAIN_BYTES as u32;
+
+/// Writes one input's entries as they come, holding no more than one block of them.
+pub struct EntryWriter {
+    decimals: u8,
+    offset: u64,
+    index: Index,
+    users: u64,
+    latest: Option<Place>,
+    /// The entries of the latest user's section, and the sections before it in their block.
+    section: Vec<Entry>,
+    block: Vec<u8>,
+}
+
+impl EntryWriter {
+    /// Values will be in units of the last of `decimals`. Nothing else may be added to `pack` until `finish`.
+    pub fn new(pack: &Pack, decimals: u8) -> Self {
+        let index = Index { has_entries: true, ..Index::default() };
+        Self { decimals, offset: pack.len, index, users: 0, latest: None, section: Vec::new(), block: Vec::new() }
+    }
+
+    /// Users must ascend by shard and bit. One user may have several entries, and the times of an event ascend too.
+    pub fn push(&mut self, writer: &mut Writer, pack: &mut Pack, place: Place, value: i64) -> Result<()> {
+        if let Some(latest) = self.latest {
+            if (place.shard, place.bit) < (latest.shard, latest.bit) {
+                return Err(Error::bug("entries do not ascend"));
+            }
+            let is_in_another = |users: u32| (place.shard, place.bit / users) != (latest.shard, latest.bit / users);
+            if is_in_another(SECTION_USERS) {
+                self.end_section(latest);
+            }
+            if is_in_another(USERS_A_BLOCK) {
+                self.end_block(writer, pack, latest)?;
+            }
+        }
+        self.users += u64::from(self.latest != Some(place));
+        self.latest = Some(place);
+        self.section.push(Entry { user: (place.bit % SECTION_USERS) as u16, value });
+        Ok(())
+    }
+
+    pub fn finish(mut self, writer: &mut Writer, pack: &mut Pack) -> Result<Blocks> {
+        if let Some(latest) = self.latest {
+            self.end_section(latest);
+            self.end_block(writer, pack, latest)?;
+        }
+        Ok(Blocks { users: self.users, offset: self.offset, index: writer.add(pack, &to_json(&self.index))? })
+    }
+
+    fn end_section(&mut self, latest: Place) {
+        write_section(&mut self.block, latest.bit / SECTION_USERS, self.decimals, &self.section);
+        self.section.clear();
+    }
+
+    fn end_block(&mut self, writer: &mut Writer, pack: &mut Pack, latest: Place) -> Result<()> {
+        let bytes = u32::try_from(self.block.len())
+            .map_err(|_| Error::invalid("history cannot hold over 4 GiB of one day's rows for half a million users"))?;
+        writer.append(pack, &self.block)?;
+        self.index.blocks.push((latest.shard, latest.bit / USERS_A_BLOCK, bytes, crc32fast::hash(&self.block)));
+        self.block.clear();
+        self.index.shards.pop_if(|(shard, _)| *shard == latest.shard);
+        self.index.shards.push((latest.shard, u64::from(latest.bit / 8) + 1));
+        Ok(())
+    }
+}
+
+impl Writer<'_> {
+    /// Writes entries that are all at hand, as `EntryWriter` takes them.
+    pub fn add_entries(
+        &mut self,
+        pack: &mut Pack,
+        decimals: u8,
+        entries: impl IntoIterator<Item = (Place, i64)>,
+    ) -> Result<Blocks> {
+        let mut entry_writer = EntryWriter::new(pack, decimals);
+        entries.into_iter().try_for_each(|(place, value)| entry_writer.push(self, pack, place, value))?;
+        entry_writer.finish(self, pack)
+    }
+}
+
+impl Reader {
+    /// Visits every entry in the order in which they were written, with its value in units of the last of `decimals`.
+    /// Returns false if a block is damaged.
+    pub fn for_each_entry(&mut self, decimals: u8, mut visit: impl FnMut(Place, i64) -> Result<()>) -> Result<bool> {
+        let mut entries = Vec::new();
+        self.for_each_block(|shard, block| {
+            for section in sections(block) {
+                section.for_each(|entry| entries.push(entry));
+                let factor = section.factor_for(decimals);
+                for Entry { user, value } in entries.drain(..) {
+                    let value = factor.and_then(|factor| value.checked_mul(factor)).ok_or_else(|| {
+                        Error::invalid(format!("a stored number overflows: it does not fit with {decimals} decimals"))
+                    })?;
+                    visit(Place { shard, bit: section.block.wrapping_mul(SECTION_USERS) + u32::from(user) }, value)?;
+                }
+            }
+            Ok(())
+        })
+    }
+}
