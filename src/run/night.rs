@@ -120,7 +120,7 @@ impl Night<'_> {
         let mut agenda = Agenda::read_at(context, &site, resuming)?;
         let home = site.open(lock, context.today())?;
         if context.request.part.is_none() {
-            // Tallies are of the copies as they were, which the sync is about to change.
+            // This follows the refusals above, and must come before the sync changes the copies that the tallies are of.
             lock.discard_tallies(None)?;
         }
 
@@ -172,7 +172,7 @@ fn drop_expired_days(context: Context, home: &HistoryHome, agenda: &Agenda) -> R
     let has_changed = {
         let catalog = &mut home.writer().catalog;
         let days_before = catalog.days.len();
-        catalog.days.retain(|day, _| *day >= oldest_kept);
+        catalog.drop_days_before(oldest_kept);
         catalog.copied_for.take().is_some() || catalog.days.len() < days_before
     };
     if has_changed { home.commit() } else { Ok(()) }

@@ -10,7 +10,7 @@ pub const MAX_KEY_BITS: u64 = 1 << 28;
 pub const USE_MAPPED_IDS: &str = "set ids = \"mapped\" under [source] to give each user a dense number";
 
 /// A user's shard and bit, which are the same in every bitmap of a job.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Place {
     pub shard: u64,
     pub bit: u32,

@@ -1,9 +1,9 @@
-//! Erases users from the bitmaps in history.
+//! Erases users from the bitmaps and the entries in history.
 
 use crate::compute::{Knowledge, Listing};
-use crate::model::{Day, Error, Family, Input, Result};
+use crate::model::{Day, Family, Input, Place, Result};
 use crate::results::history::HistoryHome;
-use crate::store::history::{Bitmap, Copying, History, Reader, Writer, label};
+use crate::store::history::{Bitmap, Blocks, Copying, EntryKind, History, Pack, Reader, Writer, label};
 use crate::store::{Deployment, Forgotten};
 
 /// Returns the number of bitmaps that held any of them. The caller commits.
@@ -11,7 +11,9 @@ pub fn erase(deployment: &Deployment, home: &HistoryHome, users: &Forgotten) -> 
     let with_places = users.iter().filter(|user| user.place().is_some());
     let Some(last_day) = with_places.map(|user| user.through).max() else { return Ok(0) };
     let history = home.history();
-    let days = history.catalog().days.range(..=last_day).map(|(day, _)| Some(*day));
+    let catalog = history.catalog();
+    let has_changes = |day: &Day| catalog.timelines.values().any(|timeline| timeline.days.contains(day));
+    let days = catalog.days.keys().copied().filter(|day| *day <= last_day || has_changes(day)).map(Some);
     days.chain([None]).map(|day| erase_from_day(deployment, &history, &mut home.writer(), day, users)).sum()
 }
 
@@ -29,11 +31,16 @@ fn erase_from_day(
         writer.drop_day(day);
         return Ok(0);
     };
-    // Tombstones treat all the bitmaps of a day alike, but for that of the existing users.
     let existing_name = deployment.job.family_name(Family::Existing);
-    let [of_existing, of_others] =
-        [Family::Existing, Family::Activity].map(|family| users.left_out_of(Input { family, day }));
-    let places_in = |name: &String| if *name == existing_name { &of_existing } else { &of_others };
+    let [of_existing, of_undated, of_day] = [Input::EXISTING, Input::EXCLUDE, Input { family: Family::Activity, day }]
+        .map(|input| users.left_out_of(input));
+    let places_in = |name: &String| match EntryKind::of(name) {
+        // A property's past is its undated bitmaps with changes undone. A user who left only one of the two would come
+        // back as having had the values that they changed to or from.
+        EntryKind::Changes => &of_undated,
+        _ if *name == existing_name => &of_existing,
+        _ => &of_day,
+    };
 
     let users_in = |(name, bitmap): &(&String, &Bitmap)| match history.reader(bitmap)? {
         Some(mut reader) => reader.members(places_in(name)),
@@ -49,29 +56,51 @@ fn erase_from_day(
 
     let mut pack = writer.pack(&label(day));
     for (name, bitmap) in &mut copy.bitmaps {
-        let Some(mut reader) = intact_reader(history, bitmap)? else {
-            tracing::warn!("the damaged copy of {name} {} is deleted, since it may hold forgotten users", label(day));
-            (bitmap.record.knowledge, bitmap.record.keys) = (Knowledge::Gone, 0);
-            bitmap.blocks = writer.add_nobody(&mut pack)?;
-            continue;
+        let kind = EntryKind::of(name);
+        let rewritten = match history.reader(bitmap)? {
+            Some(reader) if reader.has_entries => {
+                let erased = places_in(name).iter().map(|&(shard, bit)| (Place { shard, bit }, None));
+                deployment.stop.check()?;
+                writer.rewrite_entries(&mut pack, kind, reader, &erased.collect())?
+            }
+            Some(reader) => rewrite_bitmap(deployment, writer, &mut pack, reader, places_in(name))?,
+            None => None,
         };
-        let copying = Copying {
-            // A reader has only one bitmap, so any input will do.
-            input: Input::EXCLUDE,
-            listing: &Listing { pieces: reader.pieces.clone(), ..Listing::default() },
-            left_out: places_in(name),
-            watched: &[],
-            kernel: deployment.tuning.kernel,
-            read_rate: None,
+        bitmap.blocks = match rewritten {
+            Some(blocks) => blocks,
+            None => {
+                tracing::warn!(
+                    "the damaged copy of {name} {} is deleted, since it may hold forgotten users",
+                    label(day)
+                );
+                (bitmap.record.knowledge, bitmap.record.keys) = (Knowledge::Gone, 0);
+                writer.add_nobody(&mut pack)?
+            }
         };
-        let copied = copying.write(&mut reader, None, writer, &mut pack, &mut |_| deployment.stop.check())?;
-        bitmap.blocks = copied.ok_or_else(|| Error::bug("a copy with no earlier one found it damaged"))?.blocks;
     }
     writer.set_day(day, pack, copy)?;
     Ok(holders)
 }
 
-fn intact_reader(history: &History, bitmap: &Bitmap) -> Result<Option<Reader>> {
-    let Some(mut reader) = history.reader(bitmap)? else { return Ok(None) };
-    Ok(reader.is_intact()?.then_some(reader))
+/// Returns `None` if the bitmap is damaged.
+fn rewrite_bitmap(
+    deployment: &Deployment,
+    writer: &mut Writer,
+    pack: &mut Pack,
+    mut reader: Reader,
+    left_out: &[(u64, u32)],
+) -> Result<Option<Blocks>> {
+    if !reader.is_intact()? {
+        return Ok(None);
+    }
+    let copying = Copying {
+        // A reader has only one bitmap, so any input will do.
+        input: Input::EXCLUDE,
+        listing: &Listing { pieces: reader.pieces.clone(), ..Listing::default() },
+        left_out,
+        watched: &[],
+        kernel: deployment.tuning.kernel,
+        read_rate: None,
+    };
+    Ok(copying.write(&mut reader, None, writer, pack, &mut |_| deployment.stop.check())?.map(|copied| copied.blocks))
 }

@@ -188,10 +188,12 @@ impl Catalog {
             amount.decimals = amount.decimals.max(self.amounts.get(&amount.name).copied().unwrap_or(0));
         }
         job.timelines.clone_from(&self.timelines);
-        // Changes go with the day that they are filed under, since only that day and earlier ones need them.
-        for timeline in job.timelines.values_mut() {
-            timeline.days.retain(|day| self.days.contains_key(day));
-        }
+    }
+
+    /// Drops the days before `oldest_kept`. Their changes go with them, since only those days need them.
+    pub fn drop_days_before(&mut self, oldest_kept: Day) {
+        self.days.retain(|day, _| *day >= oldest_kept);
+        self.timelines.values_mut().for_each(|timeline| timeline.days.retain(|day| *day >= oldest_kept));
     }
 
     pub fn is_format_1(&self) -> bool {

@@ -168,12 +168,33 @@ impl Reader {
     /// Visits each stored block with its shard. Returns false at the first that is damaged.
     pub(super) fn for_each_block(&mut self, mut visit: impl FnMut(u64, &[u8]) -> Result<()>) -> Result<bool> {
         for at in 0..self.blocks.len() {
-            let Block { shard, start, .. } = self.blocks[at];
-            let Some(block) = self.block(at, start + CHECK_BYTES)? else { return Ok(false) };
+            let Some((shard, block)) = self.block_in_order(at)? else { return Ok(false) };
             visit(shard, block)?;
         }
         self.window = Window::default();
         Ok(true)
+    }
+
+    pub(super) fn block_count(&self) -> usize {
+        self.blocks.len()
+    }
+
+    /// A stored block with its shard, for a caller that will want the blocks after it too. `None` if it is damaged.
+    pub(super) fn block_in_order(&mut self, at: usize) -> Result<Option<(u64, &[u8])>> {
+        let Block { shard, start, .. } = self.blocks[at];
+        Ok(self.block(at, start + CHECK_BYTES)?.map(|block| (shard, block)))
+    }
+
+    /// Another reader of the same input, which has read nothing yet.
+    pub(super) fn reopen(&self) -> Self {
+        Self {
+            objects: self.objects.clone(),
+            index: self.index.clone(),
+            pieces: self.pieces.clone(),
+            has_entries: self.has_entries,
+            blocks: self.blocks.clone(),
+            window: Window::default(),
+        }
     }
 
     /// Which of these shards and bits, in ascending order, are set. `None` if that cannot be read.

@@ -77,6 +77,13 @@ impl Writer<'_> {
         &self.committed
     }
 
+    /// History as it would be after a commit, so that what this writer has just written can be read back.
+    pub fn written(&mut self) -> Result<History> {
+        self.wait_for_uploads(0)?;
+        let found = Found { catalog: self.catalog.clone(), version: self.committed.version(), names: Vec::new() };
+        Ok(History { found: found.into(), ..self.committed.clone() })
+    }
+
     /// Until it is removed, the claim also tells the next writer to look for leftovers.
     pub fn claim(&self) -> Result<()> {
         self.objects.put(&Version { commit: 0, ..self.version }.name(CLAIM), Vec::new())
