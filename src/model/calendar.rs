@@ -12,6 +12,7 @@ use strum::{IntoStaticStr, VariantArray};
 use crate::model::Zone;
 
 pub const DAY_SECONDS: i64 = 86_400;
+pub const A_DAY: std::time::Duration = std::time::Duration::from_secs(DAY_SECONDS.unsigned_abs());
 
 /// A calendar date, as days since 1970-01-01.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -15,7 +15,7 @@ mod stop;
 pub mod words;
 mod zone;
 
-pub use self::calendar::{DAY_SECONDS, Day, Span, Unit, When, list_days};
+pub use self::calendar::{A_DAY, DAY_SECONDS, Day, Span, Unit, When, list_days};
 pub use self::error::{Error, Kind, Result, despite_changes, despite_newer_history, kind_of};
 pub use self::figure::{Caveat, Figure, Status, Value};
 pub use self::filter::{Filter, check_order};

@@ -1,7 +1,7 @@
 //! Checks a job whose keys are per-user calendars.
 
 use super::{Exam, Level};
-use crate::model::{Calendars, Family, Result, Span, counted, list_days};
+use crate::model::{A_DAY, Calendars, Family, Result, Span, counted, list_days};
 use crate::onboard::inspect::{CalendarSample, FirstBit, KeyCount, Names, Probe, in_seconds_by_mistake};
 
 /// Some writers round a calendar's length up.
@@ -106,7 +106,7 @@ impl Exam<'_> {
             // If a calendar outlives its period, its lifetime is counted from the period's last day. Otherwise it is
             // counted from today.
             Some(key) => {
-                let days_left = key.time_to_live.unwrap_or_default().as_secs() / 86_400;
+                let days_left = key.time_to_live.unwrap_or_default().as_secs() / A_DAY.as_secs();
                 let outlives = i64::from(newest.span.last - self.today) < days_left as i64;
                 self.lifetime(if outlives { newest.span.last } else { self.today }, key);
             }

@@ -1,7 +1,5 @@
 //! Learns from a layout's keys what their names do not say: the first day, the shards, the TTL and the first bit.
 
-use std::time::Duration;
-
 use chrono::{DateTime, SecondsFormat, Utc, Weekday};
 
 use super::existing::Existing;
@@ -9,7 +7,7 @@ use super::layout::{Kind, Layout};
 use super::search::Search;
 use super::text::Text;
 use crate::compute::set_bits;
-use crate::model::{Calendars, Day, Error, Family, Job, Result, Shards, Span, Unit, Zone, counted, list_days};
+use crate::model::{A_DAY, Calendars, Day, Error, Family, Job, Result, Shards, Span, Unit, Zone, counted, list_days};
 use crate::onboard::inspect::{CalendarSample, FirstBit, Inventory, Names, Probe, ZoneDoubt, in_seconds_by_mistake};
 use crate::run::reach::lifetime_days;
 
@@ -18,7 +16,6 @@ const STRAY_GAP_DAYS: i32 = 60;
 const MOST_STRAY_DAYS: usize = 2;
 /// A sample may miss the oldest keys, so this many days before its oldest day are searched too.
 const DAYS_BEFORE_SAMPLE: i32 = 400;
-const A_DAY: Duration = Duration::from_secs(86_400);
 
 pub struct Study {
     /// The job as far as it is known, with the default metrics.

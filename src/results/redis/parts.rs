@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use super::RedisRecords;
 use crate::compute::Share;
-use crate::model::Result;
+use crate::model::{A_DAY, Result};
 use crate::results::stored_text::to_json;
 use crate::store::{Fields, Write};
 
 const PARTS: &str = "parts";
 /// Tallies can take megabytes, so their JSON is cut into the fields of a hash, which is read a page at a time.
 const CHARS_A_FIELD: usize = 500;
-const LIFETIME: Duration = Duration::from_secs(24 * 3600);
+const LIFETIME: Duration = A_DAY;
 
 /// One part's counts for one batch.
 #[derive(Debug, Clone, Serialize, Deserialize)]

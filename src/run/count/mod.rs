@@ -53,8 +53,9 @@ impl<'a> Counter<'a, '_> {
         }
         let pass = self.prepare(Share::WHOLE)?;
         self.agenda.advise(self.context);
-        if request.part.is_none() {
-            // Only now is it certain that the run is not refused, and a refusal must change nothing.
+        if request.part.is_none() && self.context.job().history.is_none() {
+            // Only now is it certain that the run is not refused, and a refusal must change nothing. A run with history
+            // has met its refusals, and discarded the tallies, before its sync.
             self.lock.discard_tallies(None)?;
         }
         self.publish_pass(pass, ready)?;

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 
 use crate::compute::{Listing, Piece, Source};
-use crate::model::{Day, Family, Input, Job, Result, Span};
+use crate::model::{A_DAY, Day, Family, Input, Job, Result, Span};
 use crate::results::Ledger;
 
 /// How many days are surveyed at once, and how far back an older key of a cohort or segment is sought.
 pub const DAYS_A_LOOK: usize = 64;
-const DAY_SECONDS: u64 = 86_400;
 
 /// Looks among one family's keys, beyond those that are in view if it must.
 pub struct Lookout<'a> {
@@ -75,7 +74,7 @@ fn first_key((input, listing): (&Input, &Listing)) -> Option<(Day, Piece)> {
 /// The first day whose key cannot have expired yet, when that of `day` has `seconds` left. An earlier key may
 /// have got its TTL at any hour of its own day.
 fn first_safe_day(day: Day, seconds: u64) -> Day {
-    day + 2 - seconds.div_ceil(DAY_SECONDS).clamp(1, u16::MAX.into()) as i32
+    day + 2 - seconds.div_ceil(A_DAY.as_secs()).clamp(1, u16::MAX.into()) as i32
 }
 
 #[cfg(test)]

@@ -1,10 +1,8 @@
 //! Copies the inputs of one day. `knowledge::judge` says what each copy is then worth.
 
-use std::time::Duration;
-
 use super::plan::DayPlan;
 use crate::compute::{Knowledge, Source};
-use crate::model::{Day, Family, Input, Job, Result};
+use crate::model::{A_DAY, Day, Family, Input, Job, Result};
 use crate::results::Lock;
 use crate::run::agenda::Agenda;
 use crate::run::coverage::{KeySurvey, with_sighted_keys};
@@ -225,7 +223,7 @@ impl DayCopier<'_, '_> {
     fn may_be_half_expired(&mut self, input: Input, expired_activity_keys: u64) -> Result<bool> {
         let listing = self.survey.listings.get(&input).filter(|listing| listing.keys < expired_activity_keys);
         let Some(&piece) = listing.and_then(|listing| listing.pieces.first()) else { return Ok(false) };
-        Ok(self.keys.time_to_live(input, piece)?.is_some_and(|left| left < Duration::from_secs(24 * 3600)))
+        Ok(self.keys.time_to_live(input, piece)?.is_some_and(|left| left < A_DAY))
     }
 
     fn was_interrupted(&self, day: Day) -> bool {
