@@ -10,7 +10,8 @@ use crate::compute::{
     InterimBitmaps, Knowledge, Plan, Planner, Products, Share, Source, SumTicket, Ticket, Tuning, Work,
 };
 use crate::model::{
-    Caveat, Day, Error, Evidence, Input, Job, Measure, Moments, Need, Result, Set, Span, Stop, Value, counted,
+    AsOf, Caveat, Day, Error, Evidence, Input, Job, Measure, Moments, Need, Result, Set, Span, Stop, Value, counted,
+    list_days,
 };
 use crate::results::{Ledger, Records};
 use crate::run::{self, Batch, Coverage, FirstSeen, OlderUsers, ValueIndex};
@@ -34,6 +35,10 @@ pub struct Bitmaps<'a> {
     pub today: Day,
     /// Later days are unknown, whatever keys they have.
     pub last_readable: Day,
+    /// What the asker should know beside the answer.
+    pub warnings: Vec<String>,
+    /// The days that have made a count partial.
+    pub doubtful_days: BTreeSet<Day>,
 }
 
 /// How many of a measure's needs have a known day.
@@ -116,6 +121,30 @@ impl Draft {
 type Counted = (u64, Option<u64>, Option<Moments>);
 
 impl<'a> Bitmaps<'a> {
+    /// Logs a warning, and keeps it for an asker who does not see the log.
+    pub fn warn(&mut self, warning: impl Into<String>) {
+        let warning = warning.into();
+        tracing::warn!("{warning}");
+        self.warnings.push(warning);
+    }
+
+    /// Every warning so far, and why any row is partial. A table says the latter with its marks.
+    pub fn all_warnings(&self) -> Vec<String> {
+        let doubtful = |days: Span| list_days(self.doubtful_days.iter().copied().filter(|day| days.contains(*day)));
+        let (since, last) = (self.job.since, self.last_readable);
+        let reasons = [
+            (doubtful(Span::new(Day::MIN, since - 1)), "which is before the data starts"),
+            (doubtful(Span::new(since, last)), "of which the data is missing or incomplete"),
+        ];
+        let reasons = reasons.into_iter().filter(|(days, _)| !days.is_empty());
+        let partial = reasons.map(|(days, reason)| format!("a row is partial if it reads {days}, {reason}"));
+        self.warnings.iter().cloned().chain(partial).collect()
+    }
+
+    pub fn as_of(&self) -> AsOf {
+        AsOf { today: self.today, open_end: self.last_readable.min(self.today - 1) }
+    }
+
     pub fn survey(&mut self, measures: &[Measure]) -> Result<Survey<'a>> {
         self.survey_for(measures.iter(), false)
     }

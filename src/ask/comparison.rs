@@ -1,10 +1,11 @@
-//! `query --against`: whether groups' rates differ by more than chance would make them.
+//! `query --against`: whether groups' rates or means differ by more than chance would make them.
 
 use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::bitmaps::{Count, Support};
 use super::groups::Group;
+use super::means::{MeanComparison, Sample};
 use super::row::interval;
 use crate::model::{Error, Measure, Result, counted, grouped, words};
 
@@ -40,7 +41,7 @@ pub struct Comparison {
 
 impl Comparison {
     /// Each is users and base. The interval is Newcombe's, and the test is the pooled one.
-    fn of(own: (u64, u64), other: (u64, u64), users_in_both: u64) -> Option<Self> {
+    fn of(own: (u64, u64), other: (u64, u64)) -> Option<Self> {
         let ((own_low, own_high), (other_low, other_high)) = (interval(own.0, own.1)?, interval(other.0, other.1)?);
         let (own_base, other_base) = (own.1 as f64, other.1 as f64);
         let (own_rate, other_rate) = (own.0 as f64 / own_base, other.0 as f64 / other_base);
@@ -53,8 +54,7 @@ impl Comparison {
             difference_high: Some(difference + (own_high - own_rate).hypot(other_rate - other_low)),
             p: Some(p),
             verdict: Some(if has_enough { Verdict::Chance } else { Verdict::TooFew }),
-            users_in_both: Some(users_in_both),
-            uneven_split: Some(is_uneven(own.1, other.1)),
+            ..Self::default()
         })
     }
 }
@@ -63,10 +63,11 @@ fn two_sided(difference: f64, variance: f64) -> f64 {
     if variance > 0.0 { 2.0 * Normal::standard().sf(difference.abs() / variance.sqrt()) } else { 1.0 }
 }
 
-/// Holm's method: the smallest p must pass the strictest bar, and the first to fail ends it.
-pub fn judge<'a>(comparisons: impl Iterator<Item = &'a mut Comparison>) {
-    let testable = comparisons.filter(|it| it.verdict == Some(Verdict::Chance));
-    let mut tests: Vec<_> = testable.filter_map(|it| Some((it.p?, &mut it.verdict))).collect();
+/// Holm's method: the smallest p must pass the strictest bar, and the first to fail ends it. Each test is its p
+/// and its verdict so far.
+pub fn judge<'a>(tests: impl Iterator<Item = (Option<f64>, &'a mut Option<Verdict>)>) {
+    let testable = tests.filter(|(_, verdict)| **verdict == Some(Verdict::Chance));
+    let mut tests: Vec<_> = testable.filter_map(|(p, verdict)| Some((p?, verdict))).collect();
     tests.sort_by(|a, b| a.0.total_cmp(&b.0));
     let (count, mut passes) = (tests.len(), true);
     for (at, (p, verdict)) in tests.into_iter().enumerate().filter(|(_, (p, _))| *p < SIGNIFICANCE) {
@@ -89,6 +90,7 @@ pub struct Against {
     /// What makes a comparison doubtful. Of each kind, the first.
     overlap: Option<String>,
     uneven: Option<String>,
+    disagreement: Option<String>,
 }
 
 impl Against {
@@ -96,21 +98,55 @@ impl Against {
         let values: Vec<_> =
             groups.iter().enumerate().filter_map(|(at, it)| Some((it.value.as_deref()?, at))).collect();
         let at = words::choose(typed, &values).map_err(|problem| Error::invalid(format!("--against: {problem}")))?;
-        Ok(Self { value: values[at].0.into(), at, overlap: None, uneven: None })
+        Ok(Self { value: values[at].0.into(), at, overlap: None, uneven: None, disagreement: None })
     }
 
-    /// A comparison for each group, from one date's counts and those of `shared`.
-    pub fn compare(&mut self, groups: &[Group], counts: &[Count], shared: &[Count]) -> Vec<Comparison> {
-        let known =
-            |count: &Count| Some((count.value.users, count.value.base.filter(|_| count.support > Support::None)?));
-        let (own_at, own) = (self.at, known(&counts[self.at]));
-        let mut compare = |at: usize| {
-            let ((other, own), shared) =
-                (known(&counts[at]).zip(own).filter(|_| at != own_at)?, shared[at].value.users);
-            self.note_doubts(groups[at].value.as_deref()?, (other.1, own.1), shared);
-            Comparison::of(other, own, shared)
-        };
-        (0..groups.len()).map(|at| compare(at).unwrap_or_default()).collect()
+    /// For each group, the comparison of its rate and that of its mean, from one date's counts and those of `shared`.
+    pub fn compare(
+        &mut self,
+        groups: &[Group],
+        counts: &[Count],
+        shared: &[Count],
+    ) -> Vec<(Comparison, Option<MeanComparison>)> {
+        let size = |count: &Count| count.value.base.unwrap_or(count.value.users);
+        let share = |count: &Count| Some((count.value.users, count.value.base?));
+        let control = &counts[self.at];
+        let mut compared = Vec::with_capacity(groups.len());
+        for (at, (group, count)) in groups.iter().zip(counts).enumerate() {
+            let (mut rates, mut means) = (Comparison::default(), count.moments.map(|_| MeanComparison::default()));
+            if at != self.at && [count, control].iter().all(|it| it.support > Support::None && size(it) > 0) {
+                let in_both = shared[at].value.users;
+                self.note_doubts(group.value.as_deref().unwrap_or_default(), (size(count), size(control)), in_both);
+                rates = share(count)
+                    .zip(share(control))
+                    .and_then(|(own, other)| Comparison::of(own, other))
+                    .unwrap_or(rates);
+                (rates.users_in_both, rates.uneven_split) =
+                    (Some(in_both), Some(is_uneven(size(count), size(control))));
+                means =
+                    Sample::of(count).zip(Sample::of(control)).and_then(|(own, other)| MeanComparison::of(own, other));
+            }
+            if rates
+                .difference
+                .zip(means.and_then(|it| it.mean_difference))
+                .is_some_and(|(rate, mean)| rate * mean < 0.0)
+            {
+                self.note_disagreement(group, rates.difference > Some(0.0));
+            }
+            compared.push((rates, means));
+        }
+        compared
+    }
+
+    fn note_disagreement(&mut self, group: &Group, is_rate_higher: bool) {
+        let [rate, mean] = if is_rate_higher { ["higher", "lower"] } else { ["lower", "higher"] };
+        let name = group.value.as_deref().unwrap_or_default();
+        self.disagreement.get_or_insert_with(|| {
+            format!(
+                "{name:?} has a {rate} rate than {:?} but a {mean} mean, so read both before you decide",
+                self.value
+            )
+        });
     }
 
     fn note_doubts(&mut self, other: &str, (base, own_base): (u64, u64), shared: u64) {
@@ -131,7 +167,7 @@ impl Against {
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = &String> {
-        self.overlap.iter().chain(&self.uneven)
+        self.disagreement.iter().chain(&self.overlap).chain(&self.uneven)
     }
 }
 
@@ -145,7 +181,7 @@ mod tests {
     use super::*;
 
     fn in_points(own: (u64, u64), other: (u64, u64)) -> String {
-        let it = Comparison::of(own, other, 0).unwrap();
+        let it = Comparison::of(own, other).unwrap();
         let [difference, low, high] =
             [it.difference, it.difference_low, it.difference_high].map(|it| 100.0 * it.unwrap());
         format!("{difference:.2} ({low:.2} to {high:.2}), p = {:.4}", it.p.unwrap())
@@ -156,8 +192,8 @@ mod tests {
         assert_eq!(in_points((8279, 45_489), (8502, 44_700)), "-0.82 (-1.33 to -0.31), p = 0.0016");
         assert_eq!(in_points((56, 70), (48, 80)), "20.00 (5.24 to 33.39), p = 0.0080");
         assert_eq!(in_points((0, 10), (0, 10)), "0.00 (-27.75 to 27.75), p = 1.0000");
-        assert_eq!(Comparison::of((0, 0), (1, 2), 0), None);
-        assert_eq!(Comparison::of((3, 3), (0, 4), 0).unwrap().verdict, Some(Verdict::TooFew));
+        assert_eq!(Comparison::of((0, 0), (1, 2)), None);
+        assert_eq!(Comparison::of((3, 3), (0, 4)).unwrap().verdict, Some(Verdict::TooFew));
     }
 
     #[test]
@@ -165,7 +201,7 @@ mod tests {
         let verdicts = |ps: &[f64]| {
             let test = |p: &f64| Comparison { p: Some(*p), verdict: Some(Verdict::Chance), ..Comparison::default() };
             let mut tests: Vec<_> = ps.iter().map(test).collect();
-            judge(tests.iter_mut());
+            judge(tests.iter_mut().map(|test| (test.p, &mut test.verdict)));
             Vec::from_iter(tests.iter().filter_map(|test| test.verdict))
         };
         use Verdict::{Chance, ChanceAmongMany, Real};

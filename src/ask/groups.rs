@@ -6,7 +6,8 @@ use itertools::Itertools;
 
 use super::Bitmaps;
 use crate::model::{
-    Breakdown, Day, Error, MAX_VALUES, Measure, Name, Result, SHARD, Set, Shards, Span, list_days, quoted, words,
+    Breakdown, Day, Error, MAX_VALUES, Measure, Name, Property, Result, SHARD, Set, Shards, Span, list_days, quoted,
+    words,
 };
 
 /// A survey lists every key. With as many shards as `--by` allows, this many days have a million keys.
@@ -14,7 +15,7 @@ const DAYS_A_SURVEY: usize = 500;
 
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct Grouping {
-    /// Only the users who are in this set on each day that is read, such as "country=DE and plan=pro"
+    /// Only the users whom this set picks, such as "country=DE and plan=pro"; what they go on to do is not narrowed
     #[arg(long = "where", value_name = "SET")]
     pub within: Option<String>,
     /// Again for each value of this dimension, and for the users who have none
@@ -48,14 +49,25 @@ impl Reach<'_> {
 
     /// Adds a set that is worked out within each group for `dates`. A group is read whenever a name of the set is.
     pub fn add(&mut self, bitmaps: &Bitmaps, set: &Set, dates: Span) {
+        self.add_days_of(&|_| true, bitmaps, set, dates);
+    }
+
+    /// Adds a subject that each group picks its users from, as `Set::picked_by` does.
+    pub fn add_subject(&mut self, bitmaps: &Bitmaps, subject: &Set, dates: Span) {
+        // No job has this shard, so it marks the places where a group's filter would stand.
+        const MARKER: Name = Name::Shard(u64::MAX);
+        self.add_days_of(&|name| name == MARKER, bitmaps, &subject.picked_by(Some(&Set::Name(MARKER))), dates);
+    }
+
+    fn add_days_of(&mut self, is_wanted: &impl Fn(Name) -> bool, bitmaps: &Bitmaps, set: &Set, dates: Span) {
         if dates.len() == 0 {
             return;
         }
-        if let Set::Name(_) = set {
+        if matches!(set, Set::Name(name) if is_wanted(*name)) {
             let readable = Span::new(dates.first.max(bitmaps.job.since), dates.last.min(bitmaps.last_readable));
             self.days.extend(readable.days());
         }
-        set.parts_on(dates).for_each(|(part, dates)| self.add(bitmaps, part, dates));
+        set.parts_on(dates).for_each(|(part, dates)| self.add_days_of(is_wanted, bitmaps, part, dates));
     }
 
     pub fn add_measure(&mut self, bitmaps: &Bitmaps, measure: &Measure) {
@@ -65,7 +77,7 @@ impl Reach<'_> {
 
 /// Reads the set that was given as `what`.
 pub fn parse(bitmaps: &Bitmaps, what: &str, text: &str) -> Result<Set> {
-    bitmaps.job.question(text, bitmaps.today).map_err(|mistake| Error::invalid(format!("{what}: {mistake}")))
+    bitmaps.job.question(text, bitmaps.as_of()).map_err(|mistake| Error::invalid(format!("{what}: {mistake}")))
 }
 
 impl Grouping {
@@ -118,15 +130,14 @@ impl Grouping {
 }
 
 /// The users of each value, in the order of the values, and then those who have none.
-fn values(bitmaps: &Bitmaps, dimension: usize, reach: &Reach) -> Result<Vec<(String, Set)>> {
+fn values(bitmaps: &mut Bitmaps, dimension: usize, reach: &Reach) -> Result<Vec<(String, Set)>> {
     let job = bitmaps.job;
     let Some((_, first_value)) = job.values_of(dimension).next() else {
         return Err(Error::invalid(format!("--by: {}", job.why_no_values(&job.dimensions[dimension]))));
     };
     let mut shown = match job.dimensions[dimension].is_listed {
         true => job.values_of(dimension).map(|(text, _)| text.to_owned()).collect(),
-        false => (bitmaps.values.values_on(job, dimension, &reach.days, reach.most_values)?)
-            .ok_or_else(|| too_many_values(bitmaps, dimension, reach))?,
+        false => values_in_use(bitmaps, dimension, reach)?.ok_or_else(|| too_many_values(bitmaps, dimension, reach))?,
     };
     let all_values = || job.values_of(dimension).map(|(text, _)| text);
     let required = reach.required_value.and_then(|typed| words::choose_name(typed, all_values()).ok());
@@ -146,6 +157,23 @@ fn values(bitmaps: &Bitmaps, dimension: usize, reach: &Reach) -> Result<Vec<(Str
     let with_a_value = with_a_value.tree_reduce(Set::or).unwrap_or(first_value);
     values.push((String::new(), Set::Name(Name::Everyone).and_not(with_a_value)));
     Ok(values)
+}
+
+/// The values that have users on the days in `reach`. `None` if there are too many.
+fn values_in_use(bitmaps: &mut Bitmaps, dimension: usize, reach: &Reach) -> Result<Option<BTreeSet<String>>> {
+    let (job, property) = (bitmaps.job, Property::Dimension(dimension as u32));
+    let days = Span::over(reach.days.iter().copied());
+    let Some(days) = days.filter(|days| job.changes_from(property, days.first).next().is_some()) else {
+        return bitmaps.values.values_on(job, dimension, &reach.days, reach.most_values);
+    };
+    // The property has changed since then. Only counting can tell which of the values that nobody has now were in use.
+    let mut values = bitmaps.values.values_on(job, dimension, &reach.days, reach.most_values)?.unwrap_or_default();
+    let others: Vec<_> = job.values_of(dimension).filter(|(text, _)| !values.contains(*text)).collect();
+    let holders = others.iter().map(|(_, set)| Measure::new(days.first, set.clone().during(days), None));
+    for ((text, _), count) in others.iter().zip(bitmaps.count(holders)?) {
+        values.extend((count.value.users > 0).then(|| (*text).to_owned()));
+    }
+    Ok(Some(values).filter(|values| values.len() <= reach.most_values))
 }
 
 fn too_many_values(bitmaps: &Bitmaps, dimension: usize, reach: &Reach) -> Error {

@@ -3,14 +3,17 @@
 mod bitmaps;
 pub mod changes;
 pub mod comparison;
+mod dates;
 pub mod explain;
 mod figures;
 pub mod funnel;
 mod groups;
 mod ids;
+pub mod means;
 mod open;
 pub mod query;
 mod row;
+mod sentence;
 mod split;
 mod words;
 

@@ -23,19 +23,11 @@ impl Opening<'_> {
         despite_newer_history(|| {
             let mut snapshot = Snapshot::open(self.deployment, self.now, texts, self.today)?;
             let Snapshot { deployment, source, records, values, history, today } = &mut snapshot;
-            let mut last_readable = *today - 1;
-            if let Some(newest) =
-                history.as_ref().and_then(History::newest_day).filter(|newest| *newest < last_readable)
-            {
-                // Without keys, nothing newer can be had until the next import, so answers end where the data does.
-                match self.today != Today::Unknown && deployment.job.has_keys() {
-                    true => tracing::warn!(
-                        "history ends on {newest}, so later days that have closed are unknown until the next run"
-                    ),
-                    false => last_readable = newest,
-                }
-            }
-            ask(&mut Bitmaps {
+            let early_end = history.as_ref().and_then(History::newest_day).filter(|newest| *newest < *today - 1);
+            // Without keys, nothing newer can be had until the next import, so answers end where the data does.
+            let ends_with_history = self.today == Today::Unknown || !deployment.job.has_keys();
+            let last_readable = early_end.filter(|_| ends_with_history).unwrap_or(*today - 1);
+            let mut bitmaps = Bitmaps {
                 deployment,
                 job: &deployment.job,
                 source: &mut **source,
@@ -47,7 +39,15 @@ impl Opening<'_> {
                 progress: self.progress,
                 today: *today,
                 last_readable,
-            })
+                warnings: Vec::new(),
+                doubtful_days: Default::default(),
+            };
+            if let Some(newest) = early_end.filter(|_| !ends_with_history) {
+                bitmaps.warn(format!(
+                    "history ends on {newest}, so later days that have closed are unknown until the next run"
+                ));
+            }
+            ask(&mut bitmaps)
         })
     }
 }

@@ -1,4 +1,4 @@
-//! The size of any set, on each of some dates.
+//! The size of any set on each of some dates, and what its users add up to.
 
 use std::cmp::Reverse;
 
@@ -9,9 +9,10 @@ use super::bitmaps::{Bitmaps, Count, Status, Support};
 use super::comparison::{self, Against, Comparison};
 use super::groups::{Group, Grouping, Reach, parse};
 use super::ids::Namer;
+use super::means::{Mean, MeanComparison, Sample};
 use super::row::{check_limits, interval};
-use super::words::Wording;
-use crate::model::{Caveat, Day, Error, Measure, Result, Set, Span, When, check_order, list_days};
+use super::sentence::QuerySentence;
+use crate::model::{Caveat, Day, Error, Measure, Result, Set, Span, Summand, When, list_days};
 
 /// All of a query but its set and its grouping.
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -28,11 +29,14 @@ pub struct Scope {
     /// The last date [default: the newest whose days have all closed]
     #[arg(long, value_name = "DAY", requires = "from")]
     pub to: Option<When>,
-    /// One row for all the dates, with each user once
+    /// One row for all the dates, with each user once; offsets count from a user's first date
     #[arg(long, requires = "from")]
     pub total: bool,
-    /// Set each rate against that of this value of --by, and say whether chance could explain the difference
-    #[arg(long, value_name = "VALUE", requires_all = ["of", "by"])]
+    /// Add up an amount or a count over each row's users, as in 'revenue[0..27]', and give its mean
+    #[arg(long, value_name = "AMOUNT")]
+    pub sum: Option<String>,
+    /// Set each rate or mean against that of this value of --by, and say whether chance could explain the difference
+    #[arg(long, value_name = "VALUE", requires = "by")]
     pub against: Option<String>,
 }
 
@@ -58,7 +62,11 @@ pub struct Row {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub caveat: Option<Caveat>,
     #[serde(flatten)]
+    pub mean: Option<Mean>,
+    #[serde(flatten)]
     pub comparison: Option<Comparison>,
+    #[serde(flatten)]
+    pub mean_comparison: Option<MeanComparison>,
 }
 
 pub struct Answer {
@@ -68,6 +76,8 @@ pub struct Answer {
     pub total_of: Option<Span>,
     /// What `--by` was given.
     pub by: Option<String>,
+    /// What `--sum` was given.
+    pub sum: Option<String>,
     pub against: Option<Against>,
     pub rows: Vec<Row>,
 }
@@ -79,17 +89,23 @@ struct Checked {
     groups: Vec<Group>,
     /// Each has a row for each group.
     dates: Span,
-    users: Set,
-    base: Option<Set>,
+    /// The `--of` set, or else the set itself. It alone is narrowed to each group.
+    subject: Set,
+    /// The set, if it is measured within another.
+    measured: Option<Set>,
+    summand: Option<Summand>,
 }
 
 impl Checked {
     fn measure(&self, date: Day, group: &Group) -> Measure {
-        let within = |set: &Set| {
-            let set = set.within(group.segment.as_ref());
-            self.total_of.map_or(set.clone(), |dates| set.during(dates))
+        let subject = self.subject.picked_by(group.segment.as_ref());
+        let Some(dates) = self.total_of else {
+            let users = self.measured.clone().map(|measured| subject.clone().and(measured));
+            return share(date, users, subject).summing(self.summand.map(Summand::on_the_date));
         };
-        Measure::new(date, within(&self.users), self.base.as_ref().map(within))
+        let users = self.measured.as_ref().map(|measured| subject.total_who_are(measured, dates));
+        let sum = self.summand.map(|summand| summand.in_total(&subject, dates));
+        share(date, users, subject.during(dates)).summing(sum)
     }
 
     /// For each date, one for each group.
@@ -102,6 +118,14 @@ impl Checked {
     }
 }
 
+/// Counts `users` as a share of `subject`, or without them the subject alone.
+fn share(date: Day, users: Option<Set>, subject: Set) -> Measure {
+    match users {
+        Some(users) => Measure::new(date, users, Some(subject)),
+        None => Measure::new(date, subject, None),
+    }
+}
+
 impl Query {
     /// The days that the flags name.
     pub fn days(&self) -> impl Iterator<Item = When> {
@@ -110,7 +134,8 @@ impl Query {
 
     /// The texts that may name a dimension.
     pub fn texts(&self) -> impl Iterator<Item = &str> {
-        [&self.set].into_iter().chain(&self.scope.of).map(String::as_str).chain(self.grouping.texts())
+        let own = [&self.set].into_iter().chain(&self.scope.of).chain(&self.scope.sum);
+        own.map(String::as_str).chain(self.grouping.texts())
     }
 
     pub fn answer(&self, bitmaps: &mut Bitmaps) -> Result<Answer> {
@@ -127,7 +152,8 @@ impl Query {
         for (date, counts) in checked.dates.days().zip(counts.chunks(groups.len())) {
             let compared = against.as_mut().zip(shared.next()).map(|(it, shared)| it.compare(groups, counts, shared));
             let row = |at: usize| Row {
-                comparison: compared.as_ref().map(|compared| compared[at]),
+                comparison: compared.as_ref().map(|compared| compared[at].0),
+                mean_comparison: compared.as_ref().and_then(|compared| compared[at].1),
                 ..row(date, &groups[at], &counts[at])
             };
             let mut of_date: Vec<_> =
@@ -137,11 +163,14 @@ impl Query {
             rows.extend(of_date);
         }
         if !unknown.is_empty() {
-            tracing::warn!("no row for {}: none of the days that it reads is known", list_days(unknown));
+            bitmaps.warn(format!("no row for {}: none of the days that it reads is known", list_days(unknown)));
         }
-        comparison::judge(rows.iter_mut().filter_map(|row| row.comparison.as_mut()));
+        let rates = rows.iter_mut().filter_map(|row| row.comparison.as_mut());
+        comparison::judge(rates.map(|it| (it.p, &mut it.verdict)));
+        let means = rows.iter_mut().filter_map(|row| row.mean_comparison.as_mut());
+        comparison::judge(means.map(|it| (it.mean_p, &mut it.mean_verdict)));
         let Checked { words, total_of, .. } = checked;
-        Ok(Answer { words, total_of, by: self.grouping.by.clone(), against, rows })
+        Ok(Answer { words, total_of, by: self.grouping.by.clone(), sum: self.scope.sum.clone(), against, rows })
     }
 
     /// Gives the id of each user of the one row. `force` accepts a partial one.
@@ -152,6 +181,9 @@ impl Query {
         namer: &mut Namer,
         emit: impl FnMut(&str) -> Result<()> + Send,
     ) -> Result<()> {
+        if self.scope.sum.is_some() {
+            return Err(Error::invalid("--sum would have no effect on a list of ids"));
+        }
         let checked = self.check(bitmaps)?;
         check_limits(checked.measures())?;
         let Ok(measure) = checked.measures().exactly_one() else {
@@ -160,88 +192,53 @@ impl Query {
                 checked.rows()
             )));
         };
-        let confirm = |count: Count| {
-            match (count.support, count.value.partial) {
-                (Support::None, _) => return Err(Error::invalid("there is no row to list: none of its days is known")),
-                (_, true) if !force => {
-                    return Err(Error::invalid(
-                        "the row is partial: some of its days are unknown. --force lists it anyway",
-                    ));
-                }
-                (_, true) => tracing::warn!("the row is partial: the list knows nothing of the days that are unknown"),
-                (_, false) => {}
-            }
-            if let Some(caveat) = count.caveat {
-                tracing::warn!("the row has a caveat: {}", caveat.meaning());
-            }
-            Ok(())
-        };
-        bitmaps.count_and_list(measure, confirm, namer, emit)
+        bitmaps.list_row(measure, force, namer, emit)
     }
 
     fn check(&self, bitmaps: &mut Bitmaps) -> Result<Checked> {
-        let Scope { of, date, from, to, total, against } = &self.scope;
-        if against.is_some() && (of.is_none() || self.grouping.by.is_none()) {
-            return Err(Error::invalid("--against compares groups' rates, so it needs --by and --of"));
+        let Scope { of, date, from, to, total, sum, against } = &self.scope;
+        if against.is_some() && (of.is_none() && sum.is_none() || self.grouping.by.is_none()) {
+            return Err(Error::invalid(
+                "--against compares groups' rates or means, so it needs --by, and --of or --sum",
+            ));
         }
         let (set, filter) = (parse(bitmaps, "the set", &self.set)?, self.grouping.filter(bitmaps)?);
-        let of = of.as_deref().map(|text| parse(bitmaps, "--of", text)).transpose()?;
-        let base = of.as_ref().map(Set::among_users);
-        let users = base.clone().map_or_else(|| set.among_users(), |base| base.and(set.clone()));
+        let (subject, measured) = match of {
+            Some(text) => (parse(bitmaps, "--of", text)?, Some(set)),
+            None => (set, None),
+        };
+        let summand = sum.as_deref().map(|text| bitmaps.job.summand(text, bitmaps.as_of())).transpose();
+        let summand = summand.map_err(|mistake| Error::invalid(format!("--sum: {mistake}")))?;
 
         let [from, to] = [date.or(*from), date.or(*to)].map(|when| when.map(|when| when.on(bitmaps.today)));
-        let typical = users.within(self.grouping.typical_segment(bitmaps)?.as_ref());
-        let mut dates = bitmaps.dates(from, to, &typical, *total)?;
-        let (first, total_of) = (dates.first, total.then_some(dates));
-        let wording = Wording { job: bitmaps.job, segment: None, date: (dates.len() == 1).then_some(first) };
-        let words = wording.question(&set, of.as_ref(), filter.as_ref());
+        let typical_subject = subject.among_users().picked_by(self.grouping.typical_segment(bitmaps)?.as_ref());
+        let also_read = measured.iter().cloned().chain(summand.map(Summand::days_read));
+        let mut dates = bitmaps.dates(from, to, &also_read.fold(typical_subject, Set::and), *total)?;
+        let sentence = QuerySentence {
+            subject: &subject,
+            measured: measured.as_ref(),
+            summand,
+            filter: filter.as_ref(),
+            by: self.grouping.by.as_deref(),
+            dates,
+            is_total: *total,
+        };
+        let (words, subject) = (sentence.text(bitmaps.job), subject.among_users());
+
         let mut reach = Reach::new();
         reach.required_value = against.as_deref();
-        reach.add(bitmaps, &users, dates);
+        reach.add_subject(bitmaps, &subject, dates);
         let groups = self.grouping.groups(bitmaps, &reach)?;
+        let total_of = total.then_some(dates);
         if *total {
-            dates.last = dates.last.min(first);
+            dates.last = dates.last.min(dates.first);
         }
-        Ok(Checked { words, total_of, groups, dates, users, base })
+        Ok(Checked { words, total_of, groups, dates, subject, measured, summand })
     }
 }
 
-impl Bitmaps<'_> {
-    /// The dates to work `set` out for. Those whose days have not all closed are left out, unless they were
-    /// named as the end of a range that is counted `as_one`.
-    pub(super) fn dates(&mut self, from: Option<Day>, to: Option<Day>, set: &Set, as_one: bool) -> Result<Span> {
-        check_order(from, to)?;
-        self.allow_today(&[from, to], set);
-        let (since, last) = (self.job.since, self.last_readable);
-        let has_closed = |date: &Day| set.last_day(*date) <= Some(last);
-        let newest = Span::new(since, to.or(from.filter(|from| *from == last)).unwrap_or(self.today - 1).min(last))
-            .days()
-            .rev()
-            .find(has_closed);
-        let Some(from) = from else {
-            let none =
-                || Error::invalid(format!("the set reads days after {last}, whichever date since {since} it is for"));
-            return newest.map(Span::day).ok_or_else(none);
-        };
-        let asked = Span::new(from, to.unwrap_or(last).min(last));
-        let closed = Span::new(from, newest.unwrap_or(from - 1));
-        if as_one && (to.is_some() || closed.len() == 0) && asked.len() > 0 {
-            if closed != asked {
-                tracing::warn!(
-                    "the newest dates read days after {last}, which have not closed, so the answer is partial"
-                );
-            }
-            return Ok(asked);
-        }
-        let open = Span::new(from.max(closed.last + 1), to.unwrap_or(from));
-        if open.len() > 0 {
-            tracing::warn!("no row for {open}: the days that it reads have not all closed, or are before {since}");
-        }
-        Ok(closed)
-    }
-}
-
-fn row(date: Day, group: &Group, Count { value, status, caveat, .. }: &Count) -> Row {
+fn row(date: Day, group: &Group, count: &Count) -> Row {
+    let Count { value, status, caveat, .. } = count;
     let (low, high) = value.base.and_then(|base| interval(value.users, base)).unzip();
     Row {
         date,
@@ -253,7 +250,9 @@ fn row(date: Day, group: &Group, Count { value, status, caveat, .. }: &Count) ->
         high,
         status: *status,
         partial: value.partial,
+        mean: Sample::of(count).map(Mean::of),
         comparison: None,
+        mean_comparison: None,
         caveat: *caveat,
     }
 }

@@ -1,6 +1,7 @@
 //! What the rows of every answer have in common, and how much one may ask.
 
-use super::bitmaps::{Bitmaps, Status};
+use super::bitmaps::{Bitmaps, Count, Status, Support};
+use super::ids::Namer;
 use crate::model::{Day, Error, Measure, Result, Set, grouped};
 
 pub const MAX_ROWS: usize = 200_000;
@@ -24,6 +25,33 @@ impl Bitmaps<'_> {
             age if age <= i32::from(self.job.lookback_days) => Status::Provisional,
             _ => Status::Final,
         }
+    }
+
+    /// Gives the id of each user of one row. `force` accepts a partial row.
+    pub(super) fn list_row(
+        &mut self,
+        measure: Measure,
+        force: bool,
+        namer: &mut Namer,
+        emit: impl FnMut(&str) -> Result<()> + Send,
+    ) -> Result<()> {
+        let confirm = |count: Count| {
+            match (count.support, count.value.partial) {
+                (Support::None, _) => return Err(Error::invalid("there is no row to list: none of its days is known")),
+                (_, true) if !force => {
+                    return Err(Error::invalid(
+                        "the row is partial: some of its days are unknown. --force lists it anyway",
+                    ));
+                }
+                (_, true) => tracing::warn!("the row is partial: the list knows nothing of the days that are unknown"),
+                (_, false) => {}
+            }
+            if let Some(caveat) = count.caveat {
+                tracing::warn!("the row has a caveat: {}", caveat.meaning());
+            }
+            Ok(())
+        };
+        self.count_and_list(measure, confirm, namer, emit)
     }
 
     /// Lets today be read if it is among the days that were `asked` for, or the sets name it.

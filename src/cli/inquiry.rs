@@ -1,5 +1,6 @@
 //! The flags of the commands that make their own bitmaps, and so end in a report or in any question.
 
+use super::funnel::StepFlags;
 use super::query::IdFlags;
 use crate::ask::funnel::Funnel;
 use crate::ask::query::{Query, Scope};
@@ -11,7 +12,7 @@ use crate::present::report::{self, AnswerFormat, Format, View};
 #[derive(clap::Args)]
 pub struct Inquiry {
     /// Count this set in place of printing a report, as `bitcohort query` does
-    #[arg(long, value_name = "SET", conflicts_with_all = ["Filter", "funnel"])]
+    #[arg(long, value_name = "SET", group = "question", conflicts_with = "Filter")]
     query: Option<String>,
     /// Count those of this set who are in --query, and give their share of it
     #[arg(long, value_name = "SET", requires = "query")]
@@ -19,24 +20,29 @@ pub struct Inquiry {
     /// One date for --query [default: the newest whose days have all closed]
     #[arg(long, value_name = "DAY", requires = "query", conflicts_with_all = ["from", "to", "total"])]
     date: Option<When>,
-    /// One row for all the dates, with each user once
+    /// One row for all the dates, with each user once; offsets count from a user's first date
     #[arg(long, requires_all = ["query", "from"])]
     total: bool,
-    /// Set each rate against that of this value of --by, and say whether chance could explain the difference
-    #[arg(long, value_name = "VALUE", requires_all = ["of", "by"])]
+    /// Add up an amount or a count, as in 'revenue[0..27]' for --query
+    #[arg(long, value_name = "AMOUNT", requires = "query")]
+    sum: Option<String>,
+    /// Set each rate or mean against that of this value of --by, and say whether chance could explain the difference
+    #[arg(long, value_name = "VALUE", requires_all = ["query", "by"])]
     against: Option<String>,
-    /// Print the users of --query's one row, an id a line
-    #[arg(long, requires = "query")]
+    /// Print the users of --query's one row or of a step of --funnel, an id a line
+    #[arg(long, requires = "question")]
     ids: bool,
     /// List the users of a partial row too
     #[arg(long, requires = "ids")]
     force: bool,
     /// Count who gets from each of these sets to the next, as `bitcohort funnel` does
-    #[arg(long, value_name = "SET", num_args = 2.., requires = "days", conflicts_with = "Filter")]
+    #[arg(long, value_name = "SET", num_args = 2.., group = "question", requires = "days", conflicts_with = "Filter")]
     funnel: Vec<String>,
     /// How many days after the first step the last may be; 0 is the same day
     #[arg(long = "within", value_name = "DAYS", requires = "funnel")]
     days: Option<u16>,
+    #[command(flatten)]
+    step: StepFlags,
     #[command(flatten)]
     grouping: Grouping,
     #[command(flatten)]
@@ -61,10 +67,19 @@ impl Inquiry {
         };
         match (self.query.clone(), days) {
             (Some(_), _) if from.is_none() && to.is_some() => Err(Error::invalid("--to needs --from")),
+            (Some(_), _) if self.step.step.is_some() => Err(Error::invalid("--step needs --funnel")),
             (Some(set), _) => {
                 let query = Query {
                     set,
-                    scope: Scope { of: self.of.clone(), date, from, to, total, against: self.against.clone() },
+                    scope: Scope {
+                        of: self.of.clone(),
+                        date,
+                        from,
+                        to,
+                        total,
+                        sum: self.sum.clone(),
+                        against: self.against.clone(),
+                    },
                     grouping,
                 };
                 IdFlags { ids, force }.print(&query, bitmaps, format?)
@@ -77,7 +92,7 @@ impl Inquiry {
                     to,
                     grouping,
                 };
-                format?.write_funnel(report::stdout(), &funnel.answer(bitmaps)?)
+                self.step.print(&funnel, IdFlags { ids, force }, bitmaps, format?)
             }
             (None, None) => view.print_grouped(bitmaps, &grouping),
         }

@@ -9,11 +9,13 @@ Sets:
   active, new, seen, an event, a segment, country=DE,AT, shard=7
   A and B, A and not B, A or B, (A)
   A[7]  7 days later    A[-29..0]  on any of those days    A[7..]  on or after    A[-27..0] >= 20
+  first(A)  for the first time    revenue[-29..0] >= 100    count(invite)[0..6] >= 3
 
 Examples:
   bitcohort query job.toml 'active[7]' --of new --where 'country=BR and platform=android'
   bitcohort query job.toml 'cart and not purchase[0..2]' --from 2025-01-01 --total --ids
-  bitcohort query job.toml 'active[-29..0]' --by country";
+  bitcohort query job.toml 'active[-29..0]' --by country
+  bitcohort query job.toml new --from 2025-01-01 --total --sum 'revenue[0..27]' --by arm --against control";
 
 /// Count any set of users, on any day
 #[derive(clap::Args)]
@@ -41,7 +43,7 @@ impl Arguments {
     }
 }
 
-/// Whether to print a query's users in place of its rows.
+/// Whether to print the users of a row in place of the rows.
 #[derive(Clone, Copy, clap::Args)]
 pub struct IdFlags {
     /// Print the users of the one row, an id a line

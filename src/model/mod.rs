@@ -22,13 +22,15 @@ pub use self::filter::{Filter, check_order};
 pub use self::first_days::{BLOCK_BYTES, BlockId};
 pub use self::input::{Family, Input, Property};
 pub use self::job::{
-    Breakdown, Calendars, Cron, Cycle, Dimension, Endpoint, HistorySettings, Ids, IdsBelow, Job, KeyEncoding,
+    AsOf, Breakdown, Calendars, Cron, Cycle, Dimension, Endpoint, HistorySettings, Ids, IdsBelow, Job, KeyEncoding,
     KeyPattern, Lifetime, Location, MAX_ID_BYTES, MAX_KEY_BITS, MAX_VALUES, Missing, Notify, OffPeak, Place, Placement,
     PresenceSettings, SHARD, Secret, Segment, Sensitivity, Service, Sharding, Shards, SourceSettings, Template,
     Timeline, Topic, USE_MAPPED_IDS, UserPattern, check_calendar_id, check_mapped_id, escape_glob, glob_of, quoted,
 };
 pub use self::metric::{Label, MAX_REACH_DAYS, Measure, Metric, Offset, Period, Recipe, SETTINGS, Shown};
-pub use self::set::{Days, Evidence, Moments, Name, Need, Order, Point, Set, Sum, Summand, Times};
+pub use self::set::{Days, Evidence, Moments, Name, Need, Order, Point, Set, Sum, Summand, Times, serialize_exact};
 pub use self::stop::Stop;
-pub use self::words::{byte_size, choose, choose_name, command, counted, grouped, list_some, shell_word, utc_time};
+pub use self::words::{
+    byte_size, choose, choose_name, command, counted, grouped, grouped_decimal, list_some, shell_word, utc_time,
+};
 pub use self::zone::Zone;

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use itertools::Itertools;
+use rust_decimal::Decimal;
 use strum::VariantArray;
 
 /// The name that `text` was most likely meant to be.
@@ -60,6 +61,14 @@ pub fn command(verb: &str, job_file: &Path) -> String {
 /// Writes `1234567` as `1,234,567`.
 pub fn grouped(number: u64) -> String {
     indicatif::HumanCount(number).to_string()
+}
+
+/// An exact number, with its thousands grouped and all of its decimals.
+pub fn grouped_decimal(number: Decimal) -> String {
+    let text = number.abs().to_string();
+    let (whole, decimals) = text.split_at(text.find('.').unwrap_or(text.len()));
+    let groups = whole.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).join(",");
+    format!("{}{groups}{decimals}", if number < Decimal::ZERO { "-" } else { "" })
 }
 
 /// Writes a number with its noun, as in `1 day` and `2 days`.

@@ -210,6 +210,10 @@ impl<'b, 'a> Splitter<'b, 'a> {
             }),
         };
         let counts = values.into_iter().enumerate().map(judge).collect();
+        for (need, _) in is_partial.iter().filter(|(_, is_partial)| **is_partial != Some(false)) {
+            let is_doubtful = |day: &Day| survey.is_partial(&Need { span: Span::day(*day), ..*need }) != Some(false);
+            self.bitmaps.doubtful_days.extend(need.span.days().filter(is_doubtful));
+        }
         Ok((survey, counts))
     }
 

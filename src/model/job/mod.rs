@@ -40,6 +40,7 @@ use self::exports::Exports;
 pub use self::history::{HistorySettings, Location};
 pub use self::ids::{MAX_ID_BYTES, check_calendar_id, check_mapped_id};
 pub use self::key_encoding::KeyEncoding;
+pub use self::language::AsOf;
 pub use self::lifetime::Lifetime;
 pub use self::notify::{Notify, Sensitivity, Service, Topic};
 pub use self::off_peak::OffPeak;

@@ -11,7 +11,7 @@ use rust_decimal::Decimal;
 
 pub use self::needs::{Evidence, Need};
 pub use self::steps::Order;
-pub use self::sum::{Moments, Sum, Summand};
+pub use self::sum::{Moments, Sum, Summand, serialize_exact};
 use crate::model::{Day, Family, Span};
 
 /// There is no bare NOT, because a bitmap's length is not the population.

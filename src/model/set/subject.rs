@@ -1,6 +1,6 @@
 //! What a filter and a total mean for the subject of a question: the users whom it is asked of.
 
-use super::{Days, Name, Set, Sum};
+use super::{Name, Set, Sum};
 use crate::model::{Family, Span};
 
 impl Set {
@@ -31,7 +31,20 @@ impl Set {
                 }
             },
             Self::Over(set, days, times) => Some(set.with_activity_narrowed(filter)?.over(*days, *times)),
+            Self::Occurring(set, event) => Some(Self::Occurring(set.with_activity_narrowed(filter)?.into(), *event)),
             _ => None,
+        }
+    }
+
+    /// The activity names that `picked_by` narrows. `None` stands for a part that has none, and is narrowed on the date.
+    pub fn narrowed_names(&self) -> Vec<Option<&Self>> {
+        let has_one = |names: &[Option<&Self>]| names.iter().any(Option::is_some);
+        match self {
+            _ if self.is_activity_name() => vec![Some(self)],
+            Self::And(a, b) => Some(a.narrowed_names()).filter(|it| has_one(it)).unwrap_or_else(|| b.narrowed_names()),
+            Self::Or(a, b) => [a.narrowed_names(), b.narrowed_names()].concat(),
+            Self::AndNot(set, _) | Self::Over(set, ..) | Self::Occurring(set, _) => set.narrowed_names(),
+            _ => vec![None],
         }
     }
 
@@ -86,10 +99,5 @@ impl Sum {
         let among =
             if *self.among == Set::EVERYONE { filter.clone() } else { Set::clone(&self.among).and(filter.clone()) };
         Self { among: among.into(), ..*self }
-    }
-
-    /// The days of a sum that is read on the date alone.
-    pub fn is_of_the_date(&self) -> bool {
-        self.days == Days::THE_DATE
     }
 }

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
+use serde::{Serialize, Serializer, ser};
+use serde_json::value::RawValue;
 
-use super::{Days, Point, Set, Times};
+use super::{Days, Name, Point, Set, Times};
 use crate::model::{Family, Span};
 
 /// A number for each user, worked out for a date.
@@ -36,6 +38,11 @@ impl Summand {
     /// The sum for one date.
     pub fn on_the_date(self) -> Sum {
         Sum::new(self.quantity, self.days.unwrap_or(Days::THE_DATE))
+    }
+
+    /// A set that reads the days which the sum for a date does.
+    pub fn days_read(self) -> Set {
+        Set::Name(Name::Daily(self.quantity)).over(self.on_the_date().days, Times::ANY)
     }
 
     /// The sum for all of `dates` together. Offsets count from each user's first date in `subject`. Without brackets,
@@ -78,4 +85,9 @@ impl Moments {
         // Rounding can leave a hair below zero where all users have the same sum.
         Some(((self.sum_of_squares - count * mean * mean) / (count - 1.0)).max(0.0))
     }
+}
+
+/// Writes a decimal as a JSON number with all of its digits, which a float could not keep.
+pub fn serialize_exact<S: Serializer>(number: &Decimal, serializer: S) -> Result<S::Ok, S::Error> {
+    RawValue::from_string(number.to_string()).map_err(ser::Error::custom)?.serialize(serializer)
 }

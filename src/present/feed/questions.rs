@@ -16,52 +16,91 @@ use super::given::{Call, Given};
 use super::parameters::Parameters;
 use super::problem::Problem;
 use super::reply::{self, ETag};
-use crate::ask::funnel::Funnel;
+use crate::ask::funnel::{Funnel, Listed};
 use crate::ask::query::{Query, Scope};
 use crate::ask::{Bitmaps, Namer};
 use crate::model::{Dimension, Error, Job, MAX_VALUES, Result};
-use crate::present::report::{AnswerFormat, FigureRows};
+use crate::present::report::{AnswerFormat, Emit, FigureRows};
 
-const QUERY: [&str; 12] =
-    ["set", "of", "where", "by", "against", "date", "from", "to", "total", "ids", "force", "format"];
-const FUNNEL: [&str; 7] = ["step", "within", "from", "to", "where", "by", "format"];
+const QUERY: [&str; 14] =
+    ["set", "of", "where", "by", "against", "date", "from", "to", "total", "sum", "ids", "force", "describe", "format"];
+const FUNNEL: [&str; 11] =
+    ["step", "within", "from", "to", "where", "by", "ids", "dropped", "force", "describe", "format"];
 /// About this many figures fit in a reply.
 const MOST_FIGURES: usize = 150_000;
 const MOST_BYTES: usize = 48 << 20;
 
+/// The tokens for figures and for applications.
+type Tokens = (Access, Option<Token>);
+
+/// Reads the parameters of a route that gives ids to applications and figures to readers, and checks the token.
+fn admit<'a>(
+    (access, app_token): &Tokens,
+    request: &HeaderMap,
+    pairs: &'a [(String, String)],
+    names: &[&'static str],
+) -> Result<Result<(bool, Given<'a>), Problem>, Problem> {
+    let given = Given::read(pairs, names).and_then(|given| Ok((given.flag("ids")?, given)));
+    // A request carries one token, so the one for applications must do alone.
+    let as_application = Token::admit_application(app_token.as_ref(), request);
+    match given {
+        Ok((true, _)) => as_application?,
+        Ok((false, _)) => access.check(request)?,
+        Err(_) => as_application.or_else(|_| access.check(request))?,
+    }
+    Ok(given)
+}
+
 pub async fn query(
-    Extension((access, app_token)): Extension<(Access, Option<Token>)>,
+    Extension(tokens): Extension<Tokens>,
     extract::Query(pairs): extract::Query<Vec<(String, String)>>,
     request: HeaderMap,
     call: Result<Call, Problem>,
 ) -> Result<Response, Problem> {
-    let given = Given::read(&pairs, &QUERY).and_then(|given| Ok((given.flag("ids")?, given)));
-    // A request carries one token, so the one for applications must do alone.
-    let as_application = Token::admit_application(app_token.as_ref(), &request);
-    match given {
-        Ok((true, _)) => as_application?,
-        Ok((false, _)) => access.check(&request)?,
-        Err(_) => as_application.or_else(|_| access.check(&request))?,
-    }
-    let (mut call, (wants_ids, given)) = (call?, given?);
+    let given = admit(&tokens, &request, &pairs, &QUERY)?;
+    let (call, (wants_ids, given)) = (call?, given?);
     let (query, format, force) = (read_query(&given)?, given.format()?, given.flag("force")?);
-    let texts = query.texts().map_into().collect();
-    if !wants_ids {
-        return call
-            .answer(format, "-query", texts, move |bitmaps, format, out| {
-                format.write_query(out, &query.answer(bitmaps)?)
-            })
-            .await;
+    let (texts, describes) = (query.texts().map_into().collect(), given.describes()?);
+    if wants_ids {
+        return call.list(format, texts, move |bitmaps, namer, emit| query.list(bitmaps, force, namer, emit)).await;
     }
-    // A list of ids is never answered with 304, since no client may keep one.
-    call.headers.remove(header::IF_NONE_MATCH);
-    let list = call.answer(format, "-ids", texts, move |bitmaps, format, out| {
-        let namer = &mut Namer::new(bitmaps.deployment, bitmaps.history)?;
-        format.write_ids(out, |emit| query.list(bitmaps, force, namer, emit))
+    let answer = call.answer(format, "-query", texts, move |bitmaps, format, out| {
+        let answer = query.answer(bitmaps)?;
+        if !describes {
+            return format.write_query(out, &answer);
+        }
+        bitmaps.warnings.extend(answer.against.iter().flat_map(|against| against.warnings()).cloned());
+        write_described(out, &answer.words, &bitmaps.all_warnings(), &answer.rows)
     });
-    let mut response = list.await?;
-    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    Ok(response)
+    answer.await
+}
+
+/// Writes an answer's rows together with what the command prints around them.
+pub(super) fn write_described(
+    out: impl Write,
+    sentence: &str,
+    warnings: &[String],
+    rows: &[impl Serialize],
+) -> Result<()> {
+    #[derive(Serialize)]
+    struct Described<'a, R> {
+        sentence: &'a str,
+        warnings: &'a [String],
+        rows: &'a [R],
+    }
+    serde_json::to_writer(out, &Described { sentence, warnings, rows }).map_err(Error::output)
+}
+
+impl Given<'_> {
+    /// Whether the rows are to come with their sentence and warnings.
+    pub(super) fn describes(&self) -> Result<bool, Problem> {
+        match self.flag("describe")? {
+            true if AnswerFormat::from(self.format()?) != AnswerFormat::Json || self.flag("ids")? => {
+                Err(Problem::parameter("describe", "is only for rows in JSON"))
+            }
+            describes => Ok(describes),
+        }
+    }
 }
 
 fn read_query(given: &Given) -> Result<Query, Problem> {
@@ -72,6 +111,7 @@ fn read_query(given: &Given) -> Result<Query, Problem> {
         from: given.optional("from")?,
         to: given.optional("to")?,
         total: given.flag("total")?,
+        sum: given.optional("sum")?,
         against: given.optional("against")?,
     };
     if scope.from.is_none() && (scope.to.is_some() || scope.total) {
@@ -80,19 +120,37 @@ fn read_query(given: &Given) -> Result<Query, Problem> {
     Ok(Query { set: given.required("set", "active")?, scope, grouping: given.grouping()? })
 }
 
-pub async fn funnel(call: Call) -> Result<Response, Problem> {
-    let given = Given::read(&call.pairs, &FUNNEL)?;
-    let (steps, format) = (given.each("step", |step| Ok(step.to_owned()))?, given.format()?);
+pub async fn funnel(
+    Extension(tokens): Extension<Tokens>,
+    extract::Query(pairs): extract::Query<Vec<(String, String)>>,
+    request: HeaderMap,
+    call: Result<Call, Problem>,
+) -> Result<Response, Problem> {
+    let given = admit(&tokens, &request, &pairs, &FUNNEL)?;
+    let (call, (wants_ids, given)) = (call?, given?);
+    let (mut steps, format) = (given.each("step", |step| Ok(step.to_owned()))?, given.format()?);
+    // The steps are given as `step`, so a number among them stands for the command's `--step`.
+    let numbered = steps.iter().rposition(|step| wants_ids && step.parse::<usize>().is_ok());
+    let listed_step = numbered.and_then(|at| steps.remove(at).parse().ok());
     if steps.len() < 2 {
         return Err(Problem::parameter("step", "name two or more, as in step=new&step=purchase"));
     }
     let (days, from) = (given.required("within", "7")?, given.required("from", "2025-01-01")?);
     let funnel = Funnel { steps, days, from, to: given.optional("to")?, grouping: given.grouping()? };
     let texts = funnel.texts().map_into().collect();
-    call.answer(format, "-funnel", texts, move |bitmaps, format, out| {
-        format.write_funnel(out, &funnel.answer(bitmaps)?)
-    })
-    .await
+    let (dropped, force, describes) = (given.flag("dropped")?, given.flag("force")?, given.describes()?);
+    if dropped && listed_step.is_none() {
+        return Err(Problem::parameter("dropped", "needs `ids` and the number of a step, as in ids=true&step=1"));
+    }
+    if wants_ids {
+        let listed = Listed { step: listed_step.unwrap_or(funnel.steps.len()), dropped, force };
+        return call.list(format, texts, move |bitmaps, namer, emit| funnel.list(bitmaps, listed, namer, emit)).await;
+    }
+    let answer = call.answer(format, "-funnel", texts, move |bitmaps, format, out| match funnel.answer(bitmaps)? {
+        answer if describes => write_described(out, &answer.words, &bitmaps.all_warnings(), &answer.steps),
+        answer => format.write_funnel(out, &answer),
+    });
+    answer.await
 }
 
 pub async fn figures(call: &Call, asked: Parameters) -> Result<Response, Problem> {
@@ -117,16 +175,21 @@ struct Names {
     events: Vec<String>,
     segments: Vec<String>,
     dimensions: Vec<Value>,
+    amounts: Vec<String>,
+    /// Whether `count(...)` has anything to count. Only imported rows have counts.
+    has_counts: bool,
 }
 
 /// `values_of` gives the values of the dimension with an index.
-fn names_of(job: &Job, values_of: impl Fn(usize) -> Result<BTreeSet<String>>) -> Result<Names> {
+fn names_of(job: &Job, has_counts: bool, values_of: impl Fn(usize) -> Result<BTreeSet<String>>) -> Result<Names> {
     let describe =
         |(at, dimension): (usize, &Dimension)| Ok(json!({ "name": dimension.name, "values": values_of(at)? }));
     Ok(Names {
         events: job.events.iter().map(|event| event.name.clone()).collect(),
         segments: job.segment_names().map_into().collect(),
         dimensions: job.dimensions.iter().enumerate().map(describe).collect::<Result<_>>()?,
+        amounts: job.amounts.iter().map(|amount| amount.name.clone()).collect(),
+        has_counts,
     })
 }
 
@@ -143,11 +206,14 @@ fn values_to_offer(bitmaps: &Bitmaps, dimension: usize) -> Result<BTreeSet<Strin
 }
 
 pub async fn names(Call { feed, served, headers, .. }: Call) -> Result<Response, Problem> {
-    let in_history = |bitmaps: &mut Bitmaps| names_of(bitmaps.job, |dimension| values_to_offer(bitmaps, dimension));
+    let in_history = |bitmaps: &mut Bitmaps| {
+        let has_counts = bitmaps.history.is_some_and(|history| !history.catalog().events.is_empty());
+        names_of(bitmaps.job, has_counts, |dimension| values_to_offer(bitmaps, dimension))
+    };
     let names = match feed.ask(&served, None, in_history).await {
         // Without history, the job file's values are all that can be known.
         Err(problem) if problem.status == StatusCode::CONFLICT => {
-            names_of(&served.job, |dimension| Ok(all_values(&served.job, dimension)))?
+            names_of(&served.job, false, |dimension| Ok(all_values(&served.job, dimension)))?
         }
         names => names?,
     };
@@ -155,6 +221,24 @@ pub async fn names(Call { feed, served, headers, .. }: Call) -> Result<Response,
 }
 
 impl Call {
+    /// Answers with the ids that `list` gives.
+    async fn list(
+        mut self,
+        format: Format,
+        texts: Vec<String>,
+        list: impl Fn(&mut Bitmaps, &mut Namer, Emit) -> Result<()> + Send + 'static,
+    ) -> Result<Response, Problem> {
+        // A list of ids is never answered with 304, since no client may keep one.
+        self.headers.remove(header::IF_NONE_MATCH);
+        let answer = self.answer(format, "-ids", texts, move |bitmaps, format, out| {
+            let namer = &mut Namer::new(bitmaps.deployment, bitmaps.history)?;
+            format.write_ids(out, |emit| list(bitmaps, namer, emit))
+        });
+        let mut response = answer.await?;
+        response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+        Ok(response)
+    }
+
     /// An answer is written whole before any is sent, so that a slow client does not keep its turn at the gate.
     async fn answer(
         &self,

@@ -28,14 +28,14 @@ pub fn router(feed: Feed, access: Access, app_token: Option<Token>) -> Router {
     let for_readers = Router::new()
         .route("/api/jobs", get(jobs))
         .route("/api/jobs/{job}/figures", get(figures::get))
-        .route("/api/jobs/{job}/funnel", get(questions::funnel))
         .route("/api/jobs/{job}/names", get(questions::names))
         .route("/api/jobs/{job}/changes", get(changes::get))
         .route("/api/jobs/{job}/status", get(status))
         .route("/api/jobs/{job}/presence", get(presence::get))
         .route("/metrics", get(metrics::get))
         .route_layer(from_fn_with_state(access.clone(), admit))
-        // Which token it takes depends on what is asked.
+        // Which token these take depends on what is asked.
+        .route("/api/jobs/{job}/funnel", get(questions::funnel).layer(Extension((access.clone(), app_token.clone()))))
         .route("/api/jobs/{job}/query", get(questions::query).layer(Extension((access, app_token.clone()))));
     // The page holds no figures, and has to load before it can ask for the token.
     let for_anyone = Router::new()

@@ -17,13 +17,19 @@ pub enum AnswerFormat {
     Csv,
 }
 
-type Emit<'a> = &'a mut (dyn FnMut(&str) -> Result<()> + Send);
+/// Takes one id of a list.
+pub type Emit<'a> = &'a mut (dyn FnMut(&str) -> Result<()> + Send);
 
 impl AnswerFormat {
     pub fn write_query(self, out: impl Write, answer: &query::Answer) -> Result<()> {
         const COLUMNS: [&str; 9] = ["date", "value", "users", "base", "rate", "low", "high", "status", "partial"];
         const COMPARED: [&str; 4] = ["difference", "difference_low", "difference_high", "p"];
-        let columns = [&COLUMNS[..], if answer.against.is_some() { &COMPARED } else { &[] }, &["caveat"]].concat();
+        const SUMMED: [&str; 4] = ["sum", "mean", "mean_low", "mean_high"];
+        const MEANS_COMPARED: [&str; 4] = ["mean_difference", "mean_difference_low", "mean_difference_high", "mean_p"];
+        let (is_compared, is_summed) = (answer.against.is_some(), answer.sum.is_some());
+        let optional = [(COMPARED, is_compared), (SUMMED, is_summed), (MEANS_COMPARED, is_compared && is_summed)];
+        let optional = optional.into_iter().filter(|(_, is_shown)| *is_shown).flat_map(|(columns, _)| columns);
+        let columns: Vec<_> = COLUMNS.into_iter().chain(optional).chain(["caveat"]).collect();
         if self != Self::Table {
             answer.against.iter().flat_map(|it| it.warnings()).for_each(|warning| tracing::warn!("{warning}"));
         }
@@ -36,20 +42,27 @@ impl AnswerFormat {
                     row.comparison.iter().flat_map(|it| [it.difference, it.difference_low, it.difference_high, it.p]);
                 let compared: Vec<_> = compared.collect();
                 let numbers = (row.users, row.base, row.rate, row.low, row.high);
-                (row.date, value, numbers, row.status, row.partial, compared, row.caveat)
+                let summed =
+                    Vec::from_iter(row.mean.map(|it| (it.sum.to_string(), it.mean, it.mean_low, it.mean_high)));
+                let means_compared = Vec::from_iter(
+                    row.mean_comparison
+                        .map(|it| [it.mean_difference, it.mean_difference_low, it.mean_difference_high, it.mean_p]),
+                );
+                (row.date, value, numbers, row.status, row.partial, compared, summed, means_compared, row.caveat)
             }),
         }
         .map_err(Error::output)
     }
 
     pub fn write_funnel(self, out: impl Write, answer: &funnel::Answer) -> Result<()> {
-        const COLUMNS: [&str; 9] = ["step", "set", "value", "users", "base", "rate", "status", "partial", "caveat"];
+        const COLUMNS: [&str; 10] =
+            ["step", "set", "value", "users", "base", "rate", "status", "partial", "assumed", "caveat"];
         match self {
             Self::Table => table::write_funnel(out, answer),
             Self::Json => json(out, &answer.steps),
             Self::Csv => csv(out, &COLUMNS, &answer.steps, |row| {
                 let (set, value) = (spreadsheet_text(&row.set), row.value.as_deref().map(spreadsheet_text));
-                (row.step, set, value, row.users, row.base, row.rate, row.status, row.partial, row.caveat)
+                (row.step, set, value, row.users, row.base, row.rate, row.status, row.partial, row.assumed, row.caveat)
             }),
         }
         .map_err(Error::output)

@@ -13,7 +13,7 @@ use std::io::Write;
 
 use chrono::{DateTime, Utc};
 
-pub use self::answers::AnswerFormat;
+pub use self::answers::{AnswerFormat, Emit};
 pub use self::output::{print_once, stdout};
 pub use self::rows::FigureRows;
 use self::series::Gathering;

@@ -36,6 +36,15 @@ impl Set {
         }
     }
 
+    /// Whether it names something that users do, outside any `not`.
+    fn has_activity(&self) -> bool {
+        match self {
+            Self::Name(name) => ["active", "new", "signup"].contains(name),
+            Self::Pair(a, "and not", _) | Self::Over(a, ..) => a.has_activity(),
+            Self::Pair(a, _, b) => a.has_activity() || b.has_activity(),
+        }
+    }
+
     pub fn text(&self) -> String {
         match self {
             Self::Name(name) => (*name).into(),
@@ -71,11 +80,24 @@ impl<'a> Reader<'a> {
         Self { shop, names: RefCell::default(), known: false.into(), unknown: false.into(), unclosed: false.into() }
     }
 
-    pub fn users(&self, set: &Set, date: NaiveDate, filter: Filter) -> Mask {
+    pub fn users(&self, set: &Set, date: NaiveDate) -> Mask {
+        self.picked(set, date, None)
+    }
+
+    /// The users of a subject whom a filter picks.
+    pub fn picked(&self, set: &Set, date: NaiveDate, filter: Option<Filter>) -> Mask {
+        if let Some(filter) = filter.filter(|_| !set.has_activity()) {
+            return self.users(set, date) & filter(date);
+        }
         match set {
-            Set::Name(name) => self.name(name, date) & filter(date),
+            Set::Name(name) => self.name(name, date) & filter.map_or(EVERYONE, |filter| filter(date)),
             Set::Pair(a, operator, b) => {
-                let (a, b) = (self.users(a, date, filter), self.users(b, date, filter));
+                let filters = match *operator {
+                    "or" => [filter; 2],
+                    _ if a.has_activity() => [filter, None],
+                    _ => [None, filter],
+                };
+                let (a, b) = (self.picked(a, date, filters[0]), self.picked(b, date, filters[1]));
                 match *operator {
                     "and" => a & b,
                     "or" => a | b,
@@ -85,9 +107,9 @@ impl<'a> Reader<'a> {
             Set::Over(set, first, last, least) => {
                 let (first, last) = (date + TimeDelta::days(*first), last.map(|last| date + TimeDelta::days(last)));
                 let daily: Vec<_> =
-                    days(first, last.unwrap_or(day(LAST_DAY))).map(|it| self.users(set, it, filter)).collect();
+                    days(first, last.unwrap_or(day(LAST_DAY))).map(|it| self.picked(set, it, filter)).collect();
                 if daily.is_empty() {
-                    self.users(set, first, filter);
+                    self.picked(set, first, filter);
                 }
                 // Those who were in it at least so many times.
                 let mut times = [vec![EVERYONE], vec![0; *least]].concat();

@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::oracle::{EVERYONE, Mask, Reader, Set, members};
+use super::oracle::{EVERYONE, Filter, Mask, Reader, Set, members};
 use super::{LAST_DAY, Shop, USERS};
 use crate::oracle::Users;
 use crate::support::{Job, Layout, Outcome, Server, cases, day, days, night_after};
@@ -78,12 +78,12 @@ fn every_query_gives_what_plain_sets_give() {
                 for value in by.map_or(&[][..], |(_, values)| values).iter().chain(&[""]) {
                     [&reader.known, &reader.unknown, &reader.unclosed].iter().for_each(|flag| flag.set(false));
                     let within = |date| {
-                        let filter =
-                            filter.as_ref().map_or(EVERYONE, |filter| reader.users(filter, date, &|_| EVERYONE));
+                        let filter = filter.as_ref().map_or(EVERYONE, |filter| reader.users(filter, date));
                         filter & group(&reader, by, value, date)
                     };
-                    let (users, base) =
-                        (reader.users(&set, date, &within), of.as_ref().map(|of| reader.users(of, date, &within)));
+                    let subject = reader.picked(of.as_ref().unwrap_or(&set), date, Some(&within));
+                    let base = of.as_ref().map(|_| subject);
+                    let users = if of.is_some() { reader.users(&set, date) } else { subject };
                     let users = (users & base.unwrap_or(EVERYONE)).count_ones();
                     if !reader.unclosed.get() && (reader.known.get() || !reader.unknown.get()) {
                         let row = json!([users, base.map(Mask::count_ones), reader.unknown.get()]);
@@ -112,8 +112,7 @@ fn totals_ids_and_funnels_give_what_plain_sets_give() {
             let (texts, within) = (steps.each_ref().map(Set::text), random.i64(0..5));
             let range = ["--from=2025-01-11", "--to=2025-01-16"];
 
-            let union: Users =
-                starts.clone().flat_map(|date| members(reader.users(&steps[0], date, &|_| EVERYONE))).collect();
+            let union: Users = starts.clone().flat_map(|date| members(reader.users(&steps[0], date))).collect();
             let listed =
                 ask_in_small_plans(job, "query", &[&[&texts[0], "--total", "--ids", "--force"][..], &range].concat());
             assert_eq!(listed.stdout.lines().map(|id| id.parse().unwrap()).collect::<Users>(), union, "{}", texts[0]);
@@ -124,12 +123,13 @@ fn totals_ids_and_funnels_give_what_plain_sets_give() {
             assert_eq!(found.len(), 3 * by.map_or(1, |(_, values)| values.len() + 1));
             for row in found {
                 let filter = |date| group(&reader, by, row["value"].as_str().unwrap_or(""), date);
-                let daily = |step| {
+                let daily = |step: usize| {
+                    let filter: Option<Filter> = if step == 0 { Some(&filter) } else { None };
                     days(day("2025-01-11"), day(LAST_DAY))
-                        .map(|it| (it, Users::from_iter(members(reader.users(step, it, &filter)))))
+                        .map(|it| (it, Users::from_iter(members(reader.picked(&steps[step], it, filter)))))
                         .collect()
                 };
-                let daily: [BTreeMap<_, _>; 3] = steps.each_ref().map(daily);
+                let daily: [BTreeMap<_, _>; 3] = [0, 1, 2].map(daily);
                 // Taking each step on its earliest possible day is a user's best try from that start.
                 let reaches = |step: usize, user| {
                     starts.clone().filter(|start| daily[0][start].contains(&user)).any(|start| {

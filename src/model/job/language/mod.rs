@@ -15,23 +15,37 @@ const MAX_NESTING: usize = 32;
 /// The most names in one set. A segment counts as all the names in its own definition.
 const MAX_NAMES: usize = 500;
 
+/// When a question is asked.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct AsOf {
+    pub today: Day,
+    /// Where a range with no end stops. It is yesterday, unless the data ends earlier.
+    pub open_end: Day,
+}
+
+impl From<Day> for AsOf {
+    fn from(today: Day) -> Self {
+        Self { today, open_end: today - 1 }
+    }
+}
+
 /// What a set is for, which decides the days that it may name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
-    Question { today: Day },
+    Question(AsOf),
     Segment,
     CustomMetric,
 }
 
 impl Job {
     /// Parses the set of a question. If `text` names a dimension, the job must already have been given its values.
-    pub fn question(&self, text: &str, today: Day) -> Result<Set, String> {
-        parse(&mut Names::Known(self), Purpose::Question { today }, text, |parser| parser.whole_set())
+    pub fn question(&self, text: &str, as_of: impl Into<AsOf>) -> Result<Set, String> {
+        parse(&mut Names::Known(self), Purpose::Question(as_of.into()), text, |parser| parser.whole_set())
     }
 
     /// Parses what a question sums, such as `revenue[0..27]`.
-    pub fn summand(&self, text: &str, today: Day) -> Result<Summand, String> {
-        parse(&mut Names::Known(self), Purpose::Question { today }, text, |parser| parser.whole_summand())
+    pub fn summand(&self, text: &str, as_of: impl Into<AsOf>) -> Result<Summand, String> {
+        parse(&mut Names::Known(self), Purpose::Question(as_of.into()), text, |parser| parser.whole_summand())
     }
 
     /// Reads a set of the job file, and adds to the job the names that the set declares by using them.
@@ -202,7 +216,12 @@ impl Parser<'_, '_> {
             let start = parser.scanner;
             let value = parser.scanner.word("a value")?;
             let set = parser.names.value(dimension, &value).map_err(|problem| start.mistake(problem))?;
-            parser.counted(set, start)
+            // The users with no value are one name, however many values it takes to say so.
+            if value.is_empty() {
+                parser.counted(Set::EVERYONE, start).map(|_| set)
+            } else {
+                parser.counted(set, start)
+            }
         };
         let mut set = value(self)?;
         while self.scanner.sign(",") {
@@ -228,9 +247,8 @@ impl Parser<'_, '_> {
         if self.scanner.sign("..") {
             let after_dots = self.scanner;
             if self.scanner.sign("]") {
-                // A range with no end runs to yesterday.
                 return match self.purpose {
-                    Purpose::Question { today } => Ok(Days { first, last: Point::Date(today - 1) }),
+                    Purpose::Question(as_of) => Ok(Days { first, last: Point::Date(as_of.open_end) }),
                     _ => Err(after_dots.mistake("in a job file days need an end, or no figure could be final")),
                 };
             }
@@ -251,7 +269,7 @@ impl Parser<'_, '_> {
         let reach = i32::from(MAX_REACH_DAYS);
         match (text.parse::<i32>(), text.parse(), self.purpose) {
             (Ok(days), ..) if (-reach..=reach).contains(&days) => Ok(Point::Offset(days)),
-            (_, Ok(when), Purpose::Question { today }) => Ok(Point::Date(When::on(when, today))),
+            (_, Ok(when), Purpose::Question(as_of)) => Ok(Point::Date(When::on(when, as_of.today))),
             (_, Ok(When::Date(day)), Purpose::Segment) => Ok(Point::Date(day)),
             (_, Ok(_), _) => Err(start.mistake("this must be a number of days, since it is worked out each night")),
             _ => {

@@ -1,5 +1,7 @@
 //! What the names in a set stand for.
 
+use itertools::Itertools;
+
 use crate::model::job::{Breakdown, Family, Job, MAX_NAMED, SHARD, Shards, quoted};
 use crate::model::words::{choose, nearest};
 use crate::model::{Name, Set};
@@ -87,6 +89,9 @@ impl Names<'_> {
         let Breakdown::Dimension(dimension) = of else {
             return shard(self.job(), text);
         };
+        if text.is_empty() {
+            return self.no_value(dimension);
+        }
         if let Self::Declaring { job, .. } = self
             && !job.dimensions[dimension].is_listed
             && !job.values_of(dimension).any(|(known, _)| known == text)
@@ -100,6 +105,19 @@ impl Names<'_> {
             Some(value) => format!("{} has no value {text:?}; did you mean {value:?}?", dimension.name),
             None => job.why_no_values(dimension),
         })
+    }
+
+    /// The users who have no value of a dimension, which `--by` calls `""`.
+    fn no_value(&self, dimension: usize) -> Result<Set, String> {
+        let job = self.job();
+        if matches!(self, Self::Declaring { .. }) && !job.dimensions[dimension].is_listed {
+            return Err("in a job file, \"\" needs the dimension's `values` to be listed".into());
+        }
+        // A balanced tree stays shallow however many values there are.
+        match job.values_of(dimension).map(|(_, users)| users).tree_reduce(Set::or) {
+            Some(with_a_value) => Ok(Set::EVERYONE.and_not(with_a_value)),
+            None => Err(job.why_no_values(&job.dimensions[dimension])),
+        }
     }
 }
 

@@ -19,7 +19,7 @@ fn job() -> Job {
 }
 
 fn read(text: &str) -> Result<Set, String> {
-    job().question(text, "2025-02-03".parse().unwrap())
+    job().question(text, "2025-02-03".parse::<Day>().unwrap())
 }
 
 fn spell(job: &Job, set: &Set) -> String {
