@@ -175,8 +175,10 @@ struct Names {
     events: Vec<String>,
     segments: Vec<String>,
     dimensions: Vec<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     amounts: Vec<String>,
     /// Whether `count(...)` has anything to count. Only imported rows have counts.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     has_counts: bool,
 }
 

@@ -70,8 +70,8 @@ fn tables_say_the_question_in_words_and_a_csv_keeps_values_as_text() {
     let funnel = ["new", "cart", "buy", "--within", "2", "--from", "2025-01-01", "--to", "2025-01-02"];
     ask(&job, "funnel", &funnel).success().prints("3. buy").prints("33.3%").prints("20.0%");
     let csv = ask(&job, "funnel", &[&funnel[..], &["--format", "csv"]].concat()).success();
-    csv.prints("step,set,value,users,base,rate,status,partial,caveat\n")
-        .prints("1,new,,5,,,final,false,older_users\n2,cart,,3,5,0.6,final,false,older_users\n");
+    csv.prints("step,set,value,users,base,rate,status,partial,assumed,caveat\n")
+        .prints("1,new,,5,,,final,false,0,older_users\n2,cart,,3,5,0.6,final,false,0,older_users\n");
     // Those who started on the 2nd have not had their two days yet.
     ask_after("2025-01-03", &job, "funnel", &[&funnel[..], &["--format", "csv"]].concat())
         .success()

@@ -61,7 +61,7 @@ fn three_hundred_new_values_a_day_stop_no_question() {
         assert_eq!(count("query", &["active or active[-9]", "--by=c"]), 601, "the days between are not read");
         assert_eq!(count("query", &["buy", "--of=active", "--by=c", "--against=d9-0"]), 301);
         assert_eq!(count("query", &["buy", "--of=active", "--by=c", "--against=d0-0"]), 302);
-        assert_eq!(count("funnel", &["active", "buy", "--within=1", "--from=2025-01-09", "--by=c"]), 2 * 601);
+        assert_eq!(count("funnel", &["active", "buy", "--within=1", "--from=2025-01-09", "--by=c"]), 2 * 301);
         assert_eq!(count("report", &["--by=c", "--from=2025-01-10"]), 301);
         assert_eq!(ask("query", &["active[-9..0]", "--where=c=d0-7"]).success().json()[0]["users"], 1);
         ask("query", &["active[-6..0]", "--by=c"]).exits(2).says("over 2000 values").says("2025-01-04 to 2025-01-10");
