@@ -68,7 +68,8 @@ impl Job {
         if text.len() as u64 > MAX_FILE_BYTES {
             return Err(invalid("a job file is at most 1 MiB".into()));
         }
-        Self::parse(&text, path.parent().unwrap_or(Path::new(""))).map_err(|error| invalid(error.to_string()))
+        let job = Self::parse(&text, path.parent().unwrap_or(Path::new("")));
+        Ok(Self { path: Some(path.into()), ..job.map_err(|error| invalid(error.to_string()))? })
     }
 
     /// Reads the text of a job file. Relative paths in it start from `folder`.
@@ -98,6 +99,7 @@ fn build_job(file: &Table<JobFile>, folder: &Path) -> Checked<Job> {
         timezone: file.timezone.map_or(Zone::UTC, |Parsed(zone)| zone),
         lookback_days,
         has_file: true,
+        path: None,
         history: file.history.as_ref().map(|table| HistorySettings::read(table, lookback_days, folder)).transpose()?,
         summary: Endpoint::read(&file.summary, &file.summary, Some(&source.endpoint), folder)?,
         metrics: metrics::read(&file.metrics, &events)?,

@@ -101,6 +101,8 @@ pub struct Job {
     pub history: Option<HistorySettings>,
     /// False for the job that `analyze` makes of a log, whose user has no file to edit or to name in a command.
     pub has_file: bool,
+    /// The job file as it was named, if the job was loaded from one.
+    pub path: Option<std::path::PathBuf>,
 }
 
 impl Job {
