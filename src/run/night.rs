@@ -100,6 +100,7 @@ impl Night<'_> {
         let records = lease.redis().as_home()?;
         let source = &mut *context.deployment.keys(context.readers(), records.clone())?;
         let agenda = &mut Agenda::read(context, &*records, source, resuming)?;
+        outcome.has_begun = true;
         let home = &RedisHome::new(lease, agenda.stored.clone());
         server_loss::check_id_map(context, &mut agenda.remembered.server, |noticed_on| {
             let mut remembered = records.remembered()?;
@@ -119,6 +120,7 @@ impl Night<'_> {
         let site = Site::inspect(context.deployment, context.request.intent())?;
         let mut agenda = Agenda::read_at(context, &site, resuming)?;
         let home = site.open(lock, context.today())?;
+        self.outcome.has_begun = true;
         if context.request.part.is_none() {
             // This follows the refusals above, and must come before the sync changes the copies that the tallies are of.
             lock.discard_tallies(None)?;
@@ -188,7 +190,8 @@ fn record(context: Context, lock: &Lock, outcome: &Outcome, worked: &Result<Role
         Ok(Role::Helper) | Err(Error { kind: Kind::LeaseHeld, .. }) => return Ok(()),
         // Bad backfill arguments are not a failed run, and records in a later format must not be written to.
         Err(Error { kind: Kind::Invalid, .. })
-            if request.backfill.is_some() || lock.in_redis().is_some_and(|lease| is_unreadable(lease.redis())) =>
+            if request.backfill.is_some() && !outcome.has_begun
+                || lock.in_redis().is_some_and(|lease| is_unreadable(lease.redis())) =>
         {
             return Ok(());
         }

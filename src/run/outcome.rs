@@ -15,6 +15,8 @@ pub struct Outcome {
     pub figures: Changes,
     pub bytes_read: u64,
     pub bytes_expected: u64,
+    /// Whether the request was accepted, so that a later error is the job's and not a mistake in the command.
+    pub(super) has_begun: bool,
     /// The due days that were not whole, under what was wrong with them.
     troubles: BTreeMap<String, BTreeSet<Day>>,
     /// The events and segments that lost keys or users on a day that is otherwise whole, and those days.
