@@ -38,8 +38,7 @@ impl Problem {
         let text = mistake.to_string();
         // Later lines quote what was typed.
         let (said, quoted) = text.split_at(text.find('\n').unwrap_or(text.len()));
-        let said =
-            FLAGS.iter().fold(said.to_owned(), |said, flag| said.replace(&format!("--{flag}"), &format!("`{flag}`")));
+        let said = flags_as_parameters(said);
         let starts = FLAGS.map(|flag| (format!("`{flag}`"), flag)).into_iter();
         let mut starts = starts.chain([("the set".into(), "set"), ("step ".into(), "step")]);
         let parameter = starts.find(|(start, _)| said.starts_with(start)).map(|(_, name)| name.into());
@@ -49,6 +48,16 @@ impl Problem {
     pub fn with_status(self, status: StatusCode) -> Self {
         Self { status, ..self }
     }
+}
+
+/// Writes each `--flag` in a message as the parameter of that name.
+pub fn flags_as_parameters(message: &str) -> String {
+    let mut pieces = message.split("--");
+    let start = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(start, |text, piece| {
+        let (word, rest) = piece.split_at(piece.find(|it: char| !it.is_ascii_alphabetic()).unwrap_or(piece.len()));
+        if FLAGS.contains(&word) { format!("{text}`{word}`{rest}") } else { format!("{text}--{piece}") }
+    })
 }
 
 /// Requests are checked before anything is read, so what fails later is the server's fault.
@@ -77,5 +86,15 @@ impl IntoResponse for Problem {
             _ => None,
         };
         (self.status, advice, Json(self)).into_response()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_flag_becomes_a_parameter() {
+        assert_eq!(flags_as_parameters("give --date or --total, not --today"), "give `date` or `total`, not --today");
     }
 }
