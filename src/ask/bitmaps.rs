@@ -287,7 +287,7 @@ impl<'a> Bitmaps<'a> {
         let has_older_users =
             |span: &Span| survey.older_users.is_some_and(|it| it.are_among_new(&survey.ledger, *span));
         let arrivals = measure.arrivals().filter(has_older_users);
-        let value = Value { users, base, partial };
+        let value = Value { users, base, sum: moments, partial };
         Count { value, moments, support, status: self.status(measure), caveat: arrivals.map(|_| Caveat::OlderUsers) }
     }
 

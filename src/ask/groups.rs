@@ -42,36 +42,33 @@ pub struct Reach<'a> {
 }
 
 impl Reach<'_> {
+    /// No job has this shard, so it marks the places where a group's filter would stand.
+    pub const GROUP: Set = Set::Name(Name::Shard(u64::MAX));
+
     /// The reach of a question that has no sets yet.
     pub fn new() -> Self {
         Self { days: BTreeSet::new(), most_values: MAX_VALUES, required_value: None }
     }
 
-    /// Adds a set that is worked out within each group for `dates`. A group is read whenever a name of the set is.
-    pub fn add(&mut self, bitmaps: &Bitmaps, set: &Set, dates: Span) {
-        self.add_days_of(&|_| true, bitmaps, set, dates);
-    }
-
     /// Adds a subject that each group picks its users from, as `Set::picked_by` does.
     pub fn add_subject(&mut self, bitmaps: &Bitmaps, subject: &Set, dates: Span) {
-        // No job has this shard, so it marks the places where a group's filter would stand.
-        const MARKER: Name = Name::Shard(u64::MAX);
-        self.add_days_of(&|name| name == MARKER, bitmaps, &subject.picked_by(Some(&Set::Name(MARKER))), dates);
+        self.add(bitmaps, &subject.picked_by(Some(&Self::GROUP)), dates);
     }
 
-    fn add_days_of(&mut self, is_wanted: &impl Fn(Name) -> bool, bitmaps: &Bitmaps, set: &Set, dates: Span) {
+    /// Adds a measure whose users were picked by `GROUP`.
+    pub fn add_picked(&mut self, bitmaps: &Bitmaps, measure: &Measure) {
+        measure.sets().for_each(|set| self.add(bitmaps, set, Span::day(measure.date)));
+    }
+
+    fn add(&mut self, bitmaps: &Bitmaps, set: &Set, dates: Span) {
         if dates.len() == 0 {
             return;
         }
-        if matches!(set, Set::Name(name) if is_wanted(*name)) {
+        if *set == Self::GROUP {
             let readable = Span::new(dates.first.max(bitmaps.job.since), dates.last.min(bitmaps.last_readable));
             self.days.extend(readable.days());
         }
-        set.parts_on(dates).for_each(|(part, dates)| self.add_days_of(is_wanted, bitmaps, part, dates));
-    }
-
-    pub fn add_measure(&mut self, bitmaps: &Bitmaps, measure: &Measure) {
-        measure.sets().for_each(|set| self.add(bitmaps, set, Span::day(measure.date)));
+        set.parts_on(dates).for_each(|(part, dates)| self.add(bitmaps, part, dates));
     }
 }
 

@@ -18,7 +18,7 @@ mod split;
 mod words;
 
 pub use self::bitmaps::{Bitmaps, Status};
-pub use self::figures::MAX_FIGURES;
+pub use self::figures::{MAX_FIGURES, ReportRequest};
 pub use self::groups::Grouping;
 pub use self::ids::Namer;
 pub use self::open::Opening;

@@ -8,7 +8,6 @@ use crate::compute::Tuning;
 use crate::ingest::import::{Analysis, Question};
 use crate::model::{Day, Kind, Result, Stop, When, Zone};
 use crate::present::feed::Feed;
-use crate::results::Results;
 use crate::run::{self, Context, Request, Today};
 
 const AFTER_HELP: &str = "\
@@ -59,14 +58,15 @@ impl Arguments {
             until: self.until.map(|day| day.on(today)),
             week_start: self.week_start,
             today,
-            reads_bitmaps: listener.is_some() || self.inquiry.needs_bitmaps(),
+            reads_bitmaps: listener.is_some() || self.inquiry.needs_bitmaps() || self.traces_changes(),
         };
         let Analysis { deployment, as_of } =
             &self.log.read(self.timezone, today, |intake| Analysis::of(&intake, &question, tuning))?;
+        // Questions are asked as of the log's end, so that `active[7..]` ends there too.
+        let opening =
+            Opening { deployment, now: *as_of, today: Today::FromKeys, progress: &logging::reading_progress() };
         if self.inquiry.needs_bitmaps() {
-            // Questions are asked as of the log's end, so that `active[7..]` ends there too.
-            let progress = &logging::reading_progress();
-            return self.answer(Opening { deployment, now: *as_of, today: Today::FromKeys, progress });
+            return self.answer(opening);
         }
         // A run's log tells of the days that it publishes, and nothing here is published for anyone to see.
         let outcome = tracing::subscriber::with_default(NoSubscriber::new(), || {
@@ -75,7 +75,7 @@ impl Arguments {
         outcome?.completeness()?;
         match listener {
             Some(listener) => Feed::temporary(deployment, *as_of)?.serve_until(listener, &Stop::on_signals()?),
-            None => self.inquiry.view.print_published(&deployment.job, &Results::open(deployment)?),
+            None => self.inquiry.print_report(&opening),
         }
     }
 
@@ -88,6 +88,11 @@ impl Arguments {
                 }
             })
         })
+    }
+
+    /// Whether the report tells of changes, and has properties to trace them to or amounts to watch.
+    fn traces_changes(&self) -> bool {
+        self.inquiry.view.shows_changes() && self.log.names_properties_or_amounts()
     }
 
     /// What the report is headed with.

@@ -57,12 +57,9 @@ impl Arguments {
             return Err(Error::invalid("--send needs a [notify] table, with url = \"${SLACK_WEBHOOK}\""));
         }
         let deployment = &Deployment::new(job.clone(), &tuning, &stop);
-        let mut review = Review::read(&job, &Results::open(deployment)?, from, to, last_closed)?;
-        search(
-            &job,
-            &mut review.changes,
-            &Opening { deployment, now, today: Today::FromKeys, progress: &logging::reading_progress() },
-        );
+        let opening = &Opening { deployment, now, today: Today::FromKeys, progress: &logging::reading_progress() };
+        let mut review = Review::read(opening, &Results::open(deployment)?, from, to)?;
+        search(&mut review.changes, opening);
         if self.format == Format::Json {
             changes::gaps(&job, &review).iter().for_each(|gap| tracing::warn!("{gap}"));
         }

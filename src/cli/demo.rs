@@ -3,8 +3,8 @@ use tempfile::TempDir;
 
 use super::inquiry::{Inquiry, Serving};
 use super::{logging, output};
-use crate::ask::changes::Review;
-use crate::ask::{Bitmaps, Opening};
+use crate::ask::Opening;
+use crate::ask::changes::{Review, search};
 use crate::compute::Tuning;
 use crate::model::{Day, Endpoint, Error, Job, Result, Stop, Zone, check_order, counted, grouped};
 use crate::onboard::demo::{Demo, OnServer};
@@ -40,7 +40,7 @@ pub struct Arguments {
     users: u32,
 
     /// List the figures that left their usual range, as `bitcohort changes` does, in the last two weeks or --from a day
-    #[arg(long, conflicts_with_all = ["serve", "Filter", "Grouping", "query", "funnel"])]
+    #[arg(long, conflicts_with_all = ["serve", "sum", "Filter", "Grouping", "query", "funnel"])]
     changes: bool,
     #[command(flatten)]
     serving: Serving,
@@ -64,22 +64,14 @@ impl Arguments {
             Some(_) => publish_through_redis(&demo, Deployment::new(job, tuning, stop), &request)?,
             None => publish_in_memory(&demo, job, tuning, stop, &request)?,
         };
+        let opening =
+            Opening { deployment, now: request.now, today: Today::Unknown, progress: &logging::reading_progress() };
         match listener {
             Some(listener) => Feed::temporary(deployment, request.now)?.serve_until(listener, stop),
-            None if self.changes || self.inquiry.needs_bitmaps() => {
-                let opening = Opening {
-                    deployment,
-                    now: request.now,
-                    today: Today::Unknown,
-                    progress: &logging::reading_progress(),
-                };
-                opening.ask(None, |bitmaps| match self.changes {
-                    true => print_changes(bitmaps, &self.inquiry.view),
-                    false => self.inquiry.answer(bitmaps),
-                })
-            }
+            None if self.changes => print_changes(&opening, &self.inquiry.view),
+            None if self.inquiry.needs_bitmaps() => opening.ask(None, |bitmaps| self.inquiry.answer(bitmaps)),
             None => {
-                self.inquiry.view.print_published(&deployment.job, &Results::open(deployment)?)?;
+                self.inquiry.print_report(&opening)?;
                 tracing::info!(
                     "now ask it something: bitcohort demo --query active --by country --date {}",
                     demo.incident_day()
@@ -90,18 +82,18 @@ impl Arguments {
     }
 }
 
-fn print_changes(bitmaps: &mut Bitmaps, view: &View) -> Result<()> {
+fn print_changes(opening: &Opening, view: &View) -> Result<()> {
     let format = match view.format {
         Format::Table => output::Format::Text,
         Format::Json => output::Format::Json,
         _ => return Err(Error::invalid("--format: changes are printed as table or json")),
     };
-    let (job, today) = (bitmaps.job, bitmaps.today);
+    let (job, today) = (&opening.deployment.job, Day::at(opening.now, Zone::UTC));
     let (from, to) = (view.from.map(|from| from.on(today)), view.to.map(|to| to.on(today)));
     let from = from.unwrap_or(to.unwrap_or(today - 1) - 13);
     check_order(Some(from), to)?;
-    let mut review = Review::read(job, &Results::open(bitmaps.deployment)?, Some(from), to, today - 1)?;
-    review.changes.iter_mut().try_for_each(|change| change.search(bitmaps))?;
+    let mut review = Review::read(opening, &Results::open(opening.deployment)?, Some(from), to)?;
+    search(&mut review.changes, opening);
     format.print(&review.changes, |_| changes::text(job, &review))
 }
 

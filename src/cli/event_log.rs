@@ -75,6 +75,10 @@ impl Arguments {
         }
     }
 
+    pub fn names_properties_or_amounts(&self) -> bool {
+        !self.property.is_empty() || !self.amount.is_empty()
+    }
+
     fn times(&self, zone: Zone) -> TimeReader {
         let order = match (self.day_first, self.month_first) {
             (true, _) => Some(DateOrder::DayFirst),

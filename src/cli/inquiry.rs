@@ -4,10 +4,10 @@ use super::funnel::StepFlags;
 use super::query::IdFlags;
 use crate::ask::funnel::Funnel;
 use crate::ask::query::{Query, Scope};
-use crate::ask::{Bitmaps, Grouping};
+use crate::ask::{Bitmaps, Grouping, Opening};
 use crate::model::{Error, Result, When};
 use crate::present::feed::{self, Exposure, Listener};
-use crate::present::report::{self, AnswerFormat, Format, View};
+use crate::present::report::{AnswerFormat, Format, View};
 
 #[derive(clap::Args)]
 pub struct Inquiry {
@@ -23,9 +23,6 @@ pub struct Inquiry {
     /// One row for all the dates, with each user once; offsets count from a user's first date
     #[arg(long, requires_all = ["query", "from"])]
     total: bool,
-    /// Add up an amount or a count, as in 'revenue[0..27]' for --query
-    #[arg(long, value_name = "AMOUNT", requires = "query")]
-    sum: Option<String>,
     /// Set each rate or mean against that of this value of --by, and say whether chance could explain the difference
     #[arg(long, value_name = "VALUE", requires_all = ["query", "by"])]
     against: Option<String>,
@@ -36,7 +33,7 @@ pub struct Inquiry {
     #[arg(long, requires = "ids")]
     force: bool,
     /// Count who gets from each of these sets to the next, as `bitcohort funnel` does
-    #[arg(long, value_name = "SET", num_args = 2.., group = "question", requires = "days", conflicts_with = "Filter")]
+    #[arg(long, value_name = "SET", num_args = 2.., group = "question", requires = "days", conflicts_with_all = ["Filter", "sum"])]
     funnel: Vec<String>,
     /// How many days after the first step the last may be; 0 is the same day
     #[arg(long = "within", value_name = "DAYS", requires = "funnel")]
@@ -52,7 +49,12 @@ pub struct Inquiry {
 impl Inquiry {
     /// False for a report of what was published.
     pub fn needs_bitmaps(&self) -> bool {
-        self.query.is_some() || self.days.is_some() || !self.grouping.is_empty()
+        self.query.is_some() || self.days.is_some() || !self.grouping.is_empty() || self.view.defines_a_table()
+    }
+
+    /// Prints the report that is asked for, once the job has published its figures.
+    pub fn print_report(&self, opening: &Opening) -> Result<()> {
+        self.view.print(opening, &self.grouping)
     }
 
     pub fn answer(&self, bitmaps: &mut Bitmaps) -> Result<()> {
@@ -77,7 +79,7 @@ impl Inquiry {
                         from,
                         to,
                         total,
-                        sum: self.sum.clone(),
+                        sum: view.sum.clone(),
                         against: self.against.clone(),
                     },
                     grouping,
@@ -94,7 +96,7 @@ impl Inquiry {
                 };
                 self.step.print(&funnel, IdFlags { ids, force }, bitmaps, format?)
             }
-            (None, None) => view.print_grouped(bitmaps, &grouping),
+            (None, None) => view.print_worked_out(bitmaps, &grouping),
         }
     }
 }
@@ -103,7 +105,7 @@ impl Inquiry {
 #[derive(clap::Args)]
 pub struct Serving {
     /// Serve the dashboard in place of printing a report
-    #[arg(long, conflicts_with_all = ["format", "from", "to", "Filter", "Grouping", "query", "funnel"])]
+    #[arg(long, conflicts_with_all = ["format", "from", "to", "sum", "Filter", "Grouping", "query", "funnel"])]
     serve: bool,
     /// The address and port for --serve
     #[arg(long, value_name = "ADDR", default_value = feed::DEFAULT_ADDRESS, requires = "serve")]

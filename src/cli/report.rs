@@ -1,16 +1,24 @@
+use chrono::Utc;
+
 use super::asking::{self, Asked};
-use crate::ask::Grouping;
+use super::logging;
+use crate::ask::{Grouping, Opening};
 use crate::model::Result;
 use crate::present::report::View;
-use crate::results::Results;
+use crate::run::Today;
 
-/// Print published figures, or work them out for any users
+const AFTER_HELP: &str = "\
+Examples:
+  bitcohort report job.toml
+  bitcohort report job.toml --metric active --format csv
+  bitcohort report job.toml --where plan=pro --by country
+  bitcohort report job.toml --period week --cohort new --format triangle > cohorts.csv
+  bitcohort report job.toml --metric retention --period month --cohort 'first(purchase)' --return purchase
+  bitcohort report job.toml --metric retention --period week --cohort new --sum revenue --by channel";
+
+/// Print published figures, or work out others: for any users, any cohort, or lifetime value
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  bitcohort report job.toml\n  bitcohort report job.toml --metric active --format csv\n  \
-                  bitcohort report job.toml --where plan=pro --by country\n  \
-                  bitcohort report job.toml --period week --cohort new --format triangle > cohorts.csv"
-)]
+#[command(after_help = AFTER_HELP)]
 pub struct Arguments {
     #[command(flatten)]
     asked: Asked,
@@ -21,14 +29,9 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn execute(mut self) -> Result<()> {
-        if !self.grouping.is_empty() {
-            return self
-                .asked
-                .with_bitmaps(self.grouping.texts(), [], |bitmaps| self.view.print_grouped(bitmaps, &self.grouping));
-        }
-        let deployment = asking::open(&self.asked.job)?;
-        self.view.now = self.asked.now;
-        self.view.print_published(&deployment.job, &Results::open(&deployment)?)
+    pub fn execute(self) -> Result<()> {
+        let (deployment, now) = (&asking::open(&self.asked.job)?, self.asked.now.unwrap_or_else(Utc::now));
+        let opening = Opening { deployment, now, today: Today::FromKeys, progress: &logging::reading_progress() };
+        self.view.print(&opening, &self.grouping)
     }
 }

@@ -22,9 +22,15 @@ pub struct Filter {
     /// Only these segments, with commas between or the flag repeated; "" is the whole job
     #[arg(long, value_name = "NAME")]
     pub segment: Vec<String>,
-    /// Only this cohort: active, new, or a name under [events]
-    #[arg(long, value_name = "NAME")]
+    /// Only this cohort: active, new or an event, or with history any set, such as 'first(purchase)'
+    #[arg(long, value_name = "SET")]
     pub cohort: Option<String>,
+    /// Work out retention with this set as what counts as coming back [default: active]
+    #[arg(long = "return", value_name = "SET")]
+    pub returns: Option<String>,
+    /// What the cells of a cohort table add up. Its flag is shared with `--query`, so it is filled in like the dates.
+    #[arg(skip)]
+    pub sum: Option<String>,
     /// Only figures with this n, such as 7, or this range, such as 8-14
     #[arg(short, long)]
     pub n: Option<Offset>,
@@ -33,6 +39,16 @@ pub struct Filter {
 impl Filter {
     pub fn dates(&self) -> Span {
         Span::new(self.from.unwrap_or(Day::MIN), self.to.unwrap_or(Day::MAX))
+    }
+
+    /// The texts that may name a dimension.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.cohort.iter().chain(&self.returns).map(String::as_str)
+    }
+
+    /// Whether it asks for cohort tables of a kind that no job publishes.
+    pub fn defines_a_table(&self) -> bool {
+        self.returns.is_some() || self.sum.is_some()
     }
 
     /// Returns the filter with its names spelled as the job or the `published` labels spell them. An unknown name is an
@@ -64,13 +80,18 @@ impl Filter {
     }
 
     pub fn keeps_label(&self, label: &Label, date: Day) -> bool {
-        let [segment, cohort] = [&label.segment, &label.cohort].map(|name| name.as_deref().unwrap_or(""));
+        let segment = label.segment.as_deref().unwrap_or("");
         self.from.is_none_or(|from| date >= from)
             && self.to.is_none_or(|to| date <= to)
-            && (self.metric.is_empty() || self.metric.iter().any(|metric| metric.name() == label.metric.name()))
-            && self.period.is_none_or(|period| period == label.period)
             && (self.segment.is_empty() || self.segment.iter().any(|wanted| wanted == segment))
-            && self.cohort.as_ref().is_none_or(|wanted| wanted == cohort)
+            && self.keeps_kind(label)
+    }
+
+    /// Whether it keeps figures with this label for some date and segment.
+    pub fn keeps_kind(&self, label: &Label) -> bool {
+        (self.metric.is_empty() || self.metric.iter().any(|metric| metric.name() == label.metric.name()))
+            && self.period.is_none_or(|period| period == label.period)
+            && self.cohort.as_ref().is_none_or(|wanted| wanted == label.cohort.as_deref().unwrap_or(""))
             && self.n.is_none_or(|n| label.offset == Some(n))
     }
 }

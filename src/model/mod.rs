@@ -17,17 +17,20 @@ mod zone;
 
 pub use self::calendar::{A_DAY, DAY_SECONDS, Day, Span, Unit, When, list_days};
 pub use self::error::{Error, Kind, Result, despite_changes, despite_newer_history, kind_of};
-pub use self::figure::{Caveat, Figure, Status, Value};
+pub use self::figure::{Caveat, Exact, Figure, Spending, Status, Value};
 pub use self::filter::{Filter, check_order};
 pub use self::first_days::{BLOCK_BYTES, BlockId};
 pub use self::input::{Family, Input, Property};
 pub use self::job::{
-    AsOf, Breakdown, Calendars, Cron, Cycle, Dimension, Endpoint, HistorySettings, Ids, IdsBelow, Job, KeyEncoding,
-    KeyPattern, Lifetime, Location, MAX_ID_BYTES, MAX_KEY_BITS, MAX_VALUES, Missing, Notify, OffPeak, Place, Placement,
-    PresenceSettings, SHARD, Secret, Segment, Sensitivity, Service, Sharding, Shards, SourceSettings, Template,
-    Timeline, Topic, USE_MAPPED_IDS, UserPattern, check_calendar_id, check_mapped_id, escape_glob, glob_of, quoted,
+    AsOf, Breakdown, Calendars, Cron, Cycle, Dimension, Endpoint, HistorySettings, Ids, IdsBelow, Imported, Job,
+    KeyEncoding, KeyPattern, Lifetime, Location, MAX_ID_BYTES, MAX_KEY_BITS, MAX_VALUES, Missing, Notify, OffPeak,
+    Place, Placement, PresenceSettings, SHARD, Secret, Sensitivity, Service, Sharding, Shards, SourceSettings,
+    Template, Timeline, Topic, USE_MAPPED_IDS, UserPattern, check_calendar_id, check_mapped_id, escape_glob, glob_of,
+    quoted,
 };
-pub use self::metric::{Label, MAX_REACH_DAYS, Measure, Metric, Offset, Period, Recipe, SETTINGS, Shown};
+pub use self::metric::{
+    Audience, Cohort, Label, MAX_REACH_DAYS, Measure, Metric, Offset, Period, Recipe, SETTINGS, Shown, Takes,
+};
 pub use self::set::{Days, Evidence, Moments, Name, Need, Order, Point, Set, Sum, Summand, Times, serialize_exact};
 pub use self::stop::Stop;
 pub use self::words::{

@@ -1,9 +1,10 @@
 //! Changes in words, for a terminal and for messages.
 
 use itertools::Itertools;
+use rust_decimal::Decimal;
 
 use crate::ask::changes::{Cause, Change, FEWEST_WEEKS, Review, Row, Searched, Stage};
-use crate::model::{Day, Job, Metric, Span, counted, grouped, list_days};
+use crate::model::{Day, Exact, Job, Metric, Span, counted, grouped, grouped_decimal, list_days};
 
 /// A slice's size is worth telling once it is so many times, or so small a part of, what was expected.
 const OTHER_SIZE: f64 = 1.25;
@@ -28,6 +29,11 @@ fn name(Row { label, .. }: &Row) -> String {
 }
 
 fn amount(row: &Row, amount: Option<f64>) -> String {
+    if let Some((amount, Exact(sum))) = amount.zip(row.sum) {
+        let mut amount = Decimal::try_from(amount).unwrap_or_default();
+        amount.rescale(sum.scale());
+        return grouped_decimal(amount);
+    }
     match (amount, row.base) {
         (None, _) => "nobody".into(),
         (Some(rate), Some(_)) => format!("{:.1}%", 100.0 * rate),
@@ -41,8 +47,8 @@ pub fn moved(row: &Row) -> String {
     let (verb, distance) = (if row.value < expected { "fell" } else { "rose" }, (row.value - expected).abs());
     let by = match row.base {
         Some(_) => format!("{:.1} points", 100.0 * distance),
-        None if distance > 10.0 * expected => format!("by {}", grouped(distance as u64)),
-        None => format!("{:.0}%", 100.0 * distance / expected.max(1.0)),
+        None if distance > 10.0 * expected || expected <= 0.0 => format!("by {}", amount(row, Some(distance))),
+        None => format!("{:.0}%", 100.0 * distance / expected),
     };
     format!("{} {verb} {by}", name(row))
 }
@@ -81,7 +87,7 @@ pub fn sentences(Change { row, causes, searched, lifecycle, .. }: &Change, date:
     sentences.iter().map(|sentence| printable(sentence)).collect()
 }
 
-fn cause(row: &Row, Cause { set, effect }: &Cause) -> String {
+fn cause(row: &Row, Cause { set, effect, .. }: &Cause) -> String {
     let share = if effect.share >= 0.995 { "all".into() } else { format!("{:.0}%", 100.0 * effect.share) };
     let is_other = |(base, usual): &(u64, u64)| *base.max(usual) as f64 > OTHER_SIZE * *base.min(usual) as f64;
     let (of, of_usual) = match effect.base.zip(effect.expected_base).filter(is_other) {

@@ -7,13 +7,15 @@ use itertools::Itertools;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 
 use super::stored_text::{damaged, parsed};
-use crate::model::{Caveat, Day, Figure, Label, Metric, Result, Span, Status, Value};
+use crate::model::{Caveat, Day, Figure, Label, Metric, Moments, Result, Span, Status, Value};
 use crate::store::Fields;
 
 pub(super) const FINAL: &str = "final";
 /// Days whose figures are asked for in one call.
 const DAYS_A_READ: usize = 64;
 const BASE: &str = ":base";
+const SUM: &str = ":sum";
+const SQUARES: &str = ":squares";
 const PARTIAL: &str = ":partial";
 const CAVEAT: &str = ":caveat";
 const AHEAD: &str = ":ahead";
@@ -44,7 +46,7 @@ impl Published {
         let status = if self.is_final { Status::Final } else { Status::Provisional };
         let figure = |(label, value): (Label, Value)| {
             let caveat = self.caveats.get(&label).copied();
-            Figure { date: label.date(last_day), label, value, status, caveat }
+            Figure { date: label.date(last_day), label, value, status, caveat, spending: None }
         };
         self.values.into_iter().map(figure).collect()
     }
@@ -62,6 +64,10 @@ impl Published {
         for (label, value) in &self.values {
             let field = field_name(label);
             fields.extend(value.base.map(|base| (format!("{field}{BASE}"), base.to_string())));
+            if let Some(Moments { sum, sum_of_squares }) = value.sum {
+                fields.insert(format!("{field}{SUM}"), sum.to_string());
+                fields.insert(format!("{field}{SQUARES}"), sum_of_squares.to_string());
+            }
             fields.extend(value.partial.then(|| (format!("{field}{PARTIAL}"), "1".into())));
             fields.extend(self.caveats.get(label).map(|caveat| (format!("{field}{CAVEAT}"), caveat.name().into())));
             if let Metric::Custom { days_ahead, .. } = label.metric {
@@ -87,10 +93,18 @@ impl Published {
                 let caveat = Caveat::ALL.into_iter().find(|caveat| caveat.name() == name);
                 caveats.insert(label.clone(), caveat.ok_or_else(|| damaged(key, field))?);
             }
-            values.insert(label, Value { users: number(field)?.unwrap_or(0), base, partial: partial == Some(1) });
+            let sum = if label.metric.is_custom() { moments(key, field, fields)? } else { None };
+            values.insert(label, Value { users: number(field)?.unwrap_or(0), base, sum, partial: partial == Some(1) });
         }
         Ok(Self { is_final: number(FINAL)? == Some(1), values, caveats })
     }
+}
+
+/// The sum that is stored beside a figure's `field`, if it has one.
+fn moments(key: &str, field: &str, fields: &Fields) -> Result<Option<Moments>> {
+    let [sum, squares] = [SUM, SQUARES].map(|suffix| format!("{field}{suffix}"));
+    let sum_of_squares = parsed(key, &squares, fields.get(&squares))?.unwrap_or(0.0);
+    Ok(parsed(key, &sum, fields.get(&sum))?.map(|sum| Moments { sum, sum_of_squares }))
 }
 
 /// `metric:period[:cohort][:offset][@segment]`.
@@ -111,7 +125,7 @@ pub fn field_name(label: &Label) -> String {
 
 /// `None` for any field but a figure's own.
 fn label(field: &str) -> Option<Label> {
-    if [BASE, PARTIAL, CAVEAT, AHEAD].iter().any(|suffix| field.ends_with(suffix)) {
+    if [BASE, SUM, SQUARES, PARTIAL, CAVEAT, AHEAD].iter().any(|suffix| field.ends_with(suffix)) {
         return None;
     }
     let name = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();

@@ -60,6 +60,18 @@ fn check_job_without_keys(context: Context) -> Result<()> {
     context.deployment.required_history(Access::Read)?.check_has_imports()
 }
 
+/// A job with keys defines nearly all of its names, so one that nothing has brought is refused as a mistake. A job
+/// without keys may be waiting for the first row of an event.
+fn check_imported_names(context: Context, site: &Site) -> Result<()> {
+    let job = context.job();
+    match job.name_never_imported(&site.history.catalog().imported()) {
+        Some(problem) if job.has_keys() => return Err(Error::invalid(problem)),
+        Some(problem) => tracing::warn!("{problem}"),
+        None => {}
+    }
+    Ok(())
+}
+
 fn work(context: Context, lock: &mut Lock, resuming: bool, outcome: &mut Outcome) -> Result<Role> {
     if resuming {
         context.request.check_window(context.job())?;
@@ -118,6 +130,7 @@ impl Night<'_> {
         let Self { context, lock, resuming, .. } = self;
         // The history and the settings are checked before it is opened for writing, so that a refusal changes nothing.
         let site = Site::inspect(context.deployment, context.request.intent())?;
+        check_imported_names(context, &site)?;
         let mut agenda = Agenda::read_at(context, &site, resuming)?;
         let home = site.open(lock, context.today())?;
         self.outcome.has_begun = true;

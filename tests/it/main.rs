@@ -6,6 +6,7 @@ mod calendar;
 mod caveats;
 mod changes;
 mod check_ins;
+mod cohorts;
 mod cookbook;
 mod demo;
 mod event_log;

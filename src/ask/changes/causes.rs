@@ -41,10 +41,12 @@ struct Candidate {
 }
 
 /// The causes, best first, of everyone's figure not being `expected`. `facets` has an item for each value.
-/// `count` is called at most twice, and gives `None` for a slice that it cannot count.
+/// `count` is called at most twice, and gives `None` for a slice that it cannot count. `leads` are the slices that
+/// account for the same day's change in DAU.
 pub fn choose(
     facets: &[Facet],
     expected: f64,
+    leads: &[Slice],
     mut count: impl FnMut(&[Slice]) -> Result<Vec<Option<Observation>>>,
 ) -> Result<Vec<(Slice, Effect)>> {
     let slices: Vec<_> = (0..facets.len()).map(|value| vec![value]).chain([vec![]]).collect();
@@ -53,7 +55,8 @@ pub fn choose(
     let restlessness = observations.iter().flatten().filter_map(|observed| observed.restlessness(&everyone));
     // Half of what chance gives lies below 0.7 of its mean. Habit makes users steadier than chance, up to a point.
     let noise = median(restlessness.filter(|it| *it > 0.0).collect()).map_or(1.0, |it| (it / 0.7).max(0.5));
-    let mut search = Search { facets, noise, expectation: Expectation { everyone, amount: expected }, all: Vec::new() };
+    let mut search =
+        Search { facets, leads, noise, expectation: Expectation { everyone, amount: expected }, all: Vec::new() };
     search.add(slices, observations);
     if search.shards_fill_in_turn() {
         search.all.retain(|candidate| facets[candidate.slice[0]] != Facet::Shard);
@@ -68,6 +71,7 @@ pub fn choose(
 
 struct Search<'a> {
     facets: &'a [Facet],
+    leads: &'a [Slice],
     expectation: Expectation,
     /// The `surprise` of an ordinary day, for most slices.
     noise: f64,
@@ -113,7 +117,8 @@ impl Search<'_> {
         suspects.sort_by(|a, b| b.observed.surprise(everyone).total_cmp(&a.observed.surprise(everyone)));
         let values: Vec<_> = suspects.iter().take(MOST_SUSPECTS).map(|suspect| suspect.slice[0]).collect();
         let pairs = values.iter().flat_map(|a| values.iter().map(move |b| vec![*a, *b]));
-        pairs.filter(|pair| pair[0] < pair[1] && self.facets[pair[0]] != self.facets[pair[1]]).collect()
+        let pairs = pairs.filter(|pair| pair[0] < pair[1] && self.facets[pair[0]] != self.facets[pair[1]]);
+        pairs.chain(self.leads.iter().filter(|lead| lead.len() > 1).cloned()).unique().collect()
     }
 
     fn causes(mut self) -> Vec<(Slice, Effect)> {
@@ -131,14 +136,22 @@ impl Search<'_> {
 
     /// The slice of `rest` that stands out most, if any does: its values, its counts, and its part of `rest`.
     fn best(&self, rest: &Observation) -> Option<(Slice, Observation, Observation)> {
-        let bar = ChiSquared::new(1.0).ok()?.inverse_cdf(1.0 - 2.0 * FALSE_CAUSES / self.facets.len().max(1) as f64);
+        let chance = ChiSquared::new(1.0).ok()?;
+        let bar_among = |slices: usize| chance.inverse_cdf(1.0 - 2.0 * FALSE_CAUSES / slices.max(1) as f64);
+        let bar = bar_among(self.facets.len());
+        // A lead was not found by trying every slice, so it needs less evidence, both to count and to come first.
+        let head_start = (bar - bar_among(self.leads.len())).max(0.0);
         let scored = self.all.iter().filter_map(|candidate| {
             let left = candidate.left.as_ref()?;
             let (others, surprise) = (rest.without(left), left.surprise(rest));
             let (share, weight) = (self.share(left), self.expectation.weight(left));
             let stands_out = share * self.expectation.weight(&others) >= LEAST_CONTRAST * self.share(&others) * weight;
-            // A pair must say clearly more than its values do.
-            let score = if candidate.slice.len() > 1 { 0.95 * surprise - 2.0 * self.noise } else { surprise };
+            let score = match candidate.slice.len() {
+                _ if self.leads.contains(&candidate.slice) => surprise + head_start * candidate.noise,
+                1 => surprise,
+                // A pair must say clearly more than its values do.
+                _ => 0.95 * surprise - 2.0 * self.noise,
+            };
             (share >= LEAST_SHARE && stands_out && score > bar * candidate.noise).then_some((score, candidate, left))
         });
         // Of equals, the first.
@@ -176,15 +189,28 @@ mod tests {
         usual: impl Fn(usize) -> (u64, Option<u64>),
         today: impl Fn(usize, usize) -> (u64, Option<u64>),
     ) -> Vec<(Slice, i32)> {
+        causes_with_leads(&[], usual, today)
+    }
+
+    fn causes_with_leads(
+        leads: &[Slice],
+        usual: impl Fn(usize) -> (u64, Option<u64>),
+        today: impl Fn(usize, usize) -> (u64, Option<u64>),
+    ) -> Vec<(Slice, i32)> {
         let sum = |slice: &Slice, cell: &dyn Fn(usize, usize) -> (u64, Option<u64>)| {
             let cells = (0..5).flat_map(|country| [[country, 5], [country, 6]]);
             let cells = cells.filter(|cell| slice.iter().all(|value| cell.contains(value))).map(|[a, b]| cell(a, b));
-            Value { users: cells.clone().map(|it| it.0).sum(), base: cells.map(|it| it.1).sum(), partial: false }
+            Value {
+                users: cells.clone().map(|it| it.0).sum(),
+                base: cells.map(|it| it.1).sum(),
+                sum: None,
+                partial: false,
+            }
         };
         let usual = |slice: &Slice| sum(slice, &|country, _| usual(country));
         let observed = |slice: &Slice| Observation::of([sum(slice, &today), usual(slice), usual(slice)].map(Some));
         let expected = usual(&vec![]).rate().unwrap_or(usual(&vec![]).users as f64);
-        let causes = choose(&FACETS, expected, |slices| Ok(slices.iter().map(observed).collect())).unwrap();
+        let causes = choose(&FACETS, expected, leads, |slices| Ok(slices.iter().map(observed).collect())).unwrap();
         causes.into_iter().map(|(slice, part)| (slice, (100.0 * part.share).round() as i32)).collect()
     }
 
@@ -202,14 +228,23 @@ mod tests {
     }
 
     #[test]
+    fn the_slice_behind_a_fall_in_dau_needs_less_evidence_but_must_have_moved() {
+        let usual = |_| (8, Some(20));
+        let today = |country, platform| (if (country, platform) == (1, 5) { 1 } else { 8 }, Some(20));
+        assert_eq!(causes(usual, today), []);
+        assert_eq!(causes_with_leads(&[vec![1, 5]], usual, today), [(vec![1, 5], 100)]);
+        assert_eq!(causes_with_leads(&[vec![2, 5]], usual, today), []);
+    }
+
+    #[test]
     fn a_shard_is_a_cause_unless_users_have_only_gone_on_to_the_next() {
         let causes = |today: [u64; 3], usual: [u64; 3]| {
             let of = |shards: [u64; 3], slice: &Slice| {
                 let users = slice.first().map_or(shards.iter().sum(), |shard| shards[*shard]);
-                Some(Value { users, base: None, partial: false })
+                Some(Value::count(users))
             };
             let observed = |slice: &Slice| Observation::of([today, usual, usual].map(|shards| of(shards, slice)));
-            let causes = choose(&[Facet::Shard; 3], 3000.0, |slices| Ok(slices.iter().map(observed).collect()));
+            let causes = choose(&[Facet::Shard; 3], 3000.0, &[], |slices| Ok(slices.iter().map(observed).collect()));
             Vec::from_iter(causes.unwrap().into_iter().flat_map(|(slice, _)| slice))
         };
         assert_eq!(causes([1000, 0, 1000], [1000; 3]), [1]);

@@ -2,6 +2,7 @@
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
+use super::number;
 use super::rhythm::{Rhythm, median};
 use super::scale::Scale;
 use crate::model::{Sensitivity, Value};
@@ -47,8 +48,10 @@ fn thresholds(sensitivity: Sensitivity) -> (f64, f64) {
 pub fn judge(past: &[Option<Value>], today: Value, sensitivity: Sensitivity) -> Option<Verdict> {
     let past = &past[past.len().saturating_sub(PAST_DAYS)..];
     let mut days = vec![None; PAST_DAYS - past.len()];
-    let is_alike = |value: &Value| value.base.is_some() == today.base.is_some();
-    days.extend(past.iter().map(|value| Scale::place(value.filter(is_alike)?)));
+    let is_alike =
+        |value: &Value| value.base.is_some() == today.base.is_some() && value.sum.is_some() == today.sum.is_some();
+    let unit = Scale::unit_of(past.iter().flatten().copied().chain([today]));
+    days.extend(past.iter().map(|value| Scale::place(value.filter(is_alike)?, unit)));
     let known: Vec<_> = days.iter().flatten().collect();
     let weeks = days.iter().step_by(7).flatten().count();
     if weeks < FEWEST_WEEKS || known.len() < 7 * FEWEST_WEEKS {
@@ -71,14 +74,17 @@ pub fn judge(past: &[Option<Value>], today: Value, sensitivity: Sensitivity) -> 
     let limits = limits(variance, StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(1.0 - false_alarms / 2.0));
 
     let mut walk = Walk::through(&days, &rhythm, best.memory, &limits);
-    let (scale, place) = Scale::place(today)?;
+    let (scale, place) = Scale::place(today, unit)?;
     let expected = walk.level + rhythm.on(PAST_DAYS);
-    let limit = limits.around(scale, expected);
+    let of_large_amounts = limits.deviations * scale.variance_of_large_amounts(today, expected).sqrt();
+    let limit = limits.around(scale, expected).hypot(of_large_amounts);
+    let has_been_negative = past.iter().flatten().any(|value| number::of(*value) < 0.0);
+    let floor = if has_been_negative || number::of(today) < 0.0 { f64::MIN } else { 0.0 };
     // A figure that has stuck, as at zero, has lost the weekdays that it used to have.
     let is_stuck = past.iter().rev().take(7).all(|value| *value == Some(today));
     Some(Verdict {
-        expected: scale.amount(expected),
-        low: scale.amount(expected - limit),
+        expected: scale.amount(expected).max(floor),
+        low: scale.amount(expected - limit).max(floor),
         high: scale.amount(expected + limit),
         ordinary: walk.ordinary.iter().rev().map(|day| (PAST_DAYS - day) as u16).collect(),
         is_change: walk.take(PAST_DAYS, place - expected, limit) && !is_stuck,
@@ -170,7 +176,7 @@ mod tests {
         let day = |at: usize| {
             let wobble = 1.0 + 0.01 * (at as f64 * 2.4).sin();
             let users = users * 1.004f64.powi(at as i32) * if at % 7 < 2 { 0.6 } else { 1.0 } * wobble;
-            Some(Value { users: (users * factor(at)?) as u64, base: None, partial: false })
+            Some(Value::count((users * factor(at)?) as u64))
         };
         let days: Vec<_> = (0..120).map(day).collect();
         let is_change = |at: &usize| Some(judge(&days[..*at], days[*at]?, Sensitivity::Normal)?.is_change);
@@ -224,7 +230,7 @@ mod tests {
 
     #[test]
     fn a_rate_is_judged_by_the_size_of_its_cohort() {
-        let rate = |users, base| Value { users, base: Some(base), partial: false };
+        let rate = Value::share;
         let is_change =
             |today| judge(&[Some(rate(4000, 10_000)); 40], today, Sensitivity::Normal).map(|it| it.is_change);
         assert_eq!(is_change(rate(3000, 10_000)), Some(true));
@@ -234,8 +240,25 @@ mod tests {
     }
 
     #[test]
+    fn a_sum_is_a_change_only_if_many_users_moved_it() {
+        let sum = |payments: &[(i64, i64)]| {
+            let sum = payments.iter().map(|(payers, each)| payers * each).sum::<i64>().into();
+            let sum_of_squares = payments.iter().map(|(payers, each)| (payers * each * each) as f64).sum();
+            Value { sum: Some(crate::model::Moments { sum, sum_of_squares }), ..Value::count(0) }
+        };
+        for each in [20, -20] {
+            let past = [Some(sum(&[(1000, each)])); 40];
+            let is_change = |today: &[_]| judge(&past, sum(today), Sensitivity::Normal).unwrap().is_change;
+            assert!(is_change(&[(700, each)]) && is_change(&[(1500, each)]) && is_change(&[(1000, each / 2)]));
+            assert!(is_change(&[]) && is_change(&[(1000, 2 * each)]));
+            assert!(!is_change(&[(980, each)]));
+            assert!(!is_change(&[(1000, each), (1, 500_000)]) && !is_change(&[(1000, each), (1, -15_000)]));
+        }
+    }
+
+    #[test]
     fn sensitivity_moves_the_range_and_three_weeks_come_first() {
-        let count = |users| Value { users, base: None, partial: false };
+        let count = Value::count;
         let past = [Some(count(1_000_000)); 21];
         let told = |users| {
             [Sensitivity::Low, Sensitivity::Normal, Sensitivity::High]

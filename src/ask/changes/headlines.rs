@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::finding::{PAST_DAYS, Verdict, judge};
+use super::number;
 use super::observation::Observation;
 use crate::model::{Day, Figure, Job, Label, Metric, Offset, Period, Recipe, Result, Sensitivity, Set, Span, Value};
 use crate::results::Results;
@@ -87,6 +88,12 @@ impl Headlines {
         results.figures(Self::reach(days))?.process_results(|figures| Self::among(job, figures, still_gaining_from))
     }
 
+    /// Makes a headline of each amount that `totals` are of.
+    pub fn add_totals(&mut self, totals: &[Figure]) {
+        self.labels.extend(totals.iter().map(|total| &total.label).unique().cloned());
+        totals.iter().for_each(|total| self.add(total));
+    }
+
     fn is_still_gaining(&self, day: Day) -> bool {
         self.still_gaining_from.is_some_and(|first| day >= first)
     }
@@ -96,7 +103,7 @@ impl Headlines {
         let is_wanted = self.labels.iter().any(is_it) || (LIFECYCLE.contains(&label.metric) && label.segment.is_none());
         if label.period == Period::DAY && is_wanted && !value.partial {
             // Retained users have a base, yet it is their number that adds up to DAU.
-            let value = Value { base: value.base.filter(|_| !LIFECYCLE.contains(&label.metric)), ..*value };
+            let value = Value { base: as_judged(*value).base.filter(|_| !LIFECYCLE.contains(&label.metric)), ..*value };
             self.whole.entry(label.clone()).or_default().insert(label.last_day(*date), (value, caveat.is_some()));
         }
     }
@@ -129,7 +136,7 @@ impl Headlines {
         }
         let mut is_waiting = false;
         if let Some(verdict) = verdict.as_mut().filter(|_| self.is_still_gaining(day)) {
-            let amount = value.rate().unwrap_or(value.users as f64);
+            let amount = number::of(value);
             let is_unusual = verdict.is_change || !(verdict.low..=verdict.high).contains(&amount);
             is_waiting = is_unusual && (amount < verdict.expected || self.lowered_by_late_users.contains(label));
             verdict.is_change &= !is_waiting;
@@ -156,6 +163,11 @@ impl Headlines {
     }
 }
 
+/// A figure that has a sum is judged by that sum, whatever share of its base its users are.
+pub(super) fn as_judged(value: Value) -> Value {
+    Value { base: value.base.filter(|_| value.sum.is_none()), ..value }
+}
+
 /// Late users only add to the built-in headlines. They can lower a custom metric that is a share, or that leaves some
 /// users out, as `active[-1] and not active` does.
 fn late_users_can_lower(job: &Job, label: &Label) -> bool {
@@ -163,5 +175,7 @@ fn late_users_can_lower(job: &Job, label: &Label) -> bool {
         matches!(set, Set::AndNot(..)) || set.parts().any(leaves_users_out)
     }
     let recipe = job.recipe(label, job.since).filter(|_| matches!(label.metric, Metric::Custom { .. }));
-    recipe.is_some_and(|Recipe { measure, .. }| measure.base.is_some() || leaves_users_out(&measure.users))
+    recipe.is_some_and(|Recipe { measure, .. }| {
+        measure.base.is_some() && measure.sum.is_none() || leaves_users_out(&measure.users)
+    })
 }

@@ -11,15 +11,19 @@ mod scale;
 mod search;
 #[cfg(test)]
 mod simulation;
+mod totals;
 
 use serde::Serialize;
 
 pub use self::finding::FEWEST_WEEKS;
 pub use self::headlines::{Headline, Headlines};
 pub use self::observation::Effect;
-pub use self::search::{needs_bitmaps, search};
-use crate::model::{Day, Job, Label, Result, Span, Value};
+pub use self::search::{needs_bitmaps, search, search_in};
+pub use self::totals::daily_totals;
+use super::Opening;
+use crate::model::{Day, Exact, Job, Label, Result, Span, Value};
 use crate::results::Results;
+use crate::run::Today;
 
 /// The ordinary days that a change is set against.
 const COMPARED_DAYS: usize = 3;
@@ -28,8 +32,17 @@ const COMPARED_DAYS: usize = 3;
 pub struct Cause {
     /// As `query` takes it.
     pub set: String,
+    /// The values and segments that `set` joins with `and`.
+    #[serde(skip)]
+    parts: Vec<String>,
     #[serde(flatten)]
     pub effect: Effect,
+}
+
+impl Cause {
+    fn new(parts: Vec<String>, effect: Effect) -> Self {
+        Self { set: parts.join(" and "), parts, effect }
+    }
 }
 
 /// New, retained or resurrected users.
@@ -50,7 +63,8 @@ pub enum Searched {
     Everything,
 }
 
-/// A headline figure beside its usual range. Amounts are counts, or rates if it has a base.
+/// A headline figure beside its usual range. Its numbers are sums if it has a sum, rates if it has a base, and
+/// otherwise counts.
 #[derive(Debug, Clone, Serialize)]
 pub struct Row {
     #[serde(skip)]
@@ -72,6 +86,9 @@ pub struct Row {
     pub high: Option<f64>,
     users: u64,
     pub base: Option<u64>,
+    /// `value` with all of its digits.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sum: Option<Exact>,
     /// Whether it is out of its range only so far, on a day that is still gaining users.
     #[serde(rename = "waiting", skip_serializing_if = "std::ops::Not::not")]
     pub is_waiting: bool,
@@ -79,9 +96,12 @@ pub struct Row {
 
 impl Headline {
     pub fn row(&self) -> Row {
-        let Self { label, day, value: value @ Value { users, base, .. }, verdict, is_waiting } = self;
-        let shown =
-            |amount, whole: fn(f64) -> f64| if base.is_some() { number::rounded(amount, 6) } else { whole(amount) };
+        let Self { label, day, value: value @ Value { users, base, sum, .. }, verdict, is_waiting } = self;
+        let shown = |amount, whole: fn(f64) -> f64| match (sum, base) {
+            (Some(moments), _) => number::rounded(amount, moments.sum.scale()),
+            (None, Some(_)) => number::rounded(amount, 6),
+            (None, None) => whole(amount),
+        };
         Row {
             label: label.clone(),
             metric: label.metric.name().into(),
@@ -90,12 +110,13 @@ impl Headline {
             cohort: label.cohort.clone(),
             n: label.offset.map(|offset| offset.n),
             day: *day,
-            value: value.rate().unwrap_or(*users as f64),
+            value: number::of(*value),
             expected: verdict.as_ref().map(|it| shown(it.expected, f64::round)),
             low: verdict.as_ref().map(|it| shown(it.low, f64::ceil)),
             high: verdict.as_ref().map(|it| shown(it.high, f64::floor)),
             users: *users,
             base: *base,
+            sum: sum.map(|moments| Exact(moments.sum)),
             is_waiting: *is_waiting,
         }
     }
@@ -154,23 +175,32 @@ impl Review {
         Span::new(from.or(to).unwrap_or(last_settled).max(job.since), to.unwrap_or(newest).min(newest))
     }
 
-    /// Reviews the published figures, with the causes that they alone can give.
-    pub fn read(job: &Job, results: &Results, from: Option<Day>, to: Option<Day>, last_closed: Day) -> Result<Self> {
+    /// Reviews the published figures and the totals of amounts, with the causes that published figures alone can give.
+    pub fn read(opening: &Opening, results: &Results, from: Option<Day>, to: Option<Day>) -> Result<Self> {
         let still_gaining_from = results.status()?.still_gaining_from;
-        Self::read_while_gaining(job, results, (from, to), last_closed, still_gaining_from)
+        Self::read_while_gaining(opening, results, (from, to), still_gaining_from)
     }
 
     /// As `read`, for a caller that has read the job's status already.
     pub fn read_while_gaining(
-        job: &Job,
+        opening: &Opening,
         results: &Results,
         (from, to): (Option<Day>, Option<Day>),
-        last_closed: Day,
         still_gaining_from: Option<Day>,
     ) -> Result<Self> {
-        let last_filed = results.filed_days()?.map(|filed| filed.last);
+        let job = &opening.deployment.job;
+        let (last_filed, last_closed) =
+            (results.filed_days()?.map(|filed| filed.last), job.last_closed_day(opening.now));
         let days = Self::days(job, Horizon { last_filed, last_closed, still_gaining_from }, from, to);
-        Ok(Headlines::read(job, results, days, still_gaining_from)?.review(days))
+        let mut headlines = Headlines::read(job, results, days, still_gaining_from)?;
+        if job.history.is_some() && days.len() > 0 {
+            let history = Opening { today: Today::Unknown, ..*opening };
+            match history.ask(Some(&[]), |bitmaps| daily_totals(bitmaps, Headlines::reach(days))) {
+                Ok(totals) => headlines.add_totals(&totals),
+                Err(error) => tracing::warn!("only the published figures are judged, and no amount's total: {error}"),
+            }
+        }
+        Ok(headlines.review(days))
     }
 }
 

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::model::Value;
+use super::number::{self, share};
+use crate::model::{Moments, Value};
 
 /// The day of the change comes first, and at least one ordinary day after it.
 #[derive(Debug, Clone)]
@@ -19,12 +20,16 @@ impl Observation {
         let less = |(all, part): (&Value, &Value)| Value {
             users: all.users.saturating_sub(part.users),
             base: all.base.map(|base| base.saturating_sub(part.base.unwrap_or(0))),
+            sum: all.sum.zip(part.sum).map(|(all, part)| Moments {
+                sum: all.sum.saturating_sub(part.sum),
+                sum_of_squares: (all.sum_of_squares - part.sum_of_squares).max(0.0),
+            }),
             partial: false,
         };
         Self(self.0.iter().zip(&part.0).map(less).collect())
     }
 
-    /// Users and base.
+    /// Users, or the sum if it has one, and base.
     fn today(&self) -> (f64, f64) {
         sum(&self.0[..1])
     }
@@ -46,16 +51,23 @@ impl Observation {
 
     /// A rate has two kinds of user, those counted and the rest of the base, and each has its table.
     fn unevenness(&self, all: &Self, groups: &[std::ops::Range<usize>]) -> f64 {
-        let table = |kind: fn((f64, f64)) -> f64| {
+        let table = |kind: &dyn Fn((f64, f64)) -> f64| {
             let row = |days: &std::ops::Range<usize>| [self, all].map(|seen| kind(sum(&seen.0[days.clone()])));
             g_statistic(&Vec::from_iter(groups.iter().map(row)))
         };
-        table(|(users, _)| users) + table(|(users, base)| (base - users).max(0.0))
+        if all.0[0].sum.is_some() {
+            // A sum varies as a count of payments of a typical size would, so it is tested as that count.
+            let squares = all.0.iter().filter_map(|day| Some(day.sum?.sum_of_squares)).sum();
+            let payments_a_unit = share(sum(&all.0).0, squares);
+            return table(&|(amount, _)| (amount * payments_a_unit).max(0.0));
+        }
+        table(&|(users, _)| users) + table(&|(users, base)| (base - users).max(0.0))
     }
 }
 
 fn sum(days: &[Value]) -> (f64, f64) {
-    days.iter().fold((0.0, 0.0), |sum, day| (sum.0 + day.users as f64, sum.1 + day.base.unwrap_or(0) as f64))
+    let amount = |day: &Value| day.sum.map_or(day.users as f64, Moments::total);
+    days.iter().fold((0.0, 0.0), |sum, day| (sum.0 + amount(day), sum.1 + day.base.unwrap_or(0) as f64))
 }
 
 /// Each row is a part and its whole.
@@ -69,7 +81,7 @@ fn g_statistic(rows: &[[f64; 2]]) -> f64 {
 /// A slice's part in a change.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Effect {
-    /// A count or a rate. A rate of nobody has no value.
+    /// A count, a rate or a sum. A rate of nobody has no value.
     #[serde(serialize_with = "super::number::optional")]
     pub value: Option<f64>,
     #[serde(serialize_with = "super::number::optional")]
@@ -86,7 +98,7 @@ pub struct Effect {
 /// Shares out what was expected of everyone, as the ordinary days were shared out.
 pub struct Expectation {
     pub everyone: Observation,
-    /// A count or a rate.
+    /// A count, a rate or a sum.
     pub amount: f64,
 }
 
@@ -95,9 +107,9 @@ impl Expectation {
         self.everyone.0[0].base.is_some()
     }
 
-    /// The slice's usual part of the figure's users.
+    /// The slice's usual part of the figure's users, or of its sum.
     pub fn weight(&self, slice: &Observation) -> f64 {
-        slice.usual().0 / self.everyone.usual().0.max(1.0)
+        share(slice.usual().0, self.everyone.usual().0)
     }
 
     /// How many users the slice has, and would have been expected to: its base, for a rate.
@@ -119,12 +131,13 @@ impl Expectation {
 
     /// The slice's own figures, with the share of `counted`: those of it that no earlier cause holds.
     pub fn effect(&self, slice: &Observation, counted: &Observation) -> Effect {
-        let share = super::number::rounded(self.moved(counted) / self.moved(&self.everyone), 3);
+        let share = number::rounded(self.moved(counted) / self.moved(&self.everyone), 3);
         let ((users, base), expected) = (slice.today(), self.amount * self.weight(slice));
         if !self.is_rate() {
+            let decimals = slice.0[0].sum.map_or(0, |moments| moments.sum.scale());
             return Effect {
-                value: Some(users),
-                expected: Some(expected.round()),
+                value: Some(number::rounded(users, decimals)),
+                expected: Some(number::rounded(expected, decimals)),
                 share,
                 base: None,
                 expected_base: None,
@@ -133,7 +146,7 @@ impl Expectation {
         let size = slice.usual().1 / self.everyone.usual().1.max(1.0);
         Effect {
             value: (base > 0.0).then(|| users / base),
-            expected: (size > 0.0).then(|| super::number::rounded((expected / size).min(1.0), 6)),
+            expected: (size > 0.0).then(|| number::rounded((expected / size).min(1.0), 6)),
             share,
             base: Some(base as u64),
             expected_base: Some(self.size(slice).1.round() as u64),

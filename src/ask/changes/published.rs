@@ -25,8 +25,8 @@ impl Change {
         };
         if (0..segments.len()).any(|at| observed(&vec![at]).is_some()) {
             let facets: Vec<_> = (0..segments.len()).map(Facet::Segment).collect();
-            let causes = causes::choose(&facets, amount, |slices| Ok(slices.iter().map(observed).collect()));
-            let cause = |(slice, effect): (Slice, _)| Cause { set: quoted(&segments[slice[0]]), effect };
+            let causes = causes::choose(&facets, amount, &[], |slices| Ok(slices.iter().map(observed).collect()));
+            let cause = |(slice, effect): (Slice, _)| Cause::new(vec![quoted(&segments[slice[0]])], effect);
             (self.causes, self.searched) = (causes.into_iter().flatten().map(cause).collect(), Searched::Segments);
         }
     }

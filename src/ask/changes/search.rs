@@ -5,11 +5,14 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::causes::{self, Facet, Slice};
+use super::headlines::as_judged;
 use super::observation::Observation;
 use super::{COMPARED_DAYS, Cause, Change, Searched};
 use crate::ask::groups::Reach;
 use crate::ask::{Bitmaps, Grouping, Opening};
-use crate::model::{Day, Error, Job, Kind, MAX_VALUES, Measure, Recipe, Result, SHARD, Set, Shards, Value, quoted};
+use crate::model::{
+    Audience, Day, Error, Job, Kind, MAX_VALUES, Measure, Metric, Result, SHARD, Set, Shards, Value, quoted,
+};
 
 /// The day of a change and each day that it is set against may have as many values as one day may, and none in common.
 const MOST_VALUES: usize = (1 + COMPARED_DAYS) * MAX_VALUES;
@@ -29,19 +32,33 @@ pub fn needs_bitmaps(job: &Job, changes: &[Change]) -> bool {
 }
 
 /// Opens the job's bitmaps if `changes` need them. A change is news even if they cannot be read.
-pub fn search(job: &Job, changes: &mut [Change], opening: &Opening) {
-    if !needs_bitmaps(job, changes) {
+pub fn search(changes: &mut [Change], opening: &Opening) {
+    if !needs_bitmaps(&opening.deployment.job, changes) {
         return;
     }
-    let search_all = |bitmaps: &mut Bitmaps| changes.iter_mut().try_for_each(|change| change.search(bitmaps));
-    if let Err(error) = opening.ask(None, search_all) {
+    if let Err(error) = opening.ask(None, |bitmaps| search_in(changes, bitmaps)) {
         tracing::warn!("causes come from published segments alone: {error}");
     }
 }
 
+/// DAU is searched first. Users who were kept out on a day did not come back or pay on it either, so its causes are
+/// leads for that day's other changes.
+pub fn search_in(changes: &mut [Change], bitmaps: &mut Bitmaps) -> Result<()> {
+    let is_of_dau = |change: &Change| change.row.label.metric == Metric::ACTIVE;
+    let mut leads = BTreeMap::new();
+    for change in changes.iter_mut().filter(|change| is_of_dau(change)) {
+        change.search(bitmaps, &[])?;
+        leads.insert(change.row.day, change.causes.clone());
+    }
+    for change in changes.iter_mut().filter(|change| !is_of_dau(change)) {
+        change.search(bitmaps, leads.get(&change.row.day).map_or(&[], Vec::as_slice))?;
+    }
+    Ok(())
+}
+
 impl Change {
     /// Replaces the causes that published figures gave, if the bitmaps of its days can be had.
-    pub fn search(&mut self, bitmaps: &mut Bitmaps) -> Result<()> {
+    fn search(&mut self, bitmaps: &mut Bitmaps, leads: &[Cause]) -> Result<()> {
         let nearest = self.ordinary.iter().take(COMPARED_DAYS).map(|ago| self.row.day - i32::from(*ago));
         let days = nearest.chain(self.days(|_| true)).sorted_unstable().dedup().collect_vec();
         let Some((days, expected)) = self.readable_days(bitmaps, &days)?.zip(self.row.expected) else {
@@ -51,13 +68,16 @@ impl Change {
         if values.is_empty() {
             return Ok(());
         }
-        let causes = causes::choose(&Vec::from_iter(values.iter().map(|value| value.facet)), expected, |slices| {
+        let index_of = |text: &String| values.iter().position(|value| value.text == *text);
+        let leads: Vec<Slice> = leads.iter().filter_map(|lead| lead.parts.iter().map(index_of).collect()).collect();
+        let facets = Vec::from_iter(values.iter().map(|value| value.facet));
+        let causes = causes::choose(&facets, expected, &leads, |slices| {
             let sets = slices.iter().map(|slice| slice.iter().map(|at| values[*at].set.clone()).reduce(Set::and));
             let counts = self.count(bitmaps, &Vec::from_iter(sets), &days)?;
             Ok(Vec::from_iter((0..slices.len()).map(|at| Observation::of(counts.iter().map(|day| Some(day[at]))))))
         })?;
-        let text = |slice: Slice| slice.iter().map(|at| values[*at].text.as_str()).join(" and ");
-        self.causes = causes.into_iter().map(|(slice, effect)| Cause { set: text(slice), effect }).collect();
+        let parts = |slice: Slice| slice.iter().map(|at| values[*at].text.clone()).collect();
+        self.causes = causes.into_iter().map(|(slice, effect)| Cause::new(parts(slice), effect)).collect();
         self.searched = Searched::Everything;
         Ok(())
     }
@@ -85,20 +105,18 @@ impl Change {
         Ok((days.len() > 1).then_some(days))
     }
 
-    fn recipes(&self, job: &Job, days: &[Day]) -> Result<Vec<Recipe>> {
-        let recipes: Option<_> = days.iter().map(|day| job.recipe(&self.row.label, *day)).collect();
-        recipes.ok_or_else(|| Error::bug("a headline has no recipe"))
+    /// The figure whose last day is `day`, of the users whom `filter` picks.
+    fn measure(&self, job: &Job, day: Day, filter: Option<&Set>) -> Result<Measure> {
+        let recipe = job.recipe_for(self.row.label.clone(), day, filter.map_or(Audience::Everyone, Audience::PickedBy));
+        recipe.map(|recipe| recipe.measure).ok_or_else(|| Error::bug("a headline has no recipe"))
     }
 
-    /// For each day, counts the figure within each set.
+    /// For each day, counts the figure of the users whom each set picks.
     fn count(&self, bitmaps: &mut Bitmaps, sets: &[Option<Set>], days: &[Day]) -> Result<Vec<Vec<Value>>> {
-        let recipes = self.recipes(bitmaps.job, days)?;
-        let measures = recipes.iter().cartesian_product(sets).map(|(recipe, set)| {
-            let Measure { date, users, base, .. } = &recipe.measure;
-            Measure::new(*date, users.within(set.as_ref()), base.as_ref().map(|base| base.within(set.as_ref())))
-        });
-        let counts = bitmaps.count(measures)?;
-        Ok(counts.chunks(sets.len()).map(|day| day.iter().map(|count| count.value).collect()).collect())
+        let job = bitmaps.job;
+        let measures = days.iter().cartesian_product(sets).map(|(day, set)| self.measure(job, *day, set.as_ref()));
+        let counts = measures.process_results(|measures| bitmaps.count(measures))??;
+        Ok(counts.chunks(sets.len()).map(|day| day.iter().map(|count| as_judged(count.value)).collect()).collect())
     }
 
     /// Lists the slices that the figures of `days` have users in. Dimensions come first, so that if a value and a
@@ -107,7 +125,9 @@ impl Change {
         let (job, mut values) = (bitmaps.job, Vec::new());
         let mut reach = Reach::new();
         reach.most_values = MOST_VALUES;
-        self.recipes(job, days)?.iter().for_each(|recipe| reach.add_measure(bitmaps, &recipe.measure));
+        for day in days {
+            reach.add_picked(bitmaps, &self.measure(job, *day, Some(&Reach::GROUP))?);
+        }
         let dimensions = job.dimensions.iter().enumerate().filter(|(at, _)| job.values_of(*at).next().is_some());
         let dimensions = dimensions.map(|(at, dimension)| (Facet::Dimension(at), dimension.name.as_str()));
         let shard = (job.source.shards != Shards::Unsharded).then_some((Facet::Shard, SHARD));

@@ -4,12 +4,13 @@
 use std::f64::consts::TAU;
 
 use fastrand::Rng;
+use rust_decimal::Decimal;
 
 use super::causes::{Facet, Slice, choose};
 use super::finding::judge;
 use super::observation::Observation;
 use super::to_compare;
-use crate::model::{Sensitivity, Value};
+use crate::model::{Moments, Sensitivity, Value};
 
 const DAYS: usize = 150;
 const FIRST_INCIDENT: usize = 30;
@@ -23,6 +24,8 @@ enum Figure {
     Active,
     New,
     Retention,
+    /// Three in a hundred users pay, and their amounts are skewed.
+    Revenue,
 }
 
 /// Users who have the same values.
@@ -66,6 +69,23 @@ fn binomial(random: &mut Rng, tries: u64, chance: f64) -> u64 {
         0..60 => (0..tries).filter(|_| random.f64() < chance).count() as u64,
         _ => ((mean + normal(random) * (mean * (1.0 - chance)).sqrt()).round() as u64).min(tries),
     }
+}
+
+/// Amounts are log-normal, so that the top tenth of payers bring nearly half. Of a hundred payers two get a refund,
+/// and one in five thousand pays a hundred times as much.
+fn payments(random: &mut Rng, payers: usize) -> Value {
+    let (mut cents, mut sum_of_squares) = (0, 0.0);
+    for _ in 0..payers {
+        let factor = match random.u32(..5000) {
+            0 => 100.0,
+            1..=100 => -1.0,
+            _ => 1.0,
+        };
+        let amount = (factor * 1000.0 * (1.2 * normal(random)).exp()).round();
+        cents += amount as i64;
+        sum_of_squares += (amount / 100.0).powi(2);
+    }
+    Value { sum: Some(Moments { sum: Decimal::new(cents, 2), sum_of_squares }), ..Value::count(payers as u64) }
 }
 
 struct Incident {
@@ -123,15 +143,19 @@ fn product(seed: u64, figure: Figure, users: f64, least: f64, cells: &[Cell]) ->
             let hit = incident.as_ref().filter(|it| cell.is_in(&it.slice)).map_or(1.0, |it| it.factor);
             let luck = (1.0 + mood) * of(&moods) * hit;
             let among = |times: f64| (times * size * cell.share + rounding) as u64;
-            let (users, base) = match figure {
-                Figure::Active => (binomial(random, among(3.0), rhythm * luck / 3.0), None),
-                Figure::New => (binomial(random, among(2.0), rhythm * luck / 20.0), None),
+            match figure {
+                Figure::Active => Value::count(binomial(random, among(3.0), rhythm * luck / 3.0)),
+                Figure::New => Value::count(binomial(random, among(2.0), rhythm * luck / 20.0)),
                 Figure::Retention => {
                     let base = binomial(random, among(2.0), rhythm / 20.0);
-                    (binomial(random, base, 0.35 * of(&loyalties) * luck), Some(base))
+                    Value::share(binomial(random, base, 0.35 * of(&loyalties) * luck), base)
                 }
-            };
-            Value { users, base, partial: false }
+                Figure::Revenue => {
+                    let chance = 0.03 * rhythm * of(&loyalties) * luck;
+                    let payers = (0..among(0.2)).filter(|_| random.f64() < 5.0 * chance).count();
+                    payments(random, payers)
+                }
+            }
         };
         let values = cells.iter().zip(&roundings).map(cell).collect();
         (incident, values)
@@ -175,8 +199,12 @@ fn quality(figure: Figure, users: f64, least: f64) -> Quality {
         let days = product(seed, figure, users, least, &cells);
         let count = |day: usize, slice: &Slice| {
             let values = cells.iter().zip(&days[day].1).filter(|(cell, _)| cell.is_in(slice)).map(|(_, value)| *value);
-            let sum = Value::pooled(values);
-            Some(Value { base: sum.base.filter(|_| figure == Figure::Retention), ..sum })
+            let add = |a: Moments, b: Moments| Moments {
+                sum: a.sum + b.sum,
+                sum_of_squares: a.sum_of_squares + b.sum_of_squares,
+            };
+            let (sum, pooled) = (values.clone().filter_map(|value| value.sum).reduce(add), Value::pooled(values));
+            Some(Value { base: pooled.base.filter(|_| figure == Figure::Retention), sum, ..pooled })
         };
         let series: Vec<_> = (0..DAYS).map(|day| count(day, &vec![])).collect();
         for (day, (incident, _)) in days.iter().enumerate() {
@@ -192,7 +220,7 @@ fn quality(figure: Figure, users: f64, least: f64) -> Quality {
                     Observation::of([0].iter().chain(&ago).map(|ago| count(day - usize::from(*ago), slice)))
                 };
                 let causes =
-                    choose(&facets, verdict.expected, |slices| Ok(Vec::from_iter(slices.iter().map(observed))));
+                    choose(&facets, verdict.expected, &[], |slices| Ok(Vec::from_iter(slices.iter().map(observed))));
                 let is_named = causes.unwrap().first().map_or(&vec![], |(slice, _)| slice) == &incident.slice;
                 quality.named.add(is_named);
                 by_kind[incident.kind].add(is_named);
@@ -227,4 +255,14 @@ fn a_small_product_hears_of_large_incidents_and_little_else() {
     let Quality { found, named, .. } = quality(Figure::Active, 200.0, 0.3);
     // About 95% and 92% over many seeds. The usual few hold only a hundred incidents.
     assert!(found.share() >= 0.85 && named.share() >= 0.85, "found {found}, named {named}");
+}
+
+/// Revenue is skewed, so 3,000 payers vary as much as a few hundred users do, and a single payer can double a day.
+#[test]
+fn revenue_seldom_raises_a_false_alarm_and_large_falls_are_traced() {
+    for users in [300.0, 10_000.0] {
+        quality(Figure::Revenue, users, 0.3);
+    }
+    let Quality { found, named, .. } = quality(Figure::Revenue, 100_000.0, 0.3);
+    assert!(found.share() >= 0.8 && named.share() >= 0.8, "found {found}, named {named}");
 }

@@ -102,6 +102,10 @@ impl Subject {
         };
         let segment = job.segments.iter().find(|segment| Some(&segment.name) == recipe.label.segment.as_ref());
         let wording = Wording { job, segment: segment.map(|segment| &segment.set), date: Some(*date) };
+        let of_sum = recipe.measure.sum.as_ref().map(|sum| {
+            let (quantity, days) = (wording.quantity(sum.quantity), wording.summed_days(sum.days));
+            format!("Its sum adds up {quantity} {days}, over the users that it counts.")
+        });
         let in_redis = PlaceInRedis {
             hash: redis_key(&job.name, recipe.label.last_day(*date)),
             field: field_name(&recipe.label),
@@ -112,7 +116,7 @@ impl Subject {
             figure: self.published.clone(),
             users: wording.users(&recipe.measure.users),
             base: recipe.measure.base.as_ref().map(|base| wording.users(base)),
-            notes: self.notes().into_iter().chain(self.unions(coverage.listings.keys())).collect(),
+            notes: of_sum.into_iter().chain(self.notes()).chain(self.unions(coverage.listings.keys())).collect(),
             in_redis: job.has_keys().then_some(in_redis),
             inputs: coverage.listings.keys().map(state).collect(),
         })

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{Explanation, InputState, PlaceInRedis, Subject};
 use crate::compute::Knowledge;
-use crate::model::{Figure, Period, Shown, counted, grouped, list_days, shell_word};
+use crate::model::{Figure, Period, Shown, counted, grouped, grouped_decimal, list_days, shell_word};
 
 /// `retention, week of 2025-01-06, cohort new, n = 1, segment ios`.
 impl fmt::Display for Subject {
@@ -58,10 +58,10 @@ fn value(Figure { label, value, status, caveat, .. }: &Figure) -> String {
         (Some(base), Some(rate)) => format!(" of {base} ({:.1}%)", 100.0 * rate),
         (Some(base), None) => format!(" of {base}"),
     };
-
+    let sum = value.sum.map(|moments| format!(", sum {}", grouped_decimal(moments.sum))).unwrap_or_default();
     let partial = if value.partial { ", partial: some of its days were unknown or had shrunk" } else { "" };
     let caveat = caveat.map(|caveat| format!("; {}", caveat.meaning())).unwrap_or_default();
-    format!("{}{share}, {status}{partial}{caveat}", grouped(value.users))
+    format!("{}{share}{sum}, {status}{partial}{caveat}", grouped(value.users))
 }
 
 /// Describes one setting's keys over a run of days that are in the same state. Returns `None` if it has no keys.

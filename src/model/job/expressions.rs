@@ -6,7 +6,7 @@ use super::language::Purpose;
 use super::reader::{Checked, Complaint, Field, ListOrTable, Names, Table};
 use super::{Family, Job, MAX_NAMED, Segment, Template};
 use crate::model::metric::{Custom, Metric};
-use crate::model::{Day, Set};
+use crate::model::{Set, Summand};
 
 /// The most work that one set may be, in the steps that `Set::work` counts. It is thirty times what a window of ten
 /// years takes.
@@ -30,6 +30,25 @@ pub(super) type CustomMetricEntry = ListOrTable<String, Table<CustomMetricTable>
 pub(super) struct CustomMetricTable {
     users: Option<Field<String>>,
     of: Option<Field<String>>,
+    sum: Option<Field<String>>,
+}
+
+/// The job file's sets as they were typed. They are read again once history has shown what their names stand for.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Definitions {
+    /// Each segment's name and set. A set names only the segments before it.
+    pub(super) segments: Vec<(String, String)>,
+    pub(super) custom: Vec<CustomDefinition>,
+    /// The names that the file does not define, and that were taken for events.
+    pub(super) presumed_events: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct CustomDefinition {
+    pub name: String,
+    pub users: String,
+    pub of: Option<String>,
+    pub sum: Option<String>,
 }
 
 impl Job {
@@ -60,7 +79,10 @@ impl Job {
             let mut complaints = Vec::new();
             for (name, text) in std::mem::take(&mut waiting) {
                 match self.segment_set(text, &names) {
-                    Ok(set) => self.segments.push(Segment { name, key: Vec::new(), set }),
+                    Ok(set) => {
+                        self.definitions.segments.push((name.clone(), text.to_string()));
+                        self.segments.push(Segment { name, key: Vec::new(), set });
+                    }
                     Err(complaint) => {
                         complaints.push(complaint);
                         waiting.push((name, text));
@@ -81,8 +103,7 @@ impl Job {
 
     fn segment_set(&mut self, text: &Field<String>, segment_names: &[String]) -> Checked<Set> {
         let set = self.expression(text, Purpose::Segment, segment_names)?;
-        // No fixed date is later than `Day::MAX`, so only an offset into the future can read past it.
-        if set.last_day(Day::MAX) > Some(Day::MAX) {
+        if set.looks_ahead() {
             return Err(text.complaint("a segment cannot read later days than the one that it is worked out for"));
         }
         Ok(set)
@@ -96,24 +117,39 @@ impl Job {
             if name.contains(',') {
                 return Err(name.complaint("a metric's name cannot hold a comma, which separates those of --metric"));
             }
-            let (users, of) = match entry {
+            let (users, of, sum) = match entry {
                 ListOrTable::Table(table) => {
-                    (table.require(&table.users, "users", "\"purchase[0..6]\"")?, table.of.as_ref())
+                    (table.require(&table.users, "users", "\"purchase[0..6]\"")?, table.of.as_ref(), table.sum.as_ref())
                 }
                 ListOrTable::List(list) => match list.items() {
-                    [users] => (users, None),
+                    [users] => (users, None, None),
                     _ => return Err(list.complaint("expected text in quotes, found a TOML array")),
                 },
             };
+            self.definitions.custom.push(CustomDefinition {
+                name: name.to_string(),
+                users: users.to_string(),
+                of: of.map(|of| of.to_string()),
+                sum: sum.map(|sum| sum.to_string()),
+            });
+            let sum = sum.map(|sum| self.define_summand(sum).map_err(|mistake| sum.complaint(mistake))).transpose()?;
             let of = of.map(|of| self.expression(of, Purpose::CustomMetric, &[])).transpose()?;
             let users = self.expression(users, Purpose::CustomMetric, &[])?;
-            self.metrics.custom.push(Custom::new(&name, users, of));
+            self.metrics.custom.push(Custom::new(&name, users, of, sum.map(Summand::on_the_date)));
         }
+        let without_keys = self.events.iter().filter(|event| event.key.is_empty());
+        self.definitions.presumed_events = without_keys.map(|event| event.name.clone()).collect();
         Ok(())
     }
 
     fn expression(&mut self, text: &Field<String>, purpose: Purpose, segment_names: &[String]) -> Checked<Set> {
         let set = self.define(text, purpose, segment_names).map_err(|mistake| text.complaint(mistake))?;
+        if has_first(&set) {
+            return Err(text.complaint(
+                "first(X) reads every day from `since`, which is too much for each night. Ask for it when you need it, \
+                 as in `bitcohort report JOB --cohort 'first(X)'` or `bitcohort query JOB 'first(X)'`",
+            ));
+        }
         if set.work(self.since) > MAX_WORK {
             return Err(text.complaint("is too much work for each night: nest fewer or shorter runs of days"));
         }
@@ -122,4 +158,8 @@ impl Job {
         }
         Ok(set)
     }
+}
+
+fn has_first(set: &Set) -> bool {
+    matches!(set, Set::First(..)) || set.parts().any(has_first)
 }

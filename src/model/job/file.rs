@@ -114,6 +114,7 @@ fn build_job(file: &Table<JobFile>, folder: &Path) -> Checked<Job> {
         values: Vec::new(),
         segments: Vec::new(),
         amounts: Vec::new(),
+        definitions: Default::default(),
         timelines: Default::default(),
         exports: Exports::default(),
     };

@@ -11,6 +11,7 @@ mod file;
 mod folder;
 mod history;
 mod ids;
+mod imported;
 mod key_encoding;
 mod language;
 mod lifetime;
@@ -37,8 +38,10 @@ pub use self::cron::Cron;
 pub use self::dimensions::{Breakdown, Dimension, MAX_VALUES, SHARD, Value};
 pub use self::endpoint::{Endpoint, Secret};
 use self::exports::Exports;
+use self::expressions::Definitions;
 pub use self::history::{HistorySettings, Location};
 pub use self::ids::{MAX_ID_BYTES, check_calendar_id, check_mapped_id};
+pub use self::imported::Imported;
 pub use self::key_encoding::KeyEncoding;
 pub use self::language::AsOf;
 pub use self::lifetime::Lifetime;
@@ -90,6 +93,7 @@ pub struct Job {
     pub values: Vec<Value>,
     pub segments: Vec<Segment>,
     pub amounts: Vec<Amount>,
+    pub definitions: Definitions,
     /// The past of each property, by `property_name`. It comes from history's catalog.
     pub timelines: BTreeMap<String, Timeline>,
     pub cron: Option<Cron>,

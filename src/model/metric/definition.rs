@@ -1,7 +1,7 @@
 //! The types with which each built-in metric is defined.
 
 use super::{Label, Metric, Metrics};
-use crate::model::{Day, Set, Span};
+use crate::model::{Day, Set, Span, Sum};
 
 pub struct Definition {
     pub name: &'static str,
@@ -21,14 +21,68 @@ pub enum Shown {
     Ratio,
 }
 
+/// The users whom a figure is about.
+#[derive(Debug, Clone, Copy)]
+pub enum Audience<'a> {
+    Everyone,
+    /// A published segment is a product of its own: every name is cut down to it, on every day that is read.
+    Segment(&'a Set),
+    /// A filter picks the figure's subject, and does not narrow what those users go on to do.
+    PickedBy(&'a Set),
+}
+
+impl<'a> Audience<'a> {
+    /// The set that tells these users from the others.
+    pub fn set(self) -> Option<&'a Set> {
+        match self {
+            Self::Everyone => None,
+            Self::Segment(set) | Self::PickedBy(set) => Some(set),
+        }
+    }
+
+    /// Those of a figure's subject who are in the audience.
+    pub fn pick(self, subject: &Set) -> Set {
+        match self {
+            Self::PickedBy(filter) => subject.picked_by(Some(filter)),
+            _ => subject.within(self.set()),
+        }
+    }
+
+    /// The set that narrows what the subject's users go on to do, if any does.
+    pub fn segment(self) -> Option<&'a Set> {
+        if let Self::Segment(segment) = self { Some(segment) } else { None }
+    }
+
+    /// In a segment, a sum takes in only the days on which a user is in that segment.
+    pub fn narrow(self, sum: Sum) -> Sum {
+        match self.segment() {
+            Some(segment) => Sum { among: segment.clone().into(), ..sum },
+            None => sum,
+        }
+    }
+}
+
+/// What puts a user in a cohort of a retention figure, and what counts as coming back.
+#[derive(Debug, Clone)]
+pub struct Cohort {
+    pub start: Set,
+    pub returns: Set,
+}
+
+impl From<Set> for Cohort {
+    fn from(start: Set) -> Self {
+        Self { start, returns: Set::ACTIVE }
+    }
+}
+
 /// The figure that a formula is being built for.
 pub struct Subject<'a> {
     pub label: &'a Label,
     pub date: Day,
-    /// The users in the segment that `label.segment` names.
-    pub segment: Option<&'a Set>,
-    /// The users in the cohort that `label.cohort` names.
-    pub cohort: Option<Set>,
+    /// The users whom `label.segment` names.
+    pub audience: Audience<'a>,
+    /// The cohort that `label.cohort` names.
+    pub cohort: Option<&'a Cohort>,
 }
 
 impl Subject<'_> {
@@ -42,7 +96,7 @@ impl Subject<'_> {
     }
 
     pub fn active(&self) -> Set {
-        Set::ACTIVE.within(self.segment)
+        self.audience.pick(&Set::ACTIVE)
     }
 
     /// The users who were active in the period that is `period` periods after the figure's own.
@@ -55,6 +109,8 @@ impl Subject<'_> {
 pub struct Formula {
     pub users: Set,
     pub base: Option<Set>,
+    /// What is added up over `users`.
+    pub sum: Option<Sum>,
     /// Another way to compute `users`, which is used when keys that `users` needs have gone.
     pub fallback: Option<Set>,
     pub identity: Option<Identity>,
@@ -62,7 +118,7 @@ pub struct Formula {
 
 impl Formula {
     pub fn count(users: Set) -> Self {
-        Self { users, base: None, fallback: None, identity: None }
+        Self { users, base: None, sum: None, fallback: None, identity: None }
     }
 
     pub fn share(users: Set, base: Set) -> Self {

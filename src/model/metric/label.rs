@@ -20,6 +20,10 @@ pub enum Period {
 impl Period {
     pub const DAY: Self = Self::Calendar(Unit::Day);
 
+    pub fn is_calendar(self) -> bool {
+        matches!(self, Self::Calendar(_))
+    }
+
     pub fn most_days(self) -> u16 {
         match self {
             Self::Calendar(unit) => unit.most_days(),
@@ -112,6 +116,10 @@ impl Label {
 
     pub fn with_n(self, n: u16) -> Self {
         Self { offset: Some(Offset::single(n)), ..self }
+    }
+
+    pub fn without_offset(&self) -> Self {
+        Self { offset: None, ..self.clone() }
     }
 
     /// How many periods lie between the figure's own and the last one that it reads.

@@ -11,7 +11,7 @@ const fn of_each_period(name: &'static str, shown: Shown, formula: fn(&Subject) 
 }
 
 pub const NEW: Definition = of_each_period("new", Shown::Users, |figure| Formula {
-    fallback: figure.segment.is_none().then(|| Set::NEW.during(figure.period(0))),
+    fallback: figure.audience.set().is_none().then(|| Set::NEW.during(figure.period(0))),
     ..Formula::count(new(figure))
 });
 

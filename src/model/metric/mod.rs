@@ -18,7 +18,7 @@ use itertools::Itertools;
 
 pub use self::custom::Custom;
 use self::definition::Definition;
-pub use self::definition::Shown;
+pub use self::definition::{Audience, Cohort, Shown};
 pub use self::label::{Label, Offset, Period};
 pub use self::recipe::{Measure, Recipe};
 pub use self::settings::{MAX_REACH_DAYS, Metrics, Setting, Takes};
@@ -48,6 +48,8 @@ pub enum Metric {
     BuiltIn(usize),
     /// A metric under `[metrics.custom]`. It reads up to `days_ahead` days past its figure's date.
     Custom { name: Arc<str>, days_ahead: u16 },
+    /// The daily total of the amount with this name. `changes` watches it, and it is never published.
+    Total(Arc<str>),
 }
 
 impl Metric {
@@ -72,14 +74,14 @@ impl Metric {
     pub fn name(&self) -> &str {
         match self {
             Self::BuiltIn(at) => DEFINITIONS[*at].name,
-            Self::Custom { name, .. } => name,
+            Self::Custom { name, .. } | Self::Total(name) => name,
         }
     }
 
     pub fn shown(&self) -> Shown {
         match self {
             Self::BuiltIn(at) => DEFINITIONS[*at].shown,
-            Self::Custom { .. } => Shown::Share,
+            Self::Custom { .. } | Self::Total(_) => Shown::Share,
         }
     }
 

@@ -1,7 +1,7 @@
 //! How one figure is worked out.
 
-use super::definition::{Formula, Identity, Subject};
-use super::{Custom, DEFINITIONS, Label, Metric, Metrics};
+use super::definition::{Audience, Cohort, Formula, Identity, Subject};
+use super::{DEFINITIONS, Label, Metric, Metrics};
 use crate::model::{Day, Need, Set, Span, Sum, Times};
 
 /// A set of users to count, the set that it is a share of, if any, and the inputs that the two need.
@@ -57,21 +57,14 @@ pub struct Recipe {
 }
 
 impl Metrics {
-    /// Builds the recipe of one figure. `segment` and `cohort` are the sets that the label's segment and cohort name.
-    /// Returns `None` if the label names a custom metric that the job does not have.
-    pub fn recipe(&self, label: Label, date: Day, segment: Option<&Set>, cohort: Option<Set>) -> Option<Recipe> {
-        let subject = Subject { label: &label, date, segment, cohort };
-        let Formula { users, base, fallback, identity } = match &label.metric {
-            Metric::BuiltIn(at) => (DEFINITIONS[*at].formula)(&subject),
-            metric => {
-                let Custom { users, base, .. } = self.custom.iter().find(|custom| custom.metric == *metric)?;
-                Formula {
-                    base: base.as_ref().map(|base| base.within(segment)),
-                    ..Formula::count(users.within(segment))
-                }
-            }
+    /// Builds the recipe of one figure. `audience` and `cohort` are what the label's segment and cohort name. Returns
+    /// `None` if the label names a metric that these settings do not have.
+    pub fn recipe(&self, label: Label, date: Day, audience: Audience, cohort: Option<&Cohort>) -> Option<Recipe> {
+        let Formula { users, base, sum, fallback, identity } = match &label.metric {
+            Metric::BuiltIn(at) => (DEFINITIONS[*at].formula)(&Subject { label: &label, date, audience, cohort }),
+            metric => self.custom.iter().find(|custom| custom.metric == *metric)?.formula(audience),
         };
         let fallback = fallback.map(|users| Measure::new(date, users, base.clone()));
-        Some(Recipe { measure: Measure::new(date, users, base), fallback, identity, label })
+        Some(Recipe { measure: Measure::new(date, users, base).summing(sum), fallback, identity, label })
     }
 }

@@ -1,6 +1,6 @@
 //! Retention: how many of a cohort came back.
 
-use super::definition::{Definition, Formula, Shown};
+use super::definition::{Cohort, Definition, Formula, Shown, Subject};
 use super::{Label, Metric, Period, lifecycle};
 use crate::model::{Set, Span};
 
@@ -17,15 +17,22 @@ pub const RETENTION: Definition = Definition {
         cohorts.flat_map(|cohort| settings.offsets_of(cohort).iter().map(|offset| label(cohort, offset))).collect()
     },
     formula: |figure| {
-        let members = match (figure.cohort.clone().unwrap_or(Set::ACTIVE), figure.segment) {
-            (Set::NEW, Some(_)) => lifecycle::new(figure),
-            (cohort, segment) => cohort.within(segment).during(figure.period(0)),
-        };
+        let Cohort { start, returns } = figure.cohort.cloned().unwrap_or_else(|| Set::ACTIVE.into());
+        let members = members(figure, &start);
         let first_return_period = figure.period(figure.n().into());
-        let returns = Span::new(first_return_period.first, figure.label.last_day(figure.date));
-        Formula::share(members.clone().and(figure.active().during(returns)), members)
+        let return_days = Span::new(first_return_period.first, figure.label.last_day(figure.date));
+        Formula::share(members.clone().and(returns.within(figure.audience.segment()).during(return_days)), members)
     },
 };
+
+fn members(figure: &Subject, start: &Set) -> Set {
+    match figure.audience.set() {
+        // The cohort is then the period's `new` figure. The offsets of a filter that looks ahead, such as
+        // `invite[0..6]`, must count from a user's first day and from no other day of the period.
+        Some(set) if *start == Set::NEW && !set.looks_ahead() => lifecycle::new(figure),
+        _ => figure.audience.pick(start).during(figure.period(0)),
+    }
+}
 
 impl Metric {
     pub const RETENTION: Self = Self::named("retention");

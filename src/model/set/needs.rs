@@ -176,6 +176,12 @@ impl Set {
         self.parts_on(dates).fold(own, |gates, (part, dates)| gates.saturating_add(part.gates(dates)))
     }
 
+    /// Whether it reads later days than the one that it is worked out for.
+    pub fn looks_ahead(&self) -> bool {
+        // No fixed date is later than `Day::MAX`, so only an offset into the future can read past it.
+        self.last_day(Day::MAX) > Some(Day::MAX)
+    }
+
     /// The last day that must have closed for it to be worked out for `date`, if any must.
     pub fn last_day(&self, date: Day) -> Option<Day> {
         match self {

@@ -74,6 +74,11 @@ pub struct Moments {
 }
 
 impl Moments {
+    /// The sum as a float, for statistics and gauges.
+    pub fn total(self) -> f64 {
+        self.sum.as_f64()
+    }
+
     /// The mean of so many users, of whom those without a sum count as zero.
     pub fn mean(self, users: u64) -> Option<f64> {
         (users > 0).then_some(self.sum.to_f64()? / users as f64)

@@ -8,7 +8,7 @@ use super::given::{Call, Given, check_length};
 use super::problem::Problem;
 use super::reader::Reader;
 use super::reply;
-use crate::ask::changes::{Headlines, Horizon, Review, needs_bitmaps};
+use crate::ask::changes::{Headlines, Horizon, Review, daily_totals, needs_bitmaps, search_in};
 use crate::model::{Figure, Job, Result, Span};
 
 /// Older changes keep the causes that published figures give, so that a long range ends in time.
@@ -31,13 +31,21 @@ pub async fn get(Call { feed, served, pairs, headers, .. }: Call) -> Result<Resp
     };
     let days = Review::days(&job, served.reader.read(read_horizon).await?, from, to);
     check_length(days)?;
-    let headlines = served.reader.read(move |reader| headlines(reader, &job, days, |_| true)).await?;
+    let mut headlines = served.reader.read(move |reader| headlines(reader, &job, days, |_| true)).await?;
+    if served.answers_questions() && days.len() > 0 {
+        match feed.ask(&served, Some(Vec::new()), move |bitmaps| daily_totals(bitmaps, Headlines::reach(days))).await {
+            Ok(totals) => headlines.add_totals(&totals),
+            Err(problem) if problem.status == StatusCode::TOO_MANY_REQUESTS => return Err(problem),
+            // The published figures are news even if history cannot be read.
+            Err(_) => {}
+        }
+    }
     let Review { mut changes, waiting, .. } = feed.gate.pass(move |_| Ok(headlines.review(days))).await?;
     if served.answers_questions() && needs_bitmaps(&served.job, &changes) {
         let unsearched = changes.clone();
         let search = feed.ask(&served, None, move |bitmaps| {
             let mut searched = unsearched.clone();
-            searched.iter_mut().rev().take(MOST_SEARCHED).try_for_each(|change| change.search(bitmaps))?;
+            search_in(&mut searched[unsearched.len().saturating_sub(MOST_SEARCHED)..], bitmaps)?;
             Ok(searched)
         });
         match search.await {

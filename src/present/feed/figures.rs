@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
+use axum::body::Body;
+use axum::http::StatusCode;
 use axum::response::Response;
+use futures_util::{StreamExt, stream};
 
 use super::format::Format;
 use super::given::Call;
@@ -12,6 +15,7 @@ use super::reply::ETag;
 use super::stream::{ROWS_AHEAD, Selection};
 use super::{Served, questions};
 use crate::model::{Day, Filter, Metric, Result, Span, Unit, words};
+use crate::present::report::SumColumns;
 
 /// Over twenty years of the default metrics.
 const MOST_ROWS: usize = 1_000_000;
@@ -21,11 +25,25 @@ const BYTES_A_FIGURE: usize = 200;
 const BYTES_A_REPLY: usize = 512 << 10;
 
 pub async fn get(call: Call) -> Result<Response, Problem> {
-    let Call { feed, served, pairs, headers, .. } = &call;
-    let parameters = Parameters::read(pairs, &served.job, served.today())?;
-    if !parameters.grouping.is_empty() {
+    let parameters = Parameters::read(&call.pairs, &call.served.job, call.served.today())?;
+    if !parameters.grouping.is_empty() || parameters.filter.defines_a_table() {
         return questions::figures(&call, parameters).await;
     }
+    if parameters.filter.needs_working_out(&call.served.job) {
+        let worked_out = questions::figures(&call, parameters.clone()).await;
+        // What has left the job file cannot be worked out, and nor can anything from an empty history. It may still be
+        // published.
+        let is_impossible = |it: &Problem| matches!(it.status, StatusCode::BAD_REQUEST | StatusCode::CONFLICT);
+        if !worked_out.as_ref().is_err_and(is_impossible)
+            || select(&call.served, &parameters.filter).await?.1.ahead.is_empty()
+        {
+            return worked_out;
+        }
+    }
+    published(&call, parameters).await
+}
+
+async fn published(Call { feed, served, headers, .. }: &Call, parameters: Parameters) -> Result<Response, Problem> {
     for name in parameters.foreign_segments(&served.job) {
         let alone = Filter { segment: vec![name.clone()], ..parameters.filter.clone() };
         if select(served, &alone).await?.1.ahead.is_empty() {
@@ -40,8 +58,15 @@ pub async fn get(call: Call) -> Result<Response, Problem> {
         rows.held = Some(feed.figure_replies.wait_for(BYTES_A_REPLY + 2 * rows.ahead.len() * BYTES_A_FIGURE).await?);
     }
     let tag = ETag::of(format!("{revision} {parameters:?}"));
-    let body = rows.into_body(parameters.format == Format::Csv)?;
+    let body = rows.into_body(parameters.format == Format::Csv, SumColumns::of(&served.job, &parameters.filter))?;
+    let body = if parameters.describes { described(body) } else { body };
     Ok(tag.reply(headers, (parameters.format.headers(&served.job.name), body)))
+}
+
+/// Published figures are defined by the job, so they come with no sentence and no warning.
+fn described(rows: Body) -> Body {
+    let text = |text: &'static str| stream::iter([Ok(text.into())]);
+    Body::from_stream(text(r#"{"sentence":"","warnings":[],"rows":"#).chain(rows.into_data_stream()).chain(text("}")))
 }
 
 /// The revision, and the figures that pass the filter. The first are read, so that a failure gets its status.

@@ -11,12 +11,15 @@ use super::problem::Problem;
 use super::reader::Reader;
 use super::{Feed, changes, presence};
 use crate::ask::changes::Headline;
-use crate::model::{Caveat, Day, Figure, Job, Label, Result, Span, Unit};
+use crate::model::{Caveat, Day, Figure, Job, Label, Moments, Result, Span, Unit};
 use crate::present::prometheus::{CONTENT_TYPE, Exposition, Gauge, Health, JOB_LABEL, READABLE, UNUSUAL, gauge};
 use crate::results::JobStatus;
 
 const USERS: Gauge = gauge("bitcohort_figure_users", "The users of the latest figure.");
 const RATE: Gauge = gauge("bitcohort_figure_ratio", "The latest figure's users over its base.");
+const SUM: Gauge = gauge("bitcohort_figure_sum", "The sum of the latest figure, for a custom metric that has one.");
+const MEAN: Gauge =
+    gauge("bitcohort_figure_mean", "That sum for each user of the figure's base, or else for each of its users.");
 const PARTIAL: Gauge = gauge("bitcohort_figure_partial", "1 if the latest figure reads a day that has no data.");
 const CAVEAT: Gauge = gauge("bitcohort_figure_caveat", "1 if the latest figure has the caveat that the label names.");
 
@@ -76,9 +79,10 @@ fn is_latest(Figure { label, date, .. }: &Figure, newest: Day) -> bool {
 }
 
 fn add_figure(exposition: &mut Exposition, job: &str, Figure { label, value, caveat, .. }: &Figure) {
-    let rate = value.rate().map(|rate| (RATE, rate));
+    let numbers = [(RATE, value.rate()), (SUM, value.sum.map(Moments::total)), (MEAN, value.mean())];
+    let numbers = numbers.into_iter().filter_map(|(gauge, number)| Some((gauge, number?)));
     let samples = [(USERS, value.users as f64), (PARTIAL, u8::from(value.partial).into())];
-    add(exposition, job, label, None, samples.into_iter().chain(rate));
+    add(exposition, job, label, None, samples.into_iter().chain(numbers));
     if let Some(caveat) = caveat {
         add(exposition, job, label, Some(*caveat), [(CAVEAT, 1.0)]);
     }

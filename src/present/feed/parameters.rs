@@ -8,13 +8,16 @@ use super::problem::Problem;
 use crate::ask::Grouping;
 use crate::model::{Day, Filter, Job, Metric, Span, choose_name};
 const MOST_SEGMENTS: usize = 1000;
-const NAMES: [&str; 10] = ["metric", "period", "segment", "cohort", "n", "from", "to", "where", "by", "format"];
+const NAMES: [&str; 13] =
+    ["metric", "period", "segment", "cohort", "return", "sum", "n", "from", "to", "where", "by", "describe", "format"];
 
 #[derive(Debug, Clone, Default)]
 pub struct Parameters {
     pub filter: Filter,
     pub grouping: Grouping,
     pub format: Format,
+    /// Whether the rows are to come with their sentence and warnings.
+    pub describes: bool,
 }
 
 impl Parameters {
@@ -35,9 +38,11 @@ impl Parameters {
             period: given.optional("period")?,
             segment: given.with_blanks("segment", MOST_SEGMENTS)?.into_iter().map(segment).collect(),
             cohort: given.optional("cohort")?.map(cohort),
+            returns: given.optional("return")?,
+            sum: given.optional("sum")?,
             n: given.optional("n")?,
         };
-        Ok(Self { filter, grouping: given.grouping()?, format: given.format()? })
+        Ok(Self { filter, grouping: given.grouping()?, format: given.format()?, describes: given.describes()? })
     }
 
     /// The segments asked for that only published figures can show to be real.

@@ -8,8 +8,10 @@ use serde::Serialize;
 
 use crate::model::{Error, Kind};
 
-const FLAGS: [&str; 12] =
-    ["of", "where", "by", "against", "date", "from", "to", "total", "ids", "force", "metric", "segment"];
+const FLAGS: [&str; 16] = [
+    "of", "where", "by", "against", "date", "from", "to", "total", "ids", "force", "metric", "segment", "period",
+    "cohort", "return", "sum",
+];
 
 #[derive(Debug, Serialize)]
 pub struct Problem {

@@ -18,9 +18,9 @@ use super::problem::Problem;
 use super::reply::{self, ETag};
 use crate::ask::funnel::{Funnel, Listed};
 use crate::ask::query::{Query, Scope};
-use crate::ask::{Bitmaps, Namer};
+use crate::ask::{Bitmaps, Namer, ReportRequest};
 use crate::model::{Dimension, Error, Job, MAX_VALUES, Result};
-use crate::present::report::{AnswerFormat, Emit, FigureRows};
+use crate::present::report::{AnswerFormat, Emit, FigureRows, SumColumns};
 
 const QUERY: [&str; 14] =
     ["set", "of", "where", "by", "against", "date", "from", "to", "total", "sum", "ids", "force", "describe", "format"];
@@ -154,15 +154,25 @@ pub async fn funnel(
 }
 
 pub async fn figures(call: &Call, asked: Parameters) -> Result<Response, Problem> {
-    asked.check_cohort(&call.served.job)?;
-    let Parameters { mut filter, grouping, format } = asked;
+    let Parameters { mut filter, grouping, format, describes } = asked;
     // Empty means the whole job, which is where a filter starts from.
-    filter.segment.retain(|segment| !segment.is_empty());
-    filter.segment.iter().try_for_each(|name| Parameters::check_segment(name, &call.served.job))?;
-    let texts = grouping.texts().map_into().collect();
+    filter.segment.retain(|segment| !segment.is_empty() || grouping.is_empty());
+    let mut named = filter.segment.iter().filter(|segment| !segment.is_empty());
+    named.try_for_each(|name| Parameters::check_segment(name, &call.served.job))?;
+    let texts = grouping.texts().chain(filter.texts()).map_into().collect();
     let answer = call.answer(format, "", texts, move |bitmaps, format, out| {
-        let figures = grouping.figures(bitmaps, &filter, MOST_FIGURES)?;
-        let mut rows = FigureRows::new(out, format == AnswerFormat::Csv)?;
+        let (filter, grouping, most_figures) = (&filter, &grouping, MOST_FIGURES);
+        let request = ReportRequest { filter, grouping, shows_returns: true, shows_sizes: false, most_figures };
+        let figures = request.prepare(bitmaps)?;
+        if describes {
+            let mut rows = Vec::new();
+            figures.for_each(bitmaps, |figure| {
+                rows.push(figure);
+                Ok(())
+            })?;
+            return write_described(out, &figures.sentence, &bitmaps.warnings, &rows);
+        }
+        let mut rows = FigureRows::new(out, format == AnswerFormat::Csv, SumColumns::of(bitmaps.job, filter))?;
         figures.for_each(bitmaps, |figure| rows.push(&figure))?;
         rows.finish([])
     });

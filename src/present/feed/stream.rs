@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::allowance::Held;
 use super::reader::{Reader, SharedReader};
 use crate::model::{Day, Error, Figure, Filter, Result};
-use crate::present::report::FigureRows;
+use crate::present::report::{FigureRows, SumColumns};
 
 const ROWS_A_PIECE: usize = 256;
 /// Days are read whole, so up to a day's more are held.
@@ -40,9 +40,9 @@ impl Selection {
     }
 
     /// An error breaks the connection off, so that a part is never taken for the whole.
-    pub fn into_body(self, as_csv: bool) -> Result<Body> {
+    pub fn into_body(self, as_csv: bool, sums: SumColumns) -> Result<Body> {
         let text = Pending::default();
-        let rows = FigureRows::new(BufWriter::new(text.clone()), as_csv)?;
+        let rows = FigureRows::new(BufWriter::new(text.clone()), as_csv, sums)?;
         Ok(Body::from_stream(futures_util::stream::try_unfold(Some((self, rows, text)), |unfinished| async {
             let Some((mut selection, mut rows, text)) = unfinished else { return Ok::<_, Error>(None) };
             if selection.ahead.is_empty() {

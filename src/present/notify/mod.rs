@@ -82,12 +82,9 @@ impl Notifier {
                 draft.message.failure =
                     failure.clone().filter(|(news, _)| draft.is_new(news.clone(), day)).map(|it| it.1);
                 if has_published {
-                    draft.add_figures(notify, &results)?;
-                    search(
-                        job,
-                        &mut draft.message.changes,
-                        &Opening { deployment, now, today: Today::FromKeys, progress: &|_, _| {} },
-                    );
+                    let opening = &Opening { deployment, now, today: Today::FromKeys, progress: &|_, _| {} };
+                    draft.add_figures(notify, opening, &results)?;
+                    search(&mut draft.message.changes, opening);
                 }
                 self.post_once(notify, &results, told, draft)?;
             }
@@ -145,7 +142,7 @@ impl Draft<'_> {
         self.told.news.insert(news, day).is_none()
     }
 
-    fn add_figures(&mut self, notify: &Notify, results: &Results) -> Result<()> {
+    fn add_figures(&mut self, notify: &Notify, opening: &Opening, results: &Results) -> Result<()> {
         let Message { job, day, .. } = self.message;
         let JobStatus { newest_day, still_gaining_from, .. } = results.status()?;
         // A fall becomes news only when its day has settled, however long that takes.
@@ -154,7 +151,7 @@ impl Draft<'_> {
         let newest_day = newest_day.map_or(day, |newest| newest.min(day));
         // A job's first message is about its newest day, and not about all the days that its first run went through.
         let from = self.told.from.unwrap_or(last_settled.min(newest_day)).max(last_settled - (NEWS_DAYS - 1));
-        let review = Review::read_while_gaining(job, results, (Some(from), None), day, still_gaining_from)?;
+        let review = Review::read_while_gaining(opening, results, (Some(from), None), still_gaining_from)?;
         self.message.notes.extend(waiting(&review));
         let Review { mut changes, newest, .. } = review;
         // Late writes can still make a change of a provisional day, or of one that is still gaining users.

@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::series::{self, Series};
-use crate::model::{Caveat, Filter, Job, Status};
+use crate::model::{Caveat, Exact, Figure, Filter, Job, Status};
 use crate::present::page;
 use crate::results::JobStatus;
 
@@ -20,6 +20,9 @@ struct Point(i32, u64, Option<u64>, u8, u8, #[serde(skip_serializing_if = "Optio
 struct Line {
     label: Value,
     points: Vec<Point>,
+    /// For each point, its sum and its mean or lifetime value.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    sums: Vec<(Option<Exact>, Option<f64>)>,
 }
 
 #[derive(Serialize)]
@@ -54,8 +57,10 @@ fn one_line_at_a_time<S: Serializer>(series: &[Series], serializer: S) -> Result
     serializer.collect_seq(series.iter().map(line))
 }
 
-fn line(Series { label, points }: &Series) -> Line {
-    let point = |series::Point { date, value, status, caveat }: &series::Point| {
+fn line(series @ Series { label, points }: &Series) -> Line {
+    let has_sums = points.iter().any(|point| point.spending.is_some() || point.value.sum.is_some());
+    let sums = |figure: Figure| (figure.sum().map(Exact), figure.lifetime_value().or(figure.value.mean()));
+    let point = |series::Point { date, value, status, caveat, .. }: &series::Point| {
         let is_provisional = *status == Status::Provisional;
         Point(date.number(), value.users, value.base, is_provisional.into(), value.partial.into(), *caveat)
     };
@@ -69,5 +74,6 @@ fn line(Series { label, points }: &Series) -> Line {
             "through": label.offset.and_then(|offset| offset.through),
         }),
         points: points.iter().map(point).collect(),
+        sums: if has_sums { series.figures().map(sums).collect() } else { Vec::new() },
     }
 }

@@ -1,4 +1,4 @@
-//! Published figures, for people and for programs.
+//! Figures, for people and for programs.
 
 mod answers;
 mod html;
@@ -8,18 +8,18 @@ mod rows;
 mod series;
 mod table;
 mod triangle;
+mod wide_csv;
 
 use std::io::Write;
 
-use chrono::{DateTime, Utc};
-
 pub use self::answers::{AnswerFormat, Emit};
 pub use self::output::{print_once, stdout};
-pub use self::rows::FigureRows;
+pub use self::rows::{FigureRows, SumColumns};
 use self::series::Gathering;
-use self::triangle::Cells;
-use crate::ask::{Bitmaps, Grouping, MAX_FIGURES};
-use crate::model::{Day, Error, Figure, Filter, Job, Result, When};
+use self::wide_csv::Cells;
+use crate::ask::changes::Review;
+use crate::ask::{Bitmaps, Grouping, MAX_FIGURES, Opening, ReportRequest};
+use crate::model::{Day, Error, Figure, Filter, Job, Kind, Metric, Result, Span, When, kind_of};
 use crate::results::Results;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -51,58 +51,125 @@ pub struct View {
     /// Only this date or earlier
     #[arg(long, value_name = "DAY")]
     pub to: Option<When>,
+    /// Add up an amount or a count, such as revenue; in a report it gives each cohort's lifetime value
+    #[arg(long, value_name = "AMOUNT")]
+    pub sum: Option<String>,
     #[command(flatten)]
     filter: Filter,
-    /// The instant whose day is today, if not the present one.
-    #[arg(skip)]
-    pub now: Option<DateTime<Utc>>,
+}
+
+/// What a report is of, beside its figures.
+#[derive(Clone, Copy)]
+struct Report<'a> {
+    job: &'a Job,
+    filter: &'a Filter,
+    /// For figures that were worked out: whom they are of, and what was counted.
+    worked_out: Option<(&'a Grouping, &'a str)>,
+    /// The newest changes, for an overview.
+    review: Option<&'a Review>,
+}
+
+impl Report<'_> {
+    fn breakdown(&self) -> Option<&str> {
+        self.worked_out?.0.by.as_deref()
+    }
+}
+
+impl Format {
+    /// Whether it lays retention out in rows, of which the newest cohort has one before it has a figure.
+    fn has_rows_of_cohorts(self) -> bool {
+        matches!(self, Self::Table | Self::Triangle | Self::TriangleUsers)
+    }
 }
 
 impl View {
     fn filter(&self, today: Day) -> Filter {
         let [from, to] = [self.from, self.to].map(|when| when.map(|when| when.on(today)));
-        Filter { from, to, ..self.filter.clone() }
+        Filter { from, to, sum: self.sum.clone(), ..self.filter.clone() }
     }
 
-    /// Works out the figures for `--where` or `--by`, and prints them.
-    pub fn print_grouped(&self, bitmaps: &mut Bitmaps, grouping: &Grouping) -> Result<()> {
-        let filter = self.filter(bitmaps.today).checked(bitmaps.job, [])?;
-        let figures = grouping.figures(bitmaps, &filter, MAX_FIGURES)?;
+    /// Whether it asks for cohort tables that no job could have published from its activity alone.
+    pub fn defines_a_table(&self) -> bool {
+        let is_built_in = |name: &String| ["active", "new"].iter().any(|it| it.eq_ignore_ascii_case(name));
+        self.sum.is_some() || self.filter.returns.is_some() || !self.filter.cohort.iter().all(is_built_in)
+    }
+
+    /// Prints the report: from the published figures if they are what is asked for, and otherwise worked out.
+    pub fn print(&self, opening: &Opening, grouping: &Grouping) -> Result<()> {
+        let job = &opening.deployment.job;
+        let filter = &self.filter(Day::at(opening.now, job.timezone));
+        if grouping.is_empty() && !filter.needs_working_out(job) {
+            let printed = self.print_published(opening, filter);
+            if filter.asks_for_unpublished(job) {
+                tracing::info!("a figure that the job does not publish is worked out only in a job with [history]");
+            }
+            return printed;
+        }
+        let texts = Vec::from_iter(grouping.texts().chain(filter.texts()));
+        let printed = opening.ask(Some(&texts), |bitmaps| self.print_worked_out(bitmaps, grouping));
+        // A cohort, segment or metric that has left the job file cannot be worked out, but it stays published.
+        let may_be_published = grouping.is_empty() && !filter.defines_a_table();
+        if may_be_published && kind_of(&printed) == Some(Kind::Invalid) && published::has_any(opening, filter) {
+            return self.print_published(opening, filter);
+        }
+        printed
+    }
+
+    /// Works the figures out from the bitmaps, and prints them.
+    pub fn print_worked_out(&self, bitmaps: &mut Bitmaps, grouping: &Grouping) -> Result<()> {
+        let request = ReportRequest {
+            filter: &self.filter(bitmaps.today),
+            grouping,
+            shows_returns: self.format != Format::Table,
+            shows_sizes: self.format.has_rows_of_cohorts(),
+            most_figures: MAX_FIGURES,
+        };
+        let figures = request.prepare(bitmaps)?;
+        let worked_out = Some((grouping, figures.sentence.as_str()));
+        let report = Report { job: bitmaps.job, filter: &figures.filter, worked_out, review: None };
         let results = &Results::open(bitmaps.deployment)?;
-        print_once(bitmaps, |bitmaps, out| {
-            // These figures all belong to segments, so none is a headline that could be waiting for late users.
-            self.write(out, bitmaps.job, results, &filter, None, |emit| figures.for_each(bitmaps, emit))
-        })
+        let days = Span::new(bitmaps.job.since, bitmaps.last_readable);
+        let printed = print_once(bitmaps, |bitmaps, out| {
+            self.write(out, report, results, |emit| figures.for_each(bitmaps, emit))
+        })?;
+        if printed == 0 {
+            tracing::warn!("no figure matches; a figure needs all of its days to have closed, and those are {days}");
+        }
+        Ok(())
     }
 
-    /// Writes the figures that `produce` gives, which have passed `filter`. Rows are written as they come.
-    /// `still_gaining_from` is as in `JobStatus`.
+    /// Writes the figures that `produce` gives, and returns how many they were. Rows are written as they come.
     fn write(
         &self,
         mut out: impl Write,
-        job: &Job,
+        report: Report,
         results: &Results,
-        filter: &Filter,
-        still_gaining_from: Option<Day>,
         produce: impl FnOnce(&mut dyn FnMut(Figure) -> Result<()>) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<usize> {
+        let Report { job, filter, .. } = report;
         if matches!(self.format, Format::Json | Format::Csv) {
-            let mut rows = FigureRows::new(out, self.format == Format::Csv)?;
-            produce(&mut |figure| rows.push(&figure))?;
-            return rows.finish([]);
+            let (mut rows, mut count) =
+                (FigureRows::new(out, self.format == Format::Csv, SumColumns::of(job, filter))?, 0);
+            produce(&mut |figure| rows.push(&figure).map(|()| count += 1))?;
+            return rows.finish([]).map(|()| count);
         }
+        let is_triangle = matches!(self.format, Format::Triangle | Format::TriangleUsers);
         let mut gathering = Gathering::default();
         produce(&mut |figure| {
-            gathering.add(figure);
+            if !is_triangle || figure.label.metric == Metric::RETENTION {
+                gathering.add(figure);
+            }
             Ok(())
         })?;
         let series = &gathering.finish();
+        let segments = &series::by_segment(series, report.breakdown().is_some());
         let written = match self.format {
             Format::Html => html::write(&mut out, job, &results.status()?, filter, series),
-            Format::Triangle => triangle::write_wide_csv(&mut out, series, Cells::Rates),
-            Format::TriangleUsers => triangle::write_wide_csv(&mut out, series, Cells::Users),
-            _ => table::write(&mut out, job, filter, series, still_gaining_from),
+            Format::Triangle => wide_csv::write(&mut out, segments, Cells::Rates),
+            Format::TriangleUsers => wide_csv::write(&mut out, segments, Cells::Users),
+            _ => table::write(&mut out, report, segments),
         };
-        written.and_then(|()| out.flush()).map_err(Error::output)
+        written.and_then(|()| out.flush()).map_err(Error::output)?;
+        Ok(series.iter().map(|series| series.points.len()).sum())
     }
 }

@@ -20,16 +20,17 @@ pub fn stdout() -> impl Write + Send {
 /// If a run replaces the history under a question, the question is asked again from its start. So an answer from
 /// history is held back until it is whole, or its beginning would be printed twice. This also keeps a slow reader of
 /// the output from prolonging the time in which a run can do that.
-pub fn print_once(
+pub fn print_once<T>(
     bitmaps: &mut Bitmaps,
-    write: impl FnOnce(&mut Bitmaps, &mut (dyn Write + Send)) -> Result<()>,
-) -> Result<()> {
+    write: impl FnOnce(&mut Bitmaps, &mut (dyn Write + Send)) -> Result<T>,
+) -> Result<T> {
     if bitmaps.history.is_none() || bitmaps.deployment.is_temporary() {
         return write(bitmaps, &mut stdout());
     }
     let mut held = BufWriter::with_capacity(BUFFER_BYTES, SpooledTempFile::new(MOST_HELD_IN_MEMORY));
-    write(bitmaps, &mut held)?;
+    let written = write(bitmaps, &mut held)?;
     let mut held = held.into_inner().map_err(|error| Error::output(error.into_error()))?;
     let mut out = stdout();
-    held.rewind().and_then(|()| io::copy(&mut held, &mut out)).and_then(|_| out.flush()).map_err(Error::output)
+    held.rewind().and_then(|()| io::copy(&mut held, &mut out)).and_then(|_| out.flush()).map_err(Error::output)?;
+    Ok(written)
 }

@@ -3,30 +3,68 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use crate::model::{Error, Figure, Result};
+use crate::model::{Error, Figure, Filter, Job, Result};
 
 pub enum FigureRows<W: Write> {
     Json(JsonRows<W>),
-    Csv(Box<Csv<W>>),
+    Csv(Box<Csv<W>>, SumColumns),
+}
+
+/// The columns that a CSV file has for sums, which only some reports can hold.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SumColumns {
+    None,
+    /// For custom metrics.
+    WithMean,
+    /// For `--sum`.
+    WithLifetimeValue,
+}
+
+impl SumColumns {
+    pub fn of(job: &Job, filter: &Filter) -> Self {
+        match filter.sum {
+            Some(_) => Self::WithLifetimeValue,
+            None if job.metrics.custom.iter().any(|custom| custom.sum.is_some()) => Self::WithMean,
+            None => Self::None,
+        }
+    }
+
+    fn names(self) -> &'static [&'static str] {
+        match self {
+            Self::None => &[],
+            Self::WithMean => &["sum", "mean"],
+            Self::WithLifetimeValue => &["sum", "lifetime_value"],
+        }
+    }
+
+    fn cells(self, figure: &Figure) -> Vec<(Option<String>, Option<f64>)> {
+        let sum = figure.sum().map(|sum| sum.to_string());
+        match self {
+            Self::None => Vec::new(),
+            Self::WithMean => vec![(sum, figure.value.mean())],
+            Self::WithLifetimeValue => vec![(sum, figure.lifetime_value())],
+        }
+    }
 }
 
 impl<W: Write> FigureRows<W> {
-    pub fn new(out: W, as_csv: bool) -> Result<Self> {
+    pub fn new(out: W, as_csv: bool, sums: SumColumns) -> Result<Self> {
         if !as_csv {
             return Ok(Self::Json(JsonRows::new(out)));
         }
         let mut csv = Csv::new(out);
-        csv.row(Figure::COLUMNS).map(|()| Self::Csv(csv.into())).map_err(Error::output)
+        csv.row((Figure::COLUMNS, sums.names())).map(|()| Self::Csv(csv.into(), sums)).map_err(Error::output)
     }
 
-    pub fn push(&mut self, figure @ Figure { label, date, value, status, caveat }: &Figure) -> Result<()> {
+    pub fn push(&mut self, figure @ Figure { label, date, value, status, caveat, .. }: &Figure) -> Result<()> {
         match self {
             Self::Json(array) => array.item(figure),
-            Self::Csv(csv) => csv.row((
+            Self::Csv(csv, sums) => csv.row((
                 (spreadsheet_text(label.metric.name()), label.period.to_string(), date),
                 [&label.segment, &label.cohort].map(|name| name.as_deref().map(spreadsheet_text)),
                 (label.offset.map(|offset| offset.n), label.offset.and_then(|offset| offset.through)),
                 (value.users, value.base, value.rate(), status, value.partial, caveat),
+                sums.cells(figure),
             )),
         }
         .map_err(Error::output)
@@ -37,7 +75,7 @@ impl<W: Write> FigureRows<W> {
         figures.into_iter().try_for_each(|figure| self.push(figure))?;
         match self {
             Self::Json(array) => array.close(),
-            Self::Csv(csv) => csv.finish(),
+            Self::Csv(csv, _) => csv.finish(),
         }
         .map_err(Error::output)
     }

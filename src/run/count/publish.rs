@@ -54,7 +54,7 @@ impl Publisher<'_, '_> {
                 coverage.record_closing(&mut self.agenda.ledger, day);
             }
             let ledger = &self.agenda.ledger;
-            let mut computed = worksheet.figures(day, &tally.counts, &coverage, ledger, older_users);
+            let mut computed = worksheet.figures(day, &tally.counts, &coverage, ledger, older_users)?;
             let is_for_late_users = published.is_final && ledger.day(day).redo == Some(Redo::Late);
             if is_for_late_users {
                 // Nobody asked for this day, so a figure that the late users do not touch must stay as it was.

@@ -124,7 +124,7 @@ mod tests {
     fn figure(text: &str) -> (Value, Option<Caveat>) {
         let users = text[..1].parse().unwrap();
         let caveat = Caveat::ALL.into_iter().find(|caveat| text.contains(caveat.name()));
-        (Value { users, base: None, partial: text.contains("partial") }, caveat)
+        (Value { partial: text.contains("partial"), ..Value::count(users) }, caveat)
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::settle::{Computed, Kept};
-use crate::compute::{Plan, Planner, Ticket};
+use crate::compute::{Plan, Planner, SumTicket, Ticket};
 use crate::model::{Caveat, Day, Error, Input, Job, Label, Measure, Need, Result, Span, Value};
 use crate::results::Ledger;
 use crate::run::batch::Batch;
@@ -13,6 +13,7 @@ use crate::run::coverage::{Coverage, Trust};
 struct PlannedMeasure {
     users: Ticket,
     base: Option<Ticket>,
+    sum: Option<SumTicket>,
     needs: Vec<Need>,
 }
 
@@ -56,10 +57,11 @@ impl Worksheet {
             for recipe in job.recipes(day) {
                 let date = recipe.measure.date;
                 let arrivals = recipe.measure.arrivals();
-                let mut plan = |Measure { date, users, base, needs, .. }| {
+                let mut plan = |Measure { date, users, base, sum, needs }| {
                     coverage.trust(ledger, &needs)?;
+                    let sum = sum.map(|sum| planner.sum(&sum, &users, date));
                     let (users, base) = (planner.count(&users, date), base.map(|base| planner.count(&base, date)));
-                    Some(PlannedMeasure { users, base, needs })
+                    Some(PlannedMeasure { users, base, sum, needs })
                 };
                 let (measure, fallback) = (plan(recipe.measure), recipe.fallback.and_then(&mut plan));
                 let figure = PlannedFigure { label: recipe.label, arrivals, measure, fallback };
@@ -105,26 +107,32 @@ impl Worksheet {
         coverage: &Coverage,
         ledger: &Ledger,
         older: OlderUsers,
-    ) -> Vec<Computed<'_>> {
+    ) -> Result<Vec<Computed<'_>>> {
         let value = |measure: &Option<PlannedMeasure>, doubt| {
-            let PlannedMeasure { users, base, needs } = measure.as_ref()?;
-            let Trust { partial, damaged } = coverage.trust(ledger, needs)?;
+            let Some(PlannedMeasure { users, base, sum, needs }) = measure else { return Ok(None) };
+            let Some(Trust { partial, damaged }) = coverage.trust(ledger, needs) else { return Ok(None) };
+            let sum = sum.map(|sum| self.plan.moments(counts, sum)).transpose()?;
             let count = |ticket| self.plan.count(counts, ticket);
-            let value = Value { users: count(*users), base: base.map(count), partial };
-            Some((value, if damaged { Some(Kept::InputLost) } else { doubt }))
+            let value = Value { users: count(*users), base: base.map(count), sum, partial };
+            Ok::<_, Error>(Some((value, if damaged { Some(Kept::InputLost) } else { doubt })))
         };
         let knew_more = ledger.knew_more_first_days(day);
         let figures = self.figures.get(&day).into_iter().flatten().map(|figure| {
             let PlannedFigure { label, arrivals, measure, fallback } = figure;
             let doubt = (knew_more && arrivals.is_some()).then_some(Kept::FirstDaysLost);
-            let best = match value(measure, doubt) {
+            let best = match value(measure, doubt)? {
                 lost @ (None | Some((_, Some(Kept::InputLost)))) => {
-                    value(fallback, doubt.or(Some(Kept::OnlyRemembered))).or(lost)
+                    value(fallback, doubt.or(Some(Kept::OnlyRemembered)))?.or(lost)
                 }
                 measured => measured,
             };
             let caveat = arrivals.filter(|span| older.are_among_new(ledger, *span)).map(|_| Caveat::OlderUsers);
-            Computed { label, value: best.map(|(value, _)| value), caveat, doubt: best.and_then(|(_, doubt)| doubt) }
+            Ok(Computed {
+                label,
+                value: best.map(|(value, _)| value),
+                caveat,
+                doubt: best.and_then(|(_, doubt)| doubt),
+            })
         });
         figures.collect()
     }

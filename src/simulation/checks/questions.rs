@@ -31,7 +31,7 @@ pub fn check(simulation: &Simulation, deployment: &Deployment, figures: &Figures
         let answer = opening.ask(None, |bitmaps| query.answer(bitmaps));
         for answered in answer.map_err(|error| format!("the question {set:?} failed: {error}"))?.rows {
             let name = Name { day: number_of(answered.date.date()), measure, segment };
-            let value = Value { users: answered.users, base: answered.base, partial: answered.partial };
+            let value = Value { users: answered.users, base: answered.base, sum: None, partial: answered.partial };
             let row = Row { value, is_final: answered.status == Status::Final, caveat: answered.caveat };
             let expected = oracle.expected(name);
             row.check_value(name, &expected).map_err(|wrong| format!("in an answer, {wrong}"))?;

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use super::objects::Objects;
 use super::pack::{self, Extent};
-use crate::model::{Day, Error, Job, Result, Span, Timeline};
+use crate::model::{Day, Error, Imported, Job, Result, Span, Timeline};
 
 pub const FOLDER: &str = "catalog";
 const FORMAT: u32 = 2;
@@ -175,6 +175,8 @@ impl Catalog {
     /// Gives the job the events, dimensions and amounts that only imports have brought, and all that it takes to read
     /// them.
     pub fn add_imported_names(&self, job: &mut Job) {
+        // This comes first, since an amount that the job file spells in another letter case must not be added twice.
+        job.bind_names(&self.imported());
         self.events.iter().for_each(|event| _ = job.add_event(event.clone()));
         self.properties.iter().for_each(|property| _ = job.add_dimension(property.clone()));
         self.amounts.keys().for_each(|amount| _ = job.add_amount(amount, 0));
@@ -184,6 +186,7 @@ impl Catalog {
     /// Tells the job what it must know to read its own names from history: the decimals of its amounts, and the past
     /// of its properties.
     pub fn prepare_to_read(&self, job: &mut Job) {
+        job.bind_names(&self.imported());
         for amount in &mut job.amounts {
             amount.decimals = amount.decimals.max(self.amounts.get(&amount.name).copied().unwrap_or(0));
         }
@@ -194,6 +197,14 @@ impl Catalog {
     pub fn drop_days_before(&mut self, oldest_kept: Day) {
         self.days.retain(|day, _| *day >= oldest_kept);
         self.timelines.values_mut().for_each(|timeline| timeline.days.retain(|day| *day >= oldest_kept));
+    }
+
+    pub fn imported(&self) -> Imported<'_> {
+        Imported {
+            events: self.events.iter().map(String::as_str).collect(),
+            dimensions: self.properties.iter().map(String::as_str).collect(),
+            amounts: self.amounts.keys().map(String::as_str).collect(),
+        }
     }
 
     pub fn is_format_1(&self) -> bool {

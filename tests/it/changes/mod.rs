@@ -1,5 +1,6 @@
 //! `changes` and `[notify]`, over a small product with incidents planted in its keys.
 
+mod amounts;
 mod causes;
 mod comparing;
 mod finding;

@@ -20,10 +20,15 @@ fn a_segment_by_expression_publishes_what_where_gives() {
     let unnamed = |rows: Vec<Row>| Vec::from_iter(rows.into_iter().map(|row| Row { segment: None, ..row }));
     assert!(of("w").iter().filter(|row| row.users > 0 && !row.partial).count() > 100);
     assert_eq!(unnamed(of("alias")), unnamed(of("w")));
+    // A filter does not narrow the return, so that alone can differ from a segment's.
+    let without_returns = |rows: Vec<Row>| {
+        let of_cohort = |row: Row| Row { users: 0, partial: false, ..row };
+        unnamed(rows.into_iter().map(|row| if row.metric == "retention" { of_cohort(row) } else { row }).collect())
+    };
     for (typed, segment) in [(WHERE, "w"), ("ios", "ios"), ("paid", "paid")] {
         let asked = ask(&job, "report", &["--where", typed, "--format", "json"]).success().rows();
         assert!(asked.iter().all(|row| row.segment.as_deref() == Some(typed)));
-        assert_eq!(unnamed(asked.iter().cloned().collect()), unnamed(of(segment)), "{typed}");
+        assert_eq!(without_returns(asked.iter().cloned().collect()), without_returns(of(segment)), "{typed}");
     }
     for (metric, question) in [("retention", &["active[7]", "--of", "new"][..]), ("active", &["active"])] {
         let asked = rows(&job, "query", &[question, &["--from", "2025-01-01", "--where", WHERE]].concat());
@@ -32,15 +37,10 @@ fn a_segment_by_expression_publishes_what_where_gives() {
                 && row.period == "day"
                 && (metric == "active" || (row.n, row.cohort.as_deref()) == (Some(7), Some("new")))
         };
-        let figures = of("w");
+        let figures = ask(&job, "report", &["--where", WHERE, "--format", "json"]).success().rows();
         assert!(figures.iter().filter(is_meant).count() > 10);
         for figure in figures.iter().filter(is_meant) {
             let row = asked.iter().find(|row| row["date"] == figure.date.to_string()).unwrap();
-            if metric == "retention" {
-                // The filter picks the same cohort, but lets its users come back outside the segment.
-                assert!(row["base"] == json!(figure.base) && row["users"].as_u64() >= Some(figure.users));
-                continue;
-            }
             let found = json!([row["users"], row["base"], row["status"], row["partial"]]);
             assert_eq!(found, json!([figure.users, figure.base, figure.status, figure.partial]), "{}", figure.name());
         }

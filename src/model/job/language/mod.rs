@@ -144,6 +144,8 @@ impl Parser<'_, '_> {
             let (quantity, users) = self.counted_rows()?;
             let users = self.counted(users, start)?;
             return self.summed(quantity, users);
+        } else if let Some(amount) = self.declared_amount()? {
+            return self.summed(amount, Set::Name(Name::Daily(amount)));
         } else {
             match self.named()? {
                 users @ Set::Name(Name::Daily(amount @ Family::Amount(_))) => return self.summed(amount, users),
@@ -162,6 +164,28 @@ impl Parser<'_, '_> {
             Ok(least @ 1..=MAX_REACH_DAYS) => Ok(set.over(days, Times::AtLeast(least))),
             _ => Err(start.expected(&format!("a number of days from 1 to {MAX_REACH_DAYS}"))),
         }
+    }
+
+    /// In a job file, takes the name that comes next as an amount if the file does not define it, and if it is
+    /// compared with a number that cannot be a number of days, as in `revenue >= 5` or `revenue[-29..0] >= 100`.
+    fn declared_amount(&mut self) -> Result<Option<Family>, Mistake> {
+        let start = self.scanner;
+        let name = self.name_of_a_sum();
+        self.scanner = start;
+        let Some(name) = name else { return Ok(None) };
+        let amount = self.names.declare_amount(&name).map_err(|problem| start.mistake(problem))?;
+        if amount.is_some() {
+            self.scanner.word("a name")?;
+        }
+        Ok(amount)
+    }
+
+    fn name_of_a_sum(&mut self) -> Option<String> {
+        let name = self.scanner.word("a name").ok()?;
+        let days = self.scanner.sign("[").then(|| self.days()).transpose().ok()?;
+        let least = self.scanner.sign(">=").then(|| self.scanner.decimal())?;
+        let most_days = days.map_or(0, |days| days.on(Day::MIN).len());
+        (!least.parse().is_ok_and(|least: i32| least <= most_days)).then_some(name)
     }
 
     /// Parses the rest of `count(NAME)`. Returns what holds the count, and the users whose count is not zero.

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::model::job::{Breakdown, Family, Job, MAX_NAMED, SHARD, Shards, quoted};
+use crate::model::job::{Breakdown, Family, Job, MAX_NAMED, Named, SHARD, Shards, quoted};
 use crate::model::words::{choose, nearest};
 use crate::model::{Name, Set};
 
@@ -13,7 +13,7 @@ pub enum Names<'a> {
     /// A question may use only the names and values that the job already has.
     Known(&'a Job),
     /// A set in the job file is read before any data is, so it declares the dimension values that it uses. In a job
-    /// without keys, it declares its events and dimensions too.
+    /// with history, it also declares the events, amounts and dimensions that imports are to bring.
     Declaring {
         job: &'a mut Job,
         /// The file's segments. One that has not been read yet must not be mistaken for an event.
@@ -35,7 +35,8 @@ impl Names<'_> {
             return Ok(set);
         }
         if let Self::Declaring { job, segment_names } = self
-            && !job.has_keys()
+            && job.history.is_some()
+            && !(job.has_keys() && has_other_meaning(job, name))
             && !name.is_empty()
             && !job.amounts.iter().any(|amount| amount.name.eq_ignore_ascii_case(name))
             && !job.segment_names().any(|segment| segment.eq_ignore_ascii_case(name))
@@ -48,15 +49,27 @@ impl Names<'_> {
         event_or_segment(self.job(), name)
     }
 
+    /// Makes `name` an amount if the job file may leave it to imports, and does not define it as anything else.
+    pub fn declare_amount(&mut self, name: &str) -> Result<Option<Family>, String> {
+        let Self::Declaring { job, segment_names } = self else { return Ok(None) };
+        let events = job.events.iter().filter(|event| !event.key.is_empty()).map(|event| event.name.as_str());
+        let segments = job.segment_names().chain(segment_names.iter().map(String::as_str));
+        let is_defined =
+            events.chain(segments).chain(BUILT_IN.map(|(name, _)| name)).any(|it| it.eq_ignore_ascii_case(name));
+        if job.history.is_none() || is_defined { Ok(None) } else { self.amount(name).map(Some) }
+    }
+
     /// Looks up the name of what is summed.
     pub fn amount(&mut self, name: &str) -> Result<Family, String> {
         let job = self.job();
+        // An event that another set of the job file has declared may yet turn out to be an amount.
+        let is_certain = |event: &&Named| !event.key.is_empty() || matches!(self, Self::Known(_));
         let amounts = job.amounts.iter().enumerate().map(|(at, amount)| (amount.name.as_str(), Family::Amount(at)));
         let problem = match choose(name, &Vec::from_iter(amounts)) {
             Ok(amount) => return Ok(amount),
             Err(_) if job.history.is_none() => return Err("amounts need [history] in the job file".into()),
-            Err(_) if job.events.iter().any(|event| event.name.eq_ignore_ascii_case(name)) => {
-                format!("{name:?} is an event; count({}) sums its rows", quoted(name))
+            Err(_) if job.events.iter().filter(is_certain).any(|event| event.name.eq_ignore_ascii_case(name)) => {
+                return Err(format!("{name:?} is an event; count({}) sums its rows", quoted(name)));
             }
             Err(_) if job.amounts.is_empty() => {
                 format!("{name:?} is no amount: there is none. A log has amounts with --amount COLUMN")
@@ -75,7 +88,12 @@ impl Names<'_> {
     /// Looks up the name before an `=`.
     pub fn dimension(&mut self, name: &str) -> Result<Breakdown, String> {
         match self {
-            Self::Declaring { job, .. } if !job.has_keys() && !name.is_empty() && !name.eq_ignore_ascii_case(SHARD) => {
+            Self::Declaring { job, .. }
+                if job.history.is_some()
+                    && !(job.has_keys() && job.breakdown(name).is_ok())
+                    && !name.is_empty()
+                    && !name.eq_ignore_ascii_case(SHARD) =>
+            {
                 let dimension = job.add_dimension(name.into());
                 check_count(job.dimensions.len(), "dimensions")?;
                 Ok(Breakdown::Dimension(dimension))
@@ -119,6 +137,13 @@ impl Names<'_> {
             None => Err(job.why_no_values(&job.dimensions[dimension])),
         }
     }
+}
+
+/// Whether a plain name is one of the job's events, dimensions or values.
+fn has_other_meaning(job: &Job, name: &str) -> bool {
+    let events = job.events.iter().map(|event| &event.name);
+    let mut names = events.chain(job.values.iter().map(|value| &value.text));
+    names.any(|known| known.eq_ignore_ascii_case(name)) || job.breakdown(name).is_ok()
 }
 
 fn check_count(count: usize, what: &str) -> Result<(), String> {

@@ -47,7 +47,7 @@ pub fn trend(page: &mut Page, subject: &Subject) {
     };
     let dim = |text: String| Style::new().dim().apply_to(text);
 
-    page.heading(&format!("Trend of {} active users", adjective(period)));
+    page.heading(&subject.title(&format!("Trend of {} active users", adjective(period))));
     for line in (0..TREND_LINES).rev() {
         let bar = |figure: &Option<Figure>| {
             let height = figure.as_ref().map_or(0, |figure| eighths(figure.value.users, most, TREND_LINES));
@@ -72,11 +72,11 @@ pub fn trend(page: &mut Page, subject: &Subject) {
 pub fn histograms(page: &mut Page, subject: &Subject) {
     let all: Vec<_> = subject.series_of(Metric::DAYS_ACTIVE).collect();
     for window in all.chunk_by(|a, b| a.label.period == b.label.period) {
-        histogram(page, window, if subject.in_full { 1 } else { window.len().div_ceil(OVERVIEW_BUCKETS) });
+        histogram(page, subject, window, if subject.in_full { 1 } else { window.len().div_ceil(OVERVIEW_BUCKETS) });
     }
 }
 
-fn histogram(page: &mut Page, window: &[&Series], bucket_days: usize) -> Option<()> {
+fn histogram(page: &mut Page, subject: &Subject, window: &[&Series], bucket_days: usize) -> Option<()> {
     let newest = window.iter().filter_map(|series| series.newest()).max_by_key(|figure| figure.date)?;
     let Period::Rolling(days) = newest.label.period else { return None };
     let figures: Vec<_> = window.iter().filter_map(|series| series.on(newest.date)).collect();
@@ -95,7 +95,7 @@ fn histogram(page: &mut Page, window: &[&Series], bucket_days: usize) -> Option<
         ])
     };
     let grid: Grid = figures.chunks(bucket_days).filter_map(row).collect();
-    page.heading(&format!("Days active in the {} to {} (L{days})", counted(days, "day"), newest.date));
+    page.heading(&subject.title(&format!("Days active in the {} to {} (L{days})", counted(days, "day"), newest.date)));
     page.grid(&grid);
     Some(())
 }

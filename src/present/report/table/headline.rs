@@ -5,10 +5,10 @@ use console::Style;
 use super::cell::{Cell, Grid};
 use super::listing::name;
 use super::page::Page;
-use super::{Subject, date_heading, date_text, listing};
+use super::{Subject, date_heading, date_text, listing, retention};
 use crate::model::{Figure, Label, Metric, Period, Unit};
 use crate::present::report::series::Series;
-use crate::present::report::triangle::Mean;
+use crate::present::report::triangle::{Mean, Triangle};
 
 const MOST_SEGMENT_COLUMNS: usize = 7;
 
@@ -62,33 +62,64 @@ fn signed_percent(change: f64) -> (String, Style) {
     }
 }
 
-/// The segments side by side, under the whole job.
-pub fn segments(page: &mut Page, segments: &[&[Series]]) {
-    let [first, _, ..] = segments else { return };
-    let labels = || first.iter().map(|series| &series.label);
-    let has_key_figures = labels().any(is_key_figure);
-    let mut labels: Vec<_> = labels().filter(|label| !has_key_figures || is_key_figure(label)).collect();
-    labels.truncate(MOST_SEGMENT_COLUMNS);
-
-    let headings = labels.iter().map(|label| Cell::right(column_name(label)).dim());
+/// The segments side by side, under the whole job. For a `breakdown` they are the values of that dimension.
+pub fn segments(page: &mut Page, segments: &[&[Series]], breakdown: Option<&str>) {
+    let [first, others @ ..] = segments else { return };
+    if others.is_empty() && breakdown.is_none() {
+        return;
+    }
+    let has_spending = Triangle::all(first).iter().any(|triangle| triangle.decimals().is_some());
+    let columns = compared_series(first, has_spending);
+    let headings = columns.iter().map(|series| Cell::right(column_name(&series.label)).dim());
     let mut grid: Grid = vec![std::iter::once(Cell::default()).chain(headings).collect()];
     for segment in segments {
         let title = segment.first().and_then(|series| series.label.segment.clone());
-        let cell = |label: &Label| {
-            let wanted = Label { segment: title.clone(), ..label.clone() };
+        let triangles = Triangle::all(segment);
+        let cell = |column: &Series| {
+            let wanted = Label { segment: title.clone(), ..column.label.clone() };
             let series = segment.iter().find(|series| series.label == wanted)?;
-            if label.metric == Metric::RETENTION {
-                return Some(listing::mean_cell(Mean::of(series)));
+            match wanted.metric {
+                Metric::RETENTION if has_spending => {
+                    let triangle = triangles.iter().find(|it| it.label.without_offset() == wanted.without_offset())?;
+                    Some(
+                        retention::pooled_cells(triangle).remove(&wanted.offset?).unwrap_or_else(|| Cell::right("n/a")),
+                    )
+                }
+                Metric::RETENTION => Some(listing::mean_cell(Mean::of(series))),
+                _ => {
+                    let figure = &series.on(column.newest()?.date)?;
+                    Some(if figure.sum().is_some() { listing::per_user_cell(figure) } else { listing::cell(figure) })
+                }
             }
-            let date = first.iter().find(|series| series.label == *label)?.newest()?.date;
-            series.on(date).as_ref().map(listing::cell)
         };
-        let cells = labels.iter().map(|label| cell(label).unwrap_or_else(Cell::gap));
+        let cells = columns.iter().map(|column| cell(column).unwrap_or_else(Cell::gap));
         grid.push(std::iter::once(Cell::left(title.as_deref().unwrap_or("everyone"))).chain(cells).collect());
     }
-    page.heading("Segments");
+    page.heading(&breakdown.map_or("Segments".into(), |dimension| format!("By {dimension}")));
     page.grid(&grid);
-    page.note("The newest counts, and pooled retention. --segment NAME reports on one.");
+    let has_means = columns.iter().any(|series| series.points.iter().any(|point| point.value.sum.is_some()));
+    let shown = match (has_spending, has_means) {
+        (true, _) => "Pooled lifetime value.",
+        (false, true) => "The newest counts and means of sums, and pooled retention.",
+        (false, false) => "The newest counts, and pooled retention.",
+    };
+    let flag = breakdown.map_or("--segment NAME".into(), |dimension| format!("--where {dimension}=VALUE"));
+    page.note(&format!("{shown} {flag} reports on one."));
+}
+
+/// The few of a segment's series that the others are compared by.
+fn compared_series(segment: &[Series], has_spending: bool) -> Vec<&Series> {
+    let mut series: Vec<_> = segment.iter().filter(|series| !series.is_sizes()).collect();
+    if has_spending {
+        // Lifetime value builds up, so the columns are spread over all offsets and end with the last.
+        let step = series.len().div_ceil(MOST_SEGMENT_COLUMNS).max(1);
+        return series.into_iter().rev().step_by(step).rev().collect();
+    }
+    if series.iter().any(|series| is_key_figure(&series.label)) {
+        series.retain(|series| is_key_figure(&series.label));
+    }
+    series.truncate(MOST_SEGMENT_COLUMNS);
+    series
 }
 
 fn column_name(label: &Label) -> String {

@@ -1,11 +1,13 @@
 //! Tables with a row a date: actives, growth accounting and streaks.
 
+use rust_decimal::Decimal;
+
 use super::cell::{Cell, Grid, Mark};
 use super::page::Page;
 use super::{Subject, adjective, date_heading, date_text, percent};
-use crate::model::{Figure, Label, Metric, Period, Shown, Unit, counted, grouped};
+use crate::model::{Figure, Label, Metric, Period, Shown, Unit, counted, grouped, grouped_decimal};
 use crate::present::report::series::{Series, dates};
-use crate::present::report::triangle::Mean;
+use crate::present::report::triangle::{Mean, PooledValue};
 
 const OVERVIEW_ROWS: usize = 5;
 const GROWTH: [Metric; 5] = [Metric::NEW, Metric::RETAINED, Metric::RESURRECTED, Metric::CHURNED, Metric::QUICK_RATIO];
@@ -17,6 +19,28 @@ pub fn cell(figure: &Figure) -> Cell {
         _ => grouped(figure.value.users),
     };
     Cell::right(text).marked(figure)
+}
+
+fn sum_cell(figure: &Figure) -> Cell {
+    Cell::right(figure.sum().map(grouped_decimal).unwrap_or_default()).marked(figure)
+}
+
+/// The mean of a custom figure's sum, or a cohort's lifetime value.
+pub fn per_user_cell(figure: &Figure) -> Cell {
+    let Some(sum) = figure.sum() else { return Cell::default() };
+    let amount = figure.lifetime_value().or(figure.value.mean());
+    Cell::right(amount.map_or("n/a".into(), |amount| per_user(amount, sum.scale()))).marked(figure)
+}
+
+pub fn pooled_value_cell(pooled: PooledValue, decimals: u32) -> Cell {
+    Cell::right(per_user(pooled.amount, decimals)).with_marks(pooled.caveat.map(Mark::Caveat).into_iter().collect())
+}
+
+/// An amount for each user. It has at least two decimals, even if the amount itself has none.
+fn per_user(amount: f64, decimals: u32) -> String {
+    let mut amount = Decimal::try_from(amount).unwrap_or_default();
+    amount.rescale(decimals.max(2));
+    grouped_decimal(amount)
 }
 
 pub fn mean_cell(mean: Mean) -> Cell {
@@ -83,8 +107,15 @@ pub fn others(page: &mut Page, subject: &Subject) {
             true => series.label.metric.name().to_owned(),
             false => name(&series.label),
         };
-        let columns: Vec<_> = others.clone().filter(|it| is_dated_by(it, unit)).map(|it| (title(it), it)).collect();
-        list(page, subject, &format!("Other metrics by {}", unit.name()), unit, &columns);
+        let mut columns: Vec<Column> = Vec::new();
+        for series in others.clone().filter(|it| is_dated_by(it, unit)) {
+            columns.push((title(series), series, cell));
+            if series.points.iter().any(|point| point.value.sum.is_some()) {
+                columns.push(("sum".into(), series, sum_cell));
+                columns.push(("mean".into(), series, per_user_cell));
+            }
+        }
+        list_columns(page, subject, &format!("Other metrics by {}", unit.name()), unit, &columns);
     }
 }
 
@@ -96,14 +127,22 @@ fn is_dated_by(series: &Series, unit: Unit) -> bool {
 }
 
 fn list(page: &mut Page, subject: &Subject, title: &str, unit: Unit, columns: &[(String, &Series)]) {
+    let columns: Vec<Column> = columns.iter().map(|(heading, series)| (heading.clone(), *series, cell as _)).collect();
+    list_columns(page, subject, title, unit, &columns);
+}
+
+/// A heading, the figures below it, and what it shows of each.
+type Column<'a> = (String, &'a Series, fn(&Figure) -> Cell);
+
+fn list_columns(page: &mut Page, subject: &Subject, title: &str, unit: Unit, columns: &[Column]) {
     if columns.is_empty() {
         return;
     }
     let period = Period::Calendar(unit);
-    let headings = columns.iter().map(|(heading, _)| Cell::right(heading).dim());
+    let headings = columns.iter().map(|(heading, ..)| Cell::right(heading).dim());
     let mut grid: Grid = vec![std::iter::once(Cell::left(date_heading(period)).dim()).chain(headings).collect()];
-    for &date in subject.shown(&dates(period, columns.iter().map(|(_, series)| *series)), OVERVIEW_ROWS) {
-        let cells = columns.iter().map(|(_, series)| match series.on(date) {
+    for &date in subject.shown(&dates(period, columns.iter().map(|(_, series, _)| *series)), OVERVIEW_ROWS) {
+        let cells = columns.iter().map(|(_, series, cell)| match series.on(date) {
             Some(figure) => cell(&figure),
             // Before a series starts, it had no earlier days to read.
             None if series.points.first().is_none_or(|first| first.date > date) => Cell::default(),
@@ -111,6 +150,6 @@ fn list(page: &mut Page, subject: &Subject, title: &str, unit: Unit, columns: &[
         });
         grid.push(std::iter::once(Cell::left(date_text(period, date))).chain(cells).collect());
     }
-    page.heading(title);
+    page.heading(&subject.title(title));
     page.grid(&grid);
 }

@@ -15,20 +15,30 @@ use std::io::{self, Write};
 
 pub use self::answers::{write_funnel, write_query};
 use self::page::Page;
+use super::Report;
 use super::series::Series;
-use crate::model::{Day, Filter, Job, Metric, Period, Span, Unit};
+use crate::model::{Day, Metric, Period, Span, Unit};
 
 /// The whole job, or the one segment, that the report is about.
+#[derive(Clone, Copy)]
 struct Subject<'a> {
     series: &'a [Series],
     /// The newest day that any figure reads. A figure that is absent before it is a gap.
     newest_day: Day,
     in_full: bool,
+    /// What its cohort tables add up.
+    sum: Option<&'a str>,
+    /// In a breakdown, the group that each heading must name.
+    group: Option<&'a str>,
 }
 
 impl<'a> Subject<'a> {
     fn series_of(&self, metric: Metric) -> impl Iterator<Item = &'a Series> + use<'a> {
         self.series.iter().filter(move |series| series.label.metric == metric)
+    }
+
+    fn title(&self, title: &str) -> String {
+        self.group.map_or(title.into(), |group| format!("{title}: {group}"))
     }
 
     /// All of `dates` in full, and the newest few in an overview.
@@ -37,41 +47,36 @@ impl<'a> Subject<'a> {
     }
 }
 
-pub fn write(
-    mut out: impl Write,
-    job: &Job,
-    filter: &Filter,
-    all: &[Series],
-    still_gaining_from: Option<Day>,
-) -> io::Result<()> {
-    let mut page = Page::for_stdout();
-    let segments: Vec<_> = all.chunk_by(|a, b| a.label.segment == b.label.segment).collect();
-    let oldest = all.iter().filter_map(|series| series.points.first());
+pub fn write(mut out: impl Write, report: Report, segments: &[&[Series]]) -> io::Result<()> {
+    let (Report { job, filter, .. }, mut page) = (report, Page::for_stdout());
+    let all = || segments.iter().flat_map(|segment| segment.iter());
+    let oldest = all().filter_map(|series| series.points.first());
     // The first week or month may be dated before the job's history starts.
     let first_day = oldest.map(|figure| figure.date.max(job.since)).min();
-    let newest_day = all.iter().filter_map(Series::newest).map(|figure| figure.label.last_day(figure.date)).max();
+    let newest_day = all().filter_map(Series::newest).map(|figure| figure.label.last_day(figure.date)).max();
     let (Some(first_day), Some(newest_day), Some(&series)) = (first_day, newest_day, segments.first()) else {
         page.heading(&format!("{}: no figures", job.name));
         return out.write_all(page.into_text().as_bytes());
     };
-    let subject = Subject { series, newest_day, in_full: !filter.metric.is_empty() || filter.from.is_some() };
+    let in_full = !filter.metric.is_empty() || filter.from.is_some() || filter.defines_a_table();
+    let subject = Subject { series, newest_day, in_full, sum: filter.sum.as_deref(), group: None };
 
-    let segment = series.first().and_then(|series| series.label.segment.as_deref());
-    let segment = segment.map(|name| format!(", segment {name}")).unwrap_or_default();
     let days = Span::new(first_day, newest_day.min(filter.dates().last).max(first_day));
-    page.heading(&format!("{}{segment}: {days} ({})", job.name, job.timezone));
-    headline::newest(&mut page, &subject);
-    if !subject.in_full {
-        changes::newest(&mut page, job, all, days.last, still_gaining_from);
+    page.heading(&format!("{}{}: {days} ({})", job.name, whose_figures(report, series), job.timezone));
+    if let Some((_, sentence)) = report.worked_out.filter(|(_, sentence)| !sentence.is_empty()) {
+        page.text(sentence);
     }
-    charts::trend(&mut page, &subject);
-    listing::actives(&mut page, &subject);
-    retention::triangles(&mut page, &subject);
-    listing::growth(&mut page, &subject);
-    listing::streaks(&mut page, &subject);
-    listing::others(&mut page, &subject);
-    charts::histograms(&mut page, &subject);
-    headline::segments(&mut page, &segments);
+    if report.breakdown().is_none() {
+        headline::newest(&mut page, &subject);
+        report.review.inspect(|review| changes::newest(&mut page, job, review));
+        sections(&mut page, &subject);
+    }
+    for &series in segments.iter().filter(|_| report.breakdown().is_some()) {
+        let group = series.first().and_then(|series| series.label.segment.as_deref());
+        let subject = Subject { series, group, ..subject };
+        if in_full { sections(&mut page, &subject) } else { retention::triangles(&mut page, &subject) }
+    }
+    headline::segments(&mut page, segments, report.breakdown());
 
     page.line("");
     page.legend();
@@ -91,6 +96,30 @@ pub fn write(
         page.note("These are the newest figures. --metric or --from shows every row.");
     }
     out.write_all(page.into_text().as_bytes())
+}
+
+/// What follows the job's name in the report's heading.
+fn whose_figures(report: Report, series: &[Series]) -> String {
+    match report.worked_out {
+        Some((grouping, _)) if !grouping.is_empty() => {
+            let within = grouping.within.iter().map(|filter| format!(", where {filter}"));
+            within.chain(grouping.by.iter().map(|dimension| format!(", by {dimension}"))).collect()
+        }
+        _ => {
+            let segment = series.first().and_then(|series| series.label.segment.as_deref());
+            segment.map(|name| format!(", segment {name}")).unwrap_or_default()
+        }
+    }
+}
+
+fn sections(page: &mut Page, subject: &Subject) {
+    charts::trend(page, subject);
+    listing::actives(page, subject);
+    retention::triangles(page, subject);
+    listing::growth(page, subject);
+    listing::streaks(page, subject);
+    listing::others(page, subject);
+    charts::histograms(page, subject);
 }
 
 /// `daily`, `weekly`, `monthly` or `28-day`.

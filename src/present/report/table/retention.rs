@@ -1,11 +1,13 @@
-//! Cohort triangles, shaded by rate.
+//! Cohort triangles of retention or of lifetime value, shaded by size.
+
+use std::collections::BTreeMap;
 
 use console::Style;
 
 use super::cell::{Cell, Grid};
 use super::page::Page;
 use super::{Subject, date_heading, date_text, listing};
-use crate::model::{Day, Offset, Period, Value, grouped};
+use crate::model::{Day, Figure, Offset, Period, grouped};
 use crate::present::report::triangle::Triangle;
 
 const OVERVIEW_COHORTS: usize = 10;
@@ -31,6 +33,7 @@ fn draw(page: &mut Page, subject: &Subject, triangle: &Triangle, others: &[Trian
     let (period, all_dates) = (triangle.label.period, triangle.dates());
     let dates = subject.shown(&all_dates, OVERVIEW_COHORTS);
     let shade = shading(triangle, dates);
+    let cell = if subject.sum.is_some() { listing::per_user_cell } else { listing::cell };
 
     let mut grid: Grid = Vec::new();
     let mut row = |name: Cell, size: Cell, cell: &dyn Fn(Offset) -> Option<Cell>| {
@@ -42,36 +45,51 @@ fn draw(page: &mut Page, subject: &Subject, triangle: &Triangle, others: &[Trian
     });
     for &date in dates {
         let size = triangle.size(date).map_or_else(Cell::gap, |size| Cell::right(grouped(size)));
+        let size = triangle.size_alone(date).iter().fold(size, Cell::marked);
         row(Cell::left(date_text(period, date)), size, &|offset| {
             let series = triangle.column(offset)?;
-            let shaded = series.on(date).map(|figure| listing::cell(&figure).styled(shade(figure.value)));
+            let shaded = series.on(date).map(|figure| cell(&figure).styled(shade(&figure)));
             shaded.or_else(|| (series.label.last_day(date) <= subject.newest_day).then(Cell::gap))
         });
     }
-    let mean = |triangle: &Triangle, offset| triangle.mean(offset).map(listing::mean_cell);
-    row(Cell::left("mean").bold(), Cell::default(), &|offset| mean(triangle, offset).map(Cell::bold));
+    let (name, pooled) = (if subject.sum.is_some() { "pooled" } else { "mean" }, pooled_cells(triangle));
+    row(Cell::left(name).bold(), Cell::default(), &|offset| pooled.get(&offset).cloned().map(Cell::bold));
     for other in others {
-        row(Cell::left(format!("mean, {}", other.cohort())), Cell::default(), &|offset| mean(other, offset));
+        let pooled = pooled_cells(other);
+        row(Cell::left(format!("{name}, {}", other.cohort())), Cell::default(), &|offset| pooled.get(&offset).cloned());
     }
     if !subject.in_full {
         drop_columns_to_fit(page, &mut grid, triangle);
     }
 
-    page.heading(&format!("Retention of {} users, by {period}", triangle.cohort()));
+    let measure = subject.sum.map_or("Retention".into(), |sum| format!("Lifetime value ({sum})"));
+    page.heading(&subject.title(&format!("{measure} of {} users, by {period}", triangle.cohort())));
     page.grid(&grid);
     if dates.len() < all_dates.len() {
         page.note(&format!("The newest {} of {} cohorts; means pool them all.", dates.len(), all_dates.len()));
     }
 }
 
-/// Shades span the rates on show, so that a product with low retention still has contrast.
-fn shading(triangle: &Triangle, dates: &[Day]) -> impl Fn(Value) -> Style + use<> {
+/// The row that closes a triangle: its pooled lifetime values if it has sums, and otherwise its pooled rates.
+pub fn pooled_cells(triangle: &Triangle) -> BTreeMap<Offset, Cell> {
+    let Some(decimals) = triangle.decimals() else {
+        let mean = |offset: Offset| Some((offset, listing::mean_cell(triangle.mean(offset)?)));
+        return triangle.columns.iter().filter_map(|(offset, _)| mean(*offset)).collect();
+    };
+    let curve = triangle.lifetime_curve().into_iter();
+    curve.map(|(offset, pooled)| (offset, listing::pooled_value_cell(pooled, decimals))).collect()
+}
+
+/// Shades span the numbers on show, so that a product with low retention still has contrast.
+fn shading(triangle: &Triangle, dates: &[Day]) -> impl Fn(&Figure) -> Style + use<> {
+    let number =
+        |figure: &Figure| if figure.spending.is_some() { figure.lifetime_value() } else { figure.value.rate() };
     let later = triangle.columns.iter().filter(|(offset, _)| offset.n > 0);
-    let rates = later.flat_map(|(_, series)| dates.iter().filter_map(|date| series.on(*date)?.value.rate()));
-    let highest = rates.fold(f64::EPSILON, f64::max);
-    move |value| match value.rate() {
-        Some(rate) if !value.partial => {
-            let (background, text) = SHADES[((rate / highest * SHADES.len() as f64) as usize).min(SHADES.len() - 1)];
+    let numbers = later.flat_map(|(_, series)| dates.iter().filter_map(|date| number(&series.on(*date)?)));
+    let highest = numbers.fold(f64::EPSILON, f64::max);
+    move |figure| match number(figure) {
+        Some(number) if !figure.value.partial => {
+            let (background, text) = SHADES[((number / highest * SHADES.len() as f64) as usize).min(SHADES.len() - 1)];
             Style::new().on_color256(background).color256(text)
         }
         _ => Style::new().dim(),
