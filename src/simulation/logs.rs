@@ -37,7 +37,7 @@ impl Log {
             ..Wanted::default()
         };
         let times = TimeReader::new(job.timezone, None);
-        let reading = Reading { columns, times, encoding: None, skip_bad_rows: false, latest: context.today() + 1 };
+        let reading = Reading::new(columns, times, context.today() + 1);
         let intake = Intake { files: &[file.path().into()], reading, progress: &|_, _| {} };
         Import::read(context, intake, Options::default())?.write(context)?.completeness()
     }

@@ -25,8 +25,10 @@ impl<'a> ForgottenRows<'a> {
     }
 
     #[inline]
-    pub fn leaves_out(&mut self, day: Day, id: &[u8]) -> bool {
-        let is_left_out = !self.forgotten.is_empty() && self.forgotten_through(id) >= Some(day);
+    pub fn leaves_out(&mut self, day: Day, id: &[u8], written_id: &[u8]) -> bool {
+        let is_left_out = !self.forgotten.is_empty()
+            && (self.forgotten_through(id) >= Some(day)
+                || written_id != id && self.forgotten_through(written_id) >= Some(day));
         self.count += u64::from(is_left_out);
         is_left_out
     }

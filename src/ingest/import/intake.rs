@@ -26,11 +26,22 @@ fn is_standard_input(path: &Path) -> bool {
     path == Path::new("-")
 }
 
+fn log_files(paths: &[PathBuf]) -> Result<Vec<LogFile<'static>>> {
+    let mut files = Vec::new();
+    for path in paths {
+        match is_standard_input(path) {
+            true => files.push(LogFile::pipe("standard input", std::io::stdin())),
+            false => files.extend(LogFile::all_at(path)?),
+        }
+    }
+    Ok(files)
+}
+
 impl Intake<'_> {
     /// The size of all the files, or `None` if one is a pipe.
     fn size(&self) -> Result<Option<u64>> {
         let mut size = Some(0);
-        for path in self.files {
+        for path in self.files.iter().chain(&self.reading.columns.users) {
             let of_path = if is_standard_input(path) { None } else { LogFile::size_at(path)? };
             size = size.zip(of_path).map(|(size, of_path)| size + of_path);
         }
@@ -57,17 +68,6 @@ impl Intake<'_> {
         })
     }
 
-    fn inputs(&self) -> Result<Vec<LogFile<'static>>> {
-        let mut inputs = Vec::new();
-        for path in self.files {
-            match is_standard_input(path) {
-                true => inputs.push(LogFile::pipe("standard input", std::io::stdin())),
-                false => inputs.extend(LogFile::all_at(path)?),
-            }
-        }
-        Ok(inputs)
-    }
-
     fn read_events(
         &self,
         numbering: Numbering,
@@ -86,8 +86,8 @@ impl Intake<'_> {
             send(events)
         };
         let mut forgotten_rows = ForgottenRows::new(forgotten, numbering);
-        let take = |&Row { kind, moment, id, labels, amounts }: &Row| {
-            if forgotten_rows.leaves_out(moment.day(), id) {
+        let take = |&Row { kind, moment, id, written_id, labels, amounts }: &Row| {
+            if forgotten_rows.leaves_out(moment.day(), id, written_id) {
                 return Ok(());
             }
             if labels.is_empty() {
@@ -103,9 +103,10 @@ impl Intake<'_> {
             }
             Ok(())
         };
-        let mut totals = log::read(self.inputs()?, &self.reading, &progress, take)?;
+        let (logs, user_files) = (log_files(self.files)?, log_files(self.reading.columns.users.as_slice())?);
+        let mut totals = log::read(logs, user_files, &self.reading, &progress, take)?;
         send(events, &tags)?;
-        totals.notes.extend(tags.notes().filter(|_| totals.events > 0));
+        totals.notes.extend(tags.notes().filter(|_| totals.events + totals.user_rows > 0));
         totals.notes.extend(forgotten_rows.note());
         totals.check_any_taken().map(|()| (totals, tags.crowded()))
     }

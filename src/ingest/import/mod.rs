@@ -35,7 +35,7 @@ mod writer;
 
 pub use self::analysis::{Analysis, Question};
 pub use self::intake::Intake;
-pub use self::log::{Clock, DateOrder, Filter, Reading, TimeFormat, TimeReader, Totals, Wanted};
+pub use self::log::{Clock, DateOrder, DecimalMark, Filter, Reading, TimeFormat, TimeReader, Totals, Wanted};
 pub use self::outcome::{DayChange, FollowUp};
 pub use self::routes::Destination;
 pub use self::steps::{Import, Options};

@@ -62,12 +62,24 @@ impl Roster {
         integers.into_iter().zip(known).map(number).collect()
     }
 
+    /// As `number`, which is quicker for many ids.
+    #[inline]
+    pub fn number_one(&mut self, id: &[u8]) -> u32 {
+        self.make_room();
+        self.find_or_add(id, self.hash(id))
+    }
+
+    #[inline]
+    fn make_room(&mut self) {
+        if 3 * (self.count as usize + GROUP) > 2 * self.slots.len() {
+            self.grow();
+        }
+    }
+
     fn number_by_hash(&mut self, ids: &[&[u8]]) -> Vec<u32> {
         let mut numbers = Vec::with_capacity(ids.len());
         for group in ids.chunks(GROUP) {
-            if 3 * (self.count as usize + GROUP) > 2 * self.slots.len() {
-                self.grow();
-            }
+            self.make_room();
             let mut hashes = [0; GROUP];
             hashes.iter_mut().zip(group).for_each(|(hash, id)| *hash = self.hash(id));
             self.warm(&hashes[..group.len()]);
@@ -159,6 +171,37 @@ impl Roster {
             slots[at] = hash & !PLACE_MASK | (place as u64 + 1);
         }
         self.slots = slots;
+    }
+}
+
+/// A roster that can also give the id of a number.
+#[derive(Default)]
+pub struct IndexedRoster {
+    roster: Roster,
+    places: Vec<usize>,
+}
+
+impl IndexedRoster {
+    pub fn len(&self) -> u32 {
+        self.roster.len()
+    }
+
+    #[inline]
+    pub fn find(&self, id: &[u8]) -> Option<u32> {
+        self.roster.find(id)
+    }
+
+    #[inline]
+    pub fn number_one(&mut self, id: &[u8]) -> u32 {
+        let end = self.roster.entries.len();
+        let number = self.roster.number_one(id);
+        self.places.resize(self.roster.len() as usize, end);
+        number
+    }
+
+    #[inline]
+    pub fn id(&self, number: u32) -> &[u8] {
+        self.roster.entry(self.places[number as usize]).1
     }
 }
 

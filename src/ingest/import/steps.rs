@@ -344,7 +344,7 @@ mod tests {
         let import = |rows: &str| {
             std::fs::write(&files[0], format!("user,day\n{rows}")).unwrap();
             let (columns, times) = (Wanted::default(), TimeReader::new(deployment.job.timezone, None));
-            let reading = Reading { columns, times, encoding: None, skip_bad_rows: false, latest: context.today() };
+            let reading = Reading::new(columns, times, context.today());
             Import::read(context, Intake { files: &files, reading, progress: &|_, _| {} }, Options::default())?
                 .write(context)
         };

@@ -100,7 +100,7 @@ impl Grain {
 
 impl<'a> Tags<'a> {
     pub fn new(wanted: &Wanted, keep: Keep<'a>) -> Self {
-        let origins = wanted.event.iter().map(|_| Origin::Event).chain((0..).map(Origin::Property));
+        let origins = wanted.has_events().then_some(Origin::Event).into_iter().chain((0..).map(Origin::Property));
         let column = |((flag, name), origin): ((&str, &String), Origin)| {
             let (numbers, unkept, tags_by_day) = Default::default();
             Column { origin, flag: format!("--{flag} {name:?}"), numbers, kept: 0, unkept, tags_by_day }

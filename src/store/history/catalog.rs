@@ -65,6 +65,8 @@ pub struct Catalog {
     pub mapped_ids: u64,
     /// How many pages of the list of calendars' users are stored.
     pub user_pages: u64,
+    /// How many pages of links between anonymous ids and users are stored.
+    pub link_pages: u64,
     pub forgotten: Option<Entry>,
     /// The divided run whose parts are counting these copies.
     pub copied_for: Option<String>,

@@ -1,4 +1,4 @@
-//! The lists that say which user each bit is. Both grow a page of text at a time, with an id on each line.
+//! The lists that say which user each bit is. They grow a page of text at a time, with an id on each line.
 
 use std::collections::BTreeMap;
 
@@ -18,6 +18,8 @@ pub enum IdList {
     Mapped,
     /// The users of per-user calendars.
     Calendars,
+    /// The anonymous ids that belong to users. Each line has the two ids.
+    Links,
 }
 
 impl IdList {
@@ -25,6 +27,7 @@ impl IdList {
         let list = match self {
             Self::Mapped => "ids",
             Self::Calendars => "users",
+            Self::Links => "links",
         };
         format!("{list}-{}", page / PAGES_A_COLLECTION)
     }

@@ -6,7 +6,8 @@ use memchr::{memchr, memchr2};
 
 use super::choice::Choice;
 use super::columns::{Column, SAMPLED_ROWS};
-use super::events::{EventMaker, Time};
+use super::events::EventMaker;
+use super::log_state::Time;
 use super::time::TimeReader;
 use super::window::{Extent, past_line_end};
 use super::{Format, Refusal, Take, user};
@@ -124,12 +125,12 @@ pub fn sample(text: &[u8], times: &TimeReader) -> Option<Vec<Column>> {
 
 pub struct AccessLog<'a> {
     choice: &'a Choice,
-    labels: Vec<Vec<u8>>,
+    cells: Vec<Vec<u8>>,
 }
 
 impl<'a> AccessLog<'a> {
     pub fn new(choice: &'a Choice) -> Self {
-        Self { choice, labels: vec![Vec::new(); choice.labels.len()] }
+        Self { choice, cells: vec![Vec::new(); choice.cells.len()] }
     }
 
     fn line(&mut self, text: &[u8], line: u64, events: &mut EventMaker<impl Take>) -> Result<(), Refusal> {
@@ -140,11 +141,11 @@ impl<'a> AccessLog<'a> {
         let first_filled = |columns: &[Column]| {
             columns.iter().map(|column| fields[column.at]).find(|field| !user::is_blank(field)).unwrap_or_default()
         };
-        for (label, column) in self.labels.iter_mut().zip(&self.choice.labels) {
-            label.clear();
-            label.extend_from_slice(column.as_ref().map_or(&[], |column| fields[column.at]));
+        for (cell, column) in self.cells.iter_mut().zip(&self.choice.cells) {
+            cell.clear();
+            cell.extend_from_slice(column.as_ref().map_or(&[], |column| fields[column.at]));
         }
-        events.take(line, first_filled(&self.choice.users), Time::Text(first_filled(&self.choice.times)), &self.labels)
+        events.take(line, first_filled(&self.choice.users), Time::Text(first_filled(&self.choice.times)), &self.cells)
     }
 }
 

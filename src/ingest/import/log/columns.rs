@@ -34,6 +34,7 @@ const SIGN_UP_WORDS: [&str; 6] = ["signup", "signedup", "regist", "join", "first
 /// Times with these words say when the row was handled, which can be days after the event.
 const DELIVERY_WORDS: [&str; 9] = ["receiv", "sent", "load", "process", "insert", "ingest", "sync", "export", "updat"];
 pub const SAMPLED_ROWS: usize = 1000;
+const LONGEST_SEQUENCE_NUMBER: usize = 11;
 const NAMES_SHOWN: usize = 30;
 
 /// The index of the column that a flag gives by its number from 1.
@@ -71,7 +72,9 @@ pub struct Column {
     /// How many rows were sampled.
     pub rows: usize,
     /// How many of the sampled rows have a value here.
-    filled: usize,
+    pub filled: usize,
+    /// Some of its sampled values have a letter, or more digits than the numbers of a sequence.
+    pub holds_text_ids: bool,
     /// Some of its first values are times.
     holds_times: bool,
     /// Some of its first values are times that could not be mistaken for an id.
@@ -106,7 +109,10 @@ impl Column {
 
     /// Notes whether a sampled value is filled.
     pub fn count(&mut self, value: &[u8]) {
-        self.filled += usize::from(!user::is_blank(value));
+        if !user::is_blank(value) {
+            self.filled += 1;
+            self.holds_text_ids |= value.len() > LONGEST_SEQUENCE_NUMBER || value.iter().any(u8::is_ascii_alphabetic);
+        }
     }
 
     /// Notes whether a sampled value is filled, and whether it is a time.
@@ -160,6 +166,15 @@ impl Column {
         self.rank(Role::Time).is_some() && self.holds_times && !self.has_any(&SIGN_UP_WORDS)
     }
 
+    /// Whether this may be when a row happened, and not when it was handled or when its user signed up.
+    pub fn could_date_a_row(&self) -> bool {
+        self.rivals_a_folder_date() && !self.has_any(&DELIVERY_WORDS)
+    }
+
+    pub fn may_hold_times(&self) -> bool {
+        self.holds_times || self.filled == 0
+    }
+
     /// In a column with such a name, a number such as 45667 is a spreadsheet's date.
     pub fn is_named_as_a_date(&self) -> bool {
         self.has_any(&TIME_WORDS)
@@ -210,7 +225,7 @@ impl Column {
     }
 
     /// Whether a nested field describes something other than the row, as `invited.user_id` does and `user.id` does not.
-    fn is_nested(&self, role: Role) -> bool {
+    pub fn is_nested(&self, role: Role) -> bool {
         let whole = self.plain.as_str();
         let is_usual = match role {
             Role::User => USER_NAMES.iter().any(|names| names.contains(&whole)),

@@ -1,133 +1,93 @@
 //! Turns the cells of a row, from any format, into an event or into the reason why it is none.
+//!
+//! Most rows go straight to `Delivery`. One with a date or an amount that could be read in two ways waits in
+//! `undecided` until the rest of the log has settled which, and one with only an anonymous id waits in `Visitors`.
 
 use std::rc::Rc;
 
-use itertools::Itertools;
-
-use super::choice::{Choice, FolderValues};
-use super::columns::{self, Column};
-use super::content::{Content, Log};
+use super::amount::Amounts;
+use super::choice::{CellParts, Choice, FolderValues};
+use super::content::Log;
+use super::delivery::Delivery;
 use super::filter::RowFilter;
-use super::time::{BadTime, Clock, Clues, DateOrder, TimeFormat, TimeReader, Written};
+use super::log_state::{self, LogState, Time};
+use super::row_file::{RowFile, RowPlace};
+use super::spans::Ending;
+use super::time::Moment;
 use super::totals::{Note, Totals};
-use super::undecided::{self, Undecided};
-use super::{Labels, NAME_THE_ENCODING, Reading, Refusal, Row, RowKind, Take, quoted, user};
-use crate::model::{Error, Result, Span, Zone};
+use super::visitors::Visitors;
+use super::{Labels, Reading, Refusal, Row, RowKind, Take, quoted, user};
+use crate::model::{Error, Result};
 
-const EXAMPLES: usize = 5;
-const SAY_THE_ORDER: &str = "say which with --day-first or --month-first";
-
-/// A time as its log holds it.
-#[derive(Debug, Clone, Copy)]
-pub enum Time<'a> {
-    Text(&'a [u8]),
-    /// The value of a Parquet column whose type says that it is a time.
-    Typed(Written),
-}
-
-/// What is kept about each log.
-#[derive(Clone)]
-struct LogState {
-    name: String,
-    /// What a message calls its rows: "line" or "row".
-    unit: &'static str,
-    times: TimeReader,
-    clues: Clues,
-}
+/// The event that `--signup` makes.
+const SIGNUP: &[u8] = b"signup";
 
 pub struct EventMaker<'a, T> {
     reading: &'a Reading,
-    take: T,
-    totals: Totals,
+    delivery: Delivery<T>,
     current: LogState,
-    folder_values: Option<Rc<FolderValues>>,
-    /// Room for a row's labels with the folder's values among them.
-    merged_labels: Vec<Vec<u8>>,
     /// The logs that have been read, after the empty state that `current` starts as.
     earlier: Vec<LogState>,
+    /// Whether the current log's rows have nothing but an id, a time and labels.
+    is_plain: bool,
+    folder_values: Option<Rc<FolderValues>>,
+    /// Room for a row's cells with the folder's values among them.
+    merged_cells: Vec<Vec<u8>>,
     row_filter: RowFilter<'a>,
-    undecided: Undecided,
+    amounts: Amounts,
+    undecided: RowFile,
+    visitors: Visitors,
 }
 
 impl<'a, T: Take> EventMaker<'a, T> {
     pub fn new(reading: &'a Reading, totals: Totals, take: T) -> Self {
         Self {
             reading,
-            take,
-            totals,
-            current: LogState { name: String::new(), unit: "", times: reading.times.clone(), clues: Clues::default() },
-            folder_values: None,
-            merged_labels: vec![Vec::new(); reading.columns.labels_and_filters().count()],
+            delivery: Delivery::new(take, totals, &reading.columns),
+            current: LogState::before_any(reading),
             earlier: Vec::new(),
+            is_plain: true,
+            folder_values: None,
+            merged_cells: Vec::new(),
             row_filter: RowFilter::new(&reading.columns.filters),
-            undecided: Undecided::default(),
+            amounts: Amounts::new(reading),
+            undecided: RowFile::default(),
+            visitors: Visitors::new(reading),
         }
     }
 
     /// Gets ready for the rows of the next log.
     pub fn begin(&mut self, log: &Log, choice: &Choice) -> Result<()> {
-        let (unit, counts_from_1904) = match log.content {
-            Content::Text(_) => ("line", false),
-            Content::Sheet { counts_from_1904, .. } => ("row", counts_from_1904),
-            Content::Parquet { .. } => ("row", false),
-        };
-        self.totals.note(Note::Chosen(in_words(choice)));
-        let mut times = self.reading.times.clone();
-        times.reads_serials = choice.times.iter().all(Column::is_named_as_a_date) && !counts_from_1904;
-        match times.clock {
-            Some(_) => times.has_local_epochs = may_have_local_epochs(choice),
-            None => times.clock = self.clock_of(log, choice)?,
-        }
-        let next = LogState { name: log.name.clone(), unit, times, clues: Clues::until(self.reading.latest) };
+        let next = LogState::of(log, choice, self.reading, self.earlier.len() + 1, &mut self.delivery.totals)?;
         let mut finished = std::mem::replace(&mut self.current, next);
         finished.times.clear_caches();
         self.earlier.push(finished);
         self.folder_values = choice.folder_values().map(Rc::new);
+        self.is_plain = self.folder_values.is_none() && choice.cells.len() == choice.parts.labels.len();
+        self.delivery.has_guessed_end |= choice.has_guessed_end;
         Ok(())
-    }
-
-    /// The clock that times with no offset are on, if the log shows it.
-    fn clock_of(&mut self, log: &Log, choice: &Choice) -> Result<Option<Clock>> {
-        let Ok(named) = choice.times.iter().map(|time| Clock::named_in(&time.name)).all_equal_value() else {
-            return Err(Error::invalid(format!(
-                "{}: the names of {} give different zones: choose one column, or give --log-timezone",
-                log.name,
-                columns::list(&choice.times)
-            )));
-        };
-        let (clock, why) = match (named, choice.export) {
-            (Some(clock), _) => (clock, "the column's name says".into()),
-            (None, Some(export)) => (Clock::UTC, format!("{} writes them", export.name)),
-            (None, None) => return Ok(None),
-        };
-        self.totals.note(Note::Chosen(format!("times with no offset are in {clock}, as {why}")));
-        Ok(Some(clock))
     }
 
     pub fn log_name(&self) -> &str {
         &self.current.name
     }
 
-    /// Takes a row. `cells` has one for each of `Wanted::labels_and_filters`.
+    /// Takes a row. `cells` has one for each of `Choice::cells`.
     #[inline(always)]
     pub fn take(&mut self, line: u64, user: &[u8], time: Time, cells: &Labels) -> Result<(), Refusal> {
-        if self.folder_values.is_none() && self.reading.columns.filters.is_empty() {
-            return self.take_event(line, user, time, cells);
+        if !self.is_plain {
+            return self.take_with_folder_values(line, user, time, cells);
         }
-        match self.folder_values.clone() {
-            Some(folder) => self.take_with_folder_values(&folder, line, user, time, cells),
-            None => self.take_if_kept(line, user, time, cells),
+        // This is only a fast path: `take_activity` would do the same.
+        let Some(id) = self.id(user, time)? else { return Ok(()) };
+        match self.current.moment(line, time)? {
+            Some(moment) => self.delivery.activity(&Row::new(RowKind::Activity, moment, id, cells)),
+            None => self.set_aside(line, user, time, cells),
         }
     }
 
-    fn take_with_folder_values(
-        &mut self,
-        folder: &FolderValues,
-        line: u64,
-        user: &[u8],
-        time: Time,
-        cells: &Labels,
-    ) -> Result<(), Refusal> {
+    fn take_with_folder_values(&mut self, line: u64, user: &[u8], time: Time, cells: &Labels) -> Result<(), Refusal> {
+        let Some(folder) = self.folder_values.clone() else { return self.take_any(line, user, time, cells) };
         let user = match &folder.user {
             Some(id) if user::is_blank(user) => id.as_bytes(),
             _ => user,
@@ -136,211 +96,159 @@ impl<'a, T: Take> EventMaker<'a, T> {
             (Some(date), Time::Text(text)) if user::is_blank(text) => Time::Text(date.as_bytes()),
             _ => time,
         };
-        let mut merged = std::mem::take(&mut self.merged_labels);
-        for ((label, cell), value) in merged.iter_mut().zip(cells).zip(&folder.labels) {
-            label.clear();
-            label.extend_from_slice(value.as_ref().map_or(cell, |value| value.as_bytes()));
+        let mut merged = std::mem::take(&mut self.merged_cells);
+        merged.resize_with(cells.len(), Vec::new);
+        for ((merged, cell), value) in merged.iter_mut().zip(cells).zip(&folder.cells) {
+            merged.clear();
+            merged.extend_from_slice(value.as_ref().map_or(cell, |value| value.as_bytes()));
         }
-        let taken = self.take_if_kept(line, user, time, &merged);
-        self.merged_labels = merged;
+        let taken = self.take_any(line, user, time, &merged);
+        self.merged_cells = merged;
         taken
     }
 
-    /// The filters come first, so that a row that does not count need not have a good id or time.
-    fn take_if_kept(&mut self, line: u64, user: &[u8], time: Time, cells: &Labels) -> Result<(), Refusal> {
-        let (labels, filtered) = cells.split_at(cells.len() - self.reading.columns.filters.len());
-        if !self.row_filter.keeps(filtered) {
-            self.totals.filtered_rows += 1;
-            self.note_date_order(time);
-            return Ok(());
+    #[inline]
+    fn take_any(&mut self, line: u64, user: &[u8], time: Time, cells: &Labels) -> Result<(), Refusal> {
+        match self.current.is_table_of_users {
+            true => self.take_user(line, user, cells),
+            false => self.take_activity(line, user, time, cells),
         }
-        self.take_event(line, user, time, labels)
     }
 
-    #[inline(always)]
-    fn take_event(&mut self, line: u64, user: &[u8], time: Time, labels: &Labels) -> Result<(), Refusal> {
-        let Some(id) = user::id(user).map_err(Refusal::Row)? else {
-            self.totals.blank_ids += 1;
-            self.note_date_order(time);
+    fn take_activity(&mut self, line: u64, user: &[u8], time: Time, cells: &Labels) -> Result<(), Refusal> {
+        let CellParts { labels, amounts, times, ids, currency, filters } = self.current.parts.clone();
+        let (labels, amounts, ids) = (&cells[labels], &cells[amounts], &cells[ids]);
+        // The filters come first, so that a row that does not count need not have a good id or time.
+        if !self.row_filter.keeps(&cells[filters]) {
+            self.amounts.glance(amounts, &mut self.current.marks);
+            // A row such as Segment's `identify` still says whose an anonymous id is.
+            if ids.iter().filter(|id| !user::is_blank(id)).count() > 1 {
+                match self.current.moment(line, time) {
+                    Ok(None) => return self.set_aside(line, user, time, cells),
+                    moment => {
+                        self.visitors.link(ids, moment.ok().flatten().unwrap_or(Moment::date(self.reading.latest)))
+                    }
+                }
+            }
+            self.delivery.totals.filtered_rows += 1;
+            self.current.note_date_order(time);
             return Ok(());
+        }
+        let Some(id) = self.id(user, time)? else {
+            self.amounts.glance(amounts, &mut self.current.marks);
+            return Ok(());
+        };
+        let moment = self.current.moment(line, time)?;
+        let ending = cells[times].first().map_or(Ok(Some(Ending::None)), |end| self.current.ending(line, end))?;
+        let are_amounts_decided = self.amounts.read(amounts, &cells[currency], &mut self.current.marks)?;
+        let (Some(moment), Some(ending), true, false) = (moment, ending, are_amounts_decided, self.must_queue()) else {
+            return self.set_aside(line, user, time, cells);
+        };
+        ending.check_follows(moment)?;
+        let row = Row { amounts: &self.amounts.of_row, ..Row::new(RowKind::Activity, moment, id, labels) };
+        self.visitors.link(ids, moment);
+        match self.visitors.hold(RowPlace { log: self.current.number, line }, &row, ending, ids) {
+            Ok(true) => Ok(()),
+            Ok(false) => self.delivery.activity_until(&row, ending),
+            Err(error) => Err(Refusal::Stop(error)),
+        }
+    }
+
+    fn take_user(&mut self, line: u64, user: &[u8], cells: &Labels) -> Result<(), Refusal> {
+        let no_time = Time::Text(&[]);
+        let Some(id) = self.id(user, no_time)? else { return Ok(()) };
+        let [changed, signup] = &cells[self.current.parts.times.clone()] else {
+            return Err(Refusal::Stop(Error::bug("a table of users lacks the cells of its times")));
+        };
+        let (changed, signup) = (self.current.moment_if_any(line, changed)?, self.current.moment_if_any(line, signup)?);
+        let (Some(changed), Some(signup), false) = (changed, signup, self.must_queue()) else {
+            return self.set_aside(line, user, no_time, cells);
+        };
+        let labels = &cells[self.current.parts.labels.clone()];
+        self.delivery.of_user(&match changed {
+            Some(moment) => Row::new(RowKind::UserChange, moment, id, labels),
+            None => Row::new(RowKind::User, Moment::FIRST, id, labels),
+        })?;
+        signup.map_or(Ok(()), |moment| self.delivery.of_user(&Row::new(RowKind::Signup, moment, id, &[SIGNUP.into()])))
+    }
+
+    /// Returns `None` for a blank id, and counts its row.
+    #[inline(always)]
+    fn id<'r>(&mut self, user: &'r [u8], time: Time) -> Result<Option<&'r [u8]>, Refusal> {
+        let Some(id) = user::id(user).map_err(Refusal::Row)? else {
+            self.delivery.totals.blank_ids += 1;
+            self.current.note_date_order(time);
+            return Ok(None);
         };
         if self.reading.encoding.is_some() {
             check_decoded(id)?;
         }
-        let LogState { times, clues, .. } = &mut self.current;
-        let moment = match time {
-            Time::Text(text) => times.read(text, clues),
-            Time::Typed(written) => times.place(written, clues),
-        };
-        let moment = match (moment, time) {
-            (Ok(moment), _) => moment,
-            (Err(BadTime::Ambiguous), Time::Text(text)) => return self.set_aside(line, id, text, labels),
-            (Err(cause), _) => return Err(bad_time(time, cause, times.format.as_ref())),
-        };
-        let day = moment.day();
-        if day > self.reading.latest {
-            return Err(Refusal::Row(format!("the time {} is in the future, on {day}", shown(time))));
-        }
-        let row = Row { kind: RowKind::Activity, moment, id, labels, amounts: &[] };
-        (self.take)(&row).map_err(|refusal| explained(refusal, id, labels))?;
-        let span = self.totals.span.get_or_insert(Span::day(day));
-        *span = Span::new(span.first.min(day), span.last.max(day));
-        self.totals.events += 1;
-        self.totals.has_times |= moment.micros() > Some(0);
-        Ok(())
+        Ok(Some(id))
     }
 
-    /// A row that is left out may be the only one that shows whether the day or the month comes first.
-    fn note_date_order(&mut self, time: Time) {
-        if let Time::Text(text) = time {
-            self.current.times.note_date_order(text, &mut self.current.clues);
-        }
+    /// Of two values of a property with the same time, the later row's carries on. So no row may overtake another.
+    #[inline]
+    fn must_queue(&self) -> bool {
+        !self.undecided.is_empty() && !self.reading.columns.properties.is_empty()
     }
 
-    fn set_aside(&mut self, line: u64, id: &[u8], time: &[u8], labels: &Labels) -> Result<(), Refusal> {
-        let cells = [id, time].into_iter().chain(labels.iter().map(Vec::as_slice));
-        self.undecided.push(self.earlier.len(), line, cells).map_err(|error| Refusal::Stop(no_room(error)))
+    fn set_aside(&mut self, line: u64, user: &[u8], time: Time, cells: &Labels) -> Result<(), Refusal> {
+        let place = RowPlace { log: self.current.number, line };
+        let pushed = match time {
+            Time::Text(text) => self.undecided.push(place, &[user, text], cells),
+            Time::Typed(written) => self.undecided.push(place, &[user, written.to_exact_text().as_bytes()], cells),
+        };
+        pushed.map_err(Refusal::Stop)
     }
 
     /// Counts a bad row if such rows are skipped, and otherwise turns the refusal into an error that names its place.
     #[cold]
     pub fn refuse(&mut self, line: u64, refusal: Refusal) -> Result<()> {
-        let place = || format!("{}, {} {line}", self.current.name, self.current.unit);
-        match refusal {
-            Refusal::Row(problem) if self.reading.skip_bad_rows => {
-                self.totals.bad_rows += 1;
-                if self.totals.examples.len() < EXAMPLES {
-                    self.totals.examples.push(format!("{}: {problem}", place()));
-                }
-                Ok(())
-            }
-            Refusal::Row(problem) => {
-                Err(Error::invalid(format!("{}: {problem}. --skip-bad-rows leaves such rows out", place())))
-            }
-            Refusal::File(problem) => Err(Error::invalid(format!("{}: {problem}", place()))),
-            Refusal::Stop(error) => Err(error),
-        }
+        self.current.refuse(line, refusal, self.reading, &mut self.delivery.totals)
     }
 
     pub fn finish(mut self) -> Result<Totals> {
-        self.earlier.push(self.current.clone());
-        let mut logs = std::mem::take(&mut self.earlier);
-        if let Some(reader) = std::mem::take(&mut self.undecided).into_reader().map_err(no_room)? {
-            self.take_undecided(reader, &mut logs)?;
+        let (reading, mut logs) = (self.reading, std::mem::take(&mut self.earlier));
+        logs.push(self.current.clone());
+        log_state::settle(&mut logs, &self.amounts, &mut self.delivery.totals)?;
+        self.take_undecided(&mut logs)?;
+
+        let Self { mut delivery, visitors, row_filter, amounts, .. } = self;
+        delivery.totals.links = visitors.release(|RowPlace { log, line }, row, ending| {
+            let delivered = delivery.activity_until(row, ending);
+            delivered.or_else(|refusal| logs[log].refuse(line, refusal, reading, &mut delivery.totals))
+        })?;
+        let mut totals = delivery.finish(reading.until)?;
+
+        let is_later_import = reading.columns.remembered_user.is_some();
+        if totals.events + totals.filtered_rows > 0 {
+            let warnings = row_filter.check(&totals, is_later_import)?;
+            totals.notes.extend(warnings);
         }
-        if self.totals.events + self.totals.filtered_rows > 0 {
-            let warnings = self.row_filter.check(&self.totals, self.reading.columns.remembered_user.is_some())?;
-            self.totals.notes.extend(warnings);
+        // A log with no rows says nothing about the flags.
+        if totals.events > 0 {
+            totals.notes.extend(amounts.check(is_later_import)?.into_iter().map(Note::Warning));
         }
-        // A log with no events says nothing about the flags.
-        if self.totals.events > 0 {
-            check_time_flags_had_effect(&self.reading.times, &all_clues(&logs))?;
+        if totals.events + totals.user_rows > 0 {
+            log_state::check_times(&logs, &reading.times, &mut totals)?;
         }
-        let TimeReader { zone, is_utc, clock, .. } = self.reading.times;
-        if !is_utc && logs.iter().any(|log| log.times.clock.is_none() && log.clues.had_wall_time) {
-            let text = format!("times with no offset were taken to be in {zone}; --log-timezone names another zone");
-            self.totals.note(Note::Chosen(text));
-        }
-        if let Some(clock) = clock.filter(|clock| *clock != Clock::Of(Zone::UTC) && all_clues(&logs).had_local_epoch) {
-            self.totals.note(Note::Warning(format!(
-                "--log-timezone: epoch and INT96 times were taken to be counted on the clock of {clock}. Most systems \
-                 count them in UTC, and for those the flag must be left out"
-            )));
-        }
-        Ok(self.totals)
+        Ok(totals)
     }
 
-    /// Takes the rows that were set aside. Each log's own rows settle its order of day and month, and if they do not,
-    /// the rows of the other logs do.
-    fn take_undecided(&mut self, mut reader: undecided::Reader, logs: &mut [LogState]) -> Result<()> {
-        let all = all_clues(logs);
-        let mut row =
-            undecided::Row { log: 0, line: 0, cells: vec![Vec::new(); 2 + self.reading.columns.labels().count()] };
-        let mut settled_log = None;
-        while reader.next(&mut row).map_err(no_room)? {
-            let (id, time, labels) = (&row.cells[0], &row.cells[1], &row.cells[2..]);
-            let log = logs.get_mut(row.log).ok_or_else(|| Error::bug("a row was set aside for an unknown log"))?;
-            if settled_log != Some(row.log) {
-                settled_log = Some(row.log);
-                self.current = log.clone();
-                let clues = if log.clues.show_any_order() { &log.clues } else { &all };
-                match settle(clues, time) {
-                    Ok((order, note)) => {
-                        self.current.times.order = Some(order);
-                        self.totals.note(note);
-                    }
-                    Err(problem) => return self.refuse(row.line, Refusal::File(problem)),
-                }
+    fn take_undecided(&mut self, logs: &mut [LogState]) -> Result<()> {
+        std::mem::take(&mut self.undecided).drain(|RowPlace { log, line }, row| {
+            if self.current.number != log || !self.current.is_settled {
+                self.current = logs[log].clone();
             }
-            if let Err(refusal) = self.take_event(row.line, id, Time::Text(time), labels) {
-                self.refuse(row.line, refusal)?;
-            }
-            log.clues = self.current.clues;
+            let taken = self.take_any(line, &row[0], Time::Text(&row[1]), &row[2..]);
+            logs[log].clues = self.current.clues;
+            taken.or_else(|refusal| self.refuse(line, refusal))
+        })?;
+        match self.undecided.is_empty() {
+            true => Ok(()),
+            false => Err(Error::bug("a row could still be read in two ways at the log's end")),
         }
-        Ok(())
     }
-}
-
-fn all_clues(logs: &[LogState]) -> Clues {
-    logs.iter().fold(Clues::default(), |all, log| all.and(&log.clues))
-}
-
-/// Whether `--log-timezone` applies to this log's epochs. It does unless they are known to be counted in UTC.
-fn may_have_local_epochs(choice: &Choice) -> bool {
-    let is_from_mongo = choice.times.iter().any(|time| time.wrapper.as_deref() == Some("$date"));
-    !is_from_mongo && choice.export.is_none_or(|export| export.may_have_local_epochs())
-}
-
-/// A flag that changes nothing was probably meant to do something else, such as choose the zone whose days are counted.
-fn check_time_flags_had_effect(flags: &TimeReader, clues: &Clues) -> Result<()> {
-    let problem = if flags.clock.is_some() && !clues.had_wall_time && !clues.had_local_epoch {
-        "--log-timezone would have no effect, since every time has its own zone or is only a date. The zone whose days \
-         are counted is --timezone, or the job's timezone"
-    } else if flags.order == Some(DateOrder::DayFirst) && !clues.had_either_order {
-        "--day-first would have no effect, since no date is written like 01/02/2025"
-    } else if flags.order == Some(DateOrder::MonthFirst) && !clues.had_either_order {
-        "--month-first would have no effect, since no date is written like 01/02/2025"
-    } else if flags.format.is_some() && !clues.used_format {
-        "--time-format would have no effect, since the times are not stored as text"
-    } else {
-        return Ok(());
-    };
-    Err(Error::invalid(problem))
-}
-
-fn settle(clues: &Clues, date: &[u8]) -> Result<(DateOrder, Note), String> {
-    let problem = format!("the date {} could have the day or the month first", quoted(date));
-    let note = |first, example| Note::Chosen(format!("dates have the {first} first, as {example} shows"));
-    match (clues.day_first(), clues.month_first()) {
-        (Some(example), None) => Ok((DateOrder::DayFirst, note("day", example))),
-        (None, Some(example)) => Ok((DateOrder::MonthFirst, note("month", example))),
-        (Some(one), Some(other)) => Err(format!("{problem}, and the log has both {one} and {other}: {SAY_THE_ORDER}")),
-        (None, None) => Err(format!("{problem}, and no other row settles it: {SAY_THE_ORDER}")),
-    }
-}
-
-fn in_words(choice: &Choice) -> String {
-    let first_filled = |columns: &[Column]| format!("the first that is filled of {}", columns::list(columns));
-    let users = match &choice.users[..] {
-        [only] => format!("the column {}", quoted(&only.name)),
-        several => first_filled(several) + ",",
-    };
-    let times = match &choice.times[..] {
-        [only] => quoted(&only.name),
-        several => first_filled(several),
-    };
-    let mut words = format!("users are in {users} and times in {times}");
-    if let Some(export) = choice.export {
-        words = format!("this looks like an export from {}: {words}", export.name);
-    }
-    if choice.labels.iter().any(Option::is_some) {
-        words += &format!(", with the values of {}", columns::list(choice.labels.iter().flatten()));
-    }
-    words
-}
-
-fn no_room(error: std::io::Error) -> Error {
-    Error::failed("cannot keep rows in a temporary file; --day-first or --month-first needs none").because(error)
 }
 
 /// Refuses an id with bytes that could not be decoded, since ids that differ only in those would become one user.
@@ -349,50 +257,4 @@ fn check_decoded(id: &[u8]) -> Result<(), Refusal> {
         Some(_) => Err(Refusal::Row(format!("the id {} is not in the encoding that --encoding names", quoted(id)))),
         None => Ok(()),
     }
-}
-
-/// Adds advice about `--encoding` if that may be why a row was refused.
-#[cold]
-fn explained(refusal: Refusal, id: &[u8], labels: &Labels) -> Refusal {
-    let mut cells = labels.iter().map(Vec::as_slice).chain([id]);
-    match refusal {
-        Refusal::Row(problem) if cells.any(|cell| str::from_utf8(cell).is_err()) => {
-            Refusal::Row(format!("{problem}: {NAME_THE_ENCODING}"))
-        }
-        other => other,
-    }
-}
-
-fn shown(time: Time) -> String {
-    match time {
-        Time::Text(text) => quoted(text),
-        Time::Typed(written) => written.to_text(),
-    }
-}
-
-#[cold]
-fn bad_time(cell: Time, cause: BadTime, format: Option<&TimeFormat>) -> Refusal {
-    let time = shown(cell);
-    Refusal::Row(match (cause, cell) {
-        (_, Time::Text([])) => "the time is blank".into(),
-        (_, Time::Text(text)) if str::from_utf8(text).is_err() => format!("{time} is not UTF-8: {NAME_THE_ENCODING}"),
-        (BadTime::Unreadable | BadTime::Ambiguous, _) => match format {
-            Some(format) => format!("{time} does not fit --time-format {}", quoted(format.to_string())),
-            None => format!(
-                "{time} is not a time such as 2025-01-31, 2025-01-31T09:30:00Z or 1738315800; --time-format describes \
-                 any other form"
-            ),
-        },
-        (BadTime::NoSuchDate, _) => format!("the time {time} does not exist"),
-        (BadTime::Serial, _) => {
-            format!("{time} looks like a spreadsheet's serial date: save the column formatted as a date")
-        }
-        (BadTime::UnknownZone, _) => {
-            format!(
-                "the time {time} does not end in a definite zone: write UTC, an offset such as -06:00, or a name such as \
-                 America/Chicago"
-            )
-        }
-        (BadTime::OutOfRange, _) => format!("the time {time} is outside {}", Span::ALL),
-    })
 }

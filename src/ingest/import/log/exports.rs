@@ -2,13 +2,14 @@
 
 use super::columns::Column;
 
-/// The names of columns are spelled as `plain_name` gives them.
+/// The names of columns are spelled as `plain_name` gives them. Those of `users` keep their dots, since a row far down
+/// a file of JSON may be the first to have one.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Export {
     pub name: &'static str,
     /// A log is this export if it has a column from each group.
     marks: &'static [&'static [&'static str]],
-    /// A row's id is in the first of these that is filled, as with `--user A,B`.
+    /// These are read as with `--user A,B`, so the signed-in id comes first.
     pub users: &'static [&'static str],
     /// The time is in the first of these that the log has.
     pub times: &'static [&'static str],
@@ -21,57 +22,56 @@ const EXPORTS: [Export; 9] = [
     Export {
         name: MIXPANEL,
         marks: &[&["event"], &["propertiesdistinctid"], &["propertiestime"]],
-        users: &["propertiesdistinctid"],
+        users: &["properties.$user_id", "properties.distinct_id", "properties.$device_id"],
         times: &["propertiestime"],
     },
     Export {
         name: MIXPANEL,
         marks: &[&["distinctid"], &["time"], &["insertid", "mpinsertid", "mpprocessingtimems"]],
-        users: &["distinctid"],
+        users: &["user_id", "distinct_id", "device_id"],
         times: &["time"],
     },
     Export {
         name: "Amplitude",
         marks: &[&["amplitudeid"], &["eventtime"]],
-        users: &["amplitudeid"],
+        users: &["user_id", "amplitude_id", "device_id"],
         times: &["eventtime"],
     },
     Export {
         name: "GA4",
         marks: &[&["userpseudoid"], &["eventtimestamp", "eventdate"]],
-        users: &["userpseudoid"],
+        users: &["user_id", "user_pseudo_id"],
         times: &["eventtimestamp", "eventdate"],
     },
     Export {
         name: "PostHog",
         marks: &[&["distinctid"], &["personid"], &["timestamp"]],
         // An event that was sent with no person profile has the nil UUID as its person.
-        users: &["personid", "distinctid"],
+        users: &["person_id", "distinct_id"],
         times: &["timestamp"],
     },
     Export {
         name: "PostHog",
         marks: &[&["distinctid"], &["uuid"], &["event"], &["timestamp"]],
-        users: &["distinctid"],
+        users: &["distinct_id"],
         times: &["timestamp"],
     },
     Export {
         name: "Segment",
         marks: &[&["anonymousid"], &["timestamp"], &["receivedat", "messageid", "originaltimestamp"]],
-        users: &["userid", "anonymousid"],
+        users: &["userId", "anonymousId"],
         times: &["timestamp"],
     },
     Export {
         name: "Snowplow",
         marks: &[&["domainuserid", "networkuserid"], &["collectortstamp", "derivedtstamp"]],
-        // Only web trackers set `domain_userid`.
-        users: &["domainuserid", "userid"],
+        users: &["user_id", "domain_userid"],
         times: &["derivedtstamp", "collectortstamp"],
     },
     Export {
         name: "a web server",
         marks: &[&["remoteaddr"], &["remoteident"], &["timelocal"]],
-        users: &["remoteaddr"],
+        users: &["remote_addr"],
         times: &["timelocal"],
     },
 ];

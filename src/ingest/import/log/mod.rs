@@ -4,38 +4,53 @@
 //! them all. The second pass reads every row.
 
 mod access;
+mod across;
+mod amount;
+mod cells;
 mod choice;
 mod choose;
+mod choose_times;
+mod choose_users;
 mod columns;
 mod content;
+mod delivery;
 mod events;
 mod exports;
 mod filter;
 mod folder;
 mod json;
+mod links;
+mod log_state;
+mod pairs;
 mod parquet;
+mod rhythm;
 mod row;
+mod row_file;
 mod sample;
 mod sheet;
+mod spans;
 mod split;
 mod table;
 mod time;
 mod totals;
-mod undecided;
 mod unpack;
 mod user;
+mod user_table;
+mod visitors;
 mod wanted;
 mod window;
 
 use encoding_rs::Encoding;
 
 use self::access::AccessLog;
+pub use self::amount::DecimalMark;
 use self::choice::Choice;
 pub use self::columns::plain_name;
 use self::content::{Content, Log};
 use self::events::EventMaker;
 pub use self::filter::Filter;
 use self::json::Json;
+pub use self::links::{EarlierLinks, NewLink};
 pub use self::row::{Labels, Row, RowKind};
 use self::sample::{Layout, Sample};
 use self::table::Table;
@@ -60,6 +75,19 @@ pub struct Reading {
     pub skip_bad_rows: bool,
     /// The last day that an event can have. A later date comes from a wrong clock or a misread number.
     pub latest: Day,
+    /// The day that the log is declared to run to. A row whose end is blank lasts until then.
+    pub until: Option<Day>,
+    /// Each column of amounts shows its own when this is `None`.
+    pub decimal_mark: Option<DecimalMark>,
+    /// This is given by a job that keeps the links between ids from one import to the next.
+    pub earlier_links: Option<EarlierLinks>,
+}
+
+impl Reading {
+    pub fn new(columns: Wanted, times: TimeReader, latest: Day) -> Self {
+        let (encoding, until, decimal_mark, earlier_links) = Default::default();
+        Self { columns, times, encoding, skip_bad_rows: false, latest, until, decimal_mark, earlier_links }
+    }
 }
 
 /// Why an event was not taken.
@@ -88,22 +116,33 @@ trait Format {
     }
 }
 
-/// Reads every input to its end. `progress` is called with each further number of bytes that has been read.
-pub fn read(mut inputs: Vec<LogFile>, reading: &Reading, progress: &dyn Fn(u64), take: impl Take) -> Result<Totals> {
-    let (mut samples, mut totals) = (Vec::new(), Totals::default());
-    for input in &mut inputs {
-        input.preview(reading.encoding, &mut |log| {
-            samples.push(Sample::of(log, reading)?);
-            Ok(())
-        })?;
-    }
-    if reading.encoding.is_some() && !samples.iter().any(|sample| sample.is_text) {
+/// Reads every log to its end, and then the files of the table of users. `progress` is called with each further number
+/// of bytes that has been read.
+pub fn read<'a>(
+    mut logs: Vec<LogFile<'a>>,
+    mut user_files: Vec<LogFile<'a>>,
+    reading: &Reading,
+    progress: &dyn Fn(u64),
+    take: impl Take,
+) -> Result<Totals> {
+    let (wanted, mut totals) = (&reading.columns, Totals::default());
+    let mut samples = sample_all(&mut logs, reading)?;
+    let tables = sample_all(&mut user_files, &user_table::reading_for_samples(reading))?;
+    if reading.encoding.is_some() && !samples.iter().chain(&tables).any(|sample| sample.is_text) {
         return Err(Error::invalid("--encoding would have no effect, since Parquet and xlsx files name their own"));
     }
-    let choices = choose::choose(&samples, &reading.columns, &mut totals)?;
+    let mut choices = choose::choose(&samples, &tables, reading, &mut totals)?;
+    if !user_files.is_empty() {
+        if logs.is_empty() {
+            user_table::check_needs_no_log(&tables, wanted)?;
+        }
+        let log_ids = choices.iter().flatten().next().map_or(Vec::new(), |choice| choice.users.clone());
+        choices.extend(user_table::choose(&tables, wanted, &log_ids)?);
+        samples.extend(tables);
+    }
     let mut events = EventMaker::new(reading, totals, take);
     let mut planned = samples.into_iter().zip(choices);
-    for input in inputs {
+    for input in logs.into_iter().chain(user_files) {
         input.read(reading.encoding, progress, &mut |log| match planned.next() {
             Some((sample, _)) if sample.name != log.name => Err(changed(&log.name)),
             Some((Sample { layout: Ok(layout), .. }, Some(choice))) => read_log(log, layout, &choice, &mut events),
@@ -112,6 +151,17 @@ pub fn read(mut inputs: Vec<LogFile>, reading: &Reading, progress: &dyn Fn(u64),
         })?;
     }
     events.finish()
+}
+
+fn sample_all(inputs: &mut [LogFile], reading: &Reading) -> Result<Vec<Sample>> {
+    let mut samples = Vec::new();
+    for input in inputs {
+        input.preview(reading.encoding, &mut |log| {
+            samples.push(Sample::of(log, reading)?);
+            Ok(())
+        })?;
+    }
+    Ok(samples)
 }
 
 fn read_log(log: Log, layout: Layout, choice: &Choice, events: &mut EventMaker<impl Take>) -> Result<()> {

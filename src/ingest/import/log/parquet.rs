@@ -15,13 +15,14 @@ use parquet::file::reader::{FileReader, RowGroupReader, SerializedFileReader};
 use parquet::schema::types::ColumnDescriptor;
 use uuid::Uuid;
 
-use super::choice::Choice;
+use super::choice::{CellKind, Choice};
 use super::columns::{Column, SAMPLED_ROWS};
-use super::events::{EventMaker, Time};
+use super::events::EventMaker;
+use super::log_state::Time;
 use super::time::{Micros, TimeReader, Written};
 use super::unpack::check_declared_growth;
 use super::window::trimmed;
-use super::{Take, quoted, unreadable, user};
+use super::{Take, amount, quoted, unreadable, user};
 use crate::model::{DAY_SECONDS, Result};
 
 /// This many values stay in the processor's cache between being decoded and being used.
@@ -90,8 +91,8 @@ fn check_decodable(chunk: &ColumnChunkMetaData) -> Result<(), String> {
 pub fn read(file: File, choice: &Choice, progress: &dyn Fn(u64), events: &mut EventMaker<impl Take>) -> Result<()> {
     let name = &events.log_name().to_owned();
     let reader = guarded(name, || SerializedFileReader::new(file))?;
-    let (mut user_text, mut time_text, mut label_text) = (Vec::new(), Vec::new(), Vec::new());
-    let mut labels = vec![Vec::new(); choice.labels.len()];
+    let (mut user_text, mut time_text, mut cell_text) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut row_cells, kinds) = (vec![Vec::new(); choice.cells.len()], Vec::from_iter(choice.cell_kinds()));
     let mut row_number = 0;
     for group in 0..reader.num_row_groups() {
         let group = guarded(name, || reader.get_row_group(group))?;
@@ -99,18 +100,18 @@ pub fn read(file: File, choice: &Choice, progress: &dyn Fn(u64), events: &mut Ev
         let open_if_there = |column: &Option<Column>| column.as_ref().map(open).transpose();
         let mut users = choice.users.iter().map(open).collect::<Result<Vec<_>>>()?;
         let mut times = choice.times.iter().map(open).collect::<Result<Vec<_>>>()?;
-        let mut label_cells = choice.labels.iter().map(open_if_there).collect::<Result<Vec<_>>>()?;
+        let mut others = choice.cells.iter().map(open_if_there).collect::<Result<Vec<_>>>()?;
         let mut rows_left = usize::try_from(group.metadata().num_rows()).unwrap_or(0);
         while rows_left > 0 {
             let rows = rows_left.min(ROWS_AT_ONCE);
-            for cells in users.iter_mut().chain(&mut times).chain(label_cells.iter_mut().flatten()) {
+            for cells in users.iter_mut().chain(&mut times).chain(others.iter_mut().flatten()) {
                 guarded(name, || cells.load(rows))?;
             }
             for row in 0..rows {
                 row_number += 1;
-                for (label, cells) in labels.iter_mut().zip(&label_cells) {
-                    label.clear();
-                    label.extend_from_slice(cells.as_ref().map_or(&[], |cells| cells.text(row, &mut label_text)));
+                for ((cell, cells), kind) in row_cells.iter_mut().zip(&others).zip(&kinds) {
+                    cell.clear();
+                    cells.iter().for_each(|cells| cells.spell(row, *kind, cell, &mut cell_text));
                 }
                 let user = match first_filled(&users, row, &mut user_text) {
                     Some(cells) => cells.text(row, &mut user_text),
@@ -120,7 +121,7 @@ pub fn read(file: File, choice: &Choice, progress: &dyn Fn(u64), events: &mut Ev
                     Some(cells) => cells.time(row, &mut time_text),
                     None => Time::Text(&[]),
                 };
-                if let Err(refusal) = events.take(row_number, user, time, &labels) {
+                if let Err(refusal) = events.take(row_number, user, time, &row_cells) {
                     events.refuse(row_number, refusal)?;
                 }
             }
@@ -291,6 +292,27 @@ impl Cells {
             _ => {
                 let stamp = self.values.stamps.get(at)?;
                 Some(Written::Epoch(stamp.to_seconds(), stamp.to_micros().rem_euclid(1_000_000) as Micros))
+            }
+        }
+    }
+
+    /// Writes a value to `cell` with all that its type says of it.
+    #[inline]
+    fn spell(&self, row: usize, kind: CellKind, cell: &mut Vec<u8>, spare: &mut Vec<u8>) {
+        match kind {
+            CellKind::Id | CellKind::Label => cell.extend_from_slice(self.text(row, spare)),
+            CellKind::Time => match self.time(row, spare) {
+                Time::Text(text) => cell.extend_from_slice(text),
+                Time::Typed(written) => cell.extend_from_slice(written.to_exact_text().as_bytes()),
+            },
+            CellKind::Amount => {
+                cell.extend_from_slice(self.text(row, spare));
+                if !matches!(
+                    (&self.reader, self.meaning),
+                    (ColumnReader::ByteArrayColumnReader(_), Meaning::Themselves)
+                ) {
+                    amount::mark_as_typed(cell);
+                }
             }
         }
     }

@@ -36,8 +36,19 @@ impl RowKind {
 pub struct Row<'a> {
     pub kind: RowKind,
     pub moment: Moment,
+    /// The user whose row it is.
     pub id: &'a [u8],
+    /// The id that the row itself has. It differs from `id` if it is an anonymous id that has been linked to a user.
+    pub written_id: &'a [u8],
     pub labels: &'a Labels,
     /// There is one for each of `Wanted::amounts`, which is `None` for a blank cell.
     pub amounts: &'a [Option<Decimal>],
+}
+
+impl<'a> Row<'a> {
+    /// A row with no amounts, under the id that it was written with.
+    #[inline]
+    pub fn new(kind: RowKind, moment: Moment, id: &'a [u8], labels: &'a Labels) -> Self {
+        Self { kind, moment, id, written_id: id, labels, amounts: &[] }
+    }
 }

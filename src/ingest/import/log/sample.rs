@@ -61,6 +61,19 @@ impl Sample {
         Error::invalid(format!("{}: {problem}{hint}", self.name))
     }
 
+    pub fn error_with_columns(&self, problem: &str) -> Error {
+        self.error(&format!("{problem}. The columns are {}", columns::list(&self.columns)))
+    }
+
+    /// Whether a name is more likely that of a column that later rows will bring than a mistyped one.
+    pub fn may_have_later(&self, name: &str) -> bool {
+        self.is_open_ended() && !columns::has_one_like(&self.columns, name)
+    }
+
+    pub fn folder_date(&self) -> Option<&Column> {
+        self.columns.iter().find(|column| column.is_a_folder_date())
+    }
+
     /// The number of its columns, without those that come from folders.
     pub fn width(&self) -> usize {
         self.columns.iter().filter(|column| column.folder_value.is_none()).count()

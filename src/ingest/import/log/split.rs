@@ -117,6 +117,10 @@ impl Splitter {
         if field.doubled_quotes { undoubled(value).into() } else { value.into() }
     }
 
+    pub fn is_quoted(&self, text: &[u8], at: usize) -> bool {
+        self.fields.get(at).is_some_and(|field| text[..field.start].ends_with(b"\""))
+    }
+
     /// Whether the fields from this one on are all empty.
     pub fn is_empty_from(&self, text: &[u8], first: usize) -> bool {
         (first..self.count()).all(|at| self.field(text, at).is_empty())

@@ -2,22 +2,24 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use super::choice::Choice;
 use super::columns::{Column, SAMPLED_ROWS};
 use super::content::Unfit;
-use super::events::{EventMaker, Time};
+use super::events::EventMaker;
 use super::exports::{SNOWPLOW_COLLECTOR_TIME, SNOWPLOW_COLUMNS, SNOWPLOW_WIDTH};
+use super::log_state::Time;
 use super::split::Splitter;
 use super::time::TimeReader;
 use super::window::{Extent, MAX_ROW_BYTES};
-use super::{Format, Reading, Refusal, Take, Wanted, quoted, user};
+use super::{Format, Reading, Refusal, Take, Wanted, amount, quoted, user};
 use crate::model::counted;
 
 const SEPARATORS: [u8; 4] = *b",\t;|";
 /// How far down the header may be.
 const MAX_TITLE_ROWS: usize = 100;
-/// Times are looked for in this many of the first rows.
+/// Times are looked for in this many of a column's first values.
 const TIMED_ROWS: usize = 20;
 const NOTHING: Extent = Extent { bytes: 0, lines: 0 };
 
@@ -70,7 +72,7 @@ impl Shape {
             if !splitter.is_empty_from(text, 0) {
                 for column in columns.iter_mut().take(splitter.count()) {
                     let value = splitter.field(text, column.at);
-                    if rows < TIMED_ROWS { column.sample(&value, times) } else { column.count(&value) }
+                    if column.filled < TIMED_ROWS { column.sample(&value, times) } else { column.count(&value) }
                 }
                 rows += 1;
             }
@@ -163,8 +165,10 @@ pub struct Table {
     /// The name of the time's column, or of the user's if a folder gives the time. A row that has it there is a
     /// repeated header, as in files that were joined with `cat`.
     heading: Option<String>,
-    label_columns: Vec<Option<usize>>,
-    labels: Vec<Vec<u8>>,
+    cell_columns: Vec<Option<usize>>,
+    cells: Vec<Vec<u8>>,
+    /// In a sheet, these of `cells` are amounts. One that is not in quotes is stored as a number.
+    typed_amounts: Range<usize>,
 }
 
 impl Table {
@@ -178,8 +182,9 @@ impl Table {
             users: choice.users.iter().map(|column| column.at).collect(),
             times: choice.times.iter().map(|column| column.at).collect(),
             heading: heading.filter(|name| has_header && !name.is_empty()),
-            label_columns: choice.labels.iter().map(|column| column.as_ref().map(|column| column.at)).collect(),
-            labels: vec![Vec::new(); choice.labels.len()],
+            cell_columns: choice.cells.iter().map(|column| column.as_ref().map(|column| column.at)).collect(),
+            cells: vec![Vec::new(); choice.cells.len()],
+            typed_amounts: if shape.is_sheet { choice.parts.amounts.clone() } else { 0..0 },
         }
     }
 
@@ -243,11 +248,16 @@ impl Format for Table {
         if self.heading.as_ref().is_some_and(|name| **headed_cell == *name.as_bytes()) {
             return (extent, Ok(()));
         }
-        for at in 0..self.labels.len() {
-            let cell = self.cell(text, self.label_columns[at]);
-            self.labels[at].clear();
-            self.labels[at].extend_from_slice(&cell);
+        for at in 0..self.cells.len() {
+            let cell = self.cell(text, self.cell_columns[at]);
+            self.cells[at].clear();
+            self.cells[at].extend_from_slice(&cell);
         }
-        (extent, events.take(line, &user, Time::Text(&time), &self.labels))
+        for at in self.typed_amounts.clone() {
+            if self.cell_columns[at].is_some_and(|column| !self.splitter.is_quoted(text, column)) {
+                amount::mark_as_typed(&mut self.cells[at]);
+            }
+        }
+        (extent, events.take(line, &user, Time::Text(&time), &self.cells))
     }
 }

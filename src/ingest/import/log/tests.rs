@@ -8,7 +8,7 @@ const EVENTS: [&str; 2] = ["7 2025-01-05", "17850 2025-01-06"];
 
 fn plain() -> Reading {
     let (times, latest) = (TimeReader::new(Zone::UTC, None), "2025-12-31".parse().unwrap());
-    Reading { columns: Wanted::default(), times, encoding: None, skip_bad_rows: false, latest }
+    Reading::new(Wanted::default(), times, latest)
 }
 
 fn naming(user: &str, time: &str) -> Reading {
@@ -23,7 +23,7 @@ fn read_all(reading: &Reading, files: &[&[u8]]) -> Result<(Vec<String>, Totals),
         Ok(())
     };
     let inputs = files.iter().map(|file| LogFile::pipe("log", *file)).collect();
-    let totals = read(inputs, reading, &|_| {}, take).map_err(|error| error.to_string())?;
+    let totals = read(inputs, Vec::new(), reading, &|_| {}, take).map_err(|error| error.to_string())?;
     Ok((events, totals))
 }
 

@@ -1,5 +1,6 @@
 //! What was read, chosen and left out.
 
+use super::links::NewLink;
 use crate::model::{Day, Error, Result, Span, counted, grouped};
 
 /// Past this share of the rows, blank ids are more likely a wrong column than visitors who never signed in.
@@ -33,6 +34,8 @@ pub struct Totals {
     pub has_times: bool,
     /// For each of `Wanted::amounts`, the most decimals that any of its values has.
     pub amount_decimals: Vec<u32>,
+    /// The anonymous ids that the log has linked to users. They are listed only if `Reading::earlier_links` is given.
+    pub links: Vec<NewLink>,
     /// The columns that the ids came from, spelled so that `--user` selects the same ones: `userId,anonymousId`, say,
     /// or a number for a file with no header. It is empty if every file was empty.
     pub user_column: String,
@@ -59,11 +62,14 @@ impl Totals {
         if let Some(span) = self.span {
             tracing::info!("read {}, {span}", counted(self.events, "event"));
         }
+        if self.user_rows > 0 {
+            tracing::info!("read {} of the table of users", counted(self.user_rows, "row"));
+        }
         if self.filtered_rows > 0 {
             tracing::info!("--only and --except left out {}", counted(self.filtered_rows, "row"));
         }
         let blank = counted(self.blank_ids, "row");
-        match 100 * self.blank_ids / (self.events + self.blank_ids).max(1) {
+        match 100 * self.blank_ids / (self.events + self.user_rows + self.blank_ids).max(1) {
             percent @ MANY_PERCENT.. => tracing::warn!(
                 "left out {blank} with a blank id, {percent}% of the log: --user COLUMN names another column, and \
                  --user A,B takes the first that is filled"
@@ -79,7 +85,7 @@ impl Totals {
 
     /// Fails if every row was bad or blank. That points to a wrong column or a wrong job, and not to a quiet day.
     pub fn check_any_taken(&self) -> Result<()> {
-        let cause = match (self.events, self.examples.first(), self.blank_ids) {
+        let cause = match (self.events + self.user_rows, self.examples.first(), self.blank_ids) {
             (0, Some(example), _) => format!("{} were bad, such as {example}", grouped(self.bad_rows)),
             (0, None, 1..) => "every id is blank. --user COLUMN names another column".into(),
             _ => return Ok(()),

@@ -1,7 +1,7 @@
 //! The user ids that logs hold.
 
 use super::quoted;
-use crate::model::USE_MAPPED_IDS;
+use crate::model::{USE_MAPPED_IDS, check_mapped_id};
 
 /// ClickHouse, PostHog, .NET and phones that limit tracking write this where there is no UUID.
 const NIL_UUID: &[u8] = b"00000000-0000-0000-0000-000000000000";
@@ -17,6 +17,17 @@ pub fn is_blank(cell: &[u8]) -> bool {
 pub fn is_blank_label(cell: &[u8]) -> bool {
     matches!(cell, b"" | b"-" | b"NULL" | b"null" | b"(null)" | b"\\N" | b"undefined" | b"(not set)")
         || matches!(cell, b"N/A" | b"#N/A" | b"<NA>" | b"NaN" | b"nan")
+}
+
+/// Whether a cell holds a missing time. pandas writes `NaT` for one, MySQL zeros, and .NET its first day.
+pub fn is_blank_time(cell: &[u8]) -> bool {
+    is_blank(cell) || cell == b"NaT" || cell.starts_with(b"0000-00-00") || cell.starts_with(b"0001-01-01")
+}
+
+/// The id in a trimmed cell, if it is good enough to say that two rows are one person's.
+#[inline]
+pub fn linkable_id(cell: &[u8]) -> Option<&[u8]> {
+    id(cell).ok().flatten().filter(|id| check_mapped_id(id).is_ok())
 }
 
 /// The id in a trimmed cell, or `None` for a blank one.

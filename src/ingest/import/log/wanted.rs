@@ -19,6 +19,8 @@ pub struct Wanted {
     pub end: Option<String>,
     /// A table with a row for each user, or for each change to one.
     pub users: Option<PathBuf>,
+    /// The column of that table that has the users' ids.
+    pub users_id: Option<String>,
     /// The column of that table that says from when a row's values hold.
     pub changed: Option<String>,
     /// The column of that table that says when each user signed up.
@@ -36,13 +38,9 @@ impl Wanted {
 
     /// The columns whose values classify events, each with its flag: first the event's, and then the properties'.
     pub fn labels(&self) -> impl Iterator<Item = (&'static str, &String)> {
-        let event = self.event.iter().map(|name| ("event", name));
-        event.chain(self.properties.iter().map(|name| ("property", name)))
-    }
-
-    /// Every column that is read besides the user and the time, each with its flag.
-    pub fn labels_and_filters(&self) -> impl Iterator<Item = (&'static str, &String)> {
-        self.labels().chain(self.filters.iter().map(|filter| (filter.flag(), &filter.column)))
+        let event = self.event.as_ref().map(|name| ("event", name));
+        let event = event.or(self.signup.as_ref().map(|name| ("signup", name)));
+        event.into_iter().chain(self.properties.iter().map(|name| ("property", name)))
     }
 
     /// Whether one of these columns is the one that earlier imports took their ids from.

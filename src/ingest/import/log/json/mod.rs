@@ -10,10 +10,11 @@ use serde_json::Deserializer;
 
 use self::keys::Keys;
 use self::pick::Picker;
-use super::choice::Choice;
+use super::choice::{CellKind, Choice};
 use super::columns::{Column, SAMPLED_ROWS};
 use super::content::Unfit;
-use super::events::{EventMaker, Time};
+use super::events::EventMaker;
+use super::log_state::Time;
 use super::time::TimeReader;
 use super::window::{Extent, MAX_ROW_BYTES, past_line_end, trimmed};
 use super::{Format, Refusal, Take, quoted, user};
@@ -93,7 +94,7 @@ pub fn sample(
 
 pub struct Json {
     framing: Framing,
-    /// It picks the users, then the times, and then the labels.
+    /// It picks the users, then the times, and then the other cells.
     picker: Picker,
     users: usize,
     times: usize,
@@ -104,9 +105,10 @@ pub struct Json {
 impl Json {
     pub fn new(framing: Framing, choice: &Choice) -> Self {
         let (users, times) = (choice.users.len(), choice.times.len());
-        let labels = choice.labels.iter().map(Option::as_ref);
-        let columns = choice.users.iter().chain(&choice.times).map(Some).chain(labels);
-        Self { framing, picker: Picker::new(columns, users + times), users, times, open: 0 }
+        let ids = choice.users.iter().map(|column| (Some(column), CellKind::Id));
+        let columns = ids.chain(choice.times.iter().map(|column| (Some(column), CellKind::Time)));
+        let columns = columns.chain(choice.cells.iter().map(Option::as_ref).zip(choice.cell_kinds()));
+        Self { framing, picker: Picker::new(columns), users, times, open: 0 }
     }
 
     fn take_picked(&self, line: u64, events: &mut EventMaker<impl Take>) -> Result<(), Refusal> {
@@ -114,8 +116,8 @@ impl Json {
             values.iter().find(|value| !user::is_blank(value)).map_or(&[], Vec::as_slice)
         }
         let (users, rest) = self.picker.found.split_at(self.users);
-        let (times, labels) = rest.split_at(self.times);
-        events.take(line, first_filled(users), Time::Text(first_filled(times)), labels)
+        let (times, cells) = rest.split_at(self.times);
+        events.take(line, first_filled(users), Time::Text(first_filled(times)), cells)
     }
 
     fn line(&mut self, text: &[u8], line: u64, events: &mut EventMaker<impl Take>) -> Result<(), Refusal> {

@@ -5,6 +5,8 @@ use std::io::Write;
 
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Unexpected, Visitor};
 
+use crate::ingest::import::log::amount::mark_as_typed;
+use crate::ingest::import::log::choice::CellKind;
 use crate::ingest::import::log::columns::{Column, plain_name};
 use crate::ingest::import::log::window::trimmed;
 
@@ -22,7 +24,7 @@ pub struct Picker {
     paths: Vec<Vec<String>>,
     /// The columns that no other spelling of their keys may fill.
     needs_exact: ColumnSet,
-    first_label: usize,
+    kinds: Vec<CellKind>,
     /// For each column, the text that a CSV file would hold.
     pub found: Vec<Vec<u8>>,
     /// Room for a value while it is read.
@@ -30,15 +32,16 @@ pub struct Picker {
 }
 
 impl Picker {
-    pub fn new<'a>(columns: impl Iterator<Item = Option<&'a Column>>, first_label: usize) -> Self {
-        let (mut paths, mut needs_exact) = (Vec::new(), 0);
-        for (at, column) in columns.enumerate() {
+    pub fn new<'a>(columns: impl Iterator<Item = (Option<&'a Column>, CellKind)>) -> Self {
+        let (mut paths, mut kinds, mut needs_exact) = (Vec::new(), Vec::new(), 0);
+        for (at, (column, kind)) in columns.enumerate() {
+            kinds.push(kind);
             paths.push(column.map(|column| column.path.clone()).unwrap_or_default());
             if column.is_some_and(|column| column.is_spelled_exactly) {
                 needs_exact |= 1 << at;
             }
         }
-        Self { found: vec![Vec::new(); paths.len()], paths, needs_exact, first_label, value: Vec::new() }
+        Self { found: vec![Vec::new(); paths.len()], paths, needs_exact, kinds, value: Vec::new() }
     }
 
     pub fn pick<'de, D: Deserializer<'de>>(&mut self, parser: D) -> Result<(), D::Error> {
@@ -118,7 +121,7 @@ impl<'de> Visitor<'de> for Object<'_> {
             let to_fill = still_empty | (ending_here & matches.exact);
             if let Some(first) = members(to_fill).next() {
                 picker.value.clear();
-                map.next_value_seed(Scalar { text: &mut picker.value, is_label: first >= picker.first_label })?;
+                map.next_value_seed(Scalar { text: &mut picker.value, kind: picker.kinds[first] })?;
                 for at in members(to_fill).filter(|_| !picker.value.is_empty()) {
                     picker.found[at].clone_from(&picker.value);
                 }
@@ -165,8 +168,8 @@ impl<T, F: FnOnce(&str) -> T> Visitor<'_> for Key<F> {
 
 struct Scalar<'a> {
     text: &'a mut Vec<u8>,
-    /// A label may be a boolean or an inexact number, which an id or a time may not.
-    is_label: bool,
+    /// A label may be a boolean or an inexact number, which no other cell may.
+    kind: CellKind,
 }
 
 impl<'de> DeserializeSeed<'de> for Scalar<'_> {
@@ -202,14 +205,18 @@ impl<'de> Visitor<'de> for Scalar<'_> {
     }
 
     fn visit_f64<E: de::Error>(self, number: f64) -> Result<(), E> {
-        match self.is_label || number.abs() < EXACT_FLOATS {
-            true => write!(self.text, "{number}").map_err(E::custom),
-            false => Err(E::custom("a number has lost its last digits; write it as a string")),
+        if self.kind != CellKind::Label && number.abs() >= EXACT_FLOATS {
+            return Err(E::custom("a number has lost its last digits; write it as a string"));
         }
+        write!(self.text, "{number}").map_err(E::custom)?;
+        if self.kind == CellKind::Amount {
+            mark_as_typed(self.text);
+        }
+        Ok(())
     }
 
     fn visit_bool<E: de::Error>(self, truth: bool) -> Result<(), E> {
-        match self.is_label {
+        match self.kind == CellKind::Label {
             true => write!(self.text, "{truth}").map_err(E::custom),
             false => Err(E::invalid_type(Unexpected::Bool(truth), &self)),
         }

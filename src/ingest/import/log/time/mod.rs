@@ -85,6 +85,17 @@ impl Written {
         DateTime::from_timestamp(seconds, 0).map_or(seconds.to_string(), |time| time.format(format).to_string())
     }
 
+    /// Text that is read back as the same time.
+    pub fn to_exact_text(self) -> String {
+        match self {
+            Self::WallTime(_, micros) => format!("{}.{micros:06}", self.to_text()),
+            // An epoch is told by its number of digits, which is right from 1973 to the last day that a log can have.
+            Self::Epoch(seconds @ 100_000_000..10_000_000_000, micros) => format!("{seconds}.{micros:06}"),
+            Self::Instant(_, micros) | Self::Epoch(_, micros) => format!("{}.{micros:06}Z", self.to_text()),
+            Self::Date(_) | Self::Serial { .. } => self.to_text(),
+        }
+    }
+
     #[inline]
     fn on_clock(wall: i64, micros: Micros, clock: Option<Clock>) -> Result<Self, BadTime> {
         match clock {
@@ -157,6 +168,19 @@ impl TimeReader {
                 clues.used_format = true;
                 format.read(text, &mut self.zones)?
             }
+            None => self.parse(text, clues)?,
+        };
+        self.place(written, clues)
+    }
+
+    /// As `read`, but the usual forms count beside `format`, which may only be that of the log's own times.
+    pub fn read_in_any_form(&mut self, text: &[u8], clues: &mut Clues) -> Result<Moment, BadTime> {
+        let written = match self.format.as_ref().map(|format| format.read(text, &mut self.zones)) {
+            Some(Ok(written)) => {
+                clues.used_format = true;
+                written
+            }
+            Some(Err(cause)) => self.parse(text, clues).map_err(|_| cause)?,
             None => self.parse(text, clues)?,
         };
         self.place(written, clues)

@@ -28,6 +28,11 @@ impl Hour {
         Self(day.number() as u32 * 24)
     }
 
+    #[inline]
+    pub fn number(self) -> usize {
+        self.0 as usize
+    }
+
     pub fn day(self) -> Day {
         Day::MIN + (self.0 / 24) as i32
     }
@@ -51,6 +56,20 @@ pub struct Moment {
 
 impl Moment {
     pub const FIRST: Self = Self { hour: Hour::FIRST, time: None };
+    pub const BYTES: usize = 12;
+
+    #[inline]
+    pub fn to_bytes(self) -> [u8; Self::BYTES] {
+        let mut bytes = [0; Self::BYTES];
+        bytes[..4].copy_from_slice(&self.hour.0.to_le_bytes());
+        bytes[4..].copy_from_slice(&self.time.map_or(0, NonZeroU64::get).to_le_bytes());
+        bytes
+    }
+
+    #[inline]
+    pub fn from_bytes([a, b, c, d, time @ ..]: [u8; Self::BYTES]) -> Self {
+        Self { hour: Hour(u32::from_le_bytes([a, b, c, d])), time: NonZeroU64::new(u64::from_le_bytes(time)) }
+    }
 
     pub fn date(day: Day) -> Self {
         Self { hour: Hour::first_of(day), time: None }
