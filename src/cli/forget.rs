@@ -78,9 +78,12 @@ fn what_is_left(erased: &[Erased]) -> Vec<String> {
 }
 
 fn keys_in_words(job: &Job, keys: &Result<Vec<KeyLeft>>) -> Vec<String> {
-    let key_in_words = |KeyLeft { key, bits }: &KeyLeft| match bits.len() {
-        0 => format!("  {}", key.escape_debug()),
-        1 => format!("  {}  bit {}", key.escape_debug(), bits[0]),
+    let key_in_words = |KeyLeft { key, bits, field_type }: &KeyLeft| match (bits.len(), field_type) {
+        (0, _) => format!("  {}", key.escape_debug()),
+        (_, Some(field_type)) => {
+            format!("  {}  {field_type} {}", key.escape_debug(), list_some(bits.iter().map(|at| format!("#{at}"))))
+        }
+        (1, None) => format!("  {}  bit {}", key.escape_debug(), bits[0]),
         _ => format!("  {}  bits {}", key.escape_debug(), list_some(bits)),
     };
     match keys {

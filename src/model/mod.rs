@@ -22,8 +22,8 @@ pub use self::filter::{Filter, check_order};
 pub use self::first_days::{BLOCK_BYTES, BlockId};
 pub use self::input::{Family, Input, Property};
 pub use self::job::{
-    AsOf, Breakdown, Calendars, Cron, Cycle, Dimension, Endpoint, HistorySettings, Ids, IdsBelow, Imported, Job,
-    KeyEncoding, KeyPattern, Lifetime, Location, MAX_ID_BYTES, MAX_KEY_BITS, MAX_VALUES, Missing, Notify, OffPeak,
+    AsOf, Breakdown, Calendars, Cron, Cycle, Dimension, Endpoint, FieldType, HistorySettings, Ids, IdsBelow, Imported,
+    Job, KeyEncoding, KeyPattern, Lifetime, Location, MAX_ID_BYTES, MAX_KEY_BITS, MAX_VALUES, Missing, Notify, OffPeak,
     Place, Placement, PresenceSettings, SHARD, Secret, Sensitivity, Service, Sharding, Shards, SourceSettings,
     Template, Timeline, Topic, USE_MAPPED_IDS, UserPattern, check_calendar_id, check_mapped_id, escape_glob, glob_of,
     quoted,

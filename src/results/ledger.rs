@@ -145,7 +145,8 @@ pub struct UndatedUsers {
     pub users: u64,
     /// Whether it now has fewer than can be believed.
     pub has_shrunk: bool,
-    /// The last closed day of the last run that found another number than the run before it.
+    /// The last closed day of the last run that found another number than the run before it, unless history kept
+    /// the changes.
     pub changed_on: Option<Day>,
 }
 

@@ -85,14 +85,16 @@ impl Batch {
 }
 
 /// The bitmaps that must be there for `day` to be known.
-pub fn evidence(job: &Job, evidence: Evidence, day: Day) -> impl Iterator<Item = Input> {
-    let families = match evidence {
-        Evidence::Undated(family) => [Some(family), None],
-        Evidence::Daily(family) if day >= job.since => [Some(Family::Activity), Some(family)],
-        Evidence::Order(event) if day >= job.since && job.history.is_some() => [Some(Family::Occurrences(event)), None],
+pub fn evidence(job: &Job, evidence: Evidence, day: Day) -> impl Iterator<Item = Input> + use<> {
+    let inputs = match evidence {
+        Evidence::Undated(family) => [Some(job.undated_input(family, day)), None],
+        Evidence::Daily(family) if day >= job.since => [Some(Input::activity(day)), Some(job.input(family, day))],
+        Evidence::Order(event) if day >= job.since && job.history.is_some() => {
+            [Some(job.input(Family::Occurrences(event), day)), None]
+        }
         Evidence::Daily(_) | Evidence::Order(_) | Evidence::FirstDays => [None; 2],
     };
-    families.into_iter().flatten().map(move |family| job.input(family, day))
+    inputs.into_iter().flatten()
 }
 
 /// Batches for `due`, which ascends. Who is new on a day depends on every day before it, so earlier days

@@ -67,7 +67,8 @@ fn with_history(context: Context) -> Result<(Estimate, Agenda)> {
         site.history.check_has_imports()?;
     }
     let mut agenda = Agenda::read_at(context, &site, false)?;
-    let (mut estimate, batches) = plan_batches(context, &agenda);
+    let reading = &deployment.reading(&site.history);
+    let (mut estimate, batches) = plan_batches(Context { deployment: reading, ..context }, &agenda);
 
     // The inputs that the sync would copy, and the families that have keys or copies.
     let (mut copied, mut found) = (BTreeSet::new(), BTreeSet::new());
@@ -88,7 +89,7 @@ fn with_history(context: Context) -> Result<(Estimate, Agenda)> {
             }
         }
     }
-    let mut copies = HistorySource::new(deployment.job.clone(), site.history);
+    let mut copies = HistorySource::new(reading.job.clone(), site.history);
     for batch in &batches {
         for (input, listing) in batch.inputs.iter().zip(copies.survey(&batch.inputs)?) {
             found.extend((listing.keys > 0).then_some(input.family));

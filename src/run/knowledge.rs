@@ -10,6 +10,8 @@ const TOLERATED_LOSS: u128 = 100;
 /// An undated bitmap may rightly lose users. But if one of at least this many keeps under a tenth overnight, its key was
 /// lost and the application has made it again.
 const FEWEST_TO_COLLAPSE: u64 = 100;
+/// The same goes for one of at least this many that keeps nobody.
+const FEWEST_TO_BE_EMPTIED: u64 = 10;
 
 /// What the job remembers of an input.
 #[derive(Debug, Clone, Copy)]
@@ -26,6 +28,8 @@ pub enum Memory<'a> {
 pub enum Keys {
     /// There are this many, and no shard is absent that must be there.
     Present(u64),
+    /// There are some, but their amounts show that they were lost and made again.
+    Remade,
     /// There is none, and nothing suggests that there ever was one.
     Quiet,
     /// Some or all are absent, and may have held anyone.
@@ -115,6 +119,7 @@ pub fn state_of_keys(memory: Memory, seen: &Observation) -> Knowledge {
     match (seen.keys, memory.record()) {
         (Keys::Present(count), Some(old)) if !seen.is_forced && have_shrunk(old, count, seen) => Knowledge::Shrunk,
         (Keys::Present(_), _) | (Keys::Quiet, None | Some(InputRecord { most_users: 0, .. })) => Knowledge::Known,
+        (Keys::Remade, _) => Knowledge::Shrunk,
         (Keys::Missing, None) => Knowledge::Unknown,
         (Keys::Quiet | Keys::Missing, Some(_)) => Knowledge::Gone,
     }
@@ -131,12 +136,18 @@ fn have_lost_users(old: &InputRecord, users: Users, seen: &Observation) -> bool 
         return false;
     }
     if seen.timing == Timing::Undated && old.knowledge == Knowledge::Known {
-        return old.most_users >= FEWEST_TO_COLLAPSE && users.in_keys < old.most_users / 10;
+        return has_collapsed(old.most_users, users.in_keys);
     }
     // Imported users need not have been in any key.
     let only_in_copy = if old.is_imported { 0 } else { users.only_in_copy };
     let lost = old.most_users.saturating_sub(users.in_keys).max(only_in_copy);
     u128::from(lost) * TOLERATED_LOSS > u128::from(old.most_users)
+}
+
+/// Whether an undated key has lost more users overnight than can have left it.
+pub fn has_collapsed(users_before: u64, users: u64) -> bool {
+    users_before >= FEWEST_TO_COLLAPSE && users < users_before / 10
+        || users_before >= FEWEST_TO_BE_EMPTIED && users == 0
 }
 
 fn knowledge_of_copy(copy: &InputRecord, keys: Knowledge, seen: &Observation) -> Knowledge {
@@ -223,6 +234,7 @@ mod tests {
             ("the same, looked for too late", &of_nobody, seen(Missing, None, Overdue), [Partial, Known]),
             ("a segment that users left", &provisional, seen(Present(2), Some((300, 0)), Undated), [Known, Known]),
             ("a segment that was made again", &provisional, seen(Present(2), Some((5, 0)), Undated), [Shrunk, Known]),
+            ("one that was emptied", &record(1, 10), seen(Present(1), Some((0, 0)), Undated), [Shrunk, Known]),
             ("one that is filling up again", &shrunk, seen(Present(2), Some((300, 0)), Undated), [Shrunk, Known]),
             ("one that is full again", &shrunk, seen(Present(2), Some((995, 0)), Undated), [Known, Known]),
             ("one after a restart", &provisional, seen(Present(2), Some((300, 0)), UndatedAfterLoss), [Shrunk, Known]),

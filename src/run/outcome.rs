@@ -24,6 +24,8 @@ pub struct Outcome {
     lost_days: BTreeSet<Day>,
     /// The dimensions that had too many values to copy, and the days on which they had.
     crowded_dimensions: BTreeMap<String, BTreeSet<Day>>,
+    /// The amounts that lacked a key which chance cannot explain, and the days on which they did.
+    missing_amounts: BTreeMap<String, BTreeSet<Day>>,
     /// The final days that have gained users, and how many of those are new to the day's activity.
     late_users: BTreeMap<Day, u64>,
 }
@@ -70,6 +72,10 @@ impl Outcome {
         self.crowded_dimensions.entry(name.into()).or_default().extend(day);
     }
 
+    pub(super) fn note_missing_amount(&mut self, name: String, day: Day) {
+        self.missing_amounts.entry(name).or_default().insert(day);
+    }
+
     pub(super) fn note_late_users(&mut self, gain: Gain) {
         let users = self.late_users.entry(gain.day).or_default();
         if gain.family == Family::Activity {
@@ -88,6 +94,13 @@ impl Outcome {
                 days_of(&self.lost_days),
                 list_some(&self.lost_families),
                 if self.lost_families.len() == 1 { "has" } else { "have" }
+            ));
+        }
+        for (name, days) in &self.missing_amounts {
+            troubles.push(format!(
+                "{}: {name} lacks a key that the days before had many users in, so its sums are partial (`backfill \
+                 --force` accepts that nobody had any)",
+                days_of(days)
             ));
         }
         for (name, days) in &self.crowded_dimensions {

@@ -86,6 +86,7 @@ fn tally_copies(
     if agenda.due.is_empty() {
         return Ok(None);
     }
+    let context = Context { deployment: &context.deployment.reading(&site.history), ..context };
     let mut copies = HistorySource::new(context.deployment.job.clone(), site.history);
     copies.stops_at_damage = true;
     copies.reads_ahead = false;
@@ -108,6 +109,7 @@ fn sync_once(context: Context, run: &str, lock: &Lock, outcome: &mut Outcome) ->
     let agenda = &mut Agenda::read_at(context, &site, false)?;
     let home = site.open(lock, context.today())?;
     Syncer { context, lock, home: &home, agenda, outcome }.sync()?;
+    let context = Context { deployment: &context.deployment.reading(&home.history()), ..context };
     let source = &mut HistorySource::new(context.deployment.job.clone(), home.history());
     source.is_for_the_writer = true;
     Counter { context, lock, home: &home, source, agenda, outcome }.enter_first_days()?;

@@ -2,6 +2,7 @@
 
 mod deployment;
 mod erased;
+mod fields;
 pub mod history;
 mod id_map;
 mod input_record;
@@ -17,6 +18,7 @@ mod user_list;
 pub use self::deployment::StandIn;
 pub use self::deployment::{Deployment, InMemory};
 pub use self::erased::{are_same_ids, erased_id, is_erased};
+pub use self::fields::{FieldKeys, for_each_field};
 pub use self::id_map::{IdMap, PAGE, copy_id_map, copy_id_map_without};
 pub use self::input_record::InputRecord;
 pub use self::keyed::{HYPERLOGLOG_HEADER, KeyRange, KeyedSource, Keyspace, is_hyperloglog, refuse_hyperloglog};

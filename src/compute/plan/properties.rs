@@ -10,7 +10,11 @@ impl Sets<'_> {
     /// Whether a set is the same on every date of this plan.
     pub(super) fn is_constant(&self, set: &Set) -> bool {
         match set {
-            Set::Name(Name::Held(family)) => self.changes_from(*family, Day::MIN).is_empty(),
+            Set::Name(Name::Held(family)) => {
+                let present = self.job.undated_input(*family, Day::MAX);
+                let reads_keys = present.day.is_some() && self.inputs.binary_search(&present).is_ok();
+                !reads_keys && self.changes_from(*family, Day::MIN).is_empty()
+            }
             Set::And(..) | Set::Or(..) | Set::AndNot(..) => set.parts().all(|part| self.is_constant(part)),
             _ => set.is_undated(),
         }
@@ -25,6 +29,10 @@ impl Sets<'_> {
 
     /// The users of an undated family on `day`, with those in `exclude`.
     pub(super) fn held(&mut self, family: Family, day: Day) -> Node {
+        let present = self.job.undated_input(family, day);
+        if present.day.is_some() && self.inputs.binary_search(&present).is_ok() {
+            return self.input(present);
+        }
         let (newest, changes) = (self.input(Input { family, day: None }), self.changes_from(family, day));
         let past = self
             .pasts

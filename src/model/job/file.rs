@@ -9,6 +9,7 @@ use std::path::Path;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
 
+use super::amounts::AmountEntry;
 use super::dimensions::DimensionEntry;
 use super::endpoint::EndpointTable;
 use super::exports::{Exports, PrometheusTable};
@@ -39,6 +40,7 @@ struct JobFile {
     summary: Field<Table<EndpointTable>>,
     metrics: Table<MetricsTable>,
     events: Names<List<Template>>,
+    amounts: Names<AmountEntry>,
     dimensions: Names<DimensionEntry>,
     segments: Names<SegmentEntry>,
     schedule: Table<ScheduleTable>,
@@ -116,9 +118,11 @@ fn build_job(file: &Table<JobFile>, folder: &Path) -> Checked<Job> {
         amounts: Vec::new(),
         definitions: Default::default(),
         timelines: Default::default(),
+        live_day: None,
         exports: Exports::default(),
     };
     // Each of these may use the names that the ones before it define.
+    job.read_amounts(&file.amounts)?;
     job.read_dimensions(&file.dimensions)?;
     job.read_segments(&file.segments)?;
     job.read_custom_metrics(&file.metrics.custom)?;
@@ -180,6 +184,9 @@ fn refuse_settings_for_keys(file: &Table<JobFile>, history: &Table<HistoryTable>
     };
     if let Some((name, _)) = file.events.iter().next() {
         return names_keys(name, "Delete it, since imports bring the job's events");
+    }
+    if let Some((name, _)) = file.amounts.iter().next() {
+        return names_keys(name, "Delete it, since imports bring the job's amounts");
     }
     if let Some((name, _)) = file.dimensions.iter().next() {
         return names_keys(name, "Delete it, since imports bring the job's dimensions");

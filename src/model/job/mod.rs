@@ -32,7 +32,7 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Utc};
 use itertools::Itertools;
 
-pub use self::amounts::Amount;
+pub use self::amounts::{Amount, FieldType};
 pub use self::calendars::{Calendars, Cycle};
 pub use self::cron::Cron;
 pub use self::dimensions::{Breakdown, Dimension, MAX_VALUES, SHARD, Value};
@@ -96,6 +96,8 @@ pub struct Job {
     pub definitions: Definitions,
     /// The past of each property, by `property_name`. It comes from history's catalog.
     pub timelines: BTreeMap<String, Timeline>,
+    /// Today, in a question that may read today's keys as well as history.
+    pub live_day: Option<Day>,
     pub cron: Option<Cron>,
     pub window: Option<OffPeak>,
     pub exports: Exports,
@@ -138,9 +140,14 @@ impl Job {
         self.segments.iter().map(|segment| segment.name.as_str())
     }
 
-    /// A family's templates as one string, which is how stored records identify them.
+    /// A family's templates as one string, which is how stored records identify them. An amount's field type is part
+    /// of it, since the same keys mean something else with another.
     pub fn spell_templates(&self, family: Family) -> String {
-        self.templates(family).iter().join(" ")
+        let templates = self.templates(family).iter().join(" ");
+        match self.field_type(family) {
+            Some(field_type) => format!("{templates} as {field_type} with {} decimals", field_type.decimals),
+            None => templates,
+        }
     }
 
     pub fn templates(&self, family: Family) -> &[Template] {

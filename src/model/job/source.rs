@@ -352,6 +352,11 @@ impl SourceSettings {
         templates(list, Some(self.shards))
     }
 
+    /// Refuses a template that does not give each day keys of its own.
+    pub(super) fn check_daily(&self, template: &Template, since: Day) -> Result<(), String> {
+        check_daily(template, since, self.shards)
+    }
+
     fn undated_templates(&self, list: &List<Template>, why: &str) -> Checked<Vec<Template>> {
         let templates = self.companion_templates(list)?;
         if templates.iter().any(Template::is_dated) {

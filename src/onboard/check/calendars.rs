@@ -23,7 +23,7 @@ impl Exam<'_> {
         self.first_bit(&sample, calendars.first_bit);
         self.calendar_contents(&sample);
         self.calendar_expiry(&sample);
-        self.examine_companions(probe, &Names::declared(self.job))?;
+        self.examine_companions(probe, &Names::declared(self.job), None)?;
         if wants_recount {
             self.findings.note(
                 "recount",

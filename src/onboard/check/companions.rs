@@ -27,11 +27,18 @@ impl Exam<'_> {
         matches!(family, Family::Value(at) if at >= self.values_in_file)
     }
 
-    pub(super) fn examine_companions(&mut self, probe: &mut Probe, names: &Names) -> Result<()> {
+    /// `activity_bytes` is the length of the activity's longest key, if it has daily keys.
+    pub(super) fn examine_companions(
+        &mut self,
+        probe: &mut Probe,
+        names: &Names,
+        activity_bytes: Option<u64>,
+    ) -> Result<()> {
         let mut keyless = HashSet::new();
         for family in self.companions() {
             let inventory = Inventory::take(probe, names, family, self.companion_days(family))?;
-            self.contents(probe, family, &inventory)?;
+            let is_dated = self.job.input(family, self.today).day.is_some();
+            self.contents(probe, family, &inventory, activity_bytes.filter(|_| is_dated))?;
             match family {
                 _ if self.was_found(family) => {}
                 _ if inventory.days.is_empty() => {

@@ -57,7 +57,8 @@ impl Exam<'_> {
 
     fn recount_copies(&mut self, history: History, most: u16) -> Result<()> {
         let drawn = self.draw(history.catalog().days.keys().copied(), most)?;
-        let (mut copies, mut agreeing) = (HistorySource::new(self.deployment.job.clone(), history), Vec::new());
+        let (mut copies, mut agreeing) =
+            (HistorySource::new(self.deployment.reading(&history).job, history), Vec::new());
         for (day, active, _) in drawn {
             match count(&mut copies, day)? {
                 Some(users) if users == active => agreeing.push(day),

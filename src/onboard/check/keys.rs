@@ -3,14 +3,34 @@
 use super::Exam;
 use crate::model::{Family, Kind, Result, USE_MAPPED_IDS, byte_size, counted};
 use crate::onboard::estimate::{GOOD_SHARD_SIZE, HARMLESS_KEY_BYTES};
-use crate::onboard::inspect::{Inventory, Key, KeyCount, Probe, not_bitmaps};
+use crate::onboard::inspect::{Inventory, Key, KeyCount, Numbers, Probe, not_bitmaps};
 
 /// If a key has more than this many bits for each user, a set of their ids would be smaller.
 const SPARSE_BITS_A_USER: u64 = 1000;
 
 impl Exam<'_> {
-    pub(super) fn contents(&mut self, probe: &mut Probe, family: Family, inventory: &Inventory) -> Result<()> {
+    /// `activity_bytes` is the length of the activity's longest key, for a family whose users should be among its own.
+    pub(super) fn contents(
+        &mut self,
+        probe: &mut Probe,
+        family: Family,
+        inventory: &Inventory,
+        activity_bytes: Option<u64>,
+    ) -> Result<()> {
         self.types(family, &inventory.refused, &inventory.specimens);
+        self.strays(inventory);
+        // A dimension may have thousands of values, and its template is the same for all.
+        if !matches!(family, Family::Value(_)) {
+            self.numbers(probe, family, &inventory.specimens, activity_bytes)?;
+        }
+        let heaviest = inventory.days.values().filter(|holding| holding.bytes > HARMLESS_KEY_BYTES);
+        match heaviest.max_by_key(|holding| holding.largest.len) {
+            Some(holding) => self.size(probe, &holding.largest),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn strays(&mut self, inventory: &Inventory) {
         if inventory.strays.count > 0 {
             self.findings.problem(
                 "shards",
@@ -21,11 +41,18 @@ impl Exam<'_> {
                 ),
             );
         }
-        let heaviest = inventory.days.values().filter(|holding| holding.bytes > HARMLESS_KEY_BYTES);
-        match heaviest.max_by_key(|holding| holding.largest.len) {
-            Some(holding) => self.size(probe, &holding.largest),
-            None => Ok(()),
+    }
+
+    fn numbers(&mut self, probe: &mut Probe, family: Family, keys: &[Key], activity_bytes: Option<u64>) -> Result<()> {
+        if let Some(numbers) = Numbers::find(probe, keys, activity_bytes)? {
+            let name = self.job.family_name(family);
+            self.findings.warning(
+                "type",
+                format!("{name} names keys that do not look like bitmaps: they seem to hold {numbers}"),
+                "A run would count their bits as users. Keys written with BITFIELD go under [amounts].",
+            );
         }
+        Ok(())
     }
 
     pub(super) fn types(&mut self, family: Family, refused: &KeyCount, specimens: &[Key]) {

@@ -1,5 +1,6 @@
 //! Says what would go wrong with a job. Nothing here writes to Redis, or leaves anything in history.
 
+mod amounts;
 mod calendars;
 mod companions;
 mod days;
@@ -160,10 +161,15 @@ impl Exam<'_> {
         // Tomorrow is included because a key for it shows that the job's time zone is wrong.
         let span = Span::new(self.job.since.min(self.today), self.today + 1);
         let mut families = vec![(Family::Activity, span)];
-        families.extend(self.companions().into_iter().map(|family| (family, self.companion_days(family))));
+        families.extend(
+            self.companions()
+                .into_iter()
+                .chain(self.job.amounts_with_keys())
+                .map(|family| (family, self.companion_days(family))),
+        );
         let names = if can_scan { Names::scan(self.job, probe, &families)? } else { Names::declared(self.job) };
         let inventory = Inventory::take(probe, &names, Family::Activity, span)?;
-        self.contents(probe, Family::Activity, &inventory)?;
+        self.contents(probe, Family::Activity, &inventory, None)?;
         if inventory.days.is_empty() {
             self.no_activity();
         } else {
@@ -173,7 +179,8 @@ impl Exam<'_> {
             self.expiry(&inventory);
             self.saving(&inventory);
         }
-        self.examine_companions(probe, &names)?;
+        self.examine_companions(probe, &names, inventory.widths.values().max().copied())?;
+        self.examine_amounts(probe, &names)?;
         if let Some(days) = recount {
             self.recount(probe, &names, &inventory, days)?;
         }

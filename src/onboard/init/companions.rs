@@ -8,8 +8,8 @@ use super::layout::{Kind, Layout, has_word, names_scratch};
 use super::naming::{Naming, names_a_dimension};
 use super::search::Search;
 use super::text::{Text, key_value, list, quoted};
-use crate::model::{Day, Job, Result, Template, counted};
-use crate::onboard::inspect::{Key, Probe, not_bitmaps};
+use crate::model::{Day, FieldType, Job, Result, Template, counted};
+use crate::onboard::inspect::{Key, Numbers, Probe, not_bitmaps};
 
 /// If one part of a key's name has more variants than this, they are users or items and not the values of a dimension.
 const MOST_VALUES: usize = 300;
@@ -43,6 +43,8 @@ pub struct Companions {
     events: Vec<(String, String)>,
     dimensions: Vec<(String, String)>,
     segments: Vec<(String, String)>,
+    /// The name and the key of each family that holds numbers. They are only suggested, since their type is a guess.
+    amounts: Vec<(String, String, Numbers)>,
     /// The bitmaps that are left out of the job file, each with the reason.
     left_out: Vec<(String, String)>,
     /// The first template of each family that is dealt with here.
@@ -58,7 +60,8 @@ impl Companions {
         probe.encoding = main.encoding;
         let fits = |table: &str, key: &str| Job::parse(&format!("{job}\n[{table}]\nit = {key}"), "".as_ref()).is_ok();
         let (mut singles, own_name) = (Vec::new(), Naming::of(main.title(), main.title()).name());
-        for Group { dimension, members } in groups(dated(search).chain(undated(search)), main.title()) {
+        let bitmaps = found.without_numbers(dated(search).chain(undated(search)), main, probe)?;
+        for Group { dimension, members } in groups(bitmaps.into_iter(), main.title()) {
             let (first, title) = (&members[0].1, &members[0].1.templates[0]);
             let specimens = specimens(probe, &members)?;
             let key = key_value(&first.templates);
@@ -101,6 +104,50 @@ impl Companions {
             }
         }
         Ok(found)
+    }
+
+    /// Takes the dated candidates that hold a number for each user for amounts, and returns the others.
+    fn without_numbers(
+        &mut self,
+        candidates: impl Iterator<Item = Candidate>,
+        main: &Layout,
+        probe: &mut Probe,
+    ) -> Result<Vec<Candidate>> {
+        let activity = probe.specimens(main.keys.iter().rev().map(|key| &key.name))?;
+        let activity_bytes = activity.iter().map(|key| key.len).max().filter(|_| main.kind != Kind::Calendars);
+        let mut others = Vec::new();
+        for (at, candidate) in candidates.enumerate() {
+            let is_looked_at = candidate.kind.is_some() && at < MOST_EVENTS + MOST_VALUES;
+            let keys = if is_looked_at { probe.specimens(candidate.keys.values().rev())? } else { Vec::new() };
+            match Numbers::find(probe, &keys, activity_bytes)?.filter(|_| not_bitmaps(&keys).is_none()) {
+                Some(numbers) => {
+                    let name = self.unused(&Naming::of(&candidate.templates[0], main.title()).name());
+                    self.amounts.push((name, key_value(&candidate.templates), numbers));
+                    self.covered.extend(candidate.templates.into_iter().take(1));
+                }
+                None => others.push(candidate),
+            }
+        }
+        Ok(others)
+    }
+
+    fn write_amounts(&self, text: &mut Text) {
+        if !self.amounts.is_empty() {
+            text.line("");
+            text.comment(
+                "These keys seem to hold a number for each user. To sum them, remove the # signs, and give each the type \
+                 of the writer's BITFIELD. For cents, add decimals = 2.",
+            );
+            text.line("# [amounts]");
+        }
+        for (name, key, numbers) in self.amounts.iter().take(MOST_LISTED) {
+            let field_type = match numbers {
+                Numbers::Of(FieldType { bits, is_signed: true, .. }) => format!("bits = {bits}, signed = true"),
+                Numbers::Of(FieldType { bits, .. }) => format!("bits = {bits}"),
+                Numbers::TooLong => "bits = ?".into(),
+            };
+            text.line(format_args!("# {} = {{ key = {key}, {field_type} }}", as_toml_key(name)));
+        }
     }
 
     fn add_dimension(
@@ -178,10 +225,10 @@ impl Companions {
                 text.comment(advice);
             }
             for (name, key) in lines {
-                let is_bare = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-                text.value(&if is_bare { name.clone() } else { quoted(name) }, key);
+                text.value(&as_toml_key(name), key);
             }
         }
+        self.write_amounts(text);
         if !self.left_out.is_empty() {
             text.line("");
             text.comment("Bitmaps that are left out:");
@@ -193,6 +240,11 @@ impl Companions {
             text.line(format_args!("#   and {} more", self.left_out.len() - MOST_LISTED));
         }
     }
+}
+
+fn as_toml_key(name: &str) -> String {
+    let is_bare = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    if is_bare { name.into() } else { quoted(name) }
 }
 
 fn dated(search: &Search) -> impl Iterator<Item = Candidate> {

@@ -5,7 +5,7 @@ use super::layout::{Kind, Layout, names_scratch};
 use super::sample::Sample;
 use super::top_shard::sharded_like;
 use crate::model::{Day, Error, KeyEncoding, Result, counted};
-use crate::onboard::inspect::{Key, Probe, not_bitmaps};
+use crate::onboard::inspect::{Key, Numbers, Probe, not_bitmaps};
 
 const SAMPLE_NAMES: usize = 10_000;
 const UNDATED_NAMES: usize = 4000;
@@ -79,6 +79,10 @@ impl Search {
                 self.skipped.push((layout.title().into(), format!("each holds {}", key.content)));
             } else if layout.kind == Kind::Calendars && 2 * too_long > keys.len() {
                 self.skipped.push((layout.title().into(), "named by month or year, and too long for calendars".into()));
+            } else if layout.kind != Kind::Calendars
+                && let Some(numbers) = Numbers::find(probe, &keys, None)?
+            {
+                self.skipped.push((layout.title().into(), format!("each holds {numbers}")));
             } else if !keys.is_empty() {
                 let users = if layout.kind == Kind::Calendars { 0 } else { users_seen(probe, &keys)? };
                 found.push((layout.likelihood(newest) + WEIGHT_OF_USERS * (users as f64).ln_1p(), layout));

@@ -187,6 +187,12 @@ impl Probe {
         self.client.query_all(&requests)
     }
 
+    /// The first `bytes` of each of `keys`, in one round trip.
+    pub fn starts<'a>(&mut self, keys: impl Iterator<Item = &'a Key>, bytes: usize) -> Result<Vec<Vec<u8>>> {
+        let requests: Vec<_> = keys.map(|key| Request::range(self.encoding.encode(&key.name), 0, bytes)).collect();
+        self.client.query_all(&requests)
+    }
+
     fn over_ranges(&self, command: &str, name: &str, starts: impl IntoIterator<Item = u64>, len: u64) -> Vec<Request> {
         let request = |start: u64| {
             let bytes = RANGE_BYTES.min(len - start);

@@ -94,8 +94,9 @@ impl Publisher<'_, '_> {
             coverage.apply_doubts(&agenda.ledger);
             let timing = if agenda.has_found_server_loss { Timing::UndatedAfterLoss } else { Timing::Undated };
             let is_forced = self.context.request.accept_change || self.context.request.is_forced();
-            let undated =
-                worksheet.raw_users(counts).filter(|(input, _)| input.day.is_none() && *input != Input::EXISTING);
+            let undated = worksheet
+                .raw_users(counts)
+                .filter(|(input, _)| input.stored_day().is_none() && *input != Input::EXISTING);
             undated.for_each(|users| {
                 coverage.record_undated(&mut agenda.ledger, users, timing, is_forced, agenda.last_closed)
             });

@@ -36,7 +36,7 @@ pub struct Coverage<'a> {
     pub job: &'a Job,
     pub listings: Listings,
     knowledge: FxHashMap<Input, Knowledge>,
-    /// For each property, the latest day whose changes cannot be read. It is unknown on that day and before it.
+    /// For each property, the latest day whose changes cannot be read. It is not whole on that day or before it.
     lost_changes: FxHashMap<Property, Day>,
 }
 
@@ -125,7 +125,9 @@ impl<'a> Coverage<'a> {
     /// The inputs to fold, in ascending order. The others count as empty.
     pub fn readable(&self) -> Vec<Input> {
         let is_readable = |input: Input| self.of(input) <= Knowledge::Shrunk;
-        let on_a_known_day = |input: &Input| input.day.is_none_or(|day| is_readable(Input::activity(day)));
+        let on_a_known_day = |input: &Input| {
+            input.day.is_none_or(|day| is_readable(Input::activity(day)) || self.job.is_live_state(*input))
+        };
         self.listings.keys().copied().filter(|input| is_readable(*input)).filter(on_a_known_day).collect()
     }
 
@@ -152,8 +154,24 @@ impl<'a> Coverage<'a> {
                 let (stored, now) = (ledger.day(day).first_days, self.of(Input::activity(day)));
                 stored.filter(|stored| *stored <= Knowledge::Shrunk).map_or(now, |stored| stored.min(now))
             }
-            Evidence::Undated(family) if self.has_lost_changes(family, day) => Knowledge::Gone,
+            Evidence::Undated(family) => self.of_undated(family, day),
             _ => evidence(self.job, kind, day).map(|input| self.of(input)).max().unwrap_or(Knowledge::Unknown),
+        }
+    }
+
+    /// What is known of an undated family as it stood on `day`.
+    fn of_undated(&self, family: Family, day: Day) -> Knowledge {
+        let newest = self.of(self.job.undated_input(family, day));
+        let Some(timeline) = self.job.timeline_of(family).filter(|_| newest <= Knowledge::Shrunk) else {
+            return newest;
+        };
+        let text = self.job.text_in_timeline(family);
+        // The copy is kept when its keys are lost, and still says all about the days that were final by then.
+        let was_final_before_loss = timeline.lost_from.get(text).is_some_and(|lost_from| day < *lost_from);
+        match if was_final_before_loss { Knowledge::Known } else { newest } {
+            _ if self.has_lost_changes(family, day) => Knowledge::Shrunk,
+            Knowledge::Known if timeline.doubts(text, day) => Knowledge::Partial,
+            knowledge => knowledge,
         }
     }
 
@@ -162,11 +180,11 @@ impl<'a> Coverage<'a> {
         lost.is_some_and(|lost| day <= *lost)
     }
 
-    /// The events and segments that have lost keys or users of `day`.
+    /// The events, segments and amounts that have lost keys or users of `day`.
     pub fn lost_families(&self, day: Day) -> BTreeSet<Family> {
         let is_lost =
             |family: &Family| !matches!(self.of(self.job.input(*family, day)), Knowledge::Known | Knowledge::Unknown);
-        self.job.named_families().chain([Family::Exclude]).filter(is_lost).collect()
+        self.job.named_families().chain(self.job.amounts_with_keys()).chain([Family::Exclude]).filter(is_lost).collect()
     }
 }
 

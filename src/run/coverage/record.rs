@@ -82,6 +82,7 @@ impl Coverage<'_> {
         last_closed: Day,
     ) {
         let (name, listing) = (self.job.family_name(input.family), &self.listings[&input]);
+        let keeps_its_past = self.job.code_in_changes(input.family).is_some();
         let known = ledger.undated_users.entry(name).or_insert(UndatedUsers { users, ..UndatedUsers::default() });
         let knowledge = if known.has_shrunk { Knowledge::Shrunk } else { Knowledge::Known };
         let before = InputRecord { knowledge, most_users: known.users, ..InputRecord::of_nobody() };
@@ -96,7 +97,7 @@ impl Coverage<'_> {
         known.has_shrunk = judge(Memory::Counted(&before), &seen).knowledge == Knowledge::Shrunk;
         if known.has_shrunk {
             self.knowledge.insert(input, Knowledge::Shrunk);
-        } else if std::mem::replace(&mut known.users, users) != users {
+        } else if std::mem::replace(&mut known.users, users) != users && !keeps_its_past {
             known.changed_on = Some(last_closed);
         }
     }

@@ -85,12 +85,13 @@ impl Snapshot {
             in_keys = FoundValues::search_for_question(deployment, &with_keys, |day| day == today, texts)?;
             in_keys.add_to(&mut job);
         }
+        job.live_day = Some(today).filter(|_| job.has_keys() && reads_today != Today::Unknown);
         let deployment = deployment.with_job(job);
         let copies = HistorySource::new(deployment.job.clone(), history.clone());
         let source: Box<dyn Source> = match deployment.job.has_keys() {
             true => {
                 let keys = deployment.keys(1, records.clone())?;
-                Box::new(Overlay::new(copies, keys, Some(today).filter(|_| reads_today != Today::Unknown)))
+                Box::new(Overlay::new(deployment.job.clone(), copies, keys))
             }
             false => Box::new(copies),
         };

@@ -1,5 +1,6 @@
 //! Copies the inputs of one day. `knowledge::judge` says what each copy is then worth.
 
+use super::amount::AmountOfDay;
 use super::plan::DayPlan;
 use crate::compute::{Knowledge, Source};
 use crate::model::{A_DAY, Day, Family, Input, Job, Result};
@@ -33,6 +34,8 @@ pub struct DayCopier<'a, 'w> {
     pub pack: Pack,
     /// Set when the input at hand has had its damaged copy made again.
     pub has_repaired: bool,
+    /// Set when the input at hand is an amount, and some user's is not what its copy had.
+    pub has_other_amounts: bool,
 }
 
 /// What became of one input.
@@ -50,6 +53,8 @@ pub struct Finding {
     pub was_damaged: bool,
     /// Whether force was asked for, and cannot apply because the copy has imported users.
     pub keeps_imported_users: bool,
+    /// Whether the copy of an amount has changed, which its number of users need not show.
+    pub has_other_amounts: bool,
 }
 
 impl Finding {
@@ -60,7 +65,7 @@ impl Finding {
 }
 
 /// How the keys stood, and the copy that is to take the place of the old one, if any is.
-struct Decision(Knowledge, Option<Bitmap>);
+pub(super) struct Decision(pub Knowledge, pub Option<Bitmap>);
 
 /// Whether undated bitmaps that hold less may replace their copies. Forcing the days that a loss of the server's data
 /// interrupted must not do that too.
@@ -89,18 +94,23 @@ impl DayCopier<'_, '_> {
         // If a final day's keys have gone back in time or begun to expire, no whole copy can be made of them any more.
         let mut have_keys_fallen_behind = false;
         let mut expired_activity_keys = 0;
+        let mut has_activity_shrunk = false;
         for input in plan.inputs() {
             let name = job.family_name(input.family);
             let summary = |bitmap: &Bitmap| (bitmap.record.knowledge, bitmap.blocks.users);
             let (old, has_keys) = (copy.bitmaps.get(&name), self.survey.key_count(input) > 0);
-            let Decision(state_of_keys, mut new) = match input.day {
-                Some(_) => self.copy_dated(input, old, &copy)?,
-                None => self.copy_undated(input, old, &copy)?,
+            let Decision(state_of_keys, mut new) = match (input.day, job.field_type(input.family)) {
+                (Some(day), Some(field_type)) => {
+                    self.copy_amount(AmountOfDay { input, day, field_type, has_activity_shrunk }, old, &copy)?
+                }
+                (Some(_), None) => self.copy_dated(input, old, &copy)?,
+                (None, _) => self.copy_undated(input, old, &copy)?,
             };
             if input.family == Family::Activity {
                 let is_whole_and_final =
                     old.is_some_and(|old| old.record.knowledge == Knowledge::Known && old.record.is_final);
-                have_keys_fallen_behind = is_whole_and_final && state_of_keys == Knowledge::Shrunk;
+                has_activity_shrunk = state_of_keys == Knowledge::Shrunk;
+                have_keys_fallen_behind = is_whole_and_final && has_activity_shrunk;
                 expired_activity_keys = old.filter(|_| !has_keys).map_or(0, |old| old.record.keys);
             } else if old.is_none_or(|old| old.record.knowledge != Knowledge::Known || !old.record.is_final)
                 && (have_keys_fallen_behind || self.may_be_half_expired(input, expired_activity_keys)?)
@@ -113,6 +123,7 @@ impl DayCopier<'_, '_> {
             let was_damaged = std::mem::take(&mut self.has_repaired) || plan.old.is_none() && new.is_some();
             let is_forced = input.day.is_some_and(|day| self.agenda.ledger.is_forced(day));
             let keeps_imported_users = is_forced && has_keys && old.is_some_and(|old| old.record.is_imported);
+            let has_other_amounts = std::mem::take(&mut self.has_other_amounts);
             findings.push(Finding {
                 input,
                 has_keys,
@@ -122,9 +133,10 @@ impl DayCopier<'_, '_> {
                 after,
                 was_damaged,
                 keeps_imported_users,
+                has_other_amounts,
             });
             let Some(new) = new else { continue };
-            is_replaced |= was_damaged || has_keys && (input.day.is_none() || is_forced);
+            is_replaced |= was_damaged || has_other_amounts || has_keys && (input.day.is_none() || is_forced);
             if let Family::Value(at) = input.family {
                 let value = &job.values[at];
                 let known = self.writer.catalog.values.entry(job.dimensions[value.dimension].name.clone()).or_default();
@@ -159,7 +171,7 @@ impl DayCopier<'_, '_> {
         Ok(findings)
     }
 
-    fn copy_dated(&mut self, input: Input, old: Option<&Bitmap>, day: &DayCopy) -> Result<Decision> {
+    pub(super) fn copy_dated(&mut self, input: Input, old: Option<&Bitmap>, day: &DayCopy) -> Result<Decision> {
         let templates = self.job.spell_templates(input.family);
         let mut seen = self.observe(input, &templates);
         let marks = self.high_water_marks(input, old);
@@ -226,7 +238,7 @@ impl DayCopier<'_, '_> {
         Ok(self.keys.time_to_live(input, piece)?.is_some_and(|left| left < A_DAY))
     }
 
-    fn was_interrupted(&self, day: Day) -> bool {
+    pub(super) fn was_interrupted(&self, day: Day) -> bool {
         let Agenda { ledger, remembered, .. } = self.agenda;
         ledger.interrupted.contains(&day) || remembered.server.loss_noticed_on.is_some() && self.agenda.is_open(day)
     }
@@ -293,7 +305,7 @@ impl DayCopier<'_, '_> {
         Ok(Some(Bitmap::new(record, self.writer.add_nobody(&mut self.pack)?)))
     }
 
-    fn observe<'t>(&self, input: Input, templates: &'t str) -> Observation<'t> {
+    pub(super) fn observe<'t>(&self, input: Input, templates: &'t str) -> Observation<'t> {
         let (timing, is_forced) = match input.day {
             None if self.agenda.remembered.server.loss_noticed_on.is_some() => {
                 (Timing::UndatedAfterLoss, self.accepts_less)
@@ -312,7 +324,7 @@ impl DayCopier<'_, '_> {
     }
 
     /// The most that the input is known to have held. The job may have counted more before it kept history.
-    fn high_water_marks(&self, input: Input, old: Option<&Bitmap>) -> Option<InputRecord> {
+    pub(super) fn high_water_marks(&self, input: Input, old: Option<&Bitmap>) -> Option<InputRecord> {
         let counted = self.agenda.ledger.input(self.job, input);
         let marks = match old.map(|old| old.record.clone()) {
             Some(record) if record.knowledge >= Knowledge::Shrunk && input.day.is_some() => {
@@ -334,25 +346,28 @@ impl DayCopier<'_, '_> {
 
     /// Writes the union of the input's keys and an `earlier` copy. Returns `None` if that copy is damaged.
     fn write(&mut self, input: Input, earlier: Option<Reader>) -> Result<Option<Copied>> {
-        let Context { deployment, progress, .. } = self.context;
-        let (outcome, lock) = (&mut *self.outcome, self.lock);
-        let mut advance = |bytes| {
-            outcome.bytes_read += bytes;
-            progress(outcome.bytes_read, outcome.bytes_expected);
-            deployment.stop.check().and_then(|()| lock.check())
-        };
+        let mut advance = progress(self.context, self.lock, self.outcome);
         let is_activity = input.family == Family::Activity;
         let copying = Copying {
             input,
             listing: &self.survey.listings[&input],
             left_out: &self.forgotten.left_out_of(input),
             watched: &self.forgotten.places(|user| is_activity && !user.is_back && input.day > Some(user.through)),
-            kernel: deployment.tuning.kernel,
+            kernel: self.context.deployment.tuning.kernel,
             read_rate: self.job.source.max_read_rate,
         };
         let copied = copying.write(self.keys, earlier, self.writer, &mut self.pack, &mut advance)?;
         copied.iter().for_each(|copied| self.forgotten.welcome_back(&copied.watched));
         Ok(copied)
+    }
+}
+
+/// Returns what hears of the bytes that a copy reads. It fails once the run must stop.
+pub(super) fn progress(context: Context, lock: &Lock, outcome: &mut Outcome) -> impl FnMut(u64) -> Result<()> {
+    move |bytes| {
+        outcome.bytes_read += bytes;
+        (context.progress)(outcome.bytes_read, outcome.bytes_expected);
+        context.deployment.stop.check().and_then(|()| lock.check())
     }
 }
 

@@ -1,19 +1,25 @@
 //! Copies closed days from their keys to history, before a run counts them from the copies.
 //!
 //! A day's copy only ever gains users: it is the union of all that its keys have held. Only `backfill --force`
-//! replaces it. An undated bitmap is a present state, so its copy is replaced each night.
+//! replaces it. An undated bitmap is a present state, so its copy is replaced each night, and what changed
+//! in it is kept.
 
+mod amount;
+mod changes;
 mod day;
 mod plan;
 
 use std::collections::BTreeSet;
 
+use self::changes::ChangeRecorder;
 use self::day::{DayCopier, Finding, accepts_less};
 pub use self::plan::{DayPlan, Plan};
 use self::plan::{Group, Wanted};
 use super::agenda::Agenda;
 use super::batch::Batch;
-use super::coverage::{KeySurvey, check_exclusions, inputs_to_discover, note_exclusions, note_sample_key, note_users};
+use super::coverage::{
+    Gain, KeySurvey, check_exclusions, inputs_to_discover, note_exclusions, note_sample_key, note_users,
+};
 use super::outcome::Outcome;
 use super::request::Context;
 use crate::compute::{Knowledge, Source};
@@ -80,6 +86,7 @@ impl Syncer<'_, '_, '_> {
             return Ok(());
         }
         let history = self.home.history();
+        plan::warn_of_new_field_types(job, history.catalog());
         let findings = self.copy(plan(self.context, self.agenda, &history)?, &Damage::new())?;
         self.report(&findings, history.catalog().days.is_empty());
         // A job that has yet to find a key may be looking in the wrong place, so it must look at every day again.
@@ -87,6 +94,9 @@ impl Syncer<'_, '_, '_> {
             findings.iter().any(|finding| finding.input.family == Family::Activity && finding.has_keys);
         if has_found_keys || !history.catalog().families.is_empty() {
             plan::advance(job, &mut self.home.writer().catalog, kept_days(job, self.agenda));
+        }
+        for timeline in self.home.writer().catalog.timelines.values_mut() {
+            timeline.clear_doubts(|day| self.agenda.ledger.is_forced(day));
         }
         self.take_removed_users_out_of_first_days(&findings, &history)?;
         self.commit(self.context.request.backfill.is_some())?;
@@ -139,7 +149,9 @@ impl Syncer<'_, '_, '_> {
         }
         let mut wanted = Wanted::new();
         for batch in self.agenda.batches(self.context, &self.agenda.all_days_to_count()) {
-            for input in batch.inputs.iter().filter(|input| input.day.is_some_and(|day| day < oldest_kept)) {
+            let may_have_keys = |input: &&Input| !input.family.has_entries() || job.field_type(input.family).is_some();
+            let expired = batch.inputs.iter().filter(|input| input.day.is_some_and(|day| day < oldest_kept));
+            for input in expired.filter(may_have_keys) {
                 wanted.entry(input.day).or_default().insert(Group::Family(input.family));
             }
         }
@@ -232,9 +244,13 @@ impl Syncer<'_, '_, '_> {
                     pack: writer.pack(&label(plan.day)),
                     writer,
                     has_repaired: false,
+                    has_other_amounts: false,
                 };
                 copier.copy(plan)
             })?;
+            if plan.day.is_none() {
+                self.record_changes(job, plan)?;
+            }
             of_day.iter().for_each(|finding| self.enter_in_ledger(job, finding));
             findings.extend(of_day);
         }
@@ -242,6 +258,20 @@ impl Syncer<'_, '_, '_> {
             note_sample_key(job, &mut self.agenda.ledger, *input, listing);
         }
         Ok(findings)
+    }
+
+    fn record_changes(&mut self, job: &Job, undated: &DayPlan) -> Result<()> {
+        // A run as of an earlier day knows nothing of the days that have been published since.
+        let newest = self.home.history().newest_day().unwrap_or(job.since);
+        let later = self.home.records().statuses(Span::new(self.agenda.days.last + 1, newest))?;
+        let last_final = self.agenda.statuses.iter().chain(&later).rfind(|(_, status)| **status == Status::Final);
+        let recorder = ChangeRecorder {
+            job,
+            writer: &mut self.home.writer(),
+            last_final: last_final.map(|(day, _)| *day),
+            accepts_less: accepts_less(self.context.request, self.agenda),
+        };
+        recorder.record(undated)
     }
 
     /// The ledger is committed with the copy, so that a run which dies in between cannot leave figures behind it.
@@ -259,6 +289,10 @@ impl Syncer<'_, '_, '_> {
         let record = agenda.ledger.day(day);
         if !record.contents.contains_key(&name) && (family != Family::Activity || record.outcome.is_none()) {
             return;
+        }
+        if finding.has_other_amounts {
+            agenda.ledger.note_change(day, name.clone());
+            agenda.note_gain(Gain { family, day, before: 0, after: 0 }, self.outcome);
         }
         let Some((knowledge, users)) = finding.after.filter(|after| Some(*after) != finding.before) else { return };
         // `forget` takes users out of a copy and not out of the ledger, where as many late users would hide behind them.

@@ -22,6 +22,7 @@ impl Group {
     /// Every group that the job file gives keys.
     pub fn all(job: &Job) -> impl Iterator<Item = Self> {
         let families = [Family::Activity, Family::Exclude].into_iter().chain(job.named_families());
+        let families = families.chain(job.amounts_with_keys());
         let families = families.filter(|family| !job.templates(*family).is_empty());
         let existing = job.source.lists_existing().then_some(Family::Existing);
         let is_searched = |at: &usize| !job.dimensions[*at].is_listed && !job.dimensions[*at].key.is_empty();
@@ -77,6 +78,20 @@ pub fn advance(job: &Job, catalog: &mut Catalog, kept: Span) {
         let final_days = Span::new(now.first, before.map_or(now.last, |before| before.last.max(now.last)));
         let final_days = Some(final_days).filter(|days| days.len() > 0 && group.is_dated(job));
         catalog.families.insert(group.name(job), Progress { templates: group.templates(job), value: None, final_days });
+    }
+}
+
+/// A new field type may be a correction, or the application may have changed. Only the user knows which.
+pub fn warn_of_new_field_types(job: &Job, catalog: &Catalog) {
+    for amount in job.amounts_with_keys() {
+        let (name, now) = (job.family_name(amount), job.spell_templates(amount));
+        if let Some(before) = catalog.families.get(&name).filter(|before| before.templates != now) {
+            tracing::warn!(
+                "{name} was read from {}, and is now read from {now}. The days in history stay as they were read. If that \
+                 was wrong, `backfill --force` reads them again",
+                before.templates
+            );
+        }
     }
 }
 

@@ -3,12 +3,14 @@
 //! The catalog names a record for each day, which names an index for each bitmap, which lists its blocks. Each
 //! link carries a checksum, so a reader checks what it reads and nothing else.
 
+mod amount;
 mod bitmap;
 mod block;
 mod catalog;
 mod collection;
 mod day;
 mod day_cache;
+mod differences;
 mod entries;
 mod entry_edits;
 mod forgotten;
@@ -27,11 +29,13 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+pub use self::amount::{AmountCopying, Comparison, CopiedAmount};
 pub use self::bitmap::{Copied, Copying};
 use self::catalog::Found;
 pub use self::catalog::{Catalog, Progress, Version};
 pub use self::collection::{Collection, Rewrite};
 pub use self::day::{ACTIVITY, Bitmap, DayCopy, EVENTS, OCCURRENCES, dimension_group, group_of, label};
+pub use self::differences::Versions;
 pub use self::entries::EntryWriter;
 pub use self::entry_edits::EntryKind;
 pub use self::format_1::CopiedKeys;

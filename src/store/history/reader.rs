@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use roaring::RoaringBitmap;
+
 use super::block::{self, PLAIN_BYTES};
 use super::index::{Blocks, Index};
 use super::objects::Objects;
@@ -173,6 +175,30 @@ impl Reader {
         }
         self.window = Window::default();
         Ok(true)
+    }
+
+    /// The shard and number of each stored block, with its size and checksum.
+    pub(super) fn checksums(&self) -> impl Iterator<Item = ((u64, u64), (u64, u32))> {
+        self.blocks.iter().map(|block| ((block.shard, block.number), (block.end - block.start, block.crc32)))
+    }
+
+    /// The users of a bitmap's block, or `None` if it is damaged. `ahead` is how much to ask for at once.
+    pub(super) fn users_of_block(&mut self, wanted: (u64, u64), ahead: u64) -> Result<Option<RoaringBitmap>> {
+        let Ok(at) = self.blocks.binary_search_by_key(&wanted, |block| (block.shard, block.number)) else {
+            return Ok(Some(RoaringBitmap::new()));
+        };
+        let block = self.block(at, self.blocks[at].start + ahead)?;
+        Ok(block.and_then(|block| RoaringBitmap::deserialize_from(block).ok()))
+    }
+
+    /// The number of entries that one shard has, or `None` if that cannot be read.
+    pub fn entries_in_shard(&mut self, shard: u64) -> Result<Option<u64>> {
+        let mut count = 0;
+        for at in block_at(&self.blocks, shard, 0)..self.blocks.partition_point(|block| block.shard <= shard) {
+            let Some(block) = self.block(at, 0)? else { return Ok(None) };
+            sections(block).for_each(|section| section.for_each(|_| count += 1));
+        }
+        Ok(Some(count))
     }
 
     pub(super) fn block_count(&self) -> usize {

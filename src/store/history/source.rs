@@ -71,10 +71,6 @@ impl HistorySource {
         }
     }
 
-    pub fn job(&self) -> &Job {
-        &self.job
-    }
-
     /// Opens those of the inputs that are not open.
     fn open(&mut self, inputs: impl Iterator<Item = Input>) -> Result<()> {
         let mut by_day = BTreeMap::<Option<Day>, Vec<Input>>::new();
