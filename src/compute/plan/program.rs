@@ -1,5 +1,7 @@
 //! Compiles a circuit to a list of steps. It uses as few registers as it can, so that they stay in cache.
 
+use rustc_hash::FxHashMap;
+
 use super::circuit::{EMPTY, Gate, Node, Sequence, Totals};
 use super::moments;
 use crate::compute::bits::Operation;
@@ -192,8 +194,17 @@ fn running_order(gates: &[Gate]) -> Vec<usize> {
         waiting.sort_unstable();
         order.extend(waiting.drain(..).map(|(_, at)| at));
     };
+    // An input is counted as soon as it is loaded. Otherwise it would keep its register until the count came.
+    let counted_input = |gate: &Gate| match *gate {
+        Gate::Count(a, b) if a == b && matches!(gates[a.0 as usize], Gate::Input(_)) => Some(a.0 as usize),
+        _ => None,
+    };
+    let count_of_input: FxHashMap<_, _> =
+        gates.iter().enumerate().filter_map(|(at, gate)| Some((counted_input(gate)?, at))).collect();
     for (at, gate) in gates.iter().enumerate() {
         match *gate {
+            Gate::Input(_) => order.extend([at].iter().chain(count_of_input.get(&at))),
+            Gate::Count(..) if counted_input(gate).is_some() => {}
             Gate::Count(newer, older) if at - older.0 as usize > FRESH_GATES => {
                 if !newer_operands.contains(&newer) {
                     if newer_operands.len() >= NEWER_OPERANDS && waiting.len() >= COUNTS_TOGETHER {

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::circuit::{Circuit, EMPTY, Gate, Node};
 use super::properties::Past;
-use super::sliced::{Counter, FirstDays};
+use super::sliced::{Counter, CounterBuilder, FirstDays};
 use crate::compute::bits::Operation;
 use crate::model::{Day, Days, Family, Input, Job, Name, Point, Set, Span, Times};
 
@@ -194,15 +194,21 @@ impl<'a> Sets<'a> {
         if let Some(counter) = self.counters.get(&(set.clone(), span)) {
             return (counter.clone(), undated);
         }
-        let (mut counter, entering, leaving) =
-            match self.counters.get(&(set.clone(), Span::new(span.first - 1, span.last - 1))) {
-                Some(previous) => (previous.clone(), Span::day(span.last), self.split(set, span.first - 1).0),
-                None => (Counter::up_to(span.len() as u32), span, EMPTY),
-            };
-        for day in entering.days() {
-            let (entering, _) = self.split(set, day);
-            counter.slide(&mut self.circuit, entering, leaving);
-        }
+        let counter = match self.counters.get(&(set.clone(), Span::new(span.first - 1, span.last - 1))).cloned() {
+            Some(mut counter) => {
+                let [leaving, entering] = [span.first - 1, span.last].map(|day| self.split(set, day).0);
+                counter.slide(&mut self.circuit, entering, leaving);
+                counter
+            }
+            None => {
+                let mut builder = CounterBuilder::for_days(span.len() as u32);
+                for day in span.days() {
+                    let users = self.split(set, day).0;
+                    builder.add(&mut self.circuit, users);
+                }
+                builder.finish(&mut self.circuit)
+            }
+        };
         self.counters.insert((set.clone(), span), counter.clone());
         (counter, undated)
     }

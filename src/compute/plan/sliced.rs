@@ -8,11 +8,44 @@ use crate::model::{Day, Span};
 #[derive(Clone)]
 pub struct Counter(Vec<Node>);
 
-impl Counter {
-    pub fn up_to(most: u32) -> Self {
-        Self(vec![EMPTY; most.max(1).ilog2() as usize + 1])
+/// Makes a counter from many days, as a carry-save adder does. That takes five operations a day however many days
+/// there are, and none for a run of days on which a block has nobody.
+pub struct CounterBuilder {
+    /// For each bit of the count, up to two sets whose users each have that much.
+    columns: Vec<Vec<Node>>,
+}
+
+impl CounterBuilder {
+    pub fn for_days(days: u32) -> Self {
+        Self { columns: vec![Vec::new(); days.max(1).ilog2() as usize + 1] }
     }
 
+    pub fn add(&mut self, circuit: &mut Circuit, users: Node) {
+        self.add_at(circuit, 0, users);
+    }
+
+    fn add_at(&mut self, circuit: &mut Circuit, bit: usize, users: Node) {
+        // No count needs more bits than the number of days does, so a carry out of the last column holds nobody.
+        let Some(column) = self.columns.get_mut(bit) else { return };
+        let [a, b] = column[..] else { return column.push(users) };
+        let (in_one, in_both) = (circuit.xor(a, b), circuit.and(a, b));
+        let carried_by_third = circuit.and(in_one, users);
+        *column = vec![circuit.xor(in_one, users)];
+        let carry = circuit.or(in_both, carried_by_third);
+        self.add_at(circuit, bit + 1, carry);
+    }
+
+    pub fn finish(mut self, circuit: &mut Circuit) -> Counter {
+        for bit in 0..self.columns.len() {
+            if self.columns[bit].len() == 2 {
+                self.add_at(circuit, bit, EMPTY);
+            }
+        }
+        Counter(self.columns.iter().map(|column| column.first().copied().unwrap_or(EMPTY)).collect())
+    }
+}
+
+impl Counter {
     /// Adds one for the users of `entering`, and takes one from those of `leaving`.
     pub fn slide(&mut self, circuit: &mut Circuit, entering: Node, leaving: Node) {
         let mut toggling = circuit.xor(entering, leaving);
