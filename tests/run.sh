@@ -14,6 +14,7 @@ has geckodriver || from_conda conda geckodriver || from_brew geckodriver || miss
 server_from_conda kvrocks >/dev/null
 need_bitmapist
 need_roaring
+need_duckdb
 BITCOHORT_TEST_S3=$(s3_server)
 export BITCOHORT_TEST_S3
 export BITCOHORT_TEST_PYTHON=$tools/python/bin/python

@@ -53,6 +53,10 @@ need_roaring() {
     "$tools/python/bin/python" -c 'import pyroaring' 2>/dev/null || from_pypi pyroaring || missing "Python with pyroaring"
 }
 
+need_duckdb() {
+    "$tools/python/bin/python" -c 'import duckdb' 2>/dev/null || from_pypi duckdb || missing "Python with duckdb"
+}
+
 # Prints the path of SeaweedFS, which is an S3 server.
 s3_server() {
     command -v weed && return

@@ -32,6 +32,7 @@ const WORKLOADS: &[Workload] = &[
     ("questions", questions::against_clickhouse),
     ("questions-billion", questions::billion),
     ("changes", counting::changes),
+    ("drivers", counting::drivers),
     ("check-ins", check_ins::run),
     ("import", event_log::import),
     ("analyze", event_log::analyze),

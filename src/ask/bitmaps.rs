@@ -96,6 +96,8 @@ pub enum Goal {
     Count,
     /// Its users are the plan's product.
     Keep,
+    /// So are their sums, user by user.
+    KeepWithSums,
 }
 
 /// A plan for some measures, with the way back from its counts.
@@ -240,7 +242,11 @@ impl<'a> Bitmaps<'a> {
         let judges_older_users = goal == Goal::Count && survey.tells_new_from_old && survey.older_users.is_none();
         let first_seen =
             judges_older_users.then(|| FirstSeen::plan(&mut planner, &survey.ledger, survey.recent.iter().copied()));
-        Ok(Draft { plan: planner.finish(), tickets, raw_users, first_seen })
+        let plan = match goal {
+            Goal::KeepWithSums => planner.finish_with_entries(&measures[..tickets.len()]),
+            Goal::Count | Goal::Keep => planner.finish(),
+        };
+        Ok(Draft { plan, tickets, raw_users, first_seen })
     }
 
     /// After a survey's first plan, it knows of the days that have shrunk, too.

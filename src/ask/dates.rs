@@ -1,9 +1,17 @@
 //! The dates that a question is worked out for.
 
 use super::Bitmaps;
-use crate::model::{Day, Error, Result, Set, Span, check_order};
+use crate::model::{Day, Error, Measure, Need, Result, Set, Span, check_order};
 
 impl Bitmaps<'_> {
+    /// Keys expire and history drops old days, so what is known may begin long after the job does.
+    pub(super) fn first_known_day(&mut self) -> Result<Day> {
+        let days = Span::new(self.job.since, self.last_readable);
+        let survey = self.survey(&[Measure::new(days.first, Set::ACTIVE.during(days), None)])?;
+        let is_known = |day: &Day| survey.is_partial(&Need::activity(Span::day(*day))).is_some();
+        Ok(days.days().find(is_known).unwrap_or(days.first))
+    }
+
     /// The dates to work `set` out for. Those whose days have not all closed are left out, unless they were
     /// named as the end of a range that is counted `as_one`.
     pub(super) fn dates(&mut self, from: Option<Day>, to: Option<Day>, set: &Set, as_one: bool) -> Result<Span> {

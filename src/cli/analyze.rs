@@ -17,6 +17,7 @@ Examples:
   bitcohort analyze events.csv --event name --property country --serve
   bitcohort analyze events.csv --event name --property country --query 'purchase[0..6]' --of new --by country
   bitcohort analyze events.csv --event name --funnel new cart purchase --within 7
+  bitcohort analyze events.csv --event name --drivers
   bitcohort analyze events.jsonl --timezone Europe/Berlin --format html > report.html";
 
 /// Report on an event log or ask it a question, with no server and no job file

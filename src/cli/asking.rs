@@ -29,7 +29,18 @@ impl Asked {
         days: impl IntoIterator<Item = When>,
         ask: impl FnMut(&mut Bitmaps) -> Result<T>,
     ) -> Result<T> {
-        let (deployment, now) = (&open(&self.job)?, self.now.unwrap_or_else(Utc::now));
+        self.with_bitmaps_until(&Stop::default(), texts, days, ask)
+    }
+
+    /// As `with_bitmaps`, for a command that has to tidy up when it is stopped.
+    pub fn with_bitmaps_until<'a, T>(
+        &self,
+        stop: &Stop,
+        texts: impl Iterator<Item = &'a str>,
+        days: impl IntoIterator<Item = When>,
+        ask: impl FnMut(&mut Bitmaps) -> Result<T>,
+    ) -> Result<T> {
+        let (deployment, now) = (&open(&self.job)?.with_stop(stop), self.now.unwrap_or_else(Utc::now));
         let (texts, current_day) = (Vec::from_iter(texts), deployment.job.last_closed_day(now) + 1);
         let mut days = days.into_iter().chain(texts.iter().flat_map(|text| days_in_brackets(text)));
         let today = if days.any(|day| day.on(current_day) == current_day) { Today::Asked } else { Today::FromKeys };

@@ -2,20 +2,25 @@
 
 use super::funnel::StepFlags;
 use super::query::IdFlags;
+use crate::ask::drivers::{self, Drivers, EarlyDays};
 use crate::ask::funnel::Funnel;
 use crate::ask::query::{Query, Scope};
 use crate::ask::{Bitmaps, Grouping, Opening};
 use crate::model::{Error, Result, When};
 use crate::present::feed::{self, Exposure, Listener};
-use crate::present::report::{AnswerFormat, Format, View};
+use crate::present::report::{self, AnswerFormat, Format, View};
+
+/// The flags that would have no effect beside `--drivers`.
+const NOT_FOR_DRIVERS: [&str; 11] =
+    ["Filter", "by", "date", "total", "sum", "against", "ids", "force", "days", "step", "dropped"];
 
 #[derive(clap::Args)]
 pub struct Inquiry {
     /// Count this set in place of printing a report, as `bitcohort query` does
-    #[arg(long, value_name = "SET", group = "question", conflicts_with = "Filter")]
+    #[arg(long, value_name = "SET", groups = ["question", "has_subject"], conflicts_with = "Filter")]
     query: Option<String>,
-    /// Count those of this set who are in --query, and give their share of it
-    #[arg(long, value_name = "SET", requires = "query")]
+    /// Count those of this set who are in --query, and give their share of it; for --drivers, the users to follow
+    #[arg(long, value_name = "SET", requires = "has_subject")]
     of: Option<String>,
     /// One date for --query [default: the newest whose days have all closed]
     #[arg(long, value_name = "DAY", requires = "query", conflicts_with_all = ["from", "to", "total"])]
@@ -40,6 +45,16 @@ pub struct Inquiry {
     days: Option<u16>,
     #[command(flatten)]
     step: StepFlags,
+    /// Find the early actions that go with coming back, as `bitcohort drivers` does
+    #[arg(long, groups = ["question", "has_subject"], conflicts_with_all = NOT_FOR_DRIVERS)]
+    drivers: bool,
+    /// What users should go on to do, for --drivers [default: active[21..27]]
+    #[arg(long, value_name = "SET", requires = "drivers", conflicts_with_all = ["query", "funnel"])]
+    target: Option<String>,
+    /// The days on which an action counts as early, for --drivers [default: 0..6]
+    #[arg(long = "days", value_name = "RANGE", allow_hyphen_values = true)]
+    #[arg(requires = "drivers", conflicts_with_all = ["query", "funnel"])]
+    early_days: Option<EarlyDays>,
     #[command(flatten)]
     grouping: Grouping,
     #[command(flatten)]
@@ -49,7 +64,7 @@ pub struct Inquiry {
 impl Inquiry {
     /// False for a report of what was published.
     pub fn needs_bitmaps(&self) -> bool {
-        self.query.is_some() || self.days.is_some() || !self.grouping.is_empty() || self.view.defines_a_table()
+        self.drivers || self.query.is_some() || self.days.is_some() || !self.grouping.is_empty() || self.view.defines_a_table()
     }
 
     /// Prints the report that is asked for, once the job has published its figures.
@@ -67,6 +82,17 @@ impl Inquiry {
             Format::Csv => Ok(AnswerFormat::Csv),
             _ => Err(Error::invalid("--format: an answer is printed as table, json or csv")),
         };
+        if self.drivers {
+            let drivers = Drivers {
+                target: self.target.as_deref().unwrap_or(drivers::DEFAULT_TARGET).into(),
+                of: self.of.as_deref().unwrap_or(drivers::DEFAULT_SUBJECT).into(),
+                days: self.early_days.unwrap_or(EarlyDays::FIRST_WEEK),
+                from,
+                to,
+                filter: grouping.within,
+            };
+            return format?.write_drivers(report::stdout(), &drivers.answer(bitmaps)?);
+        }
         match (self.query.clone(), days) {
             (Some(_), _) if from.is_none() && to.is_some() => Err(Error::invalid("--to needs --from")),
             (Some(_), _) if self.step.step.is_some() => Err(Error::invalid("--step needs --funnel")),
@@ -105,7 +131,7 @@ impl Inquiry {
 #[derive(clap::Args)]
 pub struct Serving {
     /// Serve the dashboard in place of printing a report
-    #[arg(long, conflicts_with_all = ["format", "from", "to", "sum", "Filter", "Grouping", "query", "funnel"])]
+    #[arg(long, conflicts_with_all = ["format", "from", "to", "sum", "Filter", "Grouping", "question"])]
     serve: bool,
     /// The address and port for --serve
     #[arg(long, value_name = "ADDR", default_value = feed::DEFAULT_ADDRESS, requires = "serve")]

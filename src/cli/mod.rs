@@ -7,9 +7,11 @@ mod changes;
 mod check;
 mod completions;
 mod demo;
+mod drivers;
 mod estimate;
 mod event_log;
 mod explain;
+mod export;
 mod forget;
 mod funnel;
 mod history;
@@ -72,9 +74,9 @@ macro_rules! commands {
 commands! {
     Demo: demo, Init: init, Check: check,
     Run: run, Backfill: backfill,
-    Report: report, Query: query, Funnel: funnel, Changes: changes, Explain: explain,
+    Report: report, Query: query, Funnel: funnel, Drivers: drivers, Changes: changes, Explain: explain,
     Status: status, History: history, Serve: serve,
-    Import: import, Analyze: analyze, Estimate: estimate, Schedule: schedule,
+    Import: import, Export: export, Analyze: analyze, Estimate: estimate, Schedule: schedule,
     Track: track, User: user, Presence: presence,
     Completions: completions
 }

@@ -1,6 +1,7 @@
 //! Figures for people and programs: reports, the page, the feed and Prometheus.
 
 pub mod changes;
+pub mod export;
 pub mod feed;
 pub mod notify;
 mod page;

@@ -4,6 +4,7 @@ mod bitop;
 mod changes;
 mod copies;
 mod data;
+mod drivers;
 mod link;
 mod neighbour;
 mod pull;
@@ -12,6 +13,7 @@ mod speed;
 
 pub use self::changes::changes;
 pub use self::copies::{kept, kept_billion, kept_on_s3, kept_sparse};
+pub use self::drivers::drivers;
 pub use self::neighbour::latency;
 pub use self::scale::{billion, history, shards};
 pub use self::speed::{core, delay, night};

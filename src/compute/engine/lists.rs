@@ -2,8 +2,9 @@
 
 use super::registers::{Registers, holds};
 use super::sequence::Follower;
+use crate::compute::bits::set_bits;
 use crate::compute::entries::{Entry, SECTION_USERS, Section};
-use crate::compute::plan::{BlockMoments, EntryStep, Register, Totals};
+use crate::compute::plan::{BlockMoments, EntryStep, List, Register, Totals};
 
 const USERS: usize = SECTION_USERS as usize;
 
@@ -21,6 +22,16 @@ pub struct Lists {
 impl Lists {
     pub fn new(count: usize) -> Self {
         Self { lists: vec![Vec::new(); count], adder: None, follower: Follower::default() }
+    }
+
+    /// Each of `users` with their total in a list, or with 0 if they have none.
+    pub fn totals_of(&self, users: &[u8], list: Option<List>) -> Vec<Entry> {
+        let mut totals = list.iter().flat_map(|list| &self.lists[*list as usize]).peekable();
+        let with_total = |user: u16| {
+            while totals.next_if(|total| total.user < user).is_some() {}
+            Entry { user, value: totals.next_if(|total| total.user == user).map_or(0, |total| total.value) }
+        };
+        set_bits(users).map(|user| user as u16).map(with_total).collect()
     }
 
     /// `section` gives an input's entries for the current block, if it has any.

@@ -3,7 +3,7 @@
 use super::lists::{Lists, Overflow};
 use super::registers::Registers;
 use crate::compute::bits::{self, Block, Kernel};
-use crate::compute::entries::Section;
+use crate::compute::entries::{Section, write_section};
 use crate::compute::plan::{Plan, Product, Register, Step};
 use crate::model::first_days::Planes;
 use crate::model::{BLOCK_BYTES, BlockId, IdsBelow, first_days};
@@ -119,6 +119,13 @@ impl<'a> Machine<'a> {
             Product::Members(sets) if sets.iter().any(|set| registers.is_occupied(*set)) => Some(
                 sets.iter().map(|set| bytemuck::cast_slice(registers.words(*set))).collect::<Vec<&[u8]>>().concat(),
             ),
+            Product::Entries(sets) => {
+                let mut sections = Vec::new();
+                for (at, (set, totals)) in (0..).zip(sets) {
+                    write_section(&mut sections, at, 0, &self.lists.totals_of(registers.bytes(*set), *totals));
+                }
+                (!sections.is_empty()).then_some(sections)
+            }
             _ => None,
         }
     }

@@ -16,11 +16,11 @@ use rustc_hash::FxHashMap;
 use self::circuit::{EMPTY, Node};
 pub use self::circuit::{Sequence, Totals};
 pub use self::moments::BlockMoments;
-pub use self::program::{EntryStep, Program, Register, Step};
+pub use self::program::{EntryStep, List, Program, Register, Step};
 use self::sets::Sets;
 use self::sliced::FirstDays;
 use crate::model::first_days::PLANES;
-use crate::model::{Day, Error, Input, Job, Moments, Result, Set, Span, Sum, Times};
+use crate::model::{Day, Error, Input, Job, Measure, Moments, Result, Set, Span, Sum, Times};
 
 /// A handle to one of a plan's counts. `Plan::count` gives its value once the plan has run.
 #[derive(Debug, Clone, Copy)]
@@ -60,6 +60,9 @@ pub enum Product {
     /// The block of each of these sets, one after another and all of one length. Nothing is produced if all of them are
     /// empty.
     Members(Vec<Register>),
+    /// A section of entries for each of these sets that has users in the block. Where a stored section has its block's
+    /// index, this one has the set's. Each user's value is their total in the set's list, or else 0.
+    Entries(Vec<(Register, Option<List>)>),
 }
 
 pub struct Plan {
@@ -100,7 +103,11 @@ impl Plan {
 
     /// How many bitmaps its product has.
     pub fn kept_sets(&self) -> usize {
-        if let Product::Members(sets) = &self.product { sets.len() } else { 0 }
+        match &self.product {
+            Product::Members(sets) => sets.len(),
+            Product::Entries(sets) => sets.len(),
+            Product::Nothing | Product::FirstDays { .. } => 0,
+        }
     }
 
     pub fn reads_first_days(&self) -> bool {
@@ -157,6 +164,19 @@ impl<'a> Planner<'a> {
         self.into_plan(&kept, |program| match kept.is_empty() {
             true => Product::Nothing,
             false => Product::Members(kept.iter().map(|set| program.place(*set)).collect()),
+        })
+    }
+
+    /// Returns a plan that produces the users of each measure, each with their own sum.
+    pub fn finish_with_entries(mut self, measures: &[Measure]) -> Plan {
+        let nodes_of = |Measure { date, users, sum, .. }: &Measure| {
+            (self.sets.whole(users, *date), sum.as_ref().and_then(|sum| self.sets.totals(sum, *date)))
+        };
+        let nodes = measures.iter().map(nodes_of).collect_vec();
+        let kept = nodes.iter().flat_map(|(users, totals)| [*users].into_iter().chain(*totals)).collect_vec();
+        self.into_plan(&kept, |program| {
+            let place = |node| program.place(node);
+            Product::Entries(nodes.iter().map(|(users, totals)| (place(*users), totals.map(place))).collect())
         })
     }
 

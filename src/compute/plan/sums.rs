@@ -26,7 +26,7 @@ impl Sets<'_> {
     }
 
     /// The list of each user's sum. `None` if nothing can add to it.
-    fn totals(&mut self, sum: &Sum, date: Day) -> Option<Node> {
+    pub(super) fn totals(&mut self, sum: &Sum, date: Day) -> Option<Node> {
         let mut terms = Vec::new();
         for day in sum.days.on(date).days() {
             let Some(input) = self.index_of(Input { family: sum.quantity, day: Some(day) }) else { continue };

@@ -1,4 +1,4 @@
-//! `GET /api/jobs/{job}/query`, `/funnel` and `/names`, and `/figures` with `where` or `by`.
+//! `GET /api/jobs/{job}/query`, `/funnel`, `/drivers` and `/names`, and `/figures` with `where` or `by`.
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
@@ -16,6 +16,7 @@ use super::given::{Call, Given};
 use super::parameters::Parameters;
 use super::problem::Problem;
 use super::reply::{self, ETag};
+use crate::ask::drivers::{DEFAULT_SUBJECT, DEFAULT_TARGET, Drivers, EarlyDays};
 use crate::ask::funnel::{Funnel, Listed};
 use crate::ask::query::{Query, Scope};
 use crate::ask::{Bitmaps, Namer, ReportRequest};
@@ -26,6 +27,7 @@ const QUERY: [&str; 14] =
     ["set", "of", "where", "by", "against", "date", "from", "to", "total", "sum", "ids", "force", "describe", "format"];
 const FUNNEL: [&str; 11] =
     ["step", "within", "from", "to", "where", "by", "ids", "dropped", "force", "describe", "format"];
+const DRIVERS: [&str; 8] = ["target", "of", "days", "from", "to", "where", "describe", "format"];
 /// About this many figures fit in a reply.
 const MOST_FIGURES: usize = 150_000;
 const MOST_BYTES: usize = 48 << 20;
@@ -149,6 +151,24 @@ pub async fn funnel(
     let answer = call.answer(format, "-funnel", texts, move |bitmaps, format, out| match funnel.answer(bitmaps)? {
         answer if describes => write_described(out, &answer.words, &bitmaps.all_warnings(), &answer.steps),
         answer => format.write_funnel(out, &answer),
+    });
+    answer.await
+}
+
+pub async fn drivers(call: Call) -> Result<Response, Problem> {
+    let given = Given::read(&call.pairs, &DRIVERS)?;
+    let drivers = Drivers {
+        target: given.optional("target")?.unwrap_or_else(|| DEFAULT_TARGET.into()),
+        of: given.optional("of")?.unwrap_or_else(|| DEFAULT_SUBJECT.into()),
+        days: given.optional("days")?.unwrap_or(EarlyDays::FIRST_WEEK),
+        from: given.optional("from")?,
+        to: given.optional("to")?,
+        filter: given.grouping()?.within,
+    };
+    let (texts, format, describes) = (drivers.texts().map_into().collect(), given.format()?, given.describes()?);
+    let answer = call.answer(format, "-drivers", texts, move |bitmaps, format, out| match drivers.answer(bitmaps)? {
+        answer if describes => write_described(out, &answer.words, &bitmaps.all_warnings(), &answer.rows),
+        answer => format.write_drivers(out, &answer),
     });
     answer.await
 }

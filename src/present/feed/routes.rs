@@ -29,6 +29,7 @@ pub fn router(feed: Feed, access: Access, app_token: Option<Token>) -> Router {
         .route("/api/jobs", get(jobs))
         .route("/api/jobs/{job}/figures", get(figures::get))
         .route("/api/jobs/{job}/names", get(questions::names))
+        .route("/api/jobs/{job}/drivers", get(questions::drivers))
         .route("/api/jobs/{job}/changes", get(changes::get))
         .route("/api/jobs/{job}/status", get(status))
         .route("/api/jobs/{job}/presence", get(presence::get))

@@ -1,4 +1,4 @@
-//! The answers of `query` and `funnel`, in each format.
+//! The answers of `query`, `funnel` and `drivers`, in each format.
 
 use std::io::{self, Write};
 
@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::rows::{Csv, JsonRows, csv_cell, spreadsheet_text};
 use super::table;
-use crate::ask::{funnel, query};
+use crate::ask::{drivers, funnel, query};
 use crate::model::{Error, Result};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -63,6 +63,21 @@ impl AnswerFormat {
             Self::Csv => csv(out, &COLUMNS, &answer.steps, |row| {
                 let (set, value) = (spreadsheet_text(&row.set), row.value.as_deref().map(spreadsheet_text));
                 (row.step, set, value, row.users, row.base, row.rate, row.status, row.partial, row.assumed, row.caveat)
+            }),
+        }
+        .map_err(Error::output)
+    }
+
+    pub fn write_drivers(self, out: impl Write, answer: &drivers::Answer) -> Result<()> {
+        const COLUMNS: &str = "name,at_least,set,users,base,rate_with,rate_without,adjusted,adjusted_low,adjusted_high,\
+                               verdict,status,partial,caveat";
+        match self {
+            Self::Table => table::write_drivers(out, answer),
+            Self::Json => json(out, &answer.rows),
+            Self::Csv => csv(out, &Vec::from_iter(COLUMNS.split(',')), &answer.rows, |row| {
+                let action = (spreadsheet_text(&row.name), row.at_least.to_string(), spreadsheet_text(&row.set));
+                let rates = [row.rate_with, row.rate_without, row.adjusted, row.adjusted_low, row.adjusted_high];
+                (action, row.users, row.base, rates, row.verdict, row.status, row.partial, row.caveat)
             }),
         }
         .map_err(Error::output)

@@ -170,7 +170,7 @@ pub fn write_funnel(mut out: impl Write, answer: &funnel::Answer) -> io::Result<
     finish(out, page)
 }
 
-fn headed(words: &str) -> Page {
+pub(super) fn headed(words: &str) -> Page {
     let (mut page, mut letters) = (Page::for_stdout(), words.chars());
     page.heading(&letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect::<String>());
     page.line("");
@@ -191,7 +191,7 @@ fn write_rows(
     page.write_long_grid(out, std::iter::once(headings.into_iter().map(Cell::dim).collect()).chain(rows))
 }
 
-fn finish(mut out: impl Write, mut page: Page) -> io::Result<()> {
+pub(super) fn finish(mut out: impl Write, mut page: Page) -> io::Result<()> {
     page.legend();
     out.write_all(page.into_text().as_bytes())?;
     out.flush()
@@ -201,7 +201,7 @@ fn value(value: &str) -> Cell {
     if value.is_empty() { Cell::left("(none)").dim() } else { Cell::left(value) }
 }
 
-fn users(users: u64, status: Status, partial: bool, caveat: Option<Caveat>) -> Cell {
+pub(super) fn users(users: u64, status: Status, partial: bool, caveat: Option<Caveat>) -> Cell {
     let unsettled = match status {
         Status::Open => Some(Mark::Open),
         Status::Provisional => Some(Mark::Provisional),

@@ -5,6 +5,7 @@ mod answers;
 mod cell;
 mod changes;
 mod charts;
+mod drivers;
 mod headline;
 mod layout;
 mod listing;
@@ -14,6 +15,7 @@ mod retention;
 use std::io::{self, Write};
 
 pub use self::answers::{write_funnel, write_query};
+pub use self::drivers::write_drivers;
 use self::page::Page;
 use super::Report;
 use super::series::Series;

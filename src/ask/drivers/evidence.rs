@@ -1,0 +1,235 @@
+//! The statistics of `drivers`: from counts of users to a threshold, a difference and a verdict for each action.
+//!
+//! Users are compared only with others of their level, which is the number of days on which they were active.
+//! docs/reference/drivers.md explains the method and says how well it does.
+
+use std::iter::zip;
+
+use itertools::Itertools;
+use serde::Serialize;
+use statrs::distribution::{ContinuousCDF, Normal};
+
+/// How often chance may be taken for a finding, over all actions and thresholds together.
+const SIGNIFICANCE: f64 = 0.05;
+const Z_95: f64 = 1.959_963_984_540_054;
+/// With less variance than this, the test's statistic is too far from normal to be trusted.
+const LEAST_VARIANCE: f64 = 5.0;
+/// A difference matters once it changes the odds of the target by about this share. At a rate of 25%, that is 1.9
+/// points.
+const LEAST_CHANGE_IN_ODDS: f64 = 0.1;
+
+/// Some users of one level, and how many of them are in the target.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Tally {
+    pub users: u64,
+    pub in_target: u64,
+}
+
+/// The users who reached one threshold of an action.
+#[derive(Debug, Clone)]
+pub struct Split {
+    pub threshold: f64,
+    /// Indexed by the number of days active.
+    pub levels: Vec<Tally>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Real,
+    Chance,
+    /// It is more than chance, but no more than keenness might leave. Programs know only three verdicts.
+    #[serde(rename = "chance")]
+    TooSmall,
+    TooFew,
+}
+
+/// The Mantel-Haenszel difference of two rates, with its 95% interval.
+#[derive(Debug, Clone, Copy)]
+pub struct Difference {
+    pub estimate: f64,
+    pub low: f64,
+    pub high: f64,
+}
+
+/// What is known of one action, at the threshold that tells most.
+#[derive(Debug, Clone, Copy)]
+pub struct Finding {
+    /// Indexes into the actions, and into that action's splits.
+    pub action: usize,
+    pub split: usize,
+    pub users: u64,
+    pub rate_with: Option<f64>,
+    pub rate_without: Option<f64>,
+    /// `None` if no level has users both with the action and without it.
+    pub adjusted: Option<Difference>,
+    pub verdict: Verdict,
+}
+
+impl Tally {
+    pub fn total(levels: &[Self]) -> Self {
+        Self {
+            users: levels.iter().map(|level| level.users).sum(),
+            in_target: levels.iter().map(|level| level.in_target).sum(),
+        }
+    }
+
+    pub fn rate(self) -> Option<f64> {
+        (self.users > 0).then(|| self.in_target as f64 / self.users as f64)
+    }
+
+    /// Keys may change between two plans, so a part can come out larger than its whole.
+    fn without(self, part: Self) -> Self {
+        Self { users: self.users.saturating_sub(part.users), in_target: self.in_target.saturating_sub(part.in_target) }
+    }
+}
+
+/// Gives a finding for each action, the strongest first. Each action has at least one split, and its thresholds ascend.
+pub fn rank(everyone: &[Tally], actions: &[Vec<Split>]) -> Vec<Finding> {
+    let tests_of = |splits: &Vec<Split>| splits.iter().map(|split| Test::of(everyone, &split.levels)).collect_vec();
+    let tests = actions.iter().map(tests_of).collect_vec();
+    // Bonferroni's correction: every test that could have been reported has had its chance to be lucky.
+    let tried = tests.iter().flatten().filter(|test| test.z.is_some()).count().max(1);
+    let least_z = Normal::standard().inverse_cdf(1.0 - SIGNIFICANCE / (2 * tried) as f64);
+
+    let finding = |(action, (splits, tests)): (usize, (&Vec<Split>, &Vec<Test>))| {
+        // Of thresholds that hold the same users, the lowest is the one to name.
+        let score = |at: &usize| tests[*at].z.unwrap_or(-1.0);
+        let split = (0..tests.len()).rev().max_by(|a, b| score(a).total_cmp(&score(b))).unwrap_or(0);
+        let with = Tally::total(&splits[split].levels);
+        let finding = Finding {
+            action,
+            split,
+            users: with.users,
+            rate_with: with.rate(),
+            rate_without: Tally::total(everyone).without(with).rate(),
+            adjusted: tests[split].difference,
+            verdict: Verdict::TooFew,
+        };
+        let verdict = match tests[split].z {
+            None => Verdict::TooFew,
+            Some(z) if z < least_z => Verdict::Chance,
+            Some(_) if finding.is_beyond_keenness(everyone, splits) => Verdict::Real,
+            Some(_) => Verdict::TooSmall,
+        };
+        Finding { verdict, ..finding }
+    };
+    let mut findings = zip(actions, &tests).enumerate().map(finding).collect_vec();
+    let group = |finding: &Finding| (finding.verdict != Verdict::Real, finding.verdict == Verdict::TooFew);
+    findings.sort_by(|a, b| group(a).cmp(&group(b)).then(b.strength().total_cmp(&a.strength())));
+    findings
+}
+
+impl Finding {
+    /// A difference that may be luck is ranked by the least that it could be, so that a rare action cannot come first
+    /// by its wide interval alone.
+    fn strength(&self) -> f64 {
+        match (self.verdict, self.adjusted) {
+            (Verdict::TooFew, _) | (_, None) => self.users as f64,
+            (Verdict::Real, Some(difference)) => difference.estimate.abs(),
+            (_, Some(difference)) => difference.low.max(-difference.high),
+        }
+    }
+
+    /// Days active are only a rough measure of keenness, so levels leave some of it in. With enough users that
+    /// remainder passes any test, and so the whole interval must lie beyond what it could amount to.
+    fn is_beyond_keenness(&self, everyone: &[Tally], splits: &[Split]) -> bool {
+        let (Some(adjusted), Some(with), Some(without)) = (self.adjusted, self.rate_with, self.rate_without) else {
+            return false;
+        };
+        let rate = Tally::total(everyone).rate().unwrap_or(0.0);
+        let negligible = LEAST_CHANGE_IN_ODDS * rate * (1.0 - rate);
+        let explained_by_levels = with - without - adjusted.estimate;
+        let left_over = explained_by_levels * keenness_share(everyone, splits);
+        adjusted.low > negligible + left_over.max(0.0) || adjusted.high < -negligible + left_over.min(0.0)
+    }
+}
+
+/// The share of an action's rise from level to level that comes from keen users doing more on each day, and not merely
+/// from their having more days. Levels remove the latter in full, but the former only in part.
+fn keenness_share(everyone: &[Tally], splits: &[Split]) -> f64 {
+    // How much a level's users did between them follows from how many of them reached each threshold.
+    let steps = [0.0].into_iter().chain(splits.iter().map(|split| split.threshold)).tuple_windows();
+    let steps = steps.map(|(lower, higher)| higher - lower).collect_vec();
+    let done = |days: usize| zip(splits, &steps).map(|(split, step)| split.levels[days].users as f64 * step).sum();
+    let mean_days = |weight: &dyn Fn(usize) -> f64| {
+        let levels = 0..everyone.len();
+        levels.clone().map(|days| days as f64 * weight(days)).sum::<f64>() / levels.map(weight).sum::<f64>()
+    };
+    let users = |days: usize| everyone[days].users as f64;
+    let of_a_user = mean_days(&users);
+    let rise_in_proportion = mean_days(&|days| days as f64 * users(days)) - of_a_user;
+    let rise = mean_days(&done) - of_a_user;
+    if rise > rise_in_proportion { 1.0 - rise_in_proportion / rise } else { 0.0 }
+}
+
+/// One threshold of one action, set against the other users of each level.
+struct Test {
+    difference: Option<Difference>,
+    /// The size of the Cochran-Mantel-Haenszel statistic. `None` if there are too few users for it.
+    z: Option<f64>,
+}
+
+impl Test {
+    fn of(everyone: &[Tally], with_action: &[Tally]) -> Self {
+        // `p` and `q` are the two sums of Sato's variance, which holds however few users each level has.
+        let (mut weight, mut excess, mut null_variance, mut p, mut q) = (0.0, 0.0, 0.0, 0.0, 0.0);
+        for (all, with) in zip(everyone, with_action) {
+            let without = all.without(*with);
+            if with.users == 0 || without.users == 0 {
+                continue;
+            }
+            let [with, with_in, without, without_in] =
+                [with.users, with.in_target, without.users, without.in_target].map(|count| count as f64);
+            let (all, all_in) = (with + without, with_in + without_in);
+            weight += with * without / all;
+            excess += (with_in * without - without_in * with) / all;
+            null_variance += with * without * all_in * (all - all_in) / (all * all * (all - 1.0));
+            p += (with * with * without_in - without * without * with_in + with * without * (without - with) / 2.0)
+                / (all * all);
+            q += (with_in * (without - without_in) + without_in * (with - with_in)) / (2.0 * all);
+        }
+        let difference = (weight > 0.0).then(|| {
+            let estimate = excess / weight;
+            let margin = Z_95 * (estimate * p + q).max(0.0).sqrt() / weight;
+            Difference { estimate, low: (estimate - margin).max(-1.0), high: (estimate + margin).min(1.0) }
+        });
+        // Half a user is the usual correction for counts being whole numbers.
+        let z = (null_variance >= LEAST_VARIANCE).then(|| (excess.abs() - 0.5).max(0.0) / null_variance.sqrt());
+        Self { difference, z }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn levels(counts: &[(u64, u64)]) -> Vec<Tally> {
+        counts.iter().map(|&(in_target, users)| Tally { users, in_target }).collect()
+    }
+
+    #[test]
+    fn one_level_gives_the_plain_difference_and_its_wald_interval() {
+        let test = Test::of(&levels(&[(104, 150)]), &levels(&[(56, 70)]));
+        let Difference { estimate, low, high } = test.difference.unwrap();
+        let margin = Z_95 * (0.8 * 0.2 / 70.0 + 0.6 * 0.4 / 80.0_f64).sqrt();
+        assert!([estimate - 0.2, low - (0.2 - margin), high - (0.2 + margin)].iter().all(|error| error.abs() < 1e-12));
+    }
+
+    #[test]
+    fn levels_undo_simpsons_paradox() {
+        // Charig's kidney stones: open surgery did worse overall, and better for stones of either size.
+        let (everyone, surgery) = (levels(&[(315, 357), (247, 343)]), levels(&[(81, 87), (192, 263)]));
+        let finding = rank(&everyone, &[vec![Split { threshold: 1.0, levels: surgery }]])[0];
+        assert!(finding.rate_with < finding.rate_without);
+        assert_eq!(format!("{:.4}", finding.adjusted.unwrap().estimate), "0.0538");
+        assert_eq!(finding.verdict, Verdict::Chance);
+    }
+
+    #[test]
+    fn an_action_that_only_tells_the_level_cannot_be_judged() {
+        let (everyone, keen) = (levels(&[(100, 1000), (900, 1000)]), levels(&[(0, 0), (900, 1000)]));
+        let finding = rank(&everyone, &[vec![Split { threshold: 1.0, levels: keen }]])[0];
+        assert!(finding.verdict == Verdict::TooFew && finding.adjusted.is_none());
+    }
+}
