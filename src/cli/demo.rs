@@ -6,8 +6,8 @@ use super::{logging, output};
 use crate::ask::Opening;
 use crate::ask::changes::{Review, search};
 use crate::compute::Tuning;
-use crate::model::{Day, Endpoint, Error, Job, Result, Stop, Zone, check_order, counted, grouped};
-use crate::onboard::demo::{Demo, OnServer};
+use crate::model::{Day, Endpoint, Error, Job, Result, Stop, Zone, check_order, grouped};
+use crate::onboard::demo::{DAYS, Demo, OnServer};
 use crate::present::changes;
 use crate::present::feed::Feed;
 use crate::present::report::{Format, View};
@@ -16,7 +16,8 @@ use crate::run::{self, Context, Request, Today};
 use crate::store::{Deployment, InMemory};
 
 const AFTER_HELP: &str = "\
-The product has the events cart and purchase, the dimensions country and platform, and an experiment, checkout.
+The product has the events cart, purchase, invite and search, the amount revenue, the dimensions country and platform,
+and an experiment, checkout. Inviting friends keeps its users, and searching only seems to.
 
 Examples:
   bitcohort demo
@@ -24,6 +25,8 @@ Examples:
   bitcohort demo --query 'active[7]' --of new --by country
   bitcohort demo --funnel new cart purchase --within 7 --by platform
   bitcohort demo --query purchase --of cart --by checkout --against control
+  bitcohort demo --query new --sum 'revenue[0..27]' --by country
+  bitcohort demo --drivers
   bitcohort demo --changes
   bitcohort demo --metric retention --period week --cohort new
   bitcohort demo --redis redis://127.0.0.1:6379";
@@ -40,7 +43,7 @@ pub struct Arguments {
     users: u32,
 
     /// List the figures that left their usual range, as `bitcohort changes` does, in the last two weeks or --from a day
-    #[arg(long, conflicts_with_all = ["serve", "sum", "Filter", "Grouping", "query", "funnel"])]
+    #[arg(long, conflicts_with_all = ["serve", "sum", "Filter", "Grouping", "question"])]
     changes: bool,
     #[command(flatten)]
     serving: Serving,
@@ -52,6 +55,7 @@ impl Arguments {
     pub fn execute(self) -> Result<()> {
         let listener = self.serving.listener()?;
         let request = Request::at(Utc::now());
+        tracing::info!("making up {} users over {DAYS} days", grouped(self.users.into()));
         let demo = Demo::ending(Day::at(request.now, Zone::UTC) - 1, self.users);
         // Being interrupted must not leave the folder behind.
         let (tuning, stop) = (&Tuning::from_environment()?, &Stop::on_signals()?);
@@ -59,11 +63,14 @@ impl Arguments {
         let folder = folder
             .map_err(|error| Error::failed("cannot make a temporary folder; TMPDIR says where").because(error))?;
         let job = demo.job(self.redis.as_deref().map(Endpoint::from_url), folder.path())?;
-        tracing::info!("making up {} users over {}", grouped(self.users.into()), counted(demo.history.len(), "day"));
         let deployment = &match self.redis {
             Some(_) => publish_through_redis(&demo, Deployment::new(job, tuning, stop), &request)?,
             None => publish_in_memory(&demo, job, tuning, stop, &request)?,
         };
+        // The plain report reads no amount, count or time, so it does not wait for them.
+        if listener.is_some() || self.changes || self.inquiry.needs_bitmaps() {
+            demo.store_rows(deployment)?;
+        }
         let opening =
             Opening { deployment, now: request.now, today: Today::Unknown, progress: &logging::reading_progress() };
         match listener {
@@ -76,6 +83,7 @@ impl Arguments {
                     "now ask it something: bitcohort demo --query active --by country --date {}",
                     demo.incident_day()
                 );
+                tracing::info!("or see what goes with coming back: bitcohort demo --drivers");
                 Ok(())
             }
         }

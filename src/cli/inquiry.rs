@@ -64,7 +64,11 @@ pub struct Inquiry {
 impl Inquiry {
     /// False for a report of what was published.
     pub fn needs_bitmaps(&self) -> bool {
-        self.drivers || self.query.is_some() || self.days.is_some() || !self.grouping.is_empty() || self.view.defines_a_table()
+        self.drivers
+            || self.query.is_some()
+            || self.days.is_some()
+            || !self.grouping.is_empty()
+            || self.view.defines_a_table()
     }
 
     /// Prints the report that is asked for, once the job has published its figures.

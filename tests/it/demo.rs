@@ -49,7 +49,15 @@ fn it_takes_a_question_and_serves_the_same_answer_and_leaves_no_folder() {
     assert_eq!(funnel, get(&format!("funnel?step=cart&step=purchase&within=0&by=checkout&from={from}")));
     let retention = printed("--query active[7] --of new --by country");
     assert_eq!((retention.as_array().unwrap().len(), &retention), (7, &get("query?set=active[7]&of=new&by=country")));
-    assert_eq!(get("names")["events"], serde_json::json!(["cart", "purchase"]));
+    assert_eq!(get("names")["events"], serde_json::json!(["cart", "purchase", "invite", "search"]));
+
+    // The times of events are known, so a funnel assumes no order, and nobody buys before filling a cart.
+    let last_step = |steps: &str| get(&format!("funnel?{steps}&within=0&from={from}"))[1].clone();
+    let (in_order, reversed) = (last_step("step=cart&step=purchase"), last_step("step=purchase&step=cart"));
+    assert!(in_order["users"] != 0 && in_order["assumed"] == 0 && reversed["users"] == 0, "{in_order} {reversed}");
+    let total = |set: &str| get(&format!("query?set={set}&sum=revenue&from={from}&total=true"))[0].clone();
+    let (buyers, payers) = (total("purchase"), total("revenue"));
+    assert!(buyers == payers && buyers["partial"] == false && buyers["mean"].as_f64() > Some(5.0), "{buyers} {payers}");
 
     let incident = today() - TimeDelta::days(5);
     let returning = |rows: Value| rows[0]["rate"].as_f64().unwrap();
@@ -63,6 +71,16 @@ fn it_takes_a_question_and_serves_the_same_answer_and_leaves_no_folder() {
     feed.program.signal("TERM");
     feed.program.wait().success();
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn its_driver_is_found_and_its_decoy_is_not() {
+    let rows = bitcohort(&["demo", "--users", "40000", "--drivers", "--format", "json"]).run().success().json();
+    let rows = rows.as_array().unwrap();
+    let real = Vec::from_iter(rows.iter().filter(|row| row["verdict"] == "real").map(|row| &row["set"]));
+    assert_eq!(real, ["count(invite)[0..6] >= 3"]);
+    let decoy = rows.iter().find(|row| row["name"] == "search").unwrap();
+    assert!(decoy["rate_with"].as_f64().unwrap() > 1.5 * decoy["rate_without"].as_f64().unwrap(), "{decoy}");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! A made-up product, as the keys that its servers would have written and the job that reads them.
 
 mod product;
+mod rows;
 mod server;
 
 use std::collections::HashMap;
@@ -8,7 +9,8 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-use self::product::{CHECKOUTS, COUNTRIES, DAYS, INCIDENT_DAY, PLATFORMS, Product};
+pub use self::product::DAYS;
+use self::product::{CHECKOUTS, COUNTRIES, INCIDENT_DAY, PLATFORMS, Product, ShardKeys};
 pub use self::server::OnServer;
 use crate::model::{Day, Endpoint, Job, Result, Span};
 
@@ -19,16 +21,16 @@ const SHARD_SIZE: u32 = 1 << 18;
 
 pub struct Demo {
     pub history: Span,
-    users: u32,
+    shards: Vec<ShardKeys>,
 }
 
 impl Demo {
+    /// Makes up the product. It is the same on every call.
     pub fn ending(last_day: Day, users: u32) -> Self {
-        Self { history: Span::ending(last_day, DAYS), users }
-    }
-
-    fn shards(&self) -> u32 {
-        self.users.div_ceil(SHARD_SIZE)
+        let history = Span::ending(last_day, DAYS);
+        let product = Product::new(history, users);
+        let simulate = |shard: u32| product.simulate(shard * SHARD_SIZE..users.min((shard + 1) * SHARD_SIZE));
+        Self { history, shards: (0..users.div_ceil(SHARD_SIZE)).into_par_iter().map(simulate).collect() }
     }
 
     pub fn incident_day(&self) -> Day {
@@ -37,7 +39,7 @@ impl Demo {
 
     /// Returns a job with every default metric, for everyone and for two segments. Its history is kept in `folder`.
     pub fn job(&self, server: Option<Endpoint>, folder: &Path) -> Result<Job> {
-        let (since, shards) = (self.history.first, self.shards());
+        let (since, shards) = (self.history.first, self.shards.len());
         let (countries, checkouts) = (COUNTRIES.map(|(name, _)| name), CHECKOUTS.map(|(name, _)| name));
         let text = format!(
             r#"
@@ -56,6 +58,8 @@ impl Demo {
             [events]
             cart = "{PREFIX}cart:{{date}}:{{shard}}"
             purchase = "{PREFIX}purchase:{{date}}:{{shard}}"
+            invite = "{PREFIX}invite:{{date}}:{{shard}}"
+            search = "{PREFIX}search:{{date}}:{{shard}}"
 
             [dimensions]
             country = {{ key = "{PREFIX}country:{{value}}:{{shard}}", values = {countries:?} }}
@@ -75,22 +79,20 @@ impl Demo {
         Ok(job)
     }
 
-    /// Returns the product's bitmaps by key. They are the same on every call.
+    /// Returns the product's bitmaps by key.
     pub fn bitmaps(&self) -> HashMap<String, Vec<u8>> {
-        let product = Product::new(self.history, self.users);
-        let keys = |shard: u32| {
-            let first = shard * SHARD_SIZE;
-            let bitmaps = product.simulate(first..self.users.min(first + SHARD_SIZE));
-            let mut named = vec![("paying".to_owned(), bitmaps.paying)];
-            for (name, days) in [("active", bitmaps.active), ("cart", bitmaps.cart), ("purchase", bitmaps.purchase)] {
+        let mut keys = HashMap::new();
+        for (shard, bitmaps) in self.shards.iter().enumerate() {
+            let mut named = vec![("paying".to_owned(), &bitmaps.paying)];
+            for (name, days) in [("active", &bitmaps.active[..])].into_iter().chain(bitmaps.events()) {
                 named.extend(self.history.days().map(|day| format!("{name}:{day}")).zip(days));
             }
-            named.extend(COUNTRIES.iter().map(|(name, _)| format!("country:{name}")).zip(bitmaps.country));
-            named.extend(PLATFORMS.iter().map(|name| format!("platform:{name}")).zip(bitmaps.platform));
-            named.extend(CHECKOUTS.iter().map(|(name, _)| format!("checkout:{name}")).zip(bitmaps.checkout));
+            named.extend(COUNTRIES.iter().map(|(name, _)| format!("country:{name}")).zip(&bitmaps.country));
+            named.extend(PLATFORMS.iter().map(|name| format!("platform:{name}")).zip(&bitmaps.platform));
+            named.extend(CHECKOUTS.iter().map(|(name, _)| format!("checkout:{name}")).zip(&bitmaps.checkout));
             let written = named.into_iter().filter(|(_, bitmap)| !bitmap.is_empty());
-            written.map(move |(name, bitmap)| (format!("{PREFIX}{name}:{shard}"), bitmap))
-        };
-        (0..self.shards()).into_par_iter().flat_map_iter(keys).collect()
+            keys.extend(written.map(|(name, bitmap)| (format!("{PREFIX}{name}:{shard}"), bitmap.clone())));
+        }
+        keys
     }
 }

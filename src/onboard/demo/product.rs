@@ -1,5 +1,8 @@
 //! How the made-up users behave. Sign-ups grow and leap at a launch, weekends are quiet, and most people
 //! drift away soon, while a few stay for good and a few come back. Some of them shop, and one day an app breaks.
+//!
+//! Inviting three friends in the first week keeps some users for longer. Searching does nothing of the kind, but those
+//! who come often also search more, so it is the decoy for `drivers`.
 
 use std::ops::Range;
 
@@ -15,9 +18,16 @@ const LAUNCH_DAY: usize = 52;
 /// The day on which the Android app would not start in Brazil.
 pub const INCIDENT_DAY: usize = 85;
 
+const FIRST_WEEK: usize = 7;
+/// Of the users who send this many invitations in their first week, this share stay a month or more because of them.
+const FRIENDS_THAT_KEEP: u32 = 3;
+const KEPT_BY_FRIENDS: f64 = 0.2;
+
 /// The countries, each with its share of the users.
 pub const COUNTRIES: [(&str, f64); 6] =
     [("BR", 0.26), ("US", 0.3), ("IN", 0.16), ("DE", 0.13), ("GB", 0.09), ("JP", 0.06)];
+/// The prices in each of those countries, as a percentage of the list price.
+pub const PRICE_LEVELS: [i64; COUNTRIES.len()] = [50, 100, 30, 100, 90, 120];
 pub const PLATFORMS: [&str; 3] = ["android", "ios", "web"];
 /// An experiment's groups, each with the share of its carts that are paid for.
 pub const CHECKOUTS: [(&str, f64); 2] = [("control", 0.30), ("one_page", 0.34)];
@@ -31,10 +41,25 @@ pub struct ShardKeys {
     pub active: Vec<Vec<u8>>,
     pub cart: Vec<Vec<u8>>,
     pub purchase: Vec<Vec<u8>>,
+    pub invite: Vec<Vec<u8>>,
+    pub search: Vec<Vec<u8>>,
     pub country: [Vec<u8>; COUNTRIES.len()],
     pub platform: [Vec<u8>; PLATFORMS.len()],
     pub checkout: [Vec<u8>; CHECKOUTS.len()],
     pub paying: Vec<u8>,
+}
+
+impl ShardKeys {
+    /// The bitmaps of each event, by day.
+    pub fn events(&self) -> [(&'static str, &[Vec<u8>]); 4] {
+        [("cart", &self.cart), ("purchase", &self.purchase), ("invite", &self.invite), ("search", &self.search)]
+    }
+}
+
+/// How many invitations a user sends on a day on which they send any. It needs no state, so the day's rows can be made
+/// later from its bitmaps.
+pub fn invitations(user: u32, day: usize) -> u32 {
+    Rng::with_seed(u64::from(user) * u64::from(DAYS) + day as u64).u32(1..=4)
 }
 
 pub struct Product {
@@ -63,7 +88,14 @@ impl Product {
     pub fn simulate(&self, users: Range<u32>) -> ShardKeys {
         let mut random = Rng::with_seed(users.start.into());
         let days = || vec![Vec::new(); self.appetite.len()];
-        let mut bitmaps = ShardKeys { active: days(), cart: days(), purchase: days(), ..ShardKeys::default() };
+        let mut bitmaps = ShardKeys {
+            active: days(),
+            cart: days(),
+            purchase: days(),
+            invite: days(),
+            search: days(),
+            ..ShardKeys::default()
+        };
         for (bit, user) in users.enumerate() {
             let joined = self.signed_up.partition_point(|signed_up| *signed_up <= user);
             let country = pick(&mut random, COUNTRIES.map(|(_, share)| share));
@@ -81,21 +113,17 @@ impl Product {
             let lifetime = (patience * (random.f64().powf(-2.2) - 1.0)) as usize;
             let habit = 0.12 + 0.8 * random.f64() + if platform == WEB { 0.0 } else { 0.1 };
 
-            let left = joined + 1 + lifetime.min(DAYS.into());
-            let back = left + random.usize(7..60);
-            let second_stay = if random.f64() < 0.25 { back..back + random.usize(1..10) } else { 0..0 };
-            for day in (joined..left).chain(second_stay).take_while(|day| *day < self.appetite.len()) {
-                let working = if (day, country, platform) == (INCIDENT_DAY, BRAZIL, ANDROID) { 0.05 } else { 1.0 };
-                if day == joined || random.f64() < habit * self.appetite[day] * working {
-                    set_bit(&mut bitmaps.active[day], bit);
-                    let reluctance = random.f64() / if paying { 0.4 } else { 0.15 };
-                    if reluctance < 1.0 {
-                        set_bit(&mut bitmaps.cart[day], bit);
-                    }
-                    if reluctance < CHECKOUTS[checkout].1 {
-                        set_bit(&mut bitmaps.purchase[day], bit);
-                    }
-                }
+            let user = User { id: user, bit, joined, country, platform, checkout, paying, habit };
+
+            let (mut left, second_week) = (joined + 1 + lifetime.min(DAYS.into()), joined + FIRST_WEEK);
+            let invited = self.stay(&user, joined..left.min(second_week), &mut random, &mut bitmaps);
+            if invited >= FRIENDS_THAT_KEEP && random.f64() < KEPT_BY_FRIENDS {
+                left = left.max(joined + random.usize(30..90));
+            }
+            self.stay(&user, second_week..left, &mut random, &mut bitmaps);
+            if random.f64() < 0.25 {
+                let back = left + random.usize(7..60);
+                self.stay(&user, back..back + random.usize(1..10), &mut random, &mut bitmaps);
             }
             set_bit(&mut bitmaps.country[country], bit);
             set_bit(&mut bitmaps.platform[platform], bit);
@@ -106,6 +134,47 @@ impl Product {
         }
         bitmaps
     }
+
+    /// Has a user come on some of `days`, and returns how many invitations they sent.
+    fn stay(&self, user: &User, days: Range<usize>, random: &mut Rng, bitmaps: &mut ShardKeys) -> u32 {
+        let mut invited = 0;
+        for day in days.take_while(|day| *day < self.appetite.len()) {
+            let is_broken = (day, user.country, user.platform) == (INCIDENT_DAY, BRAZIL, ANDROID);
+            let chance = user.habit * self.appetite[day] * if is_broken { 0.05 } else { 1.0 };
+            if day != user.joined && random.f64() >= chance {
+                continue;
+            }
+            set_bit(&mut bitmaps.active[day], user.bit);
+            // Paying users shop more once their free week is over.
+            let reluctance = random.f64() / if user.paying && day >= user.joined + FIRST_WEEK { 0.4 } else { 0.15 };
+            if reluctance < 1.0 {
+                set_bit(&mut bitmaps.cart[day], user.bit);
+            }
+            if reluctance < CHECKOUTS[user.checkout].1 {
+                set_bit(&mut bitmaps.purchase[day], user.bit);
+            }
+            if random.f64() < 0.3 {
+                set_bit(&mut bitmaps.search[day], user.bit);
+            }
+            if random.f64() < 0.08 {
+                set_bit(&mut bitmaps.invite[day], user.bit);
+                invited += invitations(user.id, day);
+            }
+        }
+        invited
+    }
+}
+
+struct User {
+    id: u32,
+    bit: usize,
+    joined: usize,
+    country: usize,
+    platform: usize,
+    checkout: usize,
+    paying: bool,
+    /// The chance of coming on a day, for as long as they stay.
+    habit: f64,
 }
 
 /// Picks an index at random, with the probabilities in `shares`, which add up to 1.
