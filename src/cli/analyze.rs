@@ -62,7 +62,7 @@ impl Arguments {
             reads_bitmaps: listener.is_some() || self.inquiry.needs_bitmaps() || self.traces_changes(),
         };
         let Analysis { deployment, as_of } =
-            &self.log.read(self.timezone, today, |intake| Analysis::of(&intake, &question, tuning))?;
+            &self.log.read(self.timezone, today, |intake| Analysis::of(intake, &question, tuning))?;
         // Questions are asked as of the log's end, so that `active[7..]` ends there too.
         let opening =
             Opening { deployment, now: *as_of, today: Today::FromKeys, progress: &logging::reading_progress() };

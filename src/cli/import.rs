@@ -7,8 +7,8 @@ use super::event_log;
 use super::output::{self, Format};
 use super::run::past_instant;
 use crate::compute::Tuning;
-use crate::ingest::import::{DayChange, Destination, FollowUp, Import, Options, Totals};
-use crate::model::{Day, Job, Result, Span, Stop, command, grouped, list_days};
+use crate::ingest::import::{Bounds, DayChange, Destination, FollowUp, Import, OnOverlap, Options, RowsFate, Totals};
+use crate::model::{Day, Job, Result, Span, Stop, When, command, grouped, list_days};
 use crate::run::{Context, Request};
 use crate::store::Deployment;
 
@@ -18,6 +18,8 @@ In a job with history, the days before the lookback go straight to history, and 
 Examples:
   bitcohort import job.toml events.csv --dry-run
   bitcohort import job.toml events.csv --event name --property country
+  bitcohort import job.toml orders.csv --amount revenue --add
+  bitcohort import job.toml --users users.csv --signup created_at --property plan
   bitcohort import job.toml logs/*.jsonl.gz --user actor.id --time created_at
   psql --csv -c 'select user_id, created_at from events' | bitcohort import job.toml -";
 
@@ -38,6 +40,15 @@ pub struct Arguments {
     /// Replace what history has of each day that the log has rows on, where an import would otherwise add to it
     #[arg(long)]
     replace: bool,
+    /// Add the rows to a day's counts and amounts, although they lie among rows that were imported before
+    #[arg(long, conflicts_with = "replace")]
+    add: bool,
+    /// The day from whose start the log runs; earlier rows are left out [default: the log's first day]
+    #[arg(long, value_name = "DAY")]
+    since: Option<When>,
+    /// The day to whose end the log runs; later rows are left out [default: the log's last day]
+    #[arg(long, value_name = "DAY")]
+    until: Option<When>,
     /// Import as of an earlier instant, such as 2025-02-03T02:30:00Z
     #[arg(long, value_name = "RFC3339", value_parser = past_instant)]
     now: Option<DateTime<Utc>>,
@@ -49,9 +60,15 @@ pub struct Arguments {
 #[derive(Serialize)]
 struct RowsRead {
     events: u64,
+    #[serde(skip_serializing_if = "is_zero")]
+    user_rows: u64,
     blank_ids: u64,
     bad_rows: u64,
     days: Option<Span>,
+}
+
+fn is_zero(number: &u64) -> bool {
+    *number == 0
 }
 
 #[derive(Serialize)]
@@ -82,7 +99,7 @@ impl Arguments {
         let mut request = Request::at(Utc::now());
         request.now = self.now.unwrap_or(request.started);
         let context = Context { deployment, request: &request, progress: &|_, _| {} };
-        let (job, options) = (context.job(), Options { force: self.force, replace: self.replace });
+        let (job, options) = (context.job(), self.options(context.today()));
         let import = self.log.read(job.timezone, context.today(), |intake| Import::read(context, intake, options))?;
         import.totals().log();
         import.warn();
@@ -106,6 +123,16 @@ impl Arguments {
         imported.completeness()
     }
 
+    fn options(&self, today: Day) -> Options {
+        let on_overlap = match (self.add, self.replace) {
+            (true, _) => OnOverlap::Add,
+            (_, true) => OnOverlap::Replace,
+            _ => OnOverlap::Refuse,
+        };
+        let [since, until] = [self.since, self.until].map(|day| day.map(|day| day.on(today)));
+        Options { force: self.force, on_overlap, bounds: Bounds { since, until } }
+    }
+
     fn command_for(&self, job: &Job, follow_up: FollowUp) -> String {
         let mut words = match follow_up {
             FollowUp::Run => command("run", &self.job),
@@ -126,13 +153,15 @@ impl Arguments {
 
 impl RowsRead {
     fn of(totals: &Totals) -> Self {
-        Self { events: totals.events, blank_ids: totals.blank_ids, bad_rows: totals.bad_rows, days: totals.span }
+        let &Totals { events, user_rows, blank_ids, bad_rows, span, .. } = totals;
+        Self { events, user_rows, blank_ids, bad_rows, days: span }
     }
 
-    fn lines(&self) -> [(&'static str, Option<String>); 4] {
+    fn lines(&self) -> [(&'static str, Option<String>); 5] {
         let if_any = |rows: u64| (rows > 0).then(|| format!("{} left out", grouped(rows)));
         [
             ("events", Some(grouped(self.events))),
+            ("user rows", (self.user_rows > 0).then(|| grouped(self.user_rows))),
             ("blank ids", if_any(self.blank_ids)),
             ("bad rows", if_any(self.bad_rows)),
             ("days", self.days.map(|days| days.to_string())),
@@ -156,17 +185,27 @@ impl Preview {
         let columns =
             [("user column", Some(self.user_column.clone())), ("time column", Some(self.time_column.clone()))];
         let mut text = output::labelled(columns.into_iter().chain(self.rows.lines()));
-        let line = |[day, to, in_log, before, after]: [String; 5]| {
-            format!("\n{day:<10}  {to:<7}  {in_log:>12}  {before:>12}  {after:>12}")
+        let line = |[day, to, in_log, before, after, rows]: [String; 6]| {
+            format!("\n{day:<10}  {to:<7}  {in_log:>12}  {before:>12}  {after:>12}  {rows}").trim_end().to_owned()
         };
-        text += &line(["day", "goes to", "users in log", "users before", "users after"].map(String::from));
-        for DayChange { day, to, in_log, before, after } in &self.changes {
+        let rows = if self.changes.iter().any(|change| change.rows.is_some()) { "rows" } else { "" };
+        text += &line(["day", "goes to", "users in log", "users before", "users after", rows].map(String::from));
+        for DayChange { day, to, in_log, before, after, rows } in &self.changes {
             let to = match to {
                 Destination::Keys => "keys",
                 Destination::History => "history",
                 Destination::Skipped => "nowhere",
             };
-            text += &line([day.to_string(), to.into(), grouped(*in_log), grouped(*before), grouped(*after)]);
+            let rows = match rows {
+                None => "",
+                Some(RowsFate::New) => "new",
+                Some(RowsFate::Same) => "imported before",
+                Some(RowsFate::Added) => "added",
+                Some(RowsFate::Replaced) => "replaced",
+                Some(RowsFate::Refused) => "need --add or --replace",
+            };
+            let [in_log, before, after] = [*in_log, *before, *after].map(grouped);
+            text += &line([day.to_string(), to.into(), in_log, before, after, rows.into()]);
         }
         text
     }

@@ -33,7 +33,7 @@ impl Batch {
 
     /// For a batch that works out first days.
     pub fn with_existing(mut self, job: &Job) -> Self {
-        self.inputs.extend(job.source.lists_existing().then_some(Input::EXISTING));
+        self.inputs.extend((job.source.lists_existing() || job.has_imported_existing).then_some(Input::EXISTING));
         self.inputs.sort_unstable();
         self
     }

@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 
 use super::setup::date_of;
 use super::traffic::{Family, Visits};
-use crate::ingest::import::{Import, Intake, Options, Reading, TimeReader, Wanted};
+use crate::ingest::import::{Import, Intake, OnOverlap, Options, Reading, TimeReader, Wanted};
 use crate::model::Result;
 use crate::run::Context;
 
@@ -39,6 +39,8 @@ impl Log {
         let times = TimeReader::new(job.timezone, None);
         let reading = Reading::new(columns, times, context.today() + 1);
         let intake = Intake { files: &[file.path().into()], reading, progress: &|_, _| {} };
-        Import::read(context, intake, Options::default())?.write(context)?.completeness()
+        Import::read(context, intake, Options { on_overlap: OnOverlap::Add, ..Options::default() })?
+            .write(context)?
+            .completeness()
     }
 }

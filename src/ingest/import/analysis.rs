@@ -7,10 +7,12 @@ use chrono::{DateTime, NaiveTime, TimeDelta, Utc, Weekday};
 use super::events::Numbering;
 use super::gather::{Bitmaps, Gathering};
 use super::gathered_log::GatheredLog;
-use super::intake::Intake;
+use super::intake::{Intake, Selection};
+use super::log_days::Bounds;
 use super::routes::Routes;
+use super::rows::{Layout, Rows};
 use super::steps::{Import, Options};
-use super::tags::{Grain, Keep, Limit};
+use super::tags::{Grain, Keep, Limit, Origin};
 use crate::compute::Tuning;
 use crate::model::{Day, Error, Job, Offset, Result, Span, Stop, Unit};
 use crate::results::ForgottenIds;
@@ -47,13 +49,26 @@ pub struct Analysis {
 }
 
 impl Analysis {
-    pub fn of(intake: &Intake, question: &Question, tuning: &Tuning) -> Result<Self> {
-        let mut gathering = Gathering::default();
-        let keep = Keep { grain: &|_, _| Some(Grain::Day), limit: Limit::WholeLog };
-        let (totals, _) = intake.read(Numbering::Listed, keep, &ForgottenIds::default(), |events| {
-            gathering.add(events, Grain::Day);
-            Ok(())
-        })?;
+    pub fn of(mut intake: Intake, question: &Question, tuning: &Tuning) -> Result<Self> {
+        intake.reading.until = question.until.map(|until| until.min(question.today));
+        let mut columns = intake.reading.columns.clone();
+        let layout = if question.reads_bitmaps { Layout::of(&columns) } else { Layout::default() };
+        // Who signed up before the log decides who is new in it.
+        let layout = Layout { has_signups: columns.signup.is_some(), ..layout };
+        let (mut gathering, mut rows) = (Gathering::default(), Rows::new(layout, tuning.import_bytes));
+        let grain = &|origin, _: &str| Some(if origin == Origin::Event { Grain::Day } else { Grain::Held });
+        let selection = Selection {
+            numbering: Numbering::Listed,
+            keep: Keep { grain, limit: Limit::WholeLog, ignored: &[] },
+            forgotten: &ForgottenIds::default(),
+            // Rows before --since still say which values users hold after it.
+            days: Span::ALL,
+            needs_digests: false,
+        };
+        let mut taken = intake.read(selection, |events| rows.add(events, &gathering.add(events, Grain::Day)))?;
+        // A question about today is marked as provisional, however much of the day the log has.
+        taken.totals.cut_days.retain(|day| *day < question.today);
+        let totals = &taken.totals;
         let span = totals.span.ok_or_else(|| Error::invalid("the log has no events"))?;
         let days = question.days(span)?;
         totals.log();
@@ -66,16 +81,18 @@ impl Analysis {
         for bitmaps in gathered.tagged.iter_mut().map(|(_, bitmaps)| bitmaps).chain([&mut gathered.activity]) {
             bitmaps.retain(|(hour, _), _| kept.contains(hour.day()));
         }
-        let mut columns = intake.reading.columns.clone();
         if !question.reads_bitmaps {
-            (gathered.tagged, gathered.roster, columns.event, columns.properties) = Default::default();
+            taken.tags = Default::default();
+            (gathered.tagged, gathered.roster, columns.event, columns.properties, columns.amounts) = Default::default();
         }
 
         let as_of = closing(days.last, &job);
         // No later import will add to today, so it is stored as whole. An answer still shows it as provisional.
-        let routes = Routes::new(&job, &columns, None, kept.last + 1)?;
+        let mut routes = Routes::new(&job, &columns, None, kept.last + 1)?;
+        (routes.layout, routes.kept_days, routes.is_only_import) = (layout, kept, true);
         let deployment = Deployment::in_memory(job, InMemory::default(), tuning, &Stop::default());
-        let log = GatheredLog::of_one_part(gathered, kept, totals);
+        let log_days = Bounds { since: question.since, until: question.until }.over(kept, &taken.totals);
+        let log = GatheredLog::of_one_part(gathered, rows, log_days, taken);
         let context = Context { deployment: &deployment, request: &Request::at(as_of), progress: &|_, _| {} };
         Import::of(&deployment, routes, log, Options::default())?.write(context)?;
         Ok(Self { deployment, as_of })

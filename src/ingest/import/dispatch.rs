@@ -11,6 +11,7 @@ use super::keys::{KeyWriter, check_ids_are_dense, key};
 use super::numbers::Numbers;
 use super::roster::Roster;
 use super::routes::{Destination, Route, Routes, Series, renamed_event};
+use super::rows::Rows;
 use super::spool::Spool;
 use super::tags::{Crowded, Grain};
 use super::undated::LatestValues;
@@ -57,6 +58,8 @@ pub struct Dispatcher<'a> {
     renamed_events: BTreeSet<String>,
     pub numbers: Option<Numbers>,
     pub for_history: ForHistory,
+    /// The log's rows, with their users in their places.
+    pub rows: Rows,
 }
 
 impl<'a> Dispatcher<'a> {
@@ -64,14 +67,18 @@ impl<'a> Dispatcher<'a> {
         let has_server = deployment.job.has_keys() && !deployment.is_temporary();
         let keys = has_server.then(|| KeyWriter::new(deployment, routes.today)).transpose()?;
         let (latest, renamed_events, for_history) = Default::default();
-        Ok(Self { deployment, routes, keys, latest, renamed_events, numbers, for_history })
+        let rows = Rows::new(routes.layout, deployment.tuning.import_bytes);
+        Ok(Self { deployment, routes, keys, latest, renamed_events, numbers, for_history, rows })
     }
 
     /// Undated values from `new_from` on replace those in the keys.
     pub fn dispatch(&mut self, log: &mut GatheredLog, new_from: Day) -> Result<()> {
         for part in log.parts.keys() {
             self.deployment.stop.check()?;
-            log.parts.drain(part, |part| self.dispatch_part(part, &log.crowded))?;
+            log.parts.drain(part, |gathered| {
+                let places = self.dispatch_part(gathered, &log.crowded)?;
+                log.rows.move_part(part, places.as_deref(), &mut self.rows)
+            })?;
             if log.is_in_parts() {
                 self.for_history.spill()?;
                 self.numbers.iter_mut().try_for_each(Numbers::spill)?;
@@ -95,11 +102,12 @@ impl<'a> Dispatcher<'a> {
         self.keys.as_mut().ok_or_else(|| Error::invalid("a job in memory can import only the days that go to history"))
     }
 
+    /// Returns the place of each listed id, or `None` if every bit was in its place already.
     fn dispatch_part(
         &mut self,
         Gathered { activity, tagged, roster, events }: Gathered,
         crowded: &Crowded,
-    ) -> Result<()> {
+    ) -> Result<Option<Vec<Place>>> {
         let (routes, source) = (self.routes, &self.routes.job.source);
         if source.ids == Ids::Integer && routes.writes_history() {
             let to_history = activity
@@ -123,7 +131,7 @@ impl<'a> Dispatcher<'a> {
             for (template, bitmaps) in families.iter().filter_map(|(route, it)| Some((route.template.as_ref()?, it))) {
                 self.keys()?.write_calendars(template, bitmaps, &ids, calendars)?;
             }
-            return Ok(());
+            return Ok(None);
         }
         self.refuse_foreign_bits(&families)?;
         let places = self.places(roster)?;
@@ -136,7 +144,8 @@ impl<'a> Dispatcher<'a> {
                 }
             }
         }
-        self.keys.as_mut().map_or(Ok(()), |keys| keys.flush(events))
+        self.keys.as_mut().map_or(Ok(()), |keys| keys.flush(events))?;
+        Ok(places)
     }
 
     /// The place of each listed id, or `None` if every bit is in its place already.
@@ -173,6 +182,8 @@ impl<'a> Dispatcher<'a> {
     fn send(&mut self, route: &Route, grain: Grain, cell: Cell, bitmap: Bitmap) -> Result<()> {
         let (day, shard) = (cell.0.day(), cell.1);
         if let (Grain::Latest, Series::Value(dimension, value)) = (grain, &route.series) {
+            // A table of users that gives no times says what holds now.
+            let day = if day == Day::MIN { self.routes.today } else { day };
             self.latest.entry(*dimension).or_default().note(value, day, shard, &bitmap);
             return Ok(());
         }

@@ -76,7 +76,8 @@ pub struct Gathered {
 
 impl Gathering {
     /// `grain` says how much time one bitmap of the activity stands for.
-    pub fn add(&mut self, events: &Events, grain: Grain) {
+    /// Returns the place of each row's user.
+    pub fn add(&mut self, events: &Events, grain: Grain) -> Vec<Place> {
         let places = events.places(&mut self.roster);
         for ((moment, kind), place) in events.moments.iter().zip(&events.kinds).zip(&places) {
             if kind.is_activity() {
@@ -94,10 +95,11 @@ impl Gathering {
                 if hour >= latest.0 {
                     *latest = (hour, tag as u32);
                 }
-            } else {
+            } else if *grain != Grain::Held {
                 self.tagged[tag].insert(grain.start(hour), places[row]);
             }
         }
+        places
     }
 
     pub fn bytes_held(&self) -> usize {

@@ -1,25 +1,34 @@
 //! A log that has been read to its end and turned into bitmaps. Nothing of the job has been written yet.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use roaring::RoaringBitmap;
 
+use super::digests::Digests;
 use super::gather::{Gathered, Gathering};
-use super::intake::Intake;
+use super::intake::{Intake, Selection, Taken};
 use super::log::Totals;
+use super::log_days::{Bounds, LogDays};
 use super::routes::Routes;
+use super::rows::Rows;
 use super::spool::Spool;
-use super::tags::{Crowded, Keep};
-use crate::model::{Day, Result, Span};
+use super::tags::{Crowded, Keep, Tag};
+use crate::model::{Day, Result};
 use crate::results::ForgottenIds;
 
 pub struct GatheredLog {
     /// A log that outgrows memory is in several parts, numbered from 0. Each part lists its own ids.
     pub parts: Spool<usize, Gathered>,
+    /// What the bitmaps cannot keep, in the same parts.
+    pub rows: Rows,
+    /// The events and values that the rows name by number.
+    pub tags: Arc<Vec<Tag>>,
+    pub digests: Digests,
     /// This has the days with rows, each with at least as many users as it has. A user may be in several parts.
     pub most_users: BTreeMap<Day, u64>,
-    /// These are the days that the log speaks for, with or without rows.
-    pub span: Option<Span>,
+    /// This is `None` for an empty log, and for a table of users alone.
+    pub days: Option<LogDays>,
     pub crowded: Crowded,
     pub totals: Totals,
     /// The rows of these users have been left out.
@@ -31,28 +40,40 @@ pub struct GatheredLog {
 
 impl GatheredLog {
     /// Each part takes about `most_bytes` of memory.
-    pub fn read(intake: &Intake, routes: &Routes, forgotten: ForgottenIds, most_bytes: usize) -> Result<Self> {
-        let (mut log, mut gathering) = (Self::empty(), Gathering::default());
+    pub fn read(
+        intake: &Intake,
+        routes: &Routes,
+        bounds: Bounds,
+        forgotten: ForgottenIds,
+        most_bytes: usize,
+    ) -> Result<Self> {
+        let (mut log, mut gathering) = (Self::empty(Rows::new(routes.layout, most_bytes)), Gathering::default());
         let grain = routes.grain(&routes.of_activity());
-        let keep = Keep { grain: &|origin, value| routes.keep(origin, value), limit: routes.limit() };
-        let (totals, crowded) = intake.read(routes.numbering()?, keep, &forgotten, |events| {
+        let selection = Selection {
+            numbering: routes.numbering()?,
+            keep: Keep { grain: &|origin, value| routes.keep(origin, value), limit: routes.limit(), ignored: &[] },
+            forgotten: &forgotten,
+            days: bounds.span(),
+            needs_digests: routes.writes_history(),
+        };
+        let Taken { totals, crowded, tags, digests } = intake.read(selection, |events| {
             if gathering.bytes_held() > most_bytes {
                 log.add(std::mem::take(&mut gathering).finish());
                 log.parts.spill()?;
             }
-            gathering.add(events, grain);
-            Ok(())
+            log.rows.add(events, &gathering.add(events, grain))
         })?;
         log.add(gathering.finish());
         // The last part would otherwise stay in memory while each of the others is read back.
         if log.is_in_parts() {
             log.parts.spill()?;
+            log.rows.spill()?;
         }
-        Ok(Self { span: totals.span, crowded, totals, forgotten, ..log })
+        Ok(Self { days: bounds.days_of(&totals, routes.today), crowded, totals, tags, digests, forgotten, ..log })
     }
 
-    pub fn of_one_part(part: Gathered, span: Span, totals: Totals) -> Self {
-        let mut log = Self { span: Some(span), totals, ..Self::empty() };
+    pub fn of_one_part(part: Gathered, rows: Rows, days: LogDays, taken: Taken) -> Self {
+        let mut log = Self { days: Some(days), totals: taken.totals, tags: taken.tags, ..Self::empty(rows) };
         log.add(part);
         log
     }
@@ -66,9 +87,10 @@ impl GatheredLog {
         !self.has_repeat && self.most_users.values().sum::<u64>() == self.totals.events
     }
 
-    fn empty() -> Self {
-        let (parts, most_users, crowded, totals, forgotten) = Default::default();
-        Self { parts, most_users, span: None, crowded, totals, forgotten, has_repeat: false, part_count: 0 }
+    fn empty(rows: Rows) -> Self {
+        let (parts, tags, digests, most_users, days, crowded, totals, forgotten) = Default::default();
+        let (has_repeat, part_count) = (false, 0);
+        Self { parts, rows, tags, digests, most_users, days, crowded, totals, forgotten, has_repeat, part_count }
     }
 
     fn add(&mut self, part: Gathered) {
@@ -83,6 +105,7 @@ impl GatheredLog {
                 bitmap.ones().any(|bit| !seen.insert(bit))
             });
         self.parts.add(self.part_count, part);
+        self.rows.end_part();
         self.part_count += 1;
     }
 }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::repeats::RowsFate;
 use super::routes::Destination;
 use crate::model::{Day, Error, Result};
 
@@ -13,6 +14,9 @@ pub struct DayChange {
     pub in_log: u64,
     pub before: u64,
     pub after: u64,
+    /// What becomes of the day's counts and amounts, in a job that keeps any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rows: Option<RowsFate>,
 }
 
 /// The command that publishes what an import has changed.

@@ -4,13 +4,17 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::digests::Quantity;
 use super::events::Numbering;
 use super::log::{Wanted, plain_name};
+use super::rows::Layout;
 use super::tags::{Grain, Limit, Origin, Tag};
 use crate::model::{Day, Error, Ids, Job, Result, Sharding, Span, Template};
-use crate::store::history::{ACTIVITY, Catalog, EVENTS, dimension_group};
+use crate::store::history::{ACTIVITY, Catalog, EVENTS, OCCURRENCES, ROWS, dimension_group};
 
 const BUILT_IN: [&str; 3] = ["active", "new", "seen"];
+/// The event that `--signup` makes.
+const SIGNUP: &str = "signup";
 
 /// A series of daily bitmaps, named as the job names it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -44,13 +48,32 @@ pub struct Routes {
     pub origins: Vec<Origin>,
     /// This has an index into the job's dimensions for each property.
     dimensions: Vec<usize>,
+    /// The name that the job knows each of `Wanted::amounts` by.
+    pub amounts: Vec<String>,
+    /// What is kept of the rows, beside their bitmaps.
+    pub layout: Layout,
+    /// The days that history keeps.
+    pub kept_days: Span,
+    /// No other import will follow, so nothing is stored that only a later one would read.
+    pub is_only_import: bool,
 }
 
 impl Routes {
     pub fn new(job: &Job, wanted: &Wanted, catalog: Option<&Catalog>, today: Day) -> Result<Self> {
         let origins = wanted.event.iter().map(|_| Origin::Event);
         let origins = origins.chain((0..wanted.properties.len()).map(Origin::Property)).collect();
-        let mut routes = Self { job: job.clone(), today, origins, dimensions: Vec::new() };
+        let oldest_kept = job.history.as_ref().map_or(Day::MIN, |history| history.oldest_kept(today - 1));
+        let mut routes = Self {
+            job: job.clone(),
+            today,
+            origins,
+            dimensions: Vec::new(),
+            amounts: Vec::new(),
+            layout: Layout::default(),
+            kept_days: Span::new(oldest_kept, Day::MAX),
+            is_only_import: false,
+        };
+        routes.check_history(wanted)?;
         if wanted.event.is_some() && job.events.is_empty() && !routes.writes_history() {
             return Err(Error::invalid(format!(
                 "--event: the job has no [events]. Name there each one to keep, as in purchase = \"purchase:{}\"",
@@ -65,7 +88,77 @@ impl Routes {
             let dimension = routes.dimension_for(property, known)?;
             routes.dimensions.push(dimension);
         }
+        for amount in &wanted.amounts {
+            let name = routes.amount_for(amount, catalog)?;
+            routes.amounts.push(name);
+        }
+        if routes.writes_history() {
+            routes.layout = Layout::of(wanted);
+        }
         routes.check_calendars(wanted).map(|()| routes)
+    }
+
+    fn check_history(&self, wanted: &Wanted) -> Result<()> {
+        let flag = match wanted {
+            _ if self.writes_history() => return Ok(()),
+            Wanted { amounts, .. } if !amounts.is_empty() => "--amount",
+            Wanted { signup: Some(_), .. } => "--signup",
+            Wanted { changed: Some(_), .. } => "--changed",
+            _ => return Ok(()),
+        };
+        Err(Error::invalid(match self.job.history {
+            Some(_) => {
+                format!("{flag} needs daily keys or none, since in a job of per-user calendars import writes only keys")
+            }
+            None => {
+                format!("{flag} needs history: add [history] to the job file, with a line such as url = \"history\"")
+            }
+        }))
+    }
+
+    /// The job's name for a column of amounts, which is the column's own unless the job has one like it.
+    fn amount_for(&self, column: &str, catalog: Option<&Catalog>) -> Result<String> {
+        let imported = catalog.into_iter().flat_map(|catalog| catalog.amounts.keys());
+        let known: BTreeSet<_> = self.job.amounts.iter().map(|amount| &amount.name).chain(imported).collect();
+        let known: Vec<_> = known.into_iter().map(String::as_str).collect();
+        let name = position_among(known.iter().copied(), column).map_or(column, |at| known[at]);
+        if BUILT_IN.contains(&name) {
+            return Ok(format!("{name}_amount"));
+        }
+        match self.amounts.iter().any(|other| other == name) {
+            true => Err(Error::invalid(format!("--amount: two columns would both be the job's {name:?}"))),
+            false => Ok(name.into()),
+        }
+    }
+
+    /// All that the import adds up.
+    pub fn quantities(&self) -> impl Iterator<Item = Quantity> + use<> {
+        let Layout { has_counts, has_events, amounts, .. } = self.layout;
+        let counts =
+            has_counts.then_some(Quantity::Rows).into_iter().chain(has_events.then_some(Quantity::Occurrences));
+        counts.chain((0..amounts).map(Quantity::Amount))
+    }
+
+    /// The name that a day's record knows a quantity by.
+    pub fn quantity_name(&self, quantity: Quantity) -> String {
+        match quantity {
+            Quantity::Rows => ROWS.into(),
+            Quantity::Occurrences => OCCURRENCES.into(),
+            Quantity::Amount(at) => format!("amounts.{}", self.amounts[at]),
+        }
+    }
+
+    /// The name of the event that `--signup` makes, and whether the job gives it keys.
+    pub fn signup_event(&self) -> (&str, bool) {
+        let events = &self.job.events;
+        let listed = position_among(events.iter().map(|event| event.name.as_str()), SIGNUP).map(|at| &events[at]);
+        listed.map_or((SIGNUP, false), |event| (&event.name, !event.key.is_empty()))
+    }
+
+    /// The indexes of the `Wanted::properties` whose values go to a dimension.
+    pub fn columns_of(&self, dimension: usize) -> Vec<usize> {
+        let is_read = |at: &usize| self.origins.contains(&Origin::Property(*at));
+        (0..self.dimensions.len()).filter(is_read).filter(|at| self.dimensions[*at] == dimension).collect()
     }
 
     /// Looks for the property among the first `known` dimensions, and adds one if history can hold it without keys.
@@ -125,12 +218,6 @@ impl Routes {
         })
     }
 
-    /// The days that history keeps.
-    pub fn kept_days(&self) -> Span {
-        let oldest = self.job.history.as_ref().map_or(Day::MIN, |history| history.oldest_kept(self.today - 1));
-        Span::new(oldest, Day::MAX)
-    }
-
     /// Where the bitmap of one day goes, for a name with this template.
     pub fn destination(&self, template: Option<&Template>, day: Day) -> Destination {
         let is_final = self.today - 1 - day >= i32::from(self.job.lookback_days);
@@ -138,7 +225,7 @@ impl Routes {
             _ if !self.writes_history() => Destination::Keys,
             // History's copy of an undated bitmap is replaced from its keys every night.
             Some(template) if !template.is_dated() || !is_final => Destination::Keys,
-            _ if self.kept_days().contains(day) => Destination::History,
+            _ if self.kept_days.contains(day) => Destination::History,
             _ => Destination::Skipped,
         }
     }
@@ -231,7 +318,9 @@ impl Routes {
     }
 
     pub fn grain(&self, route: &Route) -> Grain {
-        let Some(template) = &route.template else { return Grain::Day };
+        let Some(template) = &route.template else {
+            return if matches!(route.series, Series::Value(..)) { Grain::Held } else { Grain::Day };
+        };
         match template.patterns(self.job.since).len() {
             2.. => Grain::Hour,
             _ if template.is_dated() || template.is_per_user() => Grain::Day,

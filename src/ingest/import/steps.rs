@@ -12,11 +12,13 @@ use super::history::{HistoryImport, note_whole_day};
 use super::intake::Intake;
 use super::job_state::JobState;
 use super::log::Totals;
+use super::log_days::Bounds;
 use super::numbers::Numbers;
 use super::outcome::{DayChange, FollowUp, Imported};
 use super::preview::overlaps;
+use super::repeats::{OnOverlap, Repeats};
 use super::routes::{Destination, Routes};
-use crate::model::{Day, Error, Input, MAX_VALUES, Missing, Result, grouped, list_days};
+use crate::model::{Day, Error, Input, Kind, MAX_VALUES, Missing, Result, grouped, list_days};
 use crate::results::{Definition, ForgottenIds, Home, Lock, RedisHome, RedisRecords, Site};
 use crate::run::{Context, with_lease};
 use crate::store::Deployment;
@@ -29,8 +31,30 @@ const DAYS_A_VALUE_IS_NEW: i32 = 14;
 pub struct Options {
     /// Lets the import raise days out of all proportion to the recent ones.
     pub force: bool,
-    /// Has the log's days take the place of their copies in history.
-    pub replace: bool,
+    pub on_overlap: OnOverlap,
+    pub bounds: Bounds,
+}
+
+impl Options {
+    /// Whether the log's days take the place of their copies in history.
+    fn replaces(self) -> bool {
+        self.on_overlap == OnOverlap::Replace
+    }
+
+    fn check(self, routes: &Routes) -> Result<()> {
+        let problem = match self.on_overlap {
+            _ if self.bounds.span().len() <= 0 => "--until is before --since",
+            _ if routes.writes_history() => return Ok(()),
+            OnOverlap::Refuse => return Ok(()),
+            OnOverlap::Add => {
+                "--add would have no effect: it adds to counts and amounts in history, and this job's imports write only keys"
+            }
+            OnOverlap::Replace => {
+                "--replace would have no effect: it replaces copies in history, and this job's imports write only keys"
+            }
+        };
+        Err(Error::invalid(problem))
+    }
 }
 
 /// A log that has been read to its end, and is ready to be written.
@@ -40,6 +64,7 @@ pub struct Import {
     log: GatheredLog,
     state: JobState,
     baseline: Baseline,
+    repeats: Repeats,
 }
 
 impl Import {
@@ -54,12 +79,10 @@ impl Import {
         let wanted = &mut intake.reading.columns;
         wanted.remembered_user.clone_from(&state.remembered.user_column);
         let routes = Routes::new(job, wanted, state.history().map(|history| history.catalog()), context.today())?;
-        if options.replace && !routes.writes_history() {
-            return Err(Error::invalid(
-                "--replace would have no effect: it replaces copies in history, and this job's imports write only keys",
-            ));
-        }
-        let log = GatheredLog::read(&intake, &routes, ForgottenIds::read(deployment)?, deployment.tuning.import_bytes)?;
+        options.check(&routes)?;
+        intake.reading.until = options.bounds.until.map(|until| until.min(routes.today));
+        let (forgotten, most_bytes) = (ForgottenIds::read(deployment)?, deployment.tuning.import_bytes);
+        let log = GatheredLog::read(&intake, &routes, options.bounds, forgotten, most_bytes)?;
         Self::of(deployment, routes, log, options)
     }
 
@@ -67,7 +90,8 @@ impl Import {
         // A run may have replaced the job's records while the log was read.
         let state = JobState::read(deployment)?;
         let baseline = Baseline::read(deployment, &state, &log.most_users.keys().copied().collect(), routes.today)?;
-        Ok(Self { options, routes, log, state, baseline })
+        let repeats = state.history().map(|history| Repeats::find(history, &routes, &log.digests, options.on_overlap));
+        Ok(Self { options, routes, log, state, baseline, repeats: repeats.transpose()?.unwrap_or_default() })
     }
 
     pub fn totals(&self) -> &Totals {
@@ -93,25 +117,26 @@ impl Import {
             let (to, before) = (self.routes.destination_of_activity(day), self.baseline.users_on(day));
             let after = match to {
                 Destination::Skipped => before,
-                Destination::History if self.options.replace => in_log,
+                Destination::History if self.options.replaces() => in_log,
                 Destination::History | Destination::Keys => before.max(in_log + only_stored),
             };
-            DayChange { day, to, in_log, before, after }
+            DayChange { day, to, in_log, before, after, rows: self.repeats.fate(day) }
         };
         Ok(overlaps(deployment, &self.state, &self.log, days)?.into_iter().map(change).collect())
     }
 
-    /// Fails if the log is probably no log of activity, unless it is forced. Bits cannot be taken back.
+    /// Fails if rows could be counted twice, or if the log is probably no log of activity and is not forced. Bits cannot
+    /// be taken back.
     pub fn check(&self, deployment: &Deployment) -> Result<()> {
-        if self.options.force {
-            return Ok(());
+        if !self.options.force {
+            guard::check(&self.log, &self.baseline, |days| self.changes_to(deployment, days))?;
         }
-        guard::check(&self.log, &self.baseline, |days| self.changes_to(deployment, days))
+        self.repeats.check()
     }
 
     /// Warns of the log's days that will not count, or not as the user may expect.
     pub fn warn(&self) {
-        let (job, Some(span)) = (&self.routes.job, self.log.span) else { return };
+        let (job, Some(span)) = (&self.routes.job, self.log.days.map(|days| days.span)) else { return };
         if span.first < job.since {
             tracing::warn!(
                 "the job starts on {}, so it does not count the log's earlier days: set since = \"{}\" if it should",
@@ -139,11 +164,11 @@ impl Import {
             );
         }
         let in_keys = self.days_to(Destination::Keys);
-        if self.options.replace && !in_keys.is_empty() {
+        if self.options.replaces() && !in_keys.is_empty() {
             tracing::warn!("--replace takes nobody out of keys, so the log is only added to {}", list_days(in_keys));
         }
         let mut outgrown = self.days_to(Destination::History);
-        outgrown.retain(|day| self.options.replace && self.baseline.users_in_keys(*day) > self.log.most_users[day]);
+        outgrown.retain(|day| self.options.replaces() && self.baseline.users_in_keys(*day) > self.log.most_users[day]);
         if !outgrown.is_empty() {
             tracing::warn!(
                 "the keys of {} hold users whom the log lacks, and a later run adds them again. Delete those keys first \
@@ -156,16 +181,30 @@ impl Import {
     /// Checks the log, and writes it. `Imported::completeness` says whether a column had to be left out.
     pub fn write(mut self, context: Context) -> Result<Imported> {
         let deployment = context.deployment;
-        if self.log.span.is_none() {
+        if self.log.days.is_none() && self.log.totals.user_rows == 0 {
             return Ok(Imported::default());
         }
         self.check(deployment)?;
         let made_whole = self.doubted_days_made_whole(deployment)?;
         let follow_up = self.follow_up();
-        let bits_added = if self.changes_records() || !made_whole.is_empty() {
-            with_lease(context, "import", |lock| self.write_under_lease(deployment, lock, &made_whole))?
-        } else {
-            self.write_keys_alone(deployment)?
+        let needs_lease = self.changes_records() || !made_whole.is_empty();
+        let mut has_begun = false;
+        let written = (needs_lease || self.routes.writes_history()).then(|| {
+            with_lease(context, "import", |lock| {
+                has_begun = true;
+                self.write_under_lease(deployment, lock, &made_whole)
+            })
+        });
+        let bits_added = match written {
+            Some(Err(Error { kind: Kind::LeaseHeld, .. })) if !needs_lease && !has_begun => {
+                tracing::warn!(
+                    "another command is writing to the job, so the log goes only to keys, and history gets no counts \
+                     or times from it"
+                );
+                self.write_keys_alone(deployment)?
+            }
+            Some(written) => written?,
+            None => self.write_keys_alone(deployment)?,
         };
         Ok(Imported { bits_added, follow_up, left_out: self.crowded_columns() })
     }
@@ -186,7 +225,8 @@ impl Import {
     fn doubted_days_made_whole(&self, deployment: &Deployment) -> Result<Vec<Day>> {
         let mut doubted = self.days_to(Destination::Keys);
         let is_doubted = |day: Day| self.state.has_unmarked_loss() || self.state.ledger.doubts(Input::activity(day));
-        doubted.retain(|day| *day < self.routes.today && is_doubted(*day));
+        let is_cut = |day: Day| self.log.days.is_some_and(|days| days.is_cut(day));
+        doubted.retain(|day| *day < self.routes.today && is_doubted(*day) && !is_cut(*day));
         let overlaps = overlaps(deployment, &self.state, &self.log, &doubted)?.into_iter();
         Ok(overlaps
             .filter(|(day, overlap)| self.baseline.is_whole_in_log(*day, *overlap))
@@ -198,7 +238,8 @@ impl Import {
     fn follow_up(&self) -> Option<FollowUp> {
         let (routes, job) = (&self.routes, &self.routes.job);
         let is_counted = |day: &Day| *day >= job.since && routes.destination_of_activity(*day) != Destination::Skipped;
-        let from = self.days().find(is_counted)?;
+        let has_table = self.log.totals.user_rows > 0;
+        let Some(from) = self.days().find(is_counted) else { return has_table.then_some(FollowUp::Run) };
         Some(match routes.writes_history() || from >= routes.today {
             true => FollowUp::Run,
             false => FollowUp::Backfill { from, starts_earlier: self.state.starts_earlier(job) },
@@ -208,7 +249,10 @@ impl Import {
     /// An import that only sets bits in keys needs no lease, and so can run beside a nightly run.
     fn changes_records(&self) -> bool {
         let routes = &self.routes;
-        let has_names_without_keys = !routes.job.has_keys() || routes.origins.iter().any(|it| !routes.has_keys(*it));
+        let has_names_without_keys = !routes.job.has_keys()
+            || routes.origins.iter().any(|it| !routes.has_keys(*it))
+            || routes.layout.has_signups
+            || routes.layout.amounts > 0;
         let has_bitmaps_for_history =
             routes.writes_history() && (has_names_without_keys || !self.days_to(Destination::History).is_empty());
         let are_records_in_history = self.state.history().is_some_and(|history| history.catalog().state.is_some());
@@ -238,7 +282,9 @@ impl Import {
     fn write_keys_alone(&mut self, deployment: &Deployment) -> Result<u64> {
         self.check_nobody_was_forgotten_since(deployment)?;
         let dispatcher = Self::dispatch(&mut self.log, deployment, &self.routes, &self.baseline, None)?;
-        if let (None, Some(redis)) = (&self.state.remembered.user_column, RedisRecords::open(deployment)?) {
+        if let (None, Some(redis)) = (&self.state.remembered.user_column, RedisRecords::open(deployment)?)
+            && !self.log.totals.user_column.is_empty()
+        {
             redis.remember_user_column(&self.log.totals.user_column)?;
         }
         Ok(dispatcher.bits_added_to_keys())
@@ -266,6 +312,9 @@ impl Import {
     ) -> Result<u64> {
         self.check_nobody_was_forgotten_since(deployment)?;
         let (job, user_column) = (&deployment.job, self.log.totals.user_column.clone());
+        // Another import may have brought rows for the same days since this one was checked.
+        self.repeats = Repeats::find(&site.history, &self.routes, &self.log.digests, self.options.on_overlap)?;
+        self.repeats.check()?;
         // Opening may move the job's records out of Redis, which must then be told how far its figures go.
         let lacks_output = !site.is_current() && self.state.remembered.definition.is_some();
         let home = site.open(lock, self.routes.today)?;
@@ -275,7 +324,7 @@ impl Import {
 
         let (mut remembered, mut ledger) = home.state();
         remembered.check_places(job)?;
-        if remembered.user_column.is_none() || self.options.replace {
+        if !user_column.is_empty() && (remembered.user_column.is_none() || self.options.replaces()) {
             remembered.user_column = Some(user_column);
         }
         // Loading the past is the usual reason to move `since` back, and every figure that this changes is recomputed.
@@ -288,14 +337,15 @@ impl Import {
             deployment,
             routes: &self.routes,
             baseline: &self.baseline,
-            replaces: self.options.replace,
+            replaces: self.options.replaces(),
             home: &home,
             ledger: &mut ledger,
-            crowded: &mut self.log.crowded,
+            log: &mut self.log,
+            repeats: &self.repeats,
         };
-        let changes = match self.log.span.filter(|_| self.routes.writes_history()) {
-            Some(span) => import.write(dispatcher.for_history, dispatcher.numbers, span)?,
-            None => Default::default(),
+        let changes = match self.routes.writes_history() {
+            true => import.write(dispatcher.for_history, dispatcher.rows, dispatcher.numbers)?,
+            false => Default::default(),
         };
         if remembered.server.loss_noticed_on.is_some() {
             for day in made_whole.iter().chain(&changes.whole_days) {
@@ -307,13 +357,7 @@ impl Import {
             home.write_output()?;
         }
         home.close();
-        if !changes.partial_days.is_empty() {
-            tracing::warn!(
-                "the log has too few users to be all of {}, so what history has there is partial. If the log is whole, \
-                 import it with --replace",
-                list_days(changes.partial_days)
-            );
-        }
+        changes.warn(self.log.days);
         Ok(added_to_keys + changes.users_added)
     }
 }

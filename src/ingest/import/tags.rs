@@ -21,6 +21,8 @@ pub enum Grain {
     Ever,
     /// Each user is kept only under their latest value, in the bitmap of the day on which they had it.
     Latest,
+    /// The value holds until it changes. It is gathered with its row, and in no bitmap.
+    Held,
 }
 
 impl Grain {
@@ -28,7 +30,7 @@ impl Grain {
     pub fn start(self, hour: Hour) -> Hour {
         match self {
             Self::Hour => hour,
-            Self::Day | Self::Latest => hour.midnight(),
+            Self::Day | Self::Latest | Self::Held => hour.midnight(),
             Self::Ever => Hour::FIRST,
         }
     }
@@ -55,6 +57,8 @@ pub struct Keep<'a> {
     /// Says how a value is to be gathered, if at all.
     pub grain: &'a dyn Fn(Origin, &str) -> Option<Grain>,
     pub limit: Limit,
+    /// Nothing is gathered of these columns.
+    pub ignored: &'a [Origin],
 }
 
 /// What `MAX_VALUES` applies to.
@@ -86,6 +90,7 @@ struct Column {
 pub struct Tags<'a> {
     keep: Keep<'a>,
     columns: Vec<Column>,
+    has_event_column: bool,
     pub all: Arc<Vec<Tag>>,
     /// These are the tags of the row that was noted last.
     pub of_row: Vec<u32>,
@@ -94,7 +99,8 @@ pub struct Tags<'a> {
 impl Grain {
     /// The day whose limit of values a row counts toward.
     pub fn limited_day(self, hour: Hour) -> Option<Day> {
-        matches!(self, Self::Hour | Self::Day).then(|| hour.day())
+        let is_daily = matches!(self, Self::Hour | Self::Day) || self == Self::Held && hour != Hour::FIRST;
+        is_daily.then(|| hour.day())
     }
 }
 
@@ -108,6 +114,7 @@ impl<'a> Tags<'a> {
         Self {
             keep,
             columns: wanted.labels().zip(origins).map(column).collect(),
+            has_event_column: wanted.event.is_some(),
             all: Arc::default(),
             of_row: Vec::new(),
         }
@@ -116,6 +123,9 @@ impl<'a> Tags<'a> {
     pub fn note(&mut self, hour: Hour, labels: &Labels) -> Result<(), Refusal> {
         self.of_row.clear();
         for (at, label) in labels.iter().enumerate() {
+            if self.keep.ignored.contains(&self.columns[at].origin) {
+                continue;
+            }
             let known = self.columns[at].numbers.get(label).copied();
             let Some(number) = known.map_or_else(|| self.add(at, hour, label), Ok)? else { continue };
             if self.keep.limit == Limit::EachDay {
@@ -129,6 +139,19 @@ impl<'a> Tags<'a> {
             self.of_row.push(number);
         }
         Ok(())
+    }
+
+    /// A table of users says what holds from some time on, which keys that are written for each day cannot keep.
+    pub fn check_row_of_table(&self) -> Result<(), Refusal> {
+        let tags = self.of_row.iter().map(|number| &self.all[*number as usize]);
+        let mut dated = tags.filter(|tag| matches!(tag.grain, Grain::Hour | Grain::Day));
+        match dated.next().and_then(|tag| self.columns.iter().find(|column| column.origin == tag.origin)) {
+            Some(Column { flag, .. }) => Err(Refusal::File(format!(
+                "{flag}: the job has a key of this dimension for each day, and a table of users has no days. Take the \
+                 date out of its key, or in a job with history take it out of [dimensions]"
+            ))),
+            None => Ok(()),
+        }
     }
 
     pub fn crowded(&self) -> Crowded {
@@ -178,16 +201,20 @@ impl<'a> Tags<'a> {
     }
 
     pub fn notes(&self) -> impl Iterator<Item = Note> {
-        self.columns.iter().filter_map(|Column { flag, kept, unkept, .. }| {
-            let shown = unkept.iter().take(UNKEPT_SHOWN).map(String::as_str).join(", ");
-            let more = if unkept.len() > UNKEPT_SHOWN { " and others" } else { "" };
-            let unkept_note = format!("{flag}: the job does not name {shown}{more}, so those rows are only activity");
-            match (kept, unkept.is_empty()) {
-                (0, true) => Some(Note::Warning(format!("{flag}: no row has a value there"))),
-                (0, false) => Some(Note::Warning(unkept_note)),
-                (_, false) => Some(Note::Chosen(unkept_note)),
-                (_, true) => None,
-            }
-        })
+        let read = self.columns.iter().filter(|column| column.origin != Origin::Event || self.has_event_column);
+        read.filter(|column| !self.keep.ignored.contains(&column.origin)).filter_map(
+            |Column { flag, kept, unkept, .. }| {
+                let shown = unkept.iter().take(UNKEPT_SHOWN).map(String::as_str).join(", ");
+                let more = if unkept.len() > UNKEPT_SHOWN { " and others" } else { "" };
+                let unkept_note =
+                    format!("{flag}: the job does not name {shown}{more}, so those rows are only activity");
+                match (kept, unkept.is_empty()) {
+                    (0, true) => Some(Note::Warning(format!("{flag}: no row has a value there"))),
+                    (0, false) => Some(Note::Warning(unkept_note)),
+                    (_, false) => Some(Note::Chosen(unkept_note)),
+                    (_, true) => None,
+                }
+            },
+        )
     }
 }

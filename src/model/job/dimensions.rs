@@ -142,7 +142,10 @@ impl Job {
 
     /// Whether a dimension has bitmaps for each day.
     pub fn is_dimension_dated(&self, dimension: usize) -> bool {
-        self.is_dated(Family::Value(0), &self.dimensions[dimension].key)
+        match &self.dimensions[dimension] {
+            Dimension { name, key, .. } if key.is_empty() => self.daily_properties.contains(name),
+            Dimension { key, .. } => self.is_dated(Family::Value(0), key),
+        }
     }
 
     /// What `family_name` gives for a value, which the job need not have yet.

@@ -119,6 +119,8 @@ fn build_job(file: &Table<JobFile>, folder: &Path) -> Checked<Job> {
         definitions: Default::default(),
         timelines: Default::default(),
         live_day: None,
+        daily_properties: Default::default(),
+        has_imported_existing: false,
         exports: Exports::default(),
     };
     // Each of these may use the names that the ones before it define.

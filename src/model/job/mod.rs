@@ -27,7 +27,7 @@ mod source;
 mod template;
 mod timelines;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
 use itertools::Itertools;
@@ -98,6 +98,10 @@ pub struct Job {
     pub timelines: BTreeMap<String, Timeline>,
     /// Today, in a question that may read today's keys as well as history.
     pub live_day: Option<Day>,
+    /// The dimensions without keys that history has a bitmap of for each day, and no timeline.
+    pub daily_properties: BTreeSet<String>,
+    /// Whether history has existing users that a table of users brought.
+    pub has_imported_existing: bool,
     pub cron: Option<Cron>,
     pub window: Option<OffPeak>,
     pub exports: Exports,
@@ -198,7 +202,10 @@ impl Job {
         if templates.is_empty() {
             // These have no keys when imports bring them, and an import stores a bitmap for each day.
             let adds_up = matches!(family, Family::Amount(_) | Family::Occurrences(_) | Family::RowCount);
-            return adds_up || matches!(family, Family::Activity | Family::Event(_) | Family::Value(_));
+            let is_daily = |at: usize| self.daily_properties.contains(&self.dimensions[self.values[at].dimension].name);
+            return adds_up
+                || matches!(family, Family::Activity | Family::Event(_))
+                || matches!(family, Family::Value(at) if is_daily(at));
         }
         templates.iter().any(|template| template.is_dated() || self.counts_from_epoch(family, template))
     }

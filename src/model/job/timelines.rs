@@ -17,6 +17,12 @@ pub struct Timeline {
     pub values: Vec<String>,
     /// The days after which the property changed.
     pub days: BTreeSet<Day>,
+    /// The days on which imported rows gave users a value. Each has those observations in its record.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub observed: BTreeSet<Day>,
+    /// The days on which a log had too many values, which were left out.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub crowded: BTreeSet<Day>,
     /// For each value whose keys are lost now, the first day that had not turned final when they went.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub lost_from: BTreeMap<String, Day>,
@@ -53,7 +59,8 @@ impl Timeline {
     }
 
     pub fn doubts(&self, text: &str, day: Day) -> bool {
-        self.doubted.get(text).is_some_and(|doubted| doubted.iter().any(|span| span.contains(day)))
+        self.crowded.contains(&day)
+            || self.doubted.get(text).is_some_and(|doubted| doubted.iter().any(|span| span.contains(day)))
     }
 
     /// Takes the property to be whole on the days that pass `test`.

@@ -22,7 +22,8 @@ impl Coverage<'_> {
     /// input's, before `exclude`, and may hold the existing users.
     pub fn record(&mut self, ledger: &mut Ledger, users: impl IntoIterator<Item = (Input, u64)>) -> Vec<Gain> {
         let job = self.job;
-        let mut existing = self.listings.get(&Input::EXISTING).filter(|listing| listing.keys > 0).map(|_| 0);
+        let is_named = |listing: &&Listing| listing.keys > 0 || job.has_imported_existing;
+        let mut existing = self.listings.get(&Input::EXISTING).filter(is_named).map(|_| 0);
         let mut gains = Vec::new();
         for (input, users) in users {
             match input.day {

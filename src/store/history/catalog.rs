@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::day::dimension_group;
 use super::objects::Objects;
 use super::pack::{self, Extent};
 use crate::model::{Day, Error, Imported, Job, Result, Span, Timeline};
@@ -55,6 +56,15 @@ pub struct Catalog {
     pub amounts: BTreeMap<String, u8>,
     /// The past of each property that has changed, by `Job::property_name`.
     pub timelines: BTreeMap<String, Timeline>,
+    /// The inputs that a table of users speaks for, each with a day. Up to that day, one without a copy holds nobody.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub complete_through: BTreeMap<String, Day>,
+    /// The first day that any imported log has covered, in a job with no keys.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_log_day: Option<Day>,
+    /// If imports have brought the existing users, these are the users who signed up before this day.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub existing_before: Option<Day>,
     /// Each dimension's values, over all days.
     pub values: BTreeMap<String, BTreeSet<String>>,
     pub days: BTreeMap<Day, Entry>,
@@ -193,6 +203,13 @@ impl Catalog {
             amount.decimals = amount.decimals.max(self.amounts.get(&amount.name).copied().unwrap_or(0));
         }
         job.timelines.clone_from(&self.timelines);
+        job.daily_properties = self.properties.iter().filter(|name| self.is_daily(name)).cloned().collect();
+        job.has_imported_existing = self.existing_before.is_some();
+    }
+
+    /// Whether a property is stored as a bitmap for each value and day, as earlier releases imported them.
+    pub fn is_daily(&self, property: &str) -> bool {
+        self.properties.contains(property) && !self.timelines.contains_key(&dimension_group(property))
     }
 
     /// Drops the days before `oldest_kept`. Their changes go with them, since only those days need them.

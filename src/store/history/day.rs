@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::History;
+use super::imports::ImportedRows;
 use super::index::Blocks;
 use super::writer::{Pack, Writer};
 use crate::compute::Knowledge;
@@ -17,6 +18,8 @@ pub const ACTIVITY: &str = "source.key";
 pub const EVENTS: &str = "events";
 /// The name that stands there for the rows of all events.
 pub const OCCURRENCES: &str = "occurrences";
+/// The name of each user's number of rows.
+pub const ROWS: &str = "rows";
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DayCopy {
@@ -24,6 +27,9 @@ pub struct DayCopy {
     /// `dimensions.country`. Any other member was nobody's, where it would otherwise be unknown.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub complete: BTreeSet<String>,
+    /// What imports have brought, by `ROWS`, `OCCURRENCES` or the stored name of an amount.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub imports: BTreeMap<String, ImportedRows>,
     /// By `Job::family_name`.
     #[serde(flatten)]
     pub bitmaps: BTreeMap<String, Bitmap>,
@@ -77,7 +83,7 @@ impl History {
     pub fn day(&self, day: Option<Day>) -> Result<Option<DayCopy>> {
         let Some(entry) = self.catalog().entry(day) else { return Ok(Some(DayCopy::default())) };
         let mut copy: Option<DayCopy> = self.objects.read_json(&entry.record)?;
-        if let Some(DayCopy { complete, bitmaps }) = &mut copy {
+        if let Some(DayCopy { complete, bitmaps, .. }) = &mut copy {
             let dimensions = bitmaps
                 .values_mut()
                 .filter_map(|bitmap| bitmap.all_of.take().filter(|_| bitmap.record.knowledge == Knowledge::Known));

@@ -184,7 +184,7 @@ mod tests {
             let record = InputRecord { keys: 400 + value, knowledge, ..InputRecord::of_nobody() };
             (format!("v{value}"), Bitmap::new(record, Blocks { users: 500 + value, offset: value, index }))
         };
-        DayCopy { complete: ["events".into()].into(), bitmaps: values.map(bitmap).collect() }
+        DayCopy { complete: ["events".into()].into(), bitmaps: values.map(bitmap).collect(), ..DayCopy::default() }
     }
 
     #[test]

@@ -19,17 +19,23 @@ pub type UserEntry = (Place, i64);
 pub enum EntryKind {
     /// An amount or a count. A user's entries are added up, and a sum of zero is not stored.
     Sum,
-    /// The rows of an event. Every entry is kept, in order of time.
+    /// The rows of an event, or what rows said of a property. Every entry is kept, in order of time.
     Occurrences,
     /// The changes of a property. Two equal entries undo each other.
     Changes,
+    /// When a user signed up. The earliest is kept.
+    Least,
+    /// The code of a user's value in the last table of users. Only one is kept.
+    Code,
 }
 
 impl EntryKind {
     /// The kind of the entries that a day's record stores under `name`.
     pub fn of(name: &str) -> Self {
         match name.split_once('.') {
-            Some(("occurrences", _)) => Self::Occurrences,
+            Some(("occurrences" | "observed", _)) => Self::Occurrences,
+            Some(("listed", _)) => Self::Code,
+            None if matches!(name, "signups" | "signup_days") => Self::Least,
             Some(("changes", _)) => Self::Changes,
             _ => Self::Sum,
         }
@@ -40,6 +46,7 @@ impl EntryKind {
         values.sort_unstable();
         match self {
             Self::Occurrences => {}
+            Self::Least | Self::Code => values.truncate(1),
             Self::Changes => {
                 let counted = values.iter().copied().dedup_with_count();
                 *values = counted.filter(|(count, _)| count % 2 == 1).map(|(_, code)| code).collect();

@@ -8,6 +8,7 @@ use super::block::{self, PLAIN_BYTES};
 use super::index::{Blocks, Index};
 use super::objects::Objects;
 use super::pack::Extent;
+use super::user_blocks::UserBlock;
 use crate::compute::entries::{are_sections, sections};
 use crate::compute::{Listing, NEARBY_BYTES, Nearby, Piece, Slice, Source, has_bit};
 use crate::model::{BLOCK_BYTES, Error, Input, Result};
@@ -209,6 +210,22 @@ impl Reader {
     pub(super) fn block_in_order(&mut self, at: usize) -> Result<Option<(u64, &[u8])>> {
         let Block { shard, start, .. } = self.blocks[at];
         Ok(self.block(at, start + CHECK_BYTES)?.map(|block| (shard, block)))
+    }
+
+    /// The blocks that have users, in ascending order.
+    pub fn user_blocks(&self) -> Vec<UserBlock> {
+        self.blocks.iter().map(|block| UserBlock { shard: block.shard, number: block.number as u32 }).collect()
+    }
+
+    /// A block's bytes, which are none if it has no users. `None` if it is damaged. Nothing of it stays in memory here.
+    pub(super) fn block_of(&mut self, users: UserBlock) -> Result<Option<Vec<u8>>> {
+        let wanted = (users.shard, u64::from(users.number));
+        let Ok(at) = self.blocks.binary_search_by_key(&wanted, |block| (block.shard, block.number)) else {
+            return Ok(Some(Vec::new()));
+        };
+        self.window = Window::default();
+        let is_intact = self.block(at, 0)?.is_some();
+        Ok(Some(std::mem::take(&mut self.window).bytes).filter(|_| is_intact))
     }
 
     /// Another reader of the same input, which has read nothing yet.

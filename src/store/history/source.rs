@@ -13,7 +13,7 @@ use super::day_cache::{DayCache, Location, Record};
 use super::pack::Extent;
 use super::reader::Reader;
 use crate::compute::{Knowledge, Listing, Nearby, Slice, Source};
-use crate::model::{Day, Error, Input, Job, Result, list_days};
+use crate::model::{Day, Error, Family, Input, Job, Result, list_days};
 
 /// What is read ahead of a bucket, over all inputs, so that requests are few and large.
 const AHEAD_BYTES: u64 = 48 << 20;
@@ -102,10 +102,15 @@ impl HistorySource {
             let entry = self.history.catalog().entry(input.stored_day());
             return Ok(entry.map_or(Held::Absent(Knowledge::Unknown), |entry| Held::Damaged(entry.record.clone())));
         };
-        let Some(Location { blocks, keys, knowledge }) = day.locate(&self.job.family_name(input.family)) else {
-            let is_nobody = group_of(&self.job, input.family).is_some_and(|group| day.is_complete(&group));
-            return Ok(Held::Absent(if is_nobody { Knowledge::Known } else { Knowledge::Unknown }));
+        let name = self.job.family_name(input.family);
+        let at_best = if self.lacks_users_of_keys(input.family, day) { Knowledge::Partial } else { Knowledge::Known };
+        let Some(Location { blocks, keys, knowledge }) = day.locate(&name) else {
+            let complete_through = self.history.catalog().complete_through.get(&name);
+            let is_nobody = group_of(&self.job, input.family).is_some_and(|group| day.is_complete(&group))
+                || complete_through.is_some_and(|last| input.day <= Some(*last));
+            return Ok(Held::Absent(if is_nobody { at_best } else { Knowledge::Unknown }));
         };
+        let knowledge = knowledge.max(at_best);
         let is_damaged = self.damage.contains(&blocks.index);
         let reader = if is_damaged { None } else { Reader::open(&self.history.objects, &blocks)? };
         // An imported bitmap never had a key, and counts as one.
@@ -114,6 +119,20 @@ impl HistorySource {
             Some(reader) => Held::Stored { reader: Box::new(reader), keys, knowledge },
             None => Held::Damaged(blocks.index),
         })
+    }
+
+    /// Whether a family counts rows, and keys have brought its day users who have none.
+    fn lacks_users_of_keys(&self, family: Family, day: Record) -> bool {
+        let users = |family| day.locate(&self.job.family_name(family)).map(|it| it.blocks.users);
+        let lacks_active_users = || users(Family::RowCount).is_some_and(|rows| Some(rows) < users(Family::Activity));
+        match family {
+            _ if !self.job.has_keys() => false,
+            Family::RowCount => lacks_active_users(),
+            Family::Occurrences(event) => {
+                lacks_active_users() || users(family).unwrap_or(0) < users(Family::Event(event)).unwrap_or(0)
+            }
+            _ => false,
+        }
     }
 
     /// Says whether any open input is damaged in a way that was not known.

@@ -1,27 +1,40 @@
 //! Adds one day of a log to that day's copy, and decides what the copy is then worth.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::HistoryChanges;
+use super::entries::is_of_a_property;
 use super::ledger::{note_changes, note_whole_day};
+use super::patches::Patches;
+use super::signups::SIGNUPS;
 use crate::compute::Knowledge;
 use crate::ingest::import::baseline::{Baseline, Overlap};
 use crate::ingest::import::bitmap::Users;
+use crate::ingest::import::digests::Quantity;
+use crate::ingest::import::gathered_log::GatheredLog;
 use crate::ingest::import::log_source::LogSource;
+use crate::ingest::import::repeats::Repeats;
 use crate::ingest::import::routes::{Destination, Routes, Series};
-use crate::ingest::import::tags::{Crowded, Origin};
-use crate::model::{Day, Error, Input, MAX_VALUES, Missing, Result};
+use crate::ingest::import::tags::Origin;
+use crate::model::{Day, Error, Input, Job, MAX_VALUES, Missing, Result};
 use crate::results::Ledger;
-use crate::store::history::{ACTIVITY, Bitmap, Blocks, Copying, DayCopy, Pack, Writer, dimension_group, label};
+use crate::store::history::{
+    ACTIVITY, Bitmap, Blocks, Copying, DayCopy, OCCURRENCES, Pack, ROWS, Writer, dimension_group, label,
+};
 use crate::store::{Deployment, Forgotten, InputRecord};
 
 pub struct DayWriter<'a, 'w> {
     pub deployment: &'a Deployment,
+    /// The job whose figures are published, which has only the names that its file uses.
+    pub job: &'a Job,
     pub routes: &'a Routes,
     pub baseline: &'a Baseline,
-    pub replaces: bool,
+    pub repeats: &'a Repeats,
+    /// The days that `--replace` applies to.
+    pub replaced: &'a BTreeSet<Day>,
     pub ledger: &'a mut Ledger,
-    pub crowded: &'a mut Crowded,
+    pub log: &'a mut GatheredLog,
+    pub patches: &'a mut Patches,
     pub forgotten: &'a mut Forgotten,
     pub writer: &'a mut Writer<'w>,
     pub changes: HistoryChanges,
@@ -30,43 +43,82 @@ pub struct DayWriter<'a, 'w> {
 }
 
 /// The copy of one day, while it is being written.
-struct Draft {
-    day: Day,
-    copy: DayCopy,
-    pack: Pack,
-    has_closed: bool,
+pub(super) struct Draft {
+    pub day: Day,
+    pub copy: DayCopy,
+    pub pack: Pack,
+    pub has_closed: bool,
     /// This says whether the log has all of the day's activity.
     is_whole: bool,
-    is_replaced: bool,
+    /// The log's activity takes the place of the copy's.
+    pub is_replaced: bool,
+    /// Earlier imports found users on the day whose rows they did not have.
+    pub lacked_rows: bool,
+    pub has_new_entries: bool,
+    pub has_new_signups: bool,
 }
 
 /// The union of an earlier copy and the log's users.
-struct Merged {
-    blocks: Blocks,
+pub(super) struct Merged {
+    pub blocks: Blocks,
     overlap: Overlap,
 }
 
 impl DayWriter<'_, '_> {
-    /// Days must come in ascending order. `users` is empty for a day that the log only spans.
-    pub fn write(&mut self, day: Day, mut users: BTreeMap<&Series, Users>) -> Result<()> {
-        let (routes, activity) = (self.routes, users.remove(&Series::Activity));
-        // A day without rows is never emptied, since one stray date would then wipe out every day up to it.
-        let is_replaced = self.replaces && activity.is_some();
+    /// Days must come in ascending order. `users` is empty for a day that the log only spans, and `None` for a day
+    /// outside the log, which only a table of users or the changes of a property concern.
+    pub fn write(&mut self, day: Day, users: Option<BTreeMap<&Series, Users>>) -> Result<()> {
+        let are_rows_replaced = self.replaced.contains(&day);
+        let is_replaced = are_rows_replaced && self.routes.destination_of_activity(day) == Destination::History;
+        let has_nothing = users.as_ref().is_none_or(BTreeMap::is_empty) && self.patches.targets(Some(day)).is_empty();
         let old = match self.writer.committed().day(Some(day))? {
             Some(old) => old,
             None if is_replaced => DayCopy::default(),
-            None if activity.is_none() && users.is_empty() => return Ok(()),
+            None if has_nothing => return Ok(()),
             None => return Err(self.damaged(day)),
         };
-        let (pack, has_closed) = (self.writer.pack(&label(Some(day))), day < routes.today);
-        let mut draft = Draft { day, copy: old.clone(), pack, has_closed, is_whole: false, is_replaced };
+        let mut draft = Draft {
+            day,
+            copy: old.clone(),
+            pack: self.writer.pack(&label(Some(day))),
+            has_closed: day < self.routes.today,
+            is_whole: false,
+            is_replaced,
+            lacked_rows: !is_replaced && old.imports.get(ROWS).is_some_and(|rows| rows.lacks_rows),
+            has_new_entries: false,
+            has_new_signups: false,
+        };
+        self.drop_converted_properties(&mut draft.copy);
+        if are_rows_replaced {
+            self.clear_imports(&mut draft.copy);
+        }
         if is_replaced {
-            self.clear(&mut draft.copy);
+            self.clear_what_the_log_has(&mut draft.copy);
             self.changes.replaced_days.insert(day);
         }
-        let is_activity_for_history = routes.destination_of_activity(day) == Destination::History;
+        if let Some(users) = users {
+            self.note_import(&mut draft)?;
+            let users_in_log = users.get(&Series::Activity).map_or(0, Users::count);
+            self.write_bitmaps(&mut draft, users)?;
+            self.note_lacking_rows(&mut draft, !old.imports.contains_key(ROWS), users_in_log);
+        }
+        self.write_entries(&mut draft)?;
+        if are_rows_replaced || draft.has_new_entries || !hold_the_same(&old, &draft.copy) {
+            note_changes(self.job, self.ledger, day, [&old, &draft.copy], are_rows_replaced);
+            if draft.copy == DayCopy::default() {
+                self.writer.drop_day(Some(day));
+            } else {
+                self.writer.set_day(Some(day), draft.pack, draft.copy)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write_bitmaps(&mut self, draft: &mut Draft, mut users: BTreeMap<&Series, Users>) -> Result<()> {
+        let (routes, activity) = (self.routes, users.remove(&Series::Activity));
+        let is_activity_for_history = routes.destination_of_activity(draft.day) == Destination::History;
         if is_activity_for_history {
-            self.write_activity(&mut draft, activity)?;
+            self.write_activity(draft, activity)?;
         }
         for &origin in &routes.origins {
             let is_own = |series: &Series| match series {
@@ -77,30 +129,46 @@ impl DayWriter<'_, '_> {
             let own = own.map(|(series, users)| (routes.stored_name(series), users)).collect();
             let is_dated = routes.dimension(origin).is_none_or(|at| routes.job.is_dimension_dated(at));
             if is_dated && (is_activity_for_history || !routes.has_keys(origin)) {
-                self.write_column(&mut draft, origin, own)?;
+                self.write_column(draft, origin, own)?;
             }
-        }
-        if is_replaced || !hold_the_same(&old, &draft.copy) {
-            note_changes(&self.deployment.job, self.ledger, day, [&old, &draft.copy], is_replaced);
-            self.writer.set_day(Some(day), draft.pack, draft.copy)?;
         }
         Ok(())
     }
 
-    /// Drops what `--replace` replaces. Only what came from keys, and is not in the log, stays.
-    fn clear(&self, copy: &mut DayCopy) {
-        let (routes, job) = (self.routes, &self.routes.job);
+    /// Drops the daily bitmaps of the properties that this import has given a timeline.
+    fn drop_converted_properties(&self, copy: &mut DayCopy) {
+        let (before, after) = (self.writer.committed().catalog(), &self.writer.catalog);
+        let dimensions = self.routes.job.dimensions.iter().enumerate();
+        for (at, dimension) in dimensions.filter(|(_, it)| before.is_daily(&it.name) && !after.is_daily(&it.name)) {
+            let prefix = self.routes.job.value_name_prefix(at);
+            copy.complete.remove(&dimension_group(&dimension.name));
+            copy.bitmaps.retain(|name, _| !name.starts_with(&prefix));
+        }
+    }
+
+    /// Drops all that only logs have brought. Properties have patches for that, and tables of users are not logs.
+    fn clear_imports(&self, copy: &mut DayCopy) {
+        let routes = self.routes;
         let keyless = self.writer.catalog.properties.iter().map(|name| dimension_group(name));
         let keyless = keyless.chain((!routes.has_keys(Origin::Event)).then(|| routes.group(Origin::Event)));
-        for group in keyless.chain(routes.origins.iter().map(|origin| routes.group(*origin))) {
-            copy.complete.remove(&group);
-        }
-        let in_log: Vec<_> = routes.origins.iter().flat_map(|origin| self.names_in_log(*origin)).collect();
+        keyless.chain([OCCURRENCES.into()]).for_each(|group| _ = copy.complete.remove(&group));
+        copy.imports.clear();
+        copy.bitmaps.retain(|name, bitmap| {
+            let is_from_keys = routes.job.has_keys() && !bitmap.record.templates.is_empty();
+            is_from_keys || name == ACTIVITY || name == SIGNUPS || is_of_a_property(name)
+        });
+    }
+
+    /// Drops what came from keys and is in the log too.
+    fn clear_what_the_log_has(&self, copy: &mut DayCopy) {
+        let routes = self.routes;
+        routes.origins.iter().for_each(|origin| _ = copy.complete.remove(&routes.group(*origin)));
+        let events = routes.origins.iter().flat_map(|origin| self.names_in_log(*origin));
+        let in_log: Vec<_> = events.chain(routes.quantities().map(|it| routes.quantity_name(it))).collect();
         let properties = routes.origins.iter().filter(|origin| **origin != Origin::Event);
         let prefixes: Vec<_> = properties.map(|origin| routes.name_prefix(*origin)).collect();
-        copy.bitmaps.retain(|name, bitmap| {
-            let is_in_log = name == ACTIVITY || in_log.contains(name) || prefixes.iter().any(|it| name.starts_with(it));
-            job.has_keys() && !bitmap.record.templates.is_empty() && !is_in_log
+        copy.bitmaps.retain(|name, _| {
+            name != ACTIVITY && !in_log.contains(name) && !prefixes.iter().any(|prefix| name.starts_with(prefix))
         });
     }
 
@@ -112,7 +180,8 @@ impl DayWriter<'_, '_> {
         }
         let merged = self.merge(draft, ACTIVITY, &users.unwrap_or_default())?;
         let is_the_only_source = !job.has_keys() || draft.is_replaced || !has_rows;
-        draft.is_whole = draft.has_closed && (is_the_only_source || self.baseline.is_whole_in_log(day, merged.overlap));
+        let is_covered = self.covers(draft, Quantity::Rows);
+        draft.is_whole = is_covered && (is_the_only_source || self.baseline.is_whole_in_log(day, merged.overlap));
         if has_rows {
             self.is_among_late_rows = !draft.is_whole;
         }
@@ -127,6 +196,7 @@ impl DayWriter<'_, '_> {
         let record = record_after(old.unwrap_or(&fresh), draft.is_whole, merged.overlap);
         if draft.has_closed && (record.knowledge != Knowledge::Known || self.ledger.doubts(Input::activity(day))) {
             self.changes.partial_days.insert(day);
+            self.changes.uncovered_days.extend((!is_covered).then_some(day));
         }
         draft.copy.bitmaps.insert(ACTIVITY.into(), Bitmap::new(record, merged.blocks));
         Ok(())
@@ -151,8 +221,8 @@ impl DayWriter<'_, '_> {
         let (group, prefix, has_keys) = (routes.group(origin), routes.name_prefix(origin), routes.has_keys(origin));
         let stored: Vec<_> = draft.copy.bitmaps.keys().filter(|name| name.starts_with(&prefix)).cloned().collect();
         let value_count = users.len() + stored.iter().filter(|name| !users.contains_key(*name)).count();
-        if value_count > MAX_VALUES || self.crowded.contains(&(origin, Some(day))) {
-            self.crowded.insert((origin, Some(day)));
+        if value_count > MAX_VALUES || self.log.crowded.contains(&(origin, Some(day))) {
+            self.log.crowded.insert((origin, Some(day)));
             // What the day had of this column now lacks the log's users.
             draft.copy.complete.remove(&group);
             for (_, bitmap) in draft.copy.bitmaps.iter_mut().filter(|(name, _)| name.starts_with(&prefix)) {
@@ -167,7 +237,7 @@ impl DayWriter<'_, '_> {
         }
 
         // A name without keys holds whatever imports bring. One with keys may have had users whom the log lacks.
-        let is_whole = if has_keys { draft.is_whole } else { draft.has_closed };
+        let is_whole = if has_keys { draft.is_whole } else { self.covers(draft, Quantity::Occurrences) };
         let lists_events = has_keys && origin == Origin::Event;
         if is_whole {
             let is_partial = |name: &String| draft.copy.bitmaps[name].record.knowledge != Knowledge::Known;
@@ -204,7 +274,7 @@ impl DayWriter<'_, '_> {
     }
 
     /// Writes the union of the log's users and the draft's bitmap of this name.
-    fn merge(&mut self, draft: &mut Draft, name: &str, users: &Users) -> Result<Merged> {
+    pub(super) fn merge(&mut self, draft: &mut Draft, name: &str, users: &Users) -> Result<Merged> {
         let (day, old) = (draft.day, draft.copy.bitmaps.get(name));
         if old.is_none() && self.forgotten.is_empty() && users.are_sparse() {
             let shards = users.0.iter().map(|(shard, bitmap)| (*shard, bitmap.ones()));
@@ -241,7 +311,7 @@ impl DayWriter<'_, '_> {
 }
 
 /// The record of a bitmap that has no copy yet, and so may lack anyone.
-fn partial_record(draft: &Draft) -> InputRecord {
+pub(super) fn partial_record(draft: &Draft) -> InputRecord {
     InputRecord {
         knowledge: Knowledge::Partial,
         is_final: draft.has_closed,
@@ -268,5 +338,7 @@ fn hold_the_same(old: &DayCopy, new: &DayCopy) -> bool {
     fn contents<'a>((name, bitmap): (&'a String, &'a Bitmap)) -> (&'a String, &'a InputRecord, u64) {
         (name, &bitmap.record, bitmap.blocks.users)
     }
-    old.complete == new.complete && old.bitmaps.iter().map(contents).eq(new.bitmaps.iter().map(contents))
+    old.complete == new.complete
+        && old.imports == new.imports
+        && old.bitmaps.iter().map(contents).eq(new.bitmaps.iter().map(contents))
 }
