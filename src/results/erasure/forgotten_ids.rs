@@ -30,7 +30,7 @@ impl ForgottenIds {
         Ok(Self::of(&deployment.job, &tombstones.all(&deployment.job)))
     }
 
-    fn of(job: &Job, forgotten: &Forgotten) -> Self {
+    pub(super) fn of(job: &Job, forgotten: &Forgotten) -> Self {
         let has_calendars = job.source.calendars.is_some();
         let are_integers = job.source.ids == Ids::Integer && !has_calendars;
         let integer_at = |(shard, bit): (u64, u32)| match Sharding::of(&job.source) {

@@ -1,10 +1,11 @@
-//! Finds and erases forgotten users in history's lists of who is who: its copy of the id map, and the users of
-//! calendars.
+//! Finds and erases forgotten users in history's lists of who is who: its copy of the id map, the users of
+//! calendars, and the links between ids.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
+use super::forgotten_ids::ForgottenIds;
 use crate::model::{Job, Result};
 use crate::results::history::HistoryHome;
 use crate::results::records::Home;
@@ -75,6 +76,16 @@ pub fn erase(deployment: &Deployment, home: &HistoryHome, forgotten: &Forgotten,
         home.writer().set_pages(IdList::Mapped, &erased.collect())?;
     }
     Ok(!numbers.is_empty())
+}
+
+/// Erases the links that lead from or to any of `users`.
+pub fn erase_links(job: &Job, home: &HistoryHome, users: &Forgotten) -> Result<()> {
+    let ids = ForgottenIds::of(job, users);
+    let is_forgotten = |id: &str| ids.through(id.as_bytes()).is_some();
+    match ids.is_empty() {
+        true => Ok(()),
+        false => home.writer().remove_links(|link| is_forgotten(link.visitor) || is_forgotten(link.user)),
+    }
 }
 
 fn page_without(page: u64, text: &str, numbers: &BTreeSet<u64>) -> String {

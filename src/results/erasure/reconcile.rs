@@ -77,6 +77,7 @@ fn update_history(
 
     let bitmaps = bitmaps::erase(deployment, home, &to_erase)?;
     let has_erased_ids = id_lists::erase(deployment, home, &forgotten, &to_erase)?;
+    id_lists::erase_links(job, home, &to_erase)?;
     let first_days = first_days::erase(home, &forgotten)?;
     if forgotten != stored.in_history {
         home.writer().set_forgotten(&forgotten)?;

@@ -69,9 +69,7 @@ impl Writer<'_> {
         self.set_pages(IdList::Links, &pages)
     }
 
-    /// Says whether there was any link to remove.
-    pub fn remove_links(&mut self, is_removed: impl Fn(Link<&str>) -> bool) -> Result<bool> {
-        let mut has_removed = false;
+    pub fn remove_links(&mut self, is_removed: impl Fn(Link<&str>) -> bool) -> Result<()> {
         for pages in pages_by_collection(0..self.committed().catalog().link_pages) {
             let mut changed = BTreeMap::new();
             for (page, text) in pages.iter().zip(self.committed().whole_pages(IdList::Links, &pages)?) {
@@ -82,9 +80,8 @@ impl Writer<'_> {
                     changed.insert(*page, kept);
                 }
             }
-            has_removed |= !changed.is_empty();
             self.set_pages(IdList::Links, &changed)?;
         }
-        Ok(has_removed)
+        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 //! `results::erasure` does the erasing, since every other command that writes must be able to do it again.
 
 mod keys_left;
+mod links;
 mod request;
 mod sharing;
 mod target;
@@ -14,7 +15,7 @@ use itertools::Itertools;
 pub use self::keys_left::KeyLeft;
 use self::request::Erasure;
 use self::target::Target;
-use crate::model::{Error, Job, Result};
+use crate::model::{Error, Job, Result, counted};
 use crate::results::{Lock, erasure};
 use crate::run::lease::with_lease;
 use crate::run::request::{Context, Request};
@@ -65,9 +66,15 @@ fn with_leases<T>(remaining: &[Context], held: &[&Lock], work: &dyn Fn(&[&Lock])
 
 fn erase(contexts: &[Context], locks: &[&Lock], ids: &[String]) -> Result<Vec<Erased>> {
     let targets = Target::inspect_all(contexts)?;
+    let linked = links::linked_ids(&targets, ids)?;
+    let all_ids = ids.iter().chain(&linked).unique().cloned().collect_vec();
+    if let others @ 1.. = all_ids.len() - ids.iter().unique().count() {
+        tracing::info!("imports have linked {} to the same people, so those go too", counted(others, "other id"));
+    }
+    let ids = &all_ids;
     // Every job looks the ids up before any job takes them out of the map.
     let plan = Erasure::plan(&targets, ids)?;
-    for id in plan.unknown_ids {
+    for id in plan.unknown_ids.iter().filter(|id| !linked.contains(**id)) {
         tracing::warn!(
             "the job knows no user {id:?}. Their rows up to {} will be left out of imports all the same",
             plan.through
