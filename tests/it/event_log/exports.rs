@@ -61,9 +61,9 @@ fn reshaped(header: &str, row: impl Fn(&str, u32) -> String) -> String {
 #[test]
 fn each_export_gives_the_clean_figures_and_says_what_it_chose() {
     for (arguments, chosen) in [
-        ("mixpanel.jsonl", "Mixpanel: users are in the column \"properties.distinct_id\""),
+        ("mixpanel.jsonl", "Mixpanel: users are in the first that is filled of \"properties.$user_id\""),
         (&format!("amplitude.jsonl {PACIFIC}"), "in UTC, as Amplitude writes them"),
-        ("ga4.jsonl", "\"user_pseudo_id\" and times in \"event_timestamp\""),
+        ("ga4.jsonl", "\"user_id\", \"user_pseudo_id\", and times in \"event_timestamp\""),
         ("posthog.jsonl", "the first that is filled of \"person_id\", \"distinct_id\""),
         ("segment.jsonl --user userId,anonymousId", "the first that is filled of \"userId\", \"anonymousId\""),
         ("segment.jsonl", "the first that is filled"),

@@ -50,7 +50,7 @@ use self::content::{Content, Log};
 use self::events::EventMaker;
 pub use self::filter::Filter;
 use self::json::Json;
-pub use self::links::{EarlierLinks, NewLink};
+pub use self::links::EarlierLinks;
 pub use self::row::{Labels, Row, RowKind};
 use self::sample::{Layout, Sample};
 use self::table::Table;

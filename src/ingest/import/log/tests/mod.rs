@@ -1,3 +1,9 @@
+mod amounts;
+mod cut_days;
+mod ends;
+mod links;
+mod users;
+
 use std::io::Write;
 
 use super::*;
@@ -15,16 +21,40 @@ fn naming(user: &str, time: &str) -> Reading {
     Reading { columns: Wanted { user: Some(user.into()), time: Some(time.into()), ..Wanted::default() }, ..plain() }
 }
 
-fn read_all(reading: &Reading, files: &[&[u8]]) -> Result<(Vec<String>, Totals), String> {
-    let mut events = Vec::new();
-    let take = |Row { moment, id, labels, .. }: &Row| {
-        let labels: String = labels.iter().map(|label| format!(" <{}>", label.escape_ascii())).collect();
-        events.push(format!("{} {}{labels}", String::from_utf8_lossy(id), moment.day()));
+fn wanting(columns: Wanted) -> Reading {
+    Reading { columns, ..plain() }
+}
+
+/// The user, the day, the labels and the amounts, and then the kind unless it is plain activity.
+fn row_in_words(Row { kind, moment, id, labels, amounts, .. }: &Row) -> String {
+    let mut words = vec![String::from_utf8_lossy(id).into_owned(), moment.day().to_string()];
+    words.extend(labels.iter().map(|label| format!("<{}>", label.escape_ascii())));
+    words.extend(amounts.iter().map(|amount| amount.map_or("blank".into(), |amount| amount.to_string())));
+    words.extend((*kind != RowKind::Activity).then(|| format!("{kind:?}")));
+    words.join(" ")
+}
+
+fn read_with_users(reading: &Reading, logs: &[&[u8]], users: &[&[u8]]) -> Result<(Vec<String>, Totals), String> {
+    let mut rows = Vec::new();
+    let take = |row: &Row| {
+        rows.push(row_in_words(row));
         Ok(())
     };
-    let inputs = files.iter().map(|file| LogFile::pipe("log", *file)).collect();
-    let totals = read(inputs, Vec::new(), reading, &|_| {}, take).map_err(|error| error.to_string())?;
-    Ok((events, totals))
+    let logs = logs.iter().map(|file| LogFile::pipe("log", *file)).collect();
+    let users = users.iter().map(|file| LogFile::pipe("users", *file)).collect();
+    let totals = read(logs, users, reading, &|_| {}, take).map_err(|error| error.to_string())?;
+    Ok((rows, totals))
+}
+
+fn read_all(reading: &Reading, files: &[&[u8]]) -> Result<(Vec<String>, Totals), String> {
+    read_with_users(reading, files, &[])
+}
+
+#[track_caller]
+fn sorted_rows(reading: &Reading, file: impl AsRef<[u8]>) -> Vec<String> {
+    let (mut rows, _) = read_as(reading, file).unwrap();
+    rows.sort();
+    rows
 }
 
 fn read_as(reading: &Reading, file: impl AsRef<[u8]>) -> Result<(Vec<String>, Totals), String> {
@@ -135,7 +165,7 @@ fn files_with_no_column_of_ids_in_common_need_both_named() {
     assert!(read_all(&user("user_id"), &files).unwrap_err().contains("there is no column \"user_id\""));
     assert!(read_all(&user("user_id,custmer_id"), &files).unwrap_err().contains("there is no column \"custmer_id\""));
     let late = "{\"guest\":7,\"ts\":20250105}\n".repeat(1500) + "{\"guest\":1,\"login\":17850,\"ts\":20250106}";
-    assert_eq!(read_as(&user("login,guest"), late).unwrap().0[1499..], EVENTS);
+    assert_eq!(sorted_rows(&user("login,guest"), late)[..2], [EVENTS[1], EVENTS[0]]);
 }
 
 #[test]
