@@ -23,8 +23,17 @@ impl Wording<'_> {
 
     /// What follows "users who", for a day that the caller goes on to name.
     pub fn on_some_day(&self, set: &Set) -> String {
-        let same_day = if dated_names(set) > 1 { " on the same day" } else { "" };
-        self.term(set, None) + same_day
+        match set {
+            // A part with days of its own has nothing to do with "the same day", so it comes after those words.
+            Set::And(a, b) if matches!(**b, Set::Over(..)) => {
+                format!("{} and {}", self.on_some_day(a), self.term(b, None))
+            }
+            Set::AndNot(a, b) if matches!(**b, Set::Over(..)) => {
+                format!("{} and {}", self.on_some_day(a), self.denied(b, None))
+            }
+            _ if dated_names(set) > 1 => self.term(set, None) + " on the same day",
+            _ => self.term(set, None),
+        }
     }
 
     /// A phrase that can stand beside others, since any `or` in it is in brackets.
