@@ -75,7 +75,8 @@ impl Arguments {
         });
         outcome?.completeness()?;
         match listener {
-            Some(listener) => Feed::temporary(deployment, *as_of)?.serve_until(listener, &Stop::on_signals()?),
+            Some(listener) => Feed::temporary(deployment, *as_of, Serving::command_without_serving())?
+                .serve_until(listener, &Stop::on_signals()?),
             None => self.inquiry.print_report(&opening),
         }
     }

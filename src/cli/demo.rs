@@ -74,7 +74,8 @@ impl Arguments {
         let opening =
             Opening { deployment, now: request.now, today: Today::Unknown, progress: &logging::reading_progress() };
         match listener {
-            Some(listener) => Feed::temporary(deployment, request.now)?.serve_until(listener, stop),
+            Some(listener) => Feed::temporary(deployment, request.now, Serving::command_without_serving())?
+                .serve_until(listener, stop),
             None if self.changes => print_changes(&opening, &self.inquiry.view),
             None if self.inquiry.needs_bitmaps() => opening.ask(None, |bitmaps| self.inquiry.answer(bitmaps)),
             None => {

@@ -6,7 +6,7 @@ use crate::ask::drivers::{self, Drivers, EarlyDays};
 use crate::ask::funnel::Funnel;
 use crate::ask::query::{Query, Scope};
 use crate::ask::{Bitmaps, Grouping, Opening};
-use crate::model::{Error, Result, When};
+use crate::model::{Error, Result, When, shell_word};
 use crate::present::feed::{self, Exposure, Listener};
 use crate::present::report::{self, AnswerFormat, Format, View};
 
@@ -148,5 +148,22 @@ impl Serving {
     /// Call it first: a port that is taken should not wait for a long read.
     pub fn listener(&self) -> Result<Option<Listener>> {
         self.serve.then(|| Listener::bind(&self.listen, self.exposure)).transpose()
+    }
+
+    /// This process's command without the flags that serve it, so that a question's flags can be put after it.
+    pub fn command_without_serving() -> String {
+        // The demo's data is the same without `--redis`, whose URL may hold a password.
+        const WITH_VALUE: [&str; 2] = ["--listen", "--redis"];
+        let mut words = vec!["bitcohort".to_owned()];
+        let mut arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+        while let Some(word) = arguments.next() {
+            match word.split_once('=').map_or(word.as_str(), |(flag, _)| flag) {
+                "--serve" | "--allow-anonymous" => {}
+                flag if WITH_VALUE.contains(&flag) && flag == word => _ = arguments.next(),
+                flag if WITH_VALUE.contains(&flag) => {}
+                _ => words.push(shell_word(&word)),
+            }
+        }
+        words.join(" ")
     }
 }

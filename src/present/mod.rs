@@ -3,7 +3,9 @@
 pub mod changes;
 pub mod export;
 pub mod feed;
+mod health;
 pub mod notify;
+mod outline;
 mod page;
 pub mod prometheus;
 pub mod report;

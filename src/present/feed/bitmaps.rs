@@ -17,7 +17,7 @@ impl Served {
         self.job.history.is_some()
     }
 
-    fn now(&self) -> DateTime<Utc> {
+    pub(super) fn now(&self) -> DateTime<Utc> {
         self.as_of.unwrap_or_else(Utc::now)
     }
 

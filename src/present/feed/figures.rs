@@ -26,7 +26,7 @@ const BYTES_A_REPLY: usize = 512 << 10;
 
 pub async fn get(call: Call) -> Result<Response, Problem> {
     let parameters = Parameters::read(&call.pairs, &call.served.job, call.served.today())?;
-    if !parameters.grouping.is_empty() || parameters.filter.defines_a_table() {
+    if !parameters.grouping.is_empty() || parameters.filter.defines_a_table() || call.as_of()?.is_some() {
         return questions::figures(&call, parameters).await;
     }
     if parameters.filter.needs_working_out(&call.served.job) {

@@ -38,6 +38,15 @@ impl FromRequestParts<Feed> for Call {
     }
 }
 
+impl Call {
+    /// The last day that a question may read. It keeps the answer to a link from moving with each run.
+    pub fn as_of(&self) -> Result<Option<Day>, Problem> {
+        let own = self.pairs.iter().filter(|(name, _)| name.eq_ignore_ascii_case("as_of")).cloned().collect_vec();
+        let when: Option<When> = Given::read(&own, &["as_of"])?.optional("as_of")?;
+        Ok(when.map(|when| when.on(self.served.today())))
+    }
+}
+
 /// A slip is refused, because a parameter that was ignored would answer another question.
 pub struct Given<'a>(Vec<(&'static str, &'a str)>);
 

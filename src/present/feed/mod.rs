@@ -18,6 +18,7 @@ mod questions;
 mod reader;
 mod reply;
 mod routes;
+mod standing;
 mod stream;
 mod users;
 
@@ -54,6 +55,8 @@ pub struct Served {
     deployment: Deployment,
     /// The instant that questions are asked as of, for a job whose data ends at a fixed time.
     as_of: Option<DateTime<Utc>>,
+    /// For a job with no file, the command that makes its data again.
+    made_by: Option<String>,
 }
 
 impl Served {
@@ -67,6 +70,7 @@ impl Served {
             presence: LastCount::default(),
             deployment,
             as_of,
+            made_by: None,
         })
     }
 }
@@ -97,10 +101,12 @@ impl Feed {
         Ok(Self::of(jobs.iter().map(open).collect::<Result<_>>()?, &tuning))
     }
 
-    /// One job that lasts only as long as this process, and whose data ends at `as_of`.
-    pub fn temporary(deployment: &Deployment, as_of: DateTime<Utc>) -> Result<Self> {
+    /// One job that lasts only as long as this process, and whose data ends at `as_of`. `made_by` is the command that
+    /// made it, without the flags that serve it.
+    pub fn temporary(deployment: &Deployment, as_of: DateTime<Utc>, made_by: String) -> Result<Self> {
         let tracker = Err(Error::invalid("this feed has only figures"));
-        Ok(Self::of(vec![Served::new(deployment.clone(), tracker, Some(as_of))?], &deployment.tuning))
+        let served = Served { made_by: Some(made_by), ..Served::new(deployment.clone(), tracker, Some(as_of))? };
+        Ok(Self::of(vec![served], &deployment.tuning))
     }
 
     fn of(jobs: Vec<Served>, tuning: &Tuning) -> Self {

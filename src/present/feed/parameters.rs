@@ -8,8 +8,10 @@ use super::problem::Problem;
 use crate::ask::Grouping;
 use crate::model::{Day, Filter, Job, Metric, Span, choose_name};
 const MOST_SEGMENTS: usize = 1000;
-const NAMES: [&str; 13] =
-    ["metric", "period", "segment", "cohort", "return", "sum", "n", "from", "to", "where", "by", "describe", "format"];
+const NAMES: [&str; 14] = [
+    "metric", "period", "segment", "cohort", "return", "sum", "n", "from", "to", "where", "by", "as_of", "describe",
+    "format",
+];
 
 #[derive(Debug, Clone, Default)]
 pub struct Parameters {

@@ -23,11 +23,13 @@ use crate::ask::{Bitmaps, Namer, ReportRequest};
 use crate::model::{Dimension, Error, Job, MAX_VALUES, Result};
 use crate::present::report::{AnswerFormat, Emit, FigureRows, SumColumns};
 
-const QUERY: [&str; 14] =
-    ["set", "of", "where", "by", "against", "date", "from", "to", "total", "sum", "ids", "force", "describe", "format"];
-const FUNNEL: [&str; 11] =
-    ["step", "within", "from", "to", "where", "by", "ids", "dropped", "force", "describe", "format"];
-const DRIVERS: [&str; 8] = ["target", "of", "days", "from", "to", "where", "describe", "format"];
+const QUERY: [&str; 15] = [
+    "set", "of", "where", "by", "against", "date", "from", "to", "total", "sum", "ids", "force", "as_of", "describe",
+    "format",
+];
+const FUNNEL: [&str; 12] =
+    ["step", "within", "from", "to", "where", "by", "ids", "dropped", "force", "as_of", "describe", "format"];
+const DRIVERS: [&str; 9] = ["target", "of", "days", "from", "to", "where", "as_of", "describe", "format"];
 /// About this many figures fit in a reply.
 const MOST_FIGURES: usize = 150_000;
 const MOST_BYTES: usize = 48 << 20;
@@ -190,7 +192,7 @@ pub async fn figures(call: &Call, asked: Parameters) -> Result<Response, Problem
                 rows.push(figure);
                 Ok(())
             })?;
-            return write_described(out, &figures.sentence, &bitmaps.warnings, &rows);
+            return write_described(out, &figures.sentence, &bitmaps.all_warnings(), &rows);
         }
         let mut rows = FigureRows::new(out, format == AnswerFormat::Csv, SumColumns::of(bitmaps.job, filter))?;
         figures.for_each(bitmaps, |figure| rows.push(&figure))?;
@@ -279,7 +281,9 @@ impl Call {
         texts: Vec<String>,
         write: impl Fn(&mut Bitmaps, AnswerFormat, &mut Text) -> Result<()> + Send + 'static,
     ) -> Result<Response, Problem> {
+        let as_of = self.as_of()?;
         let written = self.feed.ask(&self.served, Some(texts), move |bitmaps| {
+            bitmaps.last_readable = as_of.map_or(bitmaps.last_readable, |day| day.min(bitmaps.last_readable));
             let mut text = Text::default();
             write(bitmaps, format.into(), &mut text).map_err(|error| if text.is_full { too_large() } else { error })?;
             text.bytes.shrink_to_fit();

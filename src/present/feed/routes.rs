@@ -9,7 +9,6 @@ use axum::middleware::{Next, from_fn_with_state, map_response};
 use axum::response::Response;
 use axum::routing::get;
 use axum::{Extension, Router};
-use chrono::Utc;
 use serde::Serialize;
 use tower_http::CompressionLevel;
 use tower_http::compression::CompressionLayer;
@@ -17,8 +16,8 @@ use tower_http::compression::CompressionLayer;
 use super::access::{Access, Token};
 use super::given::Call;
 use super::problem::Problem;
-use super::{Feed, changes, figures, metrics, presence, questions, reply, users};
-use crate::model::{Day, Job};
+use super::{Feed, Served, changes, figures, metrics, presence, questions, reply, standing, users};
+use crate::model::Day;
 use crate::present::page;
 
 const OPENAPI: &str = include_str!("../../../web/openapi.json");
@@ -32,6 +31,9 @@ pub fn router(feed: Feed, access: Access, app_token: Option<Token>) -> Router {
         .route("/api/jobs/{job}/drivers", get(questions::drivers))
         .route("/api/jobs/{job}/changes", get(changes::get))
         .route("/api/jobs/{job}/status", get(status))
+        .route("/api/jobs/{job}/health", get(standing::health))
+        .route("/api/jobs/{job}/series", get(standing::series))
+        .route("/api/jobs/{job}/about", get(standing::about).layer(Extension(app_token.clone())))
         .route("/api/jobs/{job}/presence", get(presence::get))
         .route("/metrics", get(metrics::get))
         .route_layer(from_fn_with_state(access.clone(), admit))
@@ -96,12 +98,13 @@ struct Listed<'a> {
 }
 
 impl<'a> Listed<'a> {
-    fn of(job: &'a Job) -> Self {
+    fn of(served: &'a Served) -> Self {
+        let job = &served.job;
         Self {
             name: &job.name,
             since: job.since,
             timezone: job.timezone.name(),
-            last_closed_day: job.last_closed_day(Utc::now()),
+            last_closed_day: job.last_closed_day(served.now()),
             segments: job.segment_names().collect(),
             cohorts: job.metrics.retention_cohorts.iter().map(String::as_str).collect(),
             presence: job.presence.is_some(),
@@ -110,7 +113,7 @@ impl<'a> Listed<'a> {
 }
 
 async fn jobs(State(feed): State<Feed>, request: HeaderMap) -> Response {
-    reply::json(&request, &Vec::from_iter(feed.jobs.iter().map(|served| Listed::of(&served.job))))
+    reply::json(&request, &Vec::from_iter(feed.jobs.iter().map(|served| Listed::of(served))))
 }
 
 async fn status(call: Call) -> Result<Response, Problem> {

@@ -1,20 +1,28 @@
 //! The dashboard as one file, with its figures inside.
 
+use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use itertools::Itertools;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
+use super::Report;
 use super::series::{self, Series};
-use crate::model::{Caveat, Exact, Figure, Filter, Job, Status};
+use crate::model::{Caveat, Exact, Figure, Status};
+use crate::present::health::Health;
+use crate::present::outline::{Circumstances, Found, Outline};
 use crate::present::page;
 use crate::results::JobStatus;
 
-/// `[date, users, base, provisional, partial, caveat]`, with the caveat left out if there is none: a tenth of the
-/// size of a row, so that the file can be mailed.
+/// `[date, users, base, marks]`, with the marks left out if there are none: a tenth of the size of a row, so that the
+/// file can be mailed.
 #[derive(Serialize)]
-struct Point(i32, u64, Option<u64>, u8, u8, #[serde(skip_serializing_if = "Option::is_none")] Option<Caveat>);
+struct Point(i32, u64, Option<u64>, #[serde(skip_serializing_if = "Option::is_none")] Option<Marks>);
+
+/// `[provisional, partial, caveat]`.
+#[derive(Serialize)]
+struct Marks(u8, u8, #[serde(skip_serializing_if = "Option::is_none")] Option<Caveat>);
 
 #[derive(Serialize)]
 struct Line {
@@ -26,31 +34,45 @@ struct Line {
 }
 
 #[derive(Serialize)]
-struct Report<'a> {
+struct Contents<'a> {
     job: Value,
-    status: Value,
+    health: Health,
+    outline: Outline,
     to: Option<i32>,
     #[serde(serialize_with = "one_line_at_a_time")]
     series: &'a [Series],
 }
 
-pub fn write(out: impl Write, job: &Job, status: &JobStatus, filter: &Filter, series: &[Series]) -> io::Result<()> {
-    let segments = series.iter().filter_map(|series| series.label.segment.as_deref()).dedup().collect_vec();
-    let report = Report {
-        job: json!({ "name": job.name, "since": job.since, "segments": segments }),
-        // The file is passed on, so it names no key, host or figure of another segment, as a whole status would.
-        status: json!({
-            "last_run": status.last_run.as_ref().map(|run| json!({ "exit_code": run.exit_code, "error": null })),
-            "last_success": status.last_success,
-            "newest_day": status.newest_day,
-            "gaps": status.gaps,
-            "shrunk": status.shrunk,
-            "lease": null,
-        }),
+pub fn write(
+    out: impl Write,
+    Report { job, filter, today, worked_out, .. }: Report,
+    mut status: JobStatus,
+    series: &[Series],
+) -> io::Result<()> {
+    let mut found = Found::default();
+    for Series { label, points } in series {
+        points.last().inspect(|newest| found.add(label, newest.date));
+    }
+    // Figures can be worked out for days that no run has published, as all are under `analyze --where`.
+    let worked_out_to = found.last_day().filter(|day| worked_out.is_some() && !status.gaps.contains(day));
+    status.newest_day = status.newest_day.max(worked_out_to);
+    let sentence = worked_out.map(|(_, sentence)| sentence);
+    let contents = Contents {
+        job: json!({ "name": job.name, "since": job.since, "segments": segments(series), "sentence": sentence }),
+        health: Health::of(job, &status, today).without_details(),
+        outline: Circumstances::new(job, &status, filter.dates(), worked_out.is_some()).of_found(&found),
         to: filter.to.map(|day| day.number()),
         series,
     };
-    page::write_standalone(out, &report)
+    page::write_standalone(out, &contents)
+}
+
+/// The largest come first, since a report with no figures of the whole job opens on the first.
+fn segments(series: &[Series]) -> Vec<&str> {
+    let by_segment = series.chunk_by(|a, b| a.label.segment == b.label.segment);
+    let largest = |own: &[Series]| own.iter().flat_map(|series| &series.points).map(|point| point.value.users).max();
+    let sized = by_segment.filter_map(|own| Some((Reverse(largest(own)), own[0].label.segment.as_deref()?)));
+    sized.sorted().map(|(_, name)| name).collect()
 }
 
 fn one_line_at_a_time<S: Serializer>(series: &[Series], serializer: S) -> Result<S::Ok, S::Error> {
@@ -62,7 +84,9 @@ fn line(series @ Series { label, points }: &Series) -> Line {
     let sums = |figure: Figure| (figure.sum().map(Exact), figure.lifetime_value().or(figure.value.mean()));
     let point = |series::Point { date, value, status, caveat, .. }: &series::Point| {
         let is_provisional = *status == Status::Provisional;
-        Point(date.number(), value.users, value.base, is_provisional.into(), value.partial.into(), *caveat)
+        let marks = Marks(is_provisional.into(), value.partial.into(), *caveat);
+        let is_marked = is_provisional || value.partial || caveat.is_some();
+        Point(date.number(), value.users, value.base, is_marked.then_some(marks))
     };
     Line {
         label: json!({

@@ -63,6 +63,7 @@ pub struct View {
 struct Report<'a> {
     job: &'a Job,
     filter: &'a Filter,
+    today: Day,
     /// For figures that were worked out: whom they are of, and what was counted.
     worked_out: Option<(&'a Grouping, &'a str)>,
     /// The newest changes, for an overview.
@@ -126,7 +127,8 @@ impl View {
         };
         let figures = request.prepare(bitmaps)?;
         let worked_out = Some((grouping, figures.sentence.as_str()));
-        let report = Report { job: bitmaps.job, filter: &figures.filter, worked_out, review: None };
+        let report =
+            Report { job: bitmaps.job, filter: &figures.filter, today: bitmaps.today, worked_out, review: None };
         let results = &Results::open(bitmaps.deployment)?;
         let days = Span::new(bitmaps.job.since, bitmaps.last_readable);
         let printed = print_once(bitmaps, |bitmaps, out| {
@@ -164,7 +166,7 @@ impl View {
         let series = &gathering.finish();
         let segments = &series::by_segment(series, report.breakdown().is_some());
         let written = match self.format {
-            Format::Html => html::write(&mut out, job, &results.status()?, filter, series),
+            Format::Html => html::write(&mut out, report, results.status()?, series),
             Format::Triangle => wide_csv::write(&mut out, segments, Cells::Rates),
             Format::TriangleUsers => wide_csv::write(&mut out, segments, Cells::Users),
             _ => table::write(&mut out, report, segments),

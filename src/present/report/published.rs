@@ -24,7 +24,8 @@ impl View {
         let filed = results.filed_days()?;
         let review = filed.filter(|_| self.shows_changes()).map(|filed| review(opening, results, filter, filed));
         let review = review.transpose()?;
-        let report = Report { job, filter, worked_out: None, review: review.as_ref() };
+        let today = Day::at(opening.now, job.timezone);
+        let report = Report { job, filter, today, worked_out: None, review: review.as_ref() };
         let mut figures = results.figures(Span::new(filter.dates().first, Day::MAX))?;
         let printed = self.write(stdout(), report, results, |emit| {
             figures.try_for_each(|figure| {
