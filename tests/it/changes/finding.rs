@@ -73,8 +73,6 @@ fn the_feed_tells_changes_and_reads_no_bitmap() {
     assert_eq!(changes[0]["searched"], "segments");
     assert_eq!(feed.get("/api/jobs/app/changes").ok().json(), changes);
     assert_eq!(feed.get("/api/jobs/app/changes?date=2025-02-04").ok().text(), "[]");
-    let described = feed.get("/openapi.json").json()["components"]["schemas"]["Change"]["properties"].clone();
-    assert!(described.as_object().unwrap().keys().eq(changes[0].as_object().unwrap().keys()));
     for bad in ["day=2025-02-04", "date=soon", "to=2025-02-04", "sensitivity=max", "from=2025-02-04&from=2025-02-03"] {
         feed.get(&format!("/api/jobs/app/changes?{bad}")).has_status(400);
     }

@@ -133,38 +133,3 @@ fn a_job_name_stays_text_in_urls_and_headers() {
     assert_eq!(csv.header("content-disposition"), format!("attachment; filename*=UTF-8''{}.csv", encoded(NAME)));
     assert_eq!(Rows::from_csv(&csv.text()).users("active day 2025-01-01"), 2);
 }
-
-#[test]
-fn the_openapi_description_matches_what_is_served() {
-    let (_server, job) = Job::over(&[&[1, 2]], "[history]\nurl = 'history'");
-    job.run_through("2025-01-01").success();
-    let feed = Feed::serve(&job);
-    let funnel = "step=new&step=active&within=0&from=2025-01-01";
-    let description = feed.get("/openapi.json").ok().json();
-    let names = |object: &serde_json::Value| Vec::from_iter(object.as_object().unwrap().keys().cloned());
-    for (path, methods) in description["paths"].as_object().unwrap() {
-        // The `users` routes exist only with a token of their own.
-        if !path.contains("/users") {
-            let required = [("/query", "set=new"), ("/funnel", funnel)].into_iter().find(|it| path.ends_with(it.0));
-            let path = format!("{}?{}", path.replace("{job}", "app"), required.map_or("", |it| it.1));
-            feed.get(&path).ok();
-            let parameters = methods["get"]["parameters"].as_array().into_iter().flatten();
-            for name in parameters.filter_map(|parameter| parameter["name"].as_str()) {
-                feed.get(&format!("{path}&{name}=")).ok();
-            }
-        }
-    }
-    let schemas = &description["components"]["schemas"];
-    for (schema, path, item) in [
-        ("Job", "/api/jobs", "/0"),
-        ("Figure", FIGURES, "/0"),
-        ("Status", "/api/jobs/app/status", ""),
-        ("Names", "/api/jobs/app/names", ""),
-        ("Step", &format!("/api/jobs/app/funnel?{funnel}"), "/0"),
-    ] {
-        assert_eq!(names(&schemas[schema]["properties"]), names(feed.get(path).json().pointer(item).unwrap()));
-    }
-    for metric in schemas["Metric"]["enum"].as_array().unwrap() {
-        feed.get(&format!("{FIGURES}?metric={}", metric.as_str().unwrap())).ok();
-    }
-}

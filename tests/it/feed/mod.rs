@@ -6,6 +6,7 @@ mod grafana;
 mod limits;
 mod load;
 mod metrics;
+mod openapi;
 mod page;
 mod questions;
 

@@ -83,6 +83,7 @@ fn days_that_history_lacks_so_far_have_no_row() {
     let dates = |query: &str| column(&feed.get(&format!("{APP}/query?{query}")).ok().json(), "date");
     assert_eq!(dates("set=active"), json!(["2025-01-04"]));
     assert_eq!(dates("set=active[1]&of=new&from=2025-01-02"), json!(["2025-01-02", "2025-01-03"]));
+    assert_eq!(dates("set=active[1]&of=new&from=2025-01-02&as_of=2025-01-03"), json!(["2025-01-02"]));
     assert_eq!(dates("set=seen&date=today"), json!([]));
     assert_eq!(dates("set=active[-6..0]&date=2025-01-05"), json!([]));
 }
