@@ -1,16 +1,17 @@
 /** @import { Sheet } from "./csv.js" */
 /** @import { Child } from "./dom.js" */
-/** @import { State, Value } from "./types.js" */
+/** @import { State } from "./types.js" */
 import { download } from "./csv.js";
 import { isoDate } from "./dates.js";
-import { h } from "./dom.js";
-import { LOOKS, looks } from "./format.js";
+import { h, withCode } from "./dom.js";
+import { explanation, looks } from "./format.js";
 
 /**
  * @typedef {object} Heading
  * @property {string} id
  * @property {string} title
  * @property {string} about
+ * @property {string[]} [warnings] The server's, about the question.
  * @property {Child[]} [controls]
  * @property {string[]} [variant] The card's own choices, which go into the name of its file.
  */
@@ -32,11 +33,11 @@ export function fileName({ job, segment, filter, by, from, to }, view) {
  * @param {Sheet} sheet
  * @param {() => Child[]} content Called only when the sheet has rows.
  */
-export function card(state, { id, title, about, controls = [], variant = [] }, sheet, content) {
+export function card(state, { id, title, about, warnings = [], controls = [], variant = [] }, sheet, content) {
   const click = () => download(fileName(state, [id, ...variant]), sheet);
   const save = h(
     "button",
-    { id: `${id}-csv`, class: "csv", "aria-label": `Download ${title} as CSV`, onClick: click },
+    { id: `${id}-csv`, class: "csv saves", "aria-label": `Download ${title} as CSV`, onClick: click },
     "CSV",
   );
   const filled = sheet.rows.length > 0;
@@ -46,28 +47,15 @@ export function card(state, { id, title, about, controls = [], variant = [] }, s
     h(
       "header",
       {},
-      h("div", {}, h("h2", { id: `${id}-title` }, title), h("p", { class: "muted" }, about)),
+      h("div", {}, h("h2", { id: `${id}-title` }, title), h("p", { class: "muted" }, ...withCode(about))),
       controls.some(Boolean) && h("div", { class: "controls" }, ...controls),
       filled && save,
     ),
+    ...warnings.map((text) => h("p", { class: "warning" }, ...withCode(text))),
     ...(filled ? content() : [h("p", { class: "empty" }, "There are no figures for these dates.")]),
   );
 }
 
-/**
- * A table that scrolls by itself where it does not fit. Each row's first cell is its heading.
- * @param {string} id
- * @param {Child[]} heads
- * @param {Child[][]} rows
- */
-export function table(id, heads, rows) {
-  const line = (/** @type {Child[]} */ [head, ...cells]) =>
-    h("tr", {}, h("th", { scope: "row" }, head), ...cells.map((cell) => h("td", {}, cell)));
-  const top = h("thead", {}, h("tr", {}, ...heads.map((head) => h("th", { scope: "col" }, head))));
-  const body = h("tbody", {}, ...rows.map(line));
-  return h("div", { id: `${id}-table`, class: "scroller", tabindex: "0" }, h("table", { class: "list" }, top, body));
-}
-
-/** @param {Value} value */
+/** @param {Parameters<typeof looks>[0]} value */
 export const badges = (value) =>
-  looks(value).map((look) => h("span", { class: "badge", title: LOOKS[look].join(": ") }, LOOKS[look][0]));
+  looks(value).map((look) => h("span", { class: "badge", title: explanation(look) }, look.name));

@@ -50,6 +50,32 @@ export function choose(changes, { amend = false } = {}) {
   dispatchEvent(new Event("choice"));
 }
 
+/** These hold in every tab. Any other choice belongs to the tab that it was made in. */
+const SHARED = ["job", "view", "segment", "where", "by", "range", "from", "to", "asof"];
+const ownNames = () => [...choices().keys()].filter((name) => !SHARED.includes(name));
+const placeOf = (/** @type {string} */ view) => JSON.stringify([chosen("job"), view]);
+
+/**
+ * Each tab's own choices when the reader was last there.
+ * @type {Map<string, Choices>}
+ */
+const ownChoices = new Map();
+
+export function rememberOwnChoices() {
+  ownChoices.set(placeOf(chosen("view")), Object.fromEntries(ownNames().map((name) => [name, allChosen(name)])));
+}
+
+/**
+ * The changes that take the page to a tab as the reader left it, or else with `own` choices.
+ * @param {string} view Empty for the overview, which always follows the newest day.
+ * @param {Choices} [own]
+ * @returns {Choices}
+ */
+export function toTab(view, own = view === chosen("view") ? undefined : (ownChoices.get(placeOf(view)) ?? {})) {
+  const cleared = own && Object.fromEntries(ownNames().map((name) => [name, ""]));
+  return { ...cleared, ...own, view, ...(view ? {} : { asof: "" }) };
+}
+
 /**
  * The changes that take the page to a job with nothing else chosen but the dates.
  * @param {string} job

@@ -38,6 +38,15 @@ export function picker({ name, label, options, current }, caption = String, chan
   return isChoice && menu({ id: `pick-${name}`, "aria-label": label }, { "": items }, current, pick);
 }
 
+// Preact leaves out a `value` that is the same as the caption. In capitals it is always written as an attribute.
+const item = (/** @type {Option} */ [value, caption]) => h("option", { VALUE: value }, caption);
+
+/** @param {Record<string, Option[]>} groups */
+const itemsOf = (groups) =>
+  Object.entries(groups).flatMap(([label, options]) => {
+    return label && options.length > 0 ? h("optgroup", { label }, ...options.map(item)) : options.map(item);
+  });
+
 /**
  * A drop-down list. It shows `current` even if that is not on offer, so it never claims another choice.
  * @param {Attributes} attributes
@@ -46,19 +55,66 @@ export function picker({ name, label, options, current }, caption = String, chan
  * @param {(value: string) => void} pick
  */
 export function menu(attributes, groups, current, pick) {
-  // Preact leaves out a `value` that is the same as the caption. In capitals it is always written as an attribute.
-  const item = (/** @type {Option} */ [value, caption]) => h("option", { VALUE: value }, caption);
-  const items = Object.entries(groups).flatMap(([label, options]) => {
-    return label && options.length > 0 ? h("optgroup", { label }, ...options.map(item)) : options.map(item);
-  });
   const isOffered = Object.values(groups).some((options) => options.some(([value]) => value === current));
   const stranger = !isOffered && item([current, current]);
   return h(
     "select",
     { ...attributes, value: current, onChange: (/** @type {Event} */ event) => pick(entered(event)) },
     stranger,
-    ...items,
+    ...itemsOf(groups),
   );
+}
+
+/**
+ * The list of `adder` whose entries the keyboard is moving through while it is closed.
+ * @type {EventTarget | null}
+ */
+let browsed = null;
+
+/**
+ * An open list keeps its keys to itself, so the page never sees this one let go.
+ * @param {KeyboardEvent} event
+ */
+const opensList = (event) => event.altKey || event.key === "F4" || (event.key === " " && !entered(event));
+
+/**
+ * A list that adds what is picked from it. A closed list reports a change at each arrow key and letter, so an entry
+ * that the keyboard has reached is added only by Enter.
+ * @param {string} id
+ * @param {string} caption
+ * @param {Record<string, Option[]>} groups
+ * @param {(value: string) => void} add
+ */
+export function adder(id, caption, groups, add) {
+  const reset = (/** @type {Event} */ { currentTarget: list }) => {
+    browsed = null;
+    if (list instanceof HTMLSelectElement) list.value = "";
+  };
+  const take = (/** @type {Event} */ event) => {
+    const value = entered(event);
+    reset(event);
+    if (value) add(value);
+  };
+  const keydown = (/** @type {Event} */ event) => {
+    if (!(event instanceof KeyboardEvent)) return;
+    if (event.key === "Escape") reset(event);
+    else if (event.key !== "Enter") browsed = opensList(event) ? null : event.currentTarget;
+    else if (entered(event)) {
+      event.preventDefault();
+      take(event);
+    } else browsed = null;
+  };
+  const listeners = {
+    onKeyDown: keydown,
+    onKeyUp: () => {
+      browsed = null;
+    },
+    onChange: (/** @type {Event} */ event) => browsed === event.currentTarget || take(event),
+    onPointerDown: reset,
+    onBlur: reset,
+  };
+  const attributes = { id, class: "add", "aria-label": caption.slice(2), ...listeners };
+  return h("select", attributes, item(["", caption]), ...itemsOf(groups));
 }
 
 /**

@@ -20,6 +20,12 @@ export { createRef } from "../vendor/preact.mjs";
 export const h = (tag, attributes = {}, ...children) =>
   /** @type {VNode} */ (createElement(tag, { key: attributes.id, ...attributes }, ...children));
 
+/**
+ * A sentence of the server's, in which commands and parameters stand between backticks.
+ * @param {string} text
+ */
+export const withCode = (text) => text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? h("code", {}, part) : part));
+
 /** A key that no other element has had. It suits an element whose state must not outlive one drawing. */
 export const freshKey = () => Symbol();
 

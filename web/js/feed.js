@@ -6,12 +6,35 @@ const TOKEN_KEY = "bitcohort.token";
 const PATIENCE_MS = { status: 10_000, figures: 90_000 };
 /** A question that was dropped a moment ago may still hold its place at the server. */
 const PAUSES_WHEN_BUSY_MS = [300, 700, 1500];
-const MOST_KEPT_REPLIES = 16;
+const MOST_KEPT_REPLIES = 32;
 
+/** @type {string | null} */
+let tokenInMemory = null;
+
+/**
+ * A browser that is set to block storage throws at any use of it.
+ * @param {(storage: Storage) => string | null | void} use
+ */
+function withStorage(use) {
+  try {
+    return use(localStorage) ?? null;
+  } catch {
+    return null;
+  }
+}
+
+/** The read token. Where the browser will not store it, it lasts until the page is left. */
 export const token = {
-  get: () => localStorage.getItem(TOKEN_KEY),
-  set: (/** @type {string} */ value) => localStorage.setItem(TOKEN_KEY, value),
-  forget: () => localStorage.removeItem(TOKEN_KEY),
+  get: () => tokenInMemory ?? withStorage((storage) => storage.getItem(TOKEN_KEY)),
+  /** @param {string} value */
+  set(value) {
+    tokenInMemory = value;
+    withStorage((storage) => storage.setItem(TOKEN_KEY, value));
+  },
+  forget() {
+    tokenInMemory = null;
+    withStorage((storage) => storage.removeItem(TOKEN_KEY));
+  },
 };
 
 export class Refusal extends Error {
@@ -75,31 +98,39 @@ const kept = new Map();
 export const forgetReplies = () => kept.clear();
 
 /**
- * Asks for rows, unless they were given already.
+ * Asks for a reply, unless it was given already.
  * @param {string} path
  * @param {AbortSignal} signal
- * @returns {Promise<any[]>}
+ * @returns {Promise<any>}
  */
-export async function rowsAt(path, signal) {
-  const rows = kept.get(path) ?? (await get(path, { signal }));
+export async function replyAt(path, signal) {
+  const reply = kept.get(path) ?? (await get(path, { signal }));
   signal.throwIfAborted();
   kept.delete(path);
-  kept.set(path, rows);
+  kept.set(path, reply);
   for (const old of [...kept.keys()].slice(0, -MOST_KEPT_REPLIES)) kept.delete(old);
-  return rows;
+  return reply;
 }
 
 /** @type {Source} */
 export const feed = {
   live: true,
   jobs: () => get("api/jobs"),
-  health: async (job) => healthOf(job, await get(pathOf(job, "status"))),
+  health: async (job) => healthOf(job, await get(pathOf(job, "health"))),
 
   // The published figures are worth showing whatever keeps the server from answering questions.
-  names: (job) => get(pathOf(job, "names")).catch(() => undefined),
+  names: (job) =>
+    get(pathOf(job, "names"))
+      .then((it) => ({ amounts: [], ...it }))
+      .catch(() => undefined),
+  about: (job) => get(pathOf(job, "about")),
+
+  outline(job, { from, isOnRequest }, signal) {
+    return replyAt(pathOf(job, "series", isOnRequest ? { on_request: "true" } : { from: isoDate(from) }), signal);
+  },
 
   figures(job, { from, to, metric, ...rest }, signal) {
     const parameters = { ...rest, metric: metric?.join(), from: isoDate(from), to: isoDate(to) };
-    return rowsAt(pathOf(job, "figures", parameters), signal);
+    return replyAt(pathOf(job, "figures", parameters), signal);
   },
 };

@@ -1,12 +1,16 @@
 /** @import { Child } from "./dom.js" */
-/** @import { Asking, Health, Job, Names, State } from "./types.js" */
+/** @import { Asking, Job, Standing, State } from "./types.js" */
 import { drawCharts } from "./chart/plot.js";
-import { chosen, note } from "./choices.js";
+import { chosen, note, rememberOwnChoices } from "./choices.js";
+import { isoDate } from "./dates.js";
 import { byId, endTyping, keepingFocus, patch } from "./dom.js";
 import { compare } from "./explore/compare.js";
+import { drivers } from "./explore/drivers.js";
 import { filterForm } from "./explore/filter.js";
 import { funnel } from "./explore/funnel.js";
 import { query } from "./explore/query.js";
+import { retention } from "./explore/retention.js";
+import { revenue } from "./explore/revenue.js";
 import { feed, forgetReplies, Refusal } from "./feed.js";
 import { header } from "./header/header.js";
 import { warnings } from "./header/health.js";
@@ -20,7 +24,7 @@ import { hideTip } from "./tooltip.js";
 const POLL_MS = 4000;
 /** How long figures may stand, dimmed, under controls that have moved on. */
 const GRACE_MS = 1000;
-const QUESTIONS = { explore: query, funnel, compare };
+const QUESTIONS = { explore: query, funnel, retention, revenue, compare, drivers };
 
 const embedded = document.getElementById("report")?.textContent;
 const source = embedded ? reportSource(JSON.parse(embedded)) : feed;
@@ -31,13 +35,13 @@ figures.replaceChildren();
 // What the server last said. With the URL, it is all that the page is drawn from.
 /** @type {Job[]} */
 let jobs = [];
-/** @type {Map<string, { health: Health, names: Names | undefined }>} */
+/** @type {Map<string, Standing>} */
 const standings = new Map();
 /**
- * Why the server could not be asked how the job stands.
- * @type {unknown}
+ * Why the server could not be asked how a job stands, by the job's name.
+ * @type {Map<string | undefined, unknown>}
  */
-let outage;
+const outages = new Map();
 /**
  * Why there are no figures on the page.
  * @type {unknown}
@@ -59,10 +63,10 @@ async function learn() {
   if (!job) return false;
   if (source.live && !chosen("job")) note({ job: job.name });
   const [before, health] = [standings.get(job.name), await source.health(job)];
-  const hasPublished = before?.health.edition !== health.edition;
+  const hasPublished = before?.health.revision !== health.revision || !before;
   const names = hasPublished || !before?.names ? ((await source.names(job)) ?? before?.names) : before.names;
   if (hasPublished) forgetReplies();
-  standings.set(job.name, { health, names });
+  standings.set(job.name, { health, names, about: (!hasPublished && before?.about) || (await source.about(job)) });
   return hasPublished || names !== before?.names;
 }
 
@@ -72,12 +76,16 @@ const needsToken = () => failure instanceof Refusal && failure.status === 401;
  * @param {State} state
  * @returns {state is Asking}
  */
-const canAsk = (state) => state.names !== undefined;
+const canAsk = (state) => state.names !== undefined && state.about !== undefined;
 
 function drawControls() {
   const state = needsToken() ? undefined : currentState();
+  const outage = outages.get(chosenJob()?.name);
   const isCutOff = !!outage || (failure instanceof Refusal && failure.isPassing && failure.status !== 429);
   const asks = state && canAsk(state) && state.health.newest !== null;
+  // A link to an answer must give that answer after the next run too.
+  if (asks && state.tab !== "overview" && !chosen("asof")) note({ asof: isoDate(state.asOf) });
+  rememberOwnChoices();
   document.title = [chosenJob()?.name, state?.segment, state?.filter, "bitcohort"].filter(Boolean).join(" · ");
   keepingFocus(() => {
     patch(byId("header"), ...(needsToken() ? [] : header(jobs, chosenJob(), state, isCutOff)));
@@ -103,10 +111,25 @@ async function* content(state, signal) {
   else if (state.health.newest === null) yield [state.job.presence && presence(state.job), nothingYet(state)];
   else if (!canAsk(state) && (state.tab !== "overview" || state.filter || state.by)) yield [noQuestions(state)];
   else if (state.tab === "overview") yield* overview(state, signal);
-  else if (canAsk(state)) yield await QUESTIONS[state.tab].answer(state, signal);
+  else if (canAsk(state)) yield* QUESTIONS[state.tab].answer(state, signal);
 }
 
 let showing = new AbortController();
+
+/** The id of a button that saves a file, and was clicked while its figures were those of an earlier question. */
+let waitingToSave = "";
+
+// Leaving a field asks its question, so a click straight from the field comes before the answer does.
+figures.addEventListener(
+  "click",
+  (event) => {
+    const button = event.target instanceof Element && event.target.closest(".outdated .saves");
+    if (!button) return;
+    event.stopPropagation();
+    waitingToSave = button.id;
+  },
+  true,
+);
 
 /**
  * Draws the page for the URL. The next call ends this one, so a slow answer never replaces a newer one.
@@ -125,14 +148,17 @@ async function show({ isRefresh = false } = {}) {
     drawControls();
     keepingFocus(() => patch(figures, ...cards));
     drawCharts();
+    if (waitingToSave) document.getElementById(waitingToSave)?.click();
+    waitingToSave = "";
   };
   main.ariaBusy = "true";
   figures.classList.toggle("outdated", !isRefresh);
+  if (!isRefresh && !needsToken()) failure = undefined;
   drawControls();
   try {
     if (!currentState() || needsToken()) await learn();
     signal.throwIfAborted();
-    if (!isRefresh || needsToken()) failure = undefined;
+    if (needsToken()) failure = undefined;
     drawControls();
     for await (const cards of content(currentState(), signal)) {
       signal.throwIfAborted();
@@ -154,14 +180,15 @@ let isPolling = false;
 async function poll() {
   if (isPolling || document.hidden || needsToken()) return;
   isPolling = true;
+  const polled = chosenJob()?.name;
   try {
     const hasChanged = await learn();
-    outage = undefined;
+    outages.delete(polled);
     const isIdle = main.ariaBusy === "false";
     if (hasChanged) show({ isRefresh: !figures.classList.contains("outdated") });
     else if (isIdle && failure instanceof Refusal && failure.isPassing) show({ isRefresh: true });
   } catch (error) {
-    outage = error;
+    outages.set(polled, error);
     // The token has been changed.
     if (error instanceof Refusal && error.status === 401) {
       standings.clear();

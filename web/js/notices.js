@@ -1,6 +1,6 @@
 /** @import { Attributes, Child } from "./dom.js" */
 /** @import { Job, State } from "./types.js" */
-import { toJob } from "./choices.js";
+import { toJob, toTab } from "./choices.js";
 import { link } from "./controls.js";
 import { createRef, freshKey, h, variables } from "./dom.js";
 import { Refusal, token } from "./feed.js";
@@ -29,7 +29,7 @@ export const waiting = (height) =>
 export function nothingYet({ source, health }) {
   if (!source.live) return notice("No figures yet", h("p", {}, "This report was made with no figures in it."));
   const advice = ["The charts appear once ", code("bitcohort run"), " has published a closed day."];
-  return notice(health.failure ? "No run has succeeded yet" : "No figures yet", h("p", {}, ...advice));
+  return notice(health.failed ? "No run has succeeded yet" : "No figures yet", h("p", {}, ...advice));
 }
 
 /** @param {Child[]} links */
@@ -48,7 +48,7 @@ export function noSuchSegment({ job, segment }) {
   return notice(`${job.name} has no segment named “${segment}”`, offers(links));
 }
 
-const overviewLink = () => offers([link({}, { view: "", where: "", by: "" }, "Show the published figures")]);
+const overviewLink = () => offers([link({}, { ...toTab(""), where: "", by: "" }, "Show the published figures")]);
 
 /** @param {State} state */
 export function noQuestions({ source }) {

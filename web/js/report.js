@@ -7,8 +7,8 @@ import { healthOf } from "./status.js";
  * @param {Report} report
  * @returns {Source}
  */
-export function reportSource({ job, status, to: end, series }) {
-  const health = healthOf(job, status);
+export function reportSource({ job, health: checkup, outline, to: end, series }) {
+  const health = healthOf(job, checkup);
   const oldest = series.reduce((oldest, { points }) => Math.min(oldest, points[0]?.[0] ?? oldest), Infinity);
   // The first week and month start before the first day.
   const first = Math.max(oldest, dayOf(job.since));
@@ -18,11 +18,13 @@ export function reportSource({ job, status, to: end, series }) {
     jobs: async () => [{ ...job, segmentsOnly: series.length > 0 && series.every(({ label }) => label.segment) }],
     health: async () => (series.length > 0 ? { ...health, dates } : { ...health, newest: null }),
     names: async () => undefined,
-    figures: async (_, { segment, from, to }) =>
+    about: async () => undefined,
+    outline: async () => outline,
+    figures: async (_, { segment, metric, from, to }) =>
       series
-        .filter(({ label }) => (label.segment ?? "") === segment)
-        .flatMap(({ label, points }) =>
-          points.filter(([day]) => from <= day && day <= to).map((point) => figure(label, point)),
+        .filter(({ label }) => (label.segment ?? "") === segment && (metric?.includes(label.metric) ?? true))
+        .flatMap(({ label, points, sums }) =>
+          points.flatMap((point, at) => (from <= point[0] && point[0] <= to ? figure(label, point, sums?.[at]) : [])),
         ),
   };
 }
@@ -30,9 +32,12 @@ export function reportSource({ job, status, to: end, series }) {
 /**
  * @param {Report["series"][0]["label"]} label
  * @param {Report["series"][0]["points"][0]} point
+ * @param {[sum: number, perUser: number | null] | undefined} amounts
  * @returns {Figure}
  */
-function figure(label, [day, users, base, provisional, partial, caveat]) {
+function figure(label, [day, users, base, marks], amounts) {
+  const [provisional, partial, caveat] = marks ?? [];
   const [status, rate] = /** @type {const} */ ([provisional ? "provisional" : "final", base ? users / base : null]);
-  return { ...label, date: isoDate(day), users, base, rate, status, partial: !!partial, caveat };
+  const summed = amounts && { sum: amounts[0], [label.metric === "retention" ? "lifetime_value" : "mean"]: amounts[1] };
+  return { ...label, ...summed, date: isoDate(day), users, base, rate, status, partial: !!partial, caveat };
 }

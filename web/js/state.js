@@ -1,13 +1,14 @@
-/** @import { Health, Job, Names, Source, State, Tab } from "./types.js" */
+/** @import { Day, Job, Names, Source, Span, Standing, State, Tab } from "./types.js" */
 import { chosen, chosenAmong } from "./choices.js";
 import { dayOf, isoDate, longDate } from "./dates.js";
+import { filterInRange } from "./explore/in-range.js";
 import { both, quoted } from "./explore/sets.js";
 import { count } from "./format.js";
 
 /** @type {Record<string, number>} */
 export const RANGES = { "30d": 30, "90d": 90, "1y": 365, all: Infinity };
 /** @type {Tab[]} */
-export const TABS = ["overview", "explore", "funnel", "compare"];
+const TABS = ["overview", "explore", "funnel", "retention", "revenue", "compare", "drivers"];
 /** The feed refuses a longer range, and the page asks for up to a month before it. */
 const LONGEST_RANGE = 3620;
 
@@ -18,25 +19,48 @@ export const isControl = (value) => value.toLowerCase() === "control";
 export const segmentsOf = (job) => [...(job.segmentsOnly ? [] : [""]), ...job.segments];
 
 /**
+ * The tabs that have something to show for these names.
+ * @param {Names} names
+ */
+export function tabsOf({ events, amounts }) {
+  const isEmpty = { revenue: amounts.length === 0, drivers: events.length + amounts.length === 0 };
+  return TABS.filter((tab) => !Reflect.get(isEmpty, tab));
+}
+
+/**
+ * The day that a parameter of the URL holds, if it holds one.
+ * @param {string} name
+ * @returns {Day | undefined}
+ */
+function chosenDay(name) {
+  const day = dayOf(chosen(name));
+  return Number.isInteger(day) && isoDate(day) === chosen(name) ? day : undefined;
+}
+
+/**
  * @param {Source} source
  * @param {Job} job
- * @param {{ health: Health, names: Names | undefined }} standing
+ * @param {Standing} standing
  * @returns {State}
  */
-export function stateOf(source, job, { health, names }) {
+export function stateOf(source, job, { health, names, about }) {
   const tab = /** @type {Tab} */ (chosenAmong("view", TABS));
   const experiment = names?.dimensions.find(({ values }) => values.some(isControl));
   const usualGroups = (experiment ?? names?.dimensions[0])?.name ?? "";
+  const { first, last } = health.dates;
+  const asOf = tab === "overview" ? last : Math.max(first, Math.min(last, chosenDay("asof") ?? last));
   return {
     source,
     job,
     health,
     names,
+    about,
     tab,
+    asOf,
     segment: chosen("segment") || (segmentsOf(job)[0] ?? ""),
     filter: chosen("where").trim(),
-    by: chosen("by") || (tab === "compare" ? usualGroups : ""),
-    ...rangeOf(health, source.live ? "90d" : "all"),
+    by: tab === "drivers" ? "" : chosen("by") || (tab === "compare" ? usualGroups : ""),
+    ...rangeOf({ first, last: asOf }, source.live ? "90d" : "all"),
   };
 }
 
@@ -44,20 +68,19 @@ export function stateOf(source, job, { health, names }) {
  * The segment and the filter as one set. It is empty for all users.
  * @param {State} state
  */
-export const whereOf = ({ segment, filter }) => both(segment && quoted(segment), filter);
+export const whereOf = (state) => both(state.segment && quoted(state.segment), filterInRange(state));
 
 /**
  * The range in the URL, kept within what is published. A preset follows the newest day.
- * @param {Health} health
+ * @param {Span} dates
  * @param {string} usual The preset when there is none in the URL.
  */
-function rangeOf({ dates: { first, last } }, usual) {
+function rangeOf({ first, last }, usual) {
   /** @type {string[]} */
   const remarks = [];
   const [from, to] = ["from", "to"].map((name) => {
-    const date = chosen(name);
-    const day = dayOf(date);
-    if (!Number.isInteger(day) || isoDate(day) !== date) {
+    const [date, day] = [chosen(name), chosenDay(name)];
+    if (day === undefined) {
       if (date) remarks.push(`“${date}” is not a date, so it is left out of the range.`);
       return undefined;
     }

@@ -20,10 +20,26 @@ export interface Value {
   caveat?: Caveat | null;
   low?: number | null;
   high?: number | null;
+  /** These come with an amount. */
+  sum?: number | null;
+  mean?: number | null;
+  mean_low?: number | null;
+  mean_high?: number | null;
+  lifetime_value?: number | null;
 }
 
-/** Why there is no figure: a day has no data, it would read days before the first, or it was never computed. */
-export type Absence = "gap" | "early" | "uncomputed";
+/** Which of a value's numbers is shown. A ratio is a rate that is no percentage. */
+export type Measure = "users" | "rate" | "ratio" | "sum" | "mean" | "lifetime_value";
+
+/** What sets a point apart from a plain final figure. `key` is also its CSS class. */
+export interface Look {
+  key: string;
+  name: string;
+  meaning: string;
+}
+
+/** Why there is no figure, in the server's words. */
+export type Absence = Look;
 
 /** What stands at one place of a chart. */
 export type Point = Value | Absence;
@@ -48,42 +64,71 @@ export interface Job {
   segments: string[];
   /** A report of one segment has no figures for all users. */
   segmentsOnly?: boolean;
-  /** A report file has neither of these. */
-  last_closed_day?: string;
+  /** What a report counted, if its figures were worked out on request. */
+  sentence?: string | null;
   presence?: boolean;
 }
 
-/** What the page reads of the status route. */
-export interface Status {
-  last_run: { exit_code: number; error: string | null } | null;
-  last_success: string | null;
+/** The health route's reply. A report file has no `revision`. */
+export interface Checkup {
+  well: boolean;
   newest_day: string | null;
-  gaps: string[];
-  shrunk: string[];
-  lease: object | null;
+  days_behind: number;
+  last_success: string | null;
+  failed: boolean;
+  running: boolean;
+  gaps: { first: string; last: string }[];
+  warnings: { text: string; detail: string | null }[];
+  revision?: string;
+}
+
+/** One of the job's series of figures, as the series route describes it. */
+export interface Track extends Label {
+  periods_ahead: number;
+  newest: string;
+  retired: boolean;
+  if_absent: { until: string; reason: string }[];
+}
+
+/** The series route's reply. */
+export interface Outline {
+  series: Track[];
+  reasons: Record<string, Omit<Look, "key">>;
+}
+
+export type Command = "query" | "funnel" | "report" | "drivers";
+
+/** The about route's reply. */
+export interface About {
+  answers_questions: boolean;
+  lists_ids: boolean;
+  commands: Partial<Record<Command, string>>;
 }
 
 /** What a set can name. */
 export interface Names {
   events: string[];
+  amounts: string[];
+  /** Whether `count(event)` is known. */
+  has_counts?: boolean;
   segments: string[];
   dimensions: { name: string; values: string[] }[];
 }
 
-/** What a job has published, and how its runs went. */
-export interface Health {
-  /** Differs whenever the figures may. */
-  edition: string;
+/** A checkup with its dates as days. */
+export interface Health extends Omit<Checkup, "gaps"> {
   /** The dates that can be picked. */
   dates: Span;
   /** The newest day with data. It is past `dates` in a report that ends early. */
   newest: Day | null;
-  /** The closed days after `newest` that no run has processed. */
-  overdue: Span | null;
-  lastSuccess: string | null;
-  failure: string | null;
-  running: boolean;
   gaps: Span[];
+}
+
+/** What the server last said of a job. A report file has neither names nor an `about`. */
+export interface Standing {
+  health: Health;
+  names: Names | undefined;
+  about: About | undefined;
 }
 
 /** The parameters of the figures route. */
@@ -97,6 +142,9 @@ export interface Selection {
   metric?: string[];
   period?: string;
   cohort?: string;
+  n?: string;
+  return?: string;
+  sum?: string;
 }
 
 /** Where figures come from: the feed, or the report file itself. */
@@ -106,29 +154,40 @@ export interface Source {
   health(job: Job): Promise<Health>;
   /** Nothing where no question can be asked. */
   names(job: Job): Promise<Names | undefined>;
+  about(job: Job): Promise<About | undefined>;
+  /** Figures that are counted on request are absent for other reasons than published ones. */
+  outline(job: Job, scope: { from: Day; isOnRequest: boolean }, signal: AbortSignal): Promise<Outline>;
   figures(job: Job, selection: Selection, signal: AbortSignal): Promise<Figure[]>;
 }
 
-/** What a report file holds. A point is `[date, users, base, provisional, partial, caveat]`. */
+/** What a report file holds. */
 export interface Report {
   job: Job;
-  status: Status;
+  health: Checkup;
+  outline: Outline;
   to: Day | null;
   series: {
     label: Label & Pick<Figure, "segment">;
-    points: [Day, number, number | null, 0 | 1, 0 | 1, (Caveat | null)?][];
+    points: [
+      date: Day,
+      users: number,
+      base: number | null,
+      marks?: [provisional: 0 | 1, partial: 0 | 1, caveat?: Caveat],
+    ][];
+    /** For each point of a series with an amount: its sum, and its mean or lifetime value. */
+    sums?: [number, number | null][];
   }[];
 }
 
-export type Tab = "overview" | "explore" | "funnel" | "compare";
+export type Tab = "overview" | "explore" | "funnel" | "retention" | "revenue" | "compare" | "drivers";
 
 /** The URL, read against what the job has. The controls and the figures are both drawn from it. */
-export interface State {
+export interface State extends Standing {
   source: Source;
   job: Job;
-  health: Health;
-  names: Names | undefined;
   tab: Tab;
+  /** The last day that is read. A question keeps it in the URL, so that its answer does not move with the next run. */
+  asOf: Day;
   segment: string;
   /** The filter, as a set. */
   filter: string;
@@ -145,17 +204,16 @@ export interface State {
 /** A question's state. */
 export interface Asking extends State {
   names: Names;
-  /** A funnel's step is met on a day of the user's own, not on a date of the range. */
-  isStep?: boolean;
+  about: About;
 }
 
 export interface View extends State {
-  /** What the job has published from well before the range. It decides which views and options there are. */
-  published: Figure[];
-  /** The same under the filter and the breakdown. */
-  history: Figure[];
-  /** Those of `history` that are dated in the range. */
+  /** It decides which tiles, cards and options there are. */
+  outline: Outline;
+  /** Those that are dated in the range. */
   figures: Figure[];
+  /** The same, and the earlier ones that tiles show. */
+  history: Figure[];
   /** The values of the breakdown, largest first. */
   groups: Group[];
   changes: Change[];
@@ -171,6 +229,10 @@ export interface Group {
 /** One row of the changes route. */
 export interface Change extends Omit<Label, "through"> {
   date: string;
+  /** It has one if the figure is a rate. */
+  base: number | null;
+  /** It has one if the figure is an amount. */
+  sum?: number;
   value: number;
   expected: number;
   low: number;
@@ -188,8 +250,38 @@ export interface Answer extends Value {
   difference_high?: number | null;
   p?: number | null;
   verdict?: "too_few" | "chance" | "chance_among_many" | "real" | null;
-  shared_users?: number | null;
-  uneven_split?: boolean | null;
+  mean_difference?: number | null;
+  mean_difference_low?: number | null;
+  mean_difference_high?: number | null;
+  mean_p?: number | null;
+  mean_verdict?: Answer["verdict"];
+}
+
+/** An answer with `describe=true`. */
+export interface Described<Row> {
+  sentence: string;
+  warnings: string[];
+  rows: Row[];
+}
+
+/** One row of the drivers route. */
+export interface Driver {
+  name: string;
+  at_least: number;
+  set: string;
+  users: number;
+  base: number;
+  rate_with: number | null;
+  rate_without: number | null;
+  adjusted: number | null;
+  adjusted_low: number | null;
+  adjusted_high: number | null;
+  verdict: "real" | "chance" | "too_few";
+  action: string;
+  conclusion: string;
+  status: Value["status"];
+  partial: boolean;
+  caveat?: Caveat | null;
 }
 
 /** One row of the funnel route. */
@@ -197,6 +289,7 @@ export interface Step extends Value {
   step: number;
   set: string;
   value: string | null;
+  assumed: number;
 }
 
 /** Days from the row's date, or a date. */
@@ -206,23 +299,29 @@ export type Moment = number | string;
 export interface Days {
   from: Moment;
   to: Moment | null;
-  atLeast: number;
+  /** A number of days, or for an amount or a count, a sum. */
+  atLeast?: number;
+}
+
+/** A name, a dimension with its values, or `first(name)` or `count(name)`. */
+export interface Term {
+  name: string;
+  values: string[];
+  call?: "first" | "count";
 }
 
 /** A set as it is written. */
 export type Tree =
-  | { kind: "name"; name: string; values: string[] }
+  | ({ kind: "name" } & Term)
   | { kind: "days"; of: Tree; days: Days }
   | { kind: "or"; parts: Tree[] }
   | { kind: "and"; parts: { not: boolean; tree: Tree }[] };
 
 /** One line of menus. */
-export interface Condition {
-  name: string;
-  values: string[];
+export interface Condition extends Term {
   days?: Days;
   /** Dimensions' values and segments that held on the same day. */
-  having: Pick<Condition, "name" | "values">[];
+  having: Term[];
 }
 
 /** A set that menus can show is all of some clauses. */
@@ -258,7 +357,7 @@ export interface Plot {
   id: string;
   name: string;
   kind: "line" | "bar";
-  measure: "users" | "rate" | "ratio";
+  measure: Measure;
   axis: Axis;
   series: Series[];
   /** Buttons that stand over positions. */

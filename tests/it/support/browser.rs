@@ -28,6 +28,10 @@ const ARGUMENTS: [&str; 8] = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ];
 
+/// Values of a Chromium content setting.
+const ALLOW: u8 = 1;
+const BLOCK: u8 = 2;
+
 struct Driver {
     program: Running,
     port: u16,
@@ -57,23 +61,36 @@ pub struct Browser {
 
 impl Browser {
     pub fn desktop() -> Self {
-        Self::start(json!({ "width": 1360, "height": 900, "mobile": false, "touch": false }), &[])
+        Self::start(json!({ "width": 1360, "height": 900, "mobile": false, "touch": false }), &[], ALLOW)
+    }
+
+    /// As for a reader who blocks cookies and site data.
+    pub fn without_storage() -> Self {
+        Self::start(json!({ "width": 1360, "height": 900, "mobile": false, "touch": false }), &[], BLOCK)
     }
 
     pub fn dark_phone() -> Self {
-        Self::start(json!({ "width": 360, "height": 740 }), &["--blink-settings=preferredColorScheme=0"])
+        Self::start(json!({ "width": 360, "height": 740 }), &["--blink-settings=preferredColorScheme=0"], ALLOW)
     }
 
     pub fn firefox() -> Self {
-        // It talks to the test's own feed and to nothing else.
-        let prefs = json!({ "network.dns.disabled": true, "network.proxy.type": 0, "intl.accept_languages": "en-US" });
+        let downloads = TempDir::new().unwrap();
+        let prefs = json!({
+            // It talks to the test's own feed and to nothing else.
+            "network.dns.disabled": true,
+            "network.proxy.type": 0,
+            "intl.accept_languages": "en-US",
+            "browser.download.folderList": 2,
+            "browser.download.dir": downloads.path(),
+            "browser.download.alwaysOpenPanel": false,
+        });
         let options = json!({ "args": ["--headless", "--width=1400", "--height=1000"], "prefs": prefs });
         let driver =
             Driver::start("geckodriver", &["--port=0", "--websocket-port=0"], ("Listening on 127.0.0.1:", '\n'));
-        Self::connect(driver, ("moz:firefoxOptions", options), TempDir::new().unwrap())
+        Self::connect(driver, ("moz:firefoxOptions", options), downloads)
     }
 
-    fn start(screen: Value, extra: &[&str]) -> Self {
+    fn start(screen: Value, extra: &[&str], storage: u8) -> Self {
         let driver = Driver::start("chromedriver", &["--port=0"], ("successfully on port ", '.'));
         let downloads = TempDir::new().unwrap();
         let mut arguments = [&ARGUMENTS, extra].concat();
@@ -84,7 +101,10 @@ impl Browser {
         let options = json!({
             "args": arguments,
             "mobileEmulation": { "deviceMetrics": screen },
-            "prefs": { "download.default_directory": downloads.path() },
+            "prefs": {
+                "download.default_directory": downloads.path(),
+                "profile.default_content_setting_values.cookies": storage,
+            },
         });
         Self::connect(driver, ("goog:chromeOptions", options), downloads)
     }
@@ -218,7 +238,7 @@ impl Browser {
         self.settle();
     }
 
-    /// Clicks, and gives the content of the CSV file that is saved.
+    /// Clicks, and gives the content of the file that is saved.
     #[track_caller]
     pub fn download(&self, selector: &str) -> String {
         self.download_named(selector).1
@@ -230,7 +250,8 @@ impl Browser {
         self.click(selector);
         wait_for("the download", || {
             let mut files = fs::read_dir(self.downloads.path()).unwrap().map(|entry| entry.unwrap().path());
-            let path = files.find(|path| path.extension().is_some_and(|extension| extension == "csv"))?;
+            let path = files
+                .find(|path| path.extension().is_some_and(|extension| extension == "csv" || extension == "txt"))?;
             let text = fs::read_to_string(&path).ok().filter(|text| !text.is_empty())?;
             fs::remove_file(&path).unwrap();
             Some((path.file_name()?.to_str()?.into(), text))

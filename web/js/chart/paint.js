@@ -1,6 +1,6 @@
 /** @import { ChartDataset, Plugin, ScriptableContext, ScriptableLineSegmentContext } from "chart.js" */
-/** @import { Plot, Series } from "../types.js" */
-import { known } from "../format.js";
+/** @import { Plot, Point, Series } from "../types.js" */
+import { known, sizeOf } from "../format.js";
 
 // How figures look on a canvas. Doubtful ones differ in shape, never in colour alone.
 
@@ -31,10 +31,13 @@ export const colourOf = (colour) =>
 /**
  * @param {Plot} plot
  * @param {Series} series
- * @param {"users" | "rate" | "low" | "high"} [field]
+ * @param {"low" | "high"} [end] Of the interval.
  */
-function coordinates({ axis, measure }, { points, below }, field = measure === "users" ? "users" : "rate") {
-  return axis.positions.map((x, at) => ({ x, y: (known(points[at])?.[field] ?? Number.NaN) * (below ? -1 : 1) }));
+function coordinates({ axis, measure }, { points, below }, end) {
+  return axis.positions.map((x, at) => {
+    const value = known(points[at]);
+    return { x, y: ((end ? value?.[end] : sizeOf(value, measure)) ?? Number.NaN) * (below ? -1 : 1) };
+  });
 }
 
 /**
@@ -133,6 +136,9 @@ export function bars(plot, series) {
   };
 }
 
+/** @param {Point | undefined} point */
+const isGap = (point) => !!point && "key" in point && point.key === "gap";
+
 const HATCHING = "M-1 7L7-1M-1 1L1-1M5 7L7 5";
 const DOTS = "M2 3H4";
 
@@ -153,14 +159,14 @@ function pattern(colour, strokes) {
 }
 
 /**
- * What lies under the figures: a shade wherever the first series lacks one for want of data, so that half a
+ * What lies under the figures: a shade wherever a series lacks one for want of data, so that half a
  * stack is not taken for a drop; the rates' intervals; and a rule at each mark and at the position being read.
  * @param {Plot} plot
  * @returns {Plugin}
  */
 export function backdrop(plot) {
   const { axis, series, marks = [] } = plot;
-  const gaps = axis.positions.filter((_, index) => series[0]?.points[index] === "gap");
+  const gaps = axis.positions.filter((_, index) => series.some(({ points }) => isGap(points[index])));
   const [shade, rule, alarm] = [colourOf("--gap"), colourOf("--muted"), colourOf("--bad")];
   const bands = (hasIntervals(plot) ? series : []).map((each) => {
     return {

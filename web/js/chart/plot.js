@@ -3,7 +3,7 @@
 import "../../vendor/chart.umd.min.js";
 import { allChosen, note } from "../choices.js";
 import { createRef, freshKey, h, swatch } from "../dom.js";
-import { compact, count, counts, LOOKS, looks, percent, reasons } from "../format.js";
+import { compact, distinctLooks, explanation, reasons, spelled, workings } from "../format.js";
 import { hideTip, showTip } from "../tooltip.js";
 import { backdrop, bars, ceiling, colourOf, highestEnd, line } from "./paint.js";
 
@@ -48,9 +48,9 @@ export function figureOf(plot) {
     const data = { datasets: /** @type {ChartDataset[]} */ (datasets) };
     follow(new Chart(canvas, { type: plot.kind, data, options: options(plot), plugins: [backdrop(plot)] }), plot);
   });
-  // Only the first series' gaps are shaded.
-  const points = series.flatMap(({ points }, at) => points.filter((point) => point !== "gap" || at === 0));
-  const legend = h("figcaption", {}, ...(toggles.length > 1 ? toggles : []), keys(plot.kind, points));
+  const names = series.length > 1 ? toggles : series.map(({ name, colour }) => h("span", {}, swatch(colour), name));
+  const points = series.flatMap(({ points }) => points);
+  const legend = h("figcaption", {}, ...names, keys(plot.kind, points));
   // Chart.js takes the canvas over, so each drawing needs a new one.
   return h(
     "figure",
@@ -75,13 +75,13 @@ export function drawCharts() {
  * @param {Point[]} points
  */
 export function keys(kind, points) {
-  const drawn = [...new Set(points.flatMap(looks))].filter((look) => {
-    return look !== "early" && (look !== "uncomputed" || kind === "cell");
-  });
-  const entries = drawn.sort().map((look) => {
-    const sample = h("i", { class: `${kind} ${look}` });
-    return h("span", { class: "key", title: LOOKS[look].join(": ") }, sample, LOOKS[look][0]);
-  });
+  const drawn = distinctLooks(points).filter(({ key }) => key !== "early");
+  const entries = drawn
+    .sort((a, b) => a.key.localeCompare(b.key))
+    .map((look) => {
+      const sample = h("i", { class: `${kind} ${look.key}` });
+      return h("span", { class: "key", title: explanation(look) }, sample, look.name);
+    });
   return h("span", { class: "keys" }, ...entries);
 }
 
@@ -129,7 +129,8 @@ function options(plot) {
           padding: 8,
           maxTicksLimit: 7,
           precision: measure === "users" ? 0 : undefined,
-          callback: (value) => (measure === "rate" ? axisPercent : compact)(Math.abs(Number(value))),
+          callback: (value) =>
+            (measure === "rate" ? axisPercent : compact)(measure === "users" ? Math.abs(Number(value)) : Number(value)),
         },
       },
     },
@@ -146,15 +147,8 @@ function tipAt({ axis, series, measure }, index) {
   const lines = series.flatMap(({ name, colour, points }) => {
     const point = points[index];
     if (!point) return [];
-    if (typeof point === "string") return { name, colour, value: LOOKS[point][0].toLowerCase() };
-    const { users, base, rate, low, high } = point;
-    const interval = typeof high === "number" ? ` (${percent(low)} to ${percent(high)})` : "";
-    const texts = {
-      users: { value: count(users), detail: base ? `${percent(rate)} of ${count(base)}` : "" },
-      rate: { value: percent(rate), detail: counts(point) + interval },
-      ratio: { value: rate?.toFixed(2) ?? "–", detail: `${count(users)} in, ${count(base ?? 0)} out` },
-    };
-    return { name, colour, ...texts[measure] };
+    if (!("users" in point)) return { name, colour, value: point.name.toLowerCase() };
+    return { name, colour, value: spelled(point, measure), detail: workings(point, measure) };
   });
   return { title: axis.title(index), lines, notes: reasons(points) };
 }

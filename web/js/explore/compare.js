@@ -1,145 +1,209 @@
+/** @import { Option } from "../controls.js" */
 /** @import { Child } from "../dom.js" */
-/** @import { Answer, Asking } from "../types.js" */
-import { badges, card, table } from "../card.js";
+/** @import { Parameters } from "../feed.js" */
+/** @import { Column } from "../table.js" */
+/** @import { Answer, Asking, Described } from "../types.js" */
+import { badges, card } from "../card.js";
 import { choose, chosen } from "../choices.js";
 import { menu } from "../controls.js";
 import { h, paintOf, variables } from "../dom.js";
-import { count, counted, counts, percent, signed } from "../format.js";
-import { groupName, groupOf } from "../groups.js";
+import { amount, percent, signed, signedAmount } from "../format.js";
+import { groupColumn } from "../groups.js";
 import { code, notice } from "../notices.js";
 import { isControl } from "../state.js";
-import { builder, optionsOf, valuesOf } from "./builder.js";
-import { ANSWER_COLUMNS } from "./query.js";
-import { ask, command, scopeOf } from "./question.js";
-import { usersWho } from "./words.js";
+import { stacked, table } from "../table.js";
+import { builder } from "./builder.js";
+import { answerSheet, groupsIn } from "./daily.js";
+import { countButtons } from "./ids.js";
+import { ask, formOf, line, rangeQuery, row, terminal } from "./question.js";
+import { clausesOf, quoted } from "./sets.js";
+import { numberField } from "./timing.js";
+import { optionsOf, valuesOf } from "./vocabulary.js";
 
-const COLUMNS = [...ANSWER_COLUMNS, "difference", "difference_low", "difference_high", "p", "verdict", "caveat"];
+/** As `sum` in the URL, it compares no amount although the job has one. */
+const NO_AMOUNT = "-";
+const USUAL_DAYS = 7;
+
+/**
+ * @typedef {object} Yardstick What groups are compared by.
+ * @property {string} head
+ * @property {(row: Answer) => (number | null | undefined)[]} estimate The figure, and the ends of its interval.
+ * @property {(row: Answer) => (number | null | undefined)[]} difference The same for its distance from the baseline's.
+ * @property {(size: number | null | undefined) => string} spell
+ * @property {(size: number) => string} spellDifference
+ * @property {string} unit Of a difference.
+ * @property {(row: Answer) => [Answer["verdict"], number | null | undefined]} test The verdict, and p.
+ */
+
+/** @type {Yardstick} */
+const SHARE = {
+  head: "Share",
+  estimate: (row) => [row.rate, row.low, row.high],
+  difference: (row) => [row.difference, row.difference_low, row.difference_high],
+  spell: percent,
+  spellDifference: signed,
+  unit: " pt",
+  test: (row) => [row.verdict, row.p],
+};
+
+/** @type {Yardstick} */
+const MEAN = {
+  head: "For each user",
+  estimate: (row) => [row.mean, row.mean_low, row.mean_high],
+  difference: (row) => [row.mean_difference, row.mean_difference_low, row.mean_difference_high],
+  spell: amount,
+  spellDifference: signedAmount,
+  unit: "",
+  test: (row) => [row.mean_verdict, row.mean_p],
+};
+
+/** @type {(name: string, days: number) => string} */
+const sumOf = (name, days) => `${quoted(name)}[0..${days}]`;
 
 /** @param {Asking} state */
 function questionOf(state) {
   const [set, of] = [chosen("set") || "active[7]", chosen("of") || "new"];
-  const values = valuesOf(state, state.by);
+  const values = valuesOf(state.names, state.by);
   const against = chosen("against") || (values.find(isControl) ?? values[0] ?? "");
-  const scope = scopeOf(state, [set, of]);
-  return { set, of, values, against, ...scope, parameters: { set, of, ...scope.parameters, against, total: "true" } };
+  // More buyers can spend less, so an amount is compared too unless the reader says not to.
+  const [usual] = state.names.amounts;
+  const sum = chosen("sum") === NO_AMOUNT ? "" : chosen("sum") || (usual ? sumOf(usual, USUAL_DAYS) : "");
+  const compared = (/** @type {{ set: string, of?: string, sum?: string }} */ sets) => ({
+    ...rangeQuery(state, sets),
+    against,
+  });
+  return { set, of, sum, values, against, share: compared({ set, of }), mean: sum && compared({ set: of, sum }) };
 }
 
 /** @param {Asking} state */
 function form(state) {
   if (!state.by) return undefined;
-  const { set, of, values, against, parameters } = questionOf(state);
+  const { set, of, sum, values, against, share } = questionOf(state);
   const dimensions = { "": optionsOf(state.names.dimensions.map(({ name }) => name)) };
-  const named = (/** @type {string} */ id, /** @type {string} */ label) => ({ id, class: "name", "aria-label": label });
-  const groups = h(
-    "div",
-    { class: "line" },
+  const groups = line(
     menu(named("groups", "Groups"), dimensions, state.by, (by) => choose({ by, against: "" })),
     h("span", {}, "against"),
     menu(named("against", "Against"), { "": optionsOf(values) }, against, (against) => choose({ against })),
   );
-  return h(
-    "section",
-    { id: "comparison", class: "card", "aria-label": "Comparison" },
-    h("div", { class: "slot" }, h("h3", {}, "Compare each"), groups),
+  return formOf(
+    "comparison",
+    "Comparison",
+    row("arms", "Compare each", groups),
     builder(state, { id: "of", label: "Of users who", set: of, change: (of) => choose({ of }) }),
     builder(state, { id: "set", label: "By the share who", set, change: (set) => choose({ set }) }),
-    command(state, "query", parameters),
+    state.names.amounts.length > 0 && row("summed", "And by their", amountMenus(state, sum)),
+    terminal(state, "query", share),
   );
+}
+
+/** @type {(id: string, label: string) => Record<string, string>} */
+const named = (id, label) => ({ id, class: "name", "aria-label": label });
+
+/**
+ * @param {Asking} state
+ * @param {string} sum
+ */
+function amountMenus({ names }, sum) {
+  const { name = NO_AMOUNT, days } = clausesOf(sum)?.[0]?.any[0] ?? {};
+  const length = typeof days?.to === "number" ? days.to : USUAL_DAYS;
+  /** @type {Option[]} */
+  const options = [[NO_AMOUNT, "no amount"], ...optionsOf(names.amounts)];
+  const pick = (/** @type {string} */ name) => choose({ sum: name === NO_AMOUNT ? name : sumOf(name, length) });
+  const number = { id: "sum-days", label: "Days that are added up", value: length, min: 0 };
+  const when = [
+    h("span", {}, "within"),
+    numberField(number, (days) => choose({ sum: sumOf(name, days) })),
+    h("span", {}, length === 1 ? "day" : "days"),
+  ];
+  return line(menu(named("sum", "Amount"), { "": options }, name, pick), ...(sum ? when : []));
 }
 
 /**
  * @param {Asking} state
  * @param {AbortSignal} signal
  */
-async function answer(state, signal) {
+async function* answer(state, signal) {
   if (!state.by) {
     const advice = ["Groups are the values of a dimension. Add one under ", code("[dimensions]"), " in the job file."];
-    return [notice("There are no groups to compare", h("p", {}, ...advice))];
+    yield [notice("There are no groups to compare", h("p", {}, ...advice))];
+    return;
   }
-  const question = questionOf(state);
-  const { set, of, against, parameters } = question;
-  question.check();
-  /** @type {Answer[]} */
-  const all = await ask(state, "query", parameters, signal);
-  const rows = all.filter(({ base }) => base);
-  const heading = {
-    id: "compared",
-    title: `Of users ${usersWho(of, state.names)}, the share ${usersWho(set, state.names)}`,
-    about: `Over ${question.dates}, each user once. The lines are 95% intervals.`,
-    variant: [set, `of ${of}`, `against ${against}`],
+  const { set, of, sum, against, share, mean } = questionOf(state);
+  /** @type {(id: string, title: string, what: string, query: Parameters, by: Yardstick) => Promise<Child>} */
+  const compared = async (id, title, what, parameters, yardstick) => {
+    /** @type {Described<Answer>} */
+    const { sentence, warnings, rows } = await ask(state, "query", parameters, signal);
+    const [groups, variant] = [groupsIn(state, rows, ""), [what, `of ${of}`, `against ${against}`]];
+    const heading = { id, title, about: `${sentence} The lines are 95% intervals.`, warnings, variant };
+    const content = () => [comparison(state, groups, yardstick, { id, parameters, variant })];
+    return card(state, heading, answerSheet(groups.length > 0 ? rows : []), content);
   };
-  const content = () => [...doubts(rows, against), comparison(state, rows, against)];
-  return [card(state, heading, { columns: COLUMNS, rows: rows.length > 0 ? all : [] }, content)];
-}
-
-/**
- * What would make the test mislead.
- * @param {Answer[]} rows
- * @param {string} against
- */
-function doubts(rows, against) {
-  const [shared, uneven] = [rows.find((row) => row.shared_users), rows.find((row) => row.uneven_split)];
-  const pair = (/** @type {Answer} */ { value }) => `“${value}” and “${against}”`;
-  const sizes = [uneven, rows.find(({ value }) => value === against)].map((row) => count(row?.base ?? 0)).join(" and ");
-  const texts = [
-    !rows.some(({ value }) => value === against) &&
-      `Nobody here is in “${against}”. Pick another group to compare against.`,
-    shared &&
-      `${pair(shared)} share ${counted(shared.shared_users ?? 0, "user")}, but the test takes groups to be separate.`,
-    uneven &&
-      `${pair(uneven)} have ${sizes} users. If they were meant to be of one size, check how users were assigned.`,
+  yield [
+    await compared("compared", `The share, by ${state.by}`, set, share, SHARE),
+    mean && (await compared("compared-mean", `The amount, by ${state.by}`, sum, mean, MEAN)),
   ];
-  return texts.map((text) => text && h("p", { class: "warning" }, text));
 }
 
 /**
  * @param {Asking} state
- * @param {Answer[]} rows
- * @param {string} against
+ * @param {ReturnType<typeof groupsIn>} groups
+ * @param {Yardstick} yardstick
+ * @param {{ id: string, parameters: Parameters, variant: string[] }} question
  */
-function comparison(state, rows, against) {
-  const [least, most] = [Math.min(...rows.map(({ low }) => low ?? 0)), Math.max(...rows.map(({ high }) => high ?? 1))];
-  const place = (/** @type {number | null | undefined} */ rate) => ((rate ?? 0) - least) / (most - least || 1);
-  const mark = place(rows.find(({ value }) => value === against)?.rate ?? least);
-  const lines = rows.map((row, rank) => {
-    const group = groupOf(state, row.value ?? "", rank);
-    const ends = {
-      low: place(row.low),
-      rate: place(row.rate),
-      high: place(row.high),
-      mark,
-      paint: paintOf(group.colour),
-    };
-    const interval = h("span", { class: "interval", style: variables(ends) });
-    const share = stacked(h("b", {}, percent(row.rate)), `${percent(row.low)} to ${percent(row.high)}`);
-    const { difference: gap, difference_low: low, difference_high: high } = row;
-    const difference =
-      typeof gap === "number" && stacked(`${signed(gap)} pt`, `${signed(low ?? 0)} to ${signed(high ?? 0)}`);
-    const verdict = row.value === against ? "The baseline" : verdictOf(row);
-    const users = stacked(counts(row), h("span", {}, ...badges(row)));
-    return [groupName(group), h("span", { class: "words verdict" }, verdict), share, interval, difference, users];
-  });
-  const heads = [state.by, h("span", { class: "words" }, "Verdict"), "Share", "", "Difference", "Users"];
-  return table("compared", heads, lines);
+function comparison(state, groups, yardstick, { id, parameters, variant }) {
+  /** @typedef {(typeof groups)[0]} Group */
+  const { estimate, difference, spell, spellDifference, unit } = yardstick;
+  const ends = groups.flatMap(({ total }) => estimate(total).flatMap((size) => size ?? []));
+  const [least, most] = [Math.min(...ends), Math.max(...ends)];
+  const place = (/** @type {number | null | undefined} */ size) => ((size ?? least) - least) / (most - least || 1);
+  const baseline = groups.find(({ total }) => total.value === parameters.against)?.total;
+  const interval = (/** @type {Group} */ { total, colour }) => {
+    const [middle, low = middle, high = middle] = estimate(total).map((size) => size ?? undefined);
+    const mark = place(baseline && estimate(baseline)[0]);
+    const style = variables({ low: place(low), rate: place(middle), high: place(high), mark, paint: paintOf(colour) });
+    return h("span", { class: "interval", style });
+  };
+  const size = (/** @type {Group} */ { total }) => {
+    const [middle, low, high] = estimate(total).map((size) => spell(size));
+    return stacked(h("b", {}, middle), `${low} to ${high}`);
+  };
+  const distance = (/** @type {Group} */ { total }) => {
+    const [middle, low, high] = difference(total).map((size) => typeof size === "number" && spellDifference(size));
+    return middle && stacked(middle + unit, low && `${low} to ${high}`);
+  };
+  const verdict = (/** @type {Group} */ { total }) =>
+    h("span", { class: "verdict" }, total === baseline ? "The baseline" : verdictOf(total, yardstick));
+  const users = (/** @type {Group} */ group) => {
+    const buttons = countButtons(state, `${id}-${groups.indexOf(group)}`, { parameters, row: group.total, variant });
+    return stacked(buttons, ...badges(group.total));
+  };
+  /** @type {Column<Group>[]} */
+  const columns = [
+    groupColumn(state.by),
+    { head: "Verdict", cell: verdict, isWords: true },
+    { head: yardstick.head, cell: size, order: ({ total }) => estimate(total)[0] },
+    { head: "", cell: interval },
+    { head: "Difference", cell: distance, order: ({ total }) => difference(total)[0] },
+    { head: "Users", cell: users, order: ({ total }) => total.base ?? total.users },
+  ];
+  return table(id, columns, groups);
 }
 
 /**
- * @param {Child} main
- * @param {Child} detail
+ * @param {Answer} row
+ * @param {Yardstick} yardstick
  */
-const stacked = (main, detail) => h("span", { class: "reading" }, h("span", {}, main), h("small", {}, detail));
-
-/** @param {Answer} row */
-function verdictOf({ verdict, p, difference, partial }) {
+function verdictOf(row, { test, difference }) {
+  const [verdict, p] = test(row);
   if (!verdict || typeof p !== "number") return "Cannot be compared";
   const words = {
     too_few: "Too few users to tell",
     chance: "Chance could explain it",
     chance_among_many: "Among so many, chance could explain it",
-    real: h("b", {}, `${Number(difference) > 0 ? "Higher" : "Lower"}: unlikely to be chance`),
+    real: h("b", {}, `${Number(difference(row)[0]) > 0 ? "Higher" : "Lower"}: unlikely to be chance`),
   };
   return stacked(
-    partial ? "Partial: not to be relied on" : words[verdict],
+    row.partial ? "Partial: not to be relied on" : words[verdict],
     p < 0.001 ? "p < 0.001" : `p = ${p.toFixed(3)}`,
   );
 }

@@ -1,9 +1,10 @@
-/** @import { Clause, Condition, Days, Tree } from "../types.js" */
+/** @import { Clause, Condition, Days, Term, Tree } from "../types.js" */
 
 // The set language, as far as the page needs it to go between text and menus. The server is its judge.
 
 const WORD = /"(?:[^"\\]|\\.)*"|\.\.|>=|[()[\],=]|(?:[^\s"()[\],=>.]|\.(?!\.))+|\S/gu;
 const KEYWORDS = ["and", "or", "not"];
+const CALLS = /** @type {const} */ (["first", "count"]);
 const DEEPEST = 16;
 
 /** @param {string} name Or a value. */
@@ -33,21 +34,6 @@ export function lastValue(segment) {
 }
 
 /**
- * What stands between each pair of square brackets. Unlike `parse`, it takes days however the server may.
- * @param {string} text
- */
-function runsOfDays(text) {
-  const words = [...(text.match(WORD) ?? [])];
-  return words.flatMap((word, at) => (word === "[" ? [words.slice(at + 1, words.indexOf("]", at))] : []));
-}
-
-/** @param {string} text */
-export const hasOffsets = (text) => runsOfDays(text).some((run) => run.some((word) => /^[+-]?\d{1,4}$/.test(word)));
-
-/** @param {string} text */
-export const hasNoLastDay = (text) => runsOfDays(text).some((run) => run.at(-1) === "..");
-
-/**
  * @param {string} text
  * @returns {Tree | undefined} Nothing if it is no set.
  */
@@ -70,15 +56,23 @@ export function parse(text) {
     const from = moment();
     const to = !take("..") ? from : words[0] === "]" ? null : moment();
     need(/^]$/);
-    return { from, to, atLeast: take(">=") ? Number(need(/^\d+$/)) : 1 };
+    return { from, to, atLeast: take(">=") ? Number(need(/^\d+(\.\d+)?$/)) : undefined };
+  };
+  /** @returns {Tree} */
+  const term = () => {
+    const call = words[1] === "(" ? CALLS.find((call) => take(call)) : undefined;
+    if (call) need(/^\($/);
+    /** @type {Tree} */
+    const tree = { kind: "name", name: name(), values: [], call };
+    if (call) need(/^\)$/);
+    else while (take(tree.values.length > 0 ? "," : "=")) tree.values.push(name());
+    return tree;
   };
   /** @type {(depth: number) => Tree} */
   const one = (depth) => {
     const isNested = depth < DEEPEST && take("(");
-    /** @type {Tree} */
-    const tree = isNested ? any(depth + 1) : { kind: "name", name: name(), values: [] };
+    const tree = isNested ? any(depth + 1) : term();
     if (isNested) need(/^\)$/);
-    else if (tree.kind === "name") while (take(tree.values.length > 0 ? "," : "=")) tree.values.push(name());
     return take("[") ? { kind: "days", of: tree, days: days() } : tree;
   };
   /** @type {(depth: number) => Tree} */
@@ -104,6 +98,12 @@ export function parse(text) {
 }
 
 /**
+ * What a set joins with `and`, which may be only itself.
+ * @param {Tree} tree
+ */
+export const partsOf = (tree) => (tree.kind === "and" ? tree.parts : [{ not: false, tree }]);
+
+/**
  * How many days past its own date a set reads.
  * @param {Tree | undefined} tree
  * @returns {number}
@@ -121,7 +121,7 @@ export function daysAhead(tree) {
  */
 function conditionOf(tree) {
   const [inner, days] = tree.kind === "days" ? [tree.of, tree.days] : [tree, undefined];
-  const parts = inner.kind === "and" ? inner.parts : [{ not: false, tree: inner }];
+  const parts = partsOf(inner);
   const [first, ...having] = parts.flatMap(({ not, tree }) => (!not && tree.kind === "name" ? tree : []));
   const mixes = days && days.to !== null && typeof days.from !== typeof days.to;
   return first && having.length === parts.length - 1 && !mixes ? { ...first, days, having } : undefined;
@@ -135,10 +135,9 @@ export function clausesOf(text) {
   if (!text.trim()) return [];
   const tree = parse(text);
   if (!tree) return undefined;
-  const parts = tree.kind === "and" ? tree.parts : [{ not: false, tree }];
   const clauses = [];
-  for (const { not, tree } of parts) {
-    const trees = tree.kind === "or" ? tree.parts : [tree];
+  for (const { not, tree: part } of partsOf(tree)) {
+    const trees = part.kind === "or" ? part.parts : [part];
     const any = trees.flatMap((tree) => conditionOf(tree) ?? []);
     if (any.length < trees.length) return undefined;
     clauses.push({ not, any });
@@ -146,25 +145,80 @@ export function clausesOf(text) {
   return clauses[1]?.not && textOf(clauses.slice(0, 1)) === "seen" ? clauses.slice(1) : clauses;
 }
 
-/** @param {Pick<Condition, "name" | "values">} condition */
-const nameText = ({ name, values }) => quoted(name) + (values.length > 0 ? `=${values.map(quoted).join()}` : "");
+/** @param {Days} days */
+function daysText({ from, to, atLeast }) {
+  return `[${from === to ? from : `${from}..${to ?? ""}`}]${atLeast === undefined ? "" : ` >= ${atLeast}`}`;
+}
 
-/** @param {Condition} condition */
-function conditionText({ days, having, ...own }) {
-  const inner = [own, ...having].map(nameText).join(" and ");
-  const bound = having.length > 0 ? `(${inner})` : inner;
-  if (!days) return bound;
-  const { from, to, atLeast } = days;
-  if (from === to) return `${bound}[${from}]`;
-  return `${bound}[${from}..${to ?? ""}]${atLeast > 1 ? ` >= ${atLeast}` : ""}`;
+/**
+ * The reverse of `parse`.
+ * @param {Tree} tree
+ * @returns {string}
+ */
+export function spell(tree) {
+  /** @type {(part: Tree, ...bare: Tree["kind"][]) => string} */
+  const inner = (part, ...bare) => (bare.includes(part.kind) ? spell(part) : `(${spell(part)})`);
+  switch (tree.kind) {
+    case "name": {
+      const name = tree.call ? `${tree.call}(${quoted(tree.name)})` : quoted(tree.name);
+      return name + (tree.values.length > 0 ? `=${tree.values.map(quoted).join()}` : "");
+    }
+    case "days":
+      return inner(tree.of, "name") + daysText(tree.days);
+    case "or":
+      return tree.parts.map((part) => inner(part, "name", "days")).join(" or ");
+    case "and":
+      return tree.parts.map(({ not, tree }) => (not ? "not " : "") + inner(tree, "name", "days")).join(" and ");
+  }
+}
+
+/** @type {(term: Term) => Tree} */
+export const named = ({ name, values, call }) => ({ kind: "name", name, values, call });
+
+/**
+ * @param {Tree[]} trees At least one.
+ * @returns {Tree}
+ */
+export const allOf = (trees) =>
+  trees.length === 1 && trees[0] ? trees[0] : { kind: "and", parts: trees.map((tree) => ({ not: false, tree })) };
+
+/**
+ * @param {Tree[]} trees At least one.
+ * @returns {Tree}
+ */
+export const anyOf = (trees) => (trees.length === 1 && trees[0] ? trees[0] : { kind: "or", parts: trees });
+
+/**
+ * @param {Condition} condition
+ * @returns {Tree}
+ */
+function treeOf({ days, having, ...own }) {
+  const of = allOf([own, ...having].map(named));
+  return days ? { kind: "days", of, days } : of;
 }
 
 /** @param {Clause[]} clauses */
 export function textOf(clauses) {
-  const texts = clauses.map(({ not, any }) => {
-    const text = any.map(conditionText).join(" or ");
-    return `${not ? "not " : ""}${any.length > 1 && (not || clauses.length > 1) ? `(${text})` : text}`;
-  });
+  const parts = clauses.map(({ not, any }) => ({ not, tree: anyOf(any.map(treeOf)) }));
   // There is no bare `not`: it is taken of all who have been seen.
-  return [...(clauses[0]?.not ? ["seen"] : []), ...texts].join(" and ");
+  if (parts[0]?.not) parts.unshift({ not: false, tree: named({ name: "seen", values: [] }) });
+  return parts.length === 1 && parts[0] ? spell(parts[0].tree) : spell({ kind: "and", parts });
+}
+
+/**
+ * Nobody has two values of a dimension at once, so two lines that ask for that become one that takes either.
+ * @param {Clause[]} clauses
+ */
+export function withValuesJoined(clauses) {
+  const keyOf = (/** @type {Clause} */ clause) => {
+    const [only, other] = clause.any;
+    const isValue = only && !other && !clause.not && only.values.length > 0 && !only.days && only.having.length === 0;
+    return isValue ? only.name : clause;
+  };
+  return [...Map.groupBy(clauses, keyOf).values()].flatMap(([first, ...others]) => {
+    const [condition] = first?.any ?? [];
+    if (!first || !condition || others.length === 0) return first ?? [];
+    const values = [first, ...others].flatMap(({ any }) => any.flatMap(({ values }) => values));
+    return { not: false, any: [{ ...condition, values: [...new Set(values)] }] };
+  });
 }

@@ -1,10 +1,9 @@
 /** @import { Option } from "../controls.js" */
 /** @import { Attributes, Child } from "../dom.js" */
-/** @import { Asking, Days } from "../types.js" */
+/** @import { Asking, Days, Moment } from "../types.js" */
 import { menu } from "../controls.js";
-import { isoDate } from "../dates.js";
+import { dayOf, isoDate } from "../dates.js";
 import { h, input, isTypedIn } from "../dom.js";
-import { timingOf } from "./words.js";
 
 const FURTHEST_DAYS = 3660;
 
@@ -25,6 +24,20 @@ const TIMINGS = {
     ["since", "since"],
   ],
 };
+
+/**
+ * Which of the usual ways to say when these days are.
+ * @param {Days | undefined} days
+ */
+function timingOf(days) {
+  if (!days) return "plain";
+  const { from, to } = days;
+  if (typeof from === "string") return to === null ? "since" : "dates";
+  if (to === null) return "onward";
+  if (from === to) return from === 0 ? "same" : from < 0 ? "earlier" : "later";
+  if (to === 0) return "last";
+  return from === 0 ? "within" : "between";
+}
 
 /**
  * A field whose value counts once it is picked, or typed and left. An invalid one goes back to what it was.
@@ -53,17 +66,18 @@ export function numberField({ id, label, value, min = 1, max = FURTHEST_DAYS }, 
 }
 
 /**
- * The menus for when, and how often.
+ * The menus for when.
  * @param {Asking} state
  * @param {string} id
- * @param {Days | undefined} days
+ * @param {{ days: Days | undefined, plain: string }} when `plain` is what it means to give no days.
  * @param {(days: Days | undefined) => void} change
  * @returns {Child[]}
  */
-export function timing(state, id, days, change) {
+export function timing(state, id, { days, plain }, change) {
   const [first, last] = [isoDate(state.from), isoDate(state.to)];
   /** @type {Record<string, [Days["from"], Days["to"]]>} */
   const usual = {
+    same: [0, 0],
     last: [-6, 0],
     earlier: [-7, -7],
     later: [7, 7],
@@ -75,12 +89,15 @@ export function timing(state, id, days, change) {
   };
   const pick = (/** @type {string} */ kind) => {
     const ends = usual[kind];
-    change(ends && { from: ends[0], to: ends[1], atLeast: 1 });
+    change(ends && { from: ends[0], to: ends[1] });
   };
-  /** @type {Option} */
-  const plain = ["day", state.isStep ? "on any day" : "on the day"];
-  const kinds = menu({ id: `${id}-when`, "aria-label": "When" }, { "": [plain], ...TIMINGS }, timingOf(days), pick);
-  return days ? [kinds, ...ends(id, days, change), howOften(id, days, change)] : [kinds];
+  /** @type {Option[]} */
+  const simple = [
+    ["plain", plain],
+    ["same", "on the same day"],
+  ];
+  const kinds = menu({ id: `${id}-when`, "aria-label": "When" }, { "": simple, ...TIMINGS }, timingOf(days), pick);
+  return days ? [kinds, ...ends(id, days, change)] : [kinds];
 }
 
 /**
@@ -91,11 +108,7 @@ export function timing(state, id, days, change) {
  */
 function ends(id, days, change) {
   const [from, to] = [Number(days.from), Number(days.to)];
-  const set = (/** @type {Days["from"]} */ from, /** @type {Days["to"]} */ to) => {
-    const isReversed = to !== null && to < from;
-    const length = typeof to === "number" ? Math.abs(to - Number(from)) + 1 : Infinity;
-    change({ from: isReversed ? to : from, to: isReversed ? from : to, atLeast: Math.min(days.atLeast, length) });
-  };
+  const set = (/** @type {Days["from"]} */ from, /** @type {Days["to"]} */ to) => change({ ...days, from, to });
   /** @type {(value: number, commit: (value: number) => void, min?: number) => Child[]} */
   const length = (value, commit, min) => [
     numberField({ id: `${id}-days`, label: "Days", value, min }, commit),
@@ -104,35 +117,40 @@ function ends(id, days, change) {
   /** @type {(end: "from" | "to") => Child} */
   const end = (end) => {
     const [label, value] = [end === "from" ? "First day" : "Last day", days[end]];
-    const commit = (/** @type {Days["from"]} */ it) => (end === "from" ? set(it, days.to) : set(days.from, it));
+    const commit = (/** @type {Days["from"]} */ typed) => change(withEnd(days, end, typed));
     if (typeof value === "number")
       return numberField({ id: `${id}-${end}`, label, value, min: -FURTHEST_DAYS }, commit);
     const limits = { min: "1970-01-01", max: "9999-12-31", required: true };
     return value && field({ id: `${id}-${end}`, type: "date", "aria-label": label, value, ...limits }, commit);
   };
   switch (timingOf(days)) {
+    case "same":
+      return [];
     case "last":
       return length(1 - from, (n) => set(1 - n, 0));
     case "earlier":
       return length(-from, (n) => set(-n, -n));
     case "later":
-      return length(from, (n) => set(n, n), 0);
+      return length(from, (n) => set(n, n));
     case "within":
-      return length(to, (n) => set(0, n), 0);
+      return length(to, (n) => set(0, n));
     default:
       return [end("from"), days.to !== null && h("span", {}, "and"), end("to")];
   }
 }
 
 /**
- * @param {string} id
+ * An end that is typed past the other takes that one along, and the window keeps its length.
  * @param {Days} days
- * @param {(days: Days) => void} change
+ * @param {"from" | "to"} end
+ * @param {Moment} typed
+ * @returns {Days}
  */
-function howOften(id, days, change) {
-  const { from, to, atLeast: value } = days;
-  const max = typeof to === "number" ? to - Number(from) + 1 : undefined;
-  const number = { id: `${id}-often`, label: "On at least this many days", value, max };
-  const often = numberField(number, (atLeast) => change({ ...days, atLeast }));
-  return from !== to && h("span", { id: `${id}-frequency`, class: "phrase" }, "on at least", often, "of them");
+function withEnd(days, end, typed) {
+  const moved = { ...days, [end]: typed };
+  if (moved.to === null || days.to === null || moved.from <= moved.to) return moved;
+  const number = (/** @type {Moment} */ moment) => (typeof moment === "number" ? moment : dayOf(moment));
+  const length = number(days.to) - number(days.from);
+  const other = number(typed) + (end === "from" ? length : -length);
+  return { ...moved, [end === "from" ? "to" : "from"]: typeof typed === "number" ? other : isoDate(other) };
 }

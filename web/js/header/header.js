@@ -1,10 +1,10 @@
-/** @import { Job, State } from "../types.js" */
-import { chosen, toJob } from "../choices.js";
+/** @import { Job, Names, State } from "../types.js" */
+import { chosen, toJob, toTab } from "../choices.js";
 import { link, picker } from "../controls.js";
 import { h } from "../dom.js";
 import { filterMenu } from "../explore/filter.js";
 import { capital } from "../format.js";
-import { segmentsOf, TABS } from "../state.js";
+import { segmentsOf, tabsOf } from "../state.js";
 import { freshness } from "./health.js";
 import { rangePickers } from "./range.js";
 
@@ -18,17 +18,20 @@ import { rangePickers } from "./range.js";
 export function header(jobs, job, state, isCutOff) {
   const current = job?.name ?? chosen("job");
   const choice = { name: "job", label: "Job", options: jobs.map(({ name }) => name), current };
-  const heading = h("h1", {}, picker(choice, String, toJob) || current || "bitcohort");
+  const heading = h("h1", { title: current }, picker(choice, String, toJob) || current || "bitcohort");
   const title = h("div", { id: "title" }, heading, freshness(state?.health, isCutOff));
   if (!state || state.health.newest === null) return [title];
-  return [title, state.names && tabs(state), users(state), rangePickers(state)];
+  return [title, state.names && tabs(state, state.names), users(state), rangePickers(state)];
 }
 
-/** @param {State} state */
-function tabs(state) {
-  const links = TABS.map((tab) => {
+/**
+ * @param {State} state
+ * @param {Names} names
+ */
+function tabs(state, names) {
+  const links = tabsOf(names).map((tab) => {
     const attributes = { id: `view-${tab}`, "aria-current": tab === state.tab ? "page" : undefined };
-    return link(attributes, { view: tab === "overview" ? "" : tab }, capital(tab));
+    return link(attributes, toTab(tab === "overview" ? "" : tab), capital(tab));
   });
   return h("nav", { id: "tabs", "aria-label": "Views" }, ...links);
 }
@@ -44,7 +47,7 @@ function users(state) {
     "div",
     { id: "users", class: "controls", role: "group", "aria-label": "Which users" },
     picker(segments, (name) => name || "All users") || (segment && h("b", {}, segment)),
-    names && filterMenu(names, state.filter, state.health.dates.last),
-    names && picker(breakdowns, breakdown, (by) => ({ by, against: "" })),
+    names && filterMenu(names, state.filter),
+    names && tab !== "drivers" && picker(breakdowns, breakdown, (by) => ({ by, against: "" })),
   );
 }

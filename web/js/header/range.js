@@ -27,7 +27,7 @@ export function rangePickers(state) {
   return h(
     "div",
     { id: "range", class: "controls" },
-    switcher(presets, (range) => (range === "all" ? "All" : range), { from: "", to: "" }),
+    switcher(presets, (range) => (range === "all" ? "All" : range), { from: "", to: "", asof: "" }),
     h("div", { class: "dates" }, dateField(state, "from", "to"), "–", dateField(state, "to", "from")),
   );
 }
@@ -45,7 +45,10 @@ function dateField(state, end, otherEnd) {
     if (!draft) return;
     // A year is typed through 0002, 0020 and 0202.
     const isWhole = /^[1-9]\d{3}-/.test(field.value);
-    const changes = { range: "", from: draft.other, to: draft.other, [end]: field.value };
+    // A date that passes the other end takes it along, since the reader is about to type that one too.
+    const hasPassed = end === "from" ? field.value > draft.other : field.value < draft.other;
+    const other = hasPassed ? field.value : draft.other;
+    const changes = { range: "", asof: "", from: other, to: other, [end]: field.value };
     const amend = draft.hasStep;
     draft.hasStep ||= isWhole && field.value !== chosen(end);
     // With no change, the field goes back to the date on show.

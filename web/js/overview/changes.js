@@ -1,14 +1,44 @@
-/** @import { Change, Day, Label, View } from "../types.js" */
-import { card, table } from "../card.js";
+/** @import { Child } from "../dom.js" */
+/** @import { Column } from "../table.js" */
+/** @import { Change, Day, State } from "../types.js" */
+import { card } from "../card.js";
 import { choose, chosen } from "../choices.js";
 import { link } from "../controls.js";
-import { dayOf, fullDate, runs, spanName, step } from "../dates.js";
+import { dayOf, fullDate, isoDate, runs, spanName, step } from "../dates.js";
 import { h } from "../dom.js";
-import { inWords } from "../explore/words.js";
-import { count, percent, signed } from "../format.js";
+import { parse } from "../explore/sets.js";
+import { pathOf, Refusal, replyAt } from "../feed.js";
+import { amount, percent, signed } from "../format.js";
+import { advice } from "../notices.js";
+import { table } from "../table.js";
 import { customName } from "./figures.js";
 
+/** @typedef {State & { changes: Change[] }} Searched */
+
 const COLUMNS = "metric period date cohort n value expected low high causes".split(" ");
+
+/**
+ * Draws cards without the unusual days, which take longer to find, and again with them.
+ * @param {State} state
+ * @param {AbortSignal} signal
+ * @param {(changes: Change[]) => Child[]} cards
+ * @returns {AsyncGenerator<Child[]>}
+ */
+export async function* withChanges({ job, from, to }, signal, cards) {
+  const range = { from: isoDate(from), to: isoDate(to) };
+  /** @type {Promise<Change[] | Error>} */
+  const search = replyAt(pathOf(job, "changes", range), signal).catch((error) => error);
+  const atOnce = await Promise.race([search, new Promise((resume) => setTimeout(resume))]);
+  if (!atOnce) yield cards([]);
+  const changes = await search;
+  if (Array.isArray(changes) && changes.length > 0) yield cards(changes);
+  else if (changes instanceof Refusal && changes.status !== 409) yield [...cards([]), unsearched(changes)];
+  else if (atOnce) yield cards([]);
+}
+
+/** @param {Refusal} refusal */
+const unsearched = (refusal) =>
+  h("p", { class: "warning" }, "Unusual days could not be looked for. ", ...advice(refusal));
 
 /** @param {Change} change */
 function nameOf({ metric, n }) {
@@ -17,14 +47,18 @@ function nameOf({ metric, n }) {
   return names[metric] ?? customName(metric);
 }
 
-/**
- * @param {View} view
- * @param {Change} change
- */
-function wording({ published }, { metric, value, expected }) {
-  const isRate = published.some((figure) => figure.metric === metric && figure.base !== null);
-  const spell = (/** @type {number | null} */ amount) => (isRate ? percent(amount) : count(Math.round(amount ?? 0)));
-  const move = isRate ? `${signed(value - expected)} pt` : expected ? `${signed(value / expected - 1)}%` : "";
+/** @param {Change} change */
+function wording({ value, expected, base, sum }) {
+  const isRate = sum === undefined && base !== null;
+  const spell = (/** @type {number | null} */ size) => {
+    // An expected count is a mean, but a part of a user would only puzzle.
+    return isRate ? percent(size) : amount(sum === undefined ? Math.round(size ?? 0) : size);
+  };
+  const move = isRate
+    ? `${signed(value - expected)} pt`
+    : expected
+      ? `${signed((value - expected) / Math.abs(expected))}%`
+      : "";
   return { spell, move };
 }
 
@@ -34,32 +68,28 @@ const noCause = ({ searched }) =>
 
 /**
  * A link that filters the page to a cause. Changes are those of all users, so it replaces any other filter.
- * @param {View} view
+ * @param {Searched} view
  * @param {string} set
  * @param {string} id
  */
-const causeLink = ({ names }, set, id) =>
-  link(
-    { id, class: "cause", title: `Filter the page to ${set}` },
-    { segment: "", by: "", where: set },
-    inWords(set, names),
-  );
+function causeLink({ job, about }, set, id) {
+  const tree = parse(set);
+  const segment = tree?.kind === "name" && tree.values.length === 0 && job.segments.includes(tree.name) && tree.name;
+  // A published segment can be shown without history, and nothing else can.
+  if (!segment && !about?.answers_questions) return h("b", {}, set);
+  const changes = { segment: segment || "", by: "", where: segment ? "" : set };
+  return link({ id, class: "cause", title: `Filter the page to ${set}` }, changes, segment || set);
+}
 
 /**
  * The marks of a chart's unusual days, and the causes of the one that is open. Days in a row share a mark.
- * @param {View} view
+ * @param {Searched} view
  * @param {string} id Of the card.
- * @param {{ label: Label }[]} lines
  * @param {Day[]} days The first days of the chart's periods.
  * @param {string} period
  */
-export function markChanges(view, id, lines, days, period) {
-  const isDrawn = (/** @type {Change} */ { metric, cohort, n }) =>
-    lines.some(({ label }) => {
-      const isSameOffset = label.n === n && (n === null || label.period === "day");
-      return label.metric === metric && label.cohort === cohort && isSameOffset;
-    });
-  const placed = view.changes.filter(isDrawn).flatMap((change) => {
+export function markChanges(view, id, days, period) {
+  const placed = view.changes.flatMap((change) => {
     const day = dayOf(change.date);
     const index = days.findIndex((first) => first <= day && day < step(first, period, 1));
     return index < 0 ? [] : { change, day, index };
@@ -85,12 +115,12 @@ export function markChanges(view, id, lines, days, period) {
 }
 
 /**
- * @param {View} view
+ * @param {Searched} view
  * @param {Change} change
  * @param {number} nth
  */
 function causes(view, change, nth) {
-  const { spell, move } = wording(view, change);
+  const { spell, move } = wording(change);
   const whose = view.segment || view.filter || view.by ? " of all users" : "";
   const date = fullDate(dayOf(change.date));
   const when = change.metric === "retention" ? `for the cohort of ${date}` : `on ${date}`;
@@ -107,20 +137,25 @@ function causes(view, change, nth) {
   );
 }
 
-/** @param {View} view */
+/** @param {Searched} view */
 export function unusualDays(view) {
   const changes = view.changes.toSorted((a, b) => b.date.localeCompare(a.date));
   const about = "Figures of all users that left their usual range. Pick a cause to filter the page to it.";
   const rows = changes.map((change) => ({ ...change, causes: change.causes.map(({ set }) => set).join("; ") }));
-  const line = (/** @type {Change} */ change, /** @type {number} */ nth) => {
-    const { spell, move } = wording(view, change);
-    const links = change.causes.map(({ set }, at) => causeLink(view, set, `unusual-${nth}-${at}`));
-    const causes = h("span", { class: "words" }, ...(links.length > 0 ? links : [noCause(change)]));
-    const name = h("span", { class: "words" }, nameOf(change));
-    return [fullDate(dayOf(change.date)), name, spell(change.value), spell(change.expected), move, causes];
+  const causesOf = (/** @type {Change} */ change) => {
+    const links = change.causes.map(({ set }, at) => causeLink(view, set, `unusual-${changes.indexOf(change)}-${at}`));
+    return h("span", {}, ...(links.length > 0 ? links : [noCause(change)]));
   };
-  const heads = ["Day", h("span", { class: "words" }, "Figure"), "Was", "Expected", "Change"];
-  const content = () => [table("unusual", [...heads, h("span", { class: "words" }, "Causes")], changes.map(line))];
+  /** @type {Column<Change>[]} */
+  const columns = [
+    { head: "Day", cell: ({ date }) => fullDate(dayOf(date)), order: ({ date }) => date },
+    { head: "Figure", cell: nameOf, order: nameOf, isWords: true },
+    { head: "Was", cell: (change) => wording(change).spell(change.value) },
+    { head: "Expected", cell: (change) => wording(change).spell(change.expected) },
+    { head: "Change", cell: (change) => wording(change).move },
+    { head: "Causes", cell: causesOf, isWords: true },
+  ];
+  const content = () => [table("unusual", columns, changes)];
   const heading = { id: "unusual", title: "Unusual days", about };
   return changes.length > 0 && card(view, heading, { columns: COLUMNS, rows }, content);
 }

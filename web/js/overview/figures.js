@@ -1,106 +1,103 @@
-/** @import { Absence, Day, Figure, Label, Point, Span, State, Value } from "../types.js" */
-import { dayOf, overlap, step } from "../dates.js";
-import { capital } from "../format.js";
+/** @import { Absence, Day, Figure, Label, Outline, Point, State, Track, Value } from "../types.js" */
+import { dayOf, isoDate, step } from "../dates.js";
+import { capital, known } from "../format.js";
 
 export const GROWTH_METRICS = ["retained", "resurrected", "new", "churned", "quick_ratio"];
 const BUILT_IN = ["active", "stickiness", "retention", "streak", "days_active", ...GROWTH_METRICS];
 
 /**
- * @param {Figure[]} figures
- * @param {Partial<Figure>} wanted
+ * @template {object} Item
+ * @param {Item[]} items Figures or series.
+ * @param {Partial<Item>} wanted
  */
-export function where(figures, wanted) {
-  const fields = /** @type {(keyof Figure)[]} */ (Object.keys(wanted));
-  return figures.filter((figure) => fields.every((field) => figure[field] === wanted[field]));
+export function where(items, wanted) {
+  const fields = /** @type {(keyof Item)[]} */ (Object.keys(wanted));
+  return items.filter((item) => fields.every((field) => item[field] === wanted[field]));
 }
 
 /**
- * @template {keyof Figure} Field
- * @param {Figure[]} figures
+ * @template Item
+ * @template {keyof Item} Field
+ * @param {Item[]} items
  * @param {Field} field
  */
-export const distinct = (figures, field) => [...new Set(figures.map((figure) => figure[field]))];
+export const distinct = (items, field) => [...new Set(items.map((item) => item[field]))];
 
 /**
- * The first figure of each metric that the job file defines.
- * @param {Figure[]} figures
+ * The series that the job file defines.
+ * @param {Outline} outline
  */
-export const customMetrics = (figures) =>
-  distinct(figures, "metric")
-    .filter((metric) => !BUILT_IN.includes(metric))
-    .sort()
-    .flatMap((metric) => figures.find((figure) => figure.metric === metric) ?? []);
+export const customSeries = ({ series }) =>
+  series.filter(({ metric }) => !BUILT_IN.includes(metric)).sort((a, b) => a.metric.localeCompare(b.metric));
 
 /**
- * @param {string} metric
- * @param {string} period
- * @param {Partial<Label>} [more]
+ * @param {Label} label Or anything that has one.
  * @returns {Label}
  */
-export const labelOf = (metric, period, more) => ({ metric, period, cohort: null, n: null, through: null, ...more });
+export const labelOf = ({ metric, period, cohort, n, through }) => ({ metric, period, cohort, n, through });
 
 /**
- * The days that a figure reads, as far as its label tells.
- * @param {Label} label
- * @param {Day} date
- * @returns {Span[]}
- */
-function daysRead({ metric, period, n, through }, date) {
-  const periods = (/** @type {number} */ first, last = first) => {
-    return { first: step(date, period, first), last: step(date, period, last + 1) - 1 };
-  };
-  if (metric === "retention") return [periods(0), periods(n ?? 0, through ?? n ?? 0)];
-  if (metric === "streak") return [periods(1 - (n ?? 1), 0)];
-  if (GROWTH_METRICS.includes(metric)) return [periods(-1, 0)];
-  return [periods(1 - (windowDays(period) || 1), 0)];
-}
-
-/**
- * @param {Label} label
+ * @param {Track} track
  * @param {Day} date
  */
-export const lastDayRead = (label, date) => daysRead(label, date).at(-1)?.last ?? date;
+export const lastDayRead = ({ period, periods_ahead }, date) => step(date, period, periods_ahead + 1) - 1;
 
 /**
+ * The dates whose figures have had all their days.
  * @param {State} state
- * @param {Label} label
- * @param {Day} date
+ * @param {Track} track
+ * @param {Day[]} days
+ */
+export const dueAmong = ({ asOf, health, tab }, track, days) =>
+  days.filter((day) => lastDayRead(track, day) <= (tab === "overview" ? (health.newest ?? asOf) : asOf));
+
+/**
+ * The server's reason for a figure that is not there.
+ * @param {Outline} outline
+ * @param {Track} track
+ * @param {Day} day
  * @returns {Absence}
  */
-function absence({ job, health }, label, date) {
-  const read = daysRead(label, date);
-  if (read.some(({ first }) => first < dayOf(job.since))) return "early";
-  return read.some((span) => health.gaps.some((gap) => overlap(gap, span))) ? "gap" : "uncomputed";
+export function absence({ reasons }, { if_absent: stretches }, day) {
+  const date = isoDate(day);
+  const key = (stretches.find(({ until }) => date <= until) ?? stretches.at(-1))?.reason ?? "";
+  return { key, name: key, meaning: "", ...reasons[key] };
 }
 
 /**
- * A label's figure on each of some dates, or why it has none.
- * @param {State} state
+ * A series' figure on each of some dates, or why it has none.
+ * @param {Outline} outline
  * @param {Figure[]} figures Of one segment.
- * @param {Label} label
+ * @param {Track} track
  * @param {Day[]} days
  * @returns {(Figure | Absence)[]}
  */
-export function along(state, figures, label, days) {
-  const byDay = new Map(where(figures, label).map((figure) => [dayOf(figure.date), figure]));
-  return days.map((day) => byDay.get(day) ?? absence(state, label, day));
+export function along(outline, figures, track, days) {
+  const byDay = new Map(where(figures, labelOf(track)).map((figure) => [dayOf(figure.date), figure]));
+  return days.map((day) => byDay.get(day) ?? absence(outline, track, day));
 }
 
-/** @param {Figure[]} figures */
-export const calendarPeriods = (figures) =>
-  ["day", "week", "month"].filter((period) => figures.some((figure) => figure.period === period));
+/** @param {Label[]} labels */
+export const calendarPeriods = (labels) =>
+  ["day", "week", "month"].filter((period) => labels.some((label) => label.period === period));
 
 /**
  * The rolling windows, shortest first.
- * @param {Figure[]} figures
+ * @param {Label[]} labels
  */
-export const windows = (figures) =>
-  distinct(figures, "period")
+export const windows = (labels) =>
+  distinct(labels, "period")
     .filter(windowDays)
     .sort((a, b) => windowDays(a) - windowDays(b));
 
 /** @param {string} period */
 export const windowDays = (period) => Number.parseInt(period, 10) || 0;
+
+/**
+ * The earliest date of a figure in the range. The first week and month start before the job's first day.
+ * @param {State} state
+ */
+export const firstPeriodFrom = ({ from, health }) => (from > health.dates.first ? from : Math.max(0, from - 31));
 
 /**
  * The first day of every closed period in the range, with a figure or without: that is what makes gaps show.
@@ -124,16 +121,19 @@ export function periodsIn(state, period, figures) {
 export const hasClosed = (state, day, period) => step(day, period, 1) - 1 <= (state.health.newest ?? state.to);
 
 /**
- * The mean across cohorts: all users over all bases, partial figures left out.
- * @param {Point[]} points
- * @returns {Point}
+ * The mean across cohorts: all their users over all their bases. One doubtful cohort can outweigh the rest, so those
+ * with a caveat count only if there are no others, and partial ones only if there are none of those. The mean then
+ * has their mark.
+ * @param {Point[]} points At least one.
+ * @returns {Point | undefined}
  */
 export function pooled(points) {
-  const values = points.filter((point) => typeof point === "object");
-  const whole = values.filter((value) => !value.partial);
-  if (whole.length === 0) return points.includes("gap") ? "gap" : values.length > 0 ? "early" : "uncomputed";
-  const status = whole.some((value) => value.status === "final") ? "final" : "provisional";
-  return { ...sum(whole), status };
+  const values = points.flatMap((point) => known(point) ?? []);
+  const whole = values.filter(({ partial }) => !partial);
+  const sound = whole.filter(({ caveat, base }) => !caveat && base);
+  const best = [sound, whole, values].find((some) => some.length > 0);
+  if (!best) return points.at(-1);
+  return { ...sum(best), status: best.some(({ status }) => status === "final") ? "final" : "provisional" };
 }
 
 /**
@@ -145,7 +145,10 @@ export function sum(values, base = values.reduce((all, value) => all + (value.ba
   const users = values.reduce((all, value) => all + value.users, 0);
   const [status, partial] = [values[0]?.status ?? "final", values.some((value) => value.partial)];
   const caveat = values.find((value) => value.caveat)?.caveat;
-  return { users, base, rate: base ? users / base : null, status, partial, caveat };
+  const total = { users, base, rate: base ? users / base : null, status, partial, caveat };
+  if (typeof values[0]?.sum !== "number") return total;
+  // Sums are exact decimals, and adding them as floats must not show in a CSV file.
+  return { ...total, sum: Number(values.reduce((all, value) => all + (value.sum ?? 0), 0).toPrecision(15)) };
 }
 
 /** @param {string} metric */

@@ -1,29 +1,35 @@
 /** @import { Figure, Point, Tip, View } from "../types.js" */
+/** @import { Column } from "../table.js" */
 /** @import { Tile } from "./tiles.js" */
-import { card, table } from "../card.js";
+import { card } from "../card.js";
 import { figureSheet } from "../csv.js";
 import { dayOf, fullDate, longDate, periodName, shortDate } from "../dates.js";
 import { h, variables } from "../dom.js";
-import { count, counts, known, LOOKS, looks, reasons, signed, spelled } from "../format.js";
-import { groupName } from "../groups.js";
+import { counts, known, looks, reasons, signed, signedAmount, sizeOf, spelled, usualMeasure } from "../format.js";
+import { groupColumn } from "../groups.js";
+import { table } from "../table.js";
 import { explain } from "../tooltip.js";
 import { along, where } from "./figures.js";
-import { cohortName } from "./retention.js";
+import { cohortName } from "./offsets.js";
 import { tilesOf } from "./tiles.js";
 
-const CHANGE_COLUMNS = ["earlier_date", "earlier_users", "earlier_base", "earlier_rate", "change", "change_unit"];
+const CHANGE_COLUMNS = [
+  ..."date users base rate partial caveat".split(" ").map((field) => `earlier_${field}`),
+  "change",
+  "change_unit",
+];
 const MOST_TILES_IN_A_ROW = 7;
 
 /** @typedef {ReturnType<typeof read>} Reading */
 
 /** @param {View} view */
 export function headline(view) {
-  const tiles = tilesOf(view, view.published);
+  const tiles = tilesOf(view, view.outline);
   const parts = view.by ? view.groups.map(({ segment }) => where(view.history, { segment })) : [view.history];
   const readings = parts.map((figures) => tiles.map((tile) => read(view, figures, tile)));
-  const cohort = tiles.find(({ label }) => label.cohort)?.label.cohort;
+  const cohort = tiles.find(({ track }) => track.cohort)?.track.cohort;
   const whose = cohort ? ` Retention is of ${cohortName(cohort).toLowerCase()}.` : "";
-  const earlier = tiles.some(({ label }) => label.period === "month") ? "a week or a month" : "a week";
+  const earlier = tiles.some(({ track }) => track.period === "month") ? "a week or a month" : "a week";
   const about = `As of ${fullDate(view.to)}, against ${earlier} earlier.${whose}`;
   const sheet = figureSheet(readings.flat().flatMap(rowOf), CHANGE_COLUMNS);
   const heading = { id: "headline", title: "At a glance", about, variant: [cohort ?? ""] };
@@ -37,37 +43,46 @@ export function headline(view) {
  * @param {Tile} tile
  */
 function read(view, figures, tile) {
-  const recent = along(view, figures, tile.label, tile.days);
+  const recent = along(view.outline, figures, tile.track, tile.days);
   const at = recent.findLastIndex((point, index) => known(point) && index >= recent.length - tile.back);
-  const [now, before] = [at, at - tile.back].map((index) => {
-    const point = recent[index];
-    return typeof point === "object" ? point : undefined;
-  });
+  const [now, before] = [at, at - tile.back].map((index) => known(recent[index]));
   return { tile, recent, now, before };
 }
 
 /** @param {Point} point */
 function size(point) {
   const value = known(point);
-  return (value?.base === null ? value.users : value?.rate) ?? null;
+  return value ? sizeOf(value, usualMeasure(value)) : null;
 }
 
+/** @param {Figure | undefined} figure */
+const isRate = (figure) => !!figure && usualMeasure(figure) === "rate";
+
 /**
- * Counts change by a percentage and rates by points. Both are given as a share of 1.
+ * Counts and amounts change by a percentage and rates by points. Both are given as a share of 1.
  * @param {Reading} reading
  */
 function difference({ now, before }) {
   const [is, was] = [now ? size(now) : null, before ? size(before) : null];
   if (is === null || was === null) return null;
-  return now?.base !== null ? is - was : is === was ? 0 : is / was - 1;
+  return isRate(now) ? is - was : is === was ? 0 : (is - was) / Math.abs(was);
 }
 
 /** @param {Reading} reading */
 function rowOf(reading) {
   const [{ now, before }, share] = [reading, difference(reading)];
   const change = share !== null && Number.isFinite(share) ? Number((100 * share).toFixed(4)) : null;
-  const unit = change === null ? null : now?.base === null ? "percent" : "points";
-  const values = [before?.date, before?.users, before?.base, before?.rate, change, unit];
+  const unit = change === null ? null : isRate(now) ? "points" : "percent";
+  const values = [
+    before?.date,
+    before?.users,
+    before?.base,
+    before?.rate,
+    before?.partial,
+    before?.caveat,
+    change,
+    unit,
+  ];
   return now ? { ...now, ...Object.fromEntries(CHANGE_COLUMNS.map((column, at) => [column, values[at]])) } : [];
 }
 
@@ -75,7 +90,7 @@ function rowOf(reading) {
 function change(reading) {
   const [{ tile, now, before }, share] = [reading, difference(reading)];
   if (!now || !before || share === null) return undefined;
-  const text = Number.isFinite(share) ? `${signed(share)}${now.base === null ? "%" : " pt"}` : `+${count(now.users)}`;
+  const text = Number.isFinite(share) ? `${signed(share)}${isRate(now) ? " pt" : "%"}` : signedAmount(size(now) ?? 0);
   // A missing day or a caveat can explain the whole change, so it is not coloured as good or bad news.
   const isDoubtful = [now, before].some(({ partial, caveat }) => partial || caveat);
   const tone = isDoubtful || tile.isNeutral || signed(share) === "0.0" ? "flat" : share > 0 ? "up" : "down";
@@ -87,7 +102,7 @@ function change(reading) {
  * @returns {Tip}
  */
 function tipOf({ tile, recent, now, before }) {
-  const { metric } = tile.label;
+  const { metric } = tile.track;
   const shown = [now ?? [], before ?? []].flat();
   const lines = shown.map((figure) => {
     const date = calendarPeriod(figure) || longDate(dayOf(figure.date));
@@ -110,7 +125,7 @@ const calendarPeriod = (figure) =>
 /** @param {Reading} reading */
 function badges({ tile, now }) {
   const late = now && dayOf(now.date) !== tile.days.at(-1) && shortDate(dayOf(now.date));
-  const texts = [calendarPeriod(now) || late, ...(now ? looks(now) : []).map((look) => LOOKS[look][0])];
+  const texts = [calendarPeriod(now) || late, ...(now ? looks(now) : []).map(({ name }) => name)];
   return texts.map((text) => text && h("span", { class: "badge" }, text));
 }
 
@@ -123,12 +138,12 @@ function row([readings = []]) {
 /** @param {Reading} reading */
 function tileOf(reading) {
   const { tile, recent, now, before } = reading;
-  const own = now ? looks(now) : [];
-  const doubts = (before ? looks(before) : []).filter((look) => look !== "provisional" && !own.includes(look));
-  const aside = doubts.map((look) => ` (${LOOKS[look][0].toLowerCase()})`).join("");
+  const own = now ? looks(now).map(({ key }) => key) : [];
+  const doubts = (before ? looks(before) : []).filter(({ key }) => key !== "provisional" && !own.includes(key));
+  const aside = doubts.map(({ name }) => ` (${name.toLowerCase()})`).join("");
+  const absent = recent.slice(-1).flatMap(looks)[0]?.name;
   const amount = change(reading);
-  const against =
-    amount && before ? [amount, ` from ${spelled(before)}${aside}`] : [now ? "No comparison" : "No figure"];
+  const against = amount && before ? [amount, ` from ${spelled(before)}${aside}`] : [now ? "No comparison" : absent];
   return h(
     "div",
     { id: tile.id, class: "tile", tabindex: "0", ...explain(".tile", () => tipOf(reading)) },
@@ -147,18 +162,19 @@ function tileOf(reading) {
  * @param {Reading[][]} readings
  */
 function grid({ by, groups }, tiles, readings) {
-  const isStarred = (/** @type {Reading} */ { tile, now }) =>
-    !!now && (now.partial || !!now.caveat || dayOf(now.date) !== tile.days.at(-1));
   const cell = (/** @type {Reading} */ reading) => {
-    const value = h("b", {}, reading.now ? spelled(reading.now) : "–", isStarred(reading) && "*");
+    const value = h("b", {}, reading.now ? spelled(reading.now) : "–");
     const attributes = { class: "reading", tabindex: "0", ...explain(".reading", () => tipOf(reading)) };
-    return h("span", attributes, value, h("small", {}, change(reading)));
+    return h("span", attributes, value, h("small", {}, change(reading)), ...badges(reading));
   };
-  const rows = groups.map((group, at) => [groupName(group), ...(readings[at] ?? []).map(cell)]);
-  const heads = tiles.map(({ name }, at) => [name, calendarPeriod(readings[0]?.[at]?.now)].filter(Boolean).join(", "));
-  const element = table("headline", [by, ...heads], rows);
-  const hasStar = readings.flat().some(isStarred);
-  return h("div", {}, element, hasStar && h("p", { class: "note" }, "* Point at the figure for what to bear in mind."));
+  const rows = groups.map((group, at) => ({ ...group, readings: readings[at] ?? [] }));
+  /** @type {Column<(typeof rows)[0]>[]} */
+  const columns = tiles.map(({ name }, at) => ({
+    head: name,
+    cell: ({ readings }) => readings[at] && cell(readings[at]),
+    order: ({ readings }) => readings[at]?.now && size(readings[at].now),
+  }));
+  return table("headline", [groupColumn(by), ...columns], rows);
 }
 
 /** @param {Point[]} points */

@@ -1,8 +1,8 @@
 /** @import { Child } from "../dom.js" */
-/** @import { Point, Tip } from "../types.js" */
+/** @import { Measure, Point, Tip } from "../types.js" */
 import { keys } from "../chart/plot.js";
 import { freshKey, h, swatch, variables } from "../dom.js";
-import { capital, count, counts, known, looks, percent, reasons } from "../format.js";
+import { amount, capital, count, known, looks, percent, reasons, sizeOf, spelled, workings } from "../format.js";
 import { explain } from "../tooltip.js";
 
 /**
@@ -17,16 +17,24 @@ import { explain } from "../tooltip.js";
 
 /**
  * A row for each cohort or group, and a column for each offset.
- * @param {{ first: string, period: string, offsets: string[] }} columns
+ * @param {{ name: string, first: string, period: string, measure: Measure, offsets: string[] }} layout
  * @param {Row[]} rows
  * @param {Child} more
  */
-export function heatMap({ first, period, offsets }, rows, more) {
+export function heatMap({ name, first, period, measure, offsets }, rows, more) {
   // Offset 0 and ranges are far above the rest, and would leave it all one pale shade.
   const plain = offsets.map((name) => /^[1-9]\d*$/.test(name));
-  const scaled = (/** @type {number} */ at) => plain[at] || offsets.length < 3 || !plain.includes(true);
-  const heat = scale(rows.flatMap(({ points }) => points.filter((_, at) => scaled(at))));
+  const scaled = (/** @type {number} */ at) =>
+    plain[at] || measure !== "rate" || offsets.length < 3 || !plain.includes(true);
+  const heat = scale(
+    rows.flatMap(({ points }) => points.filter((_, at) => scaled(at))),
+    measure,
+  );
   const digits = offsets.length > 16 ? 0 : 1;
+  const textOf = (/** @type {Point | undefined} */ point) => {
+    const size = sizeOf(known(point), measure);
+    return measure === "rate" ? percent(size, digits) : amount(size);
+  };
 
   const cellId = (/** @type {number} */ row, /** @type {number} */ at) => `cell-${row}-${at}`;
   const firstRow = rows.findIndex(({ points }) => points.some(Boolean));
@@ -35,12 +43,12 @@ export function heatMap({ first, period, offsets }, rows, more) {
     const cells = points.map((point, at) => {
       if (!point) return h("td");
       const id = cellId(row, at);
-      const attributes = { id, class: ["cell", ...looks(point)].join(" "), tabindex: id === tabStop ? "0" : "-1" };
-      return h(
-        "td",
-        { ...attributes, style: variables({ heat: `${heat(point)}%` }) },
-        percent(known(point)?.rate, digits),
-      );
+      const attributes = {
+        id,
+        class: ["cell", ...looks(point).map(({ key }) => key)].join(" "),
+        tabindex: id === tabStop ? "0" : "-1",
+      };
+      return h("td", { ...attributes, style: variables({ heat: `${heat(point)}%` }) }, textOf(point));
     });
     const users = h("td", { class: "size" }, size === null ? "–" : size !== undefined && count(size));
     const heading = h("th", { scope: "row" }, colour && swatch(colour), name);
@@ -49,7 +57,7 @@ export function heatMap({ first, period, offsets }, rows, more) {
   const heads = [first, "Users", ...offsets.map((name) => (digits ? `${capital(period)} ${name}` : name))];
   const tips = explain(".cell", ({ id }) => {
     const [, row = 0, at = 0] = id.split("-").map(Number);
-    return tipOf(rows[row], at, `${capital(period)} ${offsets[at]}`);
+    return tipOf(rows[row], at, `${capital(period)} ${offsets[at]}`, measure);
   });
 
   // Each row is laid out by itself, so that those out of sight cost nothing. So they are told their widths.
@@ -57,13 +65,17 @@ export function heatMap({ first, period, offsets }, rows, more) {
   const style = variables({
     names: widest([first, ...rows.map(({ name }) => name)]),
     sizes: widest(["Users", ...rows.map(({ size }) => count(size ?? 0))]),
-    cells: widest([digits ? "100.0%" : "100%", ...heads.slice(2)]),
+    cells: widest([
+      digits ? "100.0%" : "100%",
+      ...heads.slice(2),
+      ...rows.map(({ points }) => textOf(points.findLast(known))),
+    ]),
     offsets: offsets.length,
   });
   // The arrow keys move the tab stop without Preact knowing, so each drawing starts from a new table.
   const table = h(
     "table",
-    { key: freshKey(), role: "grid", "aria-label": "Retention by cohort", style, onKeyDown: moveFocus, ...tips },
+    { key: freshKey(), role: "grid", "aria-label": `${name} by cohort`, style, onKeyDown: moveFocus, ...tips },
     h("thead", {}, h("tr", {}, ...heads.map((head) => h("th", { scope: "col" }, head)))),
     h("tbody", {}, ...rows.map(line)),
   );
@@ -76,26 +88,31 @@ export function heatMap({ first, period, offsets }, rows, more) {
  * @param {Row | undefined} row
  * @param {number} at
  * @param {string} name
+ * @param {Measure} measure
  * @returns {Tip | undefined}
  */
-function tipOf(row, at, name) {
+function tipOf(row, at, name, measure) {
   const point = row?.points[at];
-  const lines = typeof point === "object" ? [{ name, value: percent(point.rate), detail: counts(point) }] : [];
+  const value = known(point);
+  const lines = value ? [{ name, value: spelled(value, measure), detail: workings(value, measure) }] : [];
   return row && point && { title: row.title, lines, notes: reasons([point]) };
 }
 
 /**
  * How strongly to colour a point, from 0 to 100, among these.
  * @param {(Point | undefined)[]} points
+ * @param {Measure} measure
  */
-function scale(points) {
-  const rates = Float64Array.from(points.flatMap((point) => known(point)?.rate ?? [])).sort();
+function scale(points, measure) {
+  const rates = Float64Array.from(points.flatMap((point) => sizeOf(known(point), measure) ?? [])).sort();
   // One tiny cohort at 100% should not set the scale.
   const [low = 0, high = 1] = [0.02, 0.98].map((share) => rates[Math.floor(share * rates.length)]);
   return (/** @type {Point} */ point) => {
-    const rate = known(point)?.rate;
+    const rate = sizeOf(known(point), measure);
     if (!rate) return 0;
-    return Math.round(10 + 90 * (high > low ? Math.max(0, Math.min(1, (rate - low) / (high - low))) : rate));
+    return Math.round(
+      10 + 90 * (high > low ? Math.max(0, Math.min(1, (rate - low) / (high - low))) : Math.min(1, rate)),
+    );
   };
 }
 

@@ -1,17 +1,8 @@
-/** @import { Day, Figure, Label, State } from "../types.js" */
+/** @import { Day, Outline, State, Track } from "../types.js" */
 import { dayOf, step } from "../dates.js";
 import { capital } from "../format.js";
-import {
-  calendarPeriods,
-  customMetrics,
-  customName,
-  labelOf,
-  lastDayRead,
-  where,
-  windowDays,
-  windows,
-} from "./figures.js";
-import { cohortName, keyOffsets, offsetName, retentionChoices } from "./retention.js";
+import { customName, customSeries, lastDayRead, where, windowDays, windows } from "./figures.js";
+import { cohortName, keyOffsets, offsetName, retentionChoices } from "./offsets.js";
 
 /** How many periods a sparkline has, and how many back the figure is that the newest is compared with. */
 const PACES = { day: { length: 28, back: 7 }, longer: { length: 6, back: 1 } };
@@ -21,64 +12,67 @@ const PACES = { day: { length: 28, back: 7 }, longer: { length: 6, back: 1 } };
  * @property {string} id
  * @property {string} name
  * @property {string} meaning
- * @property {Label} label
+ * @property {Track} track
  * @property {Day[]} days The sparkline's dates, the last being that of the figure that is due.
  * @property {number} back
  * @property {boolean} [isNeutral] Nothing says whether more is better.
  */
 
 /**
- * The headline figures among those that the job computes.
+ * The headline figures among those that the job computes now. The range only says which dates they show.
  * @param {State} state
- * @param {Figure[]} published
+ * @param {Outline} outline
  * @returns {Tile[]}
  */
-export function tilesOf(state, published) {
-  const custom = customMetrics(published).map(({ metric }) => {
-    const [id, meaning] = [`tile-${encodeURIComponent(metric)}`, `The job’s own metric “${metric}”`];
-    return { id, name: customName(metric), meaning, label: labelOf(metric, "day"), isNeutral: true };
+export function tilesOf(state, outline) {
+  const current = { ...outline, series: where(outline.series, { retired: false }) };
+  const custom = customSeries(current).map((track) => {
+    const [id, meaning] = [`tile-${encodeURIComponent(track.metric)}`, `The job’s own metric “${track.metric}”`];
+    return { id, name: customName(track.metric), meaning, track, isNeutral: true };
   });
-  return [...activeTiles(published), ...retentionTiles(state, published), ...custom].flatMap((tile) => {
-    const { label } = tile;
-    const sample = where(published, label).at(-1);
-    if (!sample) return [];
-    const { length, back } = ["week", "month"].includes(label.period) ? PACES.longer : PACES.day;
-    let due = dayOf(sample.date);
-    while (lastDayRead(label, due) <= state.to) due = step(due, label.period, 1);
-    while (lastDayRead(label, due) > state.to) due = step(due, label.period, -1);
-    return { ...tile, back, days: Array.from({ length }, (_, at) => step(due, label.period, at + 1 - length)) };
+  return [...activeTiles(current.series), ...retentionTiles(state, current), ...custom].map((tile) => {
+    const { track } = tile;
+    const { length, back } = ["week", "month"].includes(track.period) ? PACES.longer : PACES.day;
+    let due = dayOf(track.newest);
+    while (lastDayRead(track, due) > state.to) due = step(due, track.period, -1);
+    return { ...tile, back, days: Array.from({ length }, (_, at) => step(due, track.period, at + 1 - length)) };
   });
 }
 
-/** @param {Figure[]} published */
-function activeTiles(published) {
-  const active = where(published, { metric: "active" });
-  const [calendar, rolling] = [calendarPeriods(active), windows(active)];
-  const first = (/** @type {string[]} */ periods) => periods.find((it) => [...rolling, ...calendar].includes(it));
-  const usual = { dau: first(["day"]), wau: first(["7d", "week"]), mau: first(["30d", "28d", "month"]) };
-  const named = Object.entries(usual).flatMap(([id, period]) => (period ? { id, name: id.toUpperCase(), period } : []));
+/** @param {Track[]} series */
+function activeTiles(series) {
+  /** @type {(metric: string, periods: string[]) => Track[]} */
+  const firstOf = (metric, periods) => periods.flatMap((period) => where(series, { metric, period })).slice(0, 1);
+  const rolling = windows(where(series, { metric: "active" }));
+  const usual = { dau: ["day"], wau: ["7d", "week"], mau: ["30d", "28d", "month"] };
+  const named = Object.entries(usual).map(([id, periods]) => ({ id, name: id.toUpperCase(), periods }));
   const others = rolling
     .filter((period) => !["7d", "28d", "30d"].includes(period))
-    .map((period) => ({ id: `active-${period}`, name: `${windowDays(period)}-day actives`, period }));
-  const tiles = [...named, ...others].map(({ id, name, period }) => {
-    const when = windowDays(period) ? `in the last ${windowDays(period)} days` : `in the calendar ${period}`;
-    return { id, name, meaning: `Active ${period === "day" ? "on the day" : when}`, label: labelOf("active", period) };
+    .map((period) => ({ id: `active-${period}`, name: `${windowDays(period)}-day actives`, periods: [period] }));
+  const actives = [...named, ...others].flatMap(({ id, name, periods }) =>
+    firstOf("active", periods).map((track) => {
+      const { period } = track;
+      const when = windowDays(period) ? `in the last ${windowDays(period)} days` : `in the calendar ${period}`;
+      return { id, name, meaning: `Active ${period === "day" ? "on the day" : when}`, track };
+    }),
+  );
+  const stickiness = firstOf("stickiness", ["30d", "28d", ...rolling.toReversed()]).map((track) => {
+    const meaning = `DAU as a share of the last ${windowDays(track.period)} days’ actives`;
+    return { id: "dau-mau", name: "Stickiness", meaning, track };
   });
-  const window = ["30d", "28d"].find((period) => rolling.includes(period)) ?? rolling.at(-1) ?? "30d";
-  const meaning = `DAU as a share of the last ${windowDays(window)} days’ actives`;
-  return [...tiles, { id: "dau-mau", name: "Stickiness", meaning, label: labelOf("stickiness", window) }];
+  return [...actives, ...stickiness];
 }
 
 /**
  * @param {State} state
- * @param {Figure[]} published
+ * @param {Outline} outline
  */
-function retentionTiles(state, published) {
-  const { cohorts, periods } = retentionChoices(state, published);
+function retentionTiles(state, outline) {
+  const { cohorts, periods } = retentionChoices(state, outline);
   const [cohort, period = "day"] = [cohorts.current, periods.options[0]];
-  return keyOffsets(published, cohort, period).map((label) => {
-    const name = `${capital(period)} ${offsetName(label)}`;
-    const meaning = `${cohortName(cohort)} who were active ${period === "day" ? "on" : "in"} ${name.toLowerCase()}`;
-    return { id: `${period}-${offsetName(label).replace("–", "-")}`, name: `${name} retention`, meaning, label };
+  return keyOffsets(outline.series, cohort, period).map((track) => {
+    const name = `${capital(period)} ${offsetName(track)}`;
+    const meaning = `${cohortName(cohort)} who came back ${period === "day" ? "on" : "in"} ${name.toLowerCase()}`;
+    return { id: `${period}-${offsetName(track).replace("–", "-")}`, name: `${name} retention`, meaning, track };
   });
 }

@@ -54,9 +54,11 @@ fn doubts_are_shown_and_only_missing_days_are_called_missing() {
     page.open(&feed.url);
     assert_eq!(page.text("#quick-ratio .lead .value"), "1.00");
     assert_has(&page.text("#days-active .lead"), "1,000 heavy users, active on 20 or more days");
+    assert_has(&page.download("#days-active-csv"), "days_active,28d,2025-03-15,,,20,28,1000,");
+    assert_eq!(page.text("#quick-ratio figcaption > :first-child"), "Quick ratio");
     let saved = page.download("#headline-csv");
-    assert!(saved.lines().next().unwrap().ends_with("earlier_rate,change,change_unit,caveat"), "{saved}");
-    assert!(saved.lines().nth(1).unwrap().ends_with(",2025-03-08,1017,,,4.9164,percent,"), "{saved}");
+    assert!(saved.lines().next().unwrap().ends_with("earlier_caveat,change,change_unit,caveat"), "{saved}");
+    assert!(saved.lines().nth(1).unwrap().ends_with(",2025-03-08,1017,,,false,,4.9164,percent,"), "{saved}");
 }
 
 #[test]

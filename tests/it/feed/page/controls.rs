@@ -51,13 +51,14 @@ fn dates_and_back(page: &Browser) {
     pick_in_calendar(page, "#to", "2025-01-20");
     page.focus("#from");
     page.type_keys(&format!("0205{}", Key::Enter));
-    assert_range(page, "2025-01-20", "2025-02-05", "Feb 5");
-    assert_has(&page.text("#remarks"), "From was after To");
+    // The date stays in the field that it was typed in, and takes the other end along.
+    assert_range(page, "2025-02-05", "2025-02-05", "Feb 5");
+    assert_has(&page.download("#actives-csv"), "active,day,2025-02-05,,,,,1017,");
 
     page.focus("#from");
     page.type_keys(&Key::Backspace);
     page.focus("#range-30d");
-    assert_range(page, "2025-01-20", "2025-02-05", "Feb 5");
+    assert_range(page, "2025-02-05", "2025-02-05", "Feb 5");
 }
 
 fn live_and_from_a_file(page: &Browser) {
@@ -70,12 +71,12 @@ fn live_and_from_a_file(page: &Browser) {
 }
 
 #[test]
-fn dates_and_back_in_chromium() {
+fn dates_back_and_csv_in_chromium() {
     live_and_from_a_file(&Browser::desktop());
 }
 
 #[test]
-fn dates_and_back_in_firefox() {
+fn dates_back_and_csv_in_firefox() {
     live_and_from_a_file(&Browser::firefox());
 }
 

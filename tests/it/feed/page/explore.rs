@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use fantoccini::key::Key;
 
-use super::{assert_has, read_chart};
-use crate::support::{Browser, Feed, Job, Layout, Server, day, today};
+use super::{assert_has, ids, page_command, read_chart};
+use crate::support::{Browser, Bucket, Feed, Job, Layout, Server, day};
 
 const SETTINGS: &str = r#"
 [history]
@@ -27,7 +27,7 @@ custom = { buyers = { users = "purchase", of = "active" } }
 /// Eight weeks to 25 February 2025, in which 1,200 Germans and 800 Brazilians come every day, and a tenth and a
 /// fifth of them buy. Twenty users of no country come once each day: ten sign up, and four buy the day after.
 /// On 20 February 700 Brazilians stay away.
-fn shop() -> (Server, Job) {
+fn shop(settings: &str) -> (Server, Job) {
     let server = Server::start();
     let write = |key: String, users: BTreeSet<u64>| Layout::Unsharded.write(&server, &key, &users);
     for (today, date) in (0..56).zip(day("2025-01-01").iter_days()) {
@@ -38,8 +38,7 @@ fn shop() -> (Server, Job) {
     }
     write("country:DE".into(), (0..1200).collect());
     write("country:BR".into(), (1200..2000).collect());
-    let job = Job::simple(&server, "2025-01-01", SETTINGS);
-    job.run_through("2025-02-25").success();
+    let job = Job::simple(&server, "2025-01-01", settings);
     (server, job)
 }
 
@@ -47,7 +46,7 @@ fn overview(page: &Browser) {
     assert_eq!([page.text("#tile-buyers .value"), page.text("#metric-buyers .lead .value")], ["13.9%", "13.9%"]);
     page.press("#actives .mark", &Key::Enter);
     assert_has(&page.text("#causes"), "DAU was 1,320 on Thu, Feb 20, 2025");
-    assert_has(&page.text("#causes li"), "country BR 100 where 800 was expected");
+    assert_has(&page.text("#causes li"), "country=BR 100 where 800 was expected");
     assert_has(&page.download("#unusual-csv"), "active,day,2025-02-20,,,1320,");
     page.click("#causes a");
     assert_eq!([page.parameter("where"), page.text("#dau .value")], ["country=BR", "800"]);
@@ -60,11 +59,15 @@ fn overview(page: &Browser) {
     page.pick("#pick-by", "country");
     assert_eq!(page.texts("#headline tbody th"), ["DE", "BR", "No country"]);
     assert_eq!(page.texts("#headline td:nth-child(2) .reading > b"), ["1,200", "800", "20"]);
+    assert_eq!(page.texts("#headline td:nth-child(2) .badge"), ["Provisional"; 3]);
+    page.click("#headline-sort-0");
+    assert_eq!(page.texts("#headline tbody th"), ["BR", "DE", "No country"]);
+    page.click("#headline-sort-1");
     assert_has(&read_chart(page, "actives", 5), "DE 1,200 BR 100 No country 20");
     assert_has(&read_chart(page, "metric-buyers", 0), "DE 10.0% 120 of 1,200 BR 20.0% 160 of 800");
     page.pick("#pick-cohort", "active");
     assert_has(&read_chart(page, "retention", 0), "Day 7 DE 100.0%");
-    page.pick("#add-filter", "purchase[2025-01-27..2025-02-25]");
+    page.pick("#add-filter", "purchase");
     assert_eq!(page.texts("#headline td:nth-child(2) .reading > b"), ["160", "120", "0"]);
     assert_has(&read_chart(page, "actives", 8), "Mon, Feb 17, 2025 BR 160 DE 120 No country 4 Provisional");
     page.click("#clear-filter");
@@ -83,16 +86,15 @@ fn query(page: &Browser, job: &Job) {
     page.pick("#of-add", "active");
     let set = "purchase[-6..0] >= 3 and not country=DE";
     assert_eq!([page.value("#set-text"), page.parameter("set")], [set, set]);
-    assert_has(
-        &page.text("#answer h2"),
-        "did purchase on 3 or more days in the last 7 days, and do not have country DE",
-    );
-    assert_has(&page.text("#newest"), "Tue, Feb 25, 2025 7.9% 160 of 2,020");
+    assert_has(&page.text("#total"), "160");
+    assert_has(&page.text("#one-day"), "7.9% 160 of 2,020");
     let flags = ["--of", "active", "--from", "2025-01-27", "--to", "2025-02-25"];
-    assert_eq!(page.text("#command"), format!("bitcohort query app.toml '{set}' {}", flags.join(" ")));
     let printed = job.command("query", &[set, "--format", "csv"]).args(&flags).run().success().stdout;
     let counts = |csv: &str| Vec::from_iter(csv.lines().map(|line| line.splitn(5, ',').take(4).collect::<String>()));
-    assert_eq!(counts(&page.download("#answer-csv")), counts(&printed));
+    assert_eq!(counts(&page.download("#daily-csv")), counts(&printed));
+    assert_eq!(counts(&page.download("#answer-csv")), counts(&page_command(page)));
+    page.click("#daily .mark");
+    assert_has(&page.text("#causes"), "DAU was 1,320 on Thu, Feb 20, 2025");
 
     // Typed text becomes menus where they can show it, and is answered either way.
     for (text, lines, users) in [
@@ -101,7 +103,7 @@ fn query(page: &Browser, job: &Job) {
         ("(active and not new)[-1..0] and signup[-1]", 0, "0.0%"),
     ] {
         page.enter("#set-text", text);
-        assert_eq!((page.count("#set [id$=-when]"), page.text("#newest .value")), (lines, users.into()), "{text}");
+        assert_eq!((page.count("#set [id$=-when]"), page.text("#one-day .value")), (lines, users.into()), "{text}");
     }
     page.enter("#set-text", "purchas");
     assert_has(&page.text("#notice pre"), "\"purchase\"");
@@ -110,11 +112,12 @@ fn query(page: &Browser, job: &Job) {
 
     page.enter("#of-text", &Key::Backspace);
     page.enter("#set-text", "purchase and signup[-1]");
-    page.click("#ids-open");
+    page.click("#day-ids");
     page.enter("#app-token", "barley");
     page.wait_for_text("#ids-outcome", "That token was not accepted");
     page.eval("document.querySelector('#app-token').value = 'sesame'");
-    assert_eq!(page.download("#ids-save"), "user\n11080\n11081\n11082\n11083\n");
+    assert_eq!(page.download("#ids-save"), "11080\n11081\n11082\n11083\n");
+    page.click("#ids-close");
 }
 
 fn funnel_and_groups(page: &Browser, feed: &Feed) {
@@ -135,41 +138,77 @@ fn funnel_and_groups(page: &Browser, feed: &Feed) {
     let rows = page.texts("#compared tbody tr").join("\n");
     assert_has(&rows, "BR Higher: unlikely to be chance p < 0.001 20.0% 17.4% to 22.9% +10.0 pt");
     assert_has(&rows, "DE The baseline 10.0%");
-    assert_has(&page.download("#compared-csv"), "difference_high,p,verdict,caveat\n");
+    assert_has(&page.download("#compared-csv"), "difference_high,p,verdict,");
 }
 
 #[test]
-fn a_missing_day_is_a_gap_in_an_answer_and_is_named() {
+fn a_missing_day_is_named_and_its_partial_total_has_ids() {
     let (server, job) = Job::over(&[&[1, 2], &[1, 3], &[1, 4], &[1], &[1]], "[history]\nurl = 'history'");
     server.delete("active:2025-01-04");
     job.run_through("2025-01-05").exits(3);
-    let (feed, page) = (Feed::serve(&job), Browser::desktop());
+    let feed = Feed::start(job.command("serve", &[]).env("BITCOHORT_APP_TOKEN", "sesame"));
+    let page = Browser::desktop();
     page.open(&format!("{}/?view=explore&set=active[1]&of=active&from=2025-01-01&to=2025-01-03", feed.url));
-    assert_has(&page.text("#newest"), "Thu, Jan 2, 2025 50.0%");
-    assert_has(&read_chart(&page, "answer", 0), "No data");
-    assert_has(&page.texts(".warning").join(" "), "Data is missing for Jan 4, 2025");
+    assert_has(&page.text("#one-day"), "50.0% 1 of 2");
+    assert_has(&read_chart(&page, "daily", 0), "No answer");
+    assert_has(&page.text("#daily .warning"), "2025-01-04");
+
+    page.open(&format!("{}/?view=explore", feed.url));
+    assert_eq!(page.text("#total"), "4 users Provisional Partial");
+    assert_eq!(ids(&page, "#total-ids"), ["1", "2", "3", "4"]);
 }
 
 #[test]
-fn a_value_that_looks_like_days_is_only_a_value() {
-    let (server, yesterday) = (Server::start(), today().pred_opt().unwrap().to_string());
-    Layout::Unsharded.write(&server, &format!("active:{yesterday}"), &[1, 2].into());
-    Layout::Unsharded.write(&server, "age:[65..]", &[1].into());
-    let job = Job::simple(&server, &yesterday, "[history]\nurl = 'history'\n[dimensions]\nage = 'age:{value}'");
-    job.command("run", &[]).run().success();
+fn a_link_keeps_its_answer_and_an_open_range_ends_where_the_data_does() {
+    let (_server, job) = Job::over(&[&[1, 2], &[3], &[1], &[2, 4]], "[history]\nurl = 'history'");
+    job.run_through("2025-01-03").success();
     let (feed, page) = (Feed::serve(&job), Browser::desktop());
-    let notes = |set: &str| {
-        page.open(&format!("{}/?view=explore&set={set}&where={set}", feed.url));
-        [page.text("#filter").contains("checked again on each day"), page.text("#answer").contains("will rise")]
-    };
-    assert_eq!(notes("active%20and%20age%3D%22[65..]%22"), [false, false]);
-    assert_eq!(page.text("#newest .value"), "1");
-    assert_eq!(notes("active[0..]"), [true, true]);
+    page.open(&format!("{}/?view=explore&set=active[1..]&of=new", feed.url));
+    assert_has(&page.text("#total"), "33.3% 1 of 3 users");
+    assert!(!page.text("#total").contains("Partial"));
+    let link = page.eval("location.href");
+
+    job.run_through("2025-01-04").success();
+    page.open(link.as_str().unwrap());
+    assert_has(&page.text("#total"), "33.3% 1 of 3 users");
+    page.click("#newest-data");
+    assert_has(&page.text("#total"), "66.7% 2 of 3 users");
+
+    page.click("#total-ids");
+    assert_has(&page.text("#ids"), "started without BITCOHORT_APP_TOKEN");
+    assert_eq!(page.count("#app-token"), 0);
+}
+
+#[test]
+fn a_cause_is_a_published_segment_without_history() {
+    let (_server, job) = shop("[segments]\nbrazil = 'country:BR'");
+    job.run_through("2025-02-25").success();
+    let (feed, page) = (Feed::serve(&job), Browser::desktop());
+    page.open(&feed.url);
+    page.click("#unusual .cause");
+    assert_eq!([page.value("#pick-segment"), page.text("#dau .value")], ["brazil", "800"]);
+}
+
+#[test]
+fn questions_are_answered_from_a_history_on_s3() {
+    let (bucket, (_server, job)) = (Bucket::start(), shop(&SETTINGS.replace("\"history\"", "'s3://data/app'")));
+    bucket.serving(job.command("run", &["--now=2025-02-26T03:00:00Z"])).run().success();
+    let feed = Feed::start(bucket.serving(job.command("serve", &[])).env("BITCOHORT_APP_TOKEN", "sesame"));
+    let page = Browser::desktop();
+    page.open(&format!("{}/?range=30d&where=country=DE", feed.url));
+    assert_eq!(page.text("#dau .value"), "1,200");
+    page.click("#view-explore");
+    page.pick("#set-0-0-name", "purchase");
+    assert_eq!(ids(&page, "#total-ids").len(), 120);
+    page.click("#view-retention");
+    page.pick("#start-name-0", "active");
+    assert_has(&read_chart(&page, "curves", 0), "100.0%");
 }
 
 #[test]
 fn questions_are_built_from_menus_or_text_and_live_in_the_url() {
-    let (_server, job) = shop();
+    let (_server, job) = shop(SETTINGS);
+    job.run_through("2025-02-25").success();
     let feed = Feed::start(job.command("serve", &[]).env("BITCOHORT_APP_TOKEN", "sesame"));
     let page = Browser::desktop();
     page.open(&format!("{}/?range=30d", feed.url));
@@ -179,13 +218,15 @@ fn questions_are_built_from_menus_or_text_and_live_in_the_url() {
     drop(page);
 
     let phone = Browser::dark_phone();
-    for view in ["overview", "explore", "funnel", "compare"] {
-        phone.open(&format!("{}/?view={view}&range=30d&by=country&where=active[-6..0]", feed.url));
+    for view in ["overview", "explore", "funnel", "retention", "compare", "drivers"] {
+        phone.open(&format!("{}/?view={view}&by=country&where=active[-6..0]", feed.url));
         assert_eq!(
             (phone.count("#notice"), phone.eval("document.documentElement.scrollWidth")),
             (0, 360.into()),
             "{view}"
         );
+        let top = phone.eval("document.querySelector('#figures .card').getBoundingClientRect().top");
+        assert!(view == "overview" || top.as_f64().unwrap() < 500.0, "the answer of {view} starts at {top}");
     }
 
     job.edit("[history]\nurl = \"history\"", "");

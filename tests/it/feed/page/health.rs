@@ -1,6 +1,7 @@
 //! A sick job never looks well.
 
 use chrono::{Days, Utc};
+use fantoccini::key::Key;
 
 use super::{assert_has, report_file};
 use crate::support::{Browser, Feed, Job, Server};
@@ -28,6 +29,9 @@ fn failed_runs_missing_days_and_outages_show() {
     run(3).success();
     page.wait_for_text("#dau .value", "5");
     assert_has(&page.text(".warning"), &format!("No run has published {} to ", name(2)));
+    page.open_file(report_file(&job, "late.html", &[]));
+    assert_has(&page.text("#freshness.stale"), "2 days behind");
+    page.open(&feed.url);
 
     run_now().exits(3);
     let missing = format!("Data is missing for {} to {}", name(2), name(1));
@@ -41,6 +45,17 @@ fn failed_runs_missing_days_and_outages_show() {
     run_now().success();
     page.open(&feed.url);
     assert_eq!((page.count("#freshness.fresh"), page.count(".warning")), (1, 0));
+
+    // The backfill stops at a key that is no bitmap.
+    server.delete(&key(8));
+    server.exec(&format!("RPUSH {} 1", key(8)));
+    job.command("backfill", &["--from", &(today - Days::new(9)).to_string()]).run().exits(2);
+    page.wait_for_text(".warning", "The last backfill failed");
+    assert_eq!(page.count("#freshness.stale"), 1);
+    page.open_file(report_file(&job, "failed.html", &[]));
+    assert_has(&page.text("#freshness.stale"), "the last run failed");
+    assert!(!page.text("body").contains("active:"), "a report names no key");
+    page.open(&feed.url);
 
     server.stop();
     page.wait_for_text("#freshness.stale", "cannot be read now");
@@ -59,4 +74,30 @@ fn a_refused_run_shows_over_the_figures() {
     assert_has(&page.text("#freshness.stale"), "the last run failed");
     assert_has(&page.text(".warning samp"), "active:2025-01-03");
     assert_eq!(page.text("#dau .value"), "1");
+}
+
+#[test]
+fn an_outage_stays_with_its_job_in_a_browser_that_stores_nothing() {
+    const LONG_NAME: &str = "the-checkout-service-of-the-european-storefront-in-production";
+    let ((mut server, job), (_other_server, other)) = (Job::over(&[&[1]], ""), Job::over(&[&[1, 2]], ""));
+    other.edit("\"app\"", &format!("'{LONG_NAME}'"));
+    job.run_through("2025-01-01").success();
+    other.run_through("2025-01-01").success();
+    let feed = Feed::start(job.command("serve", &[other.path()]).env("BITCOHORT_READ_TOKEN", "sesame"));
+    let page = Browser::without_storage();
+    page.open(&feed.url);
+    assert_eq!(page.eval("(() => { try { return localStorage.length } catch { return 'blocked' } })()"), "blocked");
+    page.press("#token", &format!("sesame{}", Key::Enter));
+    page.pick("#pick-job", LONG_NAME);
+    let edge =
+        |id: &str, side: &str| page.eval(&format!("document.getElementById('{id}').getBoundingClientRect().{side}"));
+    let edge = |id, side| edge(id, side).as_f64().unwrap();
+    assert!(edge("pick-job", "right") <= edge("tabs", "left") || edge("pick-job", "bottom") <= edge("tabs", "top"));
+
+    page.pick("#pick-job", "app");
+    server.stop();
+    page.wait_for_text("#freshness", "cannot be read now");
+    page.pick("#pick-job", LONG_NAME);
+    assert_eq!(page.text("#dau .value"), "2");
+    assert!(!page.text("body").contains("cannot be read") && !page.text("#warnings").contains("out of date"));
 }

@@ -1,9 +1,11 @@
 //! The dashboard and the HTML report, in a browser.
 
+mod absences;
 mod charts;
 mod controls;
 mod explore;
 mod health;
+mod views;
 
 use std::fs;
 
@@ -28,6 +30,25 @@ fn read_chart(page: &Browser, card: &str, steps_back: usize) -> String {
 #[track_caller]
 fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in {text:?}");
+}
+
+/// The ids that a number's button saves, in order of their text. The app token is "sesame".
+fn ids(page: &Browser, button: &str) -> Vec<String> {
+    page.click(button);
+    page.press("#app-token", "sesame");
+    let (name, text) = page.download_named("#ids-save");
+    assert!(name.ends_with(".txt"), "a spreadsheet would open {name}");
+    page.click("#ids-close");
+    let mut ids: Vec<_> = text.lines().map(String::from).collect();
+    ids.sort();
+    ids
+}
+
+/// What the command that the page shows prints as CSV.
+fn page_command(page: &Browser) -> String {
+    let words = shlex::split(&page.text("#command")).unwrap();
+    assert_eq!(words[0], "bitcohort");
+    bitcohort(&Vec::from_iter(words[1..].iter().map(String::as_str))).args(&["--format", "csv"]).run().success().stdout
 }
 
 fn report_file(job: &Job, name: &str, filter: &[&str]) -> String {
@@ -55,8 +76,8 @@ fn assert_views(page: &Browser) {
     assert_has(&read_chart(page, "days-active", 0), "Active on 28 of 28 days Users 1,000");
     assert_has(&read_chart(page, "streaks", 0), "30-day streak 1,000");
 
-    // Day 7 of 65 cohorts of ten, of which the first also holds the 1,000 who came before.
-    assert_has(&read_chart(page, "retention", 23), "Day 7 All cohorts 68.5% 1,130 of 1,650");
+    // The first cohort also holds the 1,000 who came before. It has a caveat, and would raise the mean to 68.5%.
+    assert_has(&read_chart(page, "retention", 23), "Day 7 All cohorts 20.0%");
     page.point_at(&cell(2, 1));
     assert_has(&page.text("#retention .note"), "everyone who came before Jan 1, 2025");
     assert_has(&page.text(".heatmap tbody tr:nth-child(2)"), "Thu, Feb 13 10 40% 0%");
@@ -105,7 +126,7 @@ fn the_dashboard_shows_the_figures_and_keeps_choices_in_the_url() {
     assert_eq!(name, "app_ios_retention_active_week_2025-02-14_2025-03-15.csv");
     let (means, cohorts): (Vec<_>, Vec<_>) = saved.lines().partition(|line| line.contains(",mean,"));
     Rows::from_csv(&cohorts.join("\n")).assert_same(&in_view);
-    assert_eq!(means[0], "retention,week,mean,ios,active,1,,600,600,1,final,false,");
+    assert_eq!(means[0], "retention,week,mean,ios,active,1,,600,600,1,final,false,600,");
 
     page.open(&format!("{}/?from=2025-01-10&to=2025-01-20", feed.url));
     assert_eq!(page.text("#dau"), "DAU 1,016 0.0% from 1,016");
@@ -203,4 +224,8 @@ fn the_demo_can_be_served() {
     assert_eq!(page.text("#dau .value").replace(',', ""), days.iter().last().unwrap().users.to_string());
     assert!(page.count("canvas") >= 8);
     assert_eq!(page.count(".empty"), 0);
+    for view in ["explore", "funnel", "retention", "revenue", "compare", "drivers"] {
+        page.click(&format!("#view-{view}"));
+        assert_eq!((page.count("#notice, .empty"), page.count(".csv") > 0), (0, true), "{view}");
+    }
 }
