@@ -39,11 +39,16 @@ impl<'a> KeyWriter<'a> {
 
     /// Has the next `flush` add a bitmap to a key that holds all the users of a shard.
     pub fn add(&mut self, template: &Template, cell: Cell, bitmap: Bitmap) {
+        self.add_to_key(template, key(template, cell), bitmap);
+    }
+
+    /// As `add`, for a key of `template` whose name is known.
+    pub fn add_to_key(&mut self, template: &Template, key: String, bitmap: Bitmap) {
         let source = &self.job.source;
         let lifetime = source.ttl_days.filter(|_| template.is_dated()).map(Lifetime::daily);
         let waiting = if source.key.contains(template) { &mut self.activity } else { &mut self.others };
         self.bytes_held += bitmap.bytes_held();
-        waiting.push(Addition { key: key(template, cell), bitmap, lifetime });
+        waiting.push(Addition { key, bitmap, lifetime });
     }
 
     /// Writes what is waiting, unless it would inflate the keys out of proportion to the log's `events`.

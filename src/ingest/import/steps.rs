@@ -8,7 +8,7 @@ use super::baseline::{Baseline, Overlap};
 use super::dispatch::Dispatcher;
 use super::gathered_log::GatheredLog;
 use super::guard;
-use super::history::{HistoryImport, note_whole_day};
+use super::history::{HistoryImport, note_whole_day, sign_ins};
 use super::intake::Intake;
 use super::job_state::JobState;
 use super::log::Totals;
@@ -81,6 +81,7 @@ impl Import {
         let routes = Routes::new(job, wanted, state.history().map(|history| history.catalog()), context.today())?;
         options.check(&routes)?;
         intake.reading.until = options.bounds.until.map(|until| until.min(routes.today));
+        intake.reading.earlier_links = routes.writes_history().then(|| sign_ins::earlier_links(state.history()));
         let (forgotten, most_bytes) = (ForgottenIds::read(deployment)?, deployment.tuning.import_bytes);
         let log = GatheredLog::read(&intake, &routes, options.bounds, forgotten, most_bytes)?;
         Self::of(deployment, routes, log, options)
@@ -251,6 +252,7 @@ impl Import {
         let routes = &self.routes;
         let has_names_without_keys = !routes.job.has_keys()
             || routes.origins.iter().any(|it| !routes.has_keys(*it))
+            || !self.log.totals.links.is_empty()
             || routes.layout.has_signups
             || routes.layout.amounts > 0;
         let has_bitmaps_for_history =
@@ -318,6 +320,7 @@ impl Import {
         // Opening may move the job's records out of Redis, which must then be told how far its figures go.
         let lacks_output = !site.is_current() && self.state.remembered.definition.is_some();
         let home = site.open(lock, self.routes.today)?;
+        sign_ins::store(deployment, &self.routes, &home, &mut self.log)?;
         let dispatcher =
             Self::dispatch(&mut self.log, deployment, &self.routes, &self.baseline, Some(&home.history()))?;
         let added_to_keys = dispatcher.bits_added_to_keys();

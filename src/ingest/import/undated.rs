@@ -105,7 +105,7 @@ impl LatestValues {
     }
 }
 
-fn bits_also_in_key(keyspace: &mut dyn Keyspace, key: &str, users: &Bitmap) -> Result<Vec<u32>> {
+pub fn bits_also_in_key(keyspace: &mut dyn Keyspace, key: &str, users: &Bitmap) -> Result<Vec<u32>> {
     let chunks: Vec<_> = users.chunks(CHUNK_BYTES).collect();
     let ranges =
         chunks.iter().map(|at| KeyRange { key: key.into(), offset: at.start as u64, len: at.len(), whole: false });

@@ -1,6 +1,7 @@
 //! `import`, `analyze` and the id map.
 
 mod analyze;
+mod columns;
 mod events;
 mod exports;
 mod guards;
@@ -10,6 +11,7 @@ mod import;
 mod keyless;
 mod quirks;
 mod refusals;
+mod sign_ins;
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use super::bits;
 use crate::support::{Job, Outcome, Server, bitcohort};
 
-const QUIRKS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/logs/quirks");
+pub const QUIRKS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/logs/quirks");
 const PACIFIC: &str = "--timezone America/Los_Angeles";
 const PACIFIC_LOG: &str = "--log-timezone America/Los_Angeles";
 

@@ -7,6 +7,7 @@ mod entries;
 mod ledger;
 mod patches;
 mod properties;
+pub mod sign_ins;
 mod signups;
 mod stored;
 mod undated;

@@ -4,7 +4,7 @@
 //! of them. Both follow from the observations that each day keeps, so the order of imports makes no difference.
 
 mod holdings;
-mod observation;
+pub mod observation;
 mod replay;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,8 +12,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
-use self::holdings::Holdings;
-use self::observation::Observation;
+pub use self::holdings::Holdings;
+pub use self::observation::Observation;
 pub use self::replay::Replay;
 use super::patches::{Entries, Merge, Target};
 use super::stored::StoredInputs;
@@ -26,6 +26,8 @@ use crate::store::history::{Catalog, History, UserBlock, dimension_group};
 /// What the names of a property's changes and observations in a day's record start with.
 pub const CHANGES: &str = "changes.";
 pub const OBSERVED: &str = "observed.";
+/// The same, for the values that the last table of users gave.
+pub const LISTED: &str = "listed.";
 
 /// One property, while a log is added to it.
 pub struct Property<'a> {
@@ -115,7 +117,7 @@ impl<'a> Property<'a> {
             stored: StoredInputs::new(history),
             observed_in: target(OBSERVED, TIME_DECIMALS),
             changes_in: target(CHANGES, 0),
-            listed: target("listed.", 0),
+            listed: target(LISTED, 0),
             observed: BTreeSet::new(),
             held: FxHashSet::default(),
             changed_from: None,

@@ -91,6 +91,12 @@ pub fn merge(old: &[Observation], mut new: Vec<Observation>) -> Vec<Observation>
     merged
 }
 
+/// As `merge`, for observations that have been stored, and so are no longer in the order of their log.
+pub fn join(earlier: &[Observation], mut later: Vec<Observation>) -> Vec<Observation> {
+    later.sort_by_key(|observation| observation.rank);
+    merge(earlier, later)
+}
+
 #[inline]
 fn merge_user<'a>(old: &[Observation], new: &[Observation], all: &'a mut Vec<Observation>) -> &'a [Observation] {
     all.clear();
