@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
+use self::sentence::Wording;
 use self::spending::RunningTotals;
 use super::bitmaps::{Bitmaps, Status as RowStatus, Support};
 use super::groups::{Grouping, Reach, parse};
@@ -92,9 +93,12 @@ impl ReportRequest<'_> {
                 "--where: a filter that reads later days can only pick a cohort, so add --metric retention",
             ));
         }
+        let cohorts = cohorts(bitmaps, &filter, &labels)?;
+        let wording =
+            Wording { filter: &filter, grouping: self.grouping, labels: &labels, cohorts: &cohorts, looks_ahead };
         let mut report = WorkedOut {
-            sentence: sentence::sentence(&filter, self.grouping, &labels, looks_ahead),
-            cohorts: cohorts(bitmaps, &filter, &labels)?,
+            sentence: wording.sentence(),
+            cohorts,
             quantity: filter.sum.as_deref().map(|text| quantity(bitmaps, text)).transpose()?,
             tasks: self.tasks(labels),
             shows_returns: self.shows_returns || filter.sum.is_none(),

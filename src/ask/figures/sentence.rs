@@ -1,52 +1,75 @@
 //! Says what a report that was worked out has counted.
 
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
 use crate::ask::Grouping;
-use crate::model::{Filter, Label, Metric};
+use crate::model::{Cohort, Filter, Label, Metric, Set};
 
-/// `looks_ahead` is whether the filter reads later days than the one that it is worked out for.
-pub fn sentence(filter: &Filter, grouping: &Grouping, labels: &[Label], looks_ahead: bool) -> String {
-    let retention = || labels.iter().filter(|label| label.metric == Metric::RETENTION);
-    let has_retention = retention().next().is_some();
-    let mut sentences = Vec::new();
-    if has_retention {
-        let start = filter.cohort.as_ref().map_or("its set".into(), |cohort| format!("`{cohort}`"));
-        sentences.push(format!("A cohort is the users who were in {start} on any day of a period."));
-        let returns = filter.returns.as_deref().unwrap_or("active");
+/// A report, as far as its sentence depends on it.
+pub struct Wording<'a> {
+    pub filter: &'a Filter,
+    pub grouping: &'a Grouping,
+    pub labels: &'a [Label],
+    pub cohorts: &'a BTreeMap<String, Cohort>,
+    /// Whether `--where` reads later days than the one that it is worked out for.
+    pub looks_ahead: bool,
+}
+
+impl Wording<'_> {
+    pub fn sentence(&self) -> String {
+        let has = |is_meant: fn(&Metric) -> bool| self.labels.iter().any(|label| is_meant(&label.metric));
+        let mut sentences = if has(|metric| *metric == Metric::RETENTION) { self.of_cohorts() } else { Vec::new() };
+        let Some(picked) = self.picked() else { return sentences.join(" ") };
+        if has(Metric::is_custom) {
+            sentences.push(format!(
+                "A custom metric starts from the users who {picked} on the day of the first activity that its `of` \
+                 names, or else its `users`. What they go on to do is not filtered."
+            ));
+        }
+        if has(|metric| *metric != Metric::RETENTION && !metric.is_custom()) {
+            let subject = if sentences.is_empty() { "A user" } else { "In the other figures, a user" };
+            sentences.push(format!("{subject} is active only on the days when they {picked}."));
+        }
+        sentences.join(" ")
+    }
+
+    /// What follows "users who", for the users whom `--where` and `--by` pick.
+    fn picked(&self) -> Option<String> {
+        let within = self.grouping.within.iter().map(|within| format!("were in `{within}`"));
+        let by = self.grouping.by.iter().map(|by| format!("had the group's `{by}`"));
+        Some(within.chain(by).join(" and ")).filter(|picked| !picked.is_empty())
+    }
+
+    fn of_cohorts(&self) -> Vec<String> {
+        let starts = self.cohorts.keys().map(|name| format!("`{name}`")).join(" or ");
+        let starts = if self.cohorts.len() > 1 { format!("its table's set, {starts},") } else { starts };
+        let filtered = self.picked().map(|picked| format!(", and {picked} {}", self.filtered_days()));
+        let returns = self.filter.returns.as_deref().unwrap_or("active");
+        let mut sentences = vec![format!(
+            "A cohort is the users who were in {starts} on any day of a period{}.",
+            filtered.as_deref().unwrap_or_default()
+        )];
         sentences.push(format!("They have come back if they were in `{returns}` on any day of the later period."));
-    }
-    if let Some(sum) = &filter.sum {
-        sentences.push(format!(
-            "Lifetime value is all of a cohort's `{sum}` from the start of its own period, over its size."
-        ));
+        sentences.extend(self.filter.sum.iter().map(|sum| {
+            format!("Lifetime value is all of a cohort's `{sum}` from the start of its own period, over its size.")
+        }));
+        sentences.extend(filtered.map(|_| "What they go on to do is not filtered.".into()));
+        sentences
     }
 
-    let picked = match (&grouping.within, &grouping.by) {
-        (None, None) => return sentences.join(" "),
-        (Some(within), None) => format!("were in `{within}`"),
-        (None, Some(by)) => format!("had that value of `{by}`"),
-        (Some(within), Some(by)) => format!("were in `{within}` and had that value of `{by}`"),
-    };
-    if has_retention {
-        let is_of_longer_new = |label: &Label| label.cohort.as_deref() == Some("new") && label.period.most_days() > 1;
-        let new_users = match retention().any(is_of_longer_new) && !looks_ahead {
-            true => " (for a week or month of new users, on any day of it when they were active)",
-            false => "",
-        };
-        let later = if filter.sum.is_some() { "Their return and their sums are" } else { "Their return is" };
-        sentences.push(format!(
-            "It holds only those who {picked} on a day when they did what puts them in it{new_users}. \
-             {later} not filtered."
-        ));
+    /// The days on which a filter is applied to a cohort.
+    fn filtered_days(&self) -> &'static str {
+        let reads_other_days = |cohort: &Cohort| cohort.start.has_offsets();
+        let is_longer_than_a_day = |label: &Label| label.cohort.is_some() && label.period.most_days() > 1;
+        let is_of_new_users = self.cohorts.values().any(|cohort| cohort.start == Set::NEW) && !self.looks_ahead;
+        if self.cohorts.values().any(reads_other_days) {
+            "on the day of the first activity that the set names"
+        } else if is_of_new_users && self.labels.iter().any(is_longer_than_a_day) {
+            "on that same day (for new users, on any day of the period when they were active)"
+        } else {
+            "on that same day"
+        }
     }
-    if labels.iter().any(|label| label.metric.is_custom()) {
-        sentences.push(format!(
-            "A custom metric is of the users who {picked} on the days when its `of`, or else its `users`, reads its \
-             first activity name. The rest of it is not filtered."
-        ));
-    }
-    if labels.iter().any(|label| label.metric != Metric::RETENTION && !label.metric.is_custom()) {
-        let elsewhere = if sentences.is_empty() { "A" } else { "In the other figures, a" };
-        sentences.push(format!("{elsewhere} user is active only on the days when they {picked}."));
-    }
-    sentences.join(" ")
 }

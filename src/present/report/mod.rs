@@ -164,11 +164,12 @@ impl View {
             Ok(())
         })?;
         let series = &gathering.finish();
-        let segments = &series::by_segment(series, report.breakdown().is_some());
+        let is_breakdown = report.breakdown().is_some();
+        let segments = &series::by_segment(series, is_breakdown);
         let written = match self.format {
             Format::Html => html::write(&mut out, report, results.status()?, series),
-            Format::Triangle => wide_csv::write(&mut out, segments, Cells::Rates),
-            Format::TriangleUsers => wide_csv::write(&mut out, segments, Cells::Users),
+            Format::Triangle => wide_csv::write(&mut out, segments, Cells::Rates, is_breakdown),
+            Format::TriangleUsers => wide_csv::write(&mut out, segments, Cells::Users, is_breakdown),
             _ => table::write(&mut out, report, segments),
         };
         written.and_then(|()| out.flush()).map_err(Error::output)?;

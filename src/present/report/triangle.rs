@@ -31,6 +31,10 @@ impl<'a> Triangle<'a> {
         self.label.cohort.as_deref().unwrap_or("")
     }
 
+    pub fn is_of_nobody(&self) -> bool {
+        self.columns.iter().map(|(_, series)| *series).chain(self.sizes).all(Series::is_of_nobody)
+    }
+
     /// The dates of its rows. They go on to the newest cohort that has users, although it has no cell yet.
     pub fn dates(&self) -> Vec<Day> {
         let mut dates = dates(self.label.period, self.columns.iter().map(|(_, series)| *series));

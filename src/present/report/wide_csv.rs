@@ -17,8 +17,9 @@ pub enum Cells {
 
 /// Every triangle under one header, each closed by a row of pooled means. Sums and lifetime values, if there are any,
 /// follow in two more blocks of columns.
-pub fn write(out: impl Write, segments: &[&[Series]], cells: Cells) -> io::Result<()> {
-    let triangles = segments.iter().flat_map(|series| Triangle::all(series)).collect_vec();
+pub fn write(out: impl Write, segments: &[&[Series]], cells: Cells, is_breakdown: bool) -> io::Result<()> {
+    let triangles = segments.iter().flat_map(|series| Triangle::all(series));
+    let triangles = triangles.filter(|triangle| !(is_breakdown && triangle.is_of_nobody())).collect_vec();
     let columns = triangles.iter().flat_map(|triangle| &triangle.columns);
     let offsets =
         columns.map(|(offset, _)| *offset).sorted_by_key(|offset| column_order(*offset)).dedup().collect_vec();

@@ -40,6 +40,7 @@ fn a_value_a_pair_and_a_dead_shard_are_named_as_query_takes_them() {
     }
     assert_eq!(changes[0]["causes"][0]["value"], product.active(29, |user| country(user) == COUNTRIES[4]));
     product.job.command("changes", &["--date", "2025-02-11"]).run().success().prints("No slice stands out");
+    product.job.command("report", &[]).run().success().prints("country=DE and platform=android accounts for");
 }
 
 #[test]

@@ -54,10 +54,18 @@ fn first_purchases_start_a_cohort_and_only_purchases_bring_it_back() {
 #[test]
 fn a_breakdown_has_a_triangle_for_each_value_and_none_for_nobody() {
     let flags = "--event event --property arm --metric retention --period day --cohort new --by arm";
-    let table = analyze(EXPERIMENT, flags).never_shows("arm=\"\"").prints("not filtered").stdout;
+    let table = analyze(EXPERIMENT, flags).never_shows("arm=\"\"").prints("`arm` on that same day.").stdout;
     assert_eq!(line(&table, ": arm=old", "2025-03-03")[1..4], ["2", "50.0%", "0.0%"]);
     assert_eq!(line(&table, ": arm=shiny", "2025-03-03")[1..4], ["2", "0.0%", "100.0%"]);
     assert_eq!(line(&table, ": arm=old", "2025-03-10"), ["2025-03-10", "1"]);
+}
+
+#[test]
+fn a_group_has_only_the_triangles_that_hold_some_of_its_users() {
+    let log = "user_id,date,plan\nada,2025-03-03,free\nada,2025-03-04,pro\nada,2025-03-05,pro\n";
+    let flags = "--property plan --metric retention --period day --by plan";
+    analyze(log, flags).prints("active users, by day: plan=pro").never_shows("new users, by day: plan=pro");
+    analyze(log, &format!("{flags} --format triangle")).prints("plan=pro,active,").never_shows("plan=pro,new,");
 }
 
 #[test]

@@ -35,7 +35,8 @@ fn retention_is_sized_to_the_span() {
         let found = figures(format!("user,day\n1,2024-01-01\n1,{last}"), &["--metric", "retention", "--cohort", "new"]);
         ["day", "week", "month"].map(|unit| found.iter().filter(|row| row.period == unit).filter_map(|row| row.n).max())
     };
-    assert_eq!(furthest("2024-01-01"), [None; 3]);
+    // With no offset to publish, the table is worked out from n = 0.
+    assert_eq!(furthest("2024-01-01"), [Some(0), None, None]);
     assert_eq!(furthest("2024-01-14"), [Some(13), Some(1), None]);
     assert_eq!(furthest("2024-07-30"), [Some(180), Some(29), Some(5)]);
 }

@@ -21,6 +21,7 @@ const SHADES: [(u8, u8); 7] = [(195, 16), (153, 16), (117, 16), (75, 16), (33, 2
 /// An overview draws one cohort for each period, and only the means of the others.
 pub fn triangles(page: &mut Page, subject: &Subject) {
     let mut all = Triangle::all(subject.series);
+    all.retain(|triangle| subject.group.is_none() || !triangle.is_of_nobody());
     all.sort_by_key(|triangle| (triangle.label.period, triangle.cohort() != "new"));
     for group in all.chunk_by(|a, b| !subject.in_full && a.label.period == b.label.period) {
         if let [triangle, others @ ..] = group {
