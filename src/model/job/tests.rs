@@ -118,7 +118,7 @@ fn a_file_saved_on_windows_is_the_same_job() {
     let file = tempfile::NamedTempFile::new().unwrap();
     for bytes in [marked.encode_utf16().flat_map(u16::to_le_bytes).collect(), marked.into_bytes()] {
         std::fs::write(&file, bytes).unwrap();
-        assert_eq!(Job::load(file.path()).unwrap(), Job::parse(text, Path::new("")).unwrap());
+        assert_eq!(Job { path: None, ..Job::load(file.path()).unwrap() }, Job::parse(text, Path::new("")).unwrap());
     }
 }
 
@@ -186,7 +186,8 @@ fn a_job_without_keys_declares_names_by_using_them() {
 
     let circle = format!("{WITHOUT_KEYS}[segments]\na = {{ where = 'b' }}\nb = {{ where = 'a' }}");
     assert!(parse(&circle).is_err());
-    let on_keys = "[history]\nurl = 'history'\n[segments]\n";
+    // Without history, no import could bring a name that has no keys.
+    let on_keys = "[segments]\n";
     assert!(complaint(&format!("{on_keys}a = {{ where = 'buy' }}")).contains("is not an event"));
     assert!(complaint(&format!("{on_keys}a = {{ where = 'country=DE' }}")).contains("is no dimension"));
 }

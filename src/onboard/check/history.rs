@@ -31,6 +31,14 @@ impl Exam<'_> {
             ),
             Some(span) => self.findings.ok("history", format!("{} at {location}, {span}", counted(days.len(), "day"))),
         }
+        if let Some(problem) = self.job.name_never_imported(&history.catalog().imported()) {
+            let advice = "Correct the name, or import a log that has it.";
+            match self.job.has_keys() {
+                true => self.findings.problem("names", problem, advice),
+                false if !days.is_empty() => self.findings.warning("names", problem, advice),
+                false => {}
+            }
+        }
         // A key needs one spare day so that it outlives the last run that reads it. A copy does not.
         let reach = longest_lifetime_needed(&Job { history: None, ..self.job.clone() }) - 1;
         if let Some(kept) = history.settings.keep_days.filter(|kept| i32::from(*kept) < reach) {

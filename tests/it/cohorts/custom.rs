@@ -103,4 +103,5 @@ fn a_misspelled_name_is_refused_by_a_job_with_keys() {
     let tables = "[history]\nurl = 'history'\n[events]\nbuy = 'buy:{date}'\n[metrics.custom]\nbuyers = 'byu'";
     let (_server, job) = Job::over(&[&[1]], tables);
     job.run_through("2025-01-01").exits(2).says("did you mean \"buy\"");
+    job.command("check", &[]).run().prints("did you mean \"buy\"");
 }

@@ -114,7 +114,7 @@ fn a_mistake_is_pointed_at_and_explained() {
         ("active[^3..1]", "end before"),
         ("active[^9999]", "3660"),
         ("active[-6..0] >= ^0", "from 1"),
-        ("active ^>= 3", "follows them"),
+        ("active ^>= 3", "only `>=` compares"),
         ("shard=^4", "0 to 3"),
     ] {
         let message = read(&marked.replace('^', "")).unwrap_err();
