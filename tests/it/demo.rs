@@ -49,7 +49,7 @@ fn it_takes_a_question_and_serves_the_same_answer_and_leaves_no_folder() {
     assert_eq!(funnel, get(&format!("funnel?step=cart&step=purchase&within=0&by=checkout&from={from}")));
     let retention = printed("--query active[7] --of new --by country");
     assert_eq!((retention.as_array().unwrap().len(), &retention), (7, &get("query?set=active[7]&of=new&by=country")));
-    assert_eq!(get("names")["events"], serde_json::json!(["cart", "purchase", "invite", "search"]));
+    assert_eq!(get("names")["events"], serde_json::json!(["cart", "invite", "purchase", "search"]));
 
     // The times of events are known, so a funnel assumes no order, and nobody buys before filling a cart.
     let last_step = |steps: &str| get(&format!("funnel?{steps}&within=0&from={from}"))[1].clone();

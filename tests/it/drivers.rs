@@ -150,8 +150,8 @@ fn plain_bitmaps_give_thresholds_in_days_and_sets_that_query_takes() {
     let users = users();
     let (_server, job) = on_redis(&users, "");
     let found = rows(ask(&job, "drivers", &[]));
-    assert_eq!(verdicts(&found)["invite"], "real");
-    assert_eq!((&found[0]["set"], &found[1]["set"]), (&"error[0..6] >= 1".into(), &"invite[0..6] >= 2".into()));
+    assert_eq!([verdicts(&found)["invite"], verdicts(&found)["error"]], ["real"; 2]);
+    assert_eq!((&found[0]["set"], &found[1]["set"]), (&"invite[0..6] >= 2".into(), &"error[0..6] >= 1".into()));
     // Everyone views a page on each day that they come, so that says nothing beyond their level.
     assert_eq!(found[2]["verdict"], "too_few");
     for row in &found[..2] {
@@ -169,7 +169,7 @@ fn plain_bitmaps_give_thresholds_in_days_and_sets_that_query_takes() {
     let csv = ask(&job, "drivers", &["--format=csv"]).run().success().stdout;
     let (header, first) = csv.lines().next_tuple().unwrap();
     assert!(header.starts_with("name,at_least,set,users,base,") && header.ends_with(",caveat"), "{header}");
-    assert!(first.starts_with(&format!("error,1,error[0..6] >= 1,{},", found[0]["users"])), "{first}");
+    assert!(first.starts_with(&format!("invite,2,invite[0..6] >= 2,{},", found[0]["users"])), "{first}");
 }
 
 #[test]

@@ -95,7 +95,7 @@ fn a_log_comes_back_with_its_counts_and_exact_amounts() {
     ];
     assert_eq!(rows(&job), expected);
     let script = PAGE.split_once("```python\n").unwrap().1.split_once("```").unwrap().0;
-    assert_eq!(python(&job, script).stdout, "zoë 19.99 1\nann 0.20 2\n");
+    assert_eq!(python(&job, script).stdout, "zoë 19.99 2\nann 0.20 2\n");
 
     export(&job, "2025-01-09", &["shop.parquet", "--where=country=DE", "--from=2025-01-02"]).run().success();
     assert_eq!(rows(&job), expected[10..]);

@@ -9,6 +9,8 @@ use itertools::Itertools;
 use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, Normal};
 
+use super::keenness;
+
 /// How often chance may be taken for a finding, over all actions and thresholds together.
 const SIGNIFICANCE: f64 = 0.05;
 const Z_95: f64 = 1.959_963_984_540_054;
@@ -64,6 +66,8 @@ pub struct Finding {
     /// `None` if no level has users both with the action and without it.
     pub adjusted: Option<Difference>,
     pub verdict: Verdict,
+    /// It orders findings of one verdict.
+    strength: f64,
 }
 
 impl Tally {
@@ -97,77 +101,53 @@ pub fn rank(everyone: &[Tally], actions: &[Vec<Split>]) -> Vec<Finding> {
         let score = |at: &usize| tests[*at].z.unwrap_or(-1.0);
         let split = (0..tests.len()).rev().max_by(|a, b| score(a).total_cmp(&score(b))).unwrap_or(0);
         let with = Tally::total(&splits[split].levels);
-        let finding = Finding {
-            action,
-            split,
-            users: with.users,
-            rate_with: with.rate(),
-            rate_without: Tally::total(everyone).without(with).rate(),
-            adjusted: tests[split].difference,
-            verdict: Verdict::TooFew,
+        let (rate_with, rate_without) = (with.rate(), Tally::total(everyone).without(with).rate());
+        let Test { difference: adjusted, z, share_within_levels } = tests[split];
+        let (verdict, strength) = match (z, adjusted, rate_with.zip(rate_without)) {
+            (Some(z), Some(adjusted), Some((with, without))) => {
+                let removed = with - without - adjusted.estimate;
+                let left_over = keenness::left_over(everyone, splits, removed) / share_within_levels;
+                adjusted.judge(z, least_z, left_over, Tally::total(everyone))
+            }
+            _ => (Verdict::TooFew, with.users as f64),
         };
-        let verdict = match tests[split].z {
-            None => Verdict::TooFew,
-            Some(z) if z < least_z => Verdict::Chance,
-            Some(_) if finding.is_beyond_keenness(everyone, splits) => Verdict::Real,
-            Some(_) => Verdict::TooSmall,
-        };
-        Finding { verdict, ..finding }
+        Finding { action, split, users: with.users, rate_with, rate_without, adjusted, verdict, strength }
     };
     let mut findings = zip(actions, &tests).enumerate().map(finding).collect_vec();
     let group = |finding: &Finding| (finding.verdict != Verdict::Real, finding.verdict == Verdict::TooFew);
-    findings.sort_by(|a, b| group(a).cmp(&group(b)).then(b.strength().total_cmp(&a.strength())));
+    findings.sort_by(|a, b| group(a).cmp(&group(b)).then(b.strength.total_cmp(&a.strength)));
     findings
 }
 
-impl Finding {
-    /// A difference that may be luck is ranked by the least that it could be, so that a rare action cannot come first
-    /// by its wide interval alone.
-    fn strength(&self) -> f64 {
-        match (self.verdict, self.adjusted) {
-            (Verdict::TooFew, _) | (_, None) => self.users as f64,
-            (Verdict::Real, Some(difference)) => difference.estimate.abs(),
-            (_, Some(difference)) => difference.low.max(-difference.high),
-        }
-    }
-
-    /// Days active are only a rough measure of keenness, so levels leave some of it in. With enough users that
-    /// remainder passes any test, and so the whole interval must lie beyond what it could amount to.
-    fn is_beyond_keenness(&self, everyone: &[Tally], splits: &[Split]) -> bool {
-        let (Some(adjusted), Some(with), Some(without)) = (self.adjusted, self.rate_with, self.rate_without) else {
-            return false;
-        };
-        let rate = Tally::total(everyone).rate().unwrap_or(0.0);
+impl Difference {
+    /// The verdict and the strength of a difference whose statistic is `z`, and of which keenness may account for
+    /// anything from none to `left_over`.
+    fn judge(self, z: f64, least_z: f64, left_over: f64, everyone: Tally) -> (Verdict, f64) {
+        let rate = everyone.rate().unwrap_or(0.0);
         let negligible = LEAST_CHANGE_IN_ODDS * rate * (1.0 - rate);
-        let explained_by_levels = with - without - adjusted.estimate;
-        let left_over = explained_by_levels * keenness_share(everyone, splits);
-        adjusted.low > negligible + left_over.max(0.0) || adjusted.high < -negligible + left_over.min(0.0)
+        let (size, margin) = (self.estimate.abs(), (self.high - self.low) / 2.0);
+        // This is negative where keenness pulls the other way, and so hides some of the difference.
+        let from_keenness = left_over * self.estimate.signum();
+        let beyond_keenness = size - from_keenness.max(0.0);
+        let is_more_than_both = z * beyond_keenness >= least_z * size;
+        let matters = size > negligible && size - margin - from_keenness > negligible;
+        if is_more_than_both && matters {
+            return (Verdict::Real, size);
+        }
+        // What is no finding is ranked by the least that it could be, so that a rare action cannot come first by its
+        // wide interval alone.
+        (if z < least_z { Verdict::Chance } else { Verdict::TooSmall }, beyond_keenness - margin)
     }
-}
-
-/// The share of an action's rise from level to level that comes from keen users doing more on each day, and not merely
-/// from their having more days. Levels remove the latter in full, but the former only in part.
-fn keenness_share(everyone: &[Tally], splits: &[Split]) -> f64 {
-    // How much a level's users did between them follows from how many of them reached each threshold.
-    let steps = [0.0].into_iter().chain(splits.iter().map(|split| split.threshold)).tuple_windows();
-    let steps = steps.map(|(lower, higher)| higher - lower).collect_vec();
-    let done = |days: usize| zip(splits, &steps).map(|(split, step)| split.levels[days].users as f64 * step).sum();
-    let mean_days = |weight: &dyn Fn(usize) -> f64| {
-        let levels = 0..everyone.len();
-        levels.clone().map(|days| days as f64 * weight(days)).sum::<f64>() / levels.map(weight).sum::<f64>()
-    };
-    let users = |days: usize| everyone[days].users as f64;
-    let of_a_user = mean_days(&users);
-    let rise_in_proportion = mean_days(&|days| days as f64 * users(days)) - of_a_user;
-    let rise = mean_days(&done) - of_a_user;
-    if rise > rise_in_proportion { 1.0 - rise_in_proportion / rise } else { 0.0 }
 }
 
 /// One threshold of one action, set against the other users of each level.
+#[derive(Clone, Copy)]
 struct Test {
     difference: Option<Difference>,
     /// The size of the Cochran-Mantel-Haenszel statistic. `None` if there are too few users for it.
     z: Option<f64>,
+    /// The share of the action's variance that is between users of one level.
+    share_within_levels: f64,
 }
 
 impl Test {
@@ -196,7 +176,8 @@ impl Test {
         });
         // Half a user is the usual correction for counts being whole numbers.
         let z = (null_variance >= LEAST_VARIANCE).then(|| (excess.abs() - 0.5).max(0.0) / null_variance.sqrt());
-        Self { difference, z }
+        let [all, with] = [everyone, with_action].map(|levels| Tally::total(levels).users as f64);
+        Self { difference, z, share_within_levels: weight * all / (with * (all - with)) }
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod actions;
 mod evidence;
+mod keenness;
 #[cfg(test)]
 mod simulation;
 mod window;
@@ -250,7 +251,7 @@ fn row(action: &Action, days: EarlyDays, finding: &Finding, everyone: Tally, cou
             Verdict::Real if adjusted.is_some_and(|difference| difference.estimate < 0.0) => "goes with a lower rate",
             Verdict::Real => "goes with a higher rate",
             Verdict::Chance => "chance could explain it",
-            Verdict::TooSmall => "too small to tell from keenness",
+            Verdict::TooSmall => "keenness could explain it",
             Verdict::TooFew => "too few users to compare",
         },
         status: count.status,

@@ -12,12 +12,21 @@ const DAYS: usize = 7;
 const PLANTED: [(f64, u32, f64); 3] = [(0.2, 3, 0.12), (0.05, 1, 0.06), (0.12, 2, -0.06)];
 const HARMLESS: [f64; 9] = [0.002, 0.01, 0.03, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5];
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Clone, Copy)]
 struct World {
     users: u32,
     has_planted: bool,
-    /// The keenest users do three times as much on each active day as the least keen, besides having more such days.
-    keen_do_more_a_day: bool,
+    keenness: Keenness,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Keenness {
+    /// It is spread evenly, and keen users have more active days.
+    Days,
+    /// The keenest also do three times as much on each of those days as the least keen.
+    Rows,
+    /// As `Rows`, but most users are not keen, so their days tell less about them.
+    Skewed,
 }
 
 impl World {
@@ -29,9 +38,15 @@ impl World {
         let splits = COUNTS.map(|threshold| Split { threshold: threshold.into(), levels: everyone.clone() });
         let (mut actions, mut rows) = (vec![splits.to_vec(); events.len()], vec![0; events.len()]);
         for _ in 0..self.users {
-            let keenness = random.f64();
+            let (keenness, eagerness) = match (self.keenness, random.f64()) {
+                (Keenness::Days, even) => (even, 1.0),
+                (Keenness::Rows, even) => (even, 0.5 + even),
+                (Keenness::Skewed, even) => {
+                    let keenness = even * random.f64();
+                    (keenness, 0.5 + keenness)
+                }
+            };
             let days = 1 + (1..DAYS).filter(|_| random.f64() < keenness).count();
-            let eagerness = if self.keen_do_more_a_day { 0.5 + keenness } else { 1.0 };
             let mut chance_of_target = 0.08 + 0.45 * keenness;
             for (rows, (chance, threshold, effect)) in rows.iter_mut().zip(&events) {
                 *rows = (0..2 * days).filter(|_| random.f64() < chance * eagerness).count() as u32;
@@ -70,7 +85,6 @@ impl World {
 }
 
 /// In how many seeds each thing happened.
-#[derive(Debug)]
 struct Score {
     planted_first: u64,
     also_at_their_thresholds: u64,
@@ -81,15 +95,19 @@ struct Score {
 }
 
 /// The scores with planted actions and without, for each kind of keenness. `BITCOHORT_TEST_CASES` sets the seeds.
-fn scores(users: u32, usual_seeds: u64) -> (u64, [[Score; 2]; 2]) {
+fn scores(users: u32, usual_seeds: u64) -> (u64, [[Score; 2]; 3]) {
     let seeds = std::env::var("BITCOHORT_TEST_CASES").ok().and_then(|it| it.parse().ok()).unwrap_or(usual_seeds);
-    let score = |world: World| {
-        let score = world.score(seeds);
-        println!("{world:?}, {seeds} seeds: {score:?}");
-        score
+    let both = |keenness: Keenness| {
+        let [planted, harmless] = [true, false].map(|has_planted| World { users, has_planted, keenness }.score(seeds));
+        let Score { planted_first, also_at_their_thresholds, strongest_real, all_planted_real, .. } = planted;
+        // This is a row of the table in the docs.
+        println!(
+            "| {users} | {keenness:?} | {planted_first} | {also_at_their_thresholds} | {strongest_real} | {all_planted_real} | {} | {} |",
+            planted.harmless_real, harmless.harmless_real
+        );
+        [planted, harmless]
     };
-    let both = |keen_do_more_a_day| [true, false].map(|has_planted| World { users, has_planted, keen_do_more_a_day });
-    (seeds, [false, true].map(|keen_do_more_a_day| both(keen_do_more_a_day).map(score)))
+    (seeds, [Keenness::Days, Keenness::Rows, Keenness::Skewed].map(both))
 }
 
 #[test]
@@ -104,8 +122,9 @@ fn planted_actions_come_first_among_forty_thousand_users() {
 #[test]
 fn two_thousand_users_raise_few_false_alarms() {
     let (seeds, worlds) = scores(2000, 100);
+    // Where most users are not keen, too few reach the strongest action's threshold for it to show as often.
+    assert!(worlds[..2].iter().all(|[planted, _]| 2 * planted.strongest_real >= seeds));
     for [planted, harmless] in worlds {
-        assert!(2 * planted.strongest_real >= seeds);
         assert!(10 * planted.harmless_real <= seeds && 10 * harmless.harmless_real <= seeds);
     }
 }
