@@ -1,4 +1,4 @@
-//! docs/reference/cookbook.md and jobs/user-states.toml, against plain sets.
+//! The recipes over Redis bitmaps, and jobs/user-states.toml, against plain sets.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
@@ -6,9 +6,9 @@ use std::ops::RangeInclusive;
 use chrono::TimeDelta;
 use serde_json::{Value, json};
 
+use super::{block, halves};
 use crate::support::{Activity, Job, Server, bitcohort, day, night_after};
 
-const PAGE: &str = include_str!("../../docs/reference/cookbook.md");
 /// Days are numbered from 1 January 2025, which is 0. This is 11 March.
 const LAST: i64 = 69;
 const USERS: u64 = 900;
@@ -162,15 +162,11 @@ fn answers(Shop { active, cart, purchase, android, web }: &Shop) -> Vec<(&'stati
     ]
 }
 
-fn block<'a>(text: &'a str, language: &str) -> &'a str {
-    text.split_once(&format!("```{language}\n")).unwrap().1.split_once("```").unwrap().0
-}
-
 #[test]
 fn every_recipe_answers_its_question() {
-    let server = Server::start();
-    let (answers, job) = (answers(&Shop::on(&server)), Job::on(&server, block(PAGE, "toml")));
-    let recipes: Vec<_> = PAGE.split("\n### ").skip(1).collect();
+    let (server, page) = (Server::start(), halves().0);
+    let (answers, job) = (answers(&Shop::on(&server)), Job::on(&server, block(page, "toml")));
+    let recipes: Vec<_> = page.split("\n### ").skip(1).collect();
     assert_eq!(recipes.len(), answers.len());
     let now = night_after(day("2025-01-01") + TimeDelta::days(LAST));
     for (recipe, (heading, expected)) in recipes.into_iter().zip(answers) {
@@ -191,7 +187,7 @@ fn every_recipe_answers_its_question() {
 #[test]
 fn the_seven_user_states_hold_everyone_once() {
     let server = Server::start();
-    let (Shop { active, .. }, text) = (Shop::on(&server), include_str!("../../jobs/user-states.toml"));
+    let (Shop { active, .. }, text) = (Shop::on(&server), include_str!("../../../jobs/user-states.toml"));
     let job = Job::on(&server, text);
     job.run_through("2025-03-11").success();
     let figures = job.figures();
