@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::compute::{Products, has_bit};
 use crate::model::first_days::{self, DAY_BITS, Planes, SEEN};
-use crate::model::{BLOCK_BYTES, BlockId, Day, Place, Result};
+use crate::model::{BLOCK_BYTES, BlockId, Day, Result};
 use crate::results::records::{Home, Records};
 use crate::store::Forgotten;
 
@@ -21,19 +21,8 @@ pub enum Outcome {
 
 /// A first day after the request is a new user's, and stays.
 pub fn erase(home: &dyn Home, forgotten: &Forgotten) -> Result<Outcome> {
-    erase_through(home, forgotten.iter().filter_map(|user| Some((user.place()?, user.through))))
-}
-
-/// Erases the first days at places that are no longer anyone's. Damaged first days are left, since building them again
-/// will leave those places out.
-pub fn erase_first_days(home: &dyn Home, places: impl Iterator<Item = Place>) -> Result<()> {
-    erase_through(home, places.map(|Place { shard, bit }| ((shard, bit), Day::MAX))).map(|_| ())
-}
-
-/// Each user is a shard and a bit, with the latest first day that is erased.
-fn erase_through(home: &dyn Home, users: impl Iterator<Item = ((u64, u32), Day)>) -> Result<Outcome> {
     let records = home.records();
-    let blocks = blocks_without(&*records, users);
+    let blocks = blocks_without(&*records, forgotten);
     if blocks.as_ref().is_ok_and(Vec::is_empty) {
         return Ok(Outcome::NobodyFound);
     }
@@ -45,11 +34,11 @@ fn erase_through(home: &dyn Home, users: impl Iterator<Item = ((u64, u32), Day)>
 }
 
 /// The blocks that hold any of the users, as they are to be stored.
-fn blocks_without(records: &dyn Records, erased: impl Iterator<Item = ((u64, u32), Day)>) -> Result<Products> {
+fn blocks_without(records: &dyn Records, forgotten: &Forgotten) -> Result<Products> {
     let mut users = BTreeMap::<BlockId, Vec<(usize, Day)>>::new();
-    for ((shard, bit), through) in erased {
+    for (user, (shard, bit)) in forgotten.iter().filter_map(|user| Some((user, user.place()?))) {
         let block = BlockId { shard, index: bit / BLOCK_USERS };
-        users.entry(block).or_default().push(((bit % BLOCK_USERS) as usize, through));
+        users.entry(block).or_default().push(((bit % BLOCK_USERS) as usize, user.through));
     }
     let stored: Vec<_> = records.list()?.into_iter().filter(|(block, _)| users.contains_key(block)).collect();
     let mut changed = Products::new();

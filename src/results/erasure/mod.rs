@@ -17,7 +17,6 @@ mod servers;
 mod sharing;
 mod tombstones;
 
-pub use self::first_days::erase_first_days;
 pub use self::forgotten_ids::ForgottenIds;
 pub use self::reconcile::{erase, erase_without_history, reconcile, reconcile_without_history, tombstones_for_copying};
 pub use self::sharing::{SharingJob, register, sharing_jobs};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::{FEW_METRICS, contents, follow_up, ids, importing_after};
+use super::{FEW_METRICS, bits, contents, follow_up, ids, importing_after};
 use crate::support::{Job, Outcome, Server, bitcohort};
 
 const HEADER: &str = "user_id,anonymous_id,timestamp,event,plan,paid\n";
@@ -130,6 +130,39 @@ fn forgetting_either_id_erases_the_person_and_their_links() {
         assert!(!holds_her());
         assert_eq!(ids(&job, "active[-2..0]", "2025-01-03"), "bob other");
     }
+}
+
+#[test]
+fn a_visitor_whose_first_day_is_no_longer_kept_is_not_new_on_signing_in() {
+    let job = keyless();
+    job.edit("url = 'history'", "url = 'history'\nkeep_days = 4");
+    for date in 1..=9 {
+        let ids = match date {
+            1 => ",phone",
+            9 => "ann,phone",
+            _ => "bob,tablet",
+        };
+        follow_up(&import(&job, date, &format!("{HEADER}{ids},2025-01-0{date},buy,pro,1\n"))).success();
+    }
+    let figures = job.figures();
+    assert_eq!([figures.users("active day 2025-01-09"), figures.users("new day 2025-01-09")], [1, 0]);
+}
+
+#[test]
+fn a_job_of_integer_ids_moves_keys_and_forgets_whatever_the_anonymous_ids_are() {
+    let server = Server::start();
+    let rest = format!("[dimensions]\nplan = 'plan:{{value}}'\n[history]\nurl = 'history'\n{FEW_METRICS}");
+    let job = Job::simple(&server, "2025-01-01", &rest);
+    follow_up(&import(&job, 1, &format!("{HEADER},100,2025-01-01,buy,free,1\n,200,2025-01-01,buy,free,1\n"))).success();
+    let rows = "7,100,2025-01-02,buy,,1\n8,200,2025-01-02,buy,pro,1\n8,laptop,2025-01-02,buy,,1\n";
+    follow_up(&import(&job, 2, &format!("{HEADER}{rows}"))).success();
+    let keys = ["active:2025-01-01", "plan:free", "plan:pro"].map(|key| bits(&server, key));
+    assert_eq!(keys, [vec![7, 8], vec![7], vec![8]]);
+    assert_eq!(job.figures().users("new day 2025-01-02"), 0);
+    assert_eq!(ids(&job, "active and plan=free and paid >= 1", "2025-01-02"), "7");
+
+    bitcohort(&["history", "forget", job.path(), "8"]).run().success();
+    assert!(!contents(&job.folder().join("history")).values().any(|bytes| contains(bytes, "laptop")));
 }
 
 fn contains(bytes: &[u8], text: &str) -> bool {

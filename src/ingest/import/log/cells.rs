@@ -32,7 +32,12 @@ impl Cells {
         let mut find = |flag: &str, name: &String| -> ForEach<'a, Option<Column>> {
             match flag == "signup" || flag == "property" && is_only_in_table(name) {
                 true => Ok(vec![None; logs.len()]),
-                false => by_name(logs, flag, name, notes),
+                false => by_name(logs, flag, name, notes).map_err(|(log, problem)| match tables.first() {
+                    Some(table) if flag == "property" => {
+                        (log, format!("{problem}, and {} has only {}", table.name, columns::list(&table.columns)))
+                    }
+                    _ => (log, problem),
+                }),
             }
         };
         Ok(Self {

@@ -6,6 +6,9 @@ use super::columns::{self, Column};
 use super::exports::Export;
 use super::quoted;
 
+/// The JSON reader keeps its sets of columns in a `u64`, with one bit for each.
+const MAX_COLUMNS: usize = 64;
+
 #[derive(Debug, Clone)]
 pub struct Choice {
     /// A row's id is in the first of these that is filled. There is at least one.
@@ -67,6 +70,13 @@ impl Choice {
         let start = self.cells.len();
         self.cells.extend(columns);
         start..self.cells.len()
+    }
+
+    pub fn check_width(&self) -> Result<(), String> {
+        match self.users.len() + self.times.len() + self.cells.len() <= MAX_COLUMNS {
+            true => Ok(()),
+            false => Err(format!("at most {MAX_COLUMNS} columns can be read")),
+        }
     }
 
     /// The columns that this log has in one part of `cells`.

@@ -6,16 +6,13 @@ use super::across::{named_columns, names_in};
 use super::cells::Cells;
 use super::choice::Choice;
 use super::columns::{self, Column, Role};
-use super::content::Unfit;
+use super::content::{UNPACK_IT, Unfit};
 use super::exports::Export;
 use super::sample::Sample;
 use super::totals::{Note, Totals};
 use super::{Reading, Wanted, choose_times, choose_users};
 use crate::model::Result;
 
-/// The JSON reader keeps its sets of columns in a `u64`, with one bit for each.
-const MAX_COLUMNS: usize = 64;
-pub const UNPACK_IT: &str = "bzip2 and xz are not read: unpack the file into a pipe, and give - as its name";
 const NO_HEADER: &str = "found no header: give both columns by number, as in --user 1 --time 2";
 
 /// Returns a choice for each sample that is to be read, and records in `totals` what was chosen. `tables` are the files
@@ -53,7 +50,7 @@ pub fn choose(
         choice.parts.times = choice.add_cells(end.map(Some));
         choice.parts.ids = choice.add_cells(ids);
         check_columns_differ(&choice).map_err(|problem| log.error_with_columns(&problem))?;
-        check_width(&choice, log)?;
+        choice.check_width().map_err(|problem| log.error(&problem))?;
         choices.push(choice);
     }
     let mut choices = choices.into_iter();
@@ -70,13 +67,6 @@ fn check_columns_differ(choice: &Choice) -> Result<(), String> {
     match all.iter().cartesian_product(&all).find(is_clash) {
         Some(((one, _), (other, _))) => Err(format!("--{one} and --{other} name the same column")),
         None => Ok(()),
-    }
-}
-
-pub fn check_width(choice: &Choice, log: &Sample) -> Result<()> {
-    match choice.users.len() + choice.times.len() + choice.cells.len() <= MAX_COLUMNS {
-        true => Ok(()),
-        false => Err(log.error(&format!("at most {MAX_COLUMNS} columns can be read"))),
     }
 }
 

@@ -26,7 +26,7 @@ pub fn times_and_ends<'a>(
             Some(pairs) => {
                 return Ok(pairs.into_iter().map(|(start, end)| (vec![start.clone()], Some(end.clone()))).collect());
             }
-            None => guessed_times(logs)?.into_iter().map(|time| vec![Some(time)]).collect(),
+            None => guessed_times(logs).map_err(with_advice_on_end)?.into_iter().map(|time| vec![Some(time)]).collect(),
         },
     };
     let times = times.into_iter().map(|times| times.into_iter().flatten().collect_vec()).collect_vec();
@@ -40,6 +40,14 @@ pub fn times_and_ends<'a>(
         }));
     }
     Ok(times.into_iter().zip(ends).collect())
+}
+
+fn with_advice_on_end((log, problem): (&Sample, String)) -> (&Sample, String) {
+    let mut starts = log.columns.iter().filter(|column| column.could_date_a_row());
+    match starts.find_map(|start| pairs::end_of(start, &log.columns)) {
+        Some(end) => (log, format!("{problem}, or give --end {} if each row lasts until then", quoted(&end.name))),
+        None => (log, problem),
+    }
 }
 
 /// The start that goes with each log's `--end`.

@@ -4,6 +4,8 @@ use std::fs::File;
 
 use super::window::Window;
 
+pub const UNPACK_IT: &str = "bzip2 and xz are not read: unpack the file into a pipe, and give - as its name";
+
 pub struct Log<'a> {
     pub name: String,
     /// Whether it came out of a folder, an archive or a workbook, which may well hold things other than logs.

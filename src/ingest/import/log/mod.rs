@@ -131,6 +131,7 @@ pub fn read<'a>(
     if reading.encoding.is_some() && !samples.iter().chain(&tables).any(|sample| sample.is_text) {
         return Err(Error::invalid("--encoding would have no effect, since Parquet and xlsx files name their own"));
     }
+    user_table::check_is_readable(&tables, wanted)?;
     let mut choices = choose::choose(&samples, &tables, reading, &mut totals)?;
     if !user_files.is_empty() {
         if logs.is_empty() {

@@ -1,9 +1,8 @@
 //! Chooses the columns of the table that `--users` names.
 
 use super::choice::Choice;
-use super::choose::{UNPACK_IT, check_width};
 use super::columns::{self, Column, Role};
-use super::content::Unfit;
+use super::content::{UNPACK_IT, Unfit};
 use super::sample::Sample;
 use super::{Reading, Wanted, quoted};
 use crate::model::{Error, Result};
@@ -19,6 +18,23 @@ pub fn reading_for_samples(reading: &Reading) -> Reading {
         ..Wanted::default()
     };
     Reading { columns, ..reading.clone() }
+}
+
+/// Fails if a file of the table cannot be read, or if it has no rows. A job's later imports may bring an empty table,
+/// since on some nights no user changes.
+pub fn check_is_readable(tables: &[Sample], wanted: &Wanted) -> Result<()> {
+    let has_rows = tables.iter().any(|table| table.layout.is_ok());
+    let check = |table: &Sample| match &table.layout {
+        Err(Unfit::Empty) if !has_rows && wanted.remembered_user.is_none() => {
+            Err(table.error("--users would have no effect, since the table has no rows"))
+        }
+        Ok(_) | Err(Unfit::Empty) => Ok(()),
+        Err(Unfit::Because(_)) if table.is_member && has_rows => Ok(()),
+        Err(Unfit::Because(problem)) => Err(table.error(problem)),
+        Err(Unfit::NoHeader { .. }) => Err(table.error("--users: found no header that names the table's columns")),
+        Err(Unfit::Packed) => Err(table.error(UNPACK_IT)),
+    };
+    tables.iter().try_for_each(check)
 }
 
 /// With no log, a flag that concerns one would have no effect, and every property must be in the table.
@@ -38,9 +54,10 @@ pub fn check_needs_no_log(tables: &[Sample], wanted: &Wanted) -> Result<()> {
     }
 }
 
-/// Whether the table has a column that a flag names.
+/// Whether the table has a column that a flag names. One with no rows is taken to have any.
 pub fn has_column(tables: &[Sample], name: &str) -> bool {
-    tables.iter().any(|table| columns::find(&table.columns, name) != Ok(None))
+    let is_empty = !tables.is_empty() && tables.iter().all(|table| matches!(table.layout, Err(Unfit::Empty)));
+    is_empty || tables.iter().any(|table| columns::find(&table.columns, name) != Ok(None))
 }
 
 /// Returns a choice for each sample that is to be read. `log_ids` are the columns that the log's ids are in.
@@ -49,20 +66,14 @@ pub fn choose(tables: &[Sample], wanted: &Wanted, log_ids: &[Column]) -> Result<
     if names.peek().is_none() {
         return Err(Error::invalid("--users would have no effect without --property or --signup"));
     }
-    let has_a_named_column = |table: &Sample| names.clone().any(|name| has_column(std::slice::from_ref(table), name));
+    let has_a_named_column = |table: &Sample| names.clone().any(|name| columns::find(&table.columns, name) != Ok(None));
     let holds_a_table = tables.iter().any(has_a_named_column);
-    let choose_one = |table: &Sample| match &table.layout {
-        Err(Unfit::Empty) => Ok(None),
-        // A folder or a workbook may hold other things beside the table.
-        Ok(_) | Err(Unfit::Because(_)) if table.is_member && holds_a_table && !has_a_named_column(table) => Ok(None),
-        Err(Unfit::Because(problem)) => Err(table.error(problem)),
-        Err(Unfit::NoHeader { .. }) => Err(table.error("--users: found no header that names the table's columns")),
-        Err(Unfit::Packed) => Err(table.error(UNPACK_IT)),
-        Ok(_) => {
-            let choice =
-                choose_columns(table, wanted, log_ids).map_err(|problem| table.error_with_columns(&problem))?;
-            check_width(&choice, table).map(|()| Some(choice))
-        }
+    // A folder or a workbook may hold other things beside the table.
+    let is_read =
+        |table: &Sample| table.layout.is_ok() && !(table.is_member && holds_a_table && !has_a_named_column(table));
+    let choose_one = |table: &Sample| {
+        let choice = is_read(table).then(|| choose_columns(table, wanted, log_ids)).transpose();
+        choice.map_err(|problem| table.error_with_columns(&problem))
     };
     tables.iter().map(choose_one).collect()
 }
@@ -96,7 +107,7 @@ fn choose_columns(table: &Sample, wanted: &Wanted, log_ids: &[Column]) -> Result
     let mut choice = Choice { is_table_of_users: true, ..Choice::new(vec![id], Vec::new(), None) };
     choice.parts.labels = choice.add_cells(wanted.has_events().then_some(None).into_iter().chain(properties));
     choice.parts.times = choice.add_cells(times);
-    Ok(choice)
+    choice.check_width().map(|()| choice)
 }
 
 /// The ids must be the log's, so a column of the same name comes first. Otherwise a table of users calls them `id`.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::target::Target;
-use crate::model::Result;
+use crate::model::{Ids, Result};
 
 /// The ids that imports have linked to any of `ids`, or to one another from there. They include those of `ids` that
 /// have a link.
@@ -22,6 +22,9 @@ pub fn linked_ids(targets: &[Target], ids: &[String]) -> Result<BTreeSet<String>
             })?;
         }
         if linked.len() == before {
+            // A job of integer ids may have been given other anonymous ones, under which it has stored nothing.
+            let has_integer_ids = targets.iter().any(|target| target.context.job().source.ids == Ids::Integer);
+            linked.retain(|id| !has_integer_ids || id.parse::<u64>().is_ok());
             return Ok(linked);
         }
     }

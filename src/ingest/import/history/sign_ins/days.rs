@@ -15,6 +15,9 @@ use crate::results::Ledger;
 use crate::store::Deployment;
 use crate::store::history::{ACTIVITY, Bitmap, DayCopy, History, Writer, label};
 
+/// An input that is left as it is keeps its whole pack alive, so a day in this many packs is written anew.
+const MOST_PACKS: usize = 4;
+
 /// Returns how many visitors had been active. The caller commits.
 pub fn move_all(
     deployment: &Deployment,
@@ -45,7 +48,7 @@ pub fn move_all(
         }
         let (mut copy, mut pack) = (old.clone(), writer.pack(&label(day)));
         for (name, edit) in edits {
-            let stored = old.bitmaps.get(&name);
+            let (stored, has_arrivals) = (old.bitmaps.get(&name), !edit.arriving.is_empty());
             let blocks = edit.write((day, &name), stored, writer, &mut pack)?;
             let mut input = imported(blocks);
             if let Some(stored) = stored {
@@ -53,7 +56,7 @@ pub fn move_all(
                 let fewer = stored.blocks.users.saturating_sub(input.blocks.users);
                 input.record = stored.record.clone();
                 input.record.most_users = input.record.most_users.saturating_sub(fewer);
-                input.record.is_imported = true;
+                input.record.is_imported |= has_arrivals;
             }
             properties::note_input(&mut writer.catalog, day, &name);
             copy.bitmaps.insert(name, input);
@@ -93,10 +96,11 @@ fn plain_edits<'a>(
         !properties::is_of_a_property(job, day, name) && (day.is_some() || input.record.templates.is_empty())
     };
     let inputs = copy.bitmaps.iter().filter(is_plain).filter(|(_, input)| input.blocks.users > 0).collect_vec();
+    let packs = history.catalog().entry(day).map_or(0, |entry| entry.packs.len());
     let mut edits = BTreeMap::new();
     for ((name, _), found) in inputs.iter().zip(history.for_each(&inputs, find)?) {
         match found {
-            Some((_, _, entries)) if entries.is_empty() => {}
+            Some((_, _, entries)) if entries.is_empty() && (day.is_none() || packs < MOST_PACKS) => {}
             Some((name, form, entries)) => {
                 let arriving = entries.into_iter().map(|(visitor, number)| (moves[&visitor], number)).collect();
                 edits.insert(name, Edit { form, leaving: visitors, arriving });

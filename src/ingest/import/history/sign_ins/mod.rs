@@ -5,6 +5,7 @@
 //! fails in between can simply be repeated.
 
 mod days;
+mod first_days;
 mod inputs;
 mod keys;
 mod properties;
@@ -20,7 +21,7 @@ use crate::ingest::import::numbers::Numbers;
 use crate::ingest::import::roster::Roster;
 use crate::ingest::import::routes::Routes;
 use crate::model::{Error, Place, Result, Sharding, counted};
-use crate::results::{HistoryHome, Home, erasure};
+use crate::results::{HistoryHome, Home};
 use crate::store::Deployment;
 use crate::store::history::{History, Link};
 
@@ -59,8 +60,7 @@ pub fn store(deployment: &Deployment, routes: &Routes, home: &HistoryHome, log: 
     }
     let (remembered, mut ledger) = home.state();
     let moved = days::move_all(deployment, routes, &moves, &mut ledger, &mut home.writer())?;
-    // The days that have changed are entered in first days again, which gives each user their visitor's.
-    erasure::erase_first_days(home, moves.keys().copied())?;
+    first_days::move_all(home, &moves)?;
     numbers.map_or(Ok(()), |numbers| numbers.store(&mut home.writer()))?;
     home.save(&remembered, &ledger)?;
     home.commit()?;

@@ -16,6 +16,7 @@ use self::number::{BadAmount, MAX_DECIMALS, MAX_DIGITS};
 use self::written::WrittenAmount;
 use super::{NAME_THE_ENCODING, Refusal, quoted, user};
 
+const BLANKS: [&[u8]; 5] = [b"n/a", b"na", b"nan", b"none", b"null"];
 const SAY_THE_MARK: &str = "say which with --decimal-point or --decimal-comma";
 
 /// Marks a number that its file stores as a number. Its point is then a decimal point whatever else the column has,
@@ -104,7 +105,9 @@ impl AmountColumn {
                 clues.note(DecimalMark::Point, cell);
                 Ok(Amount::Value(value))
             }
-            _ if user::is_blank(cell) => Ok(Amount::Blank),
+            _ if user::is_blank(cell) || BLANKS.iter().any(|blank| cell.eq_ignore_ascii_case(blank)) => {
+                Ok(Amount::Blank)
+            }
             _ => self.read_any_form(cell, clues),
         }
     }

@@ -31,6 +31,9 @@ fn a_start_and_an_end_need_no_flag_and_a_blank_end_is_the_logs() {
 #[test]
 fn a_pair_that_only_describes_the_user_or_is_passed_over_by_the_flag_is_not_read() {
     assert_eq!(active_days(&plain(), "user,time,trial_start,trial_end\na,2025-01-02,2025-01-01,2025-01-09"), "a2");
+    let unsure = "user,created_at,start_date,end_date\na,2025-01-01,2025-01-02,2025-01-03";
+    assert!(complaint(unsure).contains("--end \"end_date\""));
+    assert_eq!(active_days(&wanting(Wanted { end: Some("end_date".into()), ..Wanted::default() }), unsure), "a23");
     assert_eq!(active_days(&naming("user", "start"), "user,start,end\na,2025-01-01,2025-01-03"), "a1");
 }
 

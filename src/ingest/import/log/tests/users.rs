@@ -59,3 +59,14 @@ fn flags_that_would_do_nothing_with_the_table_are_refused() {
     let message = rows(&with_table(&["plan"], None, None), &[LOG], "email,plan\na@b.c,pro").unwrap_err();
     assert!(message.contains("--users-id"), "{message}");
 }
+
+#[test]
+fn a_table_with_no_rows_is_refused_except_in_a_later_import() {
+    let mut reading = with_table(&["plan"], None, None);
+    assert_eq!(
+        rows(&reading, &[LOG], "id,plan").unwrap_err(),
+        "users: --users would have no effect, since the table has no rows"
+    );
+    reading.columns.remembered_user = Some("user_id".into());
+    assert_eq!(rows(&reading, &[LOG], "id,plan").unwrap(), ["7 2025-01-05 <>"]);
+}
