@@ -120,6 +120,9 @@ pub fn gaps(job: &Job, review: &Review) -> Vec<String> {
     if !review.missing.is_empty() {
         gaps.push(format!("Missing or partial, and so not judged: {}.", list_days(review.missing.iter().copied())));
     }
+    for (amount, days) in &review.missing_totals {
+        gaps.push(format!("{amount} is missing or partial, and so not judged: {}.", list_days(days.iter().copied())));
+    }
     gaps.extend(waiting(review));
     let young: Vec<_> = review.newest.iter().filter(|row| row.expected.is_none()).map(name).collect();
     if !young.is_empty() {

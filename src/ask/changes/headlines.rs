@@ -119,6 +119,18 @@ impl Headlines {
         self.labels.first().is_none_or(|label| label.date(day) < self.since || has(label))
     }
 
+    /// Each amount whose total is missing or partial on some of `days` that have figures, with those days. Days before
+    /// an amount's first total do not count.
+    pub(super) fn missing_totals(&self, days: Span) -> Vec<(String, Vec<Day>)> {
+        let totals = self.whole.iter().filter(|(label, _)| matches!(label.metric, Metric::Total(_)));
+        let missing = totals.map(|(label, series)| {
+            let is_missing = |day: &Day| !series.contains_key(day) && series.range(..day).next().is_some();
+            let missing = days.days().filter(|day| self.has(*day)).filter(is_missing);
+            (label.metric.name().to_owned(), missing.collect_vec())
+        });
+        missing.filter(|(_, days)| !days.is_empty()).collect()
+    }
+
     /// The day's figures that are whole and have no caveat. Others are neither news nor a guide to what is usual.
     pub fn on(&self, day: Day) -> Vec<Headline> {
         self.labels.iter().filter_map(|label| self.headline(label, day)).collect()

@@ -151,6 +151,8 @@ pub struct Review {
     pub changes: Vec<Change>,
     /// The days that have no whole figure.
     pub missing: Vec<Day>,
+    /// Each amount that has no whole total on some of the other days, with those days.
+    pub missing_totals: Vec<(String, Vec<Day>)>,
     /// The days with a figure that will be judged once they have stopped gaining users.
     pub waiting: Vec<Day>,
     /// The figures of the last day.
@@ -213,7 +215,8 @@ impl Headlines {
             waiting.extend(newest.iter().any(|headline| headline.is_waiting).then_some(day));
         }
         let missing = days.days().filter(|day| !self.has(*day)).collect();
-        Review { days, changes, missing, waiting, newest: newest.iter().map(Headline::row).collect() }
+        let newest = newest.iter().map(Headline::row).collect();
+        Review { days, changes, missing, missing_totals: self.missing_totals(days), waiting, newest }
     }
 
     fn change(&self, headline: &Headline) -> Option<Change> {

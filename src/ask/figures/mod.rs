@@ -93,15 +93,22 @@ impl ReportRequest<'_> {
                 "--where: a filter that reads later days can only pick a cohort, so add --metric retention",
             ));
         }
-        let cohorts = cohorts(bitmaps, &filter, &labels)?;
-        let wording =
-            Wording { filter: &filter, grouping: self.grouping, labels: &labels, cohorts: &cohorts, looks_ahead };
+        let (cohorts, shows_returns) =
+            (cohorts(bitmaps, &filter, &labels)?, self.shows_returns || filter.sum.is_none());
+        let wording = Wording {
+            filter: &filter,
+            grouping: self.grouping,
+            labels: &labels,
+            cohorts: &cohorts,
+            shows_returns,
+            looks_ahead,
+        };
         let mut report = WorkedOut {
             sentence: wording.sentence(),
             cohorts,
             quantity: filter.sum.as_deref().map(|text| quantity(bitmaps, text)).transpose()?,
             tasks: self.tasks(labels),
-            shows_returns: self.shows_returns || filter.sum.is_none(),
+            shows_returns,
             populations: Vec::new(),
             days,
             filter,

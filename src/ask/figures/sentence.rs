@@ -13,6 +13,7 @@ pub struct Wording<'a> {
     pub grouping: &'a Grouping,
     pub labels: &'a [Label],
     pub cohorts: &'a BTreeMap<String, Cohort>,
+    pub shows_returns: bool,
     /// Whether `--where` reads later days than the one that it is worked out for.
     pub looks_ahead: bool,
 }
@@ -51,7 +52,9 @@ impl Wording<'_> {
             "A cohort is the users who were in {starts} on any day of a period{}.",
             filtered.as_deref().unwrap_or_default()
         )];
-        sentences.push(format!("They have come back if they were in `{returns}` on any day of the later period."));
+        if self.shows_returns {
+            sentences.push(format!("They have come back if they were in `{returns}` on any day of the later period."));
+        }
         sentences.extend(self.filter.sum.iter().map(|sum| {
             format!("Lifetime value is all of a cohort's `{sum}` from the start of its own period, over its size.")
         }));

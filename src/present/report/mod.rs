@@ -121,7 +121,7 @@ impl View {
         let request = ReportRequest {
             filter: &self.filter(bitmaps.today),
             grouping,
-            shows_returns: self.format != Format::Table,
+            shows_returns: self.format != Format::Table || self.filter.returns.is_some(),
             shows_sizes: self.format.has_rows_of_cohorts(),
             most_figures: MAX_FIGURES,
         };

@@ -49,6 +49,14 @@ fn a_fall_in_revenue_is_traced_and_one_large_payment_is_no_change() {
 
     job.command("report", &[&now]).run().success().prints("revenue fell").prints("country=BR accounts for");
     bitcohort(&["analyze", &log]).args(&COLUMNS).run().success().prints("revenue fell").prints("country=BR accounts");
+
+    // A day whose log came without its amounts is named, and is no fall to zero.
+    let rows: String = (0..1500).map(|user| format!("u{user},{}\n", date(LAST_DAY + 1))).collect();
+    let now = format!("--now={}", night_after(date(LAST_DAY + 1)));
+    job.command("import", &[&job.file("log.csv", format!("user_id,date\n{rows}"))]).run().success();
+    job.command("run", &[&now]).run();
+    let told = job.command("changes", &[&now]).run().success().never_shows("fell");
+    told.prints("revenue is missing or partial, and so not judged: 2025-02-07");
 }
 
 #[test]

@@ -170,6 +170,12 @@ fn lifetime_value_is_a_triangle_with_a_pooled_curve() {
         Vec::from_iter(pooled.iter().copied().map(money))
     );
 
+    let both = report(&job, &[&flags[..], &["--return=buy"]].concat()).success().prints("Lifetime value (revenue)");
+    assert_eq!(line(&both.stdout, "Retention of buy", "2024-01")[2], "100.0%");
+
+    let groups = report(&job, &[&flags[..], &["--by=platform"]].concat()).success().stdout;
+    assert_eq!(line(&groups, "By platform", "platform=ios")[1..], line(&groups, ": platform=ios", "pooled")[1..]);
+
     let wide = report(&job, &[&flags[..], &["--format=triangle"]].concat()).success().stdout;
     assert!(wide.lines().next().unwrap().ends_with("sum n=2,lifetime_value n=0,lifetime_value n=1,lifetime_value n=2"));
     let last_value: f64 = wide.trim_end().rsplit(',').next().unwrap().parse().unwrap();

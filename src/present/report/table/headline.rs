@@ -69,7 +69,10 @@ pub fn segments(page: &mut Page, segments: &[&[Series]], breakdown: Option<&str>
         return;
     }
     let has_spending = Triangle::all(first).iter().any(|triangle| triangle.decimals().is_some());
-    let columns = compared_series(first, has_spending);
+    let columns = if has_spending { compared_lifetime_values(first) } else { compared_series(first) };
+    if columns.is_empty() {
+        return;
+    }
     let headings = columns.iter().map(|series| Cell::right(column_name(&series.label)).dim());
     let mut grid: Grid = vec![std::iter::once(Cell::default()).chain(headings).collect()];
     for segment in segments {
@@ -82,7 +85,9 @@ pub fn segments(page: &mut Page, segments: &[&[Series]], breakdown: Option<&str>
                 Metric::RETENTION if has_spending => {
                     let triangle = triangles.iter().find(|it| it.label.without_offset() == wanted.without_offset())?;
                     Some(
-                        retention::pooled_cells(triangle).remove(&wanted.offset?).unwrap_or_else(|| Cell::right("n/a")),
+                        retention::pooled_values(triangle)
+                            .remove(&wanted.offset?)
+                            .unwrap_or_else(|| Cell::right("n/a")),
                     )
                 }
                 Metric::RETENTION => Some(listing::mean_cell(Mean::of(series))),
@@ -108,18 +113,23 @@ pub fn segments(page: &mut Page, segments: &[&[Series]], breakdown: Option<&str>
 }
 
 /// The few of a segment's series that the others are compared by.
-fn compared_series(segment: &[Series], has_spending: bool) -> Vec<&Series> {
+fn compared_series(segment: &[Series]) -> Vec<&Series> {
     let mut series: Vec<_> = segment.iter().filter(|series| !series.is_sizes()).collect();
-    if has_spending {
-        // Lifetime value builds up, so the columns are spread over all offsets and end with the last.
-        let step = series.len().div_ceil(MOST_SEGMENT_COLUMNS).max(1);
-        return series.into_iter().rev().step_by(step).rev().collect();
-    }
     if series.iter().any(|series| is_key_figure(&series.label)) {
         series.retain(|series| is_key_figure(&series.label));
     }
     series.truncate(MOST_SEGMENT_COLUMNS);
     series
+}
+
+/// A few columns of one triangle, which is that of new users by week if there is a choice. Lifetime value builds up, so
+/// they are spread over its pooled curve and end where that does.
+fn compared_lifetime_values(segment: &[Series]) -> Vec<&Series> {
+    let rank = |it: &Triangle| (it.cohort() != "new", it.label.period != Period::Calendar(Unit::Week));
+    let Some(triangle) = Triangle::all(segment).into_iter().min_by_key(rank) else { return Vec::new() };
+    let columns = Vec::from_iter(triangle.lifetime_curve().into_keys().filter_map(|offset| triangle.column(offset)));
+    let step = columns.len().div_ceil(MOST_SEGMENT_COLUMNS).max(1);
+    columns.into_iter().rev().step_by(step).rev().collect()
 }
 
 fn column_name(label: &Label) -> String {

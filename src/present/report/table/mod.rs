@@ -30,6 +30,8 @@ struct Subject<'a> {
     in_full: bool,
     /// What its cohort tables add up.
     sum: Option<&'a str>,
+    /// Whether `--return` was given. Lifetime values then come with the rates that they would otherwise replace.
+    names_a_return: bool,
     /// In a breakdown, the group that each heading must name.
     group: Option<&'a str>,
 }
@@ -61,7 +63,14 @@ pub fn write(mut out: impl Write, report: Report, segments: &[&[Series]]) -> io:
         return out.write_all(page.into_text().as_bytes());
     };
     let in_full = !filter.metric.is_empty() || filter.from.is_some() || filter.defines_a_table();
-    let subject = Subject { series, newest_day, in_full, sum: filter.sum.as_deref(), group: None };
+    let subject = Subject {
+        series,
+        newest_day,
+        in_full,
+        sum: filter.sum.as_deref(),
+        names_a_return: filter.returns.is_some(),
+        group: None,
+    };
 
     let days = Span::new(first_day, newest_day.min(filter.dates().last).max(first_day));
     page.heading(&format!("{}{}: {days} ({})", job.name, whose_figures(report, series), job.timezone));

@@ -18,6 +18,27 @@ const MILESTONES: [u16; 8] = [1, 7, 14, 30, 60, 90, 180, 365];
 /// Backgrounds in one hue from light to dark, each with a text colour that reads on it.
 const SHADES: [(u8, u8); 7] = [(195, 16), (153, 16), (117, 16), (75, 16), (33, 231), (26, 231), (19, 231)];
 
+/// What a triangle shows of each figure, and in the row that closes it.
+struct Cells {
+    number: fn(&Figure) -> Option<f64>,
+    cell: fn(&Figure) -> Cell,
+    pooled_name: &'static str,
+    pooled_cells: fn(&Triangle) -> BTreeMap<Offset, Cell>,
+}
+
+const RATES: Cells = Cells {
+    number: |figure| figure.value.rate(),
+    cell: listing::cell,
+    pooled_name: "mean",
+    pooled_cells: pooled_rates,
+};
+const LIFETIME_VALUES: Cells = Cells {
+    number: Figure::lifetime_value,
+    cell: listing::per_user_cell,
+    pooled_name: "pooled",
+    pooled_cells: pooled_values,
+};
+
 /// An overview draws one cohort for each period, and only the means of the others.
 pub fn triangles(page: &mut Page, subject: &Subject) {
     let mut all = Triangle::all(subject.series);
@@ -25,6 +46,9 @@ pub fn triangles(page: &mut Page, subject: &Subject) {
     all.sort_by_key(|triangle| (triangle.label.period, triangle.cohort() != "new"));
     for group in all.chunk_by(|a, b| !subject.in_full && a.label.period == b.label.period) {
         if let [triangle, others @ ..] = group {
+            if subject.sum.is_some() && subject.names_a_return {
+                draw(page, &Subject { sum: None, ..*subject }, triangle, others);
+            }
             draw(page, subject, triangle, others);
         }
     }
@@ -33,8 +57,8 @@ pub fn triangles(page: &mut Page, subject: &Subject) {
 fn draw(page: &mut Page, subject: &Subject, triangle: &Triangle, others: &[Triangle]) {
     let (period, all_dates) = (triangle.label.period, triangle.dates());
     let dates = subject.shown(&all_dates, OVERVIEW_COHORTS);
-    let shade = shading(triangle, dates);
-    let cell = if subject.sum.is_some() { listing::per_user_cell } else { listing::cell };
+    let Cells { number, cell, pooled_name, pooled_cells } = if subject.sum.is_some() { LIFETIME_VALUES } else { RATES };
+    let shade = shading(triangle, dates, number);
 
     let mut grid: Grid = Vec::new();
     let mut row = |name: Cell, size: Cell, cell: &dyn Fn(Offset) -> Option<Cell>| {
@@ -53,11 +77,13 @@ fn draw(page: &mut Page, subject: &Subject, triangle: &Triangle, others: &[Trian
             shaded.or_else(|| (series.label.last_day(date) <= subject.newest_day).then(Cell::gap))
         });
     }
-    let (name, pooled) = (if subject.sum.is_some() { "pooled" } else { "mean" }, pooled_cells(triangle));
-    row(Cell::left(name).bold(), Cell::default(), &|offset| pooled.get(&offset).cloned().map(Cell::bold));
+    let pooled = pooled_cells(triangle);
+    row(Cell::left(pooled_name).bold(), Cell::default(), &|offset| pooled.get(&offset).cloned().map(Cell::bold));
     for other in others {
         let pooled = pooled_cells(other);
-        row(Cell::left(format!("{name}, {}", other.cohort())), Cell::default(), &|offset| pooled.get(&offset).cloned());
+        row(Cell::left(format!("{pooled_name}, {}", other.cohort())), Cell::default(), &|offset| {
+            pooled.get(&offset).cloned()
+        });
     }
     if !subject.in_full {
         drop_columns_to_fit(page, &mut grid, triangle);
@@ -71,20 +97,22 @@ fn draw(page: &mut Page, subject: &Subject, triangle: &Triangle, others: &[Trian
     }
 }
 
-/// The row that closes a triangle: its pooled lifetime values if it has sums, and otherwise its pooled rates.
-pub fn pooled_cells(triangle: &Triangle) -> BTreeMap<Offset, Cell> {
-    let Some(decimals) = triangle.decimals() else {
-        let mean = |offset: Offset| Some((offset, listing::mean_cell(triangle.mean(offset)?)));
-        return triangle.columns.iter().filter_map(|(offset, _)| mean(*offset)).collect();
-    };
-    let curve = triangle.lifetime_curve().into_iter();
-    curve.map(|(offset, pooled)| (offset, listing::pooled_value_cell(pooled, decimals))).collect()
+fn pooled_rates(triangle: &Triangle) -> BTreeMap<Offset, Cell> {
+    let mean = |offset: Offset| Some((offset, listing::mean_cell(triangle.mean(offset)?)));
+    triangle.columns.iter().filter_map(|(offset, _)| mean(*offset)).collect()
+}
+
+pub fn pooled_values(triangle: &Triangle) -> BTreeMap<Offset, Cell> {
+    let (curve, decimals) = (triangle.lifetime_curve(), triangle.decimals().unwrap_or(0));
+    curve.into_iter().map(|(offset, pooled)| (offset, listing::pooled_value_cell(pooled, decimals))).collect()
 }
 
 /// Shades span the numbers on show, so that a product with low retention still has contrast.
-fn shading(triangle: &Triangle, dates: &[Day]) -> impl Fn(&Figure) -> Style + use<> {
-    let number =
-        |figure: &Figure| if figure.spending.is_some() { figure.lifetime_value() } else { figure.value.rate() };
+fn shading(
+    triangle: &Triangle,
+    dates: &[Day],
+    number: fn(&Figure) -> Option<f64>,
+) -> impl Fn(&Figure) -> Style + use<> {
     let later = triangle.columns.iter().filter(|(offset, _)| offset.n > 0);
     let numbers = later.flat_map(|(_, series)| dates.iter().filter_map(|date| number(&series.on(*date)?)));
     let highest = numbers.fold(f64::EPSILON, f64::max);
