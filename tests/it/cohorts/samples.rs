@@ -46,6 +46,7 @@ fn a_range_that_nobody_published_is_worked_out() {
 
 #[test]
 fn first_purchases_start_a_cohort_and_only_purchases_bring_it_back() {
+    analyze(FIRST_PURCHASES, "--event event --period day --cohort first(buy)").prints("2025-01-01 ").prints("+89");
     let flags = "--event event --metric retention --period month --cohort first(buy) --return buy";
     let table = analyze(FIRST_PURCHASES, flags).prints("`first(buy)`").prints("`buy`").stdout;
     assert_eq!(line(&table, "Retention of first(buy)", "2025-02"), ["2025-02", "2", "100.0%", "50.0%"]);

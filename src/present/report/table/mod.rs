@@ -62,7 +62,8 @@ pub fn write(mut out: impl Write, report: Report, segments: &[&[Series]]) -> io:
         page.heading(&format!("{}: no figures", job.name));
         return out.write_all(page.into_text().as_bytes());
     };
-    let in_full = !filter.metric.is_empty() || filter.from.is_some() || filter.defines_a_table();
+    let names_a_table = filter.defines_a_table() || filter.cohort.is_some() && report.worked_out.is_some();
+    let in_full = !filter.metric.is_empty() || filter.from.is_some() || names_a_table;
     let subject = Subject {
         series,
         newest_day,
