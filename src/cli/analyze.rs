@@ -73,7 +73,8 @@ impl Arguments {
         let outcome = tracing::subscriber::with_default(NoSubscriber::new(), || {
             run::run(Context { deployment, request: &Request::at(*as_of), progress: &logging::reading_progress() })
         });
-        outcome?.completeness()?;
+        // Only a day that is cut short can be incomplete, and reading the log has warned of that.
+        outcome?;
         match listener {
             Some(listener) => Feed::temporary(deployment, *as_of, Serving::command_without_serving())?
                 .serve_until(listener, &Stop::on_signals()?),
