@@ -31,6 +31,7 @@ const WORKLOADS: &[Workload] = &[
     ("kept-billion", counting::kept_billion),
     ("questions", questions::against_clickhouse),
     ("questions-billion", questions::billion),
+    ("moving", questions::moving),
     ("changes", counting::changes),
     ("drivers", counting::drivers),
     ("check-ins", check_ins::run),

@@ -19,6 +19,9 @@ impl Simulation {
             .paid
             .iter()
             .all(|user| self.keys.undated.contains_key(&("paid", self.setup.layout.place(user).0)));
+        if self.has_history() {
+            self.note_plans(lacks_undated_key);
+        }
         for day in Vec::from_iter((0..self.today()).filter(|day| !self.truth.is_final(*day))) {
             let causes = &mut self.truth.causes;
             causes.without_undated_segment.extend(lacks_undated_key.then_some(day));

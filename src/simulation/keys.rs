@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::setup::{DayNumber, Hour, Layout, OLDER_USERS, Setup, date_of};
-use super::traffic::{Family, Traffic, Users};
+use super::setup::{DayNumber, Hour, Layout, OLDER_USERS, Setup, USERS, date_of};
+use super::traffic::{Family, SPENT_BITS, Traffic, Users, spent};
 use crate::store::{MemoryKey, MemoryKeys};
 
 #[derive(Debug, Clone)]
@@ -36,12 +36,21 @@ impl Keys {
 
     /// The application can make these again from its own database.
     pub fn write_undated(&mut self, traffic: &Traffic) {
-        let existing = Users::from_iter(0..OLDER_USERS);
-        for (name, users) in [("paid", &traffic.paid), ("staff", &traffic.staff), ("existing", &existing)] {
+        self.undated.clear();
+        let (existing, free) = (Users::from_iter(0..OLDER_USERS), Users::from_iter(0..USERS) - &traffic.paid);
+        let plans = [("paid", &traffic.paid), ("plan:pro", &traffic.paid), ("plan:free", &free)];
+        for (name, users) in plans.into_iter().chain([("staff", &traffic.staff), ("existing", &existing)]) {
             for user in users {
                 self.undated.entry((name, self.layout.place(user).0)).or_default().insert(user);
             }
         }
+    }
+
+    /// A key that has been evicted stays away.
+    pub fn update_undated(&mut self, traffic: &Traffic) {
+        let before = std::mem::take(&mut self.undated);
+        self.write_undated(traffic);
+        self.undated.retain(|key, _| before.contains_key(key));
     }
 
     /// A key gets its time to live from the write that creates it.
@@ -88,16 +97,27 @@ impl Keys {
     }
 
     pub fn as_stored(&self, now: Hour) -> MemoryKeys {
-        let dated = self.dated.values().map(|DatedKey { expires, stored: (name, bitmap), .. }| {
-            let time_to_live = expires.map(|hour| Duration::from_secs(3600 * (hour - now) as u64));
-            (name.clone(), MemoryKey { bitmap: bitmap.clone(), time_to_live })
+        let time_to_live = |key: &DatedKey| key.expires.map(|hour| Duration::from_secs(3600 * (hour - now) as u64));
+        let dated = self.dated.values().map(|key @ DatedKey { stored: (name, bitmap), .. }| {
+            (name.clone(), MemoryKey { bitmap: bitmap.clone(), time_to_live: time_to_live(key) })
+        });
+        // The key of the amounts is written with that of the orders, and shares its fate.
+        let orders = self.dated.iter().filter(|((family, ..), _)| *family == Family::Order);
+        let amounts = orders.map(|((_, day, _), key @ DatedKey { stored: (name, bitmap), .. })| {
+            let mut fields = vec![0; bitmap.len() * SPENT_BITS as usize];
+            for user in &key.users {
+                let last_bit = (self.layout.place(user).1 + 1) * SPENT_BITS - 1;
+                let ones = (0..SPENT_BITS).filter(|power| spent(user, *day) >> power & 1 == 1);
+                ones.for_each(|power| set_bit(&mut fields, last_bit - power));
+            }
+            (name.replace("order", "spent"), MemoryKey { bitmap: fields, time_to_live: time_to_live(key) })
         });
         let undated = self.undated.iter().map(|((name, shard), users)| {
             let mut bitmap = Vec::new();
             users.iter().for_each(|user| set_bit(&mut bitmap, self.layout.place(user).1));
             (key_name(self.layout, name, *shard), MemoryKey { bitmap, time_to_live: None })
         });
-        MemoryKeys(Arc::new(Mutex::new(dated.chain(undated).collect())))
+        MemoryKeys(Arc::new(Mutex::new(dated.chain(amounts).chain(undated).collect())))
     }
 }
 

@@ -15,6 +15,7 @@ mod keys;
 mod logs;
 mod oracle;
 mod outage;
+mod plans;
 mod setup;
 mod state;
 mod stores;

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use super::setup::{DayNumber, OLDER_USERS};
-use super::traffic::{Family, Traffic, Users};
+use super::traffic::{Family, Traffic, Users, spent};
 use super::truth::Truth;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,7 +49,7 @@ pub struct Bounds {
 }
 
 impl Bounds {
-    fn exactly(users: &Users) -> Self {
+    pub fn exactly(users: &Users) -> Self {
         Self { certain: users.clone(), possible: users.clone() }
     }
 
@@ -85,7 +85,8 @@ pub struct Oracle {
     daily: [Vec<Bounds>; 3],
     /// For each day, the users who had come before it.
     came_before: Vec<Bounds>,
-    paid: Bounds,
+    /// For each day, the users who paid when it turned final.
+    paid: Vec<Bounds>,
     /// What the figure that is being worked out has read so far.
     reads: RefCell<BTreeSet<(Family, DayNumber)>>,
 }
@@ -106,7 +107,8 @@ impl Oracle {
             came_before.push(came_before[day as usize].or(&came));
         }
         came_before.iter_mut().for_each(|users| users.certain -= &truth.forgotten);
-        Self { daily, came_before, paid: Bounds::exactly(&traffic.paid), reads: RefCell::default() }
+        let paid = (0..=last_day).map(|day| truth.plans.paid_on(day, &traffic.paid)).collect();
+        Self { daily, came_before, paid, reads: RefCell::default() }
     }
 
     pub fn expected(&self, Name { day, measure, segment }: Name) -> Expected {
@@ -140,11 +142,20 @@ impl Oracle {
         }
     }
 
+    /// What the active users of a day spent. An order that came in a log may have no amount in any key.
+    pub fn spent(&self, day: DayNumber, truth: &Truth) -> RangeInclusive<u64> {
+        let [active, ordered] =
+            [Family::Active, Family::Order].map(|family| &self.daily[family as usize][day as usize]);
+        let Bounds { certain, possible } = active.and(ordered);
+        let sum = |users: Users| users.iter().map(|user| u64::from(spent(user, day))).sum();
+        sum(certain - truth.imported.of(Family::Order, day))..=sum(possible)
+    }
+
     fn in_segment(&self, family: Family, day: DayNumber, segment: Segment) -> Bounds {
         match segment {
             Segment::Everyone => self.users(family, day),
             Segment::Ios => self.users(family, day).and(&self.users(Family::Ios, day)),
-            Segment::Paid => self.users(family, day).and(&self.paid),
+            Segment::Paid => self.users(family, day).and(&self.paid[day.max(0) as usize]),
         }
     }
 

@@ -2,6 +2,8 @@
 
 use chrono::{DateTime, NaiveDate, TimeDelta, Utc};
 
+use super::traffic::SPENT_BITS;
+
 /// Days are numbered from the job's `since`, which is day 0 and a Wednesday.
 pub type DayNumber = i32;
 /// Hours are numbered from the start of day 0.
@@ -150,6 +152,10 @@ impl Setup {
         text += &line_if(self.existing == Existing::Below, &format!("existing_below = {OLDER_USERS}"));
         text += &line_if(self.topology.has_separate_summary, "[summary]\nurl = 'redis://127.0.0.1:6380'");
         text += &line_if(self.has(Setting::Event), &format!("[events]\norder = 'order:{{date}}{shard}'"));
+        if self.topology.has_history {
+            text += &format!("[amounts]\nspent = {{ key = 'spent:{{date}}{shard}', bits = {SPENT_BITS} }}\n");
+            text += &format!("[dimensions]\nplan = 'plan:{{value}}{shard}'\n");
+        }
         text += "[segments]\n";
         text += &line_if(self.has(Setting::DatedSegment), &format!("ios = 'ios:{{date}}{shard}'"));
         text + &line_if(self.has(Setting::UndatedSegment), &format!("paid = 'paid{shard}'"))

@@ -44,10 +44,14 @@ pub struct LastSeen {
     pub copy_versions: BTreeMap<(Family, DayNumber), String>,
     /// How many figures were held to one exact number.
     pub exact_figures: usize,
+    /// The most sums of amounts that any check has held to one.
+    pub exact_sums: usize,
 }
 
 pub struct Simulation {
     pub random: fastrand::Rng,
+    /// Who changes plans is drawn apart from the rest, so that it does not change a seed's other events.
+    pub plan_random: fastrand::Rng,
     pub setup: Setup,
     pub traffic: Traffic,
     pub truth: Truth,
@@ -99,6 +103,7 @@ impl Simulation {
         Self {
             run_days: run_days(&setup, &mut random),
             random,
+            plan_random: fastrand::Rng::with_seed(seed),
             setup,
             traffic,
             truth: Truth::default(),

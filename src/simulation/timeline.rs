@@ -10,12 +10,16 @@ const RUN_HOUR: Hour = 2;
 const NOON: Hour = 12;
 /// A story must end with this many figures that were held to one exact number, or the job has proved little by it.
 const FEWEST_EXACT_FIGURES: usize = 300;
+const FEWEST_EXACT_SUMS: usize = 10;
 
 pub fn live(mut simulation: Simulation) -> Verdict {
     simulation.tell(format_args!("{:?}", simulation.setup));
     let lived = (0..=24 * DAYS + RUN_HOUR).try_for_each(|hour| simulation.pass_hour(hour));
     let ended = lived.and_then(|()| simulation.check_everything());
     ended.map_err(|broken| format!("on {} (day {}), {broken}", date_of(simulation.today()), simulation.today()))?;
+    if simulation.has_keys() && simulation.has_history() && simulation.last_seen.exact_sums < FEWEST_EXACT_SUMS {
+        return Err(format!("only {} sums were ever unmarked and exact", simulation.last_seen.exact_sums));
+    }
     match simulation.last_seen.exact_figures {
         count @ ..FEWEST_EXACT_FIGURES => Err(format!("only {count} figures ended up unmarked and exact")),
         _ => Ok(()),
@@ -34,6 +38,7 @@ impl Simulation {
             hour if WRITING_HOURS.contains(&hour) => {
                 self.expire_keys();
                 self.deliver_writes();
+                self.change_plans();
                 Ok(())
             }
             _ => Ok(()),

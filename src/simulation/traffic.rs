@@ -69,7 +69,7 @@ impl Visits {
 pub struct Traffic {
     /// The ordinary writes, by the hour at which they arrive. None is more than two days late.
     pub writes: BTreeMap<Hour, Visits>,
-    /// An undated segment.
+    /// Who pays now.
     pub paid: Users,
     /// The excluded users.
     pub staff: Users,
@@ -78,6 +78,13 @@ pub struct Traffic {
 /// The users who have signed up by the end of `day`. Ids count up.
 pub fn users_by(day: DayNumber) -> std::ops::Range<u32> {
     0..OLDER_USERS + (USERS - OLDER_USERS) * (day.min(DAYS - 1) + 1) as u32 / DAYS as u32
+}
+
+/// The width of the fields in which the application keeps what each user spent on their order.
+pub const SPENT_BITS: u32 = 11;
+
+pub fn spent(user: u32, day: DayNumber) -> u32 {
+    1 + (31 * user + 17 * day.unsigned_abs()) % 2000
 }
 
 pub fn some_of(users: impl IntoIterator<Item = u32>, share: f64, random: &mut fastrand::Rng) -> Users {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::plans::PastPlans;
 use super::setup::DayNumber;
 use super::traffic::{Family, Users, Visits};
 
@@ -43,6 +44,7 @@ pub struct Truth {
     /// Figures that were published before a user was forgotten go on counting them.
     pub forgotten: Users,
     pub causes: Causes,
+    pub plans: PastPlans,
     /// The days that a finished command has published as final.
     pub final_days: BTreeSet<DayNumber>,
     /// The newest day that a finished command has published.

@@ -2,6 +2,7 @@
 
 mod agreement;
 mod bad_input;
+mod bitfields;
 mod calendar;
 mod caveats;
 mod changes;

@@ -1,6 +1,7 @@
 //! Three questions from a history folder, beside ClickHouse over the same bitmaps.
 
 mod clickhouse;
+mod moving;
 
 use std::collections::BTreeMap;
 
@@ -8,6 +9,7 @@ use chrono::{Days, NaiveDate};
 use serde_json::Value;
 
 use self::clickhouse::Tables;
+pub use self::moving::moving;
 use crate::bench::Bench;
 use crate::measure::{self, Usage};
 use crate::support::{Job, Server, day, night_after};

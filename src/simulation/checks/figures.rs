@@ -128,6 +128,13 @@ fn may_be_partial(simulation: &Simulation, name: Name, expected: &Expected) -> b
     expected.reads.iter().any(|&(family, day)| causes.is_troubled(family, day) || had_expired(day))
         || causes.may_turn_final_as_partial.contains(&name.day)
         || name.segment == Segment::Paid && causes.without_undated_segment.contains(&name.day)
+        || name.segment == Segment::Paid && reads_lost_plans(simulation, expected)
+}
+
+/// A damaged day takes the changes that came after it along, and so leaves every earlier day in doubt too.
+fn reads_lost_plans(simulation: &Simulation, expected: &Expected) -> bool {
+    let is_lost = |day| simulation.truth.plans.unseen.contains(day) || Some(day) <= simulation.damaged_days.last();
+    expected.reads.iter().any(|(_, day)| is_lost(day))
 }
 
 fn may_be_stale(simulation: &Simulation, name: Name, expected: &Expected) -> bool {

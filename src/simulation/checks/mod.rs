@@ -3,6 +3,7 @@
 mod copies;
 mod figures;
 mod questions;
+mod sums;
 
 use super::outage::Outage;
 use super::setup::number_of;
@@ -14,9 +15,15 @@ impl Simulation {
     /// After every nightly run.
     pub fn check_run(&mut self, outcome: &Outcome) -> Verdict {
         let days = Vec::from_iter(outcome.days.iter().map(|day| number_of(day.date())));
+        let error_is_about_amounts =
+            outcome.completeness().is_err_and(|it| it.to_string().contains("amounts.spent lacks"));
         let has_cause = |day: &i32| {
             let causes = &self.truth.causes;
-            causes.without_undated_segment.contains(day) || Family::ALL.iter().any(|it| causes.is_troubled(*it, *day))
+            let shards = |family| self.keys.shards(family, *day).map(|(shard, _)| shard).collect::<Vec<_>>();
+            let lacks_amounts = shards(Family::Active).iter().any(|shard| !shards(Family::Order).contains(shard));
+            lacks_amounts && self.has_history() && error_is_about_amounts
+                || causes.without_undated_segment.contains(day)
+                || Family::ALL.iter().any(|it| causes.is_troubled(*it, *day))
         };
         let has_expired_day = !self.has_history() && days.first() <= Some(&self.newest_expired);
         if let Err(error) = outcome.completeness()
@@ -43,6 +50,9 @@ impl Simulation {
         self.last_seen.exact_figures = figures::check(self, &days, &figures)?;
         figures::check_redis_against_history(&deployment, &days)?;
         questions::check(self, &deployment, &figures)?;
+        if self.has_keys() && self.has_history() {
+            self.last_seen.exact_sums = sums::check(self, &deployment)?.max(self.last_seen.exact_sums);
+        }
         self.check_copies()
     }
 

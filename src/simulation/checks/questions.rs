@@ -6,16 +6,18 @@ use crate::ask::{Grouping, Opening, Status};
 use crate::model::Value;
 use crate::run::Today;
 use crate::simulation::oracle::{Measure, Name, Oracle, Segment};
-use crate::simulation::setup::{date_of, instant_of, number_of};
+use crate::simulation::setup::{Setting, date_of, instant_of, number_of};
 use crate::simulation::state::{Simulation, Verdict};
 use crate::simulation::traffic::Family;
 use crate::store::Deployment;
 
 /// Each set and filter, with the figure that means the same.
-const QUESTIONS: [(&str, Option<&str>, Measure, Segment); 3] = [
+const QUESTIONS: [(&str, Option<&str>, Measure, Segment); 5] = [
     ("active", None, Measure::ActiveOnDay, Segment::Everyone),
     ("new", None, Measure::New, Segment::Everyone),
     ("active[-3..0]", Some("ios"), Measure::ActiveIn4Days, Segment::Ios),
+    ("active", Some("paid"), Measure::ActiveOnDay, Segment::Paid),
+    ("active[-3..0]", Some("plan=pro"), Measure::ActiveIn4Days, Segment::Paid),
 ];
 
 pub fn check(simulation: &Simulation, deployment: &Deployment, figures: &Figures) -> Verdict {
@@ -23,7 +25,8 @@ pub fn check(simulation: &Simulation, deployment: &Deployment, figures: &Figures
     let oracle = Oracle::new(truth, &simulation.traffic, simulation.today(), &truth.forgotten);
     let opening = Opening { deployment, now: instant_of(simulation.now), today: Today::FromKeys, progress: &|_, _| {} };
     for (set, within, measure, segment) in QUESTIONS {
-        if segment == Segment::Ios && !simulation.reads(Family::Ios) {
+        let keeps_plans = simulation.has_history() && simulation.setup.has(Setting::UndatedSegment);
+        if segment == Segment::Ios && !simulation.reads(Family::Ios) || segment == Segment::Paid && !keeps_plans {
             continue;
         }
         let scope = Scope { from: Some(date_of(0).to_string().parse().unwrap()), ..Scope::default() };
@@ -40,9 +43,14 @@ pub fn check(simulation: &Simulation, deployment: &Deployment, figures: &Figures
             // With it, a figure may have been counted from a history that has been lost since.
             let reads_excused_visits =
                 expected.reads.iter().any(|(family, day)| !truth.excused.of(*family, *day).is_empty());
+            let reads_unseen_plans =
+                segment == Segment::Paid && expected.reads.iter().any(|(_, day)| truth.plans.unseen.contains(day));
             let is_uncertain = expected.users.start() != expected.users.end();
-            let may_differ =
-                is_uncertain && (!simulation.has_history() || reads_excused_visits || expected.reads_first_days);
+            let may_differ = is_uncertain
+                && (!simulation.has_history()
+                    || reads_excused_visits
+                    || reads_unseen_plans
+                    || expected.reads_first_days);
             if let Some(figure) = figures.get(&name).filter(|figure| figure.claims_to_be_right())
                 && row.claims_to_be_right()
                 && figure.value.users.abs_diff(value.users) > truth.forgotten.len()

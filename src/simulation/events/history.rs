@@ -114,6 +114,8 @@ fn go_on_from(simulation: &mut Simulation, backup: HistoryBackup) -> Verdict {
             }
         }
     }
+    let unseen = (0..simulation.today()).filter(|day| !backup.final_days.contains(day));
+    simulation.truth.plans.unseen.extend(unseen);
     simulation.truth.causes.allow_stale_from(0);
     // A provisional figure that knew first days which are now lost cannot be counted again.
     simulation.truth.causes.may_turn_final_as_partial.extend(simulation.truth.first_open_day()..simulation.today());

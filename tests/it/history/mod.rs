@@ -9,6 +9,7 @@ mod format;
 mod layouts;
 mod nights;
 mod old_figures;
+mod past;
 mod questions;
 mod refusals;
 mod restore;
