@@ -119,7 +119,10 @@ impl Companions {
         for (at, candidate) in candidates.enumerate() {
             let is_looked_at = candidate.kind.is_some() && at < MOST_EVENTS + MOST_VALUES;
             let keys = if is_looked_at { probe.specimens(candidate.keys.values().rev())? } else { Vec::new() };
-            match Numbers::find(probe, &keys, activity_bytes)?.filter(|_| not_bitmaps(&keys).is_none()) {
+            let is_sharded_alike = candidate.templates[0].contains("{shard") == main.title().contains("{shard");
+            match Numbers::find(probe, &keys, activity_bytes.filter(|_| is_sharded_alike))?
+                .filter(|_| not_bitmaps(&keys).is_none())
+            {
                 Some(numbers) => {
                     let name = self.unused(&Naming::of(&candidate.templates[0], main.title()).name());
                     self.amounts.push((name, key_value(&candidate.templates), numbers));

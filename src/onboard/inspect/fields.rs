@@ -57,32 +57,54 @@ fn likeliest_type(keys: &[Vec<u8>]) -> Option<FieldType> {
 
 /// If the keys look like fields of this width, returns the share of a field that is unused, and the type.
 fn fit(keys: &[Vec<u8>], bits: u8) -> Option<(f64, FieldType)> {
-    let signed = FieldType { bits, is_signed: true, decimals: 0 };
-    // How often each bit after the sign is in use, from the highest.
-    let mut uses = vec![0u64; usize::from(bits) - 1];
-    let (mut fields, mut has_small_negatives, mut values) = (0, false, BTreeSet::new());
-    for key in keys {
-        for_each_field(signed, key, |_, value| {
+    let usages: Vec<_> = keys.iter().map(|key| Usage::of(key, bits)).collect();
+    let positions = usize::from(bits) - 1;
+    let uses = |high: usize| usages.iter().flat_map(|usage| &usage.of_bits[..high]).sum::<u64>();
+    let are_unused = |high: &usize| {
+        let expected = uses(positions) * *high as u64 / positions as u64;
+        expected >= FEWEST_EXPECTED && 6 * uses(*high) <= expected
+    };
+    let unused = (1..positions).rfind(are_unused)?;
+    let is_signed = usages.iter().any(|usage| usage.has_small_negatives);
+    // One key must show it alone, since bitmaps that are evenly spaced from different starts look varied together.
+    (usages.iter().any(Usage::is_varied) && usages.iter().map(|usage| usage.fields).sum::<u64>() >= FEWEST_FIELDS)
+        .then_some(((unused + 1) as f64 / f64::from(bits), FieldType { bits, is_signed, decimals: 0 }))
+}
+
+/// How one key uses fields of some width.
+#[derive(Default)]
+struct Usage {
+    /// The fields that are not zero.
+    fields: u64,
+    /// How often each bit after the sign differs from the sign, from the highest.
+    of_bits: Vec<u64>,
+    has_small_negatives: bool,
+    /// The first few different values.
+    values: BTreeSet<i64>,
+}
+
+impl Usage {
+    fn of(key: &[u8], bits: u8) -> Self {
+        let mut usage = Self { of_bits: vec![0; usize::from(bits) - 1], ..Self::default() };
+        for_each_field(FieldType { bits, is_signed: true, decimals: 0 }, key, |_, value| {
             let mut magnitude = if value < 0 { !value } else { value };
             // A saturated unsigned field reads as -1.
-            has_small_negatives |= value < -1 && magnitude >> (bits - 2) == 0;
-            fields += 1;
-            values.extend((values.len() < FEWEST_VALUES).then_some(value));
+            usage.has_small_negatives |= value < -1 && magnitude >> (bits - 2) == 0;
+            usage.fields += 1;
+            usage.values.extend((usage.values.len() < FEWEST_VALUES).then_some(value));
             while magnitude != 0 {
-                uses[usize::from(bits) - 2 - magnitude.trailing_zeros() as usize] += 1;
+                usage.of_bits[usize::from(bits) - 2 - magnitude.trailing_zeros() as usize] += 1;
                 magnitude &= magnitude - 1;
             }
         });
+        usage
     }
-    let (total, most) = (uses.iter().sum::<u64>(), *uses.iter().max()?);
-    let has_neighbours_in_use = uses.windows(2).any(|pair| 4 * pair[0].min(pair[1]) >= most);
-    let are_unused = |high: &usize| {
-        let expected = total * *high as u64 / uses.len() as u64;
-        expected >= FEWEST_EXPECTED && 6 * uses[..*high].iter().sum::<u64>() <= expected
-    };
-    let unused = (1..uses.len()).rfind(are_unused)?;
-    (fields >= FEWEST_FIELDS && values.len() >= FEWEST_VALUES && has_neighbours_in_use)
-        .then_some(((unused + 1) as f64 / f64::from(bits), FieldType { is_signed: has_small_negatives, ..signed }))
+
+    /// Whether it has several values, and two neighbouring bits that are both in common use.
+    fn is_varied(&self) -> bool {
+        let most = self.of_bits.iter().copied().max().unwrap_or(0);
+        self.values.len() >= FEWEST_VALUES && self.of_bits.windows(2).any(|pair| 4 * pair[0].min(pair[1]) >= most)
+    }
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::history::{FEW_METRICS, HISTORY, history};
+use crate::history::{FEW_METRICS, HISTORY, history, read_with_python};
 use crate::support::{Job, Server, day, night_after};
 
 const REVENUE: &str = "revenue = { key = 'cents:{date}:{shard}', bits = 32, signed = true, decimals = 2 }";
@@ -70,7 +70,6 @@ fn sums_are_what_was_written_for_every_type_and_outlive_their_keys() {
         expected.insert(name, amounts);
     }
     let job = job_with(&server, &table);
-    // In the night after the last day of 2024, 1 January is today.
     let of_today = |name: &str| {
         let question =
             ["active", "--date", "today", "--sum", name, "--now", "2025-01-01T23:00:00Z", "--format", "json"];
@@ -142,6 +141,18 @@ fn a_forgotten_user_has_no_amounts_and_the_keys_that_keep_them_are_listed() {
     job.run_through("2025-01-02").success();
     job.backfill_through("2025-01-02", &["--from", "2025-01-01", "--force"]).success();
     assert_eq!(job.command("query", &["revenue", "--date", "2025-01-01", "--ids"]).run().success().stdout, "8\n");
+}
+
+#[test]
+fn the_python_in_the_docs_reads_amounts_in_every_layout() {
+    let server = Server::start();
+    let job = job_with(&server, REVENUE);
+    let cents =
+        (0..2500).map(|user| (user, 2 * user as i64 - 999)).chain([(40_000, -1), (40_001, 1 << 30), (100_007, 5)]);
+    pay(&server, 1, cents.clone());
+    job.run_through("2025-01-01").success();
+    let line = |(user, cents)| format!("{} {} {:.2}\n", user / SHARD_SIZE, user % SHARD_SIZE, cents as f64 / 100.0);
+    assert!(read_with_python(&job, "2025-01-01", "amounts.revenue") == String::from_iter(cents.map(line)));
 }
 
 #[test]

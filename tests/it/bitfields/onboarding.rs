@@ -30,8 +30,12 @@ fn init_suggests_them_as_amounts_and_never_counts_their_bits() {
     let printed = bitcohort(&["init", "--url", &server.url()]).run().success();
     let settings: Vec<_> =
         printed.stdout.lines().filter(|line| line.contains("{date") && !line.starts_with('#')).collect();
-    assert_eq!(settings, ["key = \"active:{date}:{shard}\"", "cart = \"cart:{date}:{shard}\""], "{printed}");
-    printed.prints("# visits = { key = \"visits:{date}:{shard}\", bits = 8 }").prints("# cents = { key");
+    assert_eq!(
+        settings,
+        ["key = \"active:{date:%Y-%m-%d}:{shard}\"", "cart = \"cart:{date:%Y-%m-%d}:{shard}\""],
+        "{printed}"
+    );
+    printed.prints("# visits = { key = \"visits:{date:%Y-%m-%d}:{shard}\", bits = 8 }").prints("# cents = { key");
 
     server.delete("[ac]*");
     bitcohort(&["init", "--url", &server.url()]).run().exits(2).says("BITFIELD numbers, probably u8");

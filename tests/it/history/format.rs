@@ -16,12 +16,17 @@ fn the_python_in_the_docs_reads_a_day_with_another_roaring_library() {
     let job = with_history(world.install(&server, Layout::Range { shard_size }));
     job.run_through("2025-01-02").success();
 
+    let expected: String = users.iter().map(|user| format!("{} {}\n", user / shard_size, user % shard_size)).collect();
+    assert!(read_with_python(&job, "2025-01-02", "source.key") == expected);
+}
+
+/// What the script in storage.md prints for a member of a day.
+pub fn read_with_python(job: &Job, day: &str, name: &str) -> String {
     let docs = include_str!("../../../docs/reference/storage.md");
     let script = job.file("read.py", docs.split("```python\n").nth(1).unwrap().split("```").next().unwrap());
     let mut python = Command::new(std::env::var("BITCOHORT_TEST_PYTHON").unwrap_or("python3".into()));
-    python.arg(script).arg(job.folder().join("history")).arg("2025-01-02");
-    let expected: String = users.iter().map(|user| format!("{} {}\n", user / shard_size, user % shard_size)).collect();
-    assert!(Program::from(python).run().success().stdout == expected);
+    python.arg(script).arg(job.folder().join("history")).args([day, name]);
+    Program::from(python).run().success().stdout
 }
 
 pub fn fixture(name: &str) -> PathBuf {

@@ -20,6 +20,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+pub use self::format::read_with_python;
 use crate::support::{Job, Program, Server, bitcohort};
 
 pub const HISTORY: &str = "\n[history]\nurl = \"history\"\n";

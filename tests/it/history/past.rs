@@ -78,7 +78,7 @@ fn a_question_and_a_backfill_give_what_was_published() {
 fn a_provisional_day_follows_the_keys_until_it_turns_final() {
     let (server, job) = start();
     job.edit("lookback_days = 0", "lookback_days = 2");
-    for (night, upgrades) in [(3, 0..0), (4, 100..110), (5, 110..120)] {
+    for (night, upgrades) in [(3, 0..1), (4, 100..110), (5, 110..120)] {
         move_users(&server, upgrades, "free", "pro");
         job.run_through(&format!("2025-01-0{night}")).success();
     }
