@@ -12,6 +12,7 @@ const UNDATED_NAMES: usize = 4000;
 /// Layouts are looked at likeliest first, so these limits drop only the least likely.
 const MAX_FOUND: usize = 20;
 const MAX_SKIPPED: usize = 2000;
+const NEIGHBOURING_KEYS: usize = 4;
 /// A leap year counted from bit 1 takes 46 bytes. Some writers round that up.
 const MAX_CALENDAR_BYTES: u64 = 64;
 /// How much a family's number of users adds to its score. Of two with equally likely names, the one with more users
@@ -80,7 +81,7 @@ impl Search {
             } else if layout.kind == Kind::Calendars && 2 * too_long > keys.len() {
                 self.skipped.push((layout.title().into(), "named by month or year, and too long for calendars".into()));
             } else if layout.kind != Kind::Calendars
-                && let Some(numbers) = Numbers::find(probe, &keys, None)?
+                && let Some(numbers) = numbers_in(probe, layout)?
             {
                 self.skipped.push((layout.title().into(), format!("each holds {numbers}")));
             } else if !keys.is_empty() {
@@ -137,6 +138,12 @@ fn prefer_calendars(mut layouts: Vec<Layout>) -> Vec<Layout> {
         layouts.retain(|layout| layout.templates != daily.templates);
     }
     layouts
+}
+
+/// It looks at neighbouring keys, since those that lie evenly apart could all be of one hour or one shard.
+fn numbers_in(probe: &mut Probe, layout: &Layout) -> Result<Option<Numbers>> {
+    let newest = probe.specimens(layout.keys.iter().rev().take(NEIGHBOURING_KEYS).map(|key| &key.name))?;
+    Numbers::find(probe, &newest, None)
 }
 
 /// Returns the highest number of users in the first range of any of a few keys, as a rough measure of a family's size.

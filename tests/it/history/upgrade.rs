@@ -92,11 +92,21 @@ fn format_2_of_a_job_with_no_redis_opens_whole() {
                 .stdout
         };
         assert_eq!([ids("buy"), ids("buy and plan=pro")], ["ann\nbob\ndee\n", "ann\nbob\n"]);
+        // Ann had the free plan only at first, and bought twice on one day.
+        assert_eq!([ids("plan=free"), ids("count(buy)[0] >= 2")], ["ann\ndee\n", "ann\n"]);
+        let spent = ["active", "--from", "2025-01-01", "--to", "2025-01-05", "--total", "--sum", "price"];
+        job.command("query", &spent).run().success().prints("36.75");
+        // On the 4th Bob looked and then bought, and Dee bought and then looked.
+        let in_order = ["view", "buy", "--date", "2025-01-04", "--within", "0", "--ids", "--step", "2"];
+        assert_eq!(job.command("funnel", &in_order).run().success().stdout, "bob\n");
     };
     assert_whole();
     job.command("query", &["active", "--date", "2025-01-05", "--format", "csv"]).run().success().prints(",final,");
     let log = job.file("log.csv", read("log.csv"));
-    job.command("import", &[&log, "--event", "event", "--property", "plan"]).run().success().says("forgotten");
+    job.command("import", &[&log, "--event", "event", "--property", "plan", "--amount", "price"])
+        .run()
+        .success()
+        .says("forgotten");
     job.backfill_through("2025-01-05", &["--from", "2025-01-01"]).success();
     assert_whole();
 }
