@@ -97,7 +97,8 @@ fn format_2_of_a_job_with_no_redis_opens_whole() {
         let spent = ["active", "--from", "2025-01-01", "--to", "2025-01-05", "--total", "--sum", "price"];
         job.command("query", &spent).run().success().prints("36.75");
         // On the 4th Bob looked and then bought, and Dee bought and then looked.
-        let in_order = ["view", "buy", "--date", "2025-01-04", "--within", "0", "--ids", "--step", "2"];
+        let in_order =
+            ["view", "buy", "--from", "2025-01-04", "--to", "2025-01-04", "--within", "0", "--ids", "--step", "2"];
         assert_eq!(job.command("funnel", &in_order).run().success().stdout, "bob\n");
     };
     assert_whole();
