@@ -5,7 +5,7 @@ use super::inquiry::{Inquiry, Serving};
 use super::{event_log, logging};
 use crate::ask::Opening;
 use crate::compute::Tuning;
-use crate::ingest::import::{Analysis, Question};
+use crate::ingest::import::{Analysis, Needs, Question};
 use crate::model::{Day, Kind, Result, Stop, When, Zone};
 use crate::present::feed::Feed;
 use crate::run::{self, Context, Request, Today};
@@ -59,7 +59,7 @@ impl Arguments {
             until: self.until.map(|day| day.on(today)),
             week_start: self.week_start,
             today,
-            reads_bitmaps: listener.is_some() || self.inquiry.needs_bitmaps() || self.traces_changes(),
+            needs: if listener.is_some() { Needs::everything() } else { self.needs() },
         };
         let Analysis { deployment, as_of } =
             &self.log.read(self.timezone, today, |intake| Analysis::of(intake, &question, tuning))?;
@@ -91,6 +91,14 @@ impl Arguments {
                 }
             })
         })
+    }
+
+    fn needs(&self) -> Needs {
+        match self.inquiry.needs_bitmaps() {
+            true => self.inquiry.needs(),
+            false if self.traces_changes() => Needs::names_in([]).with_all_properties_and_amounts(),
+            false => Needs::activity_alone(),
+        }
     }
 
     /// Whether the report tells of changes, and has properties to trace them to or amounts to watch.

@@ -202,6 +202,7 @@ impl Preview {
                 Some(RowsFate::Same) => "imported before",
                 Some(RowsFate::Added) => "added",
                 Some(RowsFate::Replaced) => "replaced",
+                Some(RowsFate::Merged) => "overlap earlier ones",
                 Some(RowsFate::Refused) => "need --add or --replace",
             };
             let [in_log, before, after] = [*in_log, *before, *after].map(grouped);

@@ -6,6 +6,7 @@ use crate::ask::drivers::{self, Drivers, EarlyDays};
 use crate::ask::funnel::Funnel;
 use crate::ask::query::{Query, Scope};
 use crate::ask::{Bitmaps, Grouping, Opening};
+use crate::ingest::import::Needs;
 use crate::model::{Error, Result, When, shell_word};
 use crate::present::feed::{self, Exposure, Listener};
 use crate::present::report::{self, AnswerFormat, Format, View};
@@ -69,6 +70,16 @@ impl Inquiry {
             || self.days.is_some()
             || !self.grouping.is_empty()
             || self.view.defines_a_table()
+    }
+
+    /// What the answer may read of a log.
+    pub fn needs(&self) -> Needs {
+        let sets = self.query.iter().chain(&self.of).chain(&self.funnel).chain(&self.target).map(String::as_str);
+        match Needs::names_in(sets.chain(self.grouping.texts()).chain(self.view.texts())) {
+            needs if self.drivers => needs.with_all_counts_and_amounts(),
+            needs if self.funnel.is_empty() => needs,
+            needs => needs.with_order(),
+        }
     }
 
     /// Prints the report that is asked for, once the job has published its figures.

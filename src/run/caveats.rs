@@ -78,7 +78,8 @@ pub fn change_finder<'a>(job: &'a Job, ledger: &'a Ledger, day: Day) -> impl Fn(
 pub fn reads_later_segment(job: &Job, ledger: &Ledger, label: &Label, day: Day) -> bool {
     let has_changed = |family: Family| {
         let changed_on = ledger.undated_users.get(&job.family_name(family)).and_then(|users| users.changed_on);
-        changed_on > Some(day + i32::from(job.lookback_days))
+        // An imported property's values say for themselves from when they hold.
+        changed_on > Some(day + i32::from(job.lookback_days)) && !job.templates(family).is_empty()
     };
     let mut needs = job.recipe(label, day).into_iter().flat_map(|recipe| recipe.measure.needs);
     needs.any(|need| matches!(need.evidence, Evidence::Undated(family) if has_changed(family)))
@@ -99,7 +100,8 @@ fn reads_any(job: &Job, label: &Label, day: Day, inputs: &[(Day, &str)]) -> bool
         let is_read = |evidence| match evidence {
             Evidence::Daily(family) => !is_defined || name == activity || name == job.family_name(family),
             Evidence::FirstDays => !is_defined,
-            Evidence::Undated(_) | Evidence::Order(_) => false,
+            Evidence::Undated(family) => job.templates(family).is_empty() && name == job.family_name(family),
+            Evidence::Order(_) => false,
         };
         // Who is new depends on every day before.
         arrivals.is_some_and(|span| name == existing || name == activity && day <= span.last)

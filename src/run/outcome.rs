@@ -43,7 +43,7 @@ impl Outcome {
                 return;
             }
             Knowledge::Partial if !coverage.job.has_keys() => {
-                "it had not closed when it was imported (import a log that spans it)".into()
+                "it had not closed when it was imported, or its log was cut short (import a log that spans it)".into()
             }
             Knowledge::Unknown if !coverage.job.has_keys() => "no import spans this".into(),
             Knowledge::Partial if ledger.interrupted.contains(&day) => {

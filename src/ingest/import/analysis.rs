@@ -9,8 +9,9 @@ use super::gather::{Bitmaps, Gathering};
 use super::gathered_log::GatheredLog;
 use super::intake::{Intake, Selection};
 use super::log_days::Bounds;
+use super::needs::Needs;
 use super::routes::Routes;
-use super::rows::{Layout, Rows};
+use super::rows::Rows;
 use super::steps::{Import, Options};
 use super::tags::{Grain, Keep, Limit, Origin};
 use crate::compute::Tuning;
@@ -37,8 +38,7 @@ pub struct Question {
     pub until: Option<Day>,
     pub week_start: Weekday,
     pub today: Day,
-    /// This is false for a plain report, which reads no event, property or id. Those are then not stored.
-    pub reads_bitmaps: bool,
+    pub needs: Needs,
 }
 
 pub struct Analysis {
@@ -51,15 +51,13 @@ pub struct Analysis {
 impl Analysis {
     pub fn of(mut intake: Intake, question: &Question, tuning: &Tuning) -> Result<Self> {
         intake.reading.until = question.until.map(|until| until.min(question.today));
-        let mut columns = intake.reading.columns.clone();
-        let layout = if question.reads_bitmaps { Layout::of(&columns) } else { Layout::default() };
-        // Who signed up before the log decides who is new in it.
-        let layout = Layout { has_signups: columns.signup.is_some(), ..layout };
+        let (mut columns, needs) = (intake.reading.columns.clone(), &question.needs);
+        let (layout, ignored) = (needs.layout(&columns), &needs.ignored(&columns));
         let (mut gathering, mut rows) = (Gathering::default(), Rows::new(layout, tuning.import_bytes));
         let grain = &|origin, _: &str| Some(if origin == Origin::Event { Grain::Day } else { Grain::Held });
         let selection = Selection {
             numbering: Numbering::Listed,
-            keep: Keep { grain, limit: Limit::WholeLog, ignored: &[] },
+            keep: Keep { grain, rows_of: &|event| needs.reads_rows_of(event), limit: Limit::WholeLog, ignored },
             forgotten: &ForgottenIds::default(),
             // Rows before --since still say which values users hold after it.
             days: Span::ALL,
@@ -81,9 +79,8 @@ impl Analysis {
         for bitmaps in gathered.tagged.iter_mut().map(|(_, bitmaps)| bitmaps).chain([&mut gathered.activity]) {
             bitmaps.retain(|(hour, _), _| kept.contains(hour.day()));
         }
-        if !question.reads_bitmaps {
-            taken.tags = Default::default();
-            (gathered.tagged, gathered.roster, columns.event, columns.properties, columns.amounts) = Default::default();
+        if !needs.reads_names() {
+            (gathered.roster, columns.event, columns.properties, columns.amounts) = Default::default();
         }
 
         let as_of = closing(days.last, &job);

@@ -51,7 +51,12 @@ impl GatheredLog {
         let grain = routes.grain(&routes.of_activity());
         let selection = Selection {
             numbering: routes.numbering()?,
-            keep: Keep { grain: &|origin, value| routes.keep(origin, value), limit: routes.limit(), ignored: &[] },
+            keep: Keep {
+                grain: &|origin, value| routes.keep(origin, value),
+                rows_of: &|_| true,
+                limit: routes.limit(),
+                ignored: &[],
+            },
             forgotten: &forgotten,
             days: bounds.span(),
             needs_digests: routes.writes_history(),

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::digests::{Digests, Quantity};
 use super::routes::Routes;
 use crate::model::{Day, Error, Result, list_days};
-use crate::store::history::{DayCopy, History, ImportedPart};
+use crate::store::history::{DayCopy, History, ImportedPart, ROWS};
 
 /// Up to this many of a day's earlier imports are tried in every combination. Of more, only neighbours are joined.
 const MOST_COMBINED: usize = 16;
@@ -34,6 +34,9 @@ pub enum RowsFate {
     Same,
     Added,
     Replaced,
+    /// They overlap the stored rows, and neither have events or amounts. So only the number of a user's rows is in
+    /// doubt, which is no reason to refuse the users. It becomes the greater of the two, and is partial.
+    Merged,
     /// They overlap the stored rows in time, and are not the same ones.
     Refused,
 }
@@ -69,16 +72,30 @@ impl Repeats {
         self.stored.contains(&(day, quantity))
     }
 
+    fn days_of(&self, fate: RowsFate) -> Vec<Day> {
+        self.fates.iter().filter(|(_, other)| **other == fate).map(|(day, _)| *day).collect()
+    }
+
+    pub fn warn(&self) {
+        let merged = self.days_of(RowsFate::Merged);
+        if !merged.is_empty() {
+            tracing::warn!(
+                "other rows have been imported for {} before, and some may be in this log too. Its users are added, \
+                 and count(active) is partial there. --replace mends that, given a log of all of each day",
+                list_days(merged)
+            );
+        }
+    }
+
     pub fn check(&self) -> Result<()> {
-        let refused = self.fates.iter().filter(|(_, fate)| **fate == RowsFate::Refused).map(|(day, _)| *day);
-        let refused = refused.collect_vec();
+        let refused = self.days_of(RowsFate::Refused);
         if refused.is_empty() {
             return Ok(());
         }
         Err(Error::invalid(format!(
-            "rows have been imported for {} before, and the log's are neither the same ones nor all earlier or later, \
-             so some could be counted twice. Nothing was changed. If they are other rows, such as another source's, \
-             use --add. If the log has all of each day, use --replace",
+            "the job has counts or amounts for {} already, and the log's rows are neither the same ones nor all \
+             earlier or later, so some could be counted twice. Nothing was changed. If they are other rows, such as \
+             another source's, use --add. If the log has all of each day, use --replace",
             list_days(refused)
         )))
     }
@@ -95,17 +112,24 @@ fn judge(
     let (mut stored, mut is_any_added, mut overlaps) = (Vec::new(), false, false);
     for quantity in routes.quantities() {
         let Some(part) = digests.part(day, quantity) else { continue };
-        let earlier = copy.imports.get(&routes.quantity_name(quantity)).map_or(&[][..], |imported| &imported.parts);
+        let name = routes.quantity_name(quantity);
+        let earlier = copy.imports.get(&name).map_or(&[][..], |imported| &imported.parts);
         if are_joined_in(earlier, &part) {
             stored.push(quantity);
         } else {
             is_any_added = true;
+            // Nothing says when the numbers in an amount's keys were added, so the log may have them too.
+            overlaps |= copy.bitmaps.get(&name).is_some_and(|copy| copy.record.keys > 0 && copy.blocks.users > 0);
             overlaps |= !earlier.iter().all(|earlier| are_apart(earlier, &part));
         }
     }
+    let is_activity_alone = routes.quantities().eq([Quantity::Rows]) && copy.imports.keys().eq([ROWS]);
     match on_overlap {
-        _ if copy.imports.values().all(|imported| imported.parts.is_empty()) => (RowsFate::New, Vec::new()),
+        _ if !overlaps && copy.imports.values().all(|imported| imported.parts.is_empty()) => {
+            (RowsFate::New, Vec::new())
+        }
         OnOverlap::Replace => (RowsFate::Replaced, Vec::new()),
+        OnOverlap::Refuse if overlaps && is_activity_alone => (RowsFate::Merged, Vec::new()),
         OnOverlap::Refuse if overlaps => (RowsFate::Refused, Vec::new()),
         // Rows that differ in one column are other rows in all of them, however alike their users and times are.
         OnOverlap::Add if overlaps => (RowsFate::Added, Vec::new()),

@@ -9,7 +9,7 @@ use super::events::Numbering;
 use super::log::{Wanted, plain_name};
 use super::rows::Layout;
 use super::tags::{Grain, Limit, Origin, Tag};
-use crate::model::{Day, Error, Ids, Job, Result, Sharding, Span, Template};
+use crate::model::{Day, Dimension, Error, Ids, Job, Result, Sharding, Span, Template};
 use crate::store::history::{ACTIVITY, Catalog, EVENTS, OCCURRENCES, ROWS, dimension_group};
 
 const BUILT_IN: [&str; 3] = ["active", "new", "seen"];
@@ -86,6 +86,7 @@ impl Routes {
         let known = routes.job.dimensions.len();
         for property in &wanted.properties {
             let dimension = routes.dimension_for(property, known)?;
+            routes.check_past(dimension, catalog)?;
             routes.dimensions.push(dimension);
         }
         for amount in &wanted.amounts {
@@ -114,6 +115,19 @@ impl Routes {
                 format!("{flag} needs history: add [history] to the job file, with a line such as url = \"history\"")
             }
         }))
+    }
+
+    /// A past that was copied from keys has no rows behind it, so it could not be worked out again with a log's.
+    fn check_past(&self, dimension: usize, catalog: Option<&Catalog>) -> Result<()> {
+        let Dimension { name, key, .. } = &self.job.dimensions[dimension];
+        let Some(catalog) = catalog.filter(|it| key.is_empty() && !it.properties.contains(name)) else { return Ok(()) };
+        if catalog.timelines.get(&dimension_group(name)).is_none_or(|timeline| timeline.days.is_empty()) {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "--property: history has the past of {name:?} from keys that the job no longer names. Name them again under \
+             [dimensions], or give the column another name"
+        )))
     }
 
     /// The job's name for a column of amounts, which is the column's own unless the job has one like it.

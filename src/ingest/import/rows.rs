@@ -30,7 +30,7 @@ const NO_TIME: u64 = u64::MAX;
 pub struct Layout {
     /// Every row of activity is kept, so that it can be counted.
     pub has_counts: bool,
-    /// Each of those rows has its event and its time.
+    /// The rows of events are kept, with their times.
     pub has_events: bool,
     pub has_signups: bool,
     /// This is the number of `Wanted::properties`, or 0 if none of them is kept.
@@ -135,7 +135,7 @@ impl Table {
 
     #[inline]
     pub fn value(&self, property: usize, row: usize) -> Option<usize> {
-        tag_at(&self.properties[property], row)
+        tag_at(self.properties.get(property)?, row)
     }
 
     #[inline]
@@ -215,6 +215,7 @@ impl Rows {
             (own_amounts, amounts) = amounts.split_at(amounts.iter().take_while(|it| it.row == row).count());
             let is_held = |(_, tag): &(u32, u32)| events.tags[*tag as usize].grain == Grain::Held;
             let is_kept = layout.has_counts && kind == RowKind::Activity
+                || layout.has_events && own_tags.first().is_some_and(|(_, tag)| events.tags[*tag as usize].has_rows)
                 || layout.has_signups && kind == RowKind::Signup
                 || layout.amounts > 0 && !own_amounts.is_empty()
                 || layout.properties > 0 && own_tags.iter().any(is_held);

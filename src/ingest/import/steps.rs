@@ -137,6 +137,7 @@ impl Import {
 
     /// Warns of the log's days that will not count, or not as the user may expect.
     pub fn warn(&self) {
+        self.repeats.warn();
         let (job, Some(span)) = (&self.routes.job, self.log.days.map(|days| days.span)) else { return };
         if span.first < job.since {
             tracing::warn!(

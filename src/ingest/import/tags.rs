@@ -49,6 +49,8 @@ pub struct Tag {
     pub origin: Origin,
     pub value: String,
     pub grain: Grain,
+    /// It is an event, and each of its rows is kept with its time.
+    pub has_rows: bool,
 }
 
 /// Which values are gathered.
@@ -56,6 +58,8 @@ pub struct Tag {
 pub struct Keep<'a> {
     /// Says how a value is to be gathered, if at all.
     pub grain: &'a dyn Fn(Origin, &str) -> Option<Grain>,
+    /// Says whether the rows of an event are kept.
+    pub rows_of: &'a dyn Fn(&str) -> bool,
     pub limit: Limit,
     /// Nothing is gathered of these columns.
     pub ignored: &'a [Origin],
@@ -184,7 +188,8 @@ impl<'a> Tags<'a> {
             }
             Some(Some(grain)) => {
                 column.kept += 1;
-                Arc::make_mut(&mut self.all).push(Tag { origin: column.origin, value: value.into(), grain });
+                let has_rows = column.origin == Origin::Event && (self.keep.rows_of)(value);
+                Arc::make_mut(&mut self.all).push(Tag { origin: column.origin, value: value.into(), grain, has_rows });
                 Some(self.all.len() as u32 - 1)
             }
             Some(None) if column.unkept.len() <= UNKEPT_SHOWN => {

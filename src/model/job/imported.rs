@@ -2,6 +2,8 @@
 //!
 //! The file is read before history is, so a plain name that it does not define is taken for an event at first.
 
+use std::collections::BTreeSet;
+
 use super::expressions::CustomDefinition;
 use super::language::Purpose;
 use super::{Job, Named, Segment};
@@ -39,6 +41,17 @@ impl Job {
         match bound.read_definitions_again() {
             Ok(()) => *self = bound,
             Err(mistake) => tracing::warn!("a set in the job file takes an amount for an event: {mistake}"),
+        }
+    }
+
+    /// Reads the job file's sets again if some of their dimensions have turned out to have bitmaps for each day.
+    pub fn set_daily_properties(&mut self, names: BTreeSet<String>) {
+        if self.daily_properties != names {
+            self.daily_properties = names;
+            let mut bound = self.clone();
+            if bound.read_definitions_again().is_ok() {
+                *self = bound;
+            }
         }
     }
 

@@ -89,6 +89,11 @@ impl View {
         Filter { from, to, sum: self.sum.clone(), ..self.filter.clone() }
     }
 
+    /// The flags that may name events, properties or amounts.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.filter.texts().chain(self.sum.as_deref())
+    }
+
     /// Whether it asks for cohort tables that no job could have published from its activity alone.
     pub fn defines_a_table(&self) -> bool {
         let is_built_in = |name: &String| ["active", "new"].iter().any(|it| it.eq_ignore_ascii_case(name));

@@ -203,7 +203,7 @@ impl Catalog {
             amount.decimals = amount.decimals.max(self.amounts.get(&amount.name).copied().unwrap_or(0));
         }
         job.timelines.clone_from(&self.timelines);
-        job.daily_properties = self.properties.iter().filter(|name| self.is_daily(name)).cloned().collect();
+        job.set_daily_properties(self.properties.iter().filter(|name| self.is_daily(name)).cloned().collect());
         job.has_imported_existing = self.existing_before.is_some();
     }
 

@@ -50,7 +50,8 @@ impl<'a> Counter<'a> {
         let (mut events, mut index_of) = (Vec::new(), BTreeMap::new());
         let mut event_of_tag = Vec::new();
         for tag in log.tags.iter() {
-            let Some(Series::Event(name)) = routes.of_tag(tag).map(|route| route.series) else {
+            let Some(Series::Event(name)) = routes.of_tag(tag).filter(|_| tag.has_rows).map(|route| route.series)
+            else {
                 event_of_tag.push(None);
                 continue;
             };

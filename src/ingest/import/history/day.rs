@@ -2,11 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::iproduct;
+
 use super::HistoryChanges;
 use super::entries::is_of_a_property;
 use super::ledger::{note_changes, note_whole_day};
 use super::patches::Patches;
+use super::properties::{CHANGES, OBSERVED};
 use super::signups::SIGNUPS;
+use super::stored::is_intact;
 use crate::compute::Knowledge;
 use crate::ingest::import::baseline::{Baseline, Overlap};
 use crate::ingest::import::bitmap::Users;
@@ -56,6 +60,8 @@ pub(super) struct Draft {
     pub lacked_rows: bool,
     pub has_new_entries: bool,
     pub has_new_signups: bool,
+    /// The stored name of the event `signup`, and the users whom tables give it, until its bitmap has been written.
+    pub signups: Option<(String, Users)>,
 }
 
 /// The union of an earlier copy and the log's users.
@@ -87,15 +93,18 @@ impl DayWriter<'_, '_> {
             lacked_rows: !is_replaced && old.imports.get(ROWS).is_some_and(|rows| rows.lacks_rows),
             has_new_entries: false,
             has_new_signups: false,
+            signups: None,
         };
         self.drop_converted_properties(&mut draft.copy);
         if are_rows_replaced {
             self.clear_imports(&mut draft.copy);
+            self.drop_damaged_properties(&mut draft.copy)?;
         }
         if is_replaced {
             self.clear_what_the_log_has(&mut draft.copy);
             self.changes.replaced_days.insert(day);
         }
+        self.write_signups(&mut draft)?;
         if let Some(users) = users {
             self.note_import(&mut draft)?;
             let users_in_log = users.get(&Series::Activity).map_or(0, Users::count);
@@ -146,25 +155,36 @@ impl DayWriter<'_, '_> {
         }
     }
 
-    /// Drops all that only logs have brought. Properties have patches for that, and tables of users are not logs.
+    /// Drops all that only logs have brought, and the log's amounts. Properties have patches for that, and tables of users are not logs.
     fn clear_imports(&self, copy: &mut DayCopy) {
         let routes = self.routes;
         let keyless = self.writer.catalog.properties.iter().map(|name| dimension_group(name));
         let keyless = keyless.chain((!routes.has_keys(Origin::Event)).then(|| routes.group(Origin::Event)));
         keyless.chain([OCCURRENCES.into()]).for_each(|group| _ = copy.complete.remove(&group));
         copy.imports.clear();
+        routes.quantities().for_each(|quantity| _ = copy.bitmaps.remove(&routes.quantity_name(quantity)));
         copy.bitmaps.retain(|name, bitmap| {
             let is_from_keys = routes.job.has_keys() && !bitmap.record.templates.is_empty();
             is_from_keys || name == ACTIVITY || name == SIGNUPS || is_of_a_property(name)
         });
     }
 
+    /// Those that have no keys have been worked out afresh.
+    fn drop_damaged_properties(&self, copy: &mut DayCopy) -> Result<()> {
+        let imported: Vec<_> = self.writer.catalog.properties.iter().map(|name| dimension_group(name)).collect();
+        for name in iproduct!([CHANGES, OBSERVED], &imported).map(|(prefix, property)| format!("{prefix}{property}")) {
+            if !copy.bitmaps.get(&name).map_or(Ok(true), |input| is_intact(self.writer.committed(), input))? {
+                copy.bitmaps.remove(&name);
+            }
+        }
+        Ok(())
+    }
+
     /// Drops what came from keys and is in the log too.
     fn clear_what_the_log_has(&self, copy: &mut DayCopy) {
         let routes = self.routes;
         routes.origins.iter().for_each(|origin| _ = copy.complete.remove(&routes.group(*origin)));
-        let events = routes.origins.iter().flat_map(|origin| self.names_in_log(*origin));
-        let in_log: Vec<_> = events.chain(routes.quantities().map(|it| routes.quantity_name(it))).collect();
+        let in_log: Vec<_> = routes.origins.iter().flat_map(|origin| self.names_in_log(*origin)).collect();
         let properties = routes.origins.iter().filter(|origin| **origin != Origin::Event);
         let prefixes: Vec<_> = properties.map(|origin| routes.name_prefix(*origin)).collect();
         copy.bitmaps.retain(|name, _| {
@@ -275,7 +295,12 @@ impl DayWriter<'_, '_> {
 
     /// Writes the union of the log's users and the draft's bitmap of this name.
     pub(super) fn merge(&mut self, draft: &mut Draft, name: &str, users: &Users) -> Result<Merged> {
-        let (day, old) = (draft.day, draft.copy.bitmaps.get(name));
+        // A bitmap can be written only once, since it cannot be read back before the commit.
+        let mut with_signups = draft.signups.take_if(|(event, _)| event == name).map(|(_, signups)| signups);
+        if let Some(signups) = &mut with_signups {
+            users.0.iter().for_each(|(shard, bitmap)| signups.add(*shard, bitmap.clone()));
+        }
+        let (day, old, users) = (draft.day, draft.copy.bitmaps.get(name), with_signups.as_ref().unwrap_or(users));
         if old.is_none() && self.forgotten.is_empty() && users.are_sparse() {
             let shards = users.0.iter().map(|(shard, bitmap)| (*shard, bitmap.ones()));
             let blocks = self.writer.add_bits(&mut draft.pack, shards)?;

@@ -10,7 +10,7 @@ const HOUR: u64 = 3_600_000_000;
 const NEAR_AN_EDGE: u64 = 2 * HOUR;
 /// Hours are missing between two logs if the pause is this long, and would on average have held this many rows.
 const LONG_PAUSE: u64 = 2 * HOUR;
-const ROWS_IN_A_LONG_PAUSE: u64 = 20;
+const ROWS_IN_A_LONG_PAUSE: u64 = 12;
 
 /// What one log has of a day.
 pub struct Contribution {
@@ -59,7 +59,12 @@ fn edge_after(before: Edge, reach: Reach, mends_a_cut: bool) -> Edge {
 /// `parts` are in order of time.
 fn has_a_long_pause(parts: &[ImportedPart]) -> bool {
     let rows: u64 = parts.iter().map(|part| part.rows).sum();
-    let long = LONG_PAUSE.max(ROWS_IN_A_LONG_PAUSE * 24 * HOUR / rows.max(1));
+    // A few rows say nothing of how often rows come.
+    if rows < ROWS_IN_A_LONG_PAUSE {
+        return false;
+    }
+    let covered: u64 = parts.iter().filter_map(|part| part.times).map(|(first, last)| last - first).sum();
+    let long = LONG_PAUSE.max(ROWS_IN_A_LONG_PAUSE * covered / rows.max(1));
     let mut reached = 0;
     parts.iter().filter_map(|part| part.times).tuple_windows().any(|((_, last), (next, _))| {
         reached = last.max(reached);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::counts::occurrences_of;
 use super::day::{DayWriter, Draft, partial_record};
 use super::edges::Contribution;
-use super::patches::Target;
+use super::patches::{Merge, Target};
 use super::properties::{CHANGES, OBSERVED};
 use super::signups::{self, SIGNUPS, Timed};
 use super::stored::StoredInput;
@@ -13,6 +13,7 @@ use super::undated::imported;
 use crate::compute::Knowledge;
 use crate::ingest::import::bitmap::Users;
 use crate::ingest::import::digests::Quantity;
+use crate::ingest::import::repeats::RowsFate;
 use crate::ingest::import::routes::Series;
 use crate::model::{Day, Place, Result};
 use crate::store::InputRecord;
@@ -57,7 +58,7 @@ impl DayWriter<'_, '_> {
             || activity.is_some_and(|activity| activity.record.most_users > 0);
         let lacks_rows = match is_first_import {
             true => came_from_keys && !draft.is_replaced || activity.is_some_and(|it| it.blocks.users > users_in_log),
-            false => draft.lacked_rows,
+            false => draft.lacked_rows || self.repeats.fate(draft.day) == Some(RowsFate::Merged),
         };
         for name in [ROWS, OCCURRENCES] {
             draft.copy.imports.entry(name.into()).and_modify(|imported| imported.lacks_rows = lacks_rows);
@@ -66,12 +67,14 @@ impl DayWriter<'_, '_> {
 
     /// Merges the day's patches with what it has, and decides what its counts and amounts are then worth.
     pub(super) fn write_entries(&mut self, draft: &mut Draft) -> Result<()> {
-        let signups = self.write_signups(draft)?;
-        for target in self.patches.targets(Some(draft.day)) {
+        for mut target in self.patches.targets(Some(draft.day)) {
+            if target.name == ROWS && self.repeats.fate(draft.day) == Some(RowsFate::Merged) {
+                target.merge = Merge::Most;
+            }
             self.write_patches(draft, &target)?;
         }
         self.judge_quantities(draft)?;
-        signups.map_or(Ok(()), |users| self.add_signup_event(draft, &users))
+        if draft.copy.bitmaps.contains_key(SIGNUPS) { self.write_signup_event(draft) } else { Ok(()) }
     }
 
     fn stored(&self, draft: &Draft, name: &str) -> Result<StoredInput> {
@@ -124,12 +127,12 @@ impl DayWriter<'_, '_> {
         Ok(())
     }
 
-    /// Writes the day's sign-ups and their occurrences. Returns their users, if tables of users have brought any.
-    fn write_signups(&mut self, draft: &mut Draft) -> Result<Option<Users>> {
+    /// Writes the sign-ups that tables of users have for the day, and their occurrences.
+    pub(super) fn write_signups(&mut self, draft: &mut Draft) -> Result<()> {
         let (times, occurrences) = (signups::times(), occurrences_of(self.routes.signup_event().0));
         let has_new = self.patches.targets(Some(draft.day)).iter().any(|target| target.name == SIGNUPS);
         if !has_new && !draft.copy.bitmaps.contains_key(SIGNUPS) {
-            return Ok(None);
+            return Ok(());
         }
         let stored_signups = self.stored(draft, SIGNUPS)?.all(times.decimals)?;
         let signups = self.merged(draft.day, &times, self.stored(draft, SIGNUPS)?)?;
@@ -149,7 +152,8 @@ impl DayWriter<'_, '_> {
         signups.iter().for_each(|(shard, bit, _)| by_shard.entry(*shard).or_default().push(*bit));
         let users = Users(by_shard.into_iter().map(|(shard, bits)| (shard, bits.into_iter().collect())).collect());
         draft.has_new_signups = has_new;
-        Ok(Some(users))
+        draft.signups = Some((self.routes.stored_name(&Series::Event(self.routes.signup_event().0.into())), users));
+        Ok(())
     }
 
     fn merged(&mut self, day: Day, target: &Target, old: StoredInput) -> Result<Vec<Timed>> {
@@ -161,10 +165,13 @@ impl DayWriter<'_, '_> {
         Ok(all)
     }
 
-    fn add_signup_event(&mut self, draft: &mut Draft, users: &Users) -> Result<()> {
+    fn write_signup_event(&mut self, draft: &mut Draft) -> Result<()> {
         let (event, has_keys) = self.routes.signup_event();
         let name = self.routes.stored_name(&Series::Event(event.into()));
-        let blocks = self.merge(draft, &name, users)?.blocks;
+        let blocks = match draft.copy.bitmaps.get(&name).filter(|_| draft.signups.is_none()) {
+            Some(written) => written.blocks.clone(),
+            None => self.merge(draft, &name, &Users::default())?.blocks,
+        };
         let old = draft.copy.bitmaps.get(&name).map_or_else(|| partial_record(draft), |old| old.record.clone());
         let mut record = InputRecord { is_imported: true, ..old };
         let through = self.writer.catalog.complete_through.get(&name);

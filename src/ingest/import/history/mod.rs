@@ -14,6 +14,8 @@ mod undated;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rayon::prelude::*;
+
 use self::counts::Counter;
 use self::day::DayWriter;
 pub use self::ledger::note_whole_day;
@@ -97,7 +99,7 @@ impl HistoryImport<'_, '_> {
         let replaced: BTreeSet<_> = with_rows.filter(|_| self.replaces).collect();
 
         let counter = Counter::new(routes, self.log, self.repeats, &mut writer.catalog);
-        let mut properties = Property::all(routes, self.log, &history, &replaced);
+        let mut properties = Property::all(routes, self.log, &history, &replaced)?;
         let mut patches = self.go_through_rows(rows, &counter, &mut properties)?;
         let names: Vec<_> = properties.iter().map(|property| property.name.clone()).collect();
         let changed_from: Vec<_> = properties.iter().map(|it| (it.dimension, it.changed_from)).collect();
@@ -137,7 +139,7 @@ impl HistoryImport<'_, '_> {
                 let table = &rows.take(block, day)?;
                 let (counted, replayed) = rayon::join(
                     || counter.patches(day, table),
-                    || replays.iter_mut().try_for_each(|replay| replay.add(day, table)),
+                    || replays.par_iter_mut().try_for_each(|replay| replay.add(day, table)),
                 );
                 replayed?;
                 patches.add(block, counted?.into_iter().chain(signups.add(self.routes, day, table)))?;

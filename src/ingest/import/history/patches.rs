@@ -30,6 +30,8 @@ pub enum Merge {
     Append,
     /// A user keeps their least number.
     Least,
+    /// A user keeps their greatest.
+    Most,
 }
 
 /// An input of history, and how to write it.
@@ -190,6 +192,7 @@ impl Target {
             match pair {
                 EitherOrBoth::Left(entry) | EitherOrBoth::Right(entry) => merged.push(entry),
                 EitherOrBoth::Both(old, new) if self.merge == Merge::Least => merged.push(old.min(new)),
+                EitherOrBoth::Both(old, new) if self.merge == Merge::Most => merged.push(old.max(new)),
                 EitherOrBoth::Both((bit, old), (_, new)) => {
                     let sum = old.checked_add(new).ok_or_else(|| self.overflow())?;
                     merged.extend((sum != 0).then_some((bit, sum)));

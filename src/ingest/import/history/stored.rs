@@ -60,6 +60,18 @@ impl StoredInputs {
         Self { history: history.clone(), open: BTreeMap::new(), record: None }
     }
 
+    /// Has an input hold nobody if it is damaged, and says whether it is. It reads all of it.
+    pub fn drop_if_damaged(&mut self, day: Day, name: &str) -> Result<bool> {
+        let is_damaged = match self.history.day(Some(day))? {
+            Some(copy) => !copy.bitmaps.get(name).map_or(Ok(true), |input| is_intact(&self.history, input))?,
+            None => true,
+        };
+        if is_damaged {
+            self.open.insert((Some(day), name.into()), StoredInput::open(&self.history, Some(day), None)?);
+        }
+        Ok(is_damaged)
+    }
+
     /// The names in a day's record.
     pub fn names(&mut self, day: Day) -> Result<Vec<String>> {
         let copy = self.history.day(Some(day))?.ok_or_else(|| damaged(&self.history, Some(day)))?;
@@ -81,6 +93,11 @@ impl StoredInputs {
         self.record = Some((day, copy));
         Ok(vacant.insert(input))
     }
+}
+
+pub fn is_intact(history: &History, input: &Bitmap) -> Result<bool> {
+    let reader = history.reader(input)?.filter(|_| input.record.knowledge != Knowledge::Gone);
+    reader.map_or(Ok(false), |mut reader| reader.is_intact())
 }
 
 pub fn damaged(history: &History, day: Option<Day>) -> Error {

@@ -48,6 +48,8 @@ pub struct Property<'a> {
     replaced: BTreeSet<Day>,
     /// The days whose bitmaps of it, which an earlier release imported, are to become observations.
     converted: BTreeSet<Day>,
+    /// What a replaced day had of it is damaged, so its past must be worked out from its first day.
+    starts_afresh: bool,
     stored: StoredInputs,
     observed_in: Target,
     changes_in: Target,
@@ -62,11 +64,31 @@ pub struct Property<'a> {
 
 impl<'a> Property<'a> {
     /// The log's properties, and any others that lose their values on the `replaced` days.
-    pub fn all(routes: &'a Routes, log: &GatheredLog, history: &History, replaced: &BTreeSet<Day>) -> Vec<Self> {
+    pub fn all(
+        routes: &'a Routes,
+        log: &GatheredLog,
+        history: &History,
+        replaced: &BTreeSet<Day>,
+    ) -> Result<Vec<Self>> {
         let keyless = (0..routes.job.dimensions.len()).filter(|at| routes.job.dimensions[*at].key.is_empty());
         let mut all: Vec<_> = keyless.map(|dimension| Self::new(routes, dimension, log, history, replaced)).collect();
-        all.retain(|property| !property.columns.is_empty() || !property.replaced.is_empty());
-        all
+        all.iter_mut().try_for_each(|property| property.drop_damage(replaced))?;
+        all.retain(|it| !it.columns.is_empty() || !it.replaced.is_empty() || it.starts_afresh);
+        Ok(all)
+    }
+
+    /// Replacing a day is the cure for its damage, so that must not stop the import.
+    fn drop_damage(&mut self, replaced: &BTreeSet<Day>) -> Result<()> {
+        for &day in &self.replaced {
+            self.starts_afresh |= self.stored.drop_if_damaged(day, &self.observed_in.name)?;
+        }
+        for day in replaced & &self.timeline.days {
+            if self.stored.drop_if_damaged(day, &self.changes_in.name)? {
+                self.timeline.days.remove(&day);
+                self.starts_afresh = true;
+            }
+        }
+        Ok(())
     }
 
     fn new(
@@ -114,6 +136,7 @@ impl<'a> Property<'a> {
             replaced: replaced.intersection(&timeline.observed).copied().collect(),
             converted: converted.difference(replaced).copied().collect(),
             timeline,
+            starts_afresh: false,
             stored: StoredInputs::new(history),
             observed_in: target(OBSERVED, TIME_DECIMALS),
             changes_in: target(CHANGES, 0),
@@ -128,6 +151,11 @@ impl<'a> Property<'a> {
     /// The blocks that must be gone through even if the log has no rows for them.
     pub fn blocks_without_rows(&mut self) -> Result<BTreeSet<UserBlock>> {
         let mut blocks = BTreeSet::new();
+        let codes = if self.starts_afresh { self.timeline.values.len() as u32 } else { 0 };
+        for code in 0..codes {
+            let name = self.value(code).name;
+            blocks.extend(self.stored.input(None, &name)?.blocks());
+        }
         for day in self.converted.clone() {
             for (name, _) in self.daily_bitmaps(day)? {
                 blocks.extend(self.stored.input(Some(day), &name)?.blocks());

@@ -110,14 +110,14 @@ impl<'a, 'p> Replay<'a, 'p> {
         if std::mem::replace(&mut self.has_started, true) {
             return Ok(());
         }
-        if self.early_users().next().is_none() {
+        if self.early_users().next().is_none() && !self.property.starts_afresh {
             return Ok(());
         }
         let newest = self.property.newest(self.block)?.carried;
         self.compare_with_last_table(&newest)?;
         self.due.extend((!self.restated.is_empty()).then_some(self.property.routes.today));
         // A user who has no value now never had one, so no stored change concerns them and any later day will do.
-        if self.early_users().any(|bit| newest.get(bit).is_some()) {
+        if self.property.starts_afresh || self.early_users().any(|bit| newest.get(bit).is_some()) {
             self.rewind(self.property.routes.kept_days.first)?;
         }
         Ok(())
@@ -162,6 +162,15 @@ impl<'a, 'p> Replay<'a, 'p> {
         }
         if oldest < first {
             holdings.settle(&property.observations(oldest, block)?, &property.timeline.values);
+        }
+        // Without all the changes, only a table of users can say what anyone held before their first row. Days that
+        // are no longer kept have left no other trace than the rewound values, which are then the best that there is.
+        if property.starts_afresh && property.last_expired_day().is_none() {
+            let listed = property.stored.input(None, &property.listed.name)?.entries(block, 0)?;
+            let rewound = std::mem::take(&mut holdings);
+            for (bit, code) in listed {
+                holdings.carried.set(bit, rewound.carried.get(bit).or(Some(code as u32)));
+            }
         }
         self.due.extend(property.timeline.observed.range(first..).chain([&first]));
 
