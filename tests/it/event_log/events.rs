@@ -71,7 +71,7 @@ fn analyze_answers_questions_about_events_and_properties() {
     let ask = |arguments: &[&str]| analyzing(arguments).args(&["--format", "json"]).run().success();
     let bought = ask(&["--query", "Purchase[0..2]", "--of", "new", "--by", "country"]).json();
     assert_eq!(bought[0]["date"], "2025-01-01");
-    assert_eq!([column(&bought, "users"), column(&bought, "base")].map(|it| it[..1].to_owned()), ["1", "2"]);
+    assert_eq!([column(&bought, "users"), column(&bought, "base")].map(|it| it[..1].to_owned()), ["2", "2"]);
     assert_eq!(column(&ask(&["--query", "cart", "--from", "2025-01-01"]).json(), "users"), "3 1 0");
     assert_eq!(column(&ask(&["--funnel", "new", "cart", "Purchase", "--within", "2"]).json(), "users"), "4 4 2");
     assert_eq!(

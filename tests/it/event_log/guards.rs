@@ -60,8 +60,11 @@ fn a_dry_run_shows_the_changes_and_writes_nothing() {
         let before = stored();
         let import = || importing_after(&job, "2025-01-07", &january(&[(1, 90..120), (8, 0..5)])).args(&["--dry-run"]);
         import().run().success().prints("user column   user_id\ntime column   day\n").never_shows("next");
+        let mut changes = import().args(&["--format", "json"]).run().success().json()["changes"].take();
+        let rows = [0, 1].map(|at| changes[at].as_object_mut().unwrap().remove("rows"));
+        assert_eq!(rows, ["merged", "new"].map(|fate| (old == "history").then(|| json!(fate))));
         assert_eq!(
-            import().args(&["--format", "json"]).run().success().json()["changes"],
+            changes,
             json!([
                 {"day": "2025-01-01", "to": old, "in_log": 30, "before": 100, "after": 120},
                 {"day": "2025-01-08", "to": new, "in_log": 5, "before": 0, "after": 5},

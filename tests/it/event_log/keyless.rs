@@ -82,7 +82,7 @@ fn events_and_properties_need_no_keys_and_segments_follow_them() {
     let job = keyless(&format!("{FEW_METRICS}[segments]\npro = {{ where = 'plan=pro' }}"));
     let import = |rows: &str| {
         let log = format!("user,day,name,Plan\n{rows}");
-        importing_after(&job, "2025-01-09", &log).args(&["--event", "name", "--property", "Plan"]).run().success()
+        importing_after(&job, "2025-01-09", &log).args(&["--event=name", "--property=Plan", "--add"]).run().success()
     };
     follow_up(&import("a,2025-01-01,buy,pro\nb,2025-01-01,new,free\nb,2025-01-03,open,free").says("new_event"))
         .success();
@@ -102,16 +102,16 @@ fn a_property_is_limited_by_the_day_and_takes_nothing_else_with_it() {
     };
     let import = |rows: String| {
         let log = format!("user,day,name,page\n{rows}");
-        importing_after(&job, "2025-01-09", &log).args(&["--event", "name", "--property", "page"]).run()
+        importing_after(&job, "2025-01-09", &log).args(&["--event=name", "--property=page", "--add"]).run()
     };
     let crowded = import(rows(1, 0..2000) + &rows(2, 0..2500) + &rows(3, 2400..2402));
     follow_up(&crowded.exits(3).says("dimensions.page has over 2,000 values on 2025-01-02,")).success();
     assert_eq!([ids(&job, "buy", "2025-01-02"), ids(&job, "page=v2401", "2025-01-03")], ["u0 u1", "u1"]);
     assert_eq!(ids(&job, "page=v1998", "2025-01-01"), "u0");
     let answer = |date| job.command("query", &["page=v0", "--date", date, "--format", "json"]).run();
-    assert!(!answer("2025-01-02").stdout.contains("\"users\""));
+    assert_eq!(answer("2025-01-02").json()[0]["partial"], true);
 
-    import(rows(1, 5000..5001)).exits(3).says("on 2025-01-01");
+    import(rows(1, 5000..7001)).exits(3).says("on 2025-01-01");
     assert_eq!(answer("2025-01-01").json()[0]["partial"], true);
 }
 

@@ -11,6 +11,7 @@ mod import;
 mod keyless;
 mod quirks;
 mod refusals;
+mod rows;
 mod sign_ins;
 
 use std::collections::BTreeMap;
