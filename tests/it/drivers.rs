@@ -162,6 +162,8 @@ fn plain_bitmaps_give_thresholds_in_days_and_sets_that_query_takes() {
         assert_eq!((&pasted["base"], &pasted["rate"]), (&row["users"], &row["rate_with"]));
     }
     assert_eq!(rows(ask(&job, "drivers", &[]).env("BITCOHORT_PLAN_INPUTS", "24")), found);
+    let leaving = rows(ask(&job, "drivers", &["--target=seen and not active[21..27]"]));
+    assert!((leaving[0]["adjusted"].as_f64().unwrap() + found[0]["adjusted"].as_f64().unwrap()).abs() < 1e-9);
 
     let table = ask(&job, "drivers", &[]).run().success().never_shows("cause");
     let table = table.prints("invite, on 2 or more days").prints("goes with a lower rate").prints("experiment");
@@ -214,6 +216,7 @@ fn a_question_that_cannot_be_answered_gets_a_plain_message() {
     for (flags, message) in [
         ("--target=active[6..13]", "its own outcome"),
         ("--target=active", "its own outcome"),
+        ("--target=seen", "its own outcome"),
         ("--days=0..21", "its own outcome"),
         ("--target=active[2025-01-20]", "its own outcome"),
         ("--target=active[60..66]", "too few dates"),

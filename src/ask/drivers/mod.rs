@@ -120,7 +120,8 @@ impl Drivers {
         let (everyone, rows) = count_and_rank(bitmaps, &window, &target, &actions)?;
         if rows.iter().all(|row| row.verdict == Verdict::TooFew) {
             bitmaps.warn(format!(
-                "there are too few users to tell anything: {}, with {} in the target. It takes about a thousand",
+                "there are too few users to compare: {} in all, and {} in the target. It takes some hundreds on each \
+                 side of an action, and of the target",
                 grouped(everyone.users),
                 grouped(everyone.in_target)
             ));
@@ -147,10 +148,16 @@ impl Drivers {
 
     /// An action on a day that the target reads would be its own outcome.
     fn check_target_comes_later(&self, bitmaps: &Bitmaps, target: &Set, date: Day) -> Result<()> {
-        // Without history an undated bitmap is as it is now, whichever day it is read for.
-        let is_dated = |need: &Need| bitmaps.history.is_some() || !matches!(need.evidence, Evidence::Undated(_));
         let EarlyDays { last, .. } = self.days;
-        if Need::all_of([target], date).iter().any(|need| is_dated(need) && need.span.first <= date + last) {
+        let is_too_early = |need: &Need| match need.evidence {
+            // Without history an undated bitmap is as it is now, whichever day it is read for.
+            Evidence::Undated(_) if bitmaps.history.is_none() => false,
+            _ => need.span.first <= date + last,
+        };
+        // No action changes who has been seen, and a target of leaving needs that: `seen and not active[21..27]`.
+        let mut needs = Need::all_of([target], date);
+        needs.retain(|need| need.evidence != Evidence::FirstDays);
+        if needs.is_empty() || needs.iter().any(is_too_early) {
             return Err(Error::invalid(format!(
                 "--target overlaps --days {}, or comes before them, so an action would be its own outcome. The target \
                  may read only later days, as active[{}..{}] does",

@@ -13,6 +13,8 @@ use crate::ask::drivers::{Answer, Row, Verdict};
 use crate::model::{counted, shell_word};
 
 const LONGEST_BAR: usize = 10;
+/// The longest bar stands for at least this difference, so that noise alone does not fill it.
+const LEAST_FULL_BAR: f64 = 0.1;
 
 pub fn write_drivers(out: impl Write, answer: &Answer) -> io::Result<()> {
     let mut page = headed(&answer.words);
@@ -24,7 +26,7 @@ pub fn write_drivers(out: impl Write, answer: &Answer) -> io::Result<()> {
         Cell::right("others"),
         Cell::right("points"),
     ];
-    let longest = answer.rows.iter().filter_map(difference).map(f64::abs).fold(0.0, f64::max);
+    let longest = answer.rows.iter().filter_map(difference).map(f64::abs).fold(LEAST_FULL_BAR, f64::max);
     let mut grid = vec![Vec::from(headings.map(Cell::dim))];
     grid.extend(answer.rows.iter().map(|row| cells(row, longest)));
     page.grid(&grid);
@@ -48,7 +50,7 @@ fn points(difference: Option<f64>) -> String {
 }
 
 fn cells(row: &Row, longest: f64) -> Vec<Cell> {
-    let length = difference(row).filter(|_| longest > 0.0).map_or(0.0, |difference| difference.abs() / longest);
+    let length = difference(row).map_or(0.0, |difference| difference.abs() / longest);
     let (bar, points, conclusion) =
         (bar(length, LONGEST_BAR), Cell::right(points(difference(row))), Cell::left(row.conclusion));
     let judged = match row.verdict {
@@ -69,7 +71,10 @@ fn write_findings(page: &mut Page, rows: &[Row], outcome: &str) {
     let findings: Vec<_> = rows.iter().filter(|row| row.verdict == Verdict::Real).collect();
     if findings.is_empty() {
         page.line("");
-        return page.text("No action stands out from chance and keenness.");
+        return page.text(match rows.iter().all(|row| row.verdict == Verdict::TooFew) {
+            true => "There are too few users to tell anything.",
+            false => "No action stands out from chance and keenness.",
+        });
     }
     page.heading("Findings");
     for row in findings {
