@@ -10,6 +10,7 @@ use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::keenness;
+use super::tally::{Split, Tally};
 
 /// How often chance may be taken for a finding, over all actions and thresholds together.
 const SIGNIFICANCE: f64 = 0.05;
@@ -19,21 +20,6 @@ const LEAST_VARIANCE: f64 = 5.0;
 /// A difference matters once it changes the odds of the target by about this share. At a rate of 25%, that is 1.9
 /// points.
 const LEAST_CHANGE_IN_ODDS: f64 = 0.1;
-
-/// Some users of one level, and how many of them are in the target.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Tally {
-    pub users: u64,
-    pub in_target: u64,
-}
-
-/// The users who reached one threshold of an action.
-#[derive(Debug, Clone)]
-pub struct Split {
-    pub threshold: f64,
-    /// Indexed by the number of days active.
-    pub levels: Vec<Tally>,
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -68,24 +54,6 @@ pub struct Finding {
     pub verdict: Verdict,
     /// It orders findings of one verdict.
     strength: f64,
-}
-
-impl Tally {
-    pub fn total(levels: &[Self]) -> Self {
-        Self {
-            users: levels.iter().map(|level| level.users).sum(),
-            in_target: levels.iter().map(|level| level.in_target).sum(),
-        }
-    }
-
-    pub fn rate(self) -> Option<f64> {
-        (self.users > 0).then(|| self.in_target as f64 / self.users as f64)
-    }
-
-    /// Keys may change between two plans, so a part can come out larger than its whole.
-    fn without(self, part: Self) -> Self {
-        Self { users: self.users.saturating_sub(part.users), in_target: self.in_target.saturating_sub(part.in_target) }
-    }
 }
 
 /// Gives a finding for each action, the strongest first. Each action has at least one split, and its thresholds ascend.

@@ -8,7 +8,7 @@ use std::iter::zip;
 
 use itertools::Itertools;
 
-use super::evidence::{Split, Tally};
+use super::tally::{Split, Tally};
 
 /// Where levels seem to say next to nothing of keenness, the estimate of what they miss is mostly noise.
 const MOST_MISSED: f64 = 3.0;

@@ -6,6 +6,7 @@ mod evidence;
 mod keenness;
 #[cfg(test)]
 mod simulation;
+mod tally;
 mod window;
 
 use itertools::Itertools;
@@ -13,8 +14,9 @@ use rust_decimal::Decimal;
 use serde::Serialize;
 
 use self::actions::Action;
+use self::evidence::Finding;
 pub use self::evidence::Verdict;
-use self::evidence::{Finding, Split, Tally};
+use self::tally::{Split, Tally};
 pub use self::window::EarlyDays;
 use self::window::Window;
 use super::bitmaps::{Bitmaps, Count, Status};

@@ -4,7 +4,8 @@ use fastrand::Rng;
 use rayon::prelude::*;
 
 use super::actions::COUNTS;
-use super::evidence::{Finding, Split, Tally, Verdict, rank};
+use super::evidence::{Finding, Verdict, rank};
+use super::tally::{Split, Tally};
 
 const DAYS: usize = 7;
 /// The chance of a row at each of an active day's two opportunities, the threshold, and what reaching it adds to the
