@@ -181,7 +181,8 @@ fn each_user_counts_once_from_their_first_date_in_any_subject() {
     job.run_through(&date(LAST).to_string()).success();
     let flags = "--of=invite --where=even --days=-2..1 --target=active[5..9] --from=2025-01-05 --to=2025-01-25";
     let found = rows(ask(&job, "drivers", &Vec::from_iter(flags.split(' '))));
-    let start = |user: &User| user.days(Some("invite")).range(4..=24).next().copied().filter(|_| user.id % 2 == 0);
+    let start =
+        |user: &User| user.days(Some("invite")).range(4..=24).next().copied().filter(|_| user.id.is_multiple_of(2));
     let compared = found.iter().filter(|row| row["name"] != "page view");
     assert_eq!(compared.map(|row| Question { start, days: -2..=1, target: 5..=9 }.check(&users, row)).count(), 2);
 
