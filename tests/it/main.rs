@@ -21,6 +21,7 @@ mod formats;
 mod history;
 mod keys;
 mod losses;
+mod meanings;
 mod mishaps;
 mod missing;
 mod nights;
