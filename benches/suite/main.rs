@@ -1,6 +1,7 @@
 //! Runs each workload beside its peer and prints the figures of docs/reference/performance.md. Needs Linux.
 
 mod bench;
+mod clickhouse;
 mod measure;
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
@@ -9,6 +10,7 @@ mod check_ins;
 mod counting;
 mod event_log;
 mod feed;
+mod money;
 mod questions;
 
 use clap::Parser;
@@ -32,11 +34,14 @@ const WORKLOADS: &[Workload] = &[
     ("questions", questions::against_clickhouse),
     ("questions-billion", questions::billion),
     ("moving", questions::moving),
+    ("money", money::against_clickhouse),
+    ("money-scale", money::at_ten_times_the_size),
     ("changes", counting::changes),
     ("drivers", counting::drivers),
     ("check-ins", check_ins::run),
     ("import", event_log::import),
     ("analyze", event_log::analyze),
+    ("properties", event_log::with_properties),
     ("parquet", event_log::formats),
     ("feed", feed::readers),
 ];

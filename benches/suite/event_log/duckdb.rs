@@ -41,10 +41,7 @@ pub fn version() -> String {
 
 /// The fastest way of asking, given the columns' types so that nothing is spent on guessing them.
 pub fn at_its_best(log: &Log, ids: Ids, runs: usize, check: impl Fn(Table)) -> (&'static str, Usage) {
-    let id_type = match ids {
-        Ids::Integers => "INTEGER",
-        Ids::Uuids => "UUID",
-    };
+    let id_type = id_type(ids);
     let events = format!(
         "CREATE VIEW events AS SELECT id, (stamp::DATE - DATE '{FIRST_DAY}')::SMALLINT AS day FROM read_csv('{}', \
          header = true, auto_detect = false, columns = {{id: '{id_type}', event: 'VARCHAR', stamp: 'TIMESTAMP'}})",
@@ -60,12 +57,19 @@ pub fn at_its_best(log: &Log, ids: Ids, runs: usize, check: impl Fn(Table)) -> (
     (name, measure::best(runs, || time(query)))
 }
 
+pub fn id_type(ids: Ids) -> &'static str {
+    match ids {
+        Ids::Integers => "INTEGER",
+        Ids::Uuids => "UUID",
+    }
+}
+
 fn cell(line: &str) -> ((NaiveDate, u32), u64) {
     let numbers: Vec<u64> = line.trim_end().split(',').map(|number| number.parse().unwrap()).collect();
     ((day(FIRST_DAY) + Days::new(numbers[0]), numbers[1] as u32), numbers[2])
 }
 
-fn run(sql: &str) -> (Usage, String) {
+pub fn run(sql: &str) -> (Usage, String) {
     let mut command = Command::new("duckdb");
     command.args(["-csv", "-noheader", "-c", sql]);
     measure::process(Program::from(command))

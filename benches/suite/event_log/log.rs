@@ -48,9 +48,14 @@ pub struct Log {
 impl Log {
     /// Users join steadily, and newer ones are the more active.
     pub fn write(rows: u64, ids: Ids) -> Self {
+        Self::with_columns(rows, ids, "", |_, _| String::new())
+    }
+
+    /// The log with further columns. `header` and what `cells` gives for a user each start with a comma.
+    pub fn with_columns(rows: u64, ids: Ids, header: &str, cells: fn(u64, &mut fastrand::Rng) -> String) -> Self {
         let (file, mut random) = (NamedTempFile::with_suffix(".csv").unwrap(), fastrand::Rng::with_seed(6));
         let mut out = BufWriter::new(File::create(&file).unwrap());
-        writeln!(out, "user_id,event,timestamp").unwrap();
+        writeln!(out, "user_id,event,timestamp{header}").unwrap();
         let (users, mut actives) = (rows / ROWS_A_USER, Vec::new());
         for (at, date) in (0..DAYS).zip(day(FIRST_DAY).iter_days().map(|date| date.to_string())) {
             let joined = users / 10 + (users - users / 10) * (at + 1) / DAYS;
@@ -60,7 +65,8 @@ impl Log {
                 seen[user as usize] = true;
                 let (event, second) = (random.choice(["open", "search", "purchase"]).unwrap(), row * 86_400 / rows);
                 let (hour, minute, second) = (second / 3600, second / 60 % 60, second % 60);
-                writeln!(out, "{},{event},{date}T{hour:02}:{minute:02}:{second:02}Z", ids.of(user)).unwrap();
+                let (id, cells) = (ids.of(user), cells(user, &mut random));
+                writeln!(out, "{id},{event},{date}T{hour:02}:{minute:02}:{second:02}Z{cells}").unwrap();
             }
             actives.push(seen.into_iter().filter(|seen| *seen).count() as u64);
         }

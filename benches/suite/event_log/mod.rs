@@ -3,9 +3,11 @@
 mod duckdb;
 mod log;
 mod parquet;
+mod properties;
 
 use self::duckdb::Table;
 use self::log::{FIRST_DAY, Ids, Log};
+pub use self::properties::with_properties;
 use crate::bench::Bench;
 use crate::measure;
 use crate::support::{Job, Rows, bitcohort};

@@ -1,16 +1,15 @@
 //! Three questions from a history folder, beside ClickHouse over the same bitmaps.
 
-mod clickhouse;
+mod bitmap_tables;
 mod moving;
-
-use std::collections::BTreeMap;
 
 use chrono::{Days, NaiveDate};
 use serde_json::Value;
 
-use self::clickhouse::Tables;
+use self::bitmap_tables::Tables;
 pub use self::moving::moving;
 use crate::bench::Bench;
+use crate::clickhouse::Rows;
 use crate::measure::{self, Usage};
 use crate::support::{Job, Server, day, night_after};
 
@@ -36,7 +35,7 @@ retention = { cohorts = ["active"], week = [], month = [] }
 "#;
 const SHARD_USERS: u64 = 50_000_000;
 
-/// Each with the name that clickhouse.py knows it by, its title, and its command.
+/// Each with the name that its SQL goes by, its title, and its command.
 const QUESTIONS: [(&str, &str, &[&str]); 3] = [
     ("month", "30 days ORed, within two segments", &["query", "active[-29..0]", "--where", "ios and paid"]),
     (
@@ -47,9 +46,6 @@ const QUESTIONS: [(&str, &str, &[&str]); 3] = [
     ("countries", "30 days by 30 countries", &["query", "active", "--by=country", "--from=2022-01-31"]),
 ];
 
-/// Users by the day's index and an offset or country.
-type Counts = BTreeMap<(i64, i64), u64>;
-
 fn date(index: u16) -> NaiveDate {
     day(SINCE) + Days::new(index.into())
 }
@@ -57,21 +53,11 @@ fn date(index: u16) -> NaiveDate {
 pub fn against_clickhouse(bench: &mut Bench) {
     let mut tables = Tables::new();
     let (job, _server) = copied(bench, 1, DAYS, |name, index, bytes| tables.add(name, index, bytes));
-    let (version, mut theirs) = tables.answer();
-    let mut product = 1.0;
+    let mut race = tables.race();
     for (name, title, arguments) in QUESTIONS {
-        let (ours, counts) = ask(&job, DAYS, arguments, RUNS);
-        let (seconds, expected) = theirs.remove(name).unwrap();
-        assert_eq!(counts, expected, "{title}");
-        let faster = seconds / ours.seconds;
-        product *= faster;
-        let measured = format!(
-            "{:.3} s in {:.0} MB; ClickHouse {version} {seconds:.3} s: **{faster:.2}x**",
-            ours.seconds, ours.peak_mb
-        );
-        bench.check(title, measured, "faster, 256 MB", faster > 1.0 && ours.peak_mb <= 256.0);
+        race.compare(bench, name, title, ask(&job, DAYS, arguments, RUNS));
     }
-    bench.check("those three, geometric mean", format!("**{:.1}x**", product.cbrt()), "4x", product.cbrt() >= 4.0);
+    race.finish(bench, 4.0);
 }
 
 pub fn billion(bench: &mut Bench) {
@@ -117,7 +103,8 @@ fn job_on(server: &Server, shards: u64) -> Job {
     Job::on(server, &format!("name = 'bench'\nsince = {SINCE}\nlookback_days = 0\n{source}\n{JOB}"))
 }
 
-fn ask(job: &Job, days: u16, arguments: &[&str], runs: usize) -> (Usage, Counts) {
+/// Each row is a day's index, an offset or a country, and the users.
+fn ask(job: &Job, days: u16, arguments: &[&str], runs: usize) -> (Usage, Rows) {
     let mut printed = String::new();
     let usage = measure::best(runs, || {
         let command = job.command(arguments[0], &arguments[1..]);
@@ -130,7 +117,7 @@ fn ask(job: &Job, days: u16, arguments: &[&str], runs: usize) -> (Usage, Counts)
         assert_eq!(row["partial"], false);
         let index = (day(row["date"].as_str().unwrap()) - day(SINCE)).num_days();
         let country = row["value"].as_str().map(|value| value.parse().unwrap());
-        ((index, row["n"].as_i64().or(country).unwrap_or(0)), row["users"].as_u64().unwrap())
+        vec![index, row["n"].as_i64().or(country).unwrap_or(0), row["users"].as_i64().unwrap()]
     };
     (usage, rows.iter().filter(|row| row["value"] != "").map(count).collect())
 }
