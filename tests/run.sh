@@ -12,6 +12,8 @@ has chromedriver || from_debian chromium chromium-driver || from_brew --cask goo
 has firefox || from_debian firefox-esr || from_brew --cask firefox || from_conda conda firefox || missing Firefox
 has geckodriver || from_conda conda geckodriver || from_brew geckodriver || missing geckodriver
 server_from_conda kvrocks >/dev/null
+BITCOHORT_TEST_NEWEST_REDIS=$(server_from_conda redis-server=8.8)
+export BITCOHORT_TEST_NEWEST_REDIS
 need_bitmapist
 need_roaring
 need_duckdb

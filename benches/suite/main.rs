@@ -6,6 +6,16 @@ mod measure;
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
 
+/// The program's own kernels, with the one constant that they need, to measure what counting costs on its own.
+#[allow(unused)]
+#[path = "../../src/compute"]
+mod compute {
+    pub mod bits;
+}
+mod model {
+    pub const BLOCK_BYTES: usize = 4096;
+}
+
 mod check_ins;
 mod counting;
 mod event_log;
@@ -28,9 +38,13 @@ const WORKLOADS: &[Workload] = &[
     ("history", counting::history),
     ("billion", counting::billion),
     ("kept", counting::kept),
+    ("kept-night", counting::night_with_history),
     ("kept-sparse", counting::kept_sparse),
     ("kept-s3", counting::kept_on_s3),
     ("kept-billion", counting::kept_billion),
+    ("parts", counting::parts),
+    ("ranges", counting::long_ranges),
+    ("repeated-s3", counting::repeated_on_s3),
     ("questions", questions::against_clickhouse),
     ("questions-billion", questions::billion),
     ("moving", questions::moving),

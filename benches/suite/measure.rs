@@ -14,7 +14,7 @@ pub struct Usage {
 
 impl std::fmt::Display for Usage {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:.2} s in {:.0} MB", self.seconds, self.peak_mb)
+        write!(f, "{:.3} s in {:.0} MB", self.seconds, self.peak_mb)
     }
 }
 
@@ -72,6 +72,12 @@ pub fn info(server: &Server, field: &str) -> f64 {
 
 pub fn cpu_seconds(server: &Server) -> f64 {
     info(server, "used_cpu_sys") + info(server, "used_cpu_user")
+}
+
+/// The time that the calling thread has spent on a processor.
+pub fn own_cpu_seconds() -> f64 {
+    let nanoseconds = std::fs::read_to_string("/proc/thread-self/schedstat").unwrap();
+    nanoseconds.split(' ').next().unwrap().parse::<f64>().unwrap() / 1e9
 }
 
 /// Such as "Redis 8.8.0".

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::ids::Namer;
+use super::unions::spans_for_unions;
 use crate::compute::{
     InterimBitmaps, Knowledge, Plan, Planner, Products, Share, Source, SumTicket, Ticket, Tuning, Work,
 };
@@ -14,7 +16,7 @@ use crate::model::{
     list_days,
 };
 use crate::results::{Ledger, Records};
-use crate::run::{self, Batch, Coverage, FirstSeen, OlderUsers, ValueIndex};
+use crate::run::{self, Batch, Coverage, FirstSeen, Listings, OlderUsers, ValueIndex};
 use crate::store::Deployment;
 use crate::store::history::History;
 
@@ -73,6 +75,8 @@ pub struct Count {
 pub struct Survey<'a> {
     pub coverage: Coverage<'a>,
     pub ledger: Ledger,
+    /// The cached unions that can stand in for runs of days.
+    unions: Listings,
     /// The days that the stored first days may not know of.
     recent: Vec<Day>,
     /// The dated inputs that are read, and not only looked for, by day.
@@ -162,6 +166,7 @@ impl<'a> Bitmaps<'a> {
         let needs = measures.clone().flat_map(|measure| &measure.needs).filter(|need| !need.is_interim());
         let mut needs: FxHashSet<_> = needs.copied().collect();
         let tells_new_from_old = measures.clone().any(|measure| measure.arrivals().is_some());
+        let dates = measures.clone().map(|measure| measure.date).unique().count();
         let with_first_days = measures.filter(|measure| measure.sets().any(Set::reads_first_days));
         let until = with_first_days.filter_map(Measure::last_day).max();
         if until.is_some() && ledger.has_first_days() && self.records.list()?.is_empty() {
@@ -179,7 +184,7 @@ impl<'a> Bitmaps<'a> {
         let read = daily.flat_map(|(family, span)| readable(span).days().map(move |day| (day, job.input(family, day))));
         let read = read.filter(|(_, input)| input.day.is_some() && !input.family.has_entries()).collect();
 
-        let mut batch = Batch::reading(job, needs);
+        let mut batch = Batch::reading(job, needs.iter().copied());
         if until.is_some() {
             batch = batch.with_existing(job);
         }
@@ -188,7 +193,8 @@ impl<'a> Bitmaps<'a> {
             run::discover(job, self.source, std::slice::from_ref(&batch))?;
         }
         let coverage = Coverage::survey(job, self.source, &ledger, &batch)?;
-        Ok(Survey { coverage, ledger, recent, read, tells_new_from_old, older_users: None })
+        let unions = self.source.survey_unions(&spans_for_unions(&needs, dates, &coverage))?.into_iter().collect();
+        Ok(Survey { coverage, ledger, unions, recent, read, tells_new_from_old, older_users: None })
     }
 
     /// Counts a measure that is known to fit one plan. The survey then knows of the days that have shrunk, too.
@@ -205,6 +211,7 @@ impl<'a> Bitmaps<'a> {
         let stored = needs.into_iter().flat_map(Need::interim_inputs).filter(|input| interim.listing(*input).is_some());
         let mut inputs = survey.coverage.readable();
         inputs.extend(FxHashSet::from_iter(stored));
+        inputs.extend(survey.unions.keys());
         Planner::new(self.job, inputs, survey.recent.clone())
     }
 
@@ -226,7 +233,7 @@ impl<'a> Bitmaps<'a> {
             self.stop.check()?;
             // Counting each day next to its first use keeps few bitmaps in cache at once.
             while let Some((_, input)) = read.next_if(|(day, _)| day <= date) {
-                raw_users.push((input, planner.count_raw(input)));
+                raw_users.push((input, planner.count_raw(input, &survey.coverage.listings[&input])));
             }
             let (of_users, of_base) =
                 (planner.count(users, *date), base.as_ref().map(|base| planner.count(base, *date)));
@@ -238,7 +245,7 @@ impl<'a> Bitmaps<'a> {
                 break;
             }
         }
-        raw_users.extend(read.map(|(_, input)| (input, planner.count_raw(input))));
+        raw_users.extend(read.map(|(_, input)| (input, planner.count_raw(input, &survey.coverage.listings[&input]))));
         let judges_older_users = goal == Goal::Count && survey.tells_new_from_old && survey.older_users.is_none();
         let first_seen =
             judges_older_users.then(|| FirstSeen::plan(&mut planner, &survey.ledger, survey.recent.iter().copied()));
@@ -342,7 +349,9 @@ impl<'a> Bitmaps<'a> {
         take: impl FnMut(Products) -> Result<()> + Send,
     ) -> Result<Vec<u64>> {
         let Self { job, records, tuning, stop, progress, .. } = *self;
-        let listing = |input: &Input| interim.listing(*input).unwrap_or_else(|| &survey.coverage.listings[input]);
+        let listing = |input: &Input| {
+            interim.listing(*input).or(survey.unions.get(input)).unwrap_or_else(|| &survey.coverage.listings[input])
+        };
         let listings: Vec<_> = plan.inputs.iter().map(listing).collect();
         let (mut read, expected) = (0, plan.loaded().map(|at| listings[at].bytes()).sum());
         progress(read, expected);

@@ -17,6 +17,7 @@ pub mod query;
 mod row;
 mod sentence;
 mod split;
+mod unions;
 mod words;
 
 pub use self::bitmaps::{Bitmaps, Status};

@@ -63,6 +63,7 @@ fn what_is_left(erased: &[Erased]) -> Vec<String> {
         }
         if let Some(location @ Location::S3 { .. }) = job.history.as_ref().map(|history| &history.location) {
             lines.push(format!("old versions of the objects in {location}, if the bucket is versioned"));
+            lines.push(format!("the caches of other machines that read {location}, until their next question"));
         }
     }
     if erased.iter().any(|erased| erased.job.has_keys()) {

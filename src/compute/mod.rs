@@ -12,5 +12,5 @@ pub use self::bits::{Kernel, has_bit, mirror, or_into, set_bit, set_bits};
 pub use self::engine::{Products, Share, StoredBlocks, Work, add_counts};
 pub use self::interim::{InterimBitmaps, PlanOutput};
 pub use self::plan::{Plan, Planner, SumTicket, Ticket};
-pub use self::source::{Knowledge, Listing, NEARBY_BYTES, Nearby, Piece, Places, Slice, Source};
+pub use self::source::{Contents, Knowledge, Listing, NEARBY_BYTES, Nearby, Piece, Places, Slice, Source};
 pub use self::tuning::{BYTES_IN_FLIGHT, MAX_CHUNK_BYTES, Tuning};

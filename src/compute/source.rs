@@ -6,7 +6,7 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Input, Result};
+use crate::model::{Input, Result, Span};
 
 /// What is known of an input on a day, from best to worst. The aliases are its names in the ledger.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -52,6 +52,16 @@ pub struct Listing {
     pub recorded: Option<Knowledge>,
     /// The memory that the source takes while it reads this input, beside the slices that it returns.
     pub held_bytes: u64,
+    /// For a copy in history, what it holds. Keys can change at any time, so that is not known of them.
+    pub contents: Option<Contents>,
+}
+
+/// What is known of an input without reading it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Contents {
+    pub users: u64,
+    /// It depends on the users and their numbers, and not on where they are stored.
+    pub checksum: u32,
 }
 
 impl Listing {
@@ -122,6 +132,17 @@ pub trait Source: Send {
     /// each shard.
     fn nearby(&self, _input: Input) -> Option<Arc<dyn Nearby>> {
         None
+    }
+
+    /// Surveys stored unions of the activity, which between them cover as much of each span as they can. Each day of the
+    /// spans must be readable. The unions can be read until the next `survey`.
+    fn survey_unions(&mut self, _spans: &[Span]) -> Result<Vec<(Input, Listing)>> {
+        Ok(Vec::new())
+    }
+
+    /// The XXH3 hash of each piece, if the source can tell them all for much less than reading the pieces would cost.
+    fn digests(&mut self, _input: Input, _pieces: &[Piece]) -> Result<Option<Vec<u64>>> {
+        Ok(None)
     }
 
     /// `None` when the piece does not expire.

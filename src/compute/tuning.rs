@@ -36,6 +36,11 @@ pub struct Tuning {
     pub question_time: Duration,
     /// How many bytes an import gathers in memory before it writes.
     pub import_bytes: usize,
+    /// History keeps unions of days only if its activity takes at least this many bytes a day, since less is read
+    /// quickly enough without them.
+    pub unions_from_bytes: u64,
+    /// The most that this machine keeps of one history in a bucket.
+    pub mirror_bytes: u64,
 }
 
 impl Tuning {
@@ -56,6 +61,8 @@ impl Tuning {
             client_patience: millis("BITCOHORT_CLIENT_TIMEOUT_MS", 1, 75_000)?,
             question_time: millis("BITCOHORT_QUESTION_TIMEOUT_MS", 1, 30_000)?,
             import_bytes: number("BITCOHORT_IMPORT_BYTES", 1..=1 << 36)?.unwrap_or(256 << 20) as usize,
+            unions_from_bytes: number("BITCOHORT_UNIONS_FROM_BYTES", 0..=u64::MAX)?.unwrap_or(64 << 10),
+            mirror_bytes: number("BITCOHORT_CACHE_BYTES", 0..=u64::MAX)?.unwrap_or(2 << 30),
         })
     }
 

@@ -1,6 +1,6 @@
 //! The bitmaps that a job reads, and the lists of users with numbers.
 
-use crate::model::Day;
+use crate::model::{Day, Span};
 
 /// A series of bitmaps that mean the same thing, such as the activity, one event or one value of a dimension.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -25,6 +25,8 @@ pub enum Family {
     RowCount,
     /// How a property changed after a day. Each entry is a user who gained or lost a value, and that value's code.
     Changes(Property, Day),
+    /// The users who were active on any of this many days, from the input's day on. History caches some of these.
+    Union(u16),
     /// Not a setting: a part of a large question, which an earlier plan has worked out.
     Interim(usize),
 }
@@ -60,6 +62,11 @@ impl Input {
 
     pub fn activity(day: Day) -> Self {
         Self { family: Family::Activity, day: Some(day) }
+    }
+
+    /// The union of the activity over a run of days.
+    pub fn union(days: Span) -> Self {
+        Self { family: Family::Union(days.len() as u16), day: Some(days.first) }
     }
 
     /// The day under which history files it. Changes are filed under a day, but are needed whatever is known of that

@@ -12,6 +12,7 @@ mod job;
 mod metric;
 mod set;
 mod stop;
+pub mod unions;
 pub mod words;
 mod zone;
 

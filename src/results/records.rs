@@ -40,6 +40,8 @@ pub struct DayUpdate {
     pub day: Day,
     pub before: Published,
     pub after: Published,
+    /// For a provisional day whose figures are all as they were just counted, a hash of what they were counted from.
+    pub counted_from: Option<u64>,
 }
 
 /// The place that a command writes a job's records to, while it has the lease. What is written is sure to be
@@ -53,6 +55,11 @@ pub trait Home: Sync {
     fn drop_first_days(&self, blocks: &[BlockId], ledger: &Ledger) -> Result<()>;
 
     fn store_first_days(&self, blocks: Products) -> Result<()>;
+
+    /// What the last `publish` said that a day's figures were counted from, unless first days have changed since.
+    fn counted_from(&self, _day: Day) -> Option<u64> {
+        None
+    }
 
     /// Writes each day's figures together with its record in the ledger. `days` may be empty.
     fn publish(&self, ledger: &Ledger, days: Vec<DayUpdate>) -> Result<()>;

@@ -32,7 +32,7 @@ mod values;
 
 pub use self::batch::Batch;
 pub use self::caveats::{FirstSeen, OlderUsers};
-pub use self::coverage::{Coverage, DAYS_A_LOOK, discover};
+pub use self::coverage::{Coverage, DAYS_A_LOOK, Listings, discover};
 pub use self::ending::{Ending, Endings};
 pub use self::estimate::{Estimate, estimate};
 pub use self::lease::with_lease;

@@ -17,6 +17,7 @@ use super::sync::Syncer;
 use super::{lease, server_loss};
 use crate::model::{Error, Kind, Result, kind_of};
 use crate::results::{HistoryHome, Home, Lock, RedisHome, RedisRecords, Results, RunRecord, Site, erasure};
+use crate::store::Deployment;
 use crate::store::history::{Access, Damage, HistorySource};
 
 /// Whether this process published, or left that to another part of the run.
@@ -147,6 +148,7 @@ impl Night<'_> {
         drop_expired_days(context, &home, &agenda)?;
         // Each batch has gone to Redis already. This puts back any day that Redis has lost.
         home.write_output()?;
+        refresh_unions(context, &home, &agenda)?;
         home.close();
         Ok(())
     }
@@ -191,6 +193,19 @@ fn drop_expired_days(context: Context, home: &HistoryHome, agenda: &Agenda) -> R
         catalog.copied_for.take().is_some() || catalog.days.len() < days_before
     };
     if has_changed { home.commit() } else { Ok(()) }
+}
+
+/// This comes last, and a failure is only a warning, since questions give the same answers without unions.
+fn refresh_unions(context: Context, home: &HistoryHome, agenda: &Agenda) -> Result<()> {
+    // A day that is not final yet may well gain users, which would outdate its unions.
+    let last_final = agenda.last_closed - i32::from(context.job().lookback_days);
+    let Deployment { job, tuning, stop, .. } = context.deployment;
+    let refreshed = home.writer().refresh_unions(job, last_final, tuning, stop);
+    match refreshed {
+        Ok(true) => home.commit(),
+        Ok(false) => Ok(()),
+        Err(error) => stop.check().map(|()| tracing::warn!("{error}, so long ranges of days may be slow to ask about")),
+    }
 }
 
 /// Stores how the run ended, for `status` and for monitors.

@@ -84,6 +84,11 @@ impl<Store: Keyspace> Keyspace for Unreliable<Store> {
         self.outage.check()?;
         self.store.times_to_live(keys)
     }
+
+    fn digests(&mut self, keys: &[(String, u64)]) -> Result<Option<Vec<u64>>> {
+        self.outage.check()?;
+        self.store.digests(keys)
+    }
 }
 
 impl<Store: SummaryStore> SummaryStore for Unreliable<Arc<Store>> {

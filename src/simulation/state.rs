@@ -177,13 +177,18 @@ impl Simulation {
 
     /// The job as a command that starts now would find it.
     pub fn deployment(&self, outage: &Outage) -> Deployment {
+        self.deployment_on(self.stores.clone(), outage)
+    }
+
+    pub fn deployment_on(&self, stores: Stores, outage: &Outage) -> Deployment {
         // Reading the job file for every command would take a twentieth of the time.
         let mut jobs = self.jobs.borrow_mut();
         let job =
             jobs.entry(self.setup.job_file()).or_insert_with_key(|text| Job::parse(text, "".as_ref()).unwrap()).clone();
         let keys = self.keys.as_stored(self.now);
-        let connections = Connections { keys, stores: self.stores.clone(), outage: outage.clone() };
-        Deployment::in_memory(job, connections, &Tuning::from_environment().unwrap(), &Stop::default())
+        let connections = Connections { keys, stores, outage: outage.clone() };
+        let tuning = Tuning { unions_from_bytes: 0, ..Tuning::from_environment().unwrap() };
+        Deployment::in_memory(job, connections, &tuning, &Stop::default())
     }
 }
 

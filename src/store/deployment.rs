@@ -137,6 +137,7 @@ impl Deployment {
             Some(memory) => memory.history(),
             None => Objects::open(&settings.location, access == Access::Write, &self.tuning, &self.stop)?,
         };
+        let objects = if access == Access::Ask { objects.mirrored(&self.tuning) } else { objects };
         History::read(objects, &self.job.name, settings).map(Some)
     }
 

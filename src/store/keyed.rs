@@ -39,6 +39,11 @@ pub trait Keyspace: Send {
     /// `None` for a key that is absent or does not expire.
     fn times_to_live(&mut self, keys: &[String]) -> Result<Vec<Option<Duration>>>;
 
+    /// The XXH3 hash of each value, as `Source::digests` describes. Each key comes with its length.
+    fn digests(&mut self, _keys: &[(String, u64)]) -> Result<Option<Vec<u64>>> {
+        Ok(None)
+    }
+
     fn is_cluster(&mut self) -> Result<bool> {
         Ok(false)
     }
@@ -170,6 +175,11 @@ impl Source for KeyedSource {
             }
         }
         Ok(chunks)
+    }
+
+    fn digests(&mut self, input: Input, pieces: &[Piece]) -> Result<Option<Vec<u64>>> {
+        let keys = pieces.iter().map(|piece| (self.key(input, piece.shard, piece.variant), piece.len));
+        self.keyspace.digests(&Vec::from_iter(keys))
     }
 
     fn time_to_live(&mut self, input: Input, piece: Piece) -> Result<Option<Duration>> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::model::Result;
 use crate::store::{Fields, KeyRange, Keyspace, SummaryStore, Transaction, Write};
@@ -51,6 +52,11 @@ impl Keyspace for MemoryKeys {
     fn times_to_live(&mut self, keys: &[String]) -> Result<Vec<Option<Duration>>> {
         let stored = self.0.lock();
         Ok(keys.iter().map(|key| stored.get(key)?.time_to_live).collect())
+    }
+
+    fn digests(&mut self, keys: &[(String, u64)]) -> Result<Option<Vec<u64>>> {
+        let stored = self.0.lock();
+        Ok(keys.iter().map(|(key, _)| Some(xxh3_64(&stored.get(key)?.bitmap))).collect())
     }
 }
 

@@ -2,6 +2,7 @@
 
 use chrono::{Days, NaiveDate};
 
+use super::shape::{self, Shape};
 use crate::bench::Bench;
 use crate::measure::{self, Usage};
 use crate::support::{Job, Program, Server, day, night_after};
@@ -26,7 +27,6 @@ pub enum Shards {
     Sparse(u64),
 }
 
-/// A quarter of the users are active each day, whatever they did before.
 pub struct Data {
     pub server: Server,
     pub days: usize,
@@ -49,6 +49,22 @@ impl Data {
         Self::write(server, 90, Shards::None, bench.scaled(50_000_000))
     }
 
+    /// One key a day for 50 million users.
+    pub fn shaped(bench: &Bench, server: Server, shape: Shape, days: usize) -> Self {
+        let users = bench.scaled(50_000_000);
+        if shape == Shape::Uniform {
+            return Self::write(server, days, Shards::None, users);
+        }
+        let (mut random, mut connection) = (fastrand::Rng::with_seed(1), server.connection());
+        let write = |index| {
+            let (key, bitmap) = (unsharded_key(index), shape::aging_users(users, days, index, &mut random));
+            redis::cmd("SET").arg(&key).arg(&bitmap).exec(&mut connection).unwrap();
+            (key, bitmap.len())
+        };
+        Self { keys: (0..days).map(write).collect(), server, days, shards: Shards::None }
+    }
+
+    /// A quarter of the users are active each day, whatever they did before.
     pub fn write(server: Server, days: usize, shards: Shards, users_a_key: u64) -> Self {
         let suffixes: Vec<_> = match shards {
             Shards::None => vec![String::new()],
@@ -78,6 +94,10 @@ impl Data {
         self.job_at(&self.server.url(), metrics)
     }
 
+    pub fn job_with_history(&self, metrics: &str) -> Job {
+        self.job(&format!("{metrics}\n[history]\nurl = 'history'"))
+    }
+
     pub fn job_at(&self, url: &str, metrics: &str) -> Job {
         let keys = match self.shards {
             Shards::None => "key = 'active:{date}'".into(),
@@ -97,6 +117,12 @@ impl Data {
         if !self.server.keys("bitcohort:*").is_empty() {
             self.server.delete("bitcohort:*");
         }
+    }
+
+    /// Removes that, and a job's history.
+    pub fn clear(&self, job: &Job) {
+        self.forget();
+        _ = std::fs::remove_dir_all(job.folder().join("history"));
     }
 
     /// The best of `runs` runs of a program that starts with nothing published.

@@ -19,6 +19,20 @@ pub fn at_its_best(data: &Data) -> f64 {
     with_chunks_of(64 << 10).min(with_chunks_of(256 << 10))
 }
 
+/// The least CPU time, of this process and the server together, that pulling every key takes.
+pub fn cpu_seconds(data: &Data) -> f64 {
+    let both = || measure::own_cpu_seconds() + measure::cpu_seconds(&data.server);
+    let with_chunks_of = |chunk_bytes| {
+        let rounds = rounds(data, chunk_bytes);
+        measure::least(5, || {
+            let before = both();
+            pull(data.server.port(), &rounds);
+            both() - before
+        })
+    };
+    with_chunks_of(64 << 10).min(with_chunks_of(256 << 10))
+}
+
 /// Commands that fill a quarter of the window, and the size of their replies.
 #[derive(Default)]
 struct Round {

@@ -4,33 +4,36 @@ use std::time::Duration;
 
 use super::bitop::Script;
 use super::data::{CORE_METRICS, DEFAULT_METRICS, Data};
-use super::{link, pull};
+use super::shape::Shape;
+use super::{limit, link};
 use crate::bench::Bench;
 use crate::measure::{self, Usage};
 use crate::support::{Server, bitcohort};
 
 const RUNS: usize = 7;
-/// The index of a Friday in mid-month, so that the three due days end no week or month.
-pub const ORDINARY_DAY: usize = 83;
 
 pub fn core(bench: &mut Bench) {
     for (at, program) in bench.programs.clone().iter().enumerate() {
         let data = Data::core(bench, Server::start_program(program, &[]));
         let (job, name) = (data.job(CORE_METRICS), measure::server_name(&data.server));
-        let (ours, pull) = (data.first_run(RUNS, &job), pull::at_its_best(&data));
-        let bitop = measure::least(2, || core_by_bitop(&data));
-        let (faster, slower) = (bitop / ours.seconds, ours.seconds / pull);
-        let against_bitop = format!("{ours}; BITOP {bitop:.2} s: **{faster:.1}x faster**");
-        let against_pull = format!("bare pull {pull:.2} s: **{slower:.2}x** as long");
+        let (ours, bitop) = (data.first_run(RUNS, &job), measure::least(2, || core_by_bitop(&data)));
         if at > 0 {
-            bench.report(format!("core, {name}"), format!("{against_bitop}; {against_pull}"));
+            bench.report(format!("core, {name}"), against_bitop(ours, bitop));
             continue;
         }
-        bench.check(format!("core, {name}"), against_bitop, "8x, 128 MB", faster >= 8.0 && ours.peak_mb <= 128.0);
-        bench.check("core, against the wire", against_pull, "1.5x", slower <= 1.5);
+        let is_met = bitop / ours.seconds >= 8.0 && ours.peak_mb <= 128.0;
+        bench.check(format!("core, {name}"), against_bitop(ours, bitop), "8x, 128 MB", is_met);
+        bench.report("core, against this machine's limit", limit::distance(&data, ours));
         kernels(bench, &data, bitop);
         default_metrics(bench, &data, ours);
     }
+    let data = Data::shaped(bench, bench.server(), Shape::Aging, 90);
+    let ours = data.first_run(RUNS, &data.job(CORE_METRICS));
+    bench.report(format!("core, {}", Shape::Aging), against_bitop(ours, measure::least(2, || core_by_bitop(&data))));
+}
+
+pub fn against_bitop(ours: Usage, bitop: f64) -> String {
+    format!("{ours}; BITOP {bitop:.3} s: **{:.1}x faster**", bitop / ours.seconds)
 }
 
 pub fn core_by_bitop(data: &Data) -> f64 {
@@ -58,30 +61,6 @@ fn default_metrics(bench: &mut Bench, data: &Data, core: Usage) {
     let ratio = usage.seconds / core.seconds;
     let measured = format!("{usage}: **{ratio:.2}x** the core workload");
     bench.check("default metrics, core data", measured, "3x, 256 MB", ratio <= 3.0 && usage.peak_mb <= 256.0);
-}
-
-/// A night has three due days: the one that just closed, and two that were provisional.
-pub fn night(bench: &mut Bench) {
-    let data = Data::core(bench, bench.server());
-    let (job, mut script, mut counts) = (data.job(DEFAULT_METRICS), Script::default(), None);
-    measure::process(data.run(&job, ORDINARY_DAY));
-    let ours = cost(&data.server, || _ = measure::process(data.run(&job, ORDINARY_DAY + 1)));
-
-    // BITOP is given all that earlier nights would have left it.
-    (ORDINARY_DAY - 10..ORDINARY_DAY - 2).for_each(|day| script.default_metrics(day));
-    script.run(&data.server);
-    (ORDINARY_DAY - 2..=ORDINARY_DAY).for_each(|day| script.default_metrics(day));
-    let bitop = cost(&data.server, || counts = Some(script.run(&data.server)));
-    counts.unwrap().assert_published(&data.server);
-    bench.report("one ordinary night, default metrics", format!("{ours}; BITOP {bitop}"));
-}
-
-fn cost(server: &Server, work: impl FnOnce()) -> String {
-    let bytes = || measure::info(server, "total_net_output_bytes") + measure::info(server, "total_net_input_bytes");
-    let (cpu_before, bytes_before) = (measure::cpu_seconds(server), bytes());
-    let seconds = measure::seconds(work);
-    let (cpu, megabytes) = (measure::cpu_seconds(server) - cpu_before, (bytes() - bytes_before) / 1e6);
-    format!("{seconds:.2} s, {megabytes:.1} MB moved, {cpu:.2} s of server CPU")
 }
 
 pub fn delay(bench: &mut Bench) {

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::Work;
 use super::tile::Tile;
 use crate::compute::source::{NEARBY_BYTES, Nearby, Piece, Slice, Source};
-use crate::model::{BLOCK_BYTES, BlockId, Result};
+use crate::model::{BLOCK_BYTES, BlockId, Input, Result};
 
 const LOAD_BYTES: usize = 8 << 20;
 const DEFAULT_CHUNK_BYTES: usize = 64 << 10;
@@ -61,7 +61,8 @@ impl<'a> Fetcher<'a> {
     pub fn new(work: &'a Work, source: &dyn Source) -> Result<Self> {
         let mut used = vec![false; work.plan.inputs.len()];
         work.plan.loaded().for_each(|input| used[input] = true);
-        let nearby = work.plan.inputs.iter().map(|input| source.nearby(*input)).collect();
+        let nearby = |(input, is_used): (&Input, &bool)| is_used.then(|| source.nearby(*input)).flatten();
+        let nearby = work.plan.inputs.iter().zip(&used).map(nearby).collect();
         let stored = if work.plan.reads_first_days() { work.first_days.list()? } else { BTreeMap::new() };
         let listings = work.listings.iter().zip(&used).filter(|(_, used)| **used);
         let live = listings.flat_map(|(listing, _)| &listing.pieces).map(|piece| (piece.shard, piece.len));
@@ -131,8 +132,8 @@ impl<'a> Fetcher<'a> {
     /// may be in flight.
     fn chunk_bytes(&self, load_bytes: usize) -> usize {
         let most_of_a_shard = |pieces: &[Piece]| pieces.chunk_by(|a, b| a.shard == b.shard).map(<[_]>::len).max();
-        let fetched = self.work.listings.iter().zip(&self.nearby).filter(|(_, nearby)| nearby.is_none());
-        let pieces: usize = fetched.filter_map(|(listing, _)| most_of_a_shard(&listing.pieces)).sum();
+        let fetched = (0..self.used.len()).filter(|at| self.used[*at] && self.nearby[*at].is_none());
+        let pieces: usize = fetched.filter_map(|at| most_of_a_shard(&self.work.listings[at].pieces)).sum();
         let bytes = (load_bytes / pieces.max(1)).min(self.work.tuning.bytes_in_flight);
         1 << bytes.clamp(BLOCK_BYTES, DEFAULT_CHUNK_BYTES).ilog2()
     }

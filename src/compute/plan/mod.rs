@@ -9,6 +9,7 @@ mod properties;
 mod sets;
 mod sliced;
 mod sums;
+mod unions;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -19,6 +20,7 @@ pub use self::moments::BlockMoments;
 pub use self::program::{EntryStep, List, Program, Register, Step};
 use self::sets::Sets;
 use self::sliced::FirstDays;
+use crate::compute::source::Listing;
 use crate::model::first_days::PLANES;
 use crate::model::{Day, Error, Input, Job, Measure, Moments, Result, Set, Span, Sum, Times};
 
@@ -36,6 +38,8 @@ pub struct SumTicket {
 #[derive(Debug, Clone, Copy)]
 enum Origin {
     Direct(Node),
+    /// It needs no counting.
+    Known(u64),
     /// One bar of a histogram.
     Bar {
         histogram: usize,
@@ -77,6 +81,7 @@ impl Plan {
         let count = |node| counts[self.program.place(node) as usize];
         let (histogram, days) = match ticket.0 {
             Origin::Direct(node) => return count(node),
+            Origin::Known(users) => return users,
             Origin::Bar { histogram, days } => (&self.histograms[histogram], days),
         };
         let supersets = (1u16..).zip(histogram).filter(|(mask, _)| mask & days == days);
@@ -144,7 +149,10 @@ impl<'a> Planner<'a> {
     }
 
     /// Counts the users of an input, including those in `exclude`.
-    pub fn count_raw(&mut self, input: Input) -> Ticket {
+    pub fn count_raw(&mut self, input: Input, listing: &Listing) -> Ticket {
+        if let Some(contents) = listing.contents {
+            return Ticket(Origin::Known(contents.users));
+        }
         let raw = self.sets.input(input);
         Ticket(Origin::Direct(self.sets.circuit.count(raw, raw)))
     }

@@ -156,8 +156,11 @@ impl<'a> Sets<'a> {
             (_, Times::AtLeast(least) | Times::Exactly(least)) if i32::from(least) > span.len() => [EMPTY; 2],
             (Set::Name(name @ (Name::New | Name::Seen)), Times::ANY) => [self.name(*name, span); 2],
             (_, Times::ANY) => {
-                let [before, after] = self.halves(set, Operation::Union, days, span);
-                [self.circuit.or(before, after); 2]
+                let node = self.over_unions(set, span).unwrap_or_else(|| {
+                    let [before, after] = self.halves(set, Operation::Union, days, span);
+                    self.circuit.or(before, after)
+                });
+                [node; 2]
             }
             (_, Times::Every) => self.halves(set, Operation::Intersection, days, span),
             (_, Times::AtLeast(least)) => [self.counter(set, span).0.at_least(&mut self.circuit, least); 2],

@@ -158,7 +158,9 @@ impl Job {
         match family {
             Family::Activity => &self.source.key,
             Family::Existing => &self.source.existing,
-            Family::Interim(_) | Family::Occurrences(_) | Family::RowCount | Family::Changes(..) => &[],
+            Family::Interim(_) | Family::Union(_) | Family::Occurrences(_) | Family::RowCount | Family::Changes(..) => {
+                &[]
+            }
             Family::Amount(at) => &self.amounts[at].key,
             Family::Exclude => &self.source.exclude,
             Family::Event(at) => &self.events[at].key,
@@ -182,6 +184,7 @@ impl Job {
             Family::Activity => "source.key".into(),
             Family::Existing => "source.existing".into(),
             Family::Interim(_) => "a part of the question".into(),
+            Family::Union(days) => format!("the union of {days} days"),
             Family::Exclude => "source.exclude".into(),
             Family::Amount(at) => format!("amounts.{}", self.amounts[at].name),
             Family::Occurrences(at) => format!("occurrences.{}", self.events[at].name),

@@ -50,7 +50,7 @@ fn erase_from_day(
     let holders = found.iter().flatten().filter(|members| !members.is_empty()).count();
     let is_damaged = found.iter().any(Option::is_none);
     // A pack that is not compact also holds bitmaps that have since been replaced, and the users may be in those.
-    if holders == 0 && !is_damaged && history.is_compact(day, &copy) {
+    if holders == 0 && !is_damaged && history.is_compact(day, &copy)? {
         return Ok(0);
     }
 

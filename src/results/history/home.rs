@@ -250,21 +250,29 @@ impl Home for HistoryHome<'_> {
             }
             open.writer.end_rewrite(rewrite)?;
             open.state.ledger.clone_from(ledger);
+            open.state.counted_from.clear();
         }
         self.commit()
     }
 
+    fn counted_from(&self, day: Day) -> Option<u64> {
+        self.open.lock().state.counted_from.get(&day).copied()
+    }
+
     fn store_first_days(&self, blocks: Products) -> Result<()> {
-        let Open { writer, first_days, .. } = &mut *self.open.lock();
+        let Open { writer, first_days, state, .. } = &mut *self.open.lock();
+        state.counted_from.clear();
         let rewrite = first_days.get_or_insert_with(|| writer.rewrite(FIRST_DAYS));
         blocks.into_iter().try_for_each(|(block, bytes)| writer.put(rewrite, block_name(block), &bytes))
     }
 
     fn publish(&self, ledger: &Ledger, days: Vec<DayUpdate>) -> Result<()> {
+        let counted_from = days.iter().filter_map(|update| Some((update.day, update.counted_from?))).collect();
         let figures = days.into_iter().map(|update| (update.day, update.after)).collect_vec();
         {
             let mut open = self.open.lock();
             open.state.ledger.clone_from(ledger);
+            open.state.counted_from = counted_from;
             for month in figures.chunk_by(|(a, _), (b, _)| month_of(*a) == month_of(*b)) {
                 open.write_month(month, true)?;
             }

@@ -32,6 +32,9 @@ pub(super) struct State {
     pub filed: BTreeMap<Day, Filed>,
     /// How many times figures have changed.
     pub changes: u64,
+    /// See `Home::counted_from`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub counted_from: BTreeMap<Day, u64>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]

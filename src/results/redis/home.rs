@@ -83,7 +83,7 @@ impl Home for RedisHome<'_> {
 
     fn publish(&self, ledger: &Ledger, days: Vec<DayUpdate>) -> Result<()> {
         let (redis, mut room, mut transactions) = (self.lease.redis(), Room::default(), Vec::new());
-        for DayUpdate { day, before, after } in &days {
+        for DayUpdate { day, before, after, .. } in &days {
             let (before, after) = (before.encode(), after.encode());
             room.add_hash(&before, &after);
             let record = [redis.write_day_record(*day, ledger), redis.write_revision()];

@@ -304,7 +304,7 @@ mod tests {
                 ledger.day_mut(day).outcome = Some(Knowledge::Known);
                 ledger.day_mut(day).redo = (letter == 'm').then_some(Redo::Plain);
                 let after = Published { is_final: letter != 'p', ..Published::default() };
-                updates.push(DayUpdate { day, before: Published::default(), after });
+                updates.push(DayUpdate { day, before: Published::default(), after, counted_from: None });
             }
             let mut request = Request::at((closed.last + 1).date().and_time(Default::default()).and_utc());
             request.backfill = backfill.map(|(from, to): (i32, Option<i32>)| Backfill {

@@ -4,12 +4,14 @@
 mod preflight;
 mod publish;
 mod settle;
+mod unchanged;
 mod worksheet;
 
 use std::collections::{BTreeSet, HashMap};
 
 pub use self::preflight::{Preflight, report_unmatched};
 use self::publish::{Counted, Publisher};
+use self::unchanged::Unchanged;
 use self::worksheet::Worksheet;
 use super::agenda::Agenda;
 use super::batch::Batch;
@@ -169,7 +171,8 @@ impl<'a> Counter<'a, '_> {
             };
             check_exclusions(job, &coverage.listings, ledger)?;
             note_exclusions(job, &coverage.listings, ledger);
-            let worksheet = Worksheet::new(job, batch, &coverage, ledger);
+            let unchanged = Unchanged::find(self.context, self.home, self.agenda, batch, &coverage)?;
+            let worksheet = Worksheet::new(job, batch, &coverage, &self.agenda.ledger, unchanged);
             let is_divided = pass.share != Share::WHOLE || !ready.is_empty();
             let fingerprint = if is_divided { identify(&worksheet, &coverage) } else { String::new() };
             let counts = match ready.get(&fingerprint) {

@@ -68,7 +68,15 @@ impl Publisher<'_, '_> {
             }
             outcome.days.insert(day);
             self.close_day(day, is_final, coverage.of(Input::activity(day)), unfinished);
-            updates.push(self.settle(day, published, is_final, computed, &mut outcome.figures));
+            let counted: Vec<_> = computed.iter().map(|figure| (figure.label, figure.value, figure.doubt)).collect();
+            let mut update = self.settle(day, published, is_final, computed, &mut outcome.figures);
+            let is_as_counted = |(label, value, doubt): &(_, Option<_>, Option<_>)| {
+                doubt.is_none() && update.after.values.get(*label) == value.as_ref()
+            };
+            if !is_final && counted.iter().all(is_as_counted) {
+                update.counted_from = worksheet.counted_from(day);
+            }
+            updates.push(update);
         }
         self.write(updates)?;
         *self.outcome = outcome;
@@ -148,7 +156,7 @@ impl Publisher<'_, '_> {
             Settlement { day, published: &before, is_final, is_interrupted, has_changed }.settle(computed, changes)
         };
         ledger.day_mut(day).settled = ledger.changes;
-        DayUpdate { day, before, after }
+        DayUpdate { day, before, after, counted_from: None }
     }
 
     /// `unfinished` is the first day that a backfill has marked and this run will not reach.

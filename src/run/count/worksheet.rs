@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::settle::{Computed, Kept};
-use crate::compute::{Plan, Planner, SumTicket, Ticket};
+use super::unchanged::Unchanged;
+use crate::compute::{Knowledge, Plan, Planner, SumTicket, Ticket};
 use crate::model::{Caveat, Day, Error, Input, Job, Label, Measure, Need, Result, Span, Value};
 use crate::results::Ledger;
 use crate::run::batch::Batch;
@@ -11,10 +12,18 @@ use crate::run::caveats::{FirstSeen, OlderUsers};
 use crate::run::coverage::{Coverage, Trust};
 
 struct PlannedMeasure {
-    users: Ticket,
-    base: Option<Ticket>,
-    sum: Option<SumTicket>,
+    numbers: Numbers,
     needs: Vec<Need>,
+}
+
+enum Numbers {
+    Planned {
+        users: Ticket,
+        base: Option<Ticket>,
+        sum: Option<SumTicket>,
+    },
+    /// Nothing that it reads has changed since this was counted.
+    Published(Value),
 }
 
 struct PlannedFigure {
@@ -37,13 +46,18 @@ pub struct Worksheet {
     raw_users: Vec<(Input, Ticket)>,
     figures: BTreeMap<Day, Vec<PlannedFigure>>,
     identities: Vec<PlannedIdentity>,
+    hashes: BTreeMap<Day, u64>,
 }
 
 impl Worksheet {
-    pub fn new(job: &Job, batch: &Batch, coverage: &Coverage, ledger: &Ledger) -> Self {
+    pub fn new(job: &Job, batch: &Batch, coverage: &Coverage, ledger: &Ledger, unchanged: Unchanged) -> Self {
         let readable = coverage.readable();
         let days = batch.activity_days().filter(|day| readable.binary_search(&Input::activity(*day)).is_ok());
-        let mut planner = Planner::new(job, readable.clone(), days.collect());
+        // Keys may have gained users at any time. When a copy does, the ledger says that its first days are pending.
+        let may_add_first_days = |day: &Day| {
+            job.history.is_none() || batch.due.contains(day) || ledger.day(*day).first_days != Some(Knowledge::Known)
+        };
+        let mut planner = Planner::new(job, readable.clone(), days.filter(may_add_first_days).collect());
         let (mut figures, mut identities) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         let mut raw_users = Vec::new();
         let mut by_day = readable.clone();
@@ -52,16 +66,23 @@ impl Worksheet {
         for &day in &batch.due {
             // Counting each day next to its first use keeps few bitmaps in cache at once.
             while let Some(input) = by_day.next_if(|input| input.day <= Some(day)) {
-                raw_users.push((input, planner.count_raw(input)));
+                raw_users.push((input, planner.count_raw(input, &coverage.listings[&input])));
             }
             for recipe in job.recipes(day) {
                 let date = recipe.measure.date;
                 let arrivals = recipe.measure.arrivals();
+                if let Some(value) = unchanged.figures.get(&day).and_then(|day| day.values.get(&recipe.label)) {
+                    let measure =
+                        Some(PlannedMeasure { numbers: Numbers::Published(*value), needs: recipe.measure.needs });
+                    let figure = PlannedFigure { label: recipe.label, arrivals, measure, fallback: None };
+                    figures.entry(day).or_default().push(figure);
+                    continue;
+                }
                 let mut plan = |Measure { date, users, base, sum, needs }| {
                     coverage.trust(ledger, &needs)?;
                     let sum = sum.map(|sum| planner.sum(&sum, &users, date));
                     let (users, base) = (planner.count(&users, date), base.map(|base| planner.count(&base, date)));
-                    Some(PlannedMeasure { users, base, sum, needs })
+                    Some(PlannedMeasure { numbers: Numbers::Planned { users, base, sum }, needs })
                 };
                 let (measure, fallback) = (plan(recipe.measure), recipe.fallback.and_then(&mut plan));
                 let figure = PlannedFigure { label: recipe.label, arrivals, measure, fallback };
@@ -74,12 +95,17 @@ impl Worksheet {
                 }));
             }
         }
-        raw_users.extend(by_day.map(|input| (input, planner.count_raw(input))));
+        raw_users.extend(by_day.map(|input| (input, planner.count_raw(input, &coverage.listings[&input]))));
         let fresh = batch.activity_days().filter(|day| batch.due.contains(day) || !ledger.day(*day).has_first_days());
         let first_seen =
             if job.keeps_first_days() { FirstSeen::plan(&mut planner, ledger, fresh) } else { FirstSeen::default() };
         let plan = if job.keeps_first_days() { planner.finish_with_first_days() } else { planner.finish() };
-        Self { plan, first_seen, raw_users, figures, identities }
+        Self { plan, first_seen, raw_users, figures, identities, hashes: unchanged.hashes }
+    }
+
+    /// A hash of all that a day's figures are counted from, if that can be known.
+    pub fn counted_from(&self, day: Day) -> Option<u64> {
+        self.hashes.get(&day).copied()
     }
 
     /// Each readable input's users, before `exclude`.
@@ -109,11 +135,16 @@ impl Worksheet {
         older: OlderUsers,
     ) -> Result<Vec<Computed<'_>>> {
         let value = |measure: &Option<PlannedMeasure>, doubt| {
-            let Some(PlannedMeasure { users, base, sum, needs }) = measure else { return Ok(None) };
+            let Some(PlannedMeasure { numbers, needs }) = measure else { return Ok(None) };
             let Some(Trust { partial, damaged }) = coverage.trust(ledger, needs) else { return Ok(None) };
-            let sum = sum.map(|sum| self.plan.moments(counts, sum)).transpose()?;
-            let count = |ticket| self.plan.count(counts, ticket);
-            let value = Value { users: count(*users), base: base.map(count), sum, partial };
+            let value = match *numbers {
+                Numbers::Published(value) => Value { partial, ..value },
+                Numbers::Planned { users, base, sum } => {
+                    let sum = sum.map(|sum| self.plan.moments(counts, sum)).transpose()?;
+                    let count = |ticket| self.plan.count(counts, ticket);
+                    Value { users: count(users), base: base.map(count), sum, partial }
+                }
+            };
             Ok::<_, Error>(Some((value, if damaged { Some(Kept::InputLost) } else { doubt })))
         };
         let knew_more = ledger.knew_more_first_days(day);
@@ -150,7 +181,7 @@ mod tests {
         let (batch, ledger) = (Batch::publishing(&job, &[job.since + 1]), Ledger::default());
         let coverage =
             Coverage::survey(&job, &mut KeyedSource::new(job.clone().into(), keys), &ledger, &batch).unwrap();
-        let worksheet = Worksheet::new(&job, &batch, &coverage, &ledger);
+        let worksheet = Worksheet::new(&job, &batch, &coverage, &ledger, Unchanged::default());
         let slots = worksheet.plan.program.slots;
         worksheet.check_identities(&vec![0; slots]).unwrap();
         assert_eq!(worksheet.check_identities(&vec![1; slots]).unwrap_err().kind, crate::model::Kind::Bug);

@@ -45,7 +45,7 @@ impl Snapshot {
     /// looked for. `None` asks for all. Reading fails with `Kind::Superseded` if a writer tidies what it needs.
     pub fn open(deployment: &Deployment, now: DateTime<Utc>, texts: Option<&[&str]>, today: Today) -> Result<Self> {
         let job = &deployment.job;
-        if let Some(history) = deployment.history(Access::Read)? {
+        if let Some(history) = deployment.history(Access::Ask)? {
             match records_in(job, &history)? {
                 Some(records) => return Self::of_history(deployment, history, records, now, texts, today),
                 None if !job.has_keys() => history.check_has_imports()?,

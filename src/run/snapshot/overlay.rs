@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use crate::compute::entries::write_section;
 use crate::compute::{Knowledge, Listing, NEARBY_BYTES, Nearby, Piece, Places, Slice, Source};
-use crate::model::{BLOCK_BYTES, BlockId, Input, Job, Result};
+use crate::model::{BLOCK_BYTES, BlockId, Family, Input, Job, Result, Span};
 use crate::store::FieldKeys;
 use crate::store::history::HistorySource;
 
@@ -46,6 +46,7 @@ impl Overlay {
             keys: listing.keys,
             recorded: Some(Knowledge::Known),
             held_bytes: listing.bytes().min(NEARBY_BYTES as u64 * u64::from(keys.field_type.bits)),
+            contents: None,
         };
         self.live_amounts.insert(input, listing);
         of_users
@@ -132,6 +133,17 @@ impl Source for Overlay {
             }
         }
         Ok(listings)
+    }
+
+    fn survey_unions(&mut self, spans: &[Span]) -> Result<Vec<(Input, Listing)>> {
+        let mut unions = self.copies.survey_unions(spans)?;
+        // With `--now`, history may have a day that the question takes for today, and reads from its keys.
+        let is_before_today = |input: &Input| match (input.family, input.day.zip(self.job.live_day)) {
+            (Family::Union(days), Some((first, today))) => first + i32::from(days) <= today,
+            _ => true,
+        };
+        unions.retain(|(input, _)| is_before_today(input));
+        Ok(unions)
     }
 
     fn read(&mut self, slices: &[Slice]) -> Result<Vec<Vec<u8>>> {

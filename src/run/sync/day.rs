@@ -1,6 +1,7 @@
 //! Copies the inputs of one day. `knowledge::judge` says what each copy is then worth.
 
 use super::amount::AmountOfDay;
+use super::digest::{Hashing, KeysDigest, watched_in};
 use super::plan::DayPlan;
 use crate::compute::{Knowledge, Source};
 use crate::model::{A_DAY, Day, Family, Input, Job, Result};
@@ -164,6 +165,7 @@ impl DayCopier<'_, '_> {
             Some(old) => !copy.bitmaps.is_empty() && (is_replaced || !hold_the_same(old, &copy)),
         };
         if is_worth_writing {
+            plan.old.iter().try_for_each(|old| self.leave_old_packs(old, &mut copy))?;
             self.writer.set_day(plan.day, self.pack, copy)?;
         } else if plan.old.is_none() {
             findings.iter_mut().for_each(|finding| (finding.after, finding.was_damaged) = (None, false));
@@ -184,7 +186,11 @@ impl DayCopier<'_, '_> {
         if self.survey.key_count(input) == 0 || seen.keys == Keys::Missing && earlier.is_none() {
             let record = judge(memory, &seen);
             let new = match (earlier, record.knowledge) {
-                (Some(old), _) => Some(Bitmap::new(record, old.blocks.clone())),
+                (Some(old), _) => {
+                    let mut kept = old.clone();
+                    kept.record = record;
+                    Some(kept)
+                }
                 // A day that is unknown has no copy at all, so that nothing in it is ever taken for nobody.
                 (None, Knowledge::Known) if input.family == Family::Activity || day.activity().is_some() => {
                     self.nobody(input, record, day)?
@@ -206,11 +212,11 @@ impl DayCopier<'_, '_> {
             None => self.write(input, None)?,
             Some(old) if self.damage.contains(&old.blocks.index) => None,
             Some(old) => match self.writer.committed().reader(old)? {
-                Some(reader) => self.write(input, Some(reader))?,
+                Some(reader) => self.add_keys_to(input, old, reader)?,
                 None => None,
             },
         };
-        let Some(copied) = copied else {
+        let Some((copied, keys_digest)) = copied else {
             // The copy may hold more users than its keys ever did at one time.
             let users_in_copy = old.map_or(0, |old| old.blocks.users);
             let marks = marks.map(|marks| InputRecord { most_users: marks.most_users.max(users_in_copy), ..marks });
@@ -227,7 +233,54 @@ impl DayCopier<'_, '_> {
             None => 0,
         };
         seen.users = Some(Users { in_keys: copied.source_users + cleared, only_in_copy: copied.missing_users });
-        Ok(Decision(state_of_keys(memory, &seen), Some(Bitmap::new(judge(memory, &seen), copied.blocks))))
+        let last_read = keys_digest.last_read(&copied, self.forgotten, input);
+        let mut new = Bitmap::new(judge(memory, &seen), copied.blocks);
+        new.last_read = last_read;
+        Ok(Decision(state_of_keys(memory, &seen), Some(new)))
+    }
+
+    /// As `write`, but it leaves the `old` copy where it is if the keys add nobody to it. Keys that the server says
+    /// have not changed are not even read. The copy is checked all the same, while there are keys to mend it from.
+    fn add_keys_to(&mut self, input: Input, old: &Bitmap, mut reader: Reader) -> Result<Option<(Copied, KeysDigest)>> {
+        if old.last_read.is_some()
+            && let Some(digest) = KeysDigest::ask(self.keys, input, &self.survey.listings[&input])?
+            && let Some(copied) = digest.repeats(old, self.forgotten, input)
+        {
+            return Ok(reader.is_intact()?.then_some((copied, digest)));
+        }
+        let pieces = reader.pieces.clone();
+        let Some((mut copied, digest)) = self.write(input, Some(reader))? else { return Ok(None) };
+        // The index of a copy names every shard that had a key, so a new key without users changes it too.
+        let has_same_shards = || {
+            let has_shard = |shard| pieces.binary_search_by_key(&shard, |piece| piece.shard).is_ok();
+            self.survey.listings[&input].pieces.iter().all(|piece| has_shard(piece.shard))
+        };
+        if copied.blocks.users == old.blocks.users
+            && has_same_shards()
+            && self.writer.take_back(&mut self.pack, copied.blocks.offset)
+        {
+            copied.blocks = old.blocks.clone();
+        }
+        Ok(Some((copied, digest)))
+    }
+
+    /// Once a bitmap has been replaced, the others are moved to the new pack too. Otherwise they would keep the old
+    /// pack, and with it the old bitmap.
+    fn leave_old_packs(&mut self, old: &DayCopy, new: &mut DayCopy) -> Result<()> {
+        let is_replaced = |(name, old): (&String, &Bitmap)| {
+            old.blocks.users > 0 && new.bitmaps.get(name).is_some_and(|new| new.blocks != old.blocks)
+        };
+        if !old.bitmaps.iter().any(is_replaced) {
+            return Ok(());
+        }
+        for (name, bitmap) in &mut new.bitmaps {
+            if old.bitmaps.get(name).is_some_and(|old| old.blocks == bitmap.blocks)
+                && let Some(moved) = self.writer.move_blocks(&mut self.pack, &bitmap.blocks)?
+            {
+                bitmap.blocks = moved;
+            }
+        }
+        Ok(())
     }
 
     /// A day's keys get their TTLs at different hours. So an input that is in its last day of life, and has fewer keys
@@ -250,7 +303,7 @@ impl DayCopier<'_, '_> {
         if has_other_users || state_of_keys(memory, &seen) != Knowledge::Known {
             return Ok(Decision(state_of_keys(memory, &seen), None));
         }
-        let copied = self.write(input, None)?;
+        let copied = self.write(input, None)?.map(|(copied, _)| copied);
         seen.users = copied.as_ref().map(|copied| Users { in_keys: copied.source_users, only_in_copy: 0 });
         let record = InputRecord { is_imported: false, ..judge(memory, &seen) };
         let whole = copied.filter(|_| record.knowledge == Knowledge::Known);
@@ -274,7 +327,7 @@ impl DayCopier<'_, '_> {
         let memory = Memory::counted(marks.as_ref());
         let mut copied = None;
         if matches!(seen.keys, Keys::Present(_)) && state_of_keys(memory, &seen) == Knowledge::Known {
-            copied = self.write(input, None)?;
+            copied = self.write(input, None)?.map(|(copied, _)| copied);
             seen.users = copied.as_ref().map(|copied| Users { in_keys: copied.source_users, only_in_copy: 0 });
         }
         let state = state_of_keys(memory, &seen);
@@ -345,20 +398,20 @@ impl DayCopier<'_, '_> {
     }
 
     /// Writes the union of the input's keys and an `earlier` copy. Returns `None` if that copy is damaged.
-    fn write(&mut self, input: Input, earlier: Option<Reader>) -> Result<Option<Copied>> {
+    fn write(&mut self, input: Input, earlier: Option<Reader>) -> Result<Option<(Copied, KeysDigest)>> {
         let mut advance = progress(self.context, self.lock, self.outcome);
-        let is_activity = input.family == Family::Activity;
         let copying = Copying {
             input,
             listing: &self.survey.listings[&input],
             left_out: &self.forgotten.left_out_of(input),
-            watched: &self.forgotten.places(|user| is_activity && !user.is_back && input.day > Some(user.through)),
+            watched: &watched_in(self.forgotten, input),
             kernel: self.context.deployment.tuning.kernel,
             read_rate: self.job.source.max_read_rate,
         };
-        let copied = copying.write(self.keys, earlier, self.writer, &mut self.pack, &mut advance)?;
+        let mut keys = Hashing::new(self.keys);
+        let copied = copying.write(&mut keys, earlier, self.writer, &mut self.pack, &mut advance)?;
         copied.iter().for_each(|copied| self.forgotten.welcome_back(&copied.watched));
-        Ok(copied)
+        Ok(copied.map(|copied| (copied, keys.digest)))
     }
 }
 
@@ -383,8 +436,9 @@ fn doubt_dimension(job: &Job, copy: &mut DayCopy, dimension: usize) {
 /// A union that has as many users as before has the same ones.
 fn hold_the_same(old: &DayCopy, new: &DayCopy) -> bool {
     let contents = |copy: &DayCopy| {
+        let bitmaps = copy.bitmaps.iter();
         let bitmaps =
-            copy.bitmaps.iter().map(|(name, bitmap)| (name.clone(), bitmap.record.clone(), bitmap.blocks.users));
+            bitmaps.map(|(name, it)| (name.clone(), it.record.clone(), it.blocks.users, it.last_read.clone()));
         (copy.complete.clone(), Vec::from_iter(bitmaps))
     };
     contents(old) == contents(new)

@@ -7,6 +7,7 @@
 mod amount;
 mod changes;
 mod day;
+mod digest;
 mod plan;
 
 use std::collections::BTreeSet;

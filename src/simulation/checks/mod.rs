@@ -1,5 +1,6 @@
 //! The product's promises.
 
+mod cache;
 mod copies;
 mod figures;
 mod questions;
@@ -53,6 +54,7 @@ impl Simulation {
         if self.has_keys() && self.has_history() {
             self.last_seen.exact_sums = sums::check(self, &deployment)?.max(self.last_seen.exact_sums);
         }
+        cache::check(self)?;
         self.check_copies()
     }
 

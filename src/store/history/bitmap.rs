@@ -206,6 +206,17 @@ impl Writer<'_> {
         Ok(Blocks { users, offset, index: self.add(pack, &to_json(&index))? })
     }
 
+    /// Writes a stored input again as it is, so that its old pack can go. Returns `None` if it is damaged.
+    pub fn move_blocks(&mut self, pack: &mut Pack, blocks: &Blocks) -> Result<Option<Blocks>> {
+        let Some(mut reader) = Reader::open(&self.objects, blocks)? else { return Ok(None) };
+        let Some(index) = self.objects.read_extents(&[&blocks.index])?.pop().flatten() else { return Ok(None) };
+        let offset = pack.len;
+        if !reader.for_each_block(|_, block| self.append(pack, block))? {
+            return Ok(None);
+        }
+        Ok(Some(Blocks { users: blocks.users, offset, index: self.add(pack, &index)? }))
+    }
+
     pub fn add_nobody(&mut self, pack: &mut Pack) -> Result<Blocks> {
         Ok(Blocks { users: 0, offset: pack.len, index: self.add(pack, &to_json(&Index::default()))? })
     }

@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use super::day::dimension_group;
 use super::objects::Objects;
 use super::pack::{self, Extent};
+use super::unions::{ActivityNote, Union};
 use crate::model::{Day, Error, Imported, Job, Result, Span, Timeline};
 
 pub const FOLDER: &str = "catalog";
@@ -22,6 +23,9 @@ const ATTEMPTS: usize = 4;
 pub struct Entry {
     pub record: Extent,
     pub packs: BTreeSet<String>,
+    /// For a day, what unions must know of its activity.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub activity: Option<ActivityNote>,
 }
 
 /// How far the keys of a family, or of all the values of a dimension, have been gone through.
@@ -69,6 +73,9 @@ pub struct Catalog {
     pub values: BTreeMap<String, BTreeSet<String>>,
     pub days: BTreeMap<Day, Entry>,
     pub undated: Option<Entry>,
+    /// The cached unions of the activity over runs of days.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unions: Vec<Union>,
     /// The collections, by name.
     pub records: BTreeMap<String, Entry>,
     /// How many numbers of the id map are stored.
@@ -158,7 +165,13 @@ impl Found {
 
 /// The checksum is in the name, which leaves the object plain JSON.
 fn read_intact(objects: &Objects, name: &str) -> Result<Option<Vec<u8>>> {
-    Ok(objects.get(&format!("{FOLDER}/{name}"))?.filter(|bytes| name.contains(&format!(".{}.", checksum(bytes)))))
+    let is_intact = |bytes: &Vec<u8>| name.contains(&format!(".{}.", checksum(bytes)));
+    if let Some(bytes) = objects.mirror.as_ref().and_then(|mirror| mirror.catalog()).filter(is_intact) {
+        return Ok(Some(bytes));
+    }
+    let bytes = objects.get(&format!("{FOLDER}/{name}"))?.filter(is_intact);
+    objects.mirror.iter().zip(&bytes).for_each(|(mirror, bytes)| mirror.set_catalog(bytes));
+    Ok(bytes)
 }
 
 fn checksum(bytes: &[u8]) -> String {
@@ -257,6 +270,13 @@ impl Catalog {
 
     pub(super) fn packs(&self) -> BTreeSet<String> {
         let entries = self.days.values().chain(self.records.values()).chain(&self.undated).chain(&self.forgotten);
-        entries.flat_map(|entry| &entry.packs).cloned().collect()
+        entries.flat_map(|entry| &entry.packs).chain(self.unions.iter().map(Union::pack)).cloned().collect()
+    }
+
+    /// The packs that a mirror may keep. None of them names a user.
+    pub(super) fn packs_without_ids(&self) -> BTreeSet<String> {
+        let counted = self.records.iter().filter(|(name, _)| *name == "first" || name.starts_with("figures-"));
+        let entries = self.days.values().chain(counted.map(|(_, entry)| entry)).chain(&self.undated);
+        entries.flat_map(|entry| &entry.packs).chain(self.unions.iter().map(Union::pack)).cloned().collect()
     }
 }

@@ -5,8 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::History;
+use super::catalog::Entry;
 use super::imports::ImportedRows;
 use super::index::Blocks;
+use super::unions::ActivityNote;
 use super::writer::{Pack, Writer};
 use crate::compute::Knowledge;
 use crate::model::{Day, Family, Job, Result};
@@ -41,14 +43,25 @@ pub struct Bitmap {
     pub record: InputRecord,
     #[serde(flatten)]
     pub blocks: Blocks,
+    /// What the keys gave when they were last read, so that they need not be read again while they stay the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_read: Option<LastRead>,
     /// Format 1 named a complete dimension here, in each of its values.
     #[serde(default, skip_serializing)]
     all_of: Option<String>,
 }
 
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LastRead {
+    /// A hash of the keys, the copy, and the forgotten users.
+    pub digest: String,
+    pub in_keys: u64,
+    pub only_in_copy: u64,
+}
+
 impl Bitmap {
     pub fn new(record: InputRecord, blocks: Blocks) -> Self {
-        Self { record, blocks, all_of: None }
+        Self { record, blocks, last_read: None, all_of: None }
     }
 }
 
@@ -107,10 +120,28 @@ impl History {
         Ok(self.for_each(days, has_activity)?.into_iter().all(|has| has))
     }
 
-    /// Whether a day's packs hold nothing but its present bitmaps and their record.
-    pub fn is_compact(&self, day: Option<Day>, copy: &DayCopy) -> bool {
-        let used: u64 = copy.bitmaps.values().map(|bitmap| bitmap.blocks.stored_bytes()).sum();
-        self.catalog().entry(day).is_none_or(|entry| entry.packs.len() == 1 && entry.record.offset == used)
+    /// Whether a day's packs hold no bitmaps but its present ones.
+    pub fn is_compact(&self, day: Option<Day>, copy: &DayCopy) -> Result<bool> {
+        let Some(entry) = self.catalog().entry(day) else { return Ok(true) };
+        for pack in &entry.packs {
+            let own = copy.bitmaps.values().map(|bitmap| &bitmap.blocks).filter(|blocks| blocks.index.pack == *pack);
+            let used: u64 = own.map(Blocks::stored_bytes).sum();
+            // A day that turns final with no new users gets a new record, and its bitmaps stay before the old one.
+            let is_compact =
+                if *pack == entry.record.pack { entry.record.offset == used } else { self.ends_in_record(pack, used)? };
+            if !is_compact {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Whether all of a pack from `offset` on is one day's record.
+    fn ends_in_record(&self, pack: &str, offset: u64) -> Result<bool> {
+        const LONGEST_RECORD: u64 = 2 << 20;
+        let mut bytes = Vec::new();
+        self.objects.read_pack(pack, offset..offset + LONGEST_RECORD, &mut bytes, |_| false)?;
+        Ok(serde_json::from_slice::<DayCopy>(&bytes).is_ok())
     }
 }
 
@@ -131,6 +162,7 @@ impl Writer<'_> {
             }
         }
         let entry = self.close(pack, &copy, copy.bitmaps.values().map(|bitmap| &bitmap.blocks.index))?;
+        let entry = Entry { activity: copy.activity().map(|it| ActivityNote::of(&it.blocks)), ..entry };
         match day {
             Some(day) => _ = self.catalog.days.insert(day, entry),
             None => self.catalog.undated = Some(entry),

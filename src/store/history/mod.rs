@@ -24,6 +24,7 @@ mod pack;
 mod pages;
 mod reader;
 mod source;
+mod unions;
 mod user_blocks;
 mod writer;
 
@@ -36,7 +37,7 @@ pub use self::bitmap::{Copied, Copying};
 use self::catalog::Found;
 pub use self::catalog::{Catalog, Progress, Version};
 pub use self::collection::{Collection, Rewrite};
-pub use self::day::{ACTIVITY, Bitmap, DayCopy, EVENTS, OCCURRENCES, ROWS, dimension_group, group_of, label};
+pub use self::day::{ACTIVITY, Bitmap, DayCopy, EVENTS, LastRead, OCCURRENCES, ROWS, dimension_group, group_of, label};
 pub use self::differences::Versions;
 pub use self::entries::EntryWriter;
 pub use self::entry_edits::EntryKind;
@@ -45,7 +46,7 @@ pub use self::imports::{Edge, ImportedPart, ImportedRows};
 pub use self::index::Blocks;
 pub use self::lease::HistoryLease;
 pub use self::links::Link;
-pub use self::objects::Objects;
+pub use self::objects::{Mirror, Objects};
 pub use self::pack::Extent;
 pub use self::pages::{IdList, pages_by_collection};
 pub use self::reader::Reader;
@@ -57,6 +58,8 @@ use crate::model::{Day, Error, HistorySettings, Kind, Location, Result};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {
     Read,
+    /// Reading for a question, which may use this machine's mirror of a bucket.
+    Ask,
     Write,
 }
 
@@ -70,7 +73,9 @@ pub struct History {
 
 impl History {
     pub(super) fn read(objects: Objects, job: &str, settings: &HistorySettings) -> Result<Self> {
-        Ok(Self { found: Found::read(&objects, job)?.into(), objects, settings: settings.clone() })
+        let found = Found::read(&objects, job)?;
+        objects.mirror.iter().for_each(|mirror| mirror.keep_only(found.catalog.packs_without_ids()));
+        Ok(Self { found: found.into(), objects, settings: settings.clone() })
     }
 
     /// The same history, as of its newest catalog.

@@ -10,6 +10,8 @@ use super::objects::Objects;
 use crate::model::Result;
 
 pub const FOLDER: &str = "packs";
+/// The folder of the packs that are stored only for speed. Their names begin with it.
+pub const CACHE: &str = "cache";
 pub const OBJECT_BYTES: u64 = 8 << 20;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -24,15 +26,44 @@ impl Extent {
     fn end(&self) -> u64 {
         self.offset + self.bytes
     }
+
+    /// Its bytes among those of its pack from `start`, if they are there and intact.
+    fn within<'a>(&self, bytes: &'a [u8], start: u64) -> Option<&'a [u8]> {
+        let own = bytes.get((self.offset - start) as usize..(self.end() - start) as usize);
+        own.filter(|own| crc32fast::hash(own) == self.crc32)
+    }
+}
+
+pub fn is_cached(pack: &str) -> bool {
+    pack.starts_with(CACHE)
 }
 
 pub fn object_name(pack: &str, index: u64) -> String {
-    format!("{FOLDER}/{pack}.{index}")
+    if is_cached(pack) { format!("{pack}.{index}") } else { format!("{FOLDER}/{pack}.{index}") }
 }
 
 impl Objects {
-    /// As much of a range of a pack as exists, from its start.
-    pub fn read_pack(&self, pack: &str, range: Range<u64>, into: &mut Vec<u8>) -> Result<()> {
+    /// As much of a range of a pack as exists, from its start. The caller must check it. `is_whole` checks all of it,
+    /// and is asked only about bytes that come from this machine's mirror of a bucket, or may go there.
+    pub fn read_pack(
+        &self,
+        pack: &str,
+        range: Range<u64>,
+        into: &mut Vec<u8>,
+        is_whole: impl Fn(&[u8]) -> bool,
+    ) -> Result<()> {
+        let Some(mirror) = self.mirror_of(pack) else { return self.read_objects(pack, range, into) };
+        if mirror.read(pack, range.clone(), into) && is_whole(into) {
+            return Ok(());
+        }
+        self.read_objects(pack, range.clone(), into)?;
+        if is_whole(into) {
+            mirror.write(pack, range.start, into);
+        }
+        Ok(())
+    }
+
+    fn read_objects(&self, pack: &str, range: Range<u64>, into: &mut Vec<u8>) -> Result<()> {
         // Bytes that are about to be overwritten are not zeroed first.
         into.resize((range.end - range.start) as usize, 0);
         let mut at = range.start;
@@ -55,11 +86,9 @@ impl Objects {
         let (mut found, mut bytes) = (Vec::new(), Vec::new());
         for run in extents.chunk_by(|a, b| a.pack == b.pack && a.end() == b.offset) {
             let start = run[0].offset;
-            self.read_pack(&run[0].pack, start..run[run.len() - 1].end(), &mut bytes)?;
-            found.extend(run.iter().map(|extent| {
-                let own = bytes.get((extent.offset - start) as usize..(extent.end() - start) as usize);
-                own.filter(|own| crc32fast::hash(own) == extent.crc32).map(<[u8]>::to_vec)
-            }));
+            let is_whole = |bytes: &[u8]| run.iter().all(|extent| extent.within(bytes, start).is_some());
+            self.read_pack(&run[0].pack, start..run[run.len() - 1].end(), &mut bytes, is_whole)?;
+            found.extend(run.iter().map(|extent| extent.within(&bytes, start).map(<[u8]>::to_vec)));
         }
         Ok(found)
     }

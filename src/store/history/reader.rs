@@ -1,5 +1,6 @@
 //! Reads one bitmap's blocks, and checks each before it is used.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use roaring::RoaringBitmap;
@@ -32,6 +33,7 @@ struct Block {
 pub struct Reader {
     objects: Objects,
     pub(super) index: Extent,
+    pub(super) users: u64,
     pub pieces: Vec<Piece>,
     /// Whether it holds entries. Its slices are then sections, which `Copying` cannot take.
     pub has_entries: bool,
@@ -58,6 +60,12 @@ impl Block {
         (self.shard, self.number) < (shard, bytes / PLAIN_BYTES as u64)
     }
 
+    /// Whether it is intact among the bytes of its pack from `start`.
+    fn is_within(&self, bytes: &[u8], start: u64) -> bool {
+        let own = bytes.get((self.start - start) as usize..(self.end - start) as usize);
+        own.is_some_and(|own| crc32fast::hash(own) == self.crc32)
+    }
+
     fn starts_before_end_of(&self, slice: &Slice) -> bool {
         (self.shard, self.number * PLAIN_BYTES as u64) < (slice.piece.shard, slice.offset + slice.len as u64)
     }
@@ -75,6 +83,7 @@ impl Reader {
         Ok(Some(Self {
             objects: objects.clone(),
             index: stored.index.clone(),
+            users: stored.users,
             has_entries,
             pieces: shards.into_iter().map(|(shard, len)| Piece { shard, variant: 0, len }).collect(),
             blocks: blocks.into_iter().map(block).collect(),
@@ -97,7 +106,15 @@ impl Reader {
             blocks: self.blocks.clone(),
             has_entries: self.has_entries,
         };
-        (has_long_shards && !self.objects.is_remote()).then(|| Arc::new(in_folder()) as _)
+        (has_long_shards && (!self.objects.is_remote() || self.is_mirrored())).then(|| Arc::new(in_folder()) as _)
+    }
+
+    /// Whether this machine's mirror seems to have all of it. Blocks are mirrored in order, so the last one tells.
+    fn is_mirrored(&self) -> bool {
+        let (pack, mut bytes) = (&self.index.pack, Vec::new());
+        self.objects.mirror_of(pack).zip(self.blocks.last()).is_some_and(|(mirror, last)| {
+            mirror.read(pack, last.start..last.end, &mut bytes) && last.is_within(&bytes, last.start)
+        })
     }
 
     /// The bytes of each slice, or `None` if any is damaged. `ahead` is how much to ask for at once, whether or
@@ -150,7 +167,8 @@ impl Reader {
         if *start < window.start || *end > window.start + window.bytes.len() as u64 {
             let last = self.blocks.partition_point(|block| block.end <= until).saturating_sub(1).max(at);
             (window.start, window.checked) = (*start, None);
-            self.objects.read_pack(&self.index.pack, *start..self.blocks[last].end, &mut window.bytes)?;
+            let is_whole = |bytes: &[u8]| self.blocks[at..=last].iter().all(|block| block.is_within(bytes, *start));
+            self.objects.read_pack(&self.index.pack, *start..self.blocks[last].end, &mut window.bytes, is_whole)?;
         }
         let bytes = window.bytes.get((start - window.start) as usize..(end - window.start) as usize);
         let bytes = bytes.filter(|bytes| window.checked == Some(at) || crc32fast::hash(bytes) == *crc32);
@@ -233,6 +251,7 @@ impl Reader {
         Self {
             objects: self.objects.clone(),
             index: self.index.clone(),
+            users: self.users,
             pieces: self.pieces.clone(),
             has_entries: self.has_entries,
             blocks: self.blocks.clone(),
@@ -288,9 +307,14 @@ impl Nearby for InFolder {
             stored.clear();
             return Some(());
         };
-        self.objects.read_pack(&self.pack, block.start..block.end, stored).ok()?;
+        let was_checked = Cell::new(false);
+        let is_whole = |bytes: &[u8]| {
+            was_checked.set(block.is_within(bytes, block.start));
+            was_checked.get()
+        };
+        self.objects.read_pack(&self.pack, block.start..block.end, stored, is_whole).ok()?;
         let is_well_formed = if self.has_entries { are_sections(stored) } else { block::is_block(stored) };
-        (is_well_formed && crc32fast::hash(stored) == block.crc32).then_some(())
+        (is_well_formed && (was_checked.get() || is_whole(stored))).then_some(())
     }
 
     fn decode(&self, stored: &[u8], offset: u64, block: &mut [u8]) -> bool {

@@ -12,8 +12,8 @@ use super::day::group_of;
 use super::day_cache::{DayCache, Location, Record};
 use super::pack::Extent;
 use super::reader::Reader;
-use crate::compute::{Knowledge, Listing, Nearby, Slice, Source};
-use crate::model::{Day, Error, Family, Input, Job, Result, list_days};
+use crate::compute::{Contents, Knowledge, Listing, Nearby, Slice, Source};
+use crate::model::{Day, Error, Family, Input, Job, Result, Span, list_days, unions};
 
 /// What is read ahead of a bucket, over all inputs, so that requests are few and large.
 const AHEAD_BYTES: u64 = 48 << 20;
@@ -38,6 +38,8 @@ pub struct HistorySource {
     pub reads_ahead: bool,
     /// The inputs of the last survey.
     copies: FxHashMap<Input, Held>,
+    /// Those of them that have been read from, which share the memory for reading ahead.
+    being_read: BTreeSet<Input>,
     records: DayCache,
     /// The inputs whose trouble has been logged.
     warned_of: BTreeSet<Input>,
@@ -57,7 +59,7 @@ enum Held {
 
 impl HistorySource {
     pub fn new(job: Arc<Job>, history: History) -> Self {
-        let (damage, copies, records, warned_of) = Default::default();
+        let (damage, copies, being_read, records, warned_of) = Default::default();
         Self {
             job,
             history,
@@ -66,6 +68,7 @@ impl HistorySource {
             is_for_the_writer: false,
             reads_ahead: true,
             copies,
+            being_read,
             records,
             warned_of,
         }
@@ -173,7 +176,16 @@ impl HistorySource {
         if let Err(error) = self.find_all_damage() {
             return error;
         }
-        let days: BTreeSet<_> = self.damaged_inputs().into_iter().filter_map(Input::stored_day).collect();
+        let is_union = |input: &Input| matches!(input.family, Family::Union(_));
+        let (unions, damaged): (Vec<_>, Vec<_>) = self.damaged_inputs().into_iter().partition(is_union);
+        if damaged.is_empty() && !unions.is_empty() {
+            let location = self.history.location();
+            tracing::warn!(
+                "the cache/ folder of the history at {location} is damaged. Delete it, and a run makes it again"
+            );
+            return Error::source_changed("a cached union of days could not be read");
+        }
+        let days: BTreeSet<_> = damaged.into_iter().filter_map(Input::stored_day).collect();
         let what = if days.is_empty() { "an undated bitmap".into() } else { list_days(days) };
         let message = format!("the copy of {what} in the history at {} is damaged or missing", self.history.location());
         if self.stops_at_damage { Error::failed(message) } else { Error::source_changed(message) }
@@ -204,6 +216,7 @@ impl HistorySource {
                 keys: *keys,
                 recorded: Some(*knowledge),
                 held_bytes: reader.held_bytes(),
+                contents: Some(Contents { users: reader.users, checksum: reader.index.crc32 }),
             },
             Held::Absent(knowledge) => without_pieces(*knowledge),
             Held::Damaged(_) => without_pieces(Knowledge::Gone),
@@ -224,6 +237,7 @@ impl Source for HistorySource {
     fn survey(&mut self, inputs: &[Input]) -> Result<Vec<Listing>> {
         let wanted: BTreeSet<_> = inputs.iter().collect();
         self.copies.retain(|input, _| wanted.contains(input));
+        self.being_read.retain(|input| wanted.contains(input));
         self.open(inputs.iter().copied())?;
         if self.note_damage() {
             self.check_is_not_superseded()?;
@@ -235,12 +249,28 @@ impl Source for HistorySource {
         Ok(inputs.iter().map(|input| self.listing(*input)).collect())
     }
 
+    fn survey_unions(&mut self, spans: &[Span]) -> Result<Vec<(Input, Listing)>> {
+        let stored = self.history.catalog().unions.iter().filter(|union| !self.damage.contains(&union.blocks.index));
+        let stored: BTreeMap<_, _> = stored.map(|union| (Input::union(union.days), &union.blocks)).collect();
+        let runs = spans.iter().flat_map(|span| unions::cover(*span, |run| stored.contains_key(&Input::union(run))));
+        let wanted = runs.filter(|run| run.len() > 1).map(Input::union).unique().collect_vec();
+        let readers = self.history.for_each(&wanted, |input| Reader::open(&self.history.objects, stored[input]))?;
+        let mut opened = Vec::new();
+        // A union that has been deleted is left out, and its days are read instead.
+        for (input, reader) in wanted.into_iter().zip(readers).filter_map(|(input, reader)| Some((input, reader?))) {
+            self.copies.insert(input, Held::Stored { reader: Box::new(reader), keys: 1, knowledge: Knowledge::Known });
+            opened.push((input, self.listing(input)));
+        }
+        Ok(opened)
+    }
+
     fn read(&mut self, slices: &[Slice]) -> Result<Vec<Vec<u8>>> {
         let mut places = FxHashMap::<Input, Vec<usize>>::default();
         slices.iter().enumerate().for_each(|(at, slice)| places.entry(slice.input).or_default().push(at));
         self.open(places.keys().copied())?;
+        self.being_read.extend(places.keys());
         let ahead = match self.reads_ahead && self.history.objects.is_remote() {
-            true => MOST_AHEAD_BYTES.min(AHEAD_BYTES / self.copies.len().max(1) as u64),
+            true => MOST_AHEAD_BYTES.min(AHEAD_BYTES / self.being_read.len().max(1) as u64),
             false => 0,
         };
         let work = self.copies.iter_mut().filter_map(|(input, copy)| match copy {

@@ -90,7 +90,16 @@ impl Writer<'_> {
     }
 
     pub fn pack(&mut self, label: &str) -> Pack {
-        let name = format!("{:010}/{label}-{}", self.version.generation, self.packs.len());
+        self.pack_under("", label)
+    }
+
+    /// A pack that history can do without.
+    pub(super) fn cached_pack(&mut self, label: &str) -> Pack {
+        self.pack_under(&format!("{}/", pack::CACHE), label)
+    }
+
+    fn pack_under(&mut self, prefix: &str, label: &str) -> Pack {
+        let name = format!("{prefix}{:010}/{label}-{}", self.version.generation, self.packs.len());
         self.packs.insert(name.clone());
         Pack { name, len: 0, unsent: Vec::new() }
     }
@@ -119,6 +128,14 @@ impl Writer<'_> {
         self.append(pack, bytes).map(|()| extent)
     }
 
+    /// Removes the end of a pack from `offset` on, unless some of that has been stored already. Says whether it did.
+    pub fn take_back(&mut self, pack: &mut Pack, offset: u64) -> bool {
+        let Some(kept) = (pack.unsent.len() as u64).checked_sub(pack.len - offset) else { return false };
+        pack.unsent.truncate(kept as usize);
+        pack.len = offset;
+        true
+    }
+
     /// Ends a pack with a record, which may also refer to `others`.
     pub fn close<'b>(
         &mut self,
@@ -128,7 +145,14 @@ impl Writer<'_> {
     ) -> Result<Entry> {
         let record = self.add(&mut pack, &to_json(record))?;
         self.send(&mut pack)?;
-        Ok(Entry { record, packs: others.into_iter().map(|extent| extent.pack.clone()).chain([pack.name]).collect() })
+        let packs = others.into_iter().map(|extent| extent.pack.clone()).chain([pack.name]).collect();
+        Ok(Entry { record, packs, activity: None })
+    }
+
+    /// Stores what a pack has left, and waits until all of it is durable.
+    pub(super) fn finish(&mut self, mut pack: Pack) -> Result<()> {
+        self.send(&mut pack)?;
+        self.wait_for_uploads(0)
     }
 
     fn send(&mut self, pack: &mut Pack) -> Result<()> {
@@ -149,6 +173,7 @@ impl Writer<'_> {
     pub fn commit(&mut self) -> Result<()> {
         self.wait_for_uploads(0)?;
         self.version.commit += 1;
+        self.catalog.drop_outdated_unions();
         self.catalog.write(&self.objects, self.version)?;
         self.fence.confirm()?;
         self.committed.found =
@@ -181,6 +206,13 @@ impl Writer<'_> {
         }
         names.retain(|name| is_over(name) && name.rsplit_once('.').is_some_and(|(pack, _)| !needed.contains(pack)));
         self.objects.delete(names.iter().map(|name| format!("{}/{name}", pack::FOLDER)))?;
+
+        if self.sweeps || self.packs.difference(&needed).any(|pack| pack::is_cached(pack)) {
+            self.objects.clear_unfinished_puts(pack::CACHE, &is_over);
+            let is_needed = |name: &String| name.rsplit_once('.').is_none_or(|(pack, _)| needed.contains(pack));
+            let names = self.objects.list(pack::CACHE)?.into_iter().filter(|name| is_over(name));
+            self.objects.delete(names.map(|name| format!("{}/{name}", pack::CACHE)).filter(|name| !is_needed(name)))?;
+        }
 
         // The claim goes last, so that it stays if anything else does.
         let older = self.objects.list(catalog::FOLDER)?.into_iter().filter(|name| is_older(name));

@@ -93,6 +93,11 @@ impl Client {
         self.retrying(|topology| Ok(topology.is_cluster()))
     }
 
+    /// Whether every server has the DIGEST command.
+    pub fn knows_digest(&mut self) -> Result<bool> {
+        self.retrying(|topology| Ok(topology.nodes.iter().all(|node| node.greeting.knows_digest)))
+    }
+
     pub fn is_replica(&mut self) -> Result<bool> {
         self.retrying(|topology| Ok(topology.nodes[0].greeting.role.is_replica()))
     }

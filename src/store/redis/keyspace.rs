@@ -14,17 +14,23 @@ use crate::store::{KeyRange, Keyspace};
 const MANY_KEYS: usize = 1000;
 const KEYS_AN_MGET: usize = 250;
 const BYTES_AN_MGET: usize = 64 << 10;
+/// DIGEST takes a whole key at once, and the server about a millisecond for one of this size.
+const LONGEST_DIGEST: u64 = 16 << 20;
+/// Keys that are shorter than this on average are read about as quickly as they are hashed.
+const SHORTEST_DIGEST: u64 = 1 << 10;
 
 pub struct RedisKeys {
     client: Client,
     encoding: KeyEncoding,
     /// False once MGET has been refused, as a proxy or an ACL may do.
     takes_mget: bool,
+    /// The same for DIGEST.
+    takes_digest: bool,
 }
 
 impl RedisKeys {
     pub fn new(client: Client, encoding: KeyEncoding) -> Self {
-        Self { client, encoding, takes_mget: true }
+        Self { client, encoding, takes_mget: true, takes_digest: true }
     }
 
     fn request(&self, command: &str, key: &str) -> Request {
@@ -94,6 +100,21 @@ impl Keyspace for RedisKeys {
         let requests: Vec<_> = keys.iter().map(|key| self.request("PTTL", key)).collect();
         let millis: Vec<i64> = self.client.query_all(&requests)?;
         Ok(millis.into_iter().map(|millis| u64::try_from(millis).ok().map(Duration::from_millis)).collect())
+    }
+
+    fn digests(&mut self, keys: &[(String, u64)]) -> Result<Option<Vec<u64>>> {
+        let lengths = || keys.iter().map(|(_, len)| *len);
+        let is_worthwhile =
+            lengths().all(|len| len <= LONGEST_DIGEST) && lengths().sum::<u64>() >= SHORTEST_DIGEST * keys.len() as u64;
+        if !is_worthwhile || !self.takes_digest || !self.client.knows_digest()? {
+            return Ok(None);
+        }
+        // Counting the keys as bytes in flight lets the server turn to its other clients between the commands.
+        let digest = |(key, len): &(String, u64)| self.request("DIGEST", key).weighing(*len as usize);
+        let replies = self.client.pipeline(&Vec::from_iter(keys.iter().map(digest)))?;
+        self.takes_digest = !replies.iter().any(|reply| matches!(reply, Value::ServerError(_)));
+        let number = |reply| u64::from_str_radix(&String::from_redis_value(reply).ok()?, 16).ok();
+        Ok(replies.into_iter().map(number).collect())
     }
 
     fn is_cluster(&mut self) -> Result<bool> {

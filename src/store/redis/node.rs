@@ -18,6 +18,8 @@ pub struct Greeting {
     pub is_cluster: bool,
     pub is_sentinel: bool,
     pub role: Role,
+    /// Redis has had DIGEST since 8.4. Others are not tried, since a proxy may hang up on a command that it lacks.
+    pub knows_digest: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -140,7 +142,9 @@ fn hello(wire: &mut Wire) -> RedisResult<Greeting> {
         _ => Role::Unsaid,
     };
     let mode = fact("mode").unwrap_or_default();
-    Ok(Greeting { is_cluster: mode == "cluster", is_sentinel: mode == "sentinel", role })
+    let version: Vec<u32> = fact("version").unwrap_or_default().split('.').map_while(|it| it.parse().ok()).collect();
+    let knows_digest = fact("server").as_deref() == Some("redis") && version >= vec![8, 4];
+    Ok(Greeting { is_cluster: mode == "cluster", is_sentinel: mode == "sentinel", role, knows_digest })
 }
 
 /// Checks that the server is there. An error reply shows that as well as a PONG does.

@@ -27,7 +27,7 @@ fn has_short_reply(name: &str) -> bool {
     matches!(
         name,
         "STRLEN" | "EXISTS" | "PTTL" | "TYPE" | "GETBIT" | "BITCOUNT" | "HLEN" | "TIME" | "ASKING" | "EVAL" | "SETBIT"
-            | "BITFIELD" | "SET" | "EXPIRE" | "UNLINK"
+            | "BITFIELD" | "SET" | "EXPIRE" | "UNLINK" | "DIGEST"
     )
 }
 

@@ -18,6 +18,7 @@ fn a_bucket_bears_outages_and_races_in_few_requests() {
     a_server_without_bulk_delete_is_tidied(&bucket);
     a_refused_delete_does_not_stop_publishing(&bucket);
     check_finds_a_bucket_that_cannot_be_changed(&bucket);
+    super::cache::a_repeated_question_asks_the_bucket_only_what_is_new(&bucket);
 }
 
 /// A job that has run through the 4th, and whose final days' keys have gone.

@@ -2,6 +2,7 @@
 
 mod beside_runs;
 mod bucket;
+mod cache;
 mod copying;
 mod damage;
 mod forget;
@@ -13,6 +14,7 @@ mod past;
 mod questions;
 mod refusals;
 mod restore;
+mod unchanged;
 mod upgrade;
 
 use std::fs;

@@ -15,7 +15,8 @@ pub fn bitcohort(arguments: &[&str]) -> Program {
     for name in ["COLUMNS", "NO_COLOR", "CLICOLOR", "CLICOLOR_FORCE"] {
         command.env_remove(name);
     }
-    command.args(arguments);
+    // No test may write to the cache folder of whoever runs it.
+    command.env("BITCOHORT_CACHE_BYTES", "0").args(arguments);
     command.into()
 }
 

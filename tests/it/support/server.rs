@@ -35,6 +35,13 @@ impl Server {
         Self::start_program(&chosen_program(), extra)
     }
 
+    /// A Redis that has the newest commands, such as DIGEST.
+    pub fn start_newest() -> Self {
+        let program =
+            std::env::var("BITCOHORT_TEST_NEWEST_REDIS").expect("tests/run.sh installs Redis 8.8, and names it");
+        Self::start_program(&program, &[])
+    }
+
     pub fn start_program(program: &str, extra: &[&str]) -> Self {
         Self::launch_program(program, |port, _| {
             let port = port.to_string();

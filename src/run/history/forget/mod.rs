@@ -20,6 +20,7 @@ use crate::results::{Lock, erasure};
 use crate::run::lease::with_lease;
 use crate::run::request::{Context, Request};
 use crate::store::Deployment;
+use crate::store::history::Mirror;
 
 /// What became of the request in one job.
 pub struct Erased {
@@ -98,6 +99,7 @@ fn erase(contexts: &[Context], locks: &[&Lock], ids: &[String]) -> Result<Vec<Er
             }
             None => erasure::erase_without_history(deployment, lock, users).map(|()| 0)?,
         };
+        deployment.job.history.iter().try_for_each(|history| Mirror::delete(&history.location))?;
         let keys_left = keys_left::search(deployment, ids, users, plan.through);
         erased.push(Erased { job: deployment.job.clone(), bitmaps, keys_left });
     }

@@ -1,5 +1,6 @@
 //! A folder or a bucket, behind blocking calls.
 
+mod mirror;
 mod probe;
 mod s3;
 
@@ -20,6 +21,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 
+pub use self::mirror::Mirror;
 use self::s3::despite_timeouts;
 use crate::compute::Tuning;
 use crate::model::{Error, Kind, Location, Result, Stop};
@@ -48,6 +50,7 @@ pub struct Objects {
     /// How long a failing request is tried again.
     retry: Duration,
     stop: Stop,
+    pub(super) mirror: Option<Arc<Mirror>>,
 }
 
 impl Objects {
@@ -76,6 +79,7 @@ impl Objects {
             is_in_memory: false,
             retry: tuning.retry,
             stop: stop.clone(),
+            mirror: None,
         })
     }
 
@@ -93,12 +97,22 @@ impl Objects {
             is_in_memory: true,
             retry: Duration::ZERO,
             stop: Stop::default(),
+            mirror: None,
         }
     }
 
     /// The same store, for cleaning up after a request to stop.
     pub fn unstoppable(&self) -> Self {
         Self { stop: Stop::default(), ..self.clone() }
+    }
+
+    /// The same store, read through this machine's mirror if it is a bucket.
+    pub fn mirrored(self, tuning: &Tuning) -> Self {
+        Self { mirror: Mirror::of(&self.location, tuning.mirror_bytes).map(Arc::new), ..self }
+    }
+
+    pub(super) fn mirror_of(&self, pack: &str) -> Option<&Mirror> {
+        self.mirror.as_deref().filter(|mirror| mirror.takes(pack))
     }
 
     fn path(&self, name: &str) -> Path {
