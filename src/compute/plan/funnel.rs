@@ -115,7 +115,9 @@ impl Sets<'_> {
             let (mut ways, mut in_step) = (Vec::new(), EMPTY);
             for &(users, event) in &step.ways {
                 // The conditions of a step with one way are applied outside, so that all groups share this gate.
-                let users = match event.filter(|_| step.ways.len() == 1) {
+                // A step that an earlier plan has worked out comes without its event's bitmap.
+                let has_bitmap = |event: &usize| self.index_of(self.job.input(Family::Event(*event), day)).is_some();
+                let users = match event.filter(|event| step.ways.len() == 1 && has_bitmap(event)) {
                     Some(event) => self.whole(&Set::Name(Name::Daily(Family::Event(event))), day),
                     None => self.whole(users, day),
                 };
