@@ -90,7 +90,7 @@ pub fn evidence(job: &Job, evidence: Evidence, day: Day) -> impl Iterator<Item =
         Evidence::Undated(family) => [Some(job.undated_input(family, day)), None],
         Evidence::Daily(family) if day >= job.since => [Some(Input::activity(day)), Some(job.input(family, day))],
         Evidence::Order(event) if day >= job.since && job.history.is_some() => {
-            [Some(job.input(Family::Occurrences(event), day)), None]
+            [Some(Input::activity(day)), Some(job.input(Family::Occurrences(event), day))]
         }
         Evidence::Daily(_) | Evidence::Order(_) | Evidence::FirstDays => [None; 2],
     };
