@@ -1,4 +1,4 @@
-/** @import { Figure, Report, Source } from "./types.js" */
+/** @import { Day, Figure, Report, Source } from "./types.js" */
 import { dayOf, isoDate } from "./dates.js";
 import { healthOf } from "./status.js";
 
@@ -23,19 +23,24 @@ export function reportSource({ job, health: checkup, outline, to: end, series })
     figures: async (_, { segment, metric, from, to }) =>
       series
         .filter(({ label }) => (label.segment ?? "") === segment && (metric?.includes(label.metric) ?? true))
-        .flatMap(({ label, points, sums }) =>
-          points.flatMap((point, at) => (from <= point[0] && point[0] <= to ? figure(label, point, sums?.[at]) : [])),
-        ),
+        .flatMap(({ label, points, sums }) => {
+          let day = 0;
+          return points.flatMap((point, at) => {
+            day += point[0];
+            return from <= day && day <= to ? figure(label, day, point, sums?.[at]) : [];
+          });
+        }),
   };
 }
 
 /**
  * @param {Report["series"][0]["label"]} label
+ * @param {Day} day
  * @param {Report["series"][0]["points"][0]} point
  * @param {[sum: number, perUser: number | null] | undefined} amounts
  * @returns {Figure}
  */
-function figure(label, [day, users, base, marks], amounts) {
+function figure(label, day, [, users, base, marks], amounts) {
   const [provisional, partial, caveat] = marks ?? [];
   const [status, rate] = /** @type {const} */ ([provisional ? "provisional" : "final", base ? users / base : null]);
   const summed = amounts && { sum: amounts[0], [label.metric === "retention" ? "lifetime_value" : "mean"]: amounts[1] };

@@ -14,16 +14,16 @@ import { h } from "./dom.js";
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 /**
- * A table that scrolls by itself where it does not fit. Each row's first cell is its heading.
- * The URL keeps its order as `sort=ID:HEAD:DIRECTION`.
+ * A table's heads, which sort it when they are clicked, and its items in that order.
+ * The URL keeps the order as `sort=ID:HEAD:DIRECTION`.
  * @template Item
  * @param {string} id
- * @param {Column<Item>[]} columns
+ * @param {Omit<Column<Item>, "cell">[]} columns
  * @param {Item[]} items
  */
-export function table(id, columns, items) {
+export function sortable(id, columns, items) {
   const sorts = allChosen("sort");
-  const directionOf = (/** @type {Column<Item>} */ { head, order }) =>
+  const directionOf = (/** @type {(typeof columns)[0]} */ { head, order }) =>
     order && ["ascending", "descending"].find((direction) => sorts.includes(`${id}:${head}:${direction}`));
   const heads = columns.map((column, at) => {
     const { head, order } = column;
@@ -37,14 +37,25 @@ export function table(id, columns, items) {
       : head;
     return h("th", { scope: "col", class: column.isWords && "words", "aria-sort": direction }, caption);
   });
+  const key = columns.find(directionOf);
+  return { heads, rows: key?.order ? sorted(items, key.order, directionOf(key) === "ascending" ? 1 : -1) : items };
+}
+
+/**
+ * A table that scrolls by itself where it does not fit. Each row's first cell is its heading.
+ * @template Item
+ * @param {string} id
+ * @param {Column<Item>[]} columns
+ * @param {Item[]} items
+ */
+export function table(id, columns, items) {
+  const { heads, rows } = sortable(id, columns, items);
   const line = (/** @type {Item} */ item) => {
     const cells = columns.map(({ cell, isWords }, at) =>
       at === 0 ? h("th", { scope: "row" }, cell(item)) : h("td", { class: isWords && "words" }, cell(item)),
     );
     return h("tr", {}, ...cells);
   };
-  const key = columns.find(directionOf);
-  const rows = key?.order ? sorted(items, key.order, directionOf(key) === "ascending" ? 1 : -1) : items;
   const parts = [h("thead", {}, h("tr", {}, ...heads)), h("tbody", {}, ...rows.map(line))];
   return h("div", { id: `${id}-table`, class: "scroller", tabindex: "0" }, h("table", { class: "list" }, ...parts));
 }

@@ -15,8 +15,8 @@ use crate::present::outline::{Circumstances, Found, Outline};
 use crate::present::page;
 use crate::results::JobStatus;
 
-/// `[date, users, base, marks]`, with the marks left out if there are none: a tenth of the size of a row, so that the
-/// file can be mailed.
+/// `[days, users, base, marks]`: a tenth of the size of a row, so that the file can be mailed. The days count from the
+/// point before, or for the first from 1970. The marks are left out if there are none.
 #[derive(Serialize)]
 struct Point(i32, u64, Option<u64>, #[serde(skip_serializing_if = "Option::is_none")] Option<Marks>);
 
@@ -82,11 +82,13 @@ fn one_line_at_a_time<S: Serializer>(series: &[Series], serializer: S) -> Result
 fn line(series @ Series { label, points }: &Series) -> Line {
     let has_sums = points.iter().any(|point| point.spending.is_some() || point.value.sum.is_some());
     let sums = |figure: Figure| (figure.sum().map(Exact), figure.lifetime_value().or(figure.value.mean()));
+    let mut day_before = 0;
     let point = |series::Point { date, value, status, caveat, .. }: &series::Point| {
         let is_provisional = *status == Status::Provisional;
         let marks = Marks(is_provisional.into(), value.partial.into(), *caveat);
         let is_marked = is_provisional || value.partial || caveat.is_some();
-        Point(date.number(), value.users, value.base, is_marked.then_some(marks))
+        let days = date.number() - std::mem::replace(&mut day_before, date.number());
+        Point(days, value.users, value.base, is_marked.then_some(marks))
     };
     Line {
         label: json!({

@@ -71,8 +71,9 @@ fn every_parameter_is_taken_and_every_field_is_described() {
         ("/drivers", "target=active[7]"),
         ("/changes", "date=2025-01-29"),
     ];
-    // The `users` routes exist only with a token of their own.
-    let routes = description["paths"].as_object().unwrap().iter().filter(|(path, _)| !path.contains("/users"));
+    // The routes of check-ins need Redis, and have tests of their own.
+    let is_of_check_ins = |route: &str| route.contains("/users") || route.ends_with("/presence");
+    let routes = description["paths"].as_object().unwrap().iter().filter(|(route, _)| !is_of_check_ins(route));
     for (route, methods) in routes {
         let own = Vec::from_iter(questions.iter().filter(|it| route.ends_with(it.0)).map(|it| it.1));
         let paths = if own.is_empty() { vec![""] } else { own };

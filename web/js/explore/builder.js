@@ -199,7 +199,7 @@ function threshold(names, id, condition, change) {
   const units = { "": optionsOf(["days", "times"]) };
   const unit = menu({ id: `${id}-unit`, "aria-label": "Days or times" }, units, isCounted ? "times" : "days", pick);
   const often = numberField(number, (atLeast) => set(atLeast, isCounted));
-  return isCountable || isCounted ? phrase("at least", often, unit) : phrase("on at least", often, "of them");
+  return phrase(isCounted ? "at least" : "on at least", often, isCountable || isCounted ? unit : "of them");
 }
 
 /**

@@ -35,7 +35,7 @@ export function cohortQuestion(state, measured) {
  * @param {CohortQuestion} question
  */
 export function cohortSlot({ names }, { cohort }) {
-  const slot = { id: "start", label: "Start when users", set: cohort };
+  const slot = { id: "start", label: "Cohort: users who", set: cohort };
   const offered = { Activity: [NEW, ACTIVE], ...firstDeeds(names), ...deeds(names) };
   return stepBuilder(names, { ...slot, change: (cohort) => choose({ cohort }) }, offered);
 }

@@ -31,15 +31,16 @@ function form(state) {
   const starts = { Activity: [NEW, ACTIVE], ...firstDeeds(names), ...deeds(names) };
   const number = { id: "days", label: "Days in which actions count", value: days };
   const early = line(
+    h("span", {}, "in their first"),
     numberField(number, (days) => choose({ days: String(days) })),
     h("span", {}, days === 1 ? "day" : "days"),
   );
-  const goal = { id: "target", label: "Who later", set: target, days: FOURTH_WEEK };
+  const goal = { id: "target", label: "The goal: they", set: target, days: FOURTH_WEEK };
   return formOf(
     "drivers-question",
     "Drivers",
     stepBuilder(names, { id: "of", label: "Of users who", set: of, change: (of) => choose({ of }) }, starts),
-    row("early", "Actions in their first", early),
+    row("early", "Early actions", early),
     builder(state, { ...goal, change: (target) => choose({ target }) }),
     terminal(state, "drivers", parameters),
   );
@@ -54,7 +55,7 @@ async function* answer(state, signal) {
   /** @type {Described<Driver>} */
   const { sentence, warnings, rows } = await ask(state, "drivers", parameters, signal);
   const variant = [target, `of ${of}`, `first ${days} days`];
-  const heading = { id: "drivers", title: "Which early actions go with it", about: sentence, warnings, variant };
+  const heading = { id: "drivers", title: "Early actions and the goal", about: sentence, warnings, variant };
   const note = "“Goes with” is not “causes”: to learn whether an action helps, try it as an experiment.";
   const content = () => [ranking(state, rows, parameters), h("p", { class: "note" }, note)];
   yield [card(state, heading, answerSheet(rows), content)];
@@ -95,7 +96,7 @@ function ranking(state, drivers, { of, where, from, to }) {
     { head: "Verdict", cell: verdictOf, isWords: true },
     { head: "Among equally active users", cell: difference, order: ({ adjusted }) => adjusted },
     { head: "", cell: interval },
-    { head: "Share", cell: rates, order: ({ rate_with }) => rate_with },
+    { head: "Reached the goal", cell: rates, order: ({ rate_with }) => rate_with },
     { head: "Users", cell: users, order: ({ users }) => users },
   ];
   return table("drivers", columns, drivers);

@@ -13,6 +13,7 @@ import { ask, formOf, line, row, scopeOf, terminal } from "./question.js";
 import { quoted } from "./sets.js";
 import { ACTIVE, deeds, firstDeeds, NEW, stepBuilder } from "./step.js";
 import { numberField } from "./timing.js";
+import { usualPath } from "./vocabulary.js";
 
 const COLUMNS = "step set value users base rate status partial assumed caveat".split(" ");
 const USUAL_DAYS = 7;
@@ -21,7 +22,7 @@ const CAME_BACK = ["active and not new", "were active after their first day"];
 
 /** @param {Asking} state */
 function questionOf(state) {
-  const events = state.names.events.slice(0, 2).map(quoted);
+  const events = usualPath(state.names).map(quoted);
   const usual = ["new", ...(events.length > 0 ? events : [CAME_BACK[0]])];
   const given = allChosen("step").filter(Boolean);
   const steps = given.length > 0 ? given : usual;

@@ -15,20 +15,18 @@ import { answerSheet, dailyCard, groupsIn } from "./daily.js";
 import { countButtons } from "./ids.js";
 import { ask, formOf, rangeQuery, row, scopeOf, terminal } from "./question.js";
 import { both, quoted } from "./sets.js";
+import { usualPath } from "./vocabulary.js";
 
 /**
  * Questions to start from, some in the job's own events.
  * @param {Names} names
  */
-function examples({ events }) {
-  // A job's first event is often only a visit or a first step, so the second makes the better example.
-  const own = events
-    .slice(0, 2)
-    .slice(-1)
-    .flatMap((event) => [
-      [`Actives who did ${event}`, quoted(event), "active"],
-      [`New users’ ${event} in a week`, `${quoted(event)}[0..6]`, "new"],
-    ]);
+function examples(names) {
+  const goal = usualPath(names).slice(-1);
+  const own = goal.flatMap((event) => [
+    [`Actives who did ${event}`, quoted(event), "active"],
+    [`New users’ ${event} in a week`, `${quoted(event)}[0..6]`, "new"],
+  ]);
   return [
     ["Day-7 retention", "active[7]", "new"],
     ["Power users", "active[-27..0] >= 20", ""],

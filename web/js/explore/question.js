@@ -12,16 +12,24 @@ import { daysAhead, parse } from "./sets.js";
 // What the views that ask questions have in common.
 
 /**
- * The header's part of a question. Its dates end with the last whose users have had all their days, since the others
- * would pass for users who gave up. If no date has, the server is asked about them all, and says so in a warning.
+ * The last date of the range whose users have had all their days. Later ones would pass for users who gave up.
  * @param {Asking} state
  * @param {string[]} sets
  * @param {number} [within] How many days after a date its sets may be worked out for.
  */
-export function scopeOf(state, sets, within = 0) {
+function lastDate(state, sets, within = 0) {
   const reach = (/** @type {string} */ set) => Math.max(0, daysAhead(parse(set)));
-  const ahead = Math.max(within + Math.max(0, ...sets.map(reach)), reach(state.filter));
-  const last = Math.min(state.to, state.asOf - ahead);
+  return Math.min(state.to, state.asOf - Math.max(within + Math.max(0, ...sets.map(reach)), reach(state.filter)));
+}
+
+/**
+ * The header's part of a question. If no date has had its days, the server is asked about them all, and says so.
+ * @param {Asking} state
+ * @param {string[]} sets
+ * @param {number} [within]
+ */
+export function scopeOf(state, sets, within) {
+  const last = lastDate(state, sets, within);
   const users = { where: whereOf(state) || undefined, by: state.by || undefined };
   return { ...users, from: isoDate(state.from), to: isoDate(last < state.from ? state.to : last) };
 }
@@ -32,9 +40,11 @@ export function scopeOf(state, sets, within = 0) {
  * @param {{ set: string, of?: string, sum?: string }} sets
  */
 export function rangeQuery(state, { set, of = "", sum }) {
-  const { from, to, ...users } = scopeOf(state, [set, of, sum ?? ""]);
+  const sets = [set, of, sum ?? ""];
+  const { from, to, ...users } = scopeOf(state, sets);
   const dated = questionInRange(state, set, of);
-  const dates = dated.isTotal ? { from, to, total: "true" } : { date: to };
+  // A total of dates that have not had their days would be a partial zero. One such date has no row, and a warning.
+  const dates = dated.isTotal && lastDate(state, sets) >= state.from ? { from, to, total: "true" } : { date: to };
   return { set: dated.set, of: dated.of || undefined, sum, ...users, ...dates };
 }
 

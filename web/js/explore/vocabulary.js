@@ -35,6 +35,18 @@ export function kindOf({ name, values }, names) {
  */
 export const isTrait = (term, names) => ["dimension", "segment"].includes(kindOf(term, names));
 
+/** What the steps towards a sale are commonly called, in their order. */
+const USUAL_STEPS = [/sign.?up|regist/i, /cart|basket|trial/i, /purchas|order|subscri|buy|paid|payment/i];
+
+/**
+ * The events that a funnel or an example starts out with. They come sorted by name, which says nothing of their order.
+ * @param {Names} names
+ */
+export function usualPath({ events }) {
+  const found = new Set(USUAL_STEPS.flatMap((step) => events.find((event) => step.test(event)) ?? []));
+  return found.size > 0 ? [...found] : events.slice(0, 1);
+}
+
 /** @param {string[]} names */
 export const optionsOf = (names) => names.map((name) => /** @type {Option} */ ([name, name]));
 

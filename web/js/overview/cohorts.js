@@ -58,17 +58,20 @@ export function cohortTable(state, cohorts) {
   const content = () => {
     const singles = columns.filter(({ through }) => through === null).map(({ n }) => Number(n));
     const title = (/** @type {number} */ n) => `${capital(period)} ${n}`;
+    // A first point at 100% says nothing, and would press the rest of the curve flat.
+    const isWhole = measure === "rate" && singles[0] === 0 && parts.every(({ means }) => known(means[0])?.rate === 1);
+    const start = isWhole && singles.length > 1 ? 1 : 0;
     const series = parts.slice(0, MOST_LINES).map((part) => {
-      return { ...part, points: part.means.slice(0, singles.length).flatMap((mean) => mean ?? []) };
+      return { ...part, points: part.means.slice(start, singles.length).flatMap((mean) => mean ?? []) };
     });
-    const axis = numberAxis(singles, title, title);
+    const axis = numberAxis(singles.slice(start), title, title);
     /** @type {Row[]} */
     const pooledRows = parts.map(({ name, colour, means, size }) => {
       const title = `${name}, pooled`;
       return { name, colour: state.by && colour, title, size, points: means, isPooled: !state.by };
     });
     const { rows, more } = cohortRows(state.by ? [] : (parts[0]?.rows ?? []), period);
-    const layout = { name, first: state.by || "Cohort", period, measure, offsets: columns.map(offsetName) };
+    const layout = { name, by: state.by, period, measure, offsets: columns.map(offsetName) };
     return [
       series.some(({ points }) => points.some(known)) && figureOf({ id, name, kind: "line", measure, axis, series }),
       heatMap(layout, [...pooledRows, ...rows], more),

@@ -3,6 +3,7 @@
 import { keys } from "../chart/plot.js";
 import { freshKey, h, swatch, variables } from "../dom.js";
 import { amount, capital, count, known, looks, percent, reasons, sizeOf, spelled, workings } from "../format.js";
+import { sortable } from "../table.js";
 import { explain } from "../tooltip.js";
 
 /**
@@ -16,12 +17,21 @@ import { explain } from "../tooltip.js";
  */
 
 /**
- * A row for each cohort or group, and a column for each offset.
- * @param {{ name: string, first: string, period: string, measure: Measure, offsets: string[] }} layout
- * @param {Row[]} rows
+ * A row for each cohort, or else for each value of `by`, and a column for each offset. Only groups can be sorted.
+ * @param {{ name: string, by: string, period: string, measure: Measure, offsets: string[] }} layout
+ * @param {Row[]} unsorted
  * @param {Child} more
  */
-export function heatMap({ name, first, period, measure, offsets }, rows, more) {
+export function heatMap({ name, by, period, measure, offsets }, unsorted, more) {
+  const digits = offsets.length > 16 ? 0 : 1;
+  const first = by || "Cohort";
+  const heads = [first, "Users", ...offsets.map((name) => (digits ? `${capital(period)} ${name}` : name))];
+  /** @type {(at: number) => (row: Row) => string | number | null | undefined} */
+  const orderOf = (at) => (row) =>
+    at === 0 ? row.name : at === 1 ? row.size : sizeOf(known(row.points[at - 2]), measure);
+  const columns = heads.map((head, at) => ({ head, order: by ? orderOf(at) : undefined }));
+  const { heads: headings, rows } = sortable("triangle", columns, unsorted);
+
   // Offset 0 and ranges are far above the rest, and would leave it all one pale shade.
   const plain = offsets.map((name) => /^[1-9]\d*$/.test(name));
   const scaled = (/** @type {number} */ at) =>
@@ -30,7 +40,6 @@ export function heatMap({ name, first, period, measure, offsets }, rows, more) {
     rows.flatMap(({ points }) => points.filter((_, at) => scaled(at))),
     measure,
   );
-  const digits = offsets.length > 16 ? 0 : 1;
   const textOf = (/** @type {Point | undefined} */ point) => {
     const size = sizeOf(known(point), measure);
     return measure === "rate" ? percent(size, digits) : amount(size);
@@ -54,7 +63,6 @@ export function heatMap({ name, first, period, measure, offsets }, rows, more) {
     const heading = h("th", { scope: "row" }, colour && swatch(colour), name);
     return h("tr", { class: isPooled && "pooled" }, heading, users, ...cells);
   };
-  const heads = [first, "Users", ...offsets.map((name) => (digits ? `${capital(period)} ${name}` : name))];
   const tips = explain(".cell", ({ id }) => {
     const [, row = 0, at = 0] = id.split("-").map(Number);
     return tipOf(rows[row], at, `${capital(period)} ${offsets[at]}`, measure);
@@ -67,7 +75,7 @@ export function heatMap({ name, first, period, measure, offsets }, rows, more) {
     sizes: widest(["Users", ...rows.map(({ size }) => count(size ?? 0))]),
     cells: widest([
       digits ? "100.0%" : "100%",
-      ...heads.slice(2),
+      ...heads.slice(2).map((head) => (by ? `${head} ↕` : head)),
       ...rows.map(({ points }) => textOf(points.findLast(known))),
     ]),
     offsets: offsets.length,
@@ -76,7 +84,7 @@ export function heatMap({ name, first, period, measure, offsets }, rows, more) {
   const table = h(
     "table",
     { key: freshKey(), role: "grid", "aria-label": `${name} by cohort`, style, onKeyDown: moveFocus, ...tips },
-    h("thead", {}, h("tr", {}, ...heads.map((head) => h("th", { scope: "col" }, head)))),
+    h("thead", {}, h("tr", {}, ...headings)),
     h("tbody", {}, ...rows.map(line)),
   );
   const points = rows.flatMap(({ points }) => points.flatMap((point) => point ?? []));

@@ -157,7 +157,7 @@ fn the_report_file_works_alone_on_a_dark_phone_and_names_stay_text() {
         page.eval(&format!("document.querySelector('{selector}').getBoundingClientRect().{side}")).as_f64().unwrap()
     };
     assert!(edge("#range-30d", "height") >= 44.0);
-    assert!(edge("#headline header p", "right") <= edge("#headline-csv", "left"));
+    assert!(edge("#headline header p", "top") >= edge("#headline-csv", "bottom"));
     assert_views(&page);
     assert_eq!(page.eval("performance.getEntriesByType('resource').length"), 0);
 

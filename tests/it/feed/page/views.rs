@@ -165,8 +165,11 @@ fn retention_revenue_and_drivers() {
     page.pick("#start-name-0", "first(invite)");
     page.pick("#return-name-0", "active");
     page.pick("#pick-by", "platform");
-    page.press("#curves canvas", &format!("{}{}", Key::Home, Key::Right.to_string().repeat(22)));
+    page.press("#curves canvas", &format!("{}{}", Key::Home, Key::Right.to_string().repeat(21)));
     assert_has(&page.text("#tooltip"), "Day 22 ios 100.0% 180 of 180 web 100.0% 180 of 180");
+    page.click("#triangle-sort-0");
+    page.click("#triangle-sort-0");
+    assert_eq!(page.texts("#triangle tbody th"), ["web", "ios"]);
     assert_has(&page.download("#curves-csv"), "retention,day,mean,platform=ios,first(invite),22,,180,180,1,");
     assert_has(&page_command(&page), "platform=ios,first(invite),22,");
 
@@ -186,7 +189,7 @@ fn retention_revenue_and_drivers() {
     assert_has(&page.text("#compared-mean tbody"), "+1.90");
 
     page.click("#view-drivers");
-    assert_has(&page.text("#drivers tbody tr:first-child"), "invite");
+    assert_has(&page.text("#drivers tbody tr:first-child"), "Invite, at least once Goes with a higher rate");
     assert_has(&page.download("#drivers-csv"), ",360,840,1,0,");
     page.press("#driver-0", &Key::Enter);
     assert_has(&page.text("#total"), "42.9% 360 of 840 users");
@@ -196,11 +199,10 @@ fn retention_revenue_and_drivers() {
 #[test]
 fn a_report_of_a_filter_or_a_breakdown_opens_on_its_figures() {
     let (folder, page) = (Job::from_text(""), Browser::desktop());
-    for (flags, segment) in [(["--where", "platform=ios"], "platform=ios"), (["--by", "country"], "country=")] {
+    for (flags, segment) in [(["--where", "platform=ios"], "platform=ios"), (["--by", "platform"], "platform=")] {
         let html = analyze(&folder, &["--format", "html", "--to", "2025-01-01"]).args(&flags).run().success().stdout;
         page.open_file(folder.file("report.html", html));
-        let expected = if flags[0] == "--by" { "14" } else { "20" };
-        assert_eq!((page.text("#dau .value"), page.count("#freshness.fresh")), (expected.into(), 1));
+        assert_eq!((page.text("#dau .value"), page.count("#freshness.fresh")), ("20".into(), 1));
         assert_has(page.eval("document.title").as_str().unwrap(), segment);
     }
 
