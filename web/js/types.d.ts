@@ -168,8 +168,9 @@ export interface Report {
   to: Day | null;
   series: {
     label: Label & Pick<Figure, "segment">;
+    /** `days` count from the point before, or for the first from 1970. */
     points: [
-      date: Day,
+      days: number,
       users: number,
       base: number | null,
       marks?: [provisional: 0 | 1, partial: 0 | 1, caveat?: Caveat],
@@ -229,6 +230,8 @@ export interface Group {
 /** One row of the changes route. */
 export interface Change extends Omit<Label, "through"> {
   date: string;
+  /** The last day that the figure reads, which for retention is later than its cohort's `date`. */
+  day: string;
   /** It has one if the figure is a rate. */
   base: number | null;
   /** It has one if the figure is an amount. */

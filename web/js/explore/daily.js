@@ -12,6 +12,7 @@ import { spelled } from "../format.js";
 import { groupOf, MOST_LINES, moreGroupsNote } from "../groups.js";
 import { markChanges } from "../overview/changes.js";
 import { countButtons } from "./ids.js";
+import { daysAhead, parse } from "./sets.js";
 
 /** @type {Absence} */
 const NO_ANSWER = { key: "gap", name: "No answer", meaning: "the warning above the chart says why." };
@@ -65,7 +66,10 @@ export function dailyCard(state, heading, daily) {
       const byDay = new Map(byValue.get(total.value)?.map((row) => [dayOf(row.date ?? ""), row]));
       return { ...group, points: days.map((day) => byDay.get(day) ?? NO_ANSWER) };
     });
-    const { marks, panel } = markChanges(state, id, days, "day");
+    // A change in retention is dated by its cohort, whose own day was ordinary unless the question looks ahead too.
+    const looksAhead = daysAhead(parse(String(daily.parameters.set))) > 0;
+    const changes = state.changes.filter(({ date, day }) => looksAhead || date === day);
+    const { marks, panel } = markChanges({ ...state, changes }, id, days, "day");
     const chart = figureOf({ id, name: title, kind: "line", measure, axis: dateAxis(days, "day"), series, marks });
     return [!state.by && oneDay(state, heading, daily, drawn), chart, moreGroupsNote(groups), panel];
   };

@@ -185,6 +185,23 @@ fn a_link_keeps_its_answer_and_an_open_range_ends_where_the_data_does() {
 }
 
 #[test]
+fn an_unusual_day_is_marked_where_the_question_shows_it() {
+    // Each day's 400 new users come back on the next, except on 5 February.
+    let users_on =
+        |today: u64| if today == 35 { 400 * today } else { 400 * today.saturating_sub(1) }..400 * (today + 1);
+    let days = Vec::from_iter((0..40).map(|today| Vec::from_iter(users_on(today))));
+    let (_server, job) = Job::over(&Vec::from_iter(days.iter().map(Vec::as_slice)), "[history]\nurl = 'history'");
+    job.run_through("2025-02-09").success();
+    let (feed, page) = (Feed::serve(&job), Browser::desktop());
+    for (question, marked) in
+        [("set=active", "Unusual: Feb 5, 2025."), ("set=active[1]&of=new", "Unusual: Feb 4, 2025")]
+    {
+        page.open(&format!("{}/?view=explore&from=2025-02-01&{question}", feed.url));
+        assert_has(page.eval("document.querySelector('#daily .mark').title").as_str().unwrap(), marked);
+    }
+}
+
+#[test]
 fn a_cause_is_a_published_segment_without_history() {
     let (_server, job) = shop("[segments]\nbrazil = 'country:BR'");
     job.run_through("2025-02-25").success();
