@@ -1,6 +1,7 @@
 //! Active users and stickiness.
 
-use super::definition::{Definition, Formula, Shown};
+use super::definition::{Definition, Shown};
+use super::formula::Formula;
 use super::{MAX_REACH_DAYS, Metric, Setting, Takes};
 use crate::model::Span;
 

@@ -1,7 +1,8 @@
 //! A metric that the job file defines.
 
 use super::Metric;
-use super::definition::{Audience, Formula};
+use super::audience::Audience;
+use super::formula::Formula;
 use crate::model::{Day, Set, Sum};
 
 #[derive(Debug, Clone, PartialEq, Eq)]

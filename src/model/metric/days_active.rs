@@ -1,6 +1,7 @@
 //! The histogram of how many days of a window users were active on.
 
-use super::definition::{Definition, Formula, Identity, Shown};
+use super::definition::{Definition, Shown};
+use super::formula::{Formula, Identity};
 use super::{Metric, Setting, Takes};
 use crate::model::Times;
 

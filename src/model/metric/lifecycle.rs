@@ -1,6 +1,7 @@
 //! Growth accounting: where each period's actives came from, and who left.
 
-use super::definition::{Definition, Formula, Identity, Shown, Subject};
+use super::definition::{Definition, Shown, Subject};
+use super::formula::{Formula, Identity};
 use super::{Metric, Setting, Takes};
 use crate::model::Set;
 

@@ -1,9 +1,11 @@
 //! Metrics, each defined as the sets of users to count. To add one, add a file here and a line to `DEFINITIONS`.
 
 mod active;
+mod audience;
 mod custom;
 mod days_active;
 mod definition;
+mod formula;
 mod label;
 mod lifecycle;
 mod recipe;
@@ -16,9 +18,10 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+pub use self::audience::Audience;
 pub use self::custom::Custom;
 use self::definition::Definition;
-pub use self::definition::{Audience, Cohort, Shown};
+pub use self::definition::{Cohort, Shown};
 pub use self::label::{Label, Offset, Period};
 pub use self::recipe::{Measure, Recipe};
 pub use self::settings::{MAX_REACH_DAYS, Metrics, Setting, Takes};

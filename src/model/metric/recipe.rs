@@ -1,6 +1,8 @@
 //! How one figure is worked out.
 
-use super::definition::{Audience, Cohort, Formula, Identity, Subject};
+use super::audience::Audience;
+use super::definition::{Cohort, Subject};
+use super::formula::{Formula, Identity};
 use super::{DEFINITIONS, Label, Metric, Metrics};
 use crate::model::{Day, Need, Set, Span, Sum, Times};
 

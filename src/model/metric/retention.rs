@@ -1,6 +1,7 @@
 //! Retention: how many of a cohort came back.
 
-use super::definition::{Cohort, Definition, Formula, Shown, Subject};
+use super::definition::{Cohort, Definition, Shown, Subject};
+use super::formula::Formula;
 use super::{Label, Metric, Period, lifecycle};
 use crate::model::{Set, Span};
 

@@ -1,6 +1,7 @@
 //! Streaks: the users who were active on every one of the last `n` days.
 
-use super::definition::{Definition, Formula, Shown};
+use super::definition::{Definition, Shown};
+use super::formula::Formula;
 use super::{Label, MAX_REACH_DAYS, Metric, Period, Setting, Takes};
 use crate::model::{Span, Times};
 

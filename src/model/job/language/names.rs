@@ -87,13 +87,10 @@ impl Names<'_> {
 
     /// Looks up the name before an `=`.
     pub fn dimension(&mut self, name: &str) -> Result<Breakdown, String> {
+        let is_defined = self.job().has_keys() && self.job().breakdown(name).is_ok();
+        let may_be_imported = !is_defined && !name.is_empty() && !name.eq_ignore_ascii_case(SHARD);
         match self {
-            Self::Declaring { job, .. }
-                if job.history.is_some()
-                    && !(job.has_keys() && job.breakdown(name).is_ok())
-                    && !name.is_empty()
-                    && !name.eq_ignore_ascii_case(SHARD) =>
-            {
+            Self::Declaring { job, .. } if job.history.is_some() && may_be_imported => {
                 let dimension = job.add_dimension(name.into());
                 check_count(job.dimensions.len(), "dimensions")?;
                 Ok(Breakdown::Dimension(dimension))
