@@ -3,19 +3,14 @@
 //! An amount may rightly fall, as after a refund, so keys that are whole replace their copy. Keys that were lost and made
 //! again only add to it.
 
+use super::absent_amounts::Absence;
 use super::day::{DayCopier, Decision, progress};
 use crate::compute::Knowledge;
-use crate::model::{Day, Family, FieldType, Input, Missing, Result, Span};
+use crate::model::{Day, Family, FieldType, Input, Result};
 use crate::run::knowledge::{Keys, Memory, Observation, Users, judge, state_of_keys};
-use crate::store::history::{AmountCopying, Bitmap, Comparison, CopiedAmount, DayCopy, History, Reader};
+use crate::store::history::{AmountCopying, Bitmap, Comparison, CopiedAmount, DayCopy, Reader};
 use crate::store::{FieldKeys, InputRecord};
 
-/// An absent key is compared with this many days before it, so that a weekday on which nobody ever pays is among them.
-const DAYS_COMPARED: u16 = 7;
-/// With this many users a day, a day without any comes by chance about once a year.
-const USERS_OF_A_BUSY_DAY: u64 = 6;
-/// There may be hundreds of shards, so chance must be far less likely for each.
-const USERS_OF_A_BUSY_SHARD: u64 = 15;
 /// In whole keys, no more than one unsigned amount in this many falls.
 const TOLERATED_FALLS: u64 = 100;
 /// A signed amount is meant to fall. But no more than one in this many, or a single one, falls to exactly zero.
@@ -30,30 +25,46 @@ pub struct AmountOfDay {
     pub has_activity_shrunk: bool,
 }
 
+/// How the keys stood, and the copy that is to take the place of the old one with its record, if any is.
+type Judged = (Knowledge, Option<(InputRecord, CopiedAmount)>);
+
 impl DayCopier<'_, '_> {
     pub(super) fn copy_amount(&mut self, amount: AmountOfDay, old: Option<&Bitmap>, day: &DayCopy) -> Result<Decision> {
         if self.survey.key_count(amount.input) == 0 {
-            let decision = self.copy_dated(amount.input, old, day)?;
-            let is_taken_for_nobody = old.is_none() && decision.0 == Knowledge::Known && decision.1.is_some();
-            let is_unknown = is_taken_for_nobody && !self.may_have_had_nobody(amount, day)?;
-            return Ok(if is_unknown { Decision(Knowledge::Unknown, None) } else { decision });
-        }
-        let Decision(state, mut new) = self.copy_fields(amount, old)?;
-        if let Some(Bitmap { record, .. }) = &mut new {
-            if let Family::Amount(at) = amount.input.family {
-                let decimals = self.writer.catalog.amounts.entry(self.job.amounts[at].name.clone()).or_default();
-                *decimals = amount.field_type.decimals.max(*decimals);
+            let mut decision = self.copy_dated(amount.input, old, day)?;
+            if let Decision(Knowledge::Known, Some(nobody)) = &mut decision
+                && old.is_none()
+            {
+                match self.judge_day_without_keys(amount, day)? {
+                    Absence::Nobody => {}
+                    Absence::Unknown => decision = Decision(Knowledge::Unknown, None),
+                    // The record is kept, so that a late write which makes the key again does not pass for the day.
+                    Absence::Lost => nobody.record.knowledge = Knowledge::Unknown,
+                }
             }
-            let was_whole = old.is_some_and(|old| old.record.knowledge == Knowledge::Known);
-            if !was_whole && record.knowledge == Knowledge::Known && self.lacks_a_busy_shard(amount)? {
-                self.note_missing_key(amount);
-                record.knowledge = Knowledge::Partial;
-            }
+            return Ok(decision);
         }
-        Ok(Decision(state, new))
+        let (state, new) = self.copy_fields(amount, old)?;
+        let Some((mut record, copied)) = new else { return Ok(Decision(state, None)) };
+        if let Family::Amount(at) = amount.input.family {
+            let decimals = self.writer.catalog.amounts.entry(self.job.amounts[at].name.clone()).or_default();
+            *decimals = amount.field_type.decimals.max(*decimals);
+        }
+        let was_whole = old.is_some_and(|old| old.record.knowledge == Knowledge::Known);
+        if !was_whole
+            && record.knowledge == Knowledge::Known
+            && self.lacks_busy_keys(amount, &copied.users_by_shard, old.is_some())?
+        {
+            record.knowledge = Knowledge::Partial;
+        }
+        // What has come of a day that was unknown is part of it, whether or not it is all.
+        if record.knowledge == Knowledge::Unknown {
+            record.knowledge = Knowledge::Partial;
+        }
+        Ok(Decision(state, Some(Bitmap::new(record, copied.blocks))))
     }
 
-    fn copy_fields(&mut self, amount: AmountOfDay, old: Option<&Bitmap>) -> Result<Decision> {
+    fn copy_fields(&mut self, amount: AmountOfDay, old: Option<&Bitmap>) -> Result<Judged> {
         let templates = self.job.spell_templates(amount.input.family);
         let mut seen = self.observe(amount.input, &templates);
         let marks = self.high_water_marks(amount.input, old);
@@ -82,12 +93,12 @@ impl DayCopier<'_, '_> {
         let is_whole = whole.is_some();
         let copied = whole.map_or_else(|| self.write_amount(amount, Some(earlier), keeping), Ok)?;
         // The amounts have been compared user by user, which says more than their number does.
-        let in_keys = copied.source_users.max(marks.most_users);
+        let in_keys = copied.source_users().max(marks.most_users);
         seen.users = Some(Users { in_keys, only_in_copy: u64::from(!is_whole && seen.is_forced) });
         let record = judge(memory, &seen);
-        let record = if is_whole { InputRecord { most_users: copied.source_users, ..record } } else { record };
+        let record = if is_whole { InputRecord { most_users: copied.source_users(), ..record } } else { record };
         self.has_other_amounts = copied.differs;
-        Ok(Decision(state_of_keys(memory, &seen), Some(Bitmap::new(record, copied.blocks))))
+        Ok((state_of_keys(memory, &seen), Some((record, copied))))
     }
 
     /// For keys that have no copy to be compared with. If that copy `is_damaged`, a backup may yet bring it back, so only
@@ -99,16 +110,16 @@ impl DayCopier<'_, '_> {
         is_damaged: bool,
         marks: Option<InputRecord>,
         mut seen: Observation,
-    ) -> Result<Decision> {
+    ) -> Result<Judged> {
         let copied = self.write_amount(amount, None, |_, in_keys| in_keys)?;
-        seen.users = Some(Users { in_keys: copied.source_users, only_in_copy: 0 });
+        seen.users = Some(Users { in_keys: copied.source_users(), only_in_copy: 0 });
         let record = judge(Memory::counted(marks.as_ref()), &seen);
         let state = record.knowledge;
         if is_damaged && (state != Knowledge::Known || record.is_imported && !seen.is_forced) {
-            return Ok(Decision(state, None));
+            return Ok((state, None));
         }
         (self.has_repaired, self.has_other_amounts) = (is_damaged, old.is_some() || marks.is_some());
-        Ok(Decision(state, Some(Bitmap::new(InputRecord { is_imported: false, ..record }, copied.blocks))))
+        Ok((state, Some((InputRecord { is_imported: false, ..record }, copied))))
     }
 
     /// Returns the reader of a copy with the most decimals that it has, or `None` if it is damaged.
@@ -133,62 +144,6 @@ impl DayCopier<'_, '_> {
         let advance = &mut progress(self.context, self.lock, self.outcome);
         copying.write(self.keys, earlier.map(|(reader, _)| reader), self.writer, &mut self.pack, advance)
     }
-
-    /// Whether a day without keys can be one on which nobody had the amount. Before the application began to write it,
-    /// it is unknown.
-    fn may_have_had_nobody(&mut self, amount: AmountOfDay, day: &DayCopy) -> Result<bool> {
-        let had_no_users = day.activity().is_some_and(|activity| activity.blocks.users == 0);
-        if had_no_users || self.job.source.missing_day == Missing::Zero || self.agenda.ledger.is_forced(amount.day) {
-            return Ok(true);
-        }
-        let (_, earlier) = self.whole_copies_before(amount)?;
-        let is_busy = is_busy(&Vec::from_iter(earlier.iter().map(|copy| copy.blocks.users)), USERS_OF_A_BUSY_DAY);
-        if is_busy {
-            self.note_missing_key(amount);
-        }
-        Ok(!is_busy && !earlier.is_empty())
-    }
-
-    fn lacks_a_busy_shard(&mut self, amount: AmountOfDay) -> Result<bool> {
-        let (source, listings) = (&self.job.source, &self.survey.listings);
-        let is_accepted = source.missing_shard_is_stated && source.missing_shard == Missing::Zero;
-        let active = listings.get(&Input::activity(amount.day)).into_iter().flat_map(|listing| &listing.pieces);
-        let mut absent: Vec<_> = active.map(|piece| piece.shard).collect();
-        absent.dedup();
-        absent.retain(|shard| listings[&amount.input].shard(*shard).is_empty());
-        if absent.is_empty() || is_accepted || self.agenda.ledger.is_forced(amount.day) {
-            return Ok(false);
-        }
-        let (history, earlier) = self.whole_copies_before(amount)?;
-        let mut users_by_shard = vec![Vec::new(); absent.len()];
-        for copy in earlier {
-            let Some(mut reader) = history.reader(&copy)? else { continue };
-            for (shard, users) in absent.iter().zip(&mut users_by_shard) {
-                users.extend(reader.entries_in_shard(*shard)?);
-            }
-        }
-        Ok(users_by_shard.iter().any(|users| is_busy(users, USERS_OF_A_BUSY_SHARD)))
-    }
-
-    fn whole_copies_before(&mut self, amount: AmountOfDay) -> Result<(History, Vec<Bitmap>)> {
-        let (history, name) = (self.writer.written()?, self.job.family_name(amount.input.family));
-        let days = Vec::from_iter(Span::ending(amount.day - 1, DAYS_COMPARED).days());
-        let copy_of = |day: &Day| Ok(history.day(Some(*day))?.and_then(|mut copy| copy.bitmaps.remove(&name)));
-        let copies = history.for_each(&days, copy_of)?.into_iter().flatten();
-        Ok((history, copies.filter(|copy| copy.record.knowledge == Knowledge::Known).collect()))
-    }
-
-    /// A day that is only rechecked has been complained of already.
-    fn note_missing_key(&mut self, amount: AmountOfDay) {
-        if self.agenda.due.binary_search(&amount.day).is_ok() {
-            self.outcome.note_missing_amount(self.job.family_name(amount.input.family), amount.day);
-        }
-    }
-}
-
-/// Whether each of these days had users, and they had at least `usual` on average.
-fn is_busy(users: &[u64], usual: u64) -> bool {
-    !users.is_empty() && !users.contains(&0) && users.iter().sum::<u64>() >= usual * users.len() as u64
 }
 
 /// If the keys are under suspicion already, a single amount that has fallen is enough.

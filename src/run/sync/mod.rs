@@ -4,6 +4,7 @@
 //! replaces it. An undated bitmap is a present state, so its copy is replaced each night, and what changed
 //! in it is kept.
 
+mod absent_amounts;
 mod amount;
 mod changes;
 mod day;

@@ -23,8 +23,8 @@ pub struct AmountCopying<'a> {
 
 pub struct CopiedAmount {
     pub blocks: Blocks,
-    /// The users in the keys, counting those who were left out.
-    pub source_users: u64,
+    /// The users in each shard's keys, counting those who were left out.
+    pub users_by_shard: BTreeMap<u64, u64>,
     /// Whether any user's amount is not what the earlier copy had.
     pub differs: bool,
     /// There is one for each shard of the earlier copy.
@@ -40,6 +40,12 @@ pub struct Comparison {
     pub now_less: u64,
     /// Whether the keys end before one of them. BITFIELD never shortens a key, so it must have been made again.
     pub is_cut_short: bool,
+}
+
+impl CopiedAmount {
+    pub fn source_users(&self) -> u64 {
+        self.users_by_shard.values().sum()
+    }
 }
 
 impl AmountCopying<'_> {
@@ -69,9 +75,9 @@ impl AmountCopying<'_> {
         };
 
         let mut earlier = earlier.into_iter().flat_map(|reader| reader.entries(self.decimals)).peekable();
-        let mut source_users = 0;
+        let mut users_by_shard = BTreeMap::new();
         self.keys.read(source, self.keys.blocks(), advance, |block, entries| {
-            source_users += entries.len() as u64;
+            *users_by_shard.entry(block.shard).or_default() += entries.len() as u64;
             for entry in entries {
                 let place = Place { shard: block.shard, bit: block.index * SECTION_USERS + u32::from(entry.user) };
                 if self.left_out.binary_search(&(place.shard, place.bit)).is_ok() {
@@ -89,7 +95,7 @@ impl AmountCopying<'_> {
             Ok(())
         })?;
         earlier.try_for_each(|old| old.and_then(|(place, amount)| store(place, amount, 0)))?;
-        Ok(CopiedAmount { blocks: entry_writer.finish(writer, pack)?, source_users, differs, comparisons })
+        Ok(CopiedAmount { blocks: entry_writer.finish(writer, pack)?, users_by_shard, differs, comparisons })
     }
 
     fn has_room_for(&self, Place { shard, bit }: Place) -> bool {

@@ -57,17 +57,31 @@ fn force_accepts_amounts_that_were_lowered_on_purpose() {
 
 #[test]
 fn a_busy_day_or_shard_whose_key_no_run_saw_is_not_taken_for_zero() {
-    for (lost, expected) in [("cents:2025-01-03:*", "80"), ("cents:2025-01-03:1", "100")] {
+    for (lost, expected) in [("cents:2025-01-03:*", 80), ("cents:2025-01-03:1", 100)] {
         let (server, job) = after_nights(2);
         write_day(&server, 3);
         server.delete(lost);
         job.run_through("2025-01-03").exits(3).says("amounts.revenue lacks a key");
         assert_eq!(sum(&job, 3, 3, "revenue[-2..0]"), format!("{expected} partial"));
+        // A late write makes the key again.
+        pay(&server, 3, [(100_000, 100)]);
+        job.run_through("2025-01-03").exits(3).says("amounts.revenue lacks a key");
+        assert_eq!(sum(&job, 3, 3, "revenue[-2..0]"), format!("{} partial", expected + 1));
         job.backfill_through("2025-01-03", &["--from", "2025-01-03", "--force"]).success();
         write_day(&server, 4);
         job.run_through("2025-01-04").success();
-        assert_eq!(sum(&job, 4, 3, "revenue[-2..0]"), expected);
+        assert_eq!(sum(&job, 4, 3, "revenue[-2..0]"), (expected + 1).to_string());
     }
+}
+
+#[test]
+fn force_accepts_that_nobody_paid_on_a_day() {
+    let (server, job) = after_nights(2);
+    write_day(&server, 3);
+    server.delete("cents:2025-01-03:*");
+    job.run_through("2025-01-03").exits(3);
+    job.backfill_through("2025-01-03", &["--from", "2025-01-03", "--force"]).success();
+    assert_eq!(sum(&job, 3, 3, "revenue[-2..0]"), "80");
 }
 
 #[test]
