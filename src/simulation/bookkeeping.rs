@@ -3,13 +3,15 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use super::setup::DayNumber;
+use super::setup::{DayNumber, Setting};
 use super::state::Simulation;
 use super::traffic::Family;
 use super::truth::Excuse;
 
 /// Keys with no longer to live are read one last time.
 const LAST_RECHECK_HOURS: i32 = 36;
+/// No figure of the job reads further back.
+const LONGEST_REACH_DAYS: DayNumber = 7;
 
 impl Simulation {
     /// Notes what a command that starts now may find amiss, whether or not it finishes.
@@ -33,6 +35,19 @@ impl Simulation {
                 self.inspect_open_day(family, day);
             }
         }
+    }
+
+    /// Call it before any command that may publish a day as final.
+    fn note_plans(&mut self, lacks_a_key: bool) {
+        let (paid, today) = (&self.traffic.paid, self.today());
+        // The days before a final one can no longer be told from it.
+        let first_open = self.truth.final_days.last().map_or(0, |day| day + 1);
+        let is_near_damage = self.damaged_days.last().is_some_and(|day| day + LONGEST_REACH_DAYS >= first_open);
+        let plans = &mut self.truth.plans;
+        if lacks_a_key || is_near_damage || !self.setup.has(Setting::UndatedSegment) {
+            plans.unseen.extend(first_open..today);
+        }
+        plans.note(paid, first_open..today - self.setup.lookback_days);
     }
 
     fn inspect_open_day(&mut self, family: Family, day: DayNumber) {

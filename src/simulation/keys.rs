@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::setup::{DayNumber, Hour, Layout, OLDER_USERS, Setup, USERS, date_of};
-use super::traffic::{Family, SPENT_BITS, Traffic, Users, spent};
+use super::setup::{DayNumber, Hour, Layout, OLDER_USERS, SPENT_BITS, Setup, USERS, date_of};
+use super::traffic::{Family, Traffic, Users, spent};
 use crate::store::{MemoryKey, MemoryKeys};
 
 #[derive(Debug, Clone)]

@@ -8,6 +8,7 @@
 //! prints its story with the job's log.
 
 mod bookkeeping;
+mod bounds;
 mod checks;
 mod commands;
 mod events;
@@ -55,6 +56,8 @@ fn rare_coincidences() {
         ("a segment is added while one of its days is half expired", with_keys(true, false), 18),
         ("a day is forced before it is final, and then gets late users", with_keys(true, true), 20),
         ("a run is refused while a divided run is unfinished", with_keys(false, true), 18),
+        ("a whole log of a partial day has a forgotten user's rows", with_keys(true, false), 22),
+        ("a run dies after it has read a key that a backlog made again", with_keys(true, true), 22),
     ] {
         assert_eq!(timeline::live(Simulation::new(topology, seed, false)), Ok(()), "{coincidence}");
     }

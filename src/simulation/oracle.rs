@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
+use super::bounds::Bounds;
 use super::setup::{DayNumber, OLDER_USERS};
 use super::traffic::{Family, Traffic, Users, spent};
 use super::truth::Truth;
@@ -39,35 +40,6 @@ pub struct Name {
     pub day: DayNumber,
     pub measure: Measure,
     pub segment: Segment,
-}
-
-/// A set that is known to lie between two others. They differ only by visits that the job need not know of.
-#[derive(Debug, Clone, Default)]
-pub struct Bounds {
-    pub certain: Users,
-    pub possible: Users,
-}
-
-impl Bounds {
-    pub fn exactly(users: &Users) -> Self {
-        Self { certain: users.clone(), possible: users.clone() }
-    }
-
-    fn and(&self, other: &Self) -> Self {
-        Self { certain: &self.certain & &other.certain, possible: &self.possible & &other.possible }
-    }
-
-    fn or(&self, other: &Self) -> Self {
-        Self { certain: &self.certain | &other.certain, possible: &self.possible | &other.possible }
-    }
-
-    fn without(&self, other: &Self) -> Self {
-        Self { certain: &self.certain - &other.possible, possible: &self.possible - &other.certain }
-    }
-
-    pub fn size(&self) -> RangeInclusive<u64> {
-        self.certain.len()..=self.possible.len()
-    }
 }
 
 #[derive(Debug)]
@@ -148,7 +120,8 @@ impl Oracle {
             [Family::Active, Family::Order].map(|family| &self.daily[family as usize][day as usize]);
         let Bounds { certain, possible } = active.and(ordered);
         let sum = |users: Users| users.iter().map(|user| u64::from(spent(user, day))).sum();
-        sum(certain - truth.imported.of(Family::Order, day))..=sum(possible)
+        let unknown = truth.imported.of(Family::Order, day) | truth.amounts_in_lost_history.of(Family::Order, day);
+        sum(certain - unknown)..=sum(possible)
     }
 
     fn in_segment(&self, family: Family, day: DayNumber, segment: Segment) -> Bounds {

@@ -2,8 +2,6 @@
 
 use chrono::{DateTime, NaiveDate, TimeDelta, Utc};
 
-use super::traffic::SPENT_BITS;
-
 /// Days are numbered from the job's `since`, which is day 0 and a Wednesday.
 pub type DayNumber = i32;
 /// Hours are numbered from the start of day 0.
@@ -14,6 +12,8 @@ pub const DAYS: DayNumber = 100;
 /// The users with smaller ids came before `since`.
 pub const OLDER_USERS: u32 = 80;
 pub const USERS: u32 = 240;
+/// The width of the fields in which the application keeps what each user spent on their order.
+pub const SPENT_BITS: u32 = 11;
 
 pub fn date_of(day: DayNumber) -> NaiveDate {
     SINCE + TimeDelta::days(day.into())

@@ -42,7 +42,7 @@ pub struct LastSeen {
     pub copies: Visits,
     /// What each copy's users were decoded from, so that it is decoded again only when it has changed.
     pub copy_versions: BTreeMap<(Family, DayNumber), String>,
-    /// How many figures were held to one exact number.
+    /// The most figures that any check has held to one exact number. A history may be lost on a story's last days.
     pub exact_figures: usize,
     /// The most sums of amounts that any check has held to one.
     pub exact_sums: usize,

@@ -2,13 +2,13 @@
 
 use super::commands::{Command, Invocation};
 use super::events;
-use super::setup::{DAYS, Hour, date_of};
+use super::setup::{DAYS, Hour, USERS, date_of};
 use super::state::{Simulation, Verdict};
-use super::traffic::WRITING_HOURS;
+use super::traffic::{Users, WRITING_HOURS};
 
 const RUN_HOUR: Hour = 2;
 const NOON: Hour = 12;
-/// A story must end with this many figures that were held to one exact number, or the job has proved little by it.
+/// A story must at some time have this many figures that were held to one exact number, or the job has proved little by it.
 const FEWEST_EXACT_FIGURES: usize = 300;
 const FEWEST_EXACT_SUMS: usize = 10;
 
@@ -21,7 +21,7 @@ pub fn live(mut simulation: Simulation) -> Verdict {
         return Err(format!("only {} sums were ever unmarked and exact", simulation.last_seen.exact_sums));
     }
     match simulation.last_seen.exact_figures {
-        count @ ..FEWEST_EXACT_FIGURES => Err(format!("only {count} figures ended up unmarked and exact")),
+        count @ ..FEWEST_EXACT_FIGURES => Err(format!("only {count} figures were ever unmarked and exact")),
         _ => Ok(()),
     }
 }
@@ -52,6 +52,20 @@ impl Simulation {
         if !self.has_keys() {
             self.unimported.add_all(&visits);
         }
+    }
+
+    /// As many users stop paying as start, so that no loss of a key can hide behind a fall in their number.
+    fn change_plans(&mut self) {
+        if !self.has_keys() || !self.has_history() {
+            return;
+        }
+        for _ in 0..self.plan_random.u8(..4) {
+            let [one, other] = [(); 2].map(|()| self.plan_random.u32(..USERS));
+            if self.traffic.paid.contains(one) && !self.traffic.paid.contains(other) {
+                self.traffic.paid ^= Users::from([one, other]);
+            }
+        }
+        self.keys.update_undated(&self.traffic);
     }
 
     pub fn expire_keys(&mut self) {

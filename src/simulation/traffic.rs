@@ -80,9 +80,6 @@ pub fn users_by(day: DayNumber) -> std::ops::Range<u32> {
     0..OLDER_USERS + (USERS - OLDER_USERS) * (day.min(DAYS - 1) + 1) as u32 / DAYS as u32
 }
 
-/// The width of the fields in which the application keeps what each user spent on their order.
-pub const SPENT_BITS: u32 = 11;
-
 pub fn spent(user: u32, day: DayNumber) -> u32 {
     1 + (31 * user + 17 * day.unsigned_abs()) % 2000
 }

@@ -38,6 +38,8 @@ pub struct Truth {
     pub late_arrivals: BTreeMap<DayNumber, DayNumber>,
     /// Those for which there is an `Excuse`.
     pub excused: Visits,
+    /// The orders that had left their keys when a history was lost. No published figure shows that their amounts existed.
+    pub amounts_in_lost_history: Visits,
     /// Those that a finished command has certainly read. A user whose visits so far were all missed counts as new when
     /// they return, which is a documented limit too.
     pub read: Visits,

@@ -29,6 +29,8 @@ pub struct Baseline {
     in_keys: BTreeMap<Day, u64>,
     /// A run has processed these days.
     processed: BTreeSet<Day>,
+    /// The day of each request to forget a user. Earlier counts have those users, and a log is read without them.
+    forgotten_through: Vec<Day>,
 }
 
 /// How one day of a log compares with the users that are stored for that day.
@@ -58,6 +60,7 @@ impl Baseline {
         }
         if let Some(history) = state.history() {
             baseline.add_copies(history, Span::new(span.first - WEEK, span.last + WEEK))?;
+            baseline.forgotten_through = history.forgotten()?.iter().map(|user| user.through).collect();
         }
         let job = &deployment.job;
         // Finding the users of calendars takes a scan of every key, which costs far more than most imports.
@@ -131,7 +134,8 @@ impl Baseline {
     /// Whether the log has the whole day, in a job whose days come from keys too. A few late rows must not pass for it,
     /// even where nothing is left of the day to compare them with.
     pub fn is_whole_in_log(&self, day: Day, overlap: Overlap) -> bool {
-        let counted = self.users_on(day);
+        let forgotten = self.forgotten_through.iter().filter(|through| day <= **through).count();
+        let counted = self.users_on(day).saturating_sub(forgotten as u64);
         // Where imports alone have brought the days around it, a day that no run has missed is simply the next one.
         let is_telling = |other: &Day| self.processed.contains(&day) || !self.only_imported.contains(other);
         let neighbours = self.users.range(day - WEEK..=day + WEEK);

@@ -4,17 +4,20 @@ use std::path::Path;
 
 use super::Agenda;
 use crate::compute::Source;
-use crate::model::{Family, Input, Result, command, list_some};
+use crate::model::{Day, Family, Input, Result, command, list_some};
 use crate::run::coverage::Listings;
 use crate::run::reach;
 use crate::run::request::{Context, fingerprint};
 
 impl Agenda {
-    /// Remembers how long the newest of these keys lives. Copies say nothing of that.
+    /// Remembers how long the newest of these keys lives. Copies say nothing of that, and neither does the key of an
+    /// old day, which a late write may have made again.
     pub fn note_key_lifetime(&mut self, context: Context, keys: &mut dyn Source, listings: &Listings) -> Result<()> {
         let activity =
             listings.iter().filter(|(input, listing)| input.family == Family::Activity && listing.recorded.is_none());
-        if let Some((day, piece)) = activity.rev().find_map(|(input, listing)| input.day.zip(listing.pieces.first())) {
+        let newest = activity.rev().find_map(|(input, listing)| input.day.zip(listing.pieces.first()));
+        let is_recent = |day: Day| Some(day + i32::from(context.job().lookback_days)) >= self.previous;
+        if let Some((day, piece)) = newest.filter(|(day, _)| is_recent(*day)) {
             let time_to_live = keys.time_to_live(Input::activity(day), *piece)?;
             self.remembered.server.key_lifetime_days =
                 time_to_live.map(|left| reach::lifetime_days(context.job(), day, context.request.now, left));

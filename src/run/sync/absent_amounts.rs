@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::amount::AmountOfDay;
-use super::day::DayCopier;
+use super::day::{AmountOfDay, DayCopier};
 use crate::compute::Knowledge;
 use crate::model::{Day, Input, Missing, Result, Span};
 use crate::store::history::{Bitmap, DayCopy, History};

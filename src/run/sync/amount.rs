@@ -4,9 +4,9 @@
 //! again only add to it.
 
 use super::absent_amounts::Absence;
-use super::day::{DayCopier, Decision, progress};
+use super::day::{AmountOfDay, DayCopier, Decision, progress};
 use crate::compute::Knowledge;
-use crate::model::{Day, Family, FieldType, Input, Result};
+use crate::model::{Family, FieldType, Result};
 use crate::run::knowledge::{Keys, Memory, Observation, Users, judge, state_of_keys};
 use crate::store::history::{AmountCopying, Bitmap, Comparison, CopiedAmount, DayCopy, Reader};
 use crate::store::{FieldKeys, InputRecord};
@@ -15,15 +15,6 @@ use crate::store::{FieldKeys, InputRecord};
 const TOLERATED_FALLS: u64 = 100;
 /// A signed amount is meant to fall. But no more than one in this many, or a single one, falls to exactly zero.
 const TOLERATED_REFUNDS: u64 = 5;
-
-#[derive(Clone, Copy)]
-pub struct AmountOfDay {
-    pub input: Input,
-    pub day: Day,
-    pub field_type: FieldType,
-    /// Whether the day's activity holds less than its copy, as after the server has gone back in time.
-    pub has_activity_shrunk: bool,
-}
 
 /// How the keys stood, and the copy that is to take the place of the old one with its record, if any is.
 type Judged = (Knowledge, Option<(InputRecord, CopiedAmount)>);

@@ -1,10 +1,9 @@
 //! Copies the inputs of one day. `knowledge::judge` says what each copy is then worth.
 
-use super::amount::AmountOfDay;
 use super::digest::{Hashing, KeysDigest, watched_in};
 use super::plan::DayPlan;
 use crate::compute::{Knowledge, Source};
-use crate::model::{A_DAY, Day, Family, Input, Job, Result};
+use crate::model::{A_DAY, Day, Family, FieldType, Input, Job, Result};
 use crate::results::Lock;
 use crate::run::agenda::Agenda;
 use crate::run::coverage::{KeySurvey, with_sighted_keys};
@@ -63,6 +62,16 @@ impl Finding {
     pub fn is_notable(&self) -> bool {
         matches!(self.input.family, Family::Activity | Family::Existing) || self.keys_hold_less || self.was_damaged
     }
+}
+
+/// An input that is an amount with keys.
+#[derive(Clone, Copy)]
+pub struct AmountOfDay {
+    pub input: Input,
+    pub day: Day,
+    pub field_type: FieldType,
+    /// Whether the day's activity holds less than its copy, as after the server has gone back in time.
+    pub has_activity_shrunk: bool,
 }
 
 /// How the keys stood, and the copy that is to take the place of the old one, if any is.

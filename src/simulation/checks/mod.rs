@@ -48,7 +48,7 @@ impl Simulation {
     pub fn check_everything(&mut self) -> Verdict {
         let (days, deployment) = (Vec::from_iter(0..self.today()), self.deployment(&Outage::default()));
         let figures = figures::published(&deployment, &days)?;
-        self.last_seen.exact_figures = figures::check(self, &days, &figures)?;
+        self.last_seen.exact_figures = figures::check(self, &days, &figures)?.max(self.last_seen.exact_figures);
         figures::check_redis_against_history(&deployment, &days)?;
         questions::check(self, &deployment, &figures)?;
         if self.has_keys() && self.has_history() {

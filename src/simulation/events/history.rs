@@ -107,6 +107,9 @@ fn go_on_from(simulation: &mut Simulation, backup: HistoryBackup) -> Verdict {
             {
                 simulation.truth.causes.troubled.insert((family, day));
             }
+            if family == Family::Order {
+                simulation.truth.amounts_in_lost_history.add(family, day, &(&missing - &kept));
+            }
             let late = simulation.truth.late.of(family, day) - &kept;
             simulation.excuse(Excuse::OnlyInLostHistory, family, day, &late);
             if day <= simulation.newest_expired && kept.is_empty() && !simulation.keys.users(family, day).is_empty() {
