@@ -1,12 +1,11 @@
-//! Writes and reads an input that has entries. It is stored as a bitmap is, in checksummed blocks with an index, but
+//! Writes an input that has entries. It is stored as a bitmap is, in checksummed blocks with an index, but
 //! each block holds the sections of its users.
 
 use super::block::PLAIN_BYTES;
 use super::index::{Blocks, Index};
-use super::reader::Reader;
 use super::to_json;
 use super::writer::{Pack, Writer};
-use crate::compute::entries::{Entry, SECTION_USERS, sections, write_section};
+use crate::compute::entries::{Entry, SECTION_USERS, write_section};
 use crate::model::{Error, Place, Result};
 
 const USERS_A_BLOCK: u32 = 8 * PLAIN_BYTES as u32;
@@ -86,26 +85,5 @@ impl Writer<'_> {
         let mut entry_writer = EntryWriter::new(pack, decimals);
         entries.into_iter().try_for_each(|(place, value)| entry_writer.push(self, pack, place, value))?;
         entry_writer.finish(self, pack)
-    }
-}
-
-impl Reader {
-    /// Visits every entry in the order in which they were written, with its value in units of the last of `decimals`.
-    /// Returns false if a block is damaged.
-    pub fn for_each_entry(&mut self, decimals: u8, mut visit: impl FnMut(Place, i64) -> Result<()>) -> Result<bool> {
-        let mut entries = Vec::new();
-        self.for_each_block(|shard, block| {
-            for section in sections(block) {
-                section.for_each(|entry| entries.push(entry));
-                let factor = section.factor_for(decimals);
-                for Entry { user, value } in entries.drain(..) {
-                    let value = factor.and_then(|factor| value.checked_mul(factor)).ok_or_else(|| {
-                        Error::invalid(format!("a stored number overflows: it does not fit with {decimals} decimals"))
-                    })?;
-                    visit(Place { shard, bit: section.block.wrapping_mul(SECTION_USERS) + u32::from(user) }, value)?;
-                }
-            }
-            Ok(())
-        })
     }
 }

@@ -114,14 +114,17 @@ fn format_2_of_a_job_with_no_redis_opens_whole() {
 
 #[test]
 fn a_property_that_was_imported_day_by_day_holds_from_its_next_import_on() {
-    let job = Job::from_text(&fs::read_to_string(fixture("history-2-no-redis").join("job.toml")).unwrap());
-    copy_history("history-2-no-redis", &job);
+    let job = Job::from_text(&fs::read_to_string(fixture("history-2-daily-property").join("job.toml")).unwrap());
+    copy_history("history-2-daily-property", &job);
     let pros = || {
         let rows =
             job.command("query", &["plan=pro", "--from", "2025-01-01", "--to", "2025-01-05", "--format", "json"]);
         Vec::from_iter(rows.run().success().json().as_array().unwrap().iter().map(|row| row["users"].as_u64().unwrap()))
     };
     assert_eq!(pros(), [1, 1, 0, 1, 1]);
+    let published = fs::read_to_string(fixture("history-2-daily-property").join("figures.csv")).unwrap();
+    let are_final = |rows: Rows| rows.filter(|row| row.status == "final");
+    are_final(job.figures()).assert_same(&are_final(Rows::from_csv(&published)));
     let log = job.file("log.csv", "account,time,plan\nann,2025-01-03,free");
     job.command("import", &[&log, "--property", "plan"]).run().success();
     assert_eq!(pros(), [1, 2, 1, 1, 2]);

@@ -30,7 +30,8 @@ fn a_job_with_no_redis_forgets_and_leaves_the_rows_out() {
     job.run_through("2025-01-05").success();
     assert_eq!(ids(&job, "buy", "2025-01-01"), BOB);
 
-    forget(&job, "2025-01-05", &[BOB]).success().prints("15 bitmaps").prints("backups of the history");
+    // Each day has his activity, event, row count, time and value. His first value is a change, and his last is undated.
+    forget(&job, "2025-01-05", &[BOB]).success().prints("27 bitmaps").prints("backups of the history");
     assert_every_day_has_only(&job, "ann");
     for arguments in [&[][..], &["--replace"]] {
         import(&job, &log, "2025-01-05", &[&NAMES, arguments].concat()).says("left out 5 rows of forgotten users");
