@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::day::dimension_group;
 use super::objects::Objects;
 use super::pack::{self, Extent};
 use super::unions::{ActivityNote, Union};
@@ -89,6 +88,11 @@ pub struct Catalog {
     pub copied_for: Option<String>,
     /// The job's ledger and what else it remembers. `results::history` gives it its shape.
     pub state: Option<Box<RawValue>>,
+}
+
+/// The name of a dimension's values as a group.
+pub fn dimension_group(dimension: &str) -> String {
+    format!("dimensions.{dimension}")
 }
 
 /// Orders catalogs. Each writer has a generation above that of any before it.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::History;
 use super::catalog::Entry;
+use super::catalog::dimension_group;
 use super::imports::ImportedRows;
 use super::index::Blocks;
 use super::unions::ActivityNote;
@@ -69,11 +70,6 @@ impl DayCopy {
     pub fn activity(&self) -> Option<&Bitmap> {
         self.bitmaps.get(ACTIVITY)
     }
-}
-
-/// The name of a dimension's values as a group.
-pub fn dimension_group(dimension: &str) -> String {
-    format!("dimensions.{dimension}")
 }
 
 /// The group in `DayCopy::complete` that a family belongs to.

@@ -1,11 +1,14 @@
-//! Writes an input that has entries. It is stored as a bitmap is, in checksummed blocks with an index, but
+//! Writes and reads an input that has entries. It is stored as a bitmap is, in checksummed blocks with an index, but
 //! each block holds the sections of its users.
 
-use super::block::PLAIN_BYTES;
+use super::block::{self, PLAIN_BYTES};
 use super::index::{Blocks, Index};
+use super::reader::Reader;
 use super::to_json;
+use super::user_blocks::UserBlock;
 use super::writer::{Pack, Writer};
-use crate::compute::entries::{Entry, SECTION_USERS, write_section};
+use crate::compute::entries::{Entry, SECTION_USERS, sections, write_section};
+use crate::compute::set_bits;
 use crate::model::{Error, Place, Result};
 
 const USERS_A_BLOCK: u32 = 8 * PLAIN_BYTES as u32;
@@ -85,5 +88,31 @@ impl Writer<'_> {
         let mut entry_writer = EntryWriter::new(pack, decimals);
         entries.into_iter().try_for_each(|(place, value)| entry_writer.push(self, pack, place, value))?;
         entry_writer.finish(self, pack)
+    }
+}
+
+impl Reader {
+    /// Each entry of a block, as the user's bit and a value in units of the last of `decimals`. The users of a bitmap
+    /// have the value 0. Returns `None` if the block is damaged.
+    pub fn entries_of(&mut self, users: UserBlock, decimals: u8) -> Result<Option<Vec<(u32, i64)>>> {
+        let Some(bytes) = self.block_of(users)? else { return Ok(None) };
+        let mut entries = Vec::new();
+        if !self.has_entries && !bytes.is_empty() {
+            let (first_bit, mut plain) = (users.first_bit(), Vec::new());
+            let decoded = block::decode(&bytes, u64::from(first_bit / 8), PLAIN_BYTES, &mut plain);
+            return Ok(decoded.map(|()| set_bits(&plain).map(|bit| (first_bit + bit as u32, 0)).collect()));
+        }
+        let mut overflows = false;
+        for section in sections(&bytes) {
+            let (factor, first_bit) = (section.factor_for(decimals), section.block.wrapping_mul(SECTION_USERS));
+            section.for_each(|entry| match factor.and_then(|factor| entry.value.checked_mul(factor)) {
+                Some(value) => entries.push((first_bit + u32::from(entry.user), value)),
+                None => overflows = true,
+            });
+        }
+        if overflows {
+            return Err(Error::invalid(format!("a stored number overflows: it does not fit with {decimals} decimals")));
+        }
+        Ok(Some(entries))
     }
 }

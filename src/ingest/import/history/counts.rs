@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::patches::{Entries, Merge, Patch, Target};
+use super::patches::{Merge, Patch, Target};
+use super::stored::Entries;
 use crate::compute::entries::{MAX_DECIMALS, TIME_DECIMALS, UNKNOWN_TIME};
 use crate::ingest::import::digests::Quantity;
 use crate::ingest::import::gathered_log::GatheredLog;

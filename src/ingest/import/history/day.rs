@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::iproduct;
 
 use super::HistoryChanges;
-use super::entries::is_of_a_property;
 use super::ledger::{note_changes, note_whole_day};
 use super::patches::Patches;
-use super::properties::{CHANGES, OBSERVED};
+use super::properties::{CHANGES, OBSERVED, is_of_a_property};
 use super::signups::SIGNUPS;
 use super::stored::is_intact;
 use crate::compute::Knowledge;

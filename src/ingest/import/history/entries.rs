@@ -6,9 +6,9 @@ use super::counts::occurrences_of;
 use super::day::{DayWriter, Draft, partial_record};
 use super::edges::Contribution;
 use super::patches::{Merge, Target};
-use super::properties::{CHANGES, OBSERVED};
-use super::signups::{self, SIGNUPS, Timed};
-use super::stored::StoredInput;
+use super::properties::{CHANGES, is_of_a_property};
+use super::signups::{self, SIGNUPS};
+use super::stored::{StoredInput, Timed};
 use super::undated::imported;
 use crate::compute::Knowledge;
 use crate::ingest::import::bitmap::Users;
@@ -190,9 +190,4 @@ impl DayWriter<'_, '_> {
 
 fn is_occurrences(name: &str) -> bool {
     name.strip_prefix(OCCURRENCES).is_some_and(|rest| rest.starts_with('.'))
-}
-
-/// Whether a name in a day's record holds the changes or the observations of a property.
-pub fn is_of_a_property(name: &str) -> bool {
-    name.starts_with(CHANGES) || name.starts_with(OBSERVED)
 }

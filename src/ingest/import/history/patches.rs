@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::{EitherOrBoth, Itertools};
 use serde::{Deserialize, Serialize};
 
-use super::stored::StoredInput;
+use super::stored::{Entries, StoredInput};
 use crate::ingest::import::bitmap::Filling;
 use crate::ingest::import::rows::Column;
 use crate::ingest::import::spool::Spool;
@@ -16,9 +16,6 @@ use crate::store::history::{Blocks, EntryWriter, Pack, UserBlock, Writer};
 const SHARE_OF_MEMORY: usize = 4;
 /// What a patch costs beyond its entries.
 const PATCH_OVERHEAD: usize = 256;
-
-/// Users of one block, by their bit in its shard, each with a number. They ascend.
-pub type Entries = Vec<(u32, i64)>;
 
 /// How new entries go together with those that are stored for the same block.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::counts::{occurrences_of, stored_time};
 use super::ledger::note_days;
 use super::patches::{Merge, Patch, Target};
+use super::stored::Timed;
 use crate::compute::entries::TIME_DECIMALS;
 use crate::ingest::import::log::RowKind;
 use crate::ingest::import::routes::{Routes, Series};
@@ -17,9 +18,6 @@ use crate::store::history::Catalog;
 
 /// The name in a day's record of the times at which that day's users signed up.
 pub const SIGNUPS: &str = "signups";
-
-/// A user's shard and bit, and a number.
-pub type Timed = (u64, u32, i64);
 
 /// They are kept apart from the event's other occurrences, which a later import may add to or replace.
 pub fn times() -> Target {

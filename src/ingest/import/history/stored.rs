@@ -2,11 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use super::patches::Entries;
-use super::signups::Timed;
 use crate::compute::Knowledge;
 use crate::model::{Day, Error, Result};
 use crate::store::history::{Bitmap, DayCopy, History, Reader, UserBlock, label};
+
+/// Users of one block, by their bit in its shard, each with a number. They ascend.
+pub type Entries = Vec<(u32, i64)>;
+
+/// A user's shard and bit, and a number.
+pub type Timed = (u64, u32, i64);
 
 /// One input. If history lacks it, it holds nobody.
 pub struct StoredInput {

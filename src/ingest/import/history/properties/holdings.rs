@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::observation::{Observation, by_user, last_value};
-use crate::ingest::import::history::patches::Entries;
+use crate::ingest::import::history::stored::Entries;
 use crate::store::history::UserBlock;
 
 const NONE: u32 = u32::MAX;

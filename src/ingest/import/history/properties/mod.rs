@@ -15,8 +15,8 @@ use rustc_hash::FxHashSet;
 pub use self::holdings::Holdings;
 pub use self::observation::Observation;
 pub use self::replay::Replay;
-use super::patches::{Entries, Merge, Target};
-use super::stored::StoredInputs;
+use super::patches::{Merge, Target};
+use super::stored::{Entries, StoredInputs};
 use crate::compute::entries::TIME_DECIMALS;
 use crate::ingest::import::gathered_log::GatheredLog;
 use crate::ingest::import::routes::{Routes, Series};
@@ -28,6 +28,11 @@ pub const CHANGES: &str = "changes.";
 pub const OBSERVED: &str = "observed.";
 /// The same, for the values that the last table of users gave.
 pub const LISTED: &str = "listed.";
+
+/// Whether a name in a day's record holds the changes or the observations of a property.
+pub fn is_of_a_property(name: &str) -> bool {
+    name.starts_with(CHANGES) || name.starts_with(OBSERVED)
+}
 
 /// One property, while a log is added to it.
 pub struct Property<'a> {

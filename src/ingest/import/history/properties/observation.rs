@@ -3,7 +3,7 @@
 
 use itertools::{EitherOrBoth, Itertools};
 
-use crate::ingest::import::history::patches::Entries;
+use crate::ingest::import::history::stored::Entries;
 
 const SECOND: u64 = 1_000_000;
 /// This is the `rank` of a row that has a date alone.
