@@ -42,7 +42,7 @@ fn a_job_with_no_redis_forgets_and_leaves_the_rows_out() {
     forget(&job, "2025-01-05", &[BOB]).success().prints("0 bitmaps").never_shows("knows no user");
 
     let later = job.file("later.csv", format!("user,time\n{BOB},2025-01-05\n{BOB},2025-01-06\nann,2025-01-06\n"));
-    import(&job, &later, "2025-01-06", &[]);
+    import(&job, &later, "2025-01-06", &["--add"]);
     job.run_through("2025-01-06").success();
     assert_eq!([ids(&job, "active", "2025-01-05"), ids(&job, "new", "2025-01-06")], ["ann", BOB]);
     history(&job, "verify", &[]).run().success();
