@@ -24,7 +24,7 @@ pub struct Outcome {
     lost_days: BTreeSet<Day>,
     /// The dimensions that had too many values to copy, and the days on which they had.
     crowded_dimensions: BTreeMap<String, BTreeSet<Day>>,
-    /// The amounts that lacked a key which chance cannot explain, and the days on which they did.
+    /// The amounts that lost a key, or lacked one that chance cannot explain, and the days on which they did.
     missing_amounts: BTreeMap<String, BTreeSet<Day>>,
     /// The final days that have gained users, and how many of those are new to the day's activity.
     late_users: BTreeMap<Day, u64>,
@@ -98,8 +98,8 @@ impl Outcome {
         }
         for (name, days) in &self.missing_amounts {
             troubles.push(format!(
-                "{}: {name} lacks a key that the days before had many users in, so its sums are partial (`backfill \
-                 --force` accepts that nobody had any)",
+                "{}: {name} lacks a key, or much of what one should hold, so its sums are partial (`backfill \
+                 --force` accepts what there is)",
                 days_of(days)
             ));
         }

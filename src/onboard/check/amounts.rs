@@ -1,7 +1,7 @@
 //! Checks the keys of a job's amounts: that they have the stated type, and that their fields are wide enough.
 
 use super::Exam;
-use crate::model::{Day, Family, FieldType, Result, Span, counted, grouped};
+use crate::model::{Day, Family, FieldType, Result, Span, counted, grouped, list_days};
 use crate::onboard::inspect::{Inventory, Key, Names, Numbers, Probe};
 use crate::store::{KeyRange, for_each_field};
 
@@ -38,6 +38,7 @@ impl Exam<'_> {
                 );
             } else if let Some(newest) = inventory.days.keys().next_back() {
                 self.field_type(probe, &name, field_type, &inventory.specimens)?;
+                self.days_without_amounts(&name, &inventory);
                 let keys = self.newest_keys(probe, names, family, *newest)?;
                 self.saturation(&name, field_type, &keys)?;
             } else {
@@ -49,6 +50,20 @@ impl Exam<'_> {
             }
         }
         Ok(())
+    }
+
+    fn days_without_amounts(&mut self, name: &str, inventory: &Inventory) {
+        let Some(oldest) = inventory.days.keys().next() else { return };
+        let days = Span::new(self.job.since.max(*oldest), self.today - 1).days();
+        let keyless: Vec<_> = days.filter(|day| !inventory.days.contains_key(day)).collect();
+        if !keyless.is_empty() {
+            self.findings.warning(
+                "amounts",
+                format!("{name} has no key on {}", list_days(keyless)),
+                "That is fine if nobody had any then, or if history has a final copy. Otherwise sums over those days \
+                 are partial, and a run exits 3: restore the keys and backfill.",
+            );
+        }
     }
 
     fn field_type(&mut self, probe: &mut Probe, name: &str, stated: FieldType, keys: &[Key]) -> Result<()> {

@@ -81,7 +81,7 @@ impl DayCopier<'_, '_> {
     }
 
     /// A day that is only rechecked has been complained of already.
-    fn note_missing_key(&mut self, amount: AmountOfDay) {
+    pub(super) fn note_missing_key(&mut self, amount: AmountOfDay) {
         if self.agenda.due.binary_search(&amount.day).is_ok() {
             self.outcome.note_missing_amount(self.job.family_name(amount.input.family), amount.day);
         }

@@ -21,6 +21,17 @@ type Judged = (Knowledge, Option<(InputRecord, CopiedAmount)>);
 
 impl DayCopier<'_, '_> {
     pub(super) fn copy_amount(&mut self, amount: AmountOfDay, old: Option<&Bitmap>, day: &DayCopy) -> Result<Decision> {
+        let decision = self.copy_keys_if_any(amount, old, day)?;
+        // No published figure need read the amount, so a count would not tell of the loss.
+        if old.is_some_and(|old| old.record.knowledge == Knowledge::Known && old.blocks.users > 0)
+            && decision.1.as_ref().is_some_and(|new| new.record.knowledge != Knowledge::Known)
+        {
+            self.note_missing_key(amount);
+        }
+        Ok(decision)
+    }
+
+    fn copy_keys_if_any(&mut self, amount: AmountOfDay, old: Option<&Bitmap>, day: &DayCopy) -> Result<Decision> {
         if self.survey.key_count(amount.input) == 0 {
             let mut decision = self.copy_dated(amount.input, old, day)?;
             if let Decision(Knowledge::Known, Some(nobody)) = &mut decision

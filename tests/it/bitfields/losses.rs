@@ -39,7 +39,7 @@ fn keys_that_are_lost_or_made_again_never_replace_their_copy() {
         // The 1st is final, and the 3rd is provisional.
         [1, 3].into_iter().for_each(|day| server.exec(&mishap.replace("DAY", &january(day))));
         write_day(&server, 4);
-        job.run_through("2025-01-04").success();
+        job.run_through("2025-01-04").exits(3).says("2025-01-03: amounts.revenue lacks a key");
         let sums = |day| [sum(&job, 4, day, "revenue"), sum(&job, 4, day, "sessions")];
         assert_eq!([sums(1), sums(3)], [["40", "80"], ["40 partial", "80 partial"]], "{mishap}");
     }
@@ -116,7 +116,7 @@ fn a_misstated_type_is_put_right_by_a_forced_backfill() {
     job.run_through("2025-01-03").success();
     job.edit("bits = 16", "bits = 32");
     job.edit("decimals = 3", "decimals = 2");
-    job.run_through("2025-01-03").success().says("is now read from").says("backfill --force");
+    job.run_through("2025-01-03").exits(3).says("is now read from").says("backfill --force");
     job.backfill_through("2025-01-03", &["--from", "2025-01-01", "--force"]).success();
     assert_eq!(sum(&job, 3, 3, "revenue[-2..0]"), "120");
 }

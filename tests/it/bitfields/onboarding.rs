@@ -52,6 +52,8 @@ fn check_finds_fields_that_are_read_as_bits_or_as_another_type() {
     check("[events]\nvisits = 'visits:{date}:{shard}'\ncents = 'cents:{date}:{shard}'")
         .prints("events.visits names keys that do not look like bitmaps")
         .prints("events.cents names keys that do not look like bitmaps");
+    server.delete(&format!("visits:{}:*", today() - TimeDelta::days(2)));
+    check("visits = { key = 'visits:{date}:{shard}', bits = 8 }").prints("amounts.visits has no key on");
     check(SESSIONS).prints("amounts.sessions matches no key");
 }
 
