@@ -187,10 +187,13 @@ fn a_link_keeps_its_answer_and_an_open_range_ends_where_the_data_does() {
 #[test]
 fn an_unusual_day_is_marked_where_the_question_shows_it() {
     // Each day's 400 new users come back on the next, except on 5 February.
-    let users_on =
-        |today: u64| if today == 35 { 400 * today } else { 400 * today.saturating_sub(1) }..400 * (today + 1);
+    let users_on = |today: u64| {
+        let oldest = if today == 35 { today } else { today.saturating_sub(1) };
+        400 * oldest..400 * (today + 1)
+    };
     let days = Vec::from_iter((0..40).map(|today| Vec::from_iter(users_on(today))));
     let (_server, job) = Job::over(&Vec::from_iter(days.iter().map(Vec::as_slice)), "[history]\nurl = 'history'");
+    job.edit("[source]", "[source]\nexisting_below = 0");
     job.run_through("2025-02-09").success();
     let (feed, page) = (Feed::serve(&job), Browser::desktop());
     for (question, marked) in
