@@ -51,15 +51,15 @@ pub fn judge(past: &[Option<Value>], today: Value, sensitivity: Sensitivity) -> 
     let is_alike =
         |value: &Value| value.base.is_some() == today.base.is_some() && value.sum.is_some() == today.sum.is_some();
     let unit = Scale::unit_of(past.iter().flatten().copied().chain([today]));
-    days.extend(past.iter().map(|value| Scale::place(value.filter(is_alike)?, unit)));
+    days.extend(past.iter().map(|value| Placed::of(value.filter(is_alike)?, unit)));
     let known: Vec<_> = days.iter().flatten().collect();
     let weeks = days.iter().step_by(7).flatten().count();
     if weeks < FEWEST_WEEKS || known.len() < 7 * FEWEST_WEEKS {
         return None;
     }
-    let least_noise = median(known.iter().map(|(scale, place)| scale.least_variance(*place)).collect())?.sqrt();
-    let chance = median(known.iter().map(|(scale, place)| scale.chance(*place)).collect())?;
-    let rhythm = Rhythm::of(&Vec::from_iter(days.iter().map(|day| Some((*day)?.1))), least_noise)?;
+    let least_noise = median(known.iter().map(|day| day.scale.least_variance(day.place)).collect())?.sqrt();
+    let chance = median(known.iter().map(|day| day.scale.chance(day.place)).collect())?;
+    let rhythm = Rhythm::of(&Vec::from_iter(days.iter().map(|day| Some((*day)?.place))), least_noise)?;
     let (false_alarms, least_move) = thresholds(sensitivity);
     let limits = |variance, deviations| Limits { variance, chance, deviations, least_move };
 
@@ -74,10 +74,9 @@ pub fn judge(past: &[Option<Value>], today: Value, sensitivity: Sensitivity) -> 
     let limits = limits(variance, StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(1.0 - false_alarms / 2.0));
 
     let mut walk = Walk::through(&days, &rhythm, best.memory, &limits);
-    let (scale, place) = Scale::place(today, unit)?;
+    let placed @ Placed { scale, .. } = Placed::of(today, unit)?;
     let expected = walk.level + rhythm.on(PAST_DAYS);
-    let of_large_amounts = limits.deviations * scale.variance_of_large_amounts(today, expected).sqrt();
-    let limit = limits.around(scale, expected).hypot(of_large_amounts);
+    let miss @ Miss { limit, .. } = limits.miss(placed, expected);
     let has_been_negative = past.iter().flatten().any(|value| number::of(*value) < 0.0);
     let floor = if has_been_negative || number::of(today) < 0.0 { f64::MIN } else { 0.0 };
     // A figure that has stuck, as at zero, has lost the weekdays that it used to have.
@@ -87,8 +86,32 @@ pub fn judge(past: &[Option<Value>], today: Value, sensitivity: Sensitivity) -> 
         low: scale.amount(expected - limit).max(floor),
         high: scale.amount(expected + limit),
         ordinary: walk.ordinary.iter().rev().map(|day| (PAST_DAYS - day) as u16).collect(),
-        is_change: walk.take(PAST_DAYS, place - expected, limit) && !is_stuck,
+        is_change: walk.take(PAST_DAYS, miss) && !is_stuck,
     })
+}
+
+/// A day's value, and its place on its scale.
+#[derive(Clone, Copy)]
+struct Placed {
+    value: Value,
+    scale: Scale,
+    place: f64,
+}
+
+impl Placed {
+    fn of(value: Value, unit: f64) -> Option<Self> {
+        Scale::place(value, unit).map(|(scale, place)| Self { value, scale, place })
+    }
+}
+
+/// How far a day is from what was expected of it.
+#[derive(Clone, Copy)]
+struct Miss {
+    error: f64,
+    /// The largest error that is still ordinary.
+    limit: f64,
+    /// How much the day says about other days. It is 1, except for a sum whose amounts are larger than is typical.
+    weight: f64,
 }
 
 struct Limits {
@@ -101,6 +124,18 @@ struct Limits {
 }
 
 impl Limits {
+    /// A great payment widens the range of its own day. It gives that day less weight too, or it would raise the level
+    /// and widen the range for weeks.
+    fn miss(&self, Placed { value, scale, place }: Placed, expected: f64) -> Miss {
+        let of_large_amounts = scale.variance_of_large_amounts(value, expected);
+        let usual = self.variance.max(scale.least_variance(expected));
+        Miss {
+            error: place - expected,
+            limit: self.around(scale, expected).hypot(self.deviations * of_large_amounts.sqrt()),
+            weight: usual / (usual + of_large_amounts),
+        }
+    }
+
     /// A day with fewer users than most, such as a small cohort, gets more room.
     fn around(&self, scale: Scale, expected: f64) -> f64 {
         let smaller = (scale.chance(expected) - self.chance).max(0.0) * (self.variance / self.chance).min(1.0);
@@ -118,19 +153,18 @@ struct Walk {
     /// The days since the figure left its range, each with its error.
     away: Vec<(usize, f64)>,
     ordinary: Vec<usize>,
-    /// Those of ordinary days.
+    /// Those of ordinary days, each times its weight.
     errors: Vec<f64>,
     loss: f64,
 }
 
 impl Walk {
-    fn through(days: &[Option<(Scale, f64)>], rhythm: &Rhythm, memory: f64, limits: &Limits) -> Self {
-        let levels = days.iter().enumerate().filter_map(|(at, day)| Some((*day)?.1 - rhythm.on(at)));
+    fn through(days: &[Option<Placed>], rhythm: &Rhythm, memory: f64, limits: &Limits) -> Self {
+        let levels = days.iter().enumerate().filter_map(|(at, day)| Some((*day)?.place - rhythm.on(at)));
         let mut walk = Self { memory, level: median(levels.take(7).collect()).unwrap_or(0.0), ..Self::default() };
         for (at, day) in days.iter().enumerate() {
-            if let Some((scale, place)) = *day {
-                let expected = walk.level + rhythm.on(at);
-                walk.take(at, place - expected, limits.around(scale, expected));
+            if let Some(day) = *day {
+                walk.take(at, limits.miss(day, walk.level + rhythm.on(at)));
             }
             walk.level += walk.slope;
         }
@@ -138,8 +172,8 @@ impl Walk {
     }
 
     /// Says whether the day is a change.
-    fn take(&mut self, day: usize, error: f64, limit: f64) -> bool {
-        self.loss += error.abs().min(limit).powi(2);
+    fn take(&mut self, day: usize, Miss { error, limit, weight }: Miss) -> bool {
+        self.loss += (weight * error.abs().min(limit)).powi(2);
         let shift = median(self.away.iter().map(|(_, error)| *error).collect());
         let held = shift.filter(|shift| error / shift > 0.5 || (error / shift > 0.0 && error.abs() > limit));
         let is_change = match held {
@@ -152,6 +186,7 @@ impl Walk {
         if is_change || held.is_some() {
             self.away.push((day, error));
         } else {
+            let error = weight * error;
             self.level += self.memory * error;
             self.slope += self.memory * BENDING * error;
             self.ordinary.push(day);
@@ -239,13 +274,33 @@ mod tests {
         assert_eq!(is_change(rate(0, 0)), None);
     }
 
+    /// Each item is a number of payers, and what each of them paid.
+    fn sum(payments: &[(i64, i64)]) -> Value {
+        let sum = payments.iter().map(|(payers, each)| payers * each).sum::<i64>().into();
+        let sum_of_squares = payments.iter().map(|(payers, each)| (payers * each * each) as f64).sum();
+        Value { sum: Some(crate::model::Moments { sum, sum_of_squares }), ..Value::count(0) }
+    }
+
+    #[test]
+    fn great_payments_in_the_past_do_not_hide_a_fall() {
+        let day = |at: usize| Some(sum(&[(1000, 20), (i64::from(at % 5 == 0), 2600)]));
+        let past: Vec<_> = (0..63).map(day).collect();
+        let verdict = judge(&past, sum(&[(880, 20)]), Sensitivity::Normal).unwrap();
+        assert!(verdict.is_change, "{verdict:?}");
+    }
+
+    #[test]
+    fn a_lasting_rise_in_prices_is_told_once() {
+        for price in [26, 30, 40, 100] {
+            let days: Vec<_> = (0..110).map(|at| Some(sum(&[(1000, if at < 50 { 20 } else { price })]))).collect();
+            let is_change =
+                |at: &usize| judge(&days[..*at], days[*at].unwrap(), Sensitivity::Normal).unwrap().is_change;
+            assert_eq!(Vec::from_iter((30..days.len()).filter(is_change)), [50], "{price}");
+        }
+    }
+
     #[test]
     fn a_sum_is_a_change_only_if_many_users_moved_it() {
-        let sum = |payments: &[(i64, i64)]| {
-            let sum = payments.iter().map(|(payers, each)| payers * each).sum::<i64>().into();
-            let sum_of_squares = payments.iter().map(|(payers, each)| (payers * each * each) as f64).sum();
-            Value { sum: Some(crate::model::Moments { sum, sum_of_squares }), ..Value::count(0) }
-        };
         for each in [20, -20] {
             let past = [Some(sum(&[(1000, each)])); 40];
             let is_change = |today: &[_]| judge(&past, sum(today), Sensitivity::Normal).unwrap().is_change;

@@ -260,9 +260,9 @@ fn a_small_product_hears_of_large_incidents_and_little_else() {
 /// Revenue is skewed, so 3,000 payers vary as much as a few hundred users do, and a single payer can double a day.
 #[test]
 fn revenue_seldom_raises_a_false_alarm_and_large_falls_are_traced() {
-    for users in [300.0, 10_000.0] {
-        quality(Figure::Revenue, users, 0.3);
-    }
+    quality(Figure::Revenue, 300.0, 0.3);
+    let Quality { found, .. } = quality(Figure::Revenue, 10_000.0, 0.3);
+    assert!(found.share() >= 0.3, "found {found}");
     let Quality { found, named, .. } = quality(Figure::Revenue, 100_000.0, 0.3);
     assert!(found.share() >= 0.8 && named.share() >= 0.8, "found {found}, named {named}");
 }
