@@ -73,7 +73,7 @@ impl Job {
     }
 
     /// Describes the first name in the job file's sets that has no keys and that no import has brought, if there is
-    /// one. It is most likely a typing mistake.
+    /// one. It may be a typing mistake, or its log may be still to come.
     pub fn name_never_imported(&self, imported: &Imported) -> Option<String> {
         let mut job = self.clone();
         job.bind_names(imported);
@@ -88,9 +88,12 @@ impl Job {
         let brought = [&imported.events, &imported.dimensions, &imported.amounts].into_iter().flatten().copied();
         let known = with_keys.chain(brought).chain(job.segment_names()).chain(["active", "new", "seen"]);
         let advice = match nearest(name, known) {
-            Some(other) if other == name => "; it is the name of another kind of thing".into(),
-            other => format!("; did you mean {:?}?", other.unwrap_or_default()),
+            Some(other) if other == name => "it is the name of another kind of thing".into(),
+            other => format!("did you mean {:?}?", other.unwrap_or_default()),
         };
-        Some(format!("the job file uses {name:?}, which it does not define and no import has brought{advice}"))
+        Some(format!(
+            "the job file uses {name:?}, which it does not define and no import has brought: either it is a \
+             typing mistake ({advice}), or it has not been imported yet"
+        ))
     }
 }

@@ -102,6 +102,9 @@ fn a_sum_of_fields_in_redis_is_stored_beside_its_figure() {
 fn a_misspelled_name_is_refused_by_a_job_with_keys() {
     let tables = "[history]\nurl = 'history'\n[events]\nbuy = 'buy:{date}'\n[metrics.custom]\nbuyers = 'byu'";
     let (_server, job) = Job::over(&[&[1]], tables);
-    job.run_through("2025-01-01").exits(2).says("did you mean \"buy\"");
-    job.command("check", &[]).run().prints("did you mean \"buy\"");
+    job.run_through("2025-01-01")
+        .exits(2)
+        .says(r#"a typing mistake (did you mean "buy"?), or it has not been imported yet"#);
+    let checked = job.command("check", &[]).env("COLUMNS", "400").run();
+    checked.prints("did you mean \"buy\"").prints("not been imported yet");
 }
