@@ -22,7 +22,7 @@ use crate::store::Deployment;
 pub struct Arguments {
     /// The job file
     job: PathBuf,
-    /// The day to judge [default: the newest that is published]
+    /// The day to judge [default: the newest that is published and whole]
     #[arg(long, value_name = "DAY", conflicts_with_all = ["from", "to"])]
     date: Option<When>,
     /// Judge each day from this one, as its night would have

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rust_decimal::Decimal;
 
 use crate::ask::changes::{Cause, Change, FEWEST_WEEKS, Review, Row, Searched, Stage};
-use crate::model::{Day, Exact, Job, Metric, Span, counted, grouped, grouped_decimal, list_days};
+use crate::model::{Day, Exact, Job, Label, Metric, Span, counted, grouped, grouped_decimal, list_days};
 
 /// A slice's size is worth telling once it is so many times, or so small a part of, what was expected.
 const OTHER_SIZE: f64 = 1.25;
@@ -19,7 +19,11 @@ pub fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'), "\u{fffd}")
 }
 
-fn name(Row { label, .. }: &Row) -> String {
+fn name(row: &Row) -> String {
+    name_of(&row.label)
+}
+
+fn name_of(label: &Label) -> String {
     match (&label.metric, label.offset) {
         (&Metric::ACTIVE, _) => "DAU".into(),
         (&Metric::NEW, _) => "New users".into(),
@@ -120,11 +124,14 @@ pub fn gaps(job: &Job, review: &Review) -> Vec<String> {
     if !review.missing.is_empty() {
         gaps.push(format!("Missing or partial, and so not judged: {}.", list_days(review.missing.iter().copied())));
     }
+    if review.went_back {
+        gaps.push(format!("The last whole day, {}, was taken instead.", review.days.first));
+    }
     for (amount, days) in &review.missing_totals {
         gaps.push(format!("{amount} is missing or partial, and so not judged: {}.", list_days(days.iter().copied())));
     }
     gaps.extend(waiting(review));
-    let young: Vec<_> = review.newest.iter().filter(|row| row.expected.is_none()).map(name).collect();
+    let young: Vec<_> = review.last_whole.iter().filter(|row| row.expected.is_none()).map(name).collect();
     if !young.is_empty() {
         gaps.push(format!("Too little history to judge, which takes {FEWEST_WEEKS} weeks: {}.", young.join(", ")));
     }
@@ -133,14 +140,24 @@ pub fn gaps(job: &Job, review: &Review) -> Vec<String> {
 
 /// The days of which it may be said that nothing moved. Days that are waiting to be judged are not among them.
 pub fn quiet_days(review: &Review) -> Option<Span> {
-    let days = Span::new(review.days.first, review.waiting.first().map_or(review.days.last, |first| *first - 1));
-    let has_a_verdict = review.newest.iter().any(|row| row.expected.is_some());
-    (review.changes.is_empty() && has_a_verdict && days.len() > 0).then_some(days)
+    let last_judged = review.last_whole.iter().find(|row| row.expected.is_some())?.day;
+    let days = Span::new(review.days.first, review.waiting.first().map_or(last_judged, |first| *first - 1));
+    (review.changes.is_empty() && days.len() > 0).then_some(days)
+}
+
+/// Says where changes were looked for, so that silence is not taken to cover everything.
+fn watched(review: &Review) -> String {
+    let names = printable(&review.watched.iter().map(name_of).join(", "));
+    format!(
+        "Watched, for all users together: {names}.\n\
+         An event is watched only as a custom metric, such as buyers = \"purchase\" under [metrics.custom]."
+    )
 }
 
 /// Writes a paragraph for each change.
 pub fn text(job: &Job, review: &Review) -> String {
     let paragraph = |change| sentences(change, |day| day.to_string()).join("\n  ");
     let quiet = quiet_days(review).map(|days| format!("No figure left its usual range: {days}."));
-    review.changes.iter().map(paragraph).chain(quiet).chain(gaps(job, review)).join("\n\n")
+    let watched = quiet.is_some().then(|| watched(review));
+    review.changes.iter().map(paragraph).chain(quiet).chain(gaps(job, review)).chain(watched).join("\n\n")
 }

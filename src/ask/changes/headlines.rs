@@ -4,10 +4,12 @@ use std::borrow::Borrow;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use rust_decimal::Decimal;
 
 use super::finding::{PAST_DAYS, Verdict, judge};
 use super::number;
 use super::observation::Observation;
+use super::totals::Total;
 use crate::model::{Day, Figure, Job, Label, Metric, Offset, Period, Recipe, Result, Sensitivity, Set, Span, Value};
 use crate::results::Results;
 
@@ -32,7 +34,7 @@ pub struct Headlines {
     since: Day,
     sensitivity: Sensitivity,
     pub(super) segments: Vec<String>,
-    labels: Vec<Label>,
+    pub(super) labels: Vec<Label>,
     /// The headlines that late users can lower as well as raise.
     lowered_by_late_users: Vec<Label>,
     /// The first of the newest days that will probably still gain users.
@@ -117,6 +119,23 @@ impl Headlines {
     pub(super) fn has(&self, day: Day) -> bool {
         let has = |label: &Label| self.whole.get(label).is_some_and(|series| series.contains_key(&day));
         self.labels.first().is_none_or(|label| label.date(day) < self.since || has(label))
+    }
+
+    /// If none of `days` is whole, the same days from the last one that is, as far back as the figures go.
+    pub fn back_to_a_whole_day(&self, days: Span) -> Option<Span> {
+        let last_whole = Self::reach(days).days().rfind(|day| *day >= self.since && self.has(*day))?;
+        (days.len() > 0 && last_whole < days.first).then_some(Span::new(last_whole, days.last))
+    }
+
+    /// What each amount comes to over those of `days` on which it is whole.
+    pub(super) fn totals(&self, days: Span) -> Vec<Total> {
+        let totals = self.whole.iter().filter(|(label, _)| matches!(label.metric, Metric::Total(_)));
+        let total = |(label, series): (&Label, &BTreeMap<Day, (Value, bool)>)| {
+            let sums = days.days().filter_map(|day| Some(series.get(&day)?.0.sum?.sum)).collect_vec();
+            let sum = sums.iter().copied().reduce(Decimal::saturating_add)?;
+            Some(Total { amount: label.metric.name().into(), sum, whole_days: sums.len() })
+        };
+        totals.filter_map(total).collect()
     }
 
     /// Each amount whose total is missing or partial on some of `days` that have figures, with those days. Days before

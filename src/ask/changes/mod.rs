@@ -19,7 +19,7 @@ pub use self::finding::FEWEST_WEEKS;
 pub use self::headlines::{Headline, Headlines};
 pub use self::observation::Effect;
 pub use self::search::{needs_bitmaps, search, search_in};
-pub use self::totals::daily_totals;
+pub use self::totals::{Total, daily_totals};
 use super::Opening;
 use crate::model::{Day, Exact, Job, Label, Result, Span, Value};
 use crate::results::Results;
@@ -157,6 +157,13 @@ pub struct Review {
     pub waiting: Vec<Day>,
     /// The figures of the last day.
     pub newest: Vec<Row>,
+    /// The figures of the last day that has any that are whole.
+    pub last_whole: Vec<Row>,
+    /// Whether the first day is one that was taken by default because no later one is whole.
+    pub went_back: bool,
+    /// The figures and amounts that changes were looked for in.
+    pub watched: Vec<Label>,
+    pub totals: Vec<Total>,
 }
 
 /// How far a job's figures go.
@@ -178,6 +185,7 @@ impl Review {
     }
 
     /// Reviews the published figures and the totals of amounts, with the causes that published figures alone can give.
+    /// If no days are given and the newest is not whole, it goes back to the last one that is.
     pub fn read(opening: &Opening, results: &Results, from: Option<Day>, to: Option<Day>) -> Result<Self> {
         let still_gaining_from = results.status()?.still_gaining_from;
         Self::read_while_gaining(opening, results, (from, to), still_gaining_from)
@@ -195,6 +203,10 @@ impl Review {
             (results.filed_days()?.map(|filed| filed.last), job.last_closed_day(opening.now));
         let days = Self::days(job, Horizon { last_filed, last_closed, still_gaining_from }, from, to);
         let mut headlines = Headlines::read(job, results, days, still_gaining_from)?;
+        if let Some(days) = headlines.back_to_a_whole_day(days).filter(|_| from.or(to).is_none()) {
+            let review = Self::read_while_gaining(opening, results, (Some(days.first), None), still_gaining_from)?;
+            return Ok(Self { went_back: true, ..review });
+        }
         if job.history.is_some() && days.len() > 0 {
             let history = Opening { today: Today::Unknown, ..*opening };
             match history.ask(Some(&[]), |bitmaps| daily_totals(bitmaps, Headlines::reach(days))) {
@@ -209,14 +221,29 @@ impl Review {
 impl Headlines {
     pub fn review(&self, days: Span) -> Review {
         let (mut changes, mut waiting, mut newest) = (Vec::new(), Vec::new(), Vec::new());
+        let mut last_whole = Vec::new();
         for day in days.days() {
             newest = self.on(day);
+            if !newest.is_empty() {
+                last_whole = newest.iter().map(Headline::row).collect();
+            }
             changes.extend(newest.iter().filter_map(|headline| self.change(headline)));
             waiting.extend(newest.iter().any(|headline| headline.is_waiting).then_some(day));
         }
         let missing = days.days().filter(|day| !self.has(*day)).collect();
         let newest = newest.iter().map(Headline::row).collect();
-        Review { days, changes, missing, missing_totals: self.missing_totals(days), waiting, newest }
+        Review {
+            days,
+            changes,
+            missing,
+            missing_totals: self.missing_totals(days),
+            waiting,
+            newest,
+            last_whole,
+            went_back: false,
+            watched: self.labels.clone(),
+            totals: self.totals(days),
+        }
     }
 
     fn change(&self, headline: &Headline) -> Option<Change> {

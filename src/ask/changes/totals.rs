@@ -1,10 +1,20 @@
 //! The daily total of each amount. No run publishes it, so it is added up from history whenever changes are looked for.
 
 use itertools::Itertools;
+use rust_decimal::Decimal;
 
 use crate::ask::Bitmaps;
 use crate::ask::bitmaps::Support;
 use crate::model::{Audience, Figure, Label, Metric, Period, Result, Span, Status};
+
+/// What an amount comes to over some days.
+#[derive(Debug, Clone)]
+pub struct Total {
+    pub amount: String,
+    pub sum: Decimal,
+    /// How many days it adds up. Those that are missing or partial are left out.
+    pub whole_days: usize,
+}
 
 /// The totals of those of `days` that are known.
 pub fn daily_totals(bitmaps: &mut Bitmaps, days: Span) -> Result<Vec<Figure>> {

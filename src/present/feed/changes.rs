@@ -29,9 +29,16 @@ pub async fn get(Call { feed, served, pairs, headers, .. }: Call) -> Result<Resp
         let (last_filed, still_gaining_from) = (reader.filed_days(Span::ALL).pop(), reader.still_gaining_from());
         Ok(Horizon { last_filed, last_closed: today - 1, still_gaining_from })
     };
-    let days = Review::days(&job, served.reader.read(read_horizon).await?, from, to);
+    let mut days = Review::days(&job, served.reader.read(read_horizon).await?, from, to);
     check_length(days)?;
-    let mut headlines = served.reader.read(move |reader| headlines(reader, &job, days, |_| true)).await?;
+    let read = |days| {
+        let job = job.clone();
+        served.reader.read(move |reader| headlines(reader, &job, days, |_| true))
+    };
+    let mut headlines = read(days).await?;
+    if let Some(longer) = headlines.back_to_a_whole_day(days).filter(|_| from.is_none()) {
+        (days, headlines) = (longer, read(longer).await?);
+    }
     if served.answers_questions() && days.len() > 0 {
         match feed.ask(&served, Some(Vec::new()), move |bitmaps| daily_totals(bitmaps, Headlines::reach(days))).await {
             Ok(totals) => headlines.add_totals(&totals),

@@ -73,5 +73,26 @@ fn a_day_that_the_log_cuts_short_is_no_change() {
 
     job.command("import", &[&log, "--amount=revenue"]).run().success();
     job.command("run", &[&now]).run();
-    job.command("changes", &[&now]).run().success().prints("not judged: 2025-01-30").never_shows("fell");
+    let told = job.command("changes", &[&now]).run().success().prints("not judged: 2025-01-30").never_shows("fell");
+    let told = told.prints("The last whole day, 2025-01-29,").prints("No figure left its usual range: 2025-01-29.");
+    told.prints("Day-7 retention, New users, revenue.").prints("An event is watched only as a custom metric");
+    job.command("changes", &[&now, "--date=2025-01-30"]).run().success().never_shows("2025-01-29");
+}
+
+#[test]
+fn a_fall_just_before_a_day_that_is_cut_short_is_told_by_default() {
+    let mut log = String::from("user_id,time,revenue\n");
+    for (index, user) in
+        (0..30).flat_map(|index| (0..if index < 29 { 480 } else { 240 }).map(move |user| (index, user)))
+    {
+        let price = if index == 28 { 4 } else { 10 };
+        log += &format!("u{user},{}T{:02}:{:02}:00Z,{price}\n", date(index), user / 20, user % 20 * 3);
+    }
+    let job = Job::from_text("name = 'app'\nsince = 2025-01-01\n[history]\nurl = 'history'");
+    job.command("import", &[&job.file("log.csv", log), "--amount=revenue"]).run().success();
+    let now = format!("--now={}", night_after(date(29)));
+    job.command("run", &[&now]).run();
+    let changes = job.command("changes", &[&now, "--format=json"]).run().success().json();
+    assert_eq!((&changes[0]["metric"], &changes[0]["day"]), (&"revenue".into(), &"2025-01-29".into()));
+    assert_eq!(Feed::serve(&job).get("/api/jobs/app/changes").ok().json(), changes);
 }
