@@ -14,6 +14,7 @@ const AFTER_HELP: &str = "\
 Examples:
   bitcohort analyze events.csv
   bitcohort analyze orders.parquet --metric retention --period month --cohort new
+  bitcohort analyze orders.parquet --amount revenue --metric active --sum revenue --period month
   bitcohort analyze events.csv --event name --property country --serve
   bitcohort analyze events.csv --event name --property country --query 'purchase[0..6]' --of new --by country
   bitcohort analyze events.csv --event name --funnel new cart purchase --within 7
@@ -51,6 +52,8 @@ fn weekday(text: &str) -> Result<Weekday, &'static str> {
 
 impl Arguments {
     pub fn execute(self) -> Result<()> {
+        self.inquiry.check()?;
+        self.inquiry.view.filter.check_no_metric_is_among(self.log.amount.iter().map(String::as_str))?;
         let listener = self.serving.listener()?;
         let (tuning, today) = (&Tuning::from_environment()?, Day::at(Utc::now(), self.timezone));
         let question = Question {

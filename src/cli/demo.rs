@@ -53,6 +53,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn execute(self) -> Result<()> {
+        self.inquiry.check()?;
         let listener = self.serving.listener()?;
         let request = Request::at(Utc::now());
         tracing::info!("making up {} users over {DAYS} days", grouped(self.users.into()));

@@ -37,7 +37,7 @@ pub struct Arguments {
     property: Vec<String>,
     /// A column of numbers to add up for each user and day, such as revenue; may be repeated
     #[arg(long, value_name = "COLUMN")]
-    amount: Vec<String>,
+    pub amount: Vec<String>,
     /// Read the amount 1,234 as over a thousand [default: as the column's other amounts show]
     #[arg(long, requires = "amount", conflicts_with = "decimal_comma")]
     decimal_point: bool,

@@ -7,7 +7,7 @@ use crate::ask::funnel::Funnel;
 use crate::ask::query::{Query, Scope};
 use crate::ask::{Bitmaps, Grouping, Opening};
 use crate::ingest::import::Needs;
-use crate::model::{Error, Result, When, shell_word};
+use crate::model::{Error, Filter, Result, When, shell_word};
 use crate::present::feed::{self, Exposure, Listener};
 use crate::present::report::{self, AnswerFormat, Format, View};
 
@@ -15,10 +15,13 @@ use crate::present::report::{self, AnswerFormat, Format, View};
 const NOT_FOR_DRIVERS: [&str; 11] =
     ["Filter", "by", "date", "total", "sum", "against", "ids", "force", "days", "step", "dropped"];
 
+/// The flags of a report. `--period` is refused later, with a message that says what to use instead.
+const NOT_FOR_QUERY: [&str; 5] = ["metric", "segment", "cohort", "returns", "n"];
+
 #[derive(clap::Args)]
 pub struct Inquiry {
     /// Count this set in place of printing a report, as `bitcohort query` does
-    #[arg(long, value_name = "SET", groups = ["question", "has_subject"], conflicts_with = "Filter")]
+    #[arg(long, value_name = "SET", groups = ["question", "has_subject"], conflicts_with_all = NOT_FOR_QUERY)]
     query: Option<String>,
     /// Count those of this set who are in --query, and give their share of it; for --drivers, the users to follow
     #[arg(long, value_name = "SET", requires = "has_subject")]
@@ -63,6 +66,19 @@ pub struct Inquiry {
 }
 
 impl Inquiry {
+    /// Refuses flags that do not go together. Call it first, so that the mistake does not wait for a long read.
+    pub fn check(&self) -> Result<()> {
+        let Some(period) = self.view.filter.period.filter(|_| self.query.is_some()) else { return Ok(()) };
+        let report = match &self.view.sum {
+            Some(sum) => Filter::flags_to_add_up(sum, Some(period)),
+            None => format!("--metric active --period {period}"),
+        };
+        Err(Error::invalid(format!(
+            "--query cannot be used with --period: it has a row for each day, or one with --total. For each period's \
+             active users, leave it out and give `{report}`"
+        )))
+    }
+
     /// False for a report of what was published.
     pub fn needs_bitmaps(&self) -> bool {
         self.drivers

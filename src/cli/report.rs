@@ -12,6 +12,7 @@ Examples:
   bitcohort report job.toml
   bitcohort report job.toml --metric active --format csv
   bitcohort report job.toml --where plan=pro --by country
+  bitcohort report job.toml --metric active --sum revenue --period month
   bitcohort report job.toml --period week --cohort new --format triangle > cohorts.csv
   bitcohort report job.toml --metric retention --period month --cohort 'first(purchase)' --return purchase
   bitcohort report job.toml --metric retention --period week --cohort new --sum revenue --by channel";

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::model::job::Job;
-use crate::model::{Day, Error, Figure, Label, Metric, Offset, Period, Result, Span, words};
+use crate::model::{Day, Error, Figure, Label, Metric, Offset, Period, Result, Span, Unit, words};
 
 /// The flags that select figures. A flag that is left out matches every figure.
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -28,7 +28,7 @@ pub struct Filter {
     /// Work out retention with this set as what counts as coming back [default: active]
     #[arg(long = "return", value_name = "SET")]
     pub returns: Option<String>,
-    /// What the cells of a cohort table add up. Its flag is shared with `--query`, so it is filled in like the dates.
+    /// What cohorts or active users add up. Its flag is shared with `--query`, so it is filled in like the dates.
     #[arg(skip)]
     pub sum: Option<String>,
     /// Only figures with this n, such as 7, or this range, such as 8-14
@@ -46,9 +46,32 @@ impl Filter {
         self.cohort.iter().chain(&self.returns).map(String::as_str)
     }
 
-    /// Whether it asks for cohort tables of a kind that no job publishes.
+    /// Whether it asks for tables of a kind that no job publishes.
     pub fn defines_a_table(&self) -> bool {
         self.returns.is_some() || self.sum.is_some()
+    }
+
+    /// Whether it asks for a sum over each period's active users, and not for the lifetime values of cohorts.
+    pub fn sums_active_users(&self) -> bool {
+        self.sum.is_some() && !self.metric.is_empty() && self.metric.iter().all(|metric| *metric == Metric::ACTIVE)
+    }
+
+    /// Refuses a `--metric` that is the name of one of `amounts`, and says how to ask for that amount.
+    pub fn check_no_metric_is_among<'a>(&self, amounts: impl Iterator<Item = &'a str> + Clone) -> Result<()> {
+        let mut unknown = self.metric.iter().filter(|metric| metric.is_custom());
+        match unknown.find_map(|metric| words::choose_name(metric.name(), amounts.clone()).ok()) {
+            None => Ok(()),
+            Some(amount) => Err(Error::invalid(format!(
+                "--metric: {amount:?} is an amount, which `{}` adds up",
+                Self::flags_to_add_up(amount, self.period)
+            ))),
+        }
+    }
+
+    /// The flags that give an amount's sum for each period, which is a month unless another is given.
+    pub fn flags_to_add_up(amount: &str, period: Option<Period>) -> String {
+        let period = period.unwrap_or(Period::Calendar(Unit::Month));
+        format!("--metric active --sum {} --period {period}", words::shell_word(amount))
     }
 
     /// Returns the filter with its names spelled as the job or the `published` labels spell them. An unknown name is an
@@ -66,6 +89,9 @@ impl Filter {
         let known = |metric: &Metric| {
             metric.among(metrics.iter().copied()).map_err(|problem| Error::invalid(format!("--metric: {problem}")))
         };
+        if self.metric.iter().any(|metric| known(metric).is_err()) {
+            self.check_no_metric_is_among(job.amounts.iter().map(|amount| amount.name.as_str()))?;
+        }
         let each_segment = self.segment.iter().flat_map(|typed| segment_names(typed, segments.iter().copied()));
         Ok(Self {
             metric: self.metric.iter().map(known).collect::<Result<_>>()?,

@@ -25,8 +25,11 @@ impl Filter {
 /// The labels of the whole job's figures that pass `filter`, in order. The data is `days` long.
 pub fn wanted(job: &Job, filter: &Filter, days: i32) -> Vec<Label> {
     let labels: BTreeSet<_> = match filter.defines_a_table() {
-        true => cohort_tables(job, filter, days).into_iter().collect(),
-        false => published(job, filter).chain(unpublished(job, filter, days)).collect(),
+        true if !filter.sums_active_users() => cohort_tables(job, filter, days).into_iter().collect(),
+        true if filter.period.is_none() => {
+            Unit::ALL.map(|unit| Label::new(Metric::ACTIVE, Period::Calendar(unit))).into()
+        }
+        _ => published(job, filter).chain(unpublished(job, filter, days)).collect(),
     };
     labels.into_iter().collect()
 }

@@ -15,7 +15,7 @@ use super::groups::{Grouping, Reach, parse};
 use super::row::MAX_WORK;
 use crate::model::{
     Audience, Cohort, Day, Error, Family, Figure, Filter, Job, Label, Measure, Metric, Offset, Result, Set, Span,
-    Status, Sum, Value, grouped,
+    Status, Sum, Summand, Value, grouped,
 };
 
 pub const MAX_FIGURES: usize = 1_000_000;
@@ -121,18 +121,25 @@ impl ReportRequest<'_> {
     }
 
     fn checked_filter(&self, job: &Job) -> Result<Filter> {
-        let Filter { cohort, metric, segment, period, sum, .. } = self.filter;
+        let Filter { cohort, metric, segment, period, returns, n, .. } = self.filter;
         if !segment.is_empty() && !self.grouping.is_empty() {
             return Err(Error::invalid("--segment does not go with --where or --by: name the segment in --where"));
         }
         let is_about_cohorts = metric.iter().all(|metric| *metric == Metric::RETENTION)
             && period.is_none_or(|period| period.is_calendar());
-        if self.filter.defines_a_table() && !is_about_cohorts {
-            let flag = if sum.is_some() { "--sum" } else { "--return" };
-            return Err(Error::invalid(format!("{flag} is only for --metric retention, by day, week or month")));
-        }
         // The cohort may be any set, so it is checked when it is parsed.
         let filter = Filter { cohort: None, ..self.filter.clone() }.checked(job, [])?;
+        if returns.is_some() && !is_about_cohorts {
+            return Err(Error::invalid("--return is only for --metric retention, by day, week or month"));
+        }
+        if filter.sums_active_users() && (cohort.is_some() || n.is_some()) {
+            return Err(Error::invalid("--sum: active users have no --cohort or -n; --metric retention has them"));
+        }
+        if filter.sum.is_some() && !is_about_cohorts && !filter.sums_active_users() {
+            return Err(Error::invalid(
+                "--sum is for --metric active alone, or for --metric retention by day, week or month",
+            ));
+        }
         Ok(Filter { cohort: cohort.clone(), ..filter }.with_known_cohort(job))
     }
 
@@ -253,7 +260,13 @@ impl WorkedOut {
     fn measure(&self, job: &Job, task: Task, label: Label, day: Day, audience: Audience) -> Option<Measure> {
         let date = label.date(day);
         let measure = match label.cohort.as_ref().and_then(|name| self.cohorts.get(name)) {
-            None => job.recipe_for(label, day, audience)?.measure,
+            None => {
+                // Each day adds for those who are active in the audience on it, so that days add up to their month.
+                let (active, period) = (audience.pick(&Set::ACTIVE), label.period.days(date, 0));
+                let sum = self.quantity.map(|quantity| Summand { quantity, days: None }.in_total(&active, period));
+                let measure = job.recipe_for(label, day, audience)?.measure;
+                if sum.is_some() { measure.summing(sum) } else { measure }
+            }
             Some(cohort) => {
                 let period = label.period.days(date, label.periods_ahead());
                 let retention = job.metrics.recipe(label, date, audience, Some(cohort))?.measure;

@@ -22,6 +22,12 @@ impl Wording<'_> {
     pub fn sentence(&self) -> String {
         let has = |is_meant: fn(&Metric) -> bool| self.labels.iter().any(|label| is_meant(&label.metric));
         let mut sentences = if has(|metric| *metric == Metric::RETENTION) { self.of_cohorts() } else { Vec::new() };
+        if let Some(sum) = self.filter.sum.as_ref().filter(|_| self.filter.sums_active_users()) {
+            sentences.push(format!(
+                "A sum is all of `{sum}` on the days of a period when its users were active. Its mean is for each \
+                 active user."
+            ));
+        }
         let Some(picked) = self.picked() else { return sentences.join(" ") };
         if has(Metric::is_custom) {
             sentences.push(format!(
@@ -30,7 +36,11 @@ impl Wording<'_> {
             ));
         }
         if has(|metric| *metric != Metric::RETENTION && !metric.is_custom()) {
-            let subject = if sentences.is_empty() { "A user" } else { "In the other figures, a user" };
+            let subject = if sentences.is_empty() || self.filter.sums_active_users() {
+                "A user"
+            } else {
+                "In the other figures, a user"
+            };
             sentences.push(format!("{subject} is active only on the days when they {picked}."));
         }
         sentences.join(" ")

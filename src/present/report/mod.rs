@@ -21,6 +21,7 @@ use crate::ask::changes::Review;
 use crate::ask::{Bitmaps, Grouping, MAX_FIGURES, Opening, ReportRequest};
 use crate::model::{Day, Error, Figure, Filter, Job, Kind, Metric, Result, Span, When, kind_of};
 use crate::results::Results;
+use crate::run::Today;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -51,11 +52,11 @@ pub struct View {
     /// Only this date or earlier
     #[arg(long, value_name = "DAY")]
     pub to: Option<When>,
-    /// Add up an amount or a count, such as revenue; in a report it gives each cohort's lifetime value
+    /// Add up an amount or a count, such as revenue; a report gives each cohort's lifetime value, or with --metric active each period's sum
     #[arg(long, value_name = "AMOUNT")]
     pub sum: Option<String>,
     #[command(flatten)]
-    filter: Filter,
+    pub filter: Filter,
 }
 
 /// What a report is of, beside its figures.
@@ -83,6 +84,16 @@ impl Format {
     }
 }
 
+/// Only history knows the amounts that imports have brought. If it cannot be read, nothing is refused.
+fn check_no_metric_is_an_imported_amount(opening: &Opening, filter: &Filter) -> Result<()> {
+    if opening.deployment.job.history.is_none() {
+        return Ok(());
+    }
+    let history = Opening { today: Today::Unknown, ..*opening };
+    let names = |bitmaps: &mut Bitmaps| Ok(Vec::from_iter(bitmaps.job.amounts.iter().map(|it| it.name.clone())));
+    filter.check_no_metric_is_among(history.ask(Some(&[]), names).unwrap_or_default().iter().map(String::as_str))
+}
+
 impl View {
     fn filter(&self, today: Day) -> Filter {
         let [from, to] = [self.from, self.to].map(|when| when.map(|when| when.on(today)));
@@ -94,7 +105,7 @@ impl View {
         self.filter.texts().chain(self.sum.as_deref())
     }
 
-    /// Whether it asks for cohort tables that no job could have published from its activity alone.
+    /// Whether it asks for tables that no job could have published from its activity alone.
     pub fn defines_a_table(&self) -> bool {
         let is_built_in = |name: &String| ["active", "new"].iter().any(|it| it.eq_ignore_ascii_case(name));
         self.sum.is_some() || self.filter.returns.is_some() || !self.filter.cohort.iter().all(is_built_in)
@@ -106,6 +117,9 @@ impl View {
         let filter = &self.filter(Day::at(opening.now, job.timezone));
         if grouping.is_empty() && !filter.needs_working_out(job) {
             let printed = self.print_published(opening, filter);
+            if kind_of(&printed) == Some(Kind::Invalid) && filter.metric.iter().any(Metric::is_custom) {
+                check_no_metric_is_an_imported_amount(opening, filter)?;
+            }
             if filter.asks_for_unpublished(job) {
                 tracing::info!("a figure that the job does not publish is worked out only in a job with [history]");
             }

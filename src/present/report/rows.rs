@@ -14,15 +14,16 @@ pub enum FigureRows<W: Write> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SumColumns {
     None,
-    /// For custom metrics.
+    /// For custom metrics, and for `--sum` over active users.
     WithMean,
-    /// For `--sum`.
+    /// For `--sum` over cohorts.
     WithLifetimeValue,
 }
 
 impl SumColumns {
     pub fn of(job: &Job, filter: &Filter) -> Self {
         match filter.sum {
+            Some(_) if filter.sums_active_users() => Self::WithMean,
             Some(_) => Self::WithLifetimeValue,
             None if job.metrics.custom.iter().any(|custom| custom.sum.is_some()) => Self::WithMean,
             None => Self::None,

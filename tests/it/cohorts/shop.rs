@@ -126,7 +126,7 @@ impl Shop {
     }
 }
 
-fn closed_periods(period: &str) -> Vec<Range<usize>> {
+pub fn closed_periods(period: &str) -> Vec<Range<usize>> {
     match period {
         "day" => (0..DAYS).map(|day| day..day + 1).collect(),
         "week" => (0..DAYS / 7).map(|week| 7 * week..7 * week + 7).collect(),

@@ -6,9 +6,9 @@ use std::ops::Range;
 use chrono::NaiveDate;
 use serde_json::Value;
 
-use super::shop::{Cell, DAYS, PLATFORMS, Set, Shop, USERS, date};
+use super::shop::{Cell, DAYS, PLATFORMS, Set, Shop, USERS, closed_periods, date};
 use super::{COLUMNS, NO_REDIS, assert_mean, cents, import, line, now, report, whole_days};
-use crate::support::{Feed, Job, Server, bitcohort, cases, day};
+use crate::support::{Browser, Feed, Job, Server, bitcohort, cases, day};
 
 /// Gives the rows for some flags, each written as `name=value`.
 type Ask<'a> = &'a dyn Fn(&[&str]) -> Value;
@@ -71,7 +71,32 @@ fn check_tables(shop: &Shop, ask: Ask) {
     assert_table(&rows, Some("invite[0..6]"), &expected, false);
 }
 
+fn check_sums_of_active_users(shop: &Shop, ask: Ask) {
+    let check = |rows: &Value, segment: Option<&str>, period: &str, is_picked: Set| {
+        let rows = Vec::from_iter(rows.as_array().unwrap().iter().filter(|row| row["segment"].as_str() == segment));
+        assert_eq!(rows.len(), closed_periods(period).len(), "{period}, {segment:?}");
+        for (row, days) in rows.into_iter().zip(closed_periods(period)) {
+            let days_of = |user| days.clone().filter(move |day| shop.is_active(user, *day) && is_picked(user, *day));
+            let users = (0..USERS).filter(|user| days_of(*user).next().is_some()).count();
+            let spent = (0..USERS).flat_map(|user| days_of(user).map(move |day| shop.cents(user, day..day + 1))).sum();
+            assert_eq!(row["date"], date(days.start).to_string());
+            assert!(row["users"] == users && cents(&row["sum"]) == spent && row["partial"] == false, "{row}: {spent}");
+            assert_mean(&row["mean"], spent, users);
+        }
+    };
+    for period in ["day", "week", "month"] {
+        check(&ask(&["metric=active", "sum=revenue", &format!("period={period}")]), None, period, &|_, _| true);
+    }
+    let rows = ask(&["metric=active", "sum=revenue", "period=month", "by=platform"]);
+    for platform in PLATFORMS {
+        check(&rows, Some(&format!("platform={platform}")), "month", &|user, day| shop.is_on(platform, user, day));
+    }
+    let rows = ask(&["metric=active", "sum=revenue", "period=week", "where=invite"]);
+    check(&rows, Some("invite"), "week", &|user, day| shop.did("invite", user, day));
+}
+
 fn check_unpublished_figures(shop: &Shop, ask: Ask) {
+    check_sums_of_active_users(shop, ask);
     let count = |is_counted: &dyn Fn(usize) -> bool| (0..USERS).filter(|user| is_counted(*user)).count();
     let is_active_in = |user, mut days: Range<usize>| days.any(|day| shop.is_active(user, day));
     let (from, to) = (format!("from={}", date(40)), format!("to={}", date(40)));
@@ -163,7 +188,7 @@ fn lifetime_value_is_a_triangle_with_a_pooled_curve() {
     let pooled: Vec<_> = pooled.collect();
 
     let flags = ["--metric=retention", "--period=month", "--cohort=buy", "--sum=revenue"];
-    let table = report(&job, &flags).success().stdout;
+    let table = report(&job, &flags).success().prints("The pooled row is chained").stdout;
     assert_eq!(line(&table, "Lifetime value (revenue)", "2024-01")[2..], Vec::from_iter(january));
     assert_eq!(
         line(&table, "Lifetime value (revenue)", "pooled")[1..],
@@ -183,7 +208,8 @@ fn lifetime_value_is_a_triangle_with_a_pooled_curve() {
     report(&job, &[&flags[..], &["--format=csv"]].concat()).success().prints("caveat,sum,lifetime_value\n");
 
     report(&job, &["--sum=revenue[0..6]"]).exits(2).says("leave out the days");
-    report(&job, &["--sum=revenue", "--metric=active"]).exits(2).says("only for --metric retention");
+    report(&job, &["--sum=revenue", "--metric=new"]).exits(2).says("--sum is for --metric active alone");
+    report(&job, &["--sum=revenue", "--metric=active", "--cohort=new"]).exits(2).says("no --cohort");
     report(&job, &["--sum=buy"]).exits(2).says("count(buy)");
     report(&job, &["--cohort=bye"]).exits(2).says("\"buy\"");
     report(&job, &["--where=invite[0..6]"]).exits(2).says("add --metric retention");
@@ -201,4 +227,41 @@ fn a_day_without_its_amounts_makes_every_later_lifetime_value_partial() {
     let cells = rows.success().json();
     let cells = cells.as_array().unwrap().iter().map(|row| (row["lifetime_value"].as_f64(), row["partial"] == true));
     assert_eq!(Vec::from_iter(cells), [(Some(5.0), false), (Some(5.0), true), (Some(12.0), true)]);
+}
+
+#[test]
+fn revenue_by_month_is_shown_and_other_spellings_point_to_it() {
+    const FLAGS: &str = "--metric active --sum revenue --period month";
+    let (shop, job) = (Shop::random(500), Job::from_text(NO_REDIS));
+    import(&job, &shop);
+    job.command("run", &[&now()]).run().success();
+    let spent = |days: Range<usize>| (0..USERS).map(|user| shop.cents(user, days.clone())).sum::<i64>() as f64 / 100.0;
+    let users = (0..USERS).filter(|user| (0..31).any(|day| shop.is_active(*user, day))).count();
+    let january = format!("{users} {:.2} {:.2}", spent(0..31), spent(0..31) / users as f64);
+
+    let with = |flag: &str| report(&job, &Vec::from_iter(FLAGS.split(' ').chain([flag]))).success();
+    let table = with("--format=table").never_shows("chained").stdout;
+    assert_eq!(line(&table, "Active users by month", "2024-01")[1..].join(" ").replace(',', ""), january);
+    with("--format=csv").prints("caveat,sum,mean\n").prints(&format!(",{:.2},", spent(0..31)));
+    let page = Browser::dark_phone();
+    page.open_file(&job.file("report.html", with("--format=html").stdout));
+    let march = page.text("#sum-month").replace(',', "");
+    assert!(march.contains(&format!("{}", spent(60..91).trunc())), "{march}");
+    with("--by=platform").prints("monthly mean");
+
+    let analyze = |flags: &[&str]| {
+        let mut program = bitcohort(&["analyze", "-"]).args(&COLUMNS).stdin(shop.csv());
+        program.command.args(whole_days()).args(flags);
+        program.run()
+    };
+    for overview in [report(&job, &[]), analyze(&[])] {
+        let text = overview.success().prints(FLAGS).stdout;
+        assert_eq!(line(&text, "Amounts", "revenue:")[1].replace(',', ""), format!("{:.2}", spent(DAYS - 28..DAYS)));
+    }
+    report(&job, &["--metric=revenue"]).exits(2).says(FLAGS);
+    report(&job, &["--metric=revenue", "--by=platform"]).exits(2).says(FLAGS);
+    let log = job.file("log.csv", shop.csv());
+    for flags in [&["--metric=revenue"][..], &["--query=active", "--sum=revenue", "--period=month"]] {
+        bitcohort(&["analyze", &log]).args(&COLUMNS).args(flags).run().exits(2).says(FLAGS);
+    }
 }

@@ -14,11 +14,12 @@ import { offsetName, retentionChoices } from "./offsets.js";
 import { presence } from "./presence.js";
 import { retention, retentionOverTime } from "./retention.js";
 import { tilesOf } from "./tiles.js";
-import { actives, custom, stickiness, streaks } from "./trends.js";
+import { actives, custom, stickiness, streaks, sums } from "./trends.js";
 
 /** In the order of the page. One whose metric the job does not compute gives nothing. */
 const CARDS = [
   headline,
+  sums,
   actives,
   retention,
   retentionOverTime,

@@ -134,3 +134,18 @@ export const custom = (view) =>
     const measure = sample ? usualMeasure(sample) : "users";
     return trend(view, heading, { period: "day", measure, lines: [{ name: title, track }], leads: true }) || [];
   });
+
+/**
+ * Only a report that was made with `--metric active --sum` has these.
+ * @param {View} view
+ */
+export const sums = (view) =>
+  where(view.outline.series, { metric: "active" }).flatMap((track) => {
+    const { period } = track;
+    if (!where(view.figures, labelOf(track)).some(({ sum }) => typeof sum === "number")) return [];
+    const chart = (/** @type {Measure} */ measure, /** @type {string} */ name) => {
+      const heading = { id: `${measure}-${period}`, title: `${name}, by ${period}`, about: "What --sum added up." };
+      return trend(view, heading, { period, measure, lines: [{ name, track }], leads: true }) || [];
+    };
+    return [chart("sum", "Sum"), chart("mean", "Mean per active user")].flat();
+  });

@@ -5,7 +5,7 @@ use console::Style;
 use super::cell::{Cell, Grid};
 use super::listing::name;
 use super::page::Page;
-use super::{Subject, date_heading, date_text, listing, retention};
+use super::{Subject, adjective, date_heading, date_text, listing, retention};
 use crate::model::{Figure, Label, Metric, Period, Unit};
 use crate::present::report::series::Series;
 use crate::present::report::triangle::{Mean, Triangle};
@@ -73,7 +73,7 @@ pub fn segments(page: &mut Page, segments: &[&[Series]], breakdown: Option<&str>
     if columns.is_empty() {
         return;
     }
-    let headings = columns.iter().map(|series| Cell::right(column_name(&series.label)).dim());
+    let headings = columns.iter().map(|series| Cell::right(column_name(series)).dim());
     let mut grid: Grid = vec![std::iter::once(Cell::default()).chain(headings).collect()];
     for segment in segments {
         let title = segment.first().and_then(|series| series.label.segment.clone());
@@ -132,8 +132,11 @@ fn compared_lifetime_values(segment: &[Series]) -> Vec<&Series> {
     columns.into_iter().rev().step_by(step).rev().collect()
 }
 
-fn column_name(label: &Label) -> String {
+fn column_name(Series { label, points }: &Series) -> String {
     match (&label.metric, label.period) {
+        (&Metric::ACTIVE, period) if points.iter().any(|point| point.value.sum.is_some()) => {
+            format!("{} mean", adjective(period))
+        }
         (&Metric::ACTIVE, Period::DAY) => "DAU".into(),
         (&Metric::ACTIVE, Period::Calendar(Unit::Week)) => "WAU".into(),
         (&Metric::ACTIVE, Period::Calendar(Unit::Month)) => "MAU".into(),

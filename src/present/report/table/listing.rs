@@ -25,7 +25,7 @@ fn sum_cell(figure: &Figure) -> Cell {
     Cell::right(figure.sum().map(grouped_decimal).unwrap_or_default()).marked(figure)
 }
 
-/// The mean of a custom figure's sum, or a cohort's lifetime value.
+/// The mean of a figure's sum, or a cohort's lifetime value.
 pub fn per_user_cell(figure: &Figure) -> Cell {
     let Some(sum) = figure.sum() else { return Cell::default() };
     let amount = figure.lifetime_value().or(figure.value.mean());
@@ -68,9 +68,15 @@ pub fn actives(page: &mut Page, subject: &Subject) {
     let title = |series: &Series| format!("{} {}", series.label.metric.name(), series.label.period);
     for unit in Unit::ALL {
         let series = subject.series_of(Metric::ACTIVE).chain(subject.series_of(Metric::STICKINESS));
-        let columns: Vec<_> =
-            series.filter(|series| is_dated_by(series, unit)).map(|series| (title(series), series)).collect();
-        list(page, subject, &format!("Active users by {}", unit.name()), unit, &columns);
+        let mut columns: Vec<Column> = Vec::new();
+        for series in series.filter(|series| is_dated_by(series, unit)) {
+            columns.push((title(series), series, cell));
+            if let Some(sum) = subject.sum {
+                columns.push((sum.trim().into(), series, sum_cell));
+                columns.push(("per user".into(), series, per_user_cell));
+            }
+        }
+        list_columns(page, subject, &format!("Active users by {}", unit.name()), unit, &columns);
     }
 }
 

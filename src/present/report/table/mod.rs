@@ -1,6 +1,7 @@
 //! The report for a terminal. With no filter it is an overview of the newest figures; a metric or a
 //! first day asks for every row.
 
+mod amounts;
 mod answers;
 mod cell;
 mod changes;
@@ -28,7 +29,7 @@ struct Subject<'a> {
     /// The newest day that any figure reads. A figure that is absent before it is a gap.
     newest_day: Day,
     in_full: bool,
-    /// What its cohort tables add up.
+    /// What its cohorts or its active users add up.
     sum: Option<&'a str>,
     /// Whether `--return` was given. Lifetime values then come with the rates that they would otherwise replace.
     names_a_return: bool,
@@ -80,7 +81,10 @@ pub fn write(mut out: impl Write, report: Report, segments: &[&[Series]]) -> io:
     }
     if report.breakdown().is_none() {
         headline::newest(&mut page, &subject);
-        report.review.inspect(|review| changes::newest(&mut page, job, review));
+        if let Some(review) = report.review {
+            amounts::totals(&mut page, review);
+            changes::newest(&mut page, job, review);
+        }
         sections(&mut page, &subject);
     }
     for &series in segments.iter().filter(|_| report.breakdown().is_some()) {
@@ -92,6 +96,13 @@ pub fn write(mut out: impl Write, report: Report, segments: &[&[Series]]) -> io:
 
     page.line("");
     page.legend();
+    if filter.sum.is_some() && !filter.sums_active_users() {
+        page.note(
+            "The pooled row is chained: each step adds what was spent per user in that step by the cohorts that have \
+             reached it. Young cohorts count only in its first steps, so it can be below or above every cohort in a \
+             later column.",
+        );
+    }
     let counts_new_users = |series: &Series| {
         let Series { label, .. } = series;
         matches!(label.metric, Metric::NEW | Metric::QUICK_RATIO) || label.cohort.as_deref() == Some("new")
