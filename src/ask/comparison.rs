@@ -7,25 +7,14 @@ use super::bitmaps::{Count, Support};
 use super::groups::Group;
 use super::means::{MeanComparison, Sample};
 use super::row::interval;
+use super::verdict::Verdict;
 use crate::model::{Error, Measure, Result, counted, grouped, words};
 
-/// How often chance may be taken for a difference, in all the rows of an answer together.
-const SIGNIFICANCE: f64 = 0.05;
 /// The test holds if each group expects this many users in the set, and as many outside it.
 const FEWEST_EXPECTED: f64 = 5.0;
 /// Groups are taken to be meant as equals if the smaller is this much of the larger.
 const NEARLY_EQUAL: f64 = 0.8;
 const UNEVEN_SPLIT: f64 = 0.001;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    TooFew,
-    Chance,
-    /// It would pass alone, but not as one of so many rows.
-    ChanceAmongMany,
-    Real,
-}
 
 /// A row's rate against another's. The other row itself, and a share of nobody, have none of it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
@@ -61,19 +50,6 @@ impl Comparison {
 
 fn two_sided(difference: f64, variance: f64) -> f64 {
     if variance > 0.0 { 2.0 * Normal::standard().sf(difference.abs() / variance.sqrt()) } else { 1.0 }
-}
-
-/// Holm's method: the smallest p must pass the strictest bar, and the first to fail ends it. Each test is its p
-/// and its verdict so far.
-pub fn judge<'a>(tests: impl Iterator<Item = (Option<f64>, &'a mut Option<Verdict>)>) {
-    let testable = tests.filter(|(_, verdict)| **verdict == Some(Verdict::Chance));
-    let mut tests: Vec<_> = testable.filter_map(|(p, verdict)| Some((p?, verdict))).collect();
-    tests.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let (count, mut passes) = (tests.len(), true);
-    for (at, (p, verdict)) in tests.into_iter().enumerate().filter(|(_, (p, _))| *p < SIGNIFICANCE) {
-        passes &= p * ((count - at) as f64) < SIGNIFICANCE;
-        *verdict = Some(if passes { Verdict::Real } else { Verdict::ChanceAmongMany });
-    }
 }
 
 /// The users that a measure's base shares with that of `control`, on the measure's date.

@@ -5,7 +5,7 @@ use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::bitmaps::Count;
-use super::comparison::Verdict;
+use super::verdict::Verdict;
 use crate::model::{Moments, serialize_exact};
 
 /// Where few users pay, a mean rests on those few. The test is taken to hold once a group's sums vary no more than

@@ -18,6 +18,7 @@ mod row;
 mod sentence;
 mod split;
 mod unions;
+pub mod verdict;
 mod words;
 
 pub use self::bitmaps::{Bitmaps, Status};

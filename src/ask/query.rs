@@ -12,6 +12,7 @@ use super::ids::Namer;
 use super::means::{Mean, MeanComparison, Sample};
 use super::row::{check_limits, interval};
 use super::sentence::QuerySentence;
+use super::verdict;
 use crate::model::{Caveat, Day, Error, Measure, Result, Set, Span, Summand, When, list_days};
 
 /// All of a query but its set and its grouping.
@@ -166,9 +167,9 @@ impl Query {
             bitmaps.warn(format!("no row for {}: none of the days that it reads is known", list_days(unknown)));
         }
         let rates = rows.iter_mut().filter_map(|row| row.comparison.as_mut());
-        comparison::judge(rates.map(|it| (it.p, &mut it.verdict)));
+        verdict::judge(rates.map(|it| (it.p, &mut it.verdict)));
         let means = rows.iter_mut().filter_map(|row| row.mean_comparison.as_mut());
-        comparison::judge(means.map(|it| (it.mean_p, &mut it.mean_verdict)));
+        verdict::judge(means.map(|it| (it.mean_p, &mut it.mean_verdict)));
         let Checked { words, total_of, .. } = checked;
         Ok(Answer { words, total_of, by: self.grouping.by.clone(), sum: self.scope.sum.clone(), against, rows })
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::circuit::{Gate, Node};
-use super::sets::Sets;
+use super::sets::{Past, Sets};
 use crate::model::{Day, Family, Input, Name, Set};
 
 impl Sets<'_> {
@@ -53,11 +53,4 @@ impl Sets<'_> {
         past.built.insert(after, (changes.start, node));
         node
     }
-}
-
-/// What has been built of one undated family's past.
-pub struct Past {
-    code: Option<i64>,
-    /// Each bitmap, with the index of the first input of changes that has been undone in it. They ascend by that.
-    built: Vec<(u32, Node)>,
 }

@@ -3,7 +3,6 @@
 use rustc_hash::FxHashMap;
 
 use super::circuit::{Circuit, EMPTY, Gate, Node};
-use super::properties::Past;
 use super::sliced::{Counter, CounterBuilder, FirstDays};
 use crate::compute::bits::Operation;
 use crate::model::{Day, Days, Family, Input, Job, Name, Point, Set, Span, Times};
@@ -21,6 +20,13 @@ impl Factors {
     pub fn of(node: Node, undated: Option<Node>) -> Self {
         Self { pair: [node; 2], undated }
     }
+}
+
+/// What has been built of one undated family's past.
+pub struct Past {
+    pub code: Option<i64>,
+    /// Each bitmap, with the index of the first input of changes that has been undone in it. They ascend by that.
+    pub built: Vec<(u32, Node)>,
 }
 
 pub struct Sets<'a> {

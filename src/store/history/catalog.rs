@@ -1,13 +1,15 @@
 //! The catalog names all that history holds. Each change writes a new one, last, and the highest counts.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use xxhash_rust::xxh3::Xxh3;
 
 use super::objects::Objects;
 use super::pack::{self, Extent};
-use super::unions::{ActivityNote, Union};
+use super::union::{ActivityNote, Union};
 use crate::model::{Day, Error, Imported, Job, Result, Span, Timeline};
 
 pub const FOLDER: &str = "catalog";
@@ -25,6 +27,17 @@ pub struct Entry {
     /// For a day, what unions must know of its activity.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub activity: Option<ActivityNote>,
+}
+
+impl Entry {
+    pub(super) fn activity_note(&self) -> ActivityNote {
+        self.activity.unwrap_or_else(|| ActivityNote::guessed_from(&self.record))
+    }
+}
+
+/// The name of a dimension's values as a group.
+pub fn dimension_group(dimension: &str) -> String {
+    format!("dimensions.{dimension}")
 }
 
 /// How far the keys of a family, or of all the values of a dimension, have been gone through.
@@ -241,6 +254,19 @@ impl Catalog {
             dimensions: self.properties.iter().map(String::as_str).collect(),
             amounts: self.amounts.keys().map(String::as_str).collect(),
         }
+    }
+
+    pub(super) fn drop_outdated_unions(&mut self) {
+        let mut unions = std::mem::take(&mut self.unions);
+        unions.retain(|union| union.made_from == self.bitmaps_of(union.days));
+        self.unions = unions;
+    }
+
+    /// A hash of where the activity of these days is stored.
+    pub(super) fn bitmaps_of(&self, days: Span) -> String {
+        let mut hasher = Xxh3::new();
+        self.days.range(days.first..=days.last).for_each(|(_, entry)| entry.activity_note().place.hash(&mut hasher));
+        format!("{:016x}", hasher.finish())
     }
 
     pub fn is_format_1(&self) -> bool {

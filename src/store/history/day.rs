@@ -5,11 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::History;
-use super::catalog::Entry;
-use super::catalog::dimension_group;
+use super::catalog::{Entry, dimension_group};
 use super::imports::ImportedRows;
 use super::index::Blocks;
-use super::unions::ActivityNote;
+use super::union::ActivityNote;
 use super::writer::{Pack, Writer};
 use crate::compute::Knowledge;
 use crate::model::{Day, Family, Job, Result};

@@ -24,7 +24,8 @@ mod pack;
 mod pages;
 mod reader;
 mod source;
-mod unions;
+mod union;
+mod union_upkeep;
 mod user_blocks;
 mod writer;
 

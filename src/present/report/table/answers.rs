@@ -6,8 +6,9 @@ use super::cell::{Cell, Mark};
 use super::charts::bar;
 use super::page::Page;
 use super::percent;
-use crate::ask::comparison::{Comparison, Verdict};
+use crate::ask::comparison::Comparison;
 use crate::ask::means::Mean;
+use crate::ask::verdict::Verdict;
 use crate::ask::{Status, funnel, query};
 use crate::model::{Caveat, grouped, grouped_decimal};
 

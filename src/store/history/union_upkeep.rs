@@ -1,22 +1,16 @@
-//! A cache of the activity's unions over runs of days, with which a long range is a handful of reads.
-//!
-//! A union names the bitmaps that it was made from, and every commit drops the unions whose days have other ones now.
-//! So no writer has to know of them, and none can be stale.
+//! Keeps up the cache of the activity's unions over runs of days, with which a long range is a handful of reads.
 
 use std::collections::BTreeSet;
-use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::bitmap::Copying;
-use super::catalog::{Catalog, Entry};
+use super::catalog::Catalog;
 use super::index::Blocks;
-use super::pack::{self, Extent, OBJECT_BYTES};
+use super::pack;
 use super::source::HistorySource;
-use super::to_json;
+use super::union::Union;
 use super::writer::Writer;
 use crate::compute::{Knowledge, Listing, Piece, Slice, Source, Tuning};
 use crate::model::unions::{LENGTHS, runs_within};
@@ -28,72 +22,13 @@ const ROOM_PERCENT: [u64; LENGTHS.len()] = [26, 14, 7, 3];
 /// A Roaring container, with its part of the block's header and index, is at most this much for 8 KiB of a bitmap.
 const MOST_CONTAINER_BYTES: u64 = (8 << 10) + 64;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Union {
-    pub days: Span,
-    /// A hash of where the bitmaps of those days are.
-    made_from: String,
-    pub blocks: Blocks,
-}
-
-impl Union {
-    pub fn pack(&self) -> &String {
-        &self.blocks.index.pack
-    }
-
-    fn objects(&self) -> impl Iterator<Item = String> {
-        (0..self.blocks.stored_bytes().div_ceil(OBJECT_BYTES)).map(|index| pack::object_name(self.pack(), index))
-    }
-}
-
-/// What the catalog says of a day's activity, so that unions can be kept up without reading every day's record.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ActivityNote {
-    bytes: u64,
-    /// A hash of where it is stored. It has few enough bits for any reader of JSON.
-    place: u64,
-}
-
-impl ActivityNote {
-    pub(super) fn of(blocks: &Blocks) -> Self {
-        Self { bytes: blocks.stored_bytes(), place: Self::hash(&blocks.index) }
-    }
-
-    /// An earlier release wrote no note, and then the day's pack and record stand in.
-    fn in_entry(day: &Entry) -> Self {
-        day.activity.unwrap_or_else(|| Self { bytes: day.record.offset, place: Self::hash(&day.record) })
-    }
-
-    fn hash(extent: &Extent) -> u64 {
-        xxh3_64(&to_json(extent)) >> (u64::BITS - f64::MANTISSA_DIGITS)
-    }
-}
-
-impl Catalog {
-    pub(super) fn drop_outdated_unions(&mut self) {
-        let mut unions = std::mem::take(&mut self.unions);
-        unions.retain(|union| union.made_from == self.bitmaps_of(union.days));
-        self.unions = unions;
-    }
-
-    fn bitmaps_of(&self, days: Span) -> String {
-        let mut hasher = Xxh3::new();
-        self.days
-            .range(days.first..=days.last)
-            .for_each(|(_, entry)| ActivityNote::in_entry(entry).place.hash(&mut hasher));
-        format!("{:016x}", hasher.finish())
-    }
-}
-
 impl Writer<'_> {
     /// Makes the unions that are missing up to `last`, and drops those that have no room. Returns whether the catalog
     /// has changed. Everything written before must have been committed.
     pub fn refresh_unions(&mut self, job: &Arc<Job>, last: Day, tuning: &Tuning, stop: &Stop) -> Result<bool> {
         let packs = |catalog: &Catalog| catalog.unions.iter().map(|union| union.pack().clone()).collect_vec();
-        let (before, bytes) = (
-            packs(&self.catalog),
-            self.catalog.days.values().map(|day| ActivityNote::in_entry(day).bytes).sum::<u64>(),
-        );
+        let (before, bytes) =
+            (packs(&self.catalog), self.catalog.days.values().map(|day| day.activity_note().bytes).sum::<u64>());
         let first = self.catalog.days.keys().next().copied();
         let is_large = bytes >= tuning.unions_from_bytes.saturating_mul(self.catalog.days.len() as u64);
         match first.filter(|_| is_large) {
@@ -209,7 +144,7 @@ impl Parts {
         let mut stored_bytes = in_unions.iter().map(|(_, bytes)| bytes).sum();
         for (day, listing) in run.days().zip(listings) {
             if !in_unions.iter().any(|(days, _)| days.contains(day)) {
-                stored_bytes += ActivityNote::in_entry(&source.history.catalog().days[&day]).bytes;
+                stored_bytes += source.history.catalog().days[&day].activity_note().bytes;
                 parts.push((Input::activity(day), listing));
             }
         }
