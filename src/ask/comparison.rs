@@ -155,6 +155,7 @@ fn is_uneven(a: u64, b: u64) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ask::verdict::judge;
 
     fn in_points(own: (u64, u64), other: (u64, u64)) -> String {
         let it = Comparison::of(own, other).unwrap();
