@@ -293,6 +293,8 @@ impl<'a> Bitmaps<'a> {
         let is_dated = |need: &Need| !matches!(need.evidence, Evidence::Undated(_));
         let support = match needs.iter().all(|(_, partial)| partial.is_some()) {
             true => Support::All,
+            // The sum of no known day is not zero.
+            false if needs.iter().any(|(need, partial)| need.is_of_numbers() && partial.is_none()) => Support::None,
             false if needs.iter().any(|(need, partial)| is_dated(need) && partial.is_some()) => Support::Some,
             false => Support::None,
         };

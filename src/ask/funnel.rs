@@ -9,6 +9,7 @@ use serde::{Serialize, Serializer};
 use super::bitmaps::{Bitmaps, Status, Support};
 use super::groups::{Group, Grouping, Reach, parse};
 use super::ids::Namer;
+use super::remarks::Remarks;
 use super::row::check_limits;
 use super::sentence::FunnelSentence;
 use crate::model::{Caveat, Error, MAX_REACH_DAYS, Measure, Order, Result, Set, Span, When};
@@ -124,13 +125,16 @@ impl Funnel {
         let checked = self.check(bitmaps)?;
         let measures = checked.groups.iter().flat_map(|group| checked.measures_of(group));
         check_limits(measures.clone())?;
-        let mut counts = bitmaps.count(measures)?.into_iter();
+        let remarks = Remarks::of_groups(bitmaps, &self.grouping, &checked.groups, &checked.steps[0], checked.starts)?;
+        let mut counts = bitmaps.count(measures.chain(remarks.measures()))?.into_iter();
+        let mut first_steps = Vec::new();
         let texts: Vec<Arc<str>> = self.steps.iter().map(|text| text.trim().into()).collect();
         let mut funnels = Vec::new();
         for group in &checked.groups {
             let mut rows = Vec::new();
             for (step, set) in (1..).zip(&texts) {
                 let (count, certain) = (counts.next(), checked.has_order(step).then(|| counts.next()).flatten());
+                first_steps.extend(count.filter(|_| step == 1));
                 let Some(count) = count.filter(|count| count.support > Support::None) else { continue };
                 rows.push(Step {
                     step,
@@ -147,6 +151,7 @@ impl Funnel {
             }
             funnels.push(rows);
         }
+        remarks.warn(bitmaps, counts.as_slice(), &first_steps);
         funnels
             .sort_by_key(|steps| steps.first().map(|first| (first.value.as_deref() == Some(""), Reverse(first.users))));
         Ok(Answer { words: checked.words, steps: funnels.concat() })

@@ -14,6 +14,7 @@ mod ids;
 pub mod means;
 mod open;
 pub mod query;
+mod remarks;
 mod row;
 mod sentence;
 mod split;

@@ -10,10 +10,11 @@ use super::comparison::{self, Against, Comparison};
 use super::groups::{Group, Grouping, Reach, parse};
 use super::ids::Namer;
 use super::means::{Mean, MeanComparison, Sample};
+use super::remarks::Remarks;
 use super::row::{check_limits, interval};
 use super::sentence::QuerySentence;
 use super::verdict;
-use crate::model::{Caveat, Day, Error, Measure, Result, Set, Span, Summand, When, list_days};
+use crate::model::{Caveat, Day, Error, Measure, Name, Need, Result, Set, Span, Summand, When, list_days};
 
 /// All of a query but its set and its grouping.
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -30,8 +31,8 @@ pub struct Scope {
     /// The last date [default: the newest whose days have all closed]
     #[arg(long, value_name = "DAY", requires = "from")]
     pub to: Option<When>,
-    /// One row for all the dates, with each user once; offsets count from a user's first date
-    #[arg(long, requires = "from")]
+    /// One row for all the dates, with each user once; offsets count from a user's first date [default --from: where the data starts]
+    #[arg(long)]
     pub total: bool,
     /// Add up an amount or a count over each row's users, as in 'revenue[0..27]', and give its mean
     #[arg(long, value_name = "AMOUNT")]
@@ -147,7 +148,10 @@ impl Query {
         let shared = control.iter().flat_map(|control| checked.measures().map(|it| comparison::shared(it, control)));
         let measures = checked.measures().chain(shared);
         check_limits(measures.clone())?;
-        let counts = bitmaps.count(measures)?;
+        let remarks = self.remarks(bitmaps, &checked)?;
+        let mut counts = bitmaps.count(measures.chain(remarks.measures()))?;
+        let for_remarks = counts.split_off(counts.len() - remarks.measures().count());
+        remarks.warn(bitmaps, &for_remarks, &counts[checked.rows().saturating_sub(groups.len())..checked.rows()]);
         let mut shared = counts[checked.rows()..].chunks(groups.len());
         let (mut rows, mut unknown) = (Vec::with_capacity(checked.rows()), Vec::new());
         for (date, counts) in checked.dates.days().zip(counts.chunks(groups.len())) {
@@ -164,7 +168,11 @@ impl Query {
             rows.extend(of_date);
         }
         if !unknown.is_empty() {
-            bitmaps.warn(format!("no row for {}: none of the days that it reads is known", list_days(unknown)));
+            let reason = match checked.measures().take(1).any(|it| it.needs.iter().any(Need::is_of_numbers)) {
+                true => "none of the days that it reads has the amount or count. Counts come only from imported logs",
+                false => "none of the days that it reads is known",
+            };
+            bitmaps.warn(format!("no row for {}: {reason}", list_days(unknown)));
         }
         let rates = rows.iter_mut().filter_map(|row| row.comparison.as_mut());
         verdict::judge(rates.map(|it| (it.p, &mut it.verdict)));
@@ -172,6 +180,21 @@ impl Query {
         verdict::judge(means.map(|it| (it.mean_p, &mut it.mean_verdict)));
         let Checked { words, total_of, .. } = checked;
         Ok(Answer { words, total_of, by: self.grouping.by.clone(), sum: self.scope.sum.clone(), against, rows })
+    }
+
+    /// They are about the total, or else about the last date.
+    fn remarks(&self, bitmaps: &Bitmaps, checked: &Checked) -> Result<Remarks> {
+        let Checked { groups, subject, total_of, dates, summand, .. } = checked;
+        let skips_days = summand.is_some_and(|it| it.days.is_none() && *subject != Set::Name(Name::Daily(it.quantity)));
+        match (&groups[..], total_of.zip(self.scope.sum.as_deref())) {
+            _ if dates.len() == 0 => Ok(Remarks::default()),
+            ([group], Some((all_dates, name))) if skips_days && *subject != Set::ACTIVE => {
+                Ok(Remarks::of_sum(checked.measure(dates.first, group), name, all_dates))
+            }
+            _ => {
+                Remarks::of_groups(bitmaps, &self.grouping, groups, subject, total_of.unwrap_or(Span::day(dates.last)))
+            }
+        }
     }
 
     /// Gives the id of each user of the one row. `force` accepts a partial one.
@@ -203,7 +226,14 @@ impl Query {
                 "--against compares groups' rates or means, so it needs --by, and --of or --sum",
             ));
         }
-        let (set, filter) = (parse(bitmaps, "the set", &self.set)?, self.grouping.filter(bitmaps)?);
+        // With `--of`, a bare `not` has users to leave some out of. In a total it would be met on any one of a user's dates,
+        // unless it has offsets, which count from their first.
+        let negated = of.as_ref().and_then(|_| bitmaps.job.question_among_others(&self.set, bitmaps.as_of()).ok());
+        let set = match negated.filter(|set| !total || set.has_offsets()) {
+            Some(set) => set,
+            None => parse(bitmaps, "the set", &self.set)?,
+        };
+        let filter = self.grouping.filter(bitmaps)?;
         let (subject, measured) = match of {
             Some(text) => (parse(bitmaps, "--of", text)?, Some(set)),
             None => (set, None),
@@ -214,7 +244,9 @@ impl Query {
         let [from, to] = [date.or(*from), date.or(*to)].map(|when| when.map(|when| when.on(bitmaps.today)));
         let typical_subject = subject.among_users().picked_by(self.grouping.typical_segment(bitmaps)?.as_ref());
         let also_read = measured.iter().cloned().chain(summand.map(Summand::days_read));
-        let mut dates = bitmaps.dates(from, to, &also_read.fold(typical_subject, Set::and), *total)?;
+        let all_that_is_read = also_read.fold(typical_subject, Set::and);
+        let from = if from.is_none() && *total { Some(bitmaps.first_date(&all_that_is_read)?) } else { from };
+        let mut dates = bitmaps.dates(from, to, &all_that_is_read, *total)?;
         let sentence = QuerySentence {
             subject: &subject,
             measured: measured.as_ref(),

@@ -61,7 +61,7 @@ impl QuerySentence<'_> {
 
     fn sum_clause(&self, wording: &Wording, summand: Summand) -> String {
         let days = match (summand.days, self.spans_dates()) {
-            (None, true) => "on all such days".into(),
+            (None, true) => "on those days alone".into(),
             (Some(days), true) if days.has_offset() => {
                 format!("{}, counted from each user's first such day", wording.summed_days(days))
             }

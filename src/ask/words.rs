@@ -28,7 +28,7 @@ impl Wording<'_> {
             Set::And(a, b) if matches!(**b, Set::Over(..)) => {
                 format!("{} and {}", self.on_some_day(a), self.term(b, None))
             }
-            Set::AndNot(a, b) if matches!(**b, Set::Over(..)) => {
+            Set::AndNot(a, b) if matches!(**b, Set::Over(..)) && **a != Set::EVERYONE => {
                 format!("{} and {}", self.on_some_day(a), self.denied(b, None))
             }
             _ if dated_names(set) > 1 => self.term(set, None) + " on the same day",
@@ -63,6 +63,7 @@ impl Wording<'_> {
         let part = |part: &Set| self.term(part, date);
         match self.bare(set) {
             Set::And(a, b) => format!("{} and {}", part(a), part(b)),
+            Set::AndNot(a, b) if **a == Set::EVERYONE => self.denied(b, date),
             Set::AndNot(a, b) => format!("{} and {}", part(a), self.denied(b, date)),
             Set::Or(a, b) if self.values(set).is_none() => {
                 format!("{} or {}", self.phrase(a, date), self.phrase(b, date))

@@ -47,6 +47,11 @@ impl Need {
         needs
     }
 
+    /// Whether it is for an amount or a count.
+    pub fn is_of_numbers(&self) -> bool {
+        matches!(self.evidence, Evidence::Daily(family) if family.has_entries())
+    }
+
     /// What a sum needs of its amount or count for `date`.
     pub fn of_quantity(sum: &Sum, date: Day) -> Option<Self> {
         Some(Self { evidence: Evidence::Daily(sum.quantity), span: sum.days.on(date) }).filter(|it| it.span.len() > 0)

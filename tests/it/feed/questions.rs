@@ -103,7 +103,7 @@ fn a_mistake_names_its_parameter() {
         ("query?set=new&by=contry", "by", "country"),
         ("query?set=new&date=soon", "date", "soon"),
         ("query?set=new&date=today&from=today", "date", "cannot go with `from`"),
-        ("query?set=new&total=true", "total", "needs `from`"),
+        ("query?set=new&to=2025-01-02", "to", "needs `from`"),
         ("query?set=new&from=2025-01-03&to=2025-01-02", "from", "is after `to`"),
         ("funnel?step=new&within=1&from=today", "step", "two or more"),
         ("funnel?step=new&step=nw&within=1&from=today", "step", "step 2"),

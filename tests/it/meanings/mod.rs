@@ -1,6 +1,7 @@
 //! Random questions about random logs, against an oracle that works from the raw rows. The logs have properties that
 //! change, visitors who sign in, refunds, equal times and rows in no order.
 
+mod defaults;
 mod funnels;
 mod log;
 mod queries;

@@ -43,6 +43,14 @@ impl Job {
         parse(&mut Names::Known(self), Purpose::Question(as_of.into()), text, |parser| parser.whole_set())
     }
 
+    /// As `question`, for a set that is counted within another, and so may start with `not`.
+    pub fn question_among_others(&self, text: &str, as_of: impl Into<AsOf>) -> Result<Set, String> {
+        parse(&mut Names::Known(self), Purpose::Question(as_of.into()), text, |parser| {
+            parser.may_start_with_not = true;
+            parser.whole_set()
+        })
+    }
+
     /// Parses what a question sums, such as `revenue[0..27]`.
     pub fn summand(&self, text: &str, as_of: impl Into<AsOf>) -> Result<Summand, String> {
         parse(&mut Names::Known(self), Purpose::Question(as_of.into()), text, |parser| parser.whole_summand())
@@ -70,7 +78,8 @@ fn parse<T>(
     if text.len() > MAX_BYTES {
         return Err(format!("a set is at most {MAX_BYTES} bytes long"));
     }
-    let mut parser = Parser { names, purpose, scanner: Scanner::new(text), nesting: 0, names_used: 0 };
+    let mut parser =
+        Parser { names, purpose, scanner: Scanner::new(text), nesting: 0, names_used: 0, may_start_with_not: false };
     rule(&mut parser).map_err(|mistake| mistake.to_string())
 }
 
@@ -80,6 +89,7 @@ struct Parser<'a, 'b> {
     scanner: Scanner<'a>,
     nesting: usize,
     names_used: usize,
+    may_start_with_not: bool,
 }
 
 impl Parser<'_, '_> {
@@ -121,7 +131,8 @@ impl Parser<'_, '_> {
 
     /// Parses one or more terms that are joined by `and` or `and not`.
     fn all(&mut self) -> Result<Set, Mistake> {
-        let mut set = self.one()?;
+        let is_negated = std::mem::take(&mut self.may_start_with_not) && self.scanner.keyword("not");
+        let mut set = if is_negated { Set::EVERYONE.and_not(self.one()?) } else { self.one()? };
         while self.scanner.keyword("and") {
             set = if self.scanner.keyword("not") { set.and_not(self.one()?) } else { set.and(self.one()?) };
         }
@@ -266,7 +277,9 @@ impl Parser<'_, '_> {
     /// Parses one day or a range of days, and the closing `]`. The opening `[` has been taken.
     fn days(&mut self) -> Result<Days, Mistake> {
         let start = self.scanner;
-        let first = self.point()?;
+        let mut ahead = self.scanner;
+        let is_from_the_start = matches!(self.purpose, Purpose::Question(_)) && ahead.sign("..");
+        let first = if is_from_the_start { Point::Date(self.names.job().since) } else { self.point()? };
         let mut last = first;
         if self.scanner.sign("..") {
             let after_dots = self.scanner;

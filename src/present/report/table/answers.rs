@@ -43,7 +43,7 @@ pub fn write_query(mut out: impl Write, answer: &query::Answer) -> io::Result<()
                 Cell::right(ends.unwrap_or_default()).dim(),
             ]);
         }
-        cells.extend(row.mean.into_iter().flat_map(mean_cells));
+        cells.extend(row.mean.into_iter().flat_map(|mean| mean_cells(mean, row.partial)));
         // With both a rate and a mean, the numbers fill the line.
         cells.extend(
             (answer.rows.len() > 1 && !(has_base && row.mean.is_some()))
@@ -67,11 +67,11 @@ pub fn write_query(mut out: impl Write, answer: &query::Answer) -> io::Result<()
     finish(out, page)
 }
 
-fn mean_cells(Mean { sum, mean, mean_low, mean_high }: Mean) -> [Cell; 3] {
+fn mean_cells(Mean { sum, mean, mean_low, mean_high }: Mean, is_partial: bool) -> [Cell; 3] {
     let places = decimal_places(mean.unwrap_or(0.0));
     let ends = mean_low.zip(mean_high).map(|(low, high)| format!("{low:.places$} to {high:.places$}"));
     [
-        Cell::right(grouped_decimal(sum)),
+        Cell::right(grouped_decimal(sum)).with_marks(Vec::from_iter(is_partial.then_some(Mark::Partial))),
         Cell::right(mean.map_or("-".into(), |mean| format!("{mean:.places$}"))).bold(),
         Cell::right(ends.unwrap_or_default()).dim(),
     ]

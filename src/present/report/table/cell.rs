@@ -35,7 +35,7 @@ impl Mark {
 
     pub fn meaning(self) -> &'static str {
         match self {
-            Self::Partial => "partial: some of its days are unknown, so means leave it out",
+            Self::Partial => "partial: some of its days are unknown or incomplete, and no pooled figure includes it",
             Self::Caveat(caveat) => caveat.meaning(),
             Self::Provisional => "provisional: late writes may still change it",
             Self::Open => "open: it reads today, which has not closed",
