@@ -89,7 +89,8 @@ pub fn moving(bench: &mut Bench) {
 
     let question = ["query", "active", "--by=country", &format!("--from={SINCE}")];
     let [(with_moves, counts), (without, _)] = [&moving, &fixed].map(|job| ask(job, DAYS, &question, RUNS));
-    assert_eq!(Vec::from_iter((0..DAYS).map(|index| counts[&(index.into(), 0)])), expected);
+    let in_first_country = counts.iter().filter(|row| row[1] == 0).map(|row| row[2].cast_unsigned());
+    assert_eq!(Vec::from_iter(in_first_country), expected);
     let ratio = with_moves.seconds / without.seconds;
     let measured = format!("{:.3} s; if nobody moves {:.3} s: **{ratio:.2}x**", with_moves.seconds, without.seconds);
     bench.check("30 days by 30 countries, 0.1% moving a day", measured, "2x", ratio <= 2.0);

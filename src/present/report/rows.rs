@@ -54,7 +54,8 @@ impl<W: Write> FigureRows<W> {
             return Ok(Self::Json(JsonRows::new(out)));
         }
         let mut csv = Csv::new(out);
-        csv.row((Figure::COLUMNS, sums.names())).map(|()| Self::Csv(csv.into(), sums)).map_err(Error::output)
+        let [columns @ .., caveat] = Figure::COLUMNS;
+        csv.row((columns, sums.names(), caveat)).map(|()| Self::Csv(csv.into(), sums)).map_err(Error::output)
     }
 
     pub fn push(&mut self, figure @ Figure { label, date, value, status, caveat, .. }: &Figure) -> Result<()> {
@@ -64,8 +65,9 @@ impl<W: Write> FigureRows<W> {
                 (spreadsheet_text(label.metric.name()), label.period.to_string(), date),
                 [&label.segment, &label.cohort].map(|name| name.as_deref().map(spreadsheet_text)),
                 (label.offset.map(|offset| offset.n), label.offset.and_then(|offset| offset.through)),
-                (value.users, value.base, value.rate(), status, value.partial, caveat),
+                (value.users, value.base, value.rate(), status, value.partial),
                 sums.cells(figure),
+                caveat,
             )),
         }
         .map_err(Error::output)

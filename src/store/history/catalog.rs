@@ -35,11 +35,6 @@ impl Entry {
     }
 }
 
-/// The name of a dimension's values as a group.
-pub fn dimension_group(dimension: &str) -> String {
-    format!("dimensions.{dimension}")
-}
-
 /// How far the keys of a family, or of all the values of a dimension, have been gone through.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Progress {

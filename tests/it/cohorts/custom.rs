@@ -71,7 +71,7 @@ fn they_are_published_from_names_that_only_imports_bring() {
         check(&in_segment[date], &on_ios, on_ios.len(), &spent_on_ios);
     }
 
-    report(&job, &["--format=csv"]).success().prints("caveat,sum,mean\n");
+    report(&job, &["--format=csv"]).success().prints("partial,sum,mean,caveat\n");
     job.command("explain", &["first_week", &now()]).run().success().prints("revenue").prints("sum ");
     assert_eq!(Feed::serve(&job).get("/api/jobs/shop/figures").ok().json(), published);
 }

@@ -205,7 +205,7 @@ fn lifetime_value_is_a_triangle_with_a_pooled_curve() {
     assert!(wide.lines().next().unwrap().ends_with("sum n=2,lifetime_value n=0,lifetime_value n=1,lifetime_value n=2"));
     let last_value: f64 = wide.trim_end().rsplit(',').next().unwrap().parse().unwrap();
     assert!((last_value - pooled[2] / 100.0).abs() < 1e-9, "{wide}");
-    report(&job, &[&flags[..], &["--format=csv"]].concat()).success().prints("caveat,sum,lifetime_value\n");
+    report(&job, &[&flags[..], &["--format=csv"]].concat()).success().prints("partial,sum,lifetime_value,caveat\n");
 
     report(&job, &["--sum=revenue[0..6]"]).exits(2).says("leave out the days");
     report(&job, &["--sum=revenue", "--metric=new"]).exits(2).says("--sum is for --metric active alone");
@@ -242,7 +242,7 @@ fn revenue_by_month_is_shown_and_other_spellings_point_to_it() {
     let with = |flag: &str| report(&job, &Vec::from_iter(FLAGS.split(' ').chain([flag]))).success();
     let table = with("--format=table").never_shows("chained").stdout;
     assert_eq!(line(&table, "Active users by month", "2024-01")[1..].join(" ").replace(',', ""), january);
-    with("--format=csv").prints("caveat,sum,mean\n").prints(&format!(",{:.2},", spent(0..31)));
+    with("--format=csv").prints("partial,sum,mean,caveat\n").prints(&format!(",{:.2},", spent(0..31)));
     let page = Browser::dark_phone();
     page.open_file(&job.file("report.html", with("--format=html").stdout));
     let march = page.text("#sum-month").replace(',', "");

@@ -30,10 +30,10 @@ impl Places {
         random.shuffle(&mut halves);
         for days in halves {
             let span = [format!("--since={}", date(days.start)), format!("--until={}", date(days.end - 1))];
-            let import = job.command("import", &[&job.file("part.csv", &log.csv(days, random))]).args(&COLUMNS);
+            let import = job.command("import", &[&job.file("part.csv", log.csv(days, random))]).args(&COLUMNS);
             import.args(&[&span[0], &span[1], "--force", "--now", &night_after(date(DAYS - 1))]).run().success();
         }
-        Self { whole_file: job.file("whole.csv", &log.csv(0..DAYS, random)), job }
+        Self { whole_file: job.file("whole.csv", log.csv(0..DAYS, random)), job }
     }
 
     /// The rows of `query` or `funnel`. `sets` are its positional arguments.
