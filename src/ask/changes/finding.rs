@@ -283,7 +283,7 @@ mod tests {
 
     #[test]
     fn great_payments_in_the_past_do_not_hide_a_fall() {
-        let day = |at: usize| Some(sum(&[(1000, 20), (i64::from(at % 5 == 0), 2600)]));
+        let day = |at: usize| Some(sum(&[(1000, 20), (i64::from(at.is_multiple_of(5)), 2600)]));
         let past: Vec<_> = (0..63).map(day).collect();
         let verdict = judge(&past, sum(&[(880, 20)]), Sensitivity::Normal).unwrap();
         assert!(verdict.is_change, "{verdict:?}");

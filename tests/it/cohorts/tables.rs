@@ -244,7 +244,7 @@ fn revenue_by_month_is_shown_and_other_spellings_point_to_it() {
     assert_eq!(line(&table, "Active users by month", "2024-01")[1..].join(" ").replace(',', ""), january);
     with("--format=csv").prints("partial,sum,mean,caveat\n").prints(&format!(",{:.2},", spent(0..31)));
     let page = Browser::dark_phone();
-    page.open_file(&job.file("report.html", with("--format=html").stdout));
+    page.open_file(job.file("report.html", with("--format=html").stdout));
     let march = page.text("#sum-month").replace(',', "");
     assert!(march.contains(&format!("{}", spent(60..91).trunc())), "{march}");
     with("--by=platform").prints("monthly mean");
