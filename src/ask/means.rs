@@ -2,7 +2,7 @@
 
 use rust_decimal::Decimal;
 use serde::Serialize;
-use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
 use super::bitmaps::Count;
 use super::verdict::Verdict;
@@ -66,6 +66,10 @@ pub struct MeanComparison {
     pub mean_difference_low: Option<f64>,
     pub mean_difference_high: Option<f64>,
     pub mean_p: Option<f64>,
+    /// What the verdict goes by. A small group that happens to lack great payers seems to vary little, which misleads
+    /// Welch's test, so a difference must also pass the test that pools the groups' variances.
+    #[serde(skip)]
+    pub judged_p: Option<f64>,
     pub mean_verdict: Option<Verdict>,
 }
 
@@ -82,30 +86,57 @@ impl MeanComparison {
         let share = |variance_of_one: f64, sample: Sample| variance_of_one.powi(2) / (sample.users as f64 - 1.0);
         let freedom = variance.powi(2) / (share(own_variance, own) + share(other_variance, other));
         // Where all the users of each group have the same sum, there are no degrees of freedom and so no test.
-        let Some((t, (low, high))) = students_t(freedom).zip(interval(difference, variance, freedom)) else {
+        let Some((low, high)) = interval(difference, variance, freedom) else {
             return Some(untested);
         };
+        let p = two_sided(difference / variance.sqrt(), freedom);
         let has_enough = own.has_enough_payers() && other.has_enough_payers();
         Some(Self {
             mean_difference: Some(difference),
             mean_difference_low: Some(low),
             mean_difference_high: Some(high),
-            mean_p: Some(2.0 * t.sf(difference.abs() / variance.sqrt())),
+            mean_p: p,
+            judged_p: p.zip(pooled_p(own, other, difference)).map(|(welch, pooled)| welch.max(pooled)),
             mean_verdict: Some(if has_enough { Verdict::Chance } else { Verdict::TooFew }),
         })
     }
 }
 
-fn students_t(freedom: f64) -> Option<StudentsT> {
-    // Beyond this it is the normal distribution to six places, and the library's series converge ever more slowly.
-    const MOST_FREEDOM: f64 = 1e6;
-    StudentsT::new(0.0, 1.0, if freedom > MOST_FREEDOM { MOST_FREEDOM } else { freedom }).ok()
+/// Beyond this many degrees of freedom the library's series for Student's distribution lose their accuracy, while the
+/// normal distribution with a correction is right to seven places.
+const MOST_FREEDOM: f64 = 1000.0;
+
+/// The two-sided p of Student's `t`. `None` without degrees of freedom.
+fn two_sided(t: f64, freedom: f64) -> Option<f64> {
+    if freedom > MOST_FREEDOM {
+        let z = t.abs() * (1.0 - 0.25 / freedom) / (1.0 + t * t / (2.0 * freedom)).sqrt();
+        return Some(2.0 * Normal::standard().sf(z));
+    }
+    Some(2.0 * StudentsT::new(0.0, 1.0, freedom).ok()?.sf(t.abs()))
 }
 
 /// The 95% interval of an estimate that has this variance.
 fn interval(estimate: f64, variance: f64, freedom: f64) -> Option<(f64, f64)> {
-    let margin = students_t(freedom)?.inverse_cdf(0.975) * variance.sqrt();
+    let z = Normal::standard().inverse_cdf(0.975);
+    let quantile = match freedom > MOST_FREEDOM {
+        // The first terms of Fisher's expansion.
+        true => {
+            z + (z.powi(3) + z) / (4.0 * freedom)
+                + (5.0 * z.powi(5) + 16.0 * z.powi(3) + 3.0 * z) / (96.0 * freedom.powi(2))
+        }
+        false => StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(0.975),
+    };
+    let margin = quantile * variance.sqrt();
     Some((estimate - margin, estimate + margin))
+}
+
+/// The p of the test that takes both groups to vary alike.
+fn pooled_p(own: Sample, other: Sample, difference: f64) -> Option<f64> {
+    let [own_users, other_users] = [own.users as f64, other.users as f64];
+    let squares = |sample: Sample| Some(sample.moments.variance(sample.users)? * (sample.users as f64 - 1.0));
+    let freedom = own_users + other_users - 2.0;
+    let variance = (squares(own)? + squares(other)?) / freedom * (1.0 / own_users + 1.0 / other_users);
+    two_sided(difference / variance.sqrt(), freedom)
 }
 
 #[cfg(test)]
@@ -150,6 +181,23 @@ mod tests {
         );
     }
 
+    /// The expected numbers are those of SciPy's `t.ppf` and `t.sf`.
+    #[test]
+    fn students_distribution_agrees_with_scipy_for_any_number_of_users() {
+        for (freedom, expected) in [
+            (3.0, ["3.182446", "0.087707"]),
+            (80.0, ["1.990063", "0.014464"]),
+            (999.0, ["1.962341", "0.012579"]),
+            (2000.0, ["1.961151", "0.012499"]),
+            (50000.0, ["1.960011", "0.012423"]),
+            (4000000.0, ["1.959965", "0.012419"]),
+            (1000000000.0, ["1.959964", "0.012419"]),
+        ] {
+            let quantile = interval(0.0, 1.0, freedom).map(|(_, high)| high);
+            assert_eq!(rounded(&[quantile, two_sided(2.5, freedom)]), expected, "{freedom}");
+        }
+    }
+
     #[test]
     fn groups_that_cannot_be_tested_say_so() {
         let verdict = |own: &[i64], other: &[i64]| {
@@ -172,7 +220,8 @@ mod tests {
                 Sample { users, ..sample((0..payers).map(|_| spend.inverse_cdf(random.f64()) as i64)) }
             };
             let tests = (0..TRIALS).filter_map(|_| MeanComparison::of(group(sizes[0]), group(sizes[1])));
-            let alarms = tests.filter(|it| it.mean_verdict == Some(Verdict::Chance) && it.mean_p < Some(0.05)).count();
+            let alarms =
+                tests.filter(|it| it.mean_verdict == Some(Verdict::Chance) && it.judged_p < Some(0.05)).count();
             println!("groups of {sizes:?}: {alarms} false alarms in {TRIALS}");
             // Of 2,000 fair tests at 5%, more than 125 raise an alarm less than once in a hundred.
             assert!((20..=125).contains(&alarms), "{sizes:?}: {alarms}");

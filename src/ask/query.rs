@@ -177,7 +177,7 @@ impl Query {
         let rates = rows.iter_mut().filter_map(|row| row.comparison.as_mut());
         verdict::judge(rates.map(|it| (it.p, &mut it.verdict)));
         let means = rows.iter_mut().filter_map(|row| row.mean_comparison.as_mut());
-        verdict::judge(means.map(|it| (it.mean_p, &mut it.mean_verdict)));
+        verdict::judge(means.map(|it| (it.judged_p, &mut it.mean_verdict)));
         let Checked { words, total_of, .. } = checked;
         Ok(Answer { words, total_of, by: self.grouping.by.clone(), sum: self.scope.sum.clone(), against, rows })
     }

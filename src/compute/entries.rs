@@ -3,7 +3,7 @@
 //!
 //! Entries come in sections, one for each block of users that has any. docs/reference/storage.md gives the bytes.
 
-use super::bits::{set_bit, set_bits};
+use super::bits::set_bit;
 use crate::model::BLOCK_BYTES;
 
 /// The users of one section.
@@ -131,9 +131,17 @@ impl<'a> Section<'a> {
     }
 
     #[inline]
-    fn pair_with(&self, values: impl Iterator<Item = i64>, mut visit: impl FnMut(Entry)) {
+    fn pair_with(&self, mut values: impl Iterator<Item = i64>, mut visit: impl FnMut(Entry)) {
         if self.is_bitmap {
-            set_bits(self.users).zip(values).for_each(|(user, value)| visit(Entry { user: user as u16, value }));
+            // Plain loops are several times quicker here than zipping the values with `set_bits`.
+            for (first, word) in (0..SECTION_USERS).step_by(64).zip(self.users.as_chunks().0) {
+                let mut left = u64::from_be_bytes(*word).reverse_bits();
+                while left != 0 {
+                    let Some(value) = values.next() else { return };
+                    visit(Entry { user: (first + left.trailing_zeros()) as u16, value });
+                    left &= left - 1;
+                }
+            }
         } else {
             // The remainder keeps every user within the block, whatever the bytes are.
             let users = self.users.as_chunks().0.iter().map(|user| u16::from_le_bytes(*user) % SECTION_USERS as u16);

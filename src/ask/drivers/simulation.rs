@@ -135,7 +135,8 @@ fn left_over_keenness_is_no_finding_among_a_million_users() {
     let (seeds, worlds) = scores(1_000_000, 1);
     for [planted, harmless] in &worlds {
         assert_eq!([planted.planted_first, planted.also_at_their_thresholds, planted.all_planted_real], [seeds; 3]);
-        assert_eq!(planted.harmless_real + harmless.harmless_real, 0);
+        // A test at 5% errs now and then, however many users there are.
+        assert!(20 * planted.harmless_real <= seeds && 20 * harmless.harmless_real <= seeds);
     }
     // A test of significance alone would have reported these.
     assert_eq!(worlds[1][1].harmless_too_small, seeds);

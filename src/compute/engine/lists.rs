@@ -14,6 +14,8 @@ pub struct Overflow;
 /// One thread's lists of entries.
 pub struct Lists {
     lists: Vec<Vec<Entry>>,
+    /// The lists that are of changes, under the same indexes.
+    changes: Vec<Changes>,
     /// It is made when a step first needs it, since most plans add nothing up.
     adder: Option<Adder>,
     follower: Follower,
@@ -21,7 +23,12 @@ pub struct Lists {
 
 impl Lists {
     pub fn new(count: usize) -> Self {
-        Self { lists: vec![Vec::new(); count], adder: None, follower: Follower::default() }
+        Self {
+            lists: vec![Vec::new(); count],
+            changes: vec![Changes::default(); count],
+            adder: None,
+            follower: Follower::default(),
+        }
     }
 
     /// Each of `users` with their total in a list, or with 0 if they have none.
@@ -53,22 +60,20 @@ impl Lists {
             }
             EntryStep::Moments { slot, totals, users } if registers.is_occupied(users) => {
                 let (users, mut moments) = (registers.bytes(users), BlockMoments::default());
-                let totals = self.lists[totals as usize].iter().filter(|total| holds(users, total.user));
-                totals.for_each(|total| moments.add(total.value));
+                // Adding a zero for the others is quicker than a branch that cannot be predicted.
+                for total in &self.lists[totals as usize] {
+                    moments.add(total.value * i64::from(holds(users, total.user)));
+                }
                 moments.add_to(&mut counts[slot as usize..]);
             }
             EntryStep::Moments { .. } => {}
             EntryStep::Changes { to, ref inputs } => {
-                let changes = &mut self.lists[to as usize];
+                let changes = &mut self.changes[to as usize];
                 changes.clear();
-                inputs.clone().filter_map(section).for_each(|section| section.for_each(|change| changes.push(change)));
-                // Each value of the property then finds its own changes without going through the others.
-                changes.sort_unstable_by_key(|change| change.value);
+                inputs.clone().filter_map(section).for_each(|section| section.for_each(|change| changes.add(change)));
             }
             EntryStep::Flip { to, set, changes, code } => {
-                let changes = &self.lists[changes as usize];
-                let own = changes[changes.partition_point(|change| change.value < code)..].iter();
-                registers.flip(to, set, own.take_while(|change| change.value == code).map(|change| change.user));
+                registers.flip(to, set, self.changes[changes as usize].users_of(code).iter().copied());
             }
             EntryStep::Sequence { to, ref sequence } => {
                 let users = self.follower.users_in_order(sequence, section, registers);
@@ -76,6 +81,41 @@ impl Lists {
             }
         }
         Ok(())
+    }
+}
+
+/// The users who gained or lost each value of a property, so that each value finds its own without going through the
+/// others.
+#[derive(Clone, Default)]
+struct Changes {
+    /// By the value's code. Codes count up from 0.
+    users: Vec<Vec<u16>>,
+    codes_in_use: Vec<usize>,
+}
+
+impl Changes {
+    /// No property has so many values, and a stray code must not decide how much memory is taken.
+    const MOST_CODES: usize = 1 << 24;
+
+    fn clear(&mut self) {
+        self.codes_in_use.drain(..).for_each(|code| self.users[code].clear());
+    }
+
+    #[inline]
+    fn add(&mut self, Entry { user, value }: Entry) {
+        let Some(code) = usize::try_from(value).ok().filter(|code| *code < Self::MOST_CODES) else { return };
+        if code >= self.users.len() {
+            self.users.resize(code + 1, Vec::new());
+        }
+        let users = &mut self.users[code];
+        if users.is_empty() {
+            self.codes_in_use.push(code);
+        }
+        users.push(user);
+    }
+
+    fn users_of(&self, code: i64) -> &[u16] {
+        usize::try_from(code).ok().and_then(|code| self.users.get(code)).map_or(&[], Vec::as_slice)
     }
 }
 

@@ -45,10 +45,12 @@ impl Registers {
         if !self.occupied[to as usize] {
             return;
         }
-        let operands = [to as usize, if is_occupied { from as usize } else { 0 }];
-        let [to, from] = self.blocks.get_disjoint_mut(operands).expect("a step's registers are distinct");
-        to.0[..self.words_in_use].copy_from_slice(&from.0[..self.words_in_use]);
-        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut to.0);
+        if to != from || !is_occupied {
+            let operands = [to as usize, if is_occupied { from as usize } else { 0 }];
+            let [to, from] = self.blocks.get_disjoint_mut(operands).expect("a step's registers are distinct");
+            to.0[..self.words_in_use].copy_from_slice(&from.0[..self.words_in_use]);
+        }
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut self.blocks[to as usize].0);
         users.for_each(|user| bytes[usize::from(user / 8)] ^= 0x80 >> (user % 8));
     }
 

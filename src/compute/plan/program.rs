@@ -16,7 +16,7 @@ const COUNTS_TOGETHER: usize = 96;
 /// A set that was built at most this many gates ago is still in cache, so its counts are not put off.
 const FRESH_GATES: usize = 64;
 
-/// Register 0 is always empty, and a step never writes a register that it reads.
+/// Register 0 is always empty, and no step but a flip writes a register that it reads.
 pub type Register = u32;
 
 /// An index into the lists of entries, which are kept apart from the registers.
@@ -123,6 +123,11 @@ impl Program {
                 Gate::Empty => continue,
                 Gate::Count(..) => take(&mut program.slots, 1),
                 Gate::Moments { .. } => take(&mut program.slots, moments::SLOTS),
+                // A day changes few users of a property, so copying the rest would be most of the work.
+                Gate::Flip { set, .. } if *set != EMPTY && last_use[set.0 as usize] == time => {
+                    last_use[set.0 as usize] = UNUSED;
+                    program.place(*set)
+                }
                 _ if gate.is_list() => free_lists.pop().unwrap_or_else(|| take(&mut program.lists, 1)),
                 _ => free_registers.pop().unwrap_or_else(|| take(&mut program.registers, 1)),
             };
