@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::words::Wording;
-use crate::model::{Breakdown, Days, Job, Point, Set, Span, Sum, Summand, counted};
+use crate::model::{Breakdown, Days, Job, Name, Point, Set, Span, Sum, Summand, counted};
 
 pub struct QuerySentence<'a> {
     pub subject: &'a Set,
@@ -69,6 +69,9 @@ impl QuerySentence<'_> {
         };
         let mean = match self.measured {
             Some(_) => "for those in the share, and the mean is over all the users, with the others as zero",
+            None if *self.subject == Set::Name(Name::Daily(summand.quantity)) => {
+                "for each, and the mean is over these alone"
+            }
             None => "for each, and the mean includes those with none",
         };
         format!("{} is added up {days}, {mean}", wording.quantity(summand.quantity))

@@ -30,7 +30,7 @@ pub struct Inquiry {
     #[arg(long, value_name = "DAY", requires = "query", conflicts_with_all = ["from", "to", "total"])]
     date: Option<When>,
     /// One row for all the dates, with each user once; offsets count from a user's first date
-    #[arg(long, requires_all = ["query", "from"])]
+    #[arg(long, requires = "query")]
     total: bool,
     /// Set each rate or mean against that of this value of --by, and say whether chance could explain the difference
     #[arg(long, value_name = "VALUE", requires_all = ["query", "by"])]

@@ -15,6 +15,10 @@ use crate::store::history::{
 };
 use crate::store::{Forgotten, InputRecord};
 
+/// A copy with fewer users takes about one page of a disk. Writing it again with its day's record costs less than keeping
+/// a second object for the day.
+const FEWEST_TO_LEAVE_IN_PLACE: u64 = 2048;
+
 pub struct DayCopier<'a, 'w> {
     pub context: Context<'a>,
     /// The job with all the values that are copied.
@@ -265,6 +269,7 @@ impl DayCopier<'_, '_> {
             self.survey.listings[&input].pieces.iter().all(|piece| has_shard(piece.shard))
         };
         if copied.blocks.users == old.blocks.users
+            && old.blocks.users >= FEWEST_TO_LEAVE_IN_PLACE
             && has_same_shards()
             && self.writer.take_back(&mut self.pack, copied.blocks.offset)
         {

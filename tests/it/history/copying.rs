@@ -114,6 +114,5 @@ fn a_full_disk_loses_nothing_and_leaves_nothing_behind() {
     job.run_through("2025-01-06").success();
     job.figures().assert(&["active day 2025-01-06: 2400000 provisional"]);
     assert!(!std::path::Path::new(&killed_put).exists());
-    // One for each day, the record of the day that turned final unchanged, the figures, first days, and two catalogs.
-    assert_eq!(super::files(&job.folder().join("history")).len(), 6 + 1 + 2 + 2);
+    assert_eq!(super::files(&job.folder().join("history")).len(), 6 + 2 + 2);
 }

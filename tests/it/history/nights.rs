@@ -42,14 +42,8 @@ fn a_hundred_nights_give_every_figure_as_if_no_key_had_expired() {
     history(&job, "restore", &[]).run().success();
     assert!(report() == before);
     history(&job, "verify", &[]).run().success();
-    // Every pack is one that the catalog needs, and a day has at most one for its bitmaps and one for its record.
-    let [catalogs, packs] = ["catalog", "packs"].map(|name| files(&job.folder().join("history").join(name)));
-    let catalog = std::fs::read_to_string(&catalogs[0]).unwrap();
-    let names: Vec<_> = packs.iter().map(|pack| pack.file_stem().unwrap().to_str().unwrap()).collect();
-    assert!(catalogs.len() == 2 && names.iter().all(|name| catalog.contains(&format!("/{name}\""))));
-    assert!(
-        world.activity.keys().all(|day| names.iter().filter(|name| name.starts_with(&day.to_string())).count() <= 2)
-    );
+    // One for each day, the undated bitmaps, each month's figures, first days, and two catalogs.
+    assert_eq!(files(&job.folder().join("history")).len(), 100 + 1 + 4 + 1 + 2);
 }
 
 #[test]

@@ -116,13 +116,14 @@ fn late_users_do_not_carry_todays_members_of_a_segment_into_the_past() {
         job.figures().assert(&[
             "active day 2025-01-01: 510",
             "active day 2025-01-01 @steady: 105",
-            "active day 2025-01-01 @paying: 100",
+            // History knows the segment as it stood. Without that, the figure cannot be counted again.
+            &format!("active day 2025-01-01 @paying: {}", if keeps_history { 105 } else { 100 }),
         ]);
         let paying = job.command(
             "report",
             &["--segment", "paying", "--to", "2025-01-01", "--metric", "active", "--format", "json"],
         );
-        assert_eq!(paying.run().success().json()[0]["caveat"], "stale");
+        assert_eq!(paying.run().success().json()[0]["caveat"].as_str(), (!keeps_history).then_some("stale"));
     }
 }
 

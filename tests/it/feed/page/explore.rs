@@ -181,7 +181,7 @@ fn a_link_keeps_its_answer_and_an_open_range_ends_where_the_data_does() {
     // Nobody has had a seventh day, which is not the same as nobody coming back.
     page.open(&format!("{}/?view=explore&set=active[7]&of=new", feed.url));
     assert_eq!(page.count("#total"), 0);
-    assert_has(&page.text("#answer .warning"), "have not all closed");
+    assert_has(&page.text("#answer .warning"), "days outside the data");
 }
 
 #[test]

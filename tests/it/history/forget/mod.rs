@@ -104,7 +104,9 @@ fn a_forgotten_user_stays_out_of_those_days_and_is_new_on_coming_back() {
     Activity::of("2025-01-05", &[&[1, 7]]).write(&server);
     job.run_through("2025-01-05").success();
     job.figures().assert(&["new day 2025-01-05: 1 provisional"]);
-    assert_eq!(held(&job)[3..], ["01-04 source.key 1 open", "01-05 source.key 2 open", "undated segments.paid 2"]);
+    // The user is in the segment again, which is a change after the newest day that was final.
+    assert!(held(&job).contains(&"01-02 changes.segments.paid 1".into()), "{:?}", held(&job));
+    assert_eq!(held(&job)[4..], ["01-04 source.key 1 open", "01-05 source.key 2 open", "undated segments.paid 2"]);
 }
 
 #[test]
