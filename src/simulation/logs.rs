@@ -15,13 +15,15 @@ pub struct Log(pub Visits);
 
 impl Log {
     fn as_csv(&self) -> String {
-        let mut text = String::from("user,day,event,platform\n");
+        let mut text = String::from("user,day,event\n");
         for (_, day, users) in self.0.iter().filter(|(family, ..)| *family == Family::Active) {
             let (on_ios, ordered) = (self.0.of(Family::Ios, day), self.0.of(Family::Order, day));
             for user in users {
                 let event = if ordered.contains(user) { "order" } else { "visit" };
-                let platform = if on_ios.contains(user) { "ios" } else { "web" };
-                writeln!(text, "{user},{},{event},{platform}", date_of(day)).unwrap();
+                // The segment is of a day, as an event is. A property would hold on the days without rows too.
+                for event in [event].into_iter().chain(on_ios.contains(user).then_some("on_ios")) {
+                    writeln!(text, "{user},{},{event}", date_of(day)).unwrap();
+                }
             }
         }
         text
@@ -31,11 +33,8 @@ impl Log {
         let job = context.job();
         let file = tempfile::Builder::new().suffix(".csv").tempfile().unwrap();
         std::fs::write(&file, self.as_csv()).unwrap();
-        let columns = Wanted {
-            event: (!job.has_keys() || !job.events.is_empty()).then(|| "event".into()),
-            properties: Vec::from_iter((!job.has_keys()).then(|| "platform".into())),
-            ..Wanted::default()
-        };
+        let columns =
+            Wanted { event: (!job.has_keys() || !job.events.is_empty()).then(|| "event".into()), ..Wanted::default() };
         let times = TimeReader::new(job.timezone, None);
         let reading = Reading::new(columns, times, context.today() + 1);
         let intake = Intake { files: &[file.path().into()], reading, progress: &|_, _| {} };

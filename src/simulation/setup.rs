@@ -127,7 +127,7 @@ impl Setup {
         text.extend(self.keep_days.map(|days| format!("keep_days = {days}\n")));
         text += &match self.topology.has_keys {
             true => self.tables_of_keys(),
-            false => line_if(self.has(Setting::DatedSegment), "[segments]\nios = { where = 'platform=ios' }"),
+            false => line_if(self.has(Setting::DatedSegment), "[segments]\nios = { where = 'on_ios' }"),
         };
         let rolling = if self.has(Setting::Rolling) { "4" } else { "" };
         let lifecycle = if self.has(Setting::Lifecycle) { "'day'" } else { "" };

@@ -25,7 +25,7 @@ fn places(simulation: &Simulation, history: &History) -> Result<Places> {
 
 fn stored_name(family: Family, has_keys: bool) -> &'static str {
     match family {
-        Family::Ios if !has_keys => "dimensions.platform=ios",
+        Family::Ios if !has_keys => "events.on_ios",
         Family::Active => "source.key",
         Family::Ios => "segments.ios",
         Family::Order => "events.order",

@@ -75,8 +75,8 @@ fn tables_say_the_question_in_words_and_a_csv_keeps_values_as_text() {
     // Those who started on the 2nd have not had their two days yet.
     ask_after("2025-01-03", &job, "funnel", &[&funnel[..], &["--format", "csv"]].concat())
         .success()
-        .says("not closed")
-        .prints("provisional,true");
+        .says("dates after 2025-01-01 are left out")
+        .prints("1,new,,4,,,final,false");
 }
 
 #[test]

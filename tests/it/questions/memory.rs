@@ -18,8 +18,10 @@ fn date(number: u64) -> NaiveDate {
     day("2025-01-01") + TimeDelta::days(number as i64)
 }
 
+type Visit = (NaiveDate, u64, String);
+
 /// Each day's active users, with their value of the dimension `c` on that day. Some have none.
-fn visits() -> impl Iterator<Item = (NaiveDate, u64, String)> {
+fn visits() -> impl Iterator<Item = Visit> {
     let all = (0..DAYS).flat_map(|number| (0..USERS).map(move |user| (number, user)));
     all.filter(|(number, user)| (number + user) % 3 > 0).map(|(number, user)| {
         let has_value = (user + 7 * number) % 401 > 0;
@@ -29,9 +31,9 @@ fn visits() -> impl Iterator<Item = (NaiveDate, u64, String)> {
 }
 
 #[track_caller]
-fn assert_right(rows: Value) {
+fn assert_right(rows: Value, visits: impl Iterator<Item = Visit>) {
     let mut users = BTreeMap::<_, BTreeSet<_>>::new();
-    visits().for_each(|(_, user, value)| _ = users.entry(value).or_default().insert(user));
+    visits.for_each(|(_, user, value)| _ = users.entry(value).or_default().insert(user));
     let expected: BTreeMap<_, _> = users.into_iter().map(|(value, users)| (value, users.len() as u64)).collect();
     let rows = rows.as_array().unwrap();
     let entry = |row: &Value| (row["value"].as_str().unwrap().to_owned(), row["users"].as_u64().unwrap());
@@ -64,8 +66,8 @@ fn succeeds_within_memory(program: Program) -> Outcome {
 }
 
 #[track_caller]
-fn assert_right_within_memory(program: Program) {
-    assert_right(succeeds_within_memory(program.args(&["--by=c", "--format=json"])).json());
+fn assert_right_within_memory(program: Program, visits: impl Iterator<Item = Visit>) {
+    assert_right(succeeds_within_memory(program.args(&["--by=c", "--format=json"])).json(), visits);
 }
 
 #[test]
@@ -83,18 +85,18 @@ fn many_dated_values_over_many_days_fit_from_keys_and_from_history() {
     let job = Job::simple(&server, "2025-01-01", "[dimensions]\nc = 'c:{value}:{date}'");
     let last_day = date(DAYS - 1);
     let query = || job.command("query", &[SET, "--now", &night_after(last_day)]);
-    assert_right_within_memory(query());
+    assert_right_within_memory(query(), visits());
 
     job.edit("[dimensions]", "[history]\nurl = 'history'\n[dimensions]");
     succeeds_within_memory(job.command("run", &["--now", &night_after(last_day)]));
     server.delete("c:*");
-    assert_right_within_memory(query());
+    assert_right_within_memory(query(), visits());
     let listed = succeeds_within_memory(job.command("explain", &["active", "--period=30d", "--ids"]));
     assert_eq!(listed.stdout.lines().count() as u64, USERS);
 
     let feed = Feed::serve(&job);
     let set = SET.replace('[', "%5B").replace(']', "%5D");
-    assert_right(feed.get(&format!("/api/jobs/app/query?set={set}&by=c&date={last_day}")).ok().json());
+    assert_right(feed.get(&format!("/api/jobs/app/query?set={set}&by=c&date={last_day}")).ok().json(), visits());
     assert_fits(peak_bytes(feed.program.pid()));
 }
 
@@ -103,7 +105,16 @@ fn many_dated_values_over_many_days_fit_from_keys_and_from_history() {
 fn many_dated_values_over_many_days_fit_under_analyze() {
     let rows: String = visits().map(|(date, user, value)| format!("{user},{date},{value}\n")).collect();
     let analyze = bitcohort(&["analyze", "-", "--property=c", "--query", SET]);
-    assert_right_within_memory(analyze.stdin(format!("user_id,date,c\n{rows}")));
+    // In a log, a blank leaves the user the value that they had.
+    let mut last_values = BTreeMap::<u64, String>::new();
+    let held = visits().map(|(date, user, value)| {
+        let last = last_values.entry(user).or_default();
+        if !value.is_empty() {
+            *last = value;
+        }
+        (date, user, last.clone())
+    });
+    assert_right_within_memory(analyze.stdin(format!("user_id,date,c\n{rows}")), held);
 }
 
 /// The random questions are over too few days and users to be cut into runs of days, or to fill several blocks.
