@@ -193,7 +193,7 @@ fn a_job_without_keys_declares_names_by_using_them() {
 }
 
 #[test]
-fn events_that_imports_bring_are_dated_and_values_hold() {
+fn events_that_imports_bring_are_dated_and_their_values_are_not() {
     let mut job = parse(SMALLEST).unwrap();
     let (event, dimension) = (job.add_event("buy".into()), job.add_dimension("plan".into()));
     assert_eq!((job.add_event("buy".into()), job.add_dimension("plan".into())), (event, dimension));
@@ -201,7 +201,7 @@ fn events_that_imports_bring_are_dated_and_values_hold() {
     assert!(job.question("plan=pro", job.since).unwrap_err().contains("no import has brought one"));
 
     job.add_values(dimension, ["pro".to_owned()]);
-    assert_eq!(job.question("plan=pro", job.since), Ok(Set::Name(Name::Held(Family::Value(0)))));
+    assert_eq!(job.question("plan=pro", job.since), Ok(Set::Name(Name::Undated(Family::Value(0)))));
     assert_eq!([event, Family::Value(0)].map(|family| job.input(family, job.since).day), [Some(job.since), None]);
 }
 
@@ -214,7 +214,7 @@ fn a_dimension_may_gain_any_number_of_values_over_time() {
         job.add_values(dimension, (300 * day..300 * day + 400).map(|value| format!("c{value}")));
     }
     assert_eq!(job.values_of(dimension).count(), 3100);
-    assert_eq!(job.question("campaign=c3099", job.since), Ok(Set::Name(Name::Held(Family::Value(3099)))));
+    assert_eq!(job.question("campaign=c3099", job.since), Ok(Set::Name(Name::Undated(Family::Value(3099)))));
 }
 
 #[test]
