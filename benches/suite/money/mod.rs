@@ -58,16 +58,17 @@ const ASKED: [Asked; 3] = [
 ];
 
 /// Days count from the first. The last is 181, and 154 is the last that has had its 28 days.
+/// The total is divided before it is squared, since its square would overflow a whole number.
 const QUESTIONS: [Question; 3] = [
     (
         "arms",
         &[
-            "SELECT arm, users, total, toInt64(round(sqrt((squares - total * total / users) / (users - 1))))
+            "SELECT arm, users, total, toInt64(round(sqrt((squares - total / users * total) / (users - 1))))
              FROM (SELECT arm, sum(spent) AS total, sum(toFloat64(spent) * spent) AS squares FROM (
                  SELECT any(arm) AS arm, sum(cents) AS spent FROM orders WHERE joined <= 154 AND day - joined < 28 GROUP BY user
              ) GROUP BY arm) AS sums
              JOIN (SELECT arm, count() AS users FROM users WHERE joined <= 154 GROUP BY arm) AS sizes USING arm",
-            "SELECT arm, users, total, toInt64(round(sqrt((squares - total * total / users) / (users - 1))))
+            "SELECT arm, users, total, toInt64(round(sqrt((squares - total / users * total) / (users - 1))))
              FROM (SELECT toUInt8(key % 2) AS arm, sum(spent) AS total, sum(toFloat64(spent) * spent) AS squares FROM (
                  SELECT toUInt32(user * 2 + arm) AS key, sum(cents) AS spent FROM orders
                  WHERE joined <= 154 AND day - joined < 28 GROUP BY key
