@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use crate::ask::Grouping;
-use crate::model::{Cohort, Filter, Label, Metric, Set};
+use crate::model::{Cohort, Filter, Label, Metric, SHARD, Set};
 
 /// A report, as far as its sentence depends on it.
 pub struct Wording<'a> {
@@ -42,6 +42,9 @@ impl Wording<'_> {
                 "In the other figures, a user"
             };
             sentences.push(format!("{subject} is active only on the days when they {picked}."));
+        }
+        if let Some(by) = self.grouping.by.as_ref().filter(|by| !by.trim().eq_ignore_ascii_case(SHARD)) {
+            sentences.push(format!("A user with several values of `{by}` is in each group, so groups can overlap."));
         }
         sentences.join(" ")
     }
