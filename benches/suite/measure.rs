@@ -1,5 +1,6 @@
 //! Time and memory, of the program and of a server.
 
+use std::path::Path;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -59,6 +60,12 @@ pub fn least(runs: usize, run: impl FnMut() -> f64) -> f64 {
 pub fn best(runs: usize, run: impl FnMut() -> Usage) -> Usage {
     let merge = |a: Usage, b: Usage| Usage { seconds: a.seconds.min(b.seconds), peak_mb: a.peak_mb.max(b.peak_mb) };
     std::iter::repeat_with(run).take(runs).reduce(merge).unwrap()
+}
+
+/// The size of all the files in a folder and below it.
+pub fn bytes_in(folder: &Path) -> f64 {
+    let entries = folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path());
+    entries.map(|path| if path.is_dir() { bytes_in(&path) } else { path.metadata().unwrap().len() as f64 }).sum()
 }
 
 fn info_text(server: &Server, field: &str) -> Option<String> {

@@ -1,7 +1,5 @@
 //! Runs that keep history, against the same runs without it.
 
-use std::path::Path;
-
 use super::data::{CORE_METRICS, DEFAULT_METRICS, Data, Shards, date};
 use super::nights::ORDINARY_DAY;
 use super::shape::Shape;
@@ -31,11 +29,6 @@ fn night_after_expiry(data: &Data, job: &Job, expired: &[usize]) -> Usage {
     })
 }
 
-fn bytes_in(folder: &Path) -> f64 {
-    let entries = folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path());
-    entries.map(|path| if path.is_dir() { bytes_in(&path) } else { path.metadata().unwrap().len() as f64 }).sum()
-}
-
 pub fn kept(bench: &mut Bench) {
     Shape::ALL.into_iter().for_each(|shape| kept_in_shape(bench, shape));
 }
@@ -47,7 +40,7 @@ fn kept_in_shape(bench: &mut Bench, shape: Shape) {
     let ratio = with.seconds / without.seconds;
     let measured = format!("{with}; without {without}: **{ratio:.2}x**");
     bench.check(format!("history: the first run, {shape}"), measured, "2x", ratio <= 2.0);
-    let [all, cache] = ["history", "history/cache"].map(|folder| bytes_in(&job.folder().join(folder)));
+    let [all, cache] = ["history", "history/cache"].map(|folder| measure::bytes_in(&job.folder().join(folder)));
     let (share, added) = ((all - cache) / data.bytes(), cache / (all - cache));
     let measured = format!("**{share:.3}** of the keys, and the cache **{added:.2}** of that");
     bench.check(format!("history: size, {shape}"), measured, "1.05, 0.5", share <= 1.05 && added <= 0.5);
@@ -87,7 +80,7 @@ pub fn kept_sparse(bench: &mut Bench) {
         redis::cmd("SET").arg(key).arg(active).exec(&mut data.server.connection()).unwrap();
     }
     first_run(&data, &job, 1);
-    let share = bytes_in(&job.folder().join("history/packs")) / (data.days as u64 * users / 8) as f64;
+    let share = measure::bytes_in(&job.folder().join("history/packs")) / (data.days as u64 * users / 8) as f64;
     bench.check("history: size at 0.5% active", format!("**{share:.3}** of the keys"), "0.1", share <= 0.1);
 }
 

@@ -1,7 +1,5 @@
 //! A dimension whose users move, against one that never changes: the time of a breakdown, and the space of its past.
 
-use std::path::Path;
-
 use serde_json::Value;
 
 use super::{COUNTRIES, RUNS, SHARD_USERS, SINCE, ask, date};
@@ -97,7 +95,8 @@ pub fn moving(bench: &mut Bench) {
 
     // The two histories hold the same but for the changes, of which there is one day fewer than of activity.
     let (activity, newest) = (stored_bytes(&fixed, "source.key"), stored_bytes(&fixed, "dimensions."));
-    let changes = folder_bytes(&moving.folder().join("history")) - folder_bytes(&fixed.folder().join("history"));
+    let changes =
+        measure::bytes_in(&moving.folder().join("history")) - measure::bytes_in(&fixed.folder().join("history"));
     let of_a_year = newest + changes / f64::from(DAYS - 1) * DAYS_OF_A_YEAR;
     let share = of_a_year / (activity / f64::from(DAYS) * DAYS_OF_A_YEAR);
     let measured = format!("{:.0} MB, from {DAYS} days: **{:.1}%** of the activity", of_a_year / 1e6, 100.0 * share);
@@ -111,12 +110,4 @@ fn stored_bytes(job: &Job, start: &str) -> f64 {
     let listed: Value = serde_json::from_str(&listed).unwrap();
     let own = listed["bitmaps"].as_array().unwrap().iter().filter(|it| it["name"].as_str().unwrap().starts_with(start));
     own.map(|bitmap| bitmap["bytes"].as_f64().unwrap()).sum()
-}
-
-fn folder_bytes(folder: &Path) -> f64 {
-    let size = |entry: std::fs::DirEntry| match entry.metadata().unwrap() {
-        metadata if metadata.is_dir() => folder_bytes(&entry.path()),
-        metadata => metadata.len() as f64,
-    };
-    std::fs::read_dir(folder).unwrap().map(|entry| size(entry.unwrap())).sum()
 }
