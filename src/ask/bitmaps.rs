@@ -64,8 +64,6 @@ pub enum Status {
 #[derive(Debug, Clone, Copy)]
 pub struct Count {
     pub value: Value,
-    /// What the measure's sum comes to, if it has one.
-    pub moments: Option<Moments>,
     pub support: Support,
     pub status: Status,
     pub caveat: Option<Caveat>,
@@ -303,7 +301,7 @@ impl<'a> Bitmaps<'a> {
             |span: &Span| survey.older_users.is_some_and(|it| it.are_among_new(&survey.ledger, *span));
         let arrivals = measure.arrivals().filter(has_older_users);
         let value = Value { users, base, sum: moments, partial };
-        Count { value, moments, support, status: self.status(measure), caveat: arrivals.map(|_| Caveat::OlderUsers) }
+        Count { value, support, status: self.status(measure), caveat: arrivals.map(|_| Caveat::OlderUsers) }
     }
 
     /// Gives the id of each user of a set that was counted as `expected`.

@@ -89,7 +89,7 @@ impl Against {
         let control = &counts[self.at];
         let mut compared = Vec::with_capacity(groups.len());
         for (at, (group, count)) in groups.iter().zip(counts).enumerate() {
-            let (mut rates, mut means) = (Comparison::default(), count.moments.map(|_| MeanComparison::default()));
+            let (mut rates, mut means) = (Comparison::default(), count.value.sum.map(|_| MeanComparison::default()));
             if at != self.at && [count, control].iter().all(|it| it.support > Support::None && size(it) > 0) {
                 let in_both = shared[at].value.users;
                 self.note_doubts(group.value.as_deref().unwrap_or_default(), (size(count), size(control)), in_both);

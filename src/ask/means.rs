@@ -22,7 +22,7 @@ pub struct Sample {
 impl Sample {
     /// A row's base, or its users if it has none. `None` if it sums nothing.
     pub fn of(count: &Count) -> Option<Self> {
-        Some(Self { users: count.value.base.unwrap_or(count.value.users), moments: count.moments? })
+        Some(Self { users: count.value.base.unwrap_or(count.value.users), moments: count.value.sum? })
     }
 
     fn mean(self) -> Option<f64> {

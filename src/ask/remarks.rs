@@ -63,11 +63,11 @@ impl Remarks {
     /// part of the subject.
     pub fn warn(&self, bitmaps: &mut Bitmaps, counts: &[Count], rows: &[Count]) {
         let in_groups: u64 = rows.iter().map(|row| row.value.base.unwrap_or(row.value.users)).sum();
-        for ((check, _), Count { value, moments, .. }) in self.0.iter().zip(counts) {
+        for ((check, _), Count { value, .. }) in self.0.iter().zip(counts) {
             let users = value.users;
-            match (check, moments.zip(rows.first().and_then(|row| row.moments))) {
+            match (check, value.sum.zip(rows.first().and_then(|row| row.value.sum))) {
                 (Check::GroupsOverlap { by }, _) if in_groups > users => {
-                    let has_sums = rows.iter().any(|row| row.moments.is_some());
+                    let has_sums = rows.iter().any(|row| row.value.sum.is_some());
                     bitmaps.warn(format!(
                         "the groups overlap: they add up to {}, where there are {}. A user with several values of {by} \
                          is in the group of each{}",

@@ -117,7 +117,7 @@ fn means_of_amounts(bitmaps: &mut Bitmaps, window: &Window) -> Result<Vec<Option
         Measure::new(window.dates.first, with_any, None).summing(Some(window.sum(Family::Amount(at))))
     });
     let counts = bitmaps.count(measures)?;
-    Ok(counts.iter().map(|count| count.moments?.mean(count.value.users)).collect())
+    Ok(counts.iter().map(|count| count.value.sum?.mean(count.value.users)).collect())
 }
 
 /// The least that an amount can be, and then round numbers on both sides of its mean.

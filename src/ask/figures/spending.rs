@@ -23,7 +23,7 @@ impl RunningTotals {
     pub fn add(&mut self, label: Label, date: Day, count: Count) -> Result<()> {
         let totals = self.0.entry((Label { offset: None, ..label }, date)).or_default();
         let before = totals.last().copied().unwrap_or_default();
-        let sum = add_exactly(before.sum, count.moments.unwrap_or_default().sum)?;
+        let sum = add_exactly(before.sum, count.value.sum.unwrap_or_default().sum)?;
         totals.push(RunningTotal { sum, is_partial: before.is_partial || count.value.partial });
         Ok(())
     }
