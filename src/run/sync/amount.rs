@@ -4,7 +4,8 @@
 //! again only add to it.
 
 use super::absent_amounts::Absence;
-use super::day::{AmountOfDay, DayCopier, Decision, progress};
+use super::day::{AmountOfDay, DayCopier, Decision};
+use super::write::progress;
 use crate::compute::Knowledge;
 use crate::model::{Family, FieldType, Result};
 use crate::run::knowledge::{Keys, Memory, Observation, Users, judge, state_of_keys};

@@ -1,6 +1,5 @@
 //! Copies the inputs of one day. `knowledge::judge` says what each copy is then worth.
 
-use super::digest::{Hashing, KeysDigest, watched_in};
 use super::plan::DayPlan;
 use crate::compute::{Knowledge, Source};
 use crate::model::{A_DAY, Day, Family, FieldType, Input, Job, Result};
@@ -10,14 +9,8 @@ use crate::run::coverage::{KeySurvey, with_sighted_keys};
 use crate::run::knowledge::{Keys, Memory, Observation, Timing, Users, judge, state_of_keys};
 use crate::run::outcome::Outcome;
 use crate::run::request::{Context, Request};
-use crate::store::history::{
-    Bitmap, Copied, Copying, Damage, DayCopy, Pack, Reader, Writer, dimension_group, group_of, warn_of_lost_keys,
-};
+use crate::store::history::{Bitmap, Damage, DayCopy, Pack, Writer, dimension_group, group_of, warn_of_lost_keys};
 use crate::store::{Forgotten, InputRecord};
-
-/// A copy with fewer users takes about one page of a disk. Writing it again with its day's record costs less than keeping
-/// a second object for the day.
-const FEWEST_TO_LEAVE_IN_PLACE: u64 = 2048;
 
 pub struct DayCopier<'a, 'w> {
     pub context: Context<'a>,
@@ -252,51 +245,6 @@ impl DayCopier<'_, '_> {
         Ok(Decision(state_of_keys(memory, &seen), Some(new)))
     }
 
-    /// As `write`, but it leaves the `old` copy where it is if the keys add nobody to it. Keys that the server says
-    /// have not changed are not even read. The copy is checked all the same, while there are keys to mend it from.
-    fn add_keys_to(&mut self, input: Input, old: &Bitmap, mut reader: Reader) -> Result<Option<(Copied, KeysDigest)>> {
-        if old.last_read.is_some()
-            && let Some(digest) = KeysDigest::ask(self.keys, input, &self.survey.listings[&input])?
-            && let Some(copied) = digest.repeats(old, self.forgotten, input)
-        {
-            return Ok(reader.is_intact()?.then_some((copied, digest)));
-        }
-        let pieces = reader.pieces.clone();
-        let Some((mut copied, digest)) = self.write(input, Some(reader))? else { return Ok(None) };
-        // The index of a copy names every shard that had a key, so a new key without users changes it too.
-        let has_same_shards = || {
-            let has_shard = |shard| pieces.binary_search_by_key(&shard, |piece| piece.shard).is_ok();
-            self.survey.listings[&input].pieces.iter().all(|piece| has_shard(piece.shard))
-        };
-        if copied.blocks.users == old.blocks.users
-            && old.blocks.users >= FEWEST_TO_LEAVE_IN_PLACE
-            && has_same_shards()
-            && self.writer.take_back(&mut self.pack, copied.blocks.offset)
-        {
-            copied.blocks = old.blocks.clone();
-        }
-        Ok(Some((copied, digest)))
-    }
-
-    /// Once a bitmap has been replaced, the others are moved to the new pack too. Otherwise they would keep the old
-    /// pack, and with it the old bitmap.
-    fn leave_old_packs(&mut self, old: &DayCopy, new: &mut DayCopy) -> Result<()> {
-        let is_replaced = |(name, old): (&String, &Bitmap)| {
-            old.blocks.users > 0 && new.bitmaps.get(name).is_some_and(|new| new.blocks != old.blocks)
-        };
-        if !old.bitmaps.iter().any(is_replaced) {
-            return Ok(());
-        }
-        for (name, bitmap) in &mut new.bitmaps {
-            if old.bitmaps.get(name).is_some_and(|old| old.blocks == bitmap.blocks)
-                && let Some(moved) = self.writer.move_blocks(&mut self.pack, &bitmap.blocks)?
-            {
-                bitmap.blocks = moved;
-            }
-        }
-        Ok(())
-    }
-
     /// A day's keys get their TTLs at different hours. So an input that is in its last day of life, and has fewer keys
     /// than the day's activity had before it expired, may have lost the others.
     fn may_be_half_expired(&mut self, input: Input, expired_activity_keys: u64) -> Result<bool> {
@@ -409,32 +357,6 @@ impl DayCopier<'_, '_> {
         } else {
             marks
         }
-    }
-
-    /// Writes the union of the input's keys and an `earlier` copy. Returns `None` if that copy is damaged.
-    fn write(&mut self, input: Input, earlier: Option<Reader>) -> Result<Option<(Copied, KeysDigest)>> {
-        let mut advance = progress(self.context, self.lock, self.outcome);
-        let copying = Copying {
-            input,
-            listing: &self.survey.listings[&input],
-            left_out: &self.forgotten.left_out_of(input),
-            watched: &watched_in(self.forgotten, input),
-            kernel: self.context.deployment.tuning.kernel,
-            read_rate: self.job.source.max_read_rate,
-        };
-        let mut keys = Hashing::new(self.keys);
-        let copied = copying.write(&mut keys, earlier, self.writer, &mut self.pack, &mut advance)?;
-        copied.iter().for_each(|copied| self.forgotten.welcome_back(&copied.watched));
-        Ok(copied.map(|copied| (copied, keys.digest)))
-    }
-}
-
-/// Returns what hears of the bytes that a copy reads. It fails once the run must stop.
-pub(super) fn progress(context: Context, lock: &Lock, outcome: &mut Outcome) -> impl FnMut(u64) -> Result<()> {
-    move |bytes| {
-        outcome.bytes_read += bytes;
-        (context.progress)(outcome.bytes_read, outcome.bytes_expected);
-        context.deployment.stop.check().and_then(|()| lock.check())
     }
 }
 

@@ -10,6 +10,7 @@ mod changes;
 mod day;
 mod digest;
 mod plan;
+mod write;
 
 use std::collections::BTreeSet;
 
