@@ -25,6 +25,11 @@ impl Filling {
             *byte |= mask(bit);
             return 0;
         }
+        self.insert_loose(bit)
+    }
+
+    #[inline(never)]
+    fn insert_loose(&mut self, bit: u32) -> isize {
         let before = self.bytes_held();
         let was_full = self.loose.len() == self.loose.capacity();
         self.loose.push(bit);

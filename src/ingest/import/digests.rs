@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::log::{Row, RowKind, Wanted};
-use super::rows::in_smallest_units;
+use super::row_table::in_smallest_units;
 use crate::model::Day;
 use crate::store::history::ImportedPart;
 

@@ -55,10 +55,22 @@ impl Events {
         Self { numbering, moments, kinds, places, text, ends, tagged, tags, amounts }
     }
 
-    #[inline]
+    /// An empty batch with as much room as this one has used, which spares it the copying as it grows.
+    pub fn next_batch(&self) -> Self {
+        Self {
+            places: Vec::with_capacity(self.places.len()),
+            text: Vec::with_capacity(self.text.len() + self.text.len() / 16),
+            ends: Vec::with_capacity(self.ends.len()),
+            tagged: Vec::with_capacity(self.tagged.len()),
+            ..Self::new(self.numbering)
+        }
+    }
+
+    #[inline(always)]
     pub fn push(&mut self, moment: Moment, kind: RowKind, id: &[u8]) -> Result<(), String> {
         match self.numbering {
             Numbering::Given(sharding) => self.places.push(sharding.place(log::integer(id)?)?),
+            Numbering::Listed if log::is_short_number(id) => self.list(id),
             Numbering::Listed => {
                 check_mapped_id(id)?;
                 self.list(id);

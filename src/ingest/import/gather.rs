@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use itertools::izip;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -32,14 +33,27 @@ pub struct Grid {
 }
 
 impl Grid {
-    #[inline]
     pub fn insert(&mut self, hour: Hour, place: Place) {
-        let at = *self.bitmap_of.entry((hour, place.shard)).or_insert_with(|| {
+        let at = self.find_or_add((hour, place.shard));
+        self.bytes += self.bitmaps[at].insert(place.bit);
+    }
+
+    /// Most users' bits are far from the cache, and only in a loop as short as this do the waits for them overlap.
+    fn insert_all(&mut self, users: &[(Hour, Place)]) {
+        for run in users.chunk_by(|(one, of_one), (next, of_next)| (one, of_one.shard) == (next, of_next.shard)) {
+            let at = self.find_or_add((run[0].0, run[0].1.shard));
+            let bitmap = &mut self.bitmaps[at];
+            self.bytes += run.iter().map(|(_, place)| bitmap.insert(place.bit)).sum::<isize>();
+        }
+    }
+
+    #[inline]
+    fn find_or_add(&mut self, cell: Cell) -> usize {
+        *self.bitmap_of.entry(cell).or_insert_with(|| {
             self.bytes += BITMAP_OVERHEAD;
             self.bitmaps.push(Filling::default());
             self.bitmaps.len() - 1
-        });
-        self.bytes += self.bitmaps[at].insert(place.bit);
+        })
     }
 
     pub fn bytes_held(&self) -> usize {
@@ -79,14 +93,15 @@ impl Gathering {
     /// Returns the place of each row's user.
     pub fn add(&mut self, events: &Events, grain: Grain) -> Vec<Place> {
         let places = events.places(&mut self.roster);
-        for ((moment, kind), place) in events.moments.iter().zip(&events.kinds).zip(&places) {
-            if kind.is_activity() {
-                self.activity.insert(grain.start(moment.hour), *place);
-                self.events += 1;
-            }
-        }
+        let rows = izip!(&events.moments, &events.kinds, &places).filter(|(_, kind, _)| kind.is_activity());
+        let mut active = Vec::with_capacity(places.len());
+        active.extend(rows.map(|(moment, _, place)| (grain.start(moment.hour), *place)));
+        self.activity.insert_all(&active);
+        self.events += active.len() as u64;
+
         self.tags = events.tags.clone();
         self.tagged.resize_with(self.tags.len(), Grid::default);
+        let mut users_of_tag = vec![Vec::new(); self.tags.len()];
         for (row, tag) in events.tagged.iter().map(|(row, tag)| (*row as usize, *tag as usize)) {
             let (Tag { origin, grain, .. }, hour) = (&self.tags[tag], events.moments[row].hour);
             if *grain == Grain::Latest {
@@ -96,9 +111,10 @@ impl Gathering {
                     *latest = (hour, tag as u32);
                 }
             } else if *grain != Grain::Held {
-                self.tagged[tag].insert(grain.start(hour), places[row]);
+                users_of_tag[tag].push((grain.start(hour), places[row]));
             }
         }
+        self.tagged.iter_mut().zip(users_of_tag).for_each(|(grid, users)| grid.insert_all(&users));
         places
     }
 

@@ -12,7 +12,8 @@ use super::tags::{Crowded, Keep, Tag, Tags};
 use crate::model::{Error, Result, Span, counted};
 use crate::results::ForgottenIds;
 
-const QUEUED_SENDS: usize = 8;
+/// This lets the reader go on while the other thread writes to its temporary file, or makes room for more ids.
+const QUEUED_SENDS: usize = 24;
 
 /// The logs to read, and how.
 pub struct Intake<'a> {
@@ -118,7 +119,8 @@ impl Intake<'_> {
                 digests.note(row);
             }
             if events.is_full() {
-                send(std::mem::replace(&mut events, Events::new(numbering)), &tags).map_err(Refusal::Stop)?;
+                let next = events.next_batch();
+                send(std::mem::replace(&mut events, next), &tags).map_err(Refusal::Stop)?;
             }
             Ok(())
         };

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::log::{Wanted, plain_name};
-use super::rows::Layout;
+use super::row_table::Layout;
 use super::tags::Origin;
 
 #[derive(Debug, Clone)]

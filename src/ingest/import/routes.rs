@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::digests::Quantity;
 use super::events::Numbering;
 use super::log::{Wanted, plain_name};
-use super::rows::Layout;
+use super::row_table::Layout;
 use super::tags::{Grain, Limit, Origin, Tag};
 use crate::model::{Day, Dimension, Error, Ids, Job, Result, Sharding, Span, Template};
 use crate::store::history::{ACTIVITY, Catalog, EVENTS, OCCURRENCES, ROWS, dimension_group};

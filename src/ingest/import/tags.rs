@@ -7,6 +7,7 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
+use super::label_map::LabelMap;
 use super::log::{Hour, Labels, Note, Refusal, Wanted, is_blank_label, quoted};
 use crate::model::{Day, MAX_VALUES, grouped};
 
@@ -82,7 +83,8 @@ struct Column {
     /// This names the column in messages, as in `--property "country"`.
     flag: String,
     /// Each value has the number of its tag, or `None` if it is not kept.
-    numbers: FxHashMap<Vec<u8>, Option<u32>>,
+    numbers: LabelMap<Option<u32>>,
+    is_ignored: bool,
     kept: usize,
     /// This holds one more than is shown, at most.
     unkept: BTreeSet<String>,
@@ -113,7 +115,8 @@ impl<'a> Tags<'a> {
         let origins = wanted.has_events().then_some(Origin::Event).into_iter().chain((0..).map(Origin::Property));
         let column = |((flag, name), origin): ((&str, &String), Origin)| {
             let (numbers, unkept, tags_by_day) = Default::default();
-            Column { origin, flag: format!("--{flag} {name:?}"), numbers, kept: 0, unkept, tags_by_day }
+            let is_ignored = keep.ignored.contains(&origin);
+            Column { origin, flag: format!("--{flag} {name:?}"), numbers, is_ignored, kept: 0, unkept, tags_by_day }
         };
         Self {
             keep,
@@ -124,13 +127,14 @@ impl<'a> Tags<'a> {
         }
     }
 
+    #[inline(always)]
     pub fn note(&mut self, hour: Hour, labels: &Labels) -> Result<(), Refusal> {
         self.of_row.clear();
         for (at, label) in labels.iter().enumerate() {
-            if self.keep.ignored.contains(&self.columns[at].origin) {
+            if self.columns[at].is_ignored {
                 continue;
             }
-            let known = self.columns[at].numbers.get(label).copied();
+            let known = self.columns[at].numbers.get(label);
             let Some(number) = known.map_or_else(|| self.add(at, hour, label), Ok)? else { continue };
             if self.keep.limit == Limit::EachDay {
                 let day = self.all[number as usize].grain.limited_day(hour);
@@ -200,26 +204,23 @@ impl<'a> Tags<'a> {
         };
         // There is no limit to the values that are not kept, so only the first of them are remembered.
         if number.is_some() || column.numbers.len() < 2 * MAX_VALUES {
-            column.numbers.insert(label.into(), number);
+            column.numbers.insert(label, number);
         }
         Ok(number)
     }
 
     pub fn notes(&self) -> impl Iterator<Item = Note> {
         let read = self.columns.iter().filter(|column| column.origin != Origin::Event || self.has_event_column);
-        read.filter(|column| !self.keep.ignored.contains(&column.origin)).filter_map(
-            |Column { flag, kept, unkept, .. }| {
-                let shown = unkept.iter().take(UNKEPT_SHOWN).map(String::as_str).join(", ");
-                let more = if unkept.len() > UNKEPT_SHOWN { " and others" } else { "" };
-                let unkept_note =
-                    format!("{flag}: the job does not name {shown}{more}, so those rows are only activity");
-                match (kept, unkept.is_empty()) {
-                    (0, true) => Some(Note::Warning(format!("{flag}: no row has a value there"))),
-                    (0, false) => Some(Note::Warning(unkept_note)),
-                    (_, false) => Some(Note::Chosen(unkept_note)),
-                    (_, true) => None,
-                }
-            },
-        )
+        read.filter(|column| !column.is_ignored).filter_map(|Column { flag, kept, unkept, .. }| {
+            let shown = unkept.iter().take(UNKEPT_SHOWN).map(String::as_str).join(", ");
+            let more = if unkept.len() > UNKEPT_SHOWN { " and others" } else { "" };
+            let unkept_note = format!("{flag}: the job does not name {shown}{more}, so those rows are only activity");
+            match (kept, unkept.is_empty()) {
+                (0, true) => Some(Note::Warning(format!("{flag}: no row has a value there"))),
+                (0, false) => Some(Note::Warning(unkept_note)),
+                (_, false) => Some(Note::Chosen(unkept_note)),
+                (_, true) => None,
+            }
+        })
     }
 }

@@ -12,7 +12,7 @@ use crate::ingest::import::gathered_log::GatheredLog;
 use crate::ingest::import::log::RowKind;
 use crate::ingest::import::repeats::Repeats;
 use crate::ingest::import::routes::{Routes, Series};
-use crate::ingest::import::rows::Table;
+use crate::ingest::import::row_table::Table;
 use crate::model::{Day, Result};
 use crate::store::history::{Catalog, OCCURRENCES};
 

@@ -134,19 +134,25 @@ impl HistoryImport<'_, '_> {
         for (block, days) in days_of {
             let mut replays: Vec<_> = properties.iter_mut().map(|property| Replay::new(property, block)).collect();
             let mut signups = Signups::default();
-            for day in days {
+            let mut take = |at: usize| days.get(at).map(|day| rows.take(block, *day)).transpose();
+            let mut next_table = take(0)?;
+            for (at, &day) in days.iter().enumerate() {
                 self.deployment.stop.check()?;
-                let table = &rows.take(block, day)?;
-                let (counted, replayed) = rayon::join(
-                    || counter.patches(day, table),
-                    || replays.par_iter_mut().try_for_each(|replay| replay.add(day, table)),
-                );
-                replayed?;
+                let Some(table) = &next_table.take() else { break };
+                let (mut counted, mut replayed, mut taken) = (Ok(Vec::new()), Ok(()), Ok(None));
+                rayon::scope(|scope| {
+                    scope.spawn(|_| counted = counter.patches(day, table));
+                    // The next day's rows may have to be read from the temporary file.
+                    scope.spawn(|_| taken = take(at + 1));
+                    replayed = replays.par_iter_mut().try_for_each(|replay| replay.add(day, table));
+                });
+                next_table = replayed.and(taken)?;
                 patches.add(block, counted?.into_iter().chain(signups.add(self.routes, day, table)))?;
                 replays.iter_mut().try_for_each(|replay| patches.add(block, replay.patches.drain(..)))?;
             }
             patches.add(block, signups.finish())?;
-            replays.into_iter().try_for_each(|replay| patches.add(block, replay.finish()?))?;
+            let finished: Vec<_> = replays.into_par_iter().map(Replay::finish).collect::<Result<_>>()?;
+            patches.add(block, finished.into_iter().flatten())?;
         }
         Ok(patches)
     }

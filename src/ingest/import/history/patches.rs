@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::stored::{Entries, StoredInput};
 use crate::ingest::import::bitmap::Filling;
-use crate::ingest::import::rows::Column;
+use crate::ingest::import::row_table::Column;
 use crate::ingest::import::spool::Spool;
 use crate::model::{Day, Error, Place, Result};
 use crate::store::history::{Blocks, EntryWriter, Pack, UserBlock, Writer};

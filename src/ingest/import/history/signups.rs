@@ -11,7 +11,7 @@ use super::stored::Timed;
 use crate::compute::entries::TIME_DECIMALS;
 use crate::ingest::import::log::RowKind;
 use crate::ingest::import::routes::{Routes, Series};
-use crate::ingest::import::rows::Table;
+use crate::ingest::import::row_table::Table;
 use crate::model::{Day, Job, Span};
 use crate::results::Ledger;
 use crate::store::history::Catalog;

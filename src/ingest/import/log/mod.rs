@@ -57,7 +57,7 @@ use self::table::Table;
 pub use self::time::{Clock, DateOrder, Hour, Moment, TimeFormat, TimeReader};
 pub use self::totals::{Note, Totals};
 pub use self::unpack::LogFile;
-pub use self::user::{integer, is_blank_label};
+pub use self::user::{integer, is_blank_label, is_short_number};
 pub use self::wanted::Wanted;
 use self::window::{Extent, MAX_ROW_BYTES, Window};
 use crate::model::{Day, Error, Result};

@@ -6,8 +6,12 @@
 use std::borrow::Cow;
 
 use memchr::{memchr, memchr_iter, memchr2_iter, memchr3};
+use wide::u8x16;
 
 use super::window::{Extent, past_line_end, trimmed};
+
+/// This many bytes are searched at once, each for one bit of a mask.
+const SPAN_BYTES: usize = 64;
 
 #[derive(Debug, Clone, Copy)]
 struct Field {
@@ -39,6 +43,35 @@ impl Splitter {
     /// Splits the row that `text` starts with.
     #[inline]
     pub fn split(&mut self, text: &[u8]) -> Extent {
+        self.split_unquoted(text).unwrap_or_else(|| self.split_any(text))
+    }
+
+    /// This is only a fast path: `split_any` would do the same. Returns `None` for a row that has a quote, and for one
+    /// at the very end of the text.
+    #[inline(always)]
+    fn split_unquoted(&mut self, text: &[u8]) -> Option<Extent> {
+        self.fields.clear();
+        self.stray_quote = false;
+        let mut start = 0;
+        for (offset, span) in (0..).step_by(SPAN_BYTES).zip(text.as_chunks().0) {
+            let stops = positions(span, *b"\n\r\"");
+            let before_first_stop = stops.wrapping_sub(1) & !stops;
+            let mut separators = positions(span, [self.separator]) & before_first_stop;
+            while separators != 0 {
+                let end = offset + separators.trailing_zeros() as usize;
+                self.fields.push(Field { start, end, doubled_quotes: false });
+                (start, separators) = (end + 1, separators & (separators - 1));
+            }
+            if stops != 0 {
+                let end = offset + stops.trailing_zeros() as usize;
+                self.fields.push(Field { start, end, doubled_quotes: false });
+                return (text[end] != b'"').then(|| Extent { bytes: past_line_end(text, end), lines: 1 });
+            }
+        }
+        None
+    }
+
+    fn split_any(&mut self, text: &[u8]) -> Extent {
         let extent = self.split_fields(text, true);
         if self.separator == b'\t' && self.quotes_are_only_text(text, extent) {
             return self.split_fields(text, false);
@@ -117,6 +150,23 @@ impl Splitter {
         if field.doubled_quotes { undoubled(value).into() } else { value.into() }
     }
 
+    /// Makes `value` what `field` gives.
+    #[inline(always)]
+    pub fn copy_field(&self, text: &[u8], at: usize, value: &mut Vec<u8>) {
+        const SHORT_BYTES: usize = 16;
+        value.clear();
+        // Copying a fixed length and then cutting it is several times quicker than copying a varying one.
+        if let Some(&Field { start, end, doubled_quotes: false }) = self.fields.get(at)
+            && let Some(bytes) = text[start..].first_chunk::<SHORT_BYTES>()
+            && let Some([b'!'..=b'~', ..]) = bytes.get(..end - start)
+            && let [.., b'!'..=b'~'] = bytes[..end - start]
+        {
+            value.extend_from_slice(bytes);
+            return value.truncate(end - start);
+        }
+        value.extend_from_slice(&self.field(text, at));
+    }
+
     pub fn is_quoted(&self, text: &[u8], at: usize) -> bool {
         self.fields.get(at).is_some_and(|field| text[..field.start].ends_with(b"\""))
     }
@@ -125,6 +175,20 @@ impl Splitter {
     pub fn is_empty_from(&self, text: &[u8], first: usize) -> bool {
         (first..self.count()).all(|at| self.field(text, at).is_empty())
     }
+}
+
+/// A mask of the bytes that are any of the `wanted`, with the first byte in its lowest bit.
+#[inline(always)]
+fn positions<const COUNT: usize>(span: &[u8; SPAN_BYTES], wanted: [u8; COUNT]) -> u64 {
+    let mut mask = 0;
+    for (at, bytes) in span.as_chunks().0.iter().enumerate() {
+        let mut found = u8x16::splat(0);
+        for byte in wanted {
+            found |= u8x16::new(*bytes).simd_eq(u8x16::splat(byte));
+        }
+        mask |= u64::from(found.to_bitmask()) << (16 * at);
+    }
+    mask
 }
 
 /// Counts line breaks, of which a CRLF is one.
@@ -176,6 +240,31 @@ mod tests {
             assert_eq!(rows(separator, &writer.into_inner().unwrap()), expected);
             rows(separator, &table.concat().concat());
         }
+    }
+
+    #[test]
+    fn the_fast_path_splits_as_the_general_one_does() {
+        let (mut random, mut compared) = (fastrand::Rng::with_seed(7), 0);
+        for _ in 0..3000 {
+            let (separator, rare) = (*random.choice(b",\t").unwrap(), random.u8(2..120));
+            let mut byte = |_| match random.u8(..rare) {
+                0 => *random.choice(b"\"\r\n\n").unwrap(),
+                _ => *random.choice(b"abcd\xff ,\t").unwrap(),
+            };
+            let text = Vec::from_iter((0..300).map(&mut byte));
+            let [mut fast, mut general] = [(); 2].map(|()| Splitter::of_width(separator, 9));
+            let Some(extent) = fast.split_unquoted(&text) else { continue };
+            assert_eq!(extent, general.split_any(&text));
+            let fields = |it: &Splitter| Vec::from_iter((0..it.count()).map(|at| it.field(&text, at)));
+            assert_eq!(fields(&fast), fields(&general));
+            for (at, field) in fields(&general).into_iter().enumerate() {
+                let mut copy = vec![7];
+                fast.copy_field(&text, at, &mut copy);
+                assert_eq!(copy, *field);
+            }
+            compared += 1;
+        }
+        assert!(compared > 1000);
     }
 
     #[test]

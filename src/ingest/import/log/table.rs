@@ -248,10 +248,11 @@ impl Format for Table {
         if self.heading.as_ref().is_some_and(|name| **headed_cell == *name.as_bytes()) {
             return (extent, Ok(()));
         }
-        for at in 0..self.cells.len() {
-            let cell = self.cell(text, self.cell_columns[at]);
-            self.cells[at].clear();
-            self.cells[at].extend_from_slice(&cell);
+        for (cell, column) in self.cells.iter_mut().zip(&self.cell_columns) {
+            match column {
+                Some(column) => self.splitter.copy_field(text, *column, cell),
+                None => cell.clear(),
+            }
         }
         for at in self.typed_amounts.clone() {
             if self.cell_columns[at].is_some_and(|column| !self.splitter.is_quoted(text, column)) {

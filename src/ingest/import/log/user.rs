@@ -30,9 +30,24 @@ pub fn linkable_id(cell: &[u8]) -> Option<&[u8]> {
     id(cell).ok().flatten().filter(|id| check_mapped_id(id).is_ok())
 }
 
+/// Whether an id is 4 to 8 digits, as most are in a log of integer ids. It takes no loop, whose length would vary from
+/// row to row, so it serves as a fast path before slower checks.
+#[inline(always)]
+pub fn is_short_number(id: &[u8]) -> bool {
+    const EACH_BYTE: u64 = u64::MAX / 0xff;
+    let Some((start, end)) = id.first_chunk().zip(id.last_chunk()).filter(|_| id.len() <= 8) else { return false };
+    let bytes = u64::from(u32::from_le_bytes(*start)) << 32 | u64::from(u32::from_le_bytes(*end));
+    // A digit's high half is 3, and adding 6 does not change that.
+    [bytes, bytes.wrapping_add(6 * EACH_BYTE)].map(|bytes| bytes & (0xf0 * EACH_BYTE)) == [0x30 * EACH_BYTE; 2]
+}
+
 /// The id in a trimmed cell, or `None` for a blank one.
-#[inline]
+#[inline(always)]
 pub fn id(cell: &[u8]) -> Result<Option<&[u8]>, String> {
+    if is_short_number(cell) { Ok(Some(cell)) } else { any_id(cell) }
+}
+
+fn any_id(cell: &[u8]) -> Result<Option<&[u8]>, String> {
     let (whole, rest) = cell.split_at(cell.iter().take_while(|byte| byte.is_ascii_digit()).count());
     match (whole, rest) {
         ([], _) => Ok((!is_blank(cell)).then_some(cell)),
@@ -86,6 +101,17 @@ mod tests {
                 .all(|cell| read(cell) == Ok(None))
         );
         assert!(["1.23457E+18", "1,2e+17", "1E+18"].iter().all(|cell| read(cell).is_err()));
+    }
+
+    #[test]
+    fn any_byte_that_is_no_digit_spoils_a_short_number() {
+        for (len, byte) in (1..=10).flat_map(|len| (0..=u8::MAX).map(move |byte| (len, byte))) {
+            for at in 0..len {
+                let mut id = b"9081726354"[..len].to_vec();
+                id[at] = byte;
+                assert_eq!(is_short_number(&id), (4..=8).contains(&len) && byte.is_ascii_digit(), "{id:?}");
+            }
+        }
     }
 
     #[test]

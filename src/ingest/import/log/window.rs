@@ -74,6 +74,7 @@ impl<'a> Window<'a> {
 pub fn past_line_end(text: &[u8], at: usize) -> usize {
     match &text[at..] {
         [b'\n', ..] => at + 1,
+        [b'\r', b'\n', ..] => at + 2,
         rest => match memchr::memchr2(b'\n', b'\r', rest) {
             Some(end) if rest[end..].starts_with(b"\r\n") => at + end + 2,
             Some(end) => at + end + 1,
@@ -86,7 +87,7 @@ pub fn past_line_end(text: &[u8], at: usize) -> usize {
 #[inline]
 pub fn trimmed(text: &[u8]) -> &[u8] {
     match text {
-        [b'!'..=b'~', .., b'!'..=b'~'] => text,
+        [b'!'..=b'~', .., b'!'..=b'~'] | [b'!'..=b'~'] | [] => text,
         _ => str::from_utf8(text).map_or(text.trim_ascii(), |text| {
             text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}' || c == '\u{200b}').as_bytes()
         }),

@@ -19,6 +19,11 @@ impl Codes {
     }
 
     #[inline]
+    pub fn is(&self, bit: u32, code: u32) -> bool {
+        self.0.get((bit % UserBlock::USERS) as usize) == Some(&code)
+    }
+
+    #[inline]
     pub fn set(&mut self, bit: u32, code: Option<u32>) {
         let at = (bit % UserBlock::USERS) as usize;
         if at >= self.0.len() {

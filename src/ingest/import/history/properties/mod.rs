@@ -20,6 +20,7 @@ use super::stored::{Entries, StoredInputs};
 use crate::compute::entries::TIME_DECIMALS;
 use crate::ingest::import::gathered_log::GatheredLog;
 use crate::ingest::import::routes::{Routes, Series};
+use crate::ingest::import::row_table::Table;
 use crate::model::{Day, Result, Timeline};
 use crate::store::history::{Catalog, History, UserBlock, dimension_group};
 
@@ -215,6 +216,12 @@ impl<'a> Property<'a> {
     /// The newest day that had values and is too old to keep. What users held before the kept days is no newer.
     fn last_expired_day(&self) -> Option<Day> {
         self.timeline.observed.range(..self.routes.kept_days.first).next_back().copied()
+    }
+
+    /// The code of the value that a row has in one of `columns`.
+    #[inline(always)]
+    fn code_in(&self, table: &Table, column: usize, row: usize) -> Option<u32> {
+        self.code_of_tag[table.value(column, row)?]
     }
 
     /// The bitmap of those who hold a value now.

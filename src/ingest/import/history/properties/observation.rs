@@ -78,12 +78,16 @@ pub fn last_value(of_user: &[Observation], values: &[String]) -> Option<u32> {
 
 /// Adds `new` observations, which are in the order of the log, to those that a day has. The result ascends, and has
 /// each value of a user once for each source.
-pub fn merge(old: &[Observation], mut new: Vec<Observation>) -> Vec<Observation> {
-    new.sort_by_key(|observation| observation.bit);
+pub fn merge(old: &[Observation], new: Vec<Observation>) -> Vec<Observation> {
+    // Sorting numbers is several times quicker than sorting the observations, and the index keeps each user's in order.
+    let order = (0u64..).zip(&new).map(|(at, observation)| u64::from(observation.bit) << 32 | at).sorted_unstable();
+    let new = order.map(|key| new[key as u32 as usize]).collect_vec();
     let (mut merged, mut of_user) = (Vec::with_capacity(old.len().max(new.len())), Vec::new());
     for pair in by_user(old).merge_join_by(by_user(&new), |old, new| old[0].bit.cmp(&new[0].bit)) {
         match pair {
             EitherOrBoth::Left(old) => merged.extend(old),
+            // This is only a fast path, for the user who has one row with a time.
+            EitherOrBoth::Right([only]) if !only.is_untimed() && only.rank != OVERRIDING => merged.push(*only),
             EitherOrBoth::Right(new) => merged.extend(merge_user(&[], new, &mut of_user)),
             EitherOrBoth::Both(old, new) => merged.extend(merge_user(old, new, &mut of_user)),
         }

@@ -3,7 +3,7 @@
 //! The newest values are rewound to the day before that one, by undoing the stored changes. Each later day's
 //! observations are then applied in turn, which gives the changes and the newest values again.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::Property;
 use super::holdings::{Codes, Holdings};
@@ -11,7 +11,7 @@ use super::observation::{self, Observation, by_user, last_value};
 use crate::ingest::import::history::patches::Patch;
 use crate::ingest::import::history::stored::Entries;
 use crate::ingest::import::log::RowKind;
-use crate::ingest::import::rows::Table;
+use crate::ingest::import::row_table::Table;
 use crate::model::{Day, Result};
 use crate::store::history::UserBlock;
 
@@ -50,11 +50,16 @@ impl<'a, 'p> Replay<'a, 'p> {
 
     /// Days must come in ascending order.
     pub fn add(&mut self, day: Day, table: &Table) -> Result<()> {
-        let mut observations = Vec::new();
         let (property, is_left_out) = (&*self.property, self.property.crowded.contains(&day));
+        // Most rows only repeat the value that their user has. Where observations are not stored, those say nothing.
+        let rows = match self.state.as_ref().filter(|_| property.routes.is_only_import) {
+            Some(state) => rows_of_users_who_move(property, table, &state.holdings.carried),
+            None => Vec::from_iter(0..table.len()),
+        };
+        let mut observations = Vec::with_capacity(rows.len());
         for &column in &property.columns {
-            for row in 0..table.len() {
-                let Some(code) = table.value(column, row).and_then(|tag| property.code_of_tag[tag]) else { continue };
+            for &row in &rows {
+                let Some(code) = property.code_in(table, column, row) else { continue };
                 match table.kind(row) {
                     _ if is_left_out => {}
                     RowKind::User => self.listed.set(table.bit(row), Some(code)),
@@ -200,9 +205,6 @@ impl<'a, 'p> Replay<'a, 'p> {
             kept = observation::merge(&kept, converted);
         }
         kept.retain(|observation| observation.is_from_table || !self.property.replaced.contains(&day));
-        if let Some(state) = self.state.as_ref().filter(|_| routes.is_only_import) {
-            keep_users_who_move(&mut new, &state.holdings.carried);
-        }
         let observations = if new.is_empty() { kept } else { observation::merge(&kept, new) };
         if observations != old {
             if self.state.is_none() {
@@ -232,26 +234,45 @@ impl<'a, 'p> Replay<'a, 'p> {
     }
 
     fn patch_newest(&mut self, State { holdings, newest }: &State) {
-        let mut changed = BTreeMap::<u32, Entries>::new();
+        let mut changed: Vec<Option<Entries>> = Vec::new();
         for (one, other) in [(newest, &holdings.carried), (&holdings.carried, newest)] {
-            for (_, code) in one.iter(self.block).filter(|(bit, code)| other.get(*bit) != Some(*code)) {
-                changed.entry(code).or_default();
+            for (_, code) in one.iter(self.block).filter(|(bit, code)| !other.is(*bit, *code)) {
+                changed.resize(changed.len().max(code as usize + 1), None);
+                changed[code as usize].get_or_insert_default();
             }
         }
         for (bit, code) in holdings.carried.iter(self.block) {
-            changed.entry(code).and_modify(|users| users.push((bit, 0)));
+            if let Some(Some(users)) = changed.get_mut(code as usize) {
+                users.push((bit, 0));
+            }
         }
-        self.patches.extend(changed.into_iter().map(|(code, users)| self.property.value(code).patch(None, users)));
+        let patch = |(code, users): (u32, Option<Entries>)| users.map(|it| self.property.value(code).patch(None, it));
+        self.patches.extend((0..).zip(changed).filter_map(patch));
     }
 }
 
-/// Most rows only repeat the value that their user has. Where observations are not stored, those need not be sorted.
-fn keep_users_who_move(observations: &mut Vec<Observation>, carried: &Codes) {
-    let moving = observations.iter().filter(|it| carried.get(it.bit) != Some(it.code));
-    let mut is_moving = Vec::new();
-    for at in moving.map(|it| (it.bit % UserBlock::USERS) as usize) {
-        is_moving.resize(is_moving.len().max(at + 1), false);
-        is_moving[at] = true;
+/// All the rows of each user who has a row with another value than they `carried` into the day.
+fn rows_of_users_who_move(property: &Property, table: &Table, carried: &Codes) -> Vec<usize> {
+    let mut rows = Vec::from_iter(0..table.len());
+    // Clearing a flag for each user of the block would take longer than going through so few.
+    if rows.len() < UserBlock::USERS as usize / 512 {
+        return rows;
     }
-    observations.retain(|it| is_moving.get((it.bit % UserBlock::USERS) as usize) == Some(&true));
+    // No loop branches on whether a user moves, since that could not be predicted. The first waits for memory, and is
+    // kept short so that its waits overlap.
+    let before: Vec<_> = table.bits().map(|bit| carried.get(bit).unwrap_or(u32::MAX)).collect();
+    let mut is_moving = [0u8; UserBlock::USERS as usize / 8];
+    let place = |bit: u32| ((bit % UserBlock::USERS / 8) as usize, bit % 8);
+    for &column in &property.columns {
+        for (row, ((byte, bit), before)) in table.bits().map(place).zip(&before).enumerate() {
+            is_moving[byte] |= u8::from(property.code_in(table, column, row).unwrap_or(*before) != *before) << bit;
+        }
+    }
+    let mut kept = 0;
+    for (row, (byte, bit)) in table.bits().map(place).enumerate() {
+        rows[kept] = row;
+        kept += usize::from(is_moving[byte] >> bit & 1);
+    }
+    rows.truncate(kept);
+    rows
 }

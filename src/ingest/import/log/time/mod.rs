@@ -120,6 +120,8 @@ pub struct TimeReader {
     pub has_local_epochs: bool,
     /// Whether a number such as 45667 is a day, as spreadsheets count them.
     pub reads_serials: bool,
+    /// A date such as 2025-01-31, with its midnight.
+    last_iso_date: Option<([u8; 10], i64)>,
     dates: Cache<(WrittenDate, usize)>,
     suffixes: Cache<Suffix>,
     zones: Cache<Option<Clock>>,
@@ -136,6 +138,7 @@ impl TimeReader {
             clock: None,
             has_local_epochs: false,
             reads_serials: false,
+            last_iso_date: None,
             dates: Cache::default(),
             suffixes: Cache::default(),
             zones: Cache::default(),
@@ -194,7 +197,7 @@ impl TimeReader {
     }
 
     /// Moves a time to the job's zone.
-    #[inline]
+    #[inline(always)]
     pub fn place(&mut self, written: Written, clues: &mut Clues) -> Result<Moment, BadTime> {
         match written {
             Written::WallTime(seconds, micros) => self.place_wall_time(seconds, micros, clues),
@@ -227,7 +230,7 @@ impl TimeReader {
         Ok(Moment::timed(hour, seconds, micros))
     }
 
-    #[inline]
+    #[inline(always)]
     fn place_instant(&mut self, instant: i64, micros: Micros) -> Result<Moment, BadTime> {
         if self.is_utc {
             return Ok(Moment::timed(Hour::at(instant)?, instant % DAY, micros));
@@ -237,9 +240,21 @@ impl TimeReader {
         Ok(Moment::timed(hour, instant - self.day_starts.of(hour, self.zone)?.instant, micros))
     }
 
-    #[inline]
+    #[inline(always)]
     fn parse(&mut self, text: &[u8], clues: &mut Clues) -> Result<Written, BadTime> {
+        // Most rows are on the day of the row before.
+        if let Some((date, midnight)) = &self.last_iso_date
+            && let Some((start, rest @ [b'T' | b' ', ..])) = text.split_first_chunk()
+            && start == date
+        {
+            return self.after_date(*midnight, rest);
+        }
+        self.parse_with_date(text, clues)
+    }
+
+    fn parse_with_date(&mut self, text: &[u8], clues: &mut Clues) -> Result<Written, BadTime> {
         if let Some((midnight, rest)) = digits::iso_date(text) {
+            self.last_iso_date = text.first_chunk().map(|date| (*date, midnight));
             return self.after_date(midnight, rest);
         }
         let (leading_digits, rest) = digits::split_digits(text);
