@@ -18,14 +18,22 @@ const TOLERATED_FALLS: u64 = 100;
 const TOLERATED_REFUNDS: u64 = 5;
 
 /// How the keys stood, and the copy that is to take the place of the old one with its record, if any is.
-type Judged = (Knowledge, Option<(InputRecord, CopiedAmount)>);
+type Judged = (Knowledge, Option<NewCopy>);
+
+/// Its flags are those of `Decision`.
+struct NewCopy {
+    record: InputRecord,
+    copied: CopiedAmount,
+    is_repair: bool,
+    has_other_amounts: bool,
+}
 
 impl DayCopier<'_, '_> {
     pub(super) fn copy_amount(&mut self, amount: AmountOfDay, old: Option<&Bitmap>, day: &DayCopy) -> Result<Decision> {
         let decision = self.copy_keys_if_any(amount, old, day)?;
         // No published figure need read the amount, so a count would not tell of the loss.
         if old.is_some_and(|old| old.record.knowledge == Knowledge::Known && old.blocks.users > 0)
-            && decision.1.as_ref().is_some_and(|new| new.record.knowledge != Knowledge::Known)
+            && decision.new.as_ref().is_some_and(|new| new.record.knowledge != Knowledge::Known)
         {
             self.note_missing_key(amount);
         }
@@ -35,12 +43,12 @@ impl DayCopier<'_, '_> {
     fn copy_keys_if_any(&mut self, amount: AmountOfDay, old: Option<&Bitmap>, day: &DayCopy) -> Result<Decision> {
         if self.survey.key_count(amount.input) == 0 {
             let mut decision = self.copy_dated(amount.input, old, day)?;
-            if let Decision(Knowledge::Known, Some(nobody)) = &mut decision
+            if let Decision { state_of_keys: Knowledge::Known, new: Some(nobody), .. } = &mut decision
                 && old.is_none()
             {
                 match self.judge_day_without_keys(amount, day)? {
                     Absence::Nobody => {}
-                    Absence::Unknown => decision = Decision(Knowledge::Unknown, None),
+                    Absence::Unknown => decision = Decision::of(Knowledge::Unknown, None),
                     // The record is kept, so that a late write which makes the key again does not pass for the day.
                     Absence::Lost => nobody.record.knowledge = Knowledge::Unknown,
                 }
@@ -48,7 +56,9 @@ impl DayCopier<'_, '_> {
             return Ok(decision);
         }
         let (state, new) = self.copy_fields(amount, old)?;
-        let Some((mut record, copied)) = new else { return Ok(Decision(state, None)) };
+        let Some(NewCopy { mut record, copied, is_repair, has_other_amounts }) = new else {
+            return Ok(Decision::of(state, None));
+        };
         if let Family::Amount(at) = amount.input.family {
             let decimals = self.writer.catalog.amounts.entry(self.job.amounts[at].name.clone()).or_default();
             *decimals = amount.field_type.decimals.max(*decimals);
@@ -64,7 +74,12 @@ impl DayCopier<'_, '_> {
         if record.knowledge == Knowledge::Unknown {
             record.knowledge = Knowledge::Partial;
         }
-        Ok(Decision(state, Some(Bitmap::new(record, copied.blocks))))
+        Ok(Decision {
+            state_of_keys: state,
+            new: Some(Bitmap::new(record, copied.blocks)),
+            is_repair,
+            has_other_amounts,
+        })
     }
 
     fn copy_fields(&mut self, amount: AmountOfDay, old: Option<&Bitmap>) -> Result<Judged> {
@@ -100,8 +115,8 @@ impl DayCopier<'_, '_> {
         seen.users = Some(Users { in_keys, only_in_copy: u64::from(!is_whole && seen.is_forced) });
         let record = judge(memory, &seen);
         let record = if is_whole { InputRecord { most_users: copied.source_users(), ..record } } else { record };
-        self.has_other_amounts = copied.differs;
-        Ok((state_of_keys(memory, &seen), Some((record, copied))))
+        let new = NewCopy { record, is_repair: false, has_other_amounts: copied.differs, copied };
+        Ok((state_of_keys(memory, &seen), Some(new)))
     }
 
     /// For keys that have no copy to be compared with. If that copy `is_damaged`, a backup may yet bring it back, so only
@@ -121,8 +136,9 @@ impl DayCopier<'_, '_> {
         if is_damaged && (state != Knowledge::Known || record.is_imported && !seen.is_forced) {
             return Ok((state, None));
         }
-        (self.has_repaired, self.has_other_amounts) = (is_damaged, old.is_some() || marks.is_some());
-        Ok((state, Some((InputRecord { is_imported: false, ..record }, copied))))
+        let (record, has_other_amounts) =
+            (InputRecord { is_imported: false, ..record }, old.is_some() || marks.is_some());
+        Ok((state, Some(NewCopy { record, copied, is_repair: is_damaged, has_other_amounts })))
     }
 
     /// Returns the reader of a copy with the most decimals that it has, or `None` if it is damaged.

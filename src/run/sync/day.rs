@@ -29,10 +29,6 @@ pub struct DayCopier<'a, 'w> {
     pub accepts_less: bool,
     pub writer: &'a mut Writer<'w>,
     pub pack: Pack,
-    /// Set when the input at hand has had its damaged copy made again.
-    pub has_repaired: bool,
-    /// Set when the input at hand is an amount, and some user's is not what its copy had.
-    pub has_other_amounts: bool,
 }
 
 /// What became of one input.
@@ -71,8 +67,21 @@ pub struct AmountOfDay {
     pub has_activity_shrunk: bool,
 }
 
-/// How the keys stood, and the copy that is to take the place of the old one, if any is.
-pub(super) struct Decision(pub Knowledge, pub Option<Bitmap>);
+pub(super) struct Decision {
+    pub state_of_keys: Knowledge,
+    /// The copy that is to take the place of the old one, if any is.
+    pub new: Option<Bitmap>,
+    /// Whether the old copy is damaged, and has been made again.
+    pub is_repair: bool,
+    /// Whether the input is an amount, and some user's is not what its copy had.
+    pub has_other_amounts: bool,
+}
+
+impl Decision {
+    pub fn of(state_of_keys: Knowledge, new: Option<Bitmap>) -> Self {
+        Self { state_of_keys, new, is_repair: false, has_other_amounts: false }
+    }
+}
 
 /// Whether undated bitmaps that hold less may replace their copies. Forcing the days that a loss of the server's data
 /// interrupted must not do that too.
@@ -106,13 +115,14 @@ impl DayCopier<'_, '_> {
             let name = job.family_name(input.family);
             let summary = |bitmap: &Bitmap| (bitmap.record.knowledge, bitmap.blocks.users);
             let (old, has_keys) = (copy.bitmaps.get(&name), self.survey.key_count(input) > 0);
-            let Decision(state_of_keys, mut new) = match (input.day, job.field_type(input.family)) {
-                (Some(day), Some(field_type)) => {
-                    self.copy_amount(AmountOfDay { input, day, field_type, has_activity_shrunk }, old, &copy)?
-                }
-                (Some(_), None) => self.copy_dated(input, old, &copy)?,
-                (None, _) => self.copy_undated(input, old, &copy)?,
-            };
+            let Decision { state_of_keys, mut new, is_repair, has_other_amounts } =
+                match (input.day, job.field_type(input.family)) {
+                    (Some(day), Some(field_type)) => {
+                        self.copy_amount(AmountOfDay { input, day, field_type, has_activity_shrunk }, old, &copy)?
+                    }
+                    (Some(_), None) => self.copy_dated(input, old, &copy)?,
+                    (None, _) => self.copy_undated(input, old, &copy)?,
+                };
             if input.family == Family::Activity {
                 let is_whole_and_final =
                     old.is_some_and(|old| old.record.knowledge == Knowledge::Known && old.record.is_final);
@@ -127,10 +137,9 @@ impl DayCopier<'_, '_> {
             let before = old.map(summary);
             let keys_hold_less = has_keys && old.is_some() && state_of_keys != Knowledge::Known;
             let after = new.as_ref().map(summary).or(before);
-            let was_damaged = std::mem::take(&mut self.has_repaired) || plan.old.is_none() && new.is_some();
+            let was_damaged = is_repair || plan.old.is_none() && new.is_some();
             let is_forced = input.day.is_some_and(|day| self.agenda.ledger.is_forced(day));
             let keeps_imported_users = is_forced && has_keys && old.is_some_and(|old| old.record.is_imported);
-            let has_other_amounts = std::mem::take(&mut self.has_other_amounts);
             findings.push(Finding {
                 input,
                 has_keys,
@@ -206,7 +215,7 @@ impl DayCopier<'_, '_> {
                 }
                 (None, _) => None,
             };
-            return Ok(Decision(state_of_keys(memory, &seen), new));
+            return Ok(Decision::of(state_of_keys(memory, &seen), new));
         }
 
         // Force takes the keys' word for who came, but not where they cannot know. Imported users are in no key, and
@@ -242,7 +251,7 @@ impl DayCopier<'_, '_> {
         let last_read = keys_digest.last_read(&copied, self.forgotten, input);
         let mut new = Bitmap::new(judge(memory, &seen), copied.blocks);
         new.last_read = last_read;
-        Ok(Decision(state_of_keys(memory, &seen), Some(new)))
+        Ok(Decision::of(state_of_keys(memory, &seen), Some(new)))
     }
 
     /// A day's keys get their TTLs at different hours. So an input that is in its last day of life, and has fewer keys
@@ -263,14 +272,14 @@ impl DayCopier<'_, '_> {
         let memory = Memory::counted(marks.as_ref());
         let has_other_users = marks.as_ref().is_some_and(|marks| marks.is_imported) && !seen.is_forced;
         if has_other_users || state_of_keys(memory, &seen) != Knowledge::Known {
-            return Ok(Decision(state_of_keys(memory, &seen), None));
+            return Ok(Decision::of(state_of_keys(memory, &seen), None));
         }
         let copied = self.write(input, None)?.map(|(copied, _)| copied);
         seen.users = copied.as_ref().map(|copied| Users { in_keys: copied.source_users, only_in_copy: 0 });
         let record = InputRecord { is_imported: false, ..judge(memory, &seen) };
         let whole = copied.filter(|_| record.knowledge == Knowledge::Known);
-        self.has_repaired |= whole.is_some();
-        Ok(Decision(record.knowledge, whole.map(|copied| Bitmap::new(record, copied.blocks))))
+        let (state, new) = (record.knowledge, whole.map(|copied| Bitmap::new(record, copied.blocks)));
+        Ok(Decision { is_repair: new.is_some(), ..Decision::of(state, new) })
     }
 
     fn copy_undated(&mut self, input: Input, old: Option<&Bitmap>, day: &DayCopy) -> Result<Decision> {
@@ -309,7 +318,7 @@ impl DayCopier<'_, '_> {
             }
             (_, _, None) => None,
         };
-        Ok(Decision(state, new))
+        Ok(Decision::of(state, new))
     }
 
     /// An empty copy, unless the day says already that the input had nobody.

@@ -246,8 +246,6 @@ impl Syncer<'_, '_, '_> {
                     accepts_less: accepts_less(context.request, self.agenda),
                     pack: writer.pack(&label(plan.day)),
                     writer,
-                    has_repaired: false,
-                    has_other_amounts: false,
                 };
                 copier.copy(plan)
             })?;
