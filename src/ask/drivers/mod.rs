@@ -176,26 +176,20 @@ impl Drivers {
         let [from, to] = [self.from, self.to].map(|when| when.map(|when| when.on(bitmaps.today)));
         check_order(from, to)?;
         bitmaps.last_readable = bitmaps.last_readable.min(bitmaps.today - 1);
-        let readable = Span::new(bitmaps.job.since, bitmaps.last_readable);
-        let first = match from {
-            Some(from) => from.max(readable.first),
-            None => bitmaps.first_known_day()? - self.days.first.min(0),
-        };
         let all_that_is_read =
             subject.clone().and(target.clone()).and(Set::ACTIVE.over(self.days.offsets(), Times::ANY));
-        let has_closed = |date: &Day| all_that_is_read.last_day(*date) <= Some(readable.last);
-        let asked = Span::new(first, to.unwrap_or(readable.last).min(readable.last));
-        let Some(last) = asked.days().rev().find(has_closed) else {
-            return Err(Error::invalid(format!(
-                "there are too few dates: users who start on {first} have not had all the days of the target by {}, where \
-                 the data ends. Ask for an earlier --target, with --days before it, or for earlier dates",
-                readable.last
-            )));
+        let last = bitmaps.last_readable;
+        let first = match from {
+            Some(from) => from.max(bitmaps.job.since),
+            None => bitmaps.first_date(&all_that_is_read)?,
         };
-        if to.is_some_and(|to| last < to) {
-            bitmaps.warn(format!("start dates after {last} are left out, since their days have not all closed"));
+        if all_that_is_read.last_day(first).max(Some(first)) > Some(last) || to.is_some_and(|to| to < first) {
+            return Err(Error::invalid(format!(
+                "there are too few dates: users who start on {first} have not had all the days of the target by {last}, \
+                 where the data ends. Ask for an earlier --target, with --days before it, or for earlier dates"
+            )));
         }
-        Ok(Span::new(first, last))
+        bitmaps.dates(Some(first), to.map(|to| to.min(last)), &all_that_is_read, true)
     }
 }
 
