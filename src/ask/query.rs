@@ -106,7 +106,7 @@ impl Checked {
             return share(date, users, subject).summing(self.summand.map(Summand::on_the_date));
         };
         let users = self.measured.as_ref().map(|measured| subject.total_who_are(measured, dates));
-        let sum = self.summand.map(|summand| summand.in_total(&subject, dates));
+        let sum = self.summand.map(|summand| summand.in_total(subject.dating_part(), dates));
         share(date, users, subject.during(dates)).summing(sum)
     }
 

@@ -85,12 +85,24 @@ commands! {
 pub fn main() -> ExitCode {
     let Cli { command, logging } = Cli::parse();
     logging.start();
+    #[cfg(target_os = "linux")]
+    limit_huge_pages(&command);
     match execute(command) {
         Ok(()) | Err(Error { kind: Kind::OutputClosed, .. }) => ExitCode::SUCCESS,
         Err(error) => {
             tracing::error!("{error}");
             error.exit_code().into()
         }
+    }
+}
+
+/// The allocator asks for huge pages. They spare a short command thousands of page faults, which are a sixth of its time.
+/// A command that gathers a log or keeps running would gain little, and hold up to half as much memory again.
+#[cfg(target_os = "linux")]
+fn limit_huge_pages(command: &Command) {
+    use Command::{Backfill, Funnel, Query, Report, Run};
+    if !matches!(command, Run(_) | Backfill(_) | Report(_) | Query(_) | Funnel(_)) {
+        _ = rustix::thread::disable_transparent_huge_pages(true);
     }
 }
 

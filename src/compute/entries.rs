@@ -8,6 +8,8 @@ use crate::model::BLOCK_BYTES;
 
 /// The users of one section.
 pub const SECTION_USERS: u32 = 8 * BLOCK_BYTES as u32;
+/// The users of one word of a bitmap.
+pub const WORD_USERS: usize = 64;
 /// With more decimals than this, not even 1 would fit in a value.
 pub const MAX_DECIMALS: u8 = 18;
 /// The times of events are counted in microseconds.
@@ -76,6 +78,7 @@ pub struct Section<'a> {
     pub decimals: u8,
     /// All of the section, with its header.
     pub bytes: &'a [u8],
+    len: usize,
     is_bitmap: bool,
     users: &'a [u8],
     /// The bytes of each value. With 0, all entries share one value.
@@ -84,6 +87,7 @@ pub struct Section<'a> {
 }
 
 /// The sections that `bytes` start with.
+#[inline]
 pub fn sections(mut bytes: &[u8]) -> impl Iterator<Item = Section<'_>> {
     std::iter::from_fn(move || {
         let section = Section::at_start_of(bytes)?;
@@ -97,7 +101,32 @@ pub fn are_sections(bytes: &[u8]) -> bool {
     sections(bytes).map(|section| section.bytes.len()).sum::<usize>() == bytes.len()
 }
 
+/// Evaluates `$work` with an iterator over a section's values. Each width has an iterator of its own type, and so gets
+/// a loop of its own.
+macro_rules! with_values {
+    ($section:expr, |$values:ident| $work:expr) => {{
+        macro_rules! of_type {
+            ($stored:ty) => {{
+                let $values = $section.values.as_chunks().0.iter().map(|it| <$stored>::from_le_bytes(*it) as i64);
+                $work
+            }};
+        }
+        match $section.width {
+            0 => {
+                let shared = $section.values.first_chunk().map_or(0, |it| i64::from_le_bytes(*it));
+                let $values = (0..$section.len).map(|_| shared);
+                $work
+            }
+            1 => of_type!(i8),
+            2 => of_type!(i16),
+            4 => of_type!(i32),
+            _ => of_type!(i64),
+        }
+    }};
+}
+
 impl<'a> Section<'a> {
+    #[inline]
     fn at_start_of(bytes: &'a [u8]) -> Option<Self> {
         let (&[layout, width, decimals, b0, b1, b2, b3, n0, n1, n2, n3], rest) = bytes.split_first_chunk()?;
         let (block, count) = (u32::from_le_bytes([b0, b1, b2, b3]), u32::from_le_bytes([n0, n1, n2, n3]) as usize);
@@ -108,7 +137,12 @@ impl<'a> Section<'a> {
         let (users, rest) = rest.split_at_checked(if is_bitmap { BLOCK_BYTES } else { 2 * count })?;
         let values = rest.get(..if width == 0 { size_of::<i64>() } else { width * count })?;
         let bytes = &bytes[..HEADER_BYTES + users.len() + values.len()];
-        Some(Self { block, decimals, bytes, is_bitmap, users, width, values })
+        Some(Self { block, decimals, bytes, len: count, is_bitmap, users, width, values })
+    }
+
+    /// The number of entries.
+    pub fn len(&self) -> usize {
+        self.len
     }
 
     /// What a stored value must be multiplied by to be in units of the last of `decimals`. `None` if the section has
@@ -119,34 +153,90 @@ impl<'a> Section<'a> {
 
     /// Visits the entries in order, with their values as they are stored.
     #[inline]
-    pub fn for_each(&self, visit: impl FnMut(Entry)) {
-        match self.width {
-            0 => self
-                .pair_with(std::iter::repeat(self.values.first_chunk().map_or(0, |it| i64::from_le_bytes(*it))), visit),
-            1 => self.pair_with(self.values.iter().map(|value| value.cast_signed().into()), visit),
-            2 => self.pair_with(self.values.as_chunks().0.iter().map(|it| i16::from_le_bytes(*it).into()), visit),
-            4 => self.pair_with(self.values.as_chunks().0.iter().map(|it| i32::from_le_bytes(*it).into()), visit),
-            _ => self.pair_with(self.values.as_chunks().0.iter().map(|it| i64::from_le_bytes(*it)), visit),
+    pub fn for_each(&self, mut visit: impl FnMut(Entry)) {
+        self.fold((), |(), entry| visit(entry));
+    }
+
+    /// As `for_each`, with a state that is passed from one entry to the next, and so can stay in the CPU's registers.
+    #[inline(always)]
+    pub fn fold<S>(&self, state: S, step: impl FnMut(S, Entry) -> S) -> S {
+        with_values!(self, |values| self.fold_with(values, state, step))
+    }
+
+    #[inline(always)]
+    fn fold_with<S>(
+        &self,
+        mut values: impl Iterator<Item = i64>,
+        mut state: S,
+        mut step: impl FnMut(S, Entry) -> S,
+    ) -> S {
+        if !self.is_bitmap {
+            return self
+                .listed_users()
+                .zip(values)
+                .fold(state, |state, (user, value)| step(state, Entry { user, value }));
+        }
+        // Plain loops are several times quicker here than zipping the values with `set_bits`.
+        for (first, word) in (0..SECTION_USERS).step_by(WORD_USERS).zip(self.users.as_chunks().0) {
+            let mut left = u64::from_be_bytes(*word).reverse_bits();
+            while left != 0 {
+                let Some(value) = values.next() else { return state };
+                state = step(state, Entry { user: (first + left.trailing_zeros()) as u16, value });
+                left &= left - 1;
+            }
+        }
+        state
+    }
+
+    /// As `for_each`, but where all the users of a word have an entry of one signed byte, `visit_word` may be given the
+    /// word's index and their values instead.
+    #[inline]
+    pub fn for_each_word_or_entry(
+        &self,
+        mut visit_word: impl FnMut(usize, &[u8; WORD_USERS]),
+        mut visit: impl FnMut(Entry),
+    ) {
+        if !self.is_bitmap || self.width != 1 {
+            return self.for_each(visit);
+        }
+        let mut values = self.values;
+        for (at, word) in self.users.as_chunks::<8>().0.iter().enumerate() {
+            if *word == [u8::MAX; 8]
+                && let Some((own, later)) = values.split_first_chunk()
+            {
+                visit_word(at, own);
+                values = later;
+                continue;
+            }
+            let mut left = u64::from_be_bytes(*word).reverse_bits();
+            while left != 0 {
+                let Some(value) = values.split_off_first() else { return };
+                let user = (WORD_USERS * at) as u16 + left.trailing_zeros() as u16;
+                visit(Entry { user, value: value.cast_signed().into() });
+                left &= left - 1;
+            }
         }
     }
 
+    /// Appends the user of each entry.
     #[inline]
-    fn pair_with(&self, mut values: impl Iterator<Item = i64>, mut visit: impl FnMut(Entry)) {
-        if self.is_bitmap {
-            // Plain loops are several times quicker here than zipping the values with `set_bits`.
-            for (first, word) in (0..SECTION_USERS).step_by(64).zip(self.users.as_chunks().0) {
-                let mut left = u64::from_be_bytes(*word).reverse_bits();
-                while left != 0 {
-                    let Some(value) = values.next() else { return };
-                    visit(Entry { user: (first + left.trailing_zeros()) as u16, value });
-                    left &= left - 1;
-                }
-            }
-        } else {
-            // The remainder keeps every user within the block, whatever the bytes are.
-            let users = self.users.as_chunks().0.iter().map(|user| u16::from_le_bytes(*user) % SECTION_USERS as u16);
-            users.zip(values).for_each(|(user, value)| visit(Entry { user, value }));
+    pub fn append_users(&self, users: &mut Vec<u16>) {
+        match self.is_bitmap {
+            true => self.for_each(|entry| users.push(entry.user)),
+            false => users.extend(self.listed_users()),
         }
+    }
+
+    /// Appends the value of each entry, as it is stored.
+    #[inline]
+    pub fn append_values(&self, list: &mut Vec<i64>) {
+        with_values!(self, |values| list.extend(values))
+    }
+
+    #[inline(always)]
+    fn listed_users(&self) -> impl Iterator<Item = u16> {
+        // The remainder keeps every user within the block, whatever the bytes are.
+        self.users.as_chunks().0.iter().map(|user| u16::from_le_bytes(*user) % SECTION_USERS as u16)
     }
 
     /// Makes `bitmap`, which starts where the block does, the users who have an entry.
@@ -183,6 +273,10 @@ mod tests {
                 let (mut read, factor) = (Vec::new(), section.factor_for(3).unwrap());
                 section.for_each(|entry| read.push(Entry { value: entry.value * factor, ..entry }));
                 assert!(section.block == 9 && read == entries && are_sections(&bytes));
+                let (mut users, mut values) = (Vec::new(), Vec::new());
+                section.append_users(&mut users);
+                section.append_values(&mut values);
+                assert!(users.into_iter().zip(values).map(|(user, it)| Entry { user, value: it * factor }).eq(read));
                 assert!(!are_sections(&bytes[..bytes.len() - 1]));
             }
         }

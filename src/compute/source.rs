@@ -91,9 +91,13 @@ pub type Places = Box<dyn Fn(u64, u64) -> Option<String> + Send>;
 /// An input that any thread can read for itself, such as one in a local file. The thread that counts a tile also reads
 /// it, so the bytes are still in that thread's cache.
 pub trait Nearby: Send + Sync {
-    /// Reads the stored form of a slice into `stored`. The slice must not cross a multiple of `NEARBY_BYTES`. Returns
-    /// `None` if the read fails, and `Source::read` then gives the reason.
-    fn fetch(&self, slice: &Slice, stored: &mut Vec<u8>) -> Option<()>;
+    /// The size of a slice's stored form, which is 0 if the slice holds nobody. The slice must not cross a multiple of
+    /// `NEARBY_BYTES`.
+    fn stored_bytes(&self, slice: &Slice) -> usize;
+
+    /// Reads that form into `stored`, which has just that size. Returns `None` if the read fails, and `Source::read`
+    /// then gives the reason.
+    fn fetch(&self, slice: &Slice, stored: &mut [u8]) -> Option<()>;
 
     /// Fills `block` with the shard's bytes from `offset`. It may return false if they hold nobody, and leave `block`
     /// as it was.

@@ -141,6 +141,13 @@ impl Deployment {
         History::read(objects, &self.job.name, settings).map(Some)
     }
 
+    /// The state of the job's bucket that this machine saw a short while ago. `History::confirm` must vouch for it.
+    pub fn recalled_history(&self) -> Option<History> {
+        let settings = self.job.history.as_ref().filter(|_| self.memory.is_none())?;
+        let objects = Objects::open(&settings.location, false, &self.tuning, &self.stop).ok()?;
+        History::recall(objects.mirrored(&self.tuning), &self.job.name, settings)
+    }
+
     /// As `history`, but it fails for a job without one, and says how to turn it on.
     pub fn required_history(&self, access: Access) -> Result<History> {
         self.history(access)?.ok_or_else(|| {

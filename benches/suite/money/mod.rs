@@ -2,6 +2,7 @@
 
 mod shop;
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use self::shop::{DAYS, SINCE, Shop, date};
@@ -20,6 +21,9 @@ struct Asked {
     name: &'static str,
     title: &'static str,
     arguments: &'static [&'static str],
+    /// For a question whose JSON counts more than the SQL does. Its table is timed instead, and this checks that table
+    /// against the rows.
+    check_table: Option<fn(&str, &[Value])>,
     /// Turns a row of the answer into the numbers that the SQL gives.
     numbers: fn(&Value) -> Vec<i64>,
 }
@@ -29,6 +33,7 @@ const ASKED: [Asked; 3] = [
         name: "arms",
         title: "revenue per user in the 28 days from joining, by two arms, with variance",
         arguments: &["query", "new", "--from=2024-01-01", "--total", "--sum=revenue[0..27]", "--by=arm", "--against=0"],
+        check_table: None,
         numbers: |row| {
             let [users, mean, high] = ["users", "mean", "mean_high"].map(|field| row[field].as_f64().unwrap());
             let deviation = (high - mean) / Z * users.sqrt();
@@ -44,6 +49,8 @@ const ASKED: [Asked; 3] = [
         name: "triangle",
         title: "a weekly lifetime-value triangle",
         arguments: &["report", "--metric=retention", "--period=week", "--cohort=new", "--sum=revenue"],
+        // Its JSON also says how many of each cohort came back.
+        check_table: Some(check_triangle),
         numbers: |row| {
             let week = (day(row["date"].as_str().unwrap()) - day(SINCE)).num_weeks();
             vec![week, row["n"].as_i64().unwrap(), row["base"].as_i64().unwrap(), cents(row)]
@@ -53,6 +60,7 @@ const ASKED: [Asked; 3] = [
         name: "spenders",
         title: "users who spent 100 or more in 30 days",
         arguments: &["query", "revenue[-29..0] >= 100"],
+        check_table: None,
         numbers: |row| vec![row["users"].as_i64().unwrap()],
     },
 ];
@@ -87,6 +95,17 @@ const QUESTIONS: [Question; 3] = [
 
 fn cents(row: &Value) -> i64 {
     (100.0 * row["sum"].as_f64().unwrap()).round() as i64
+}
+
+/// Each cohort's lines have its size, and then the lifetime value of each of its weeks.
+fn check_triangle(table: &str, rows: &[Value]) {
+    for cohort in rows.iter().filter(|row| row["n"] == 0) {
+        let lines = table.lines().filter_map(|line| line.trim().strip_prefix(cohort["date"].as_str().unwrap()));
+        let cells = lines.flat_map(str::split_whitespace).map(|cell| cell.replace(',', "").parse::<f64>().unwrap());
+        let values = rows.iter().filter(|row| row["date"] == cohort["date"]).map(|row| &row["lifetime_value"]);
+        let expected = [&cohort["base"]].into_iter().chain(values).map(|value| value.as_f64().unwrap());
+        assert!(cells.zip_eq(expected).all(|(shown, exact)| (shown - exact).abs() < 0.0051), "{}", cohort["date"]);
+    }
 }
 
 pub fn against_clickhouse(bench: &mut Bench) {
@@ -130,15 +149,14 @@ pub fn at_ten_times_the_size(bench: &mut Bench) {
 }
 
 /// Rows with no users or no revenue are left out, as SQL leaves them out.
-fn ask(shop: &Shop, Asked { arguments, numbers, .. }: &Asked) -> (Usage, Rows) {
-    let mut printed = String::new();
-    let usage = measure::best(RUNS, || {
-        let command = shop.job.command(arguments[0], &arguments[1..]);
-        let usage;
-        (usage, printed) = measure::process(command.args(&["--format=json", "--now", &night_after(date(DAYS - 1))]));
-        usage
-    });
-    let rows: Vec<Value> = serde_json::from_str(&printed).unwrap();
+fn ask(shop: &Shop, Asked { arguments, check_table, numbers, .. }: &Asked) -> (Usage, Rows) {
+    let now = night_after(date(DAYS - 1));
+    let run = |format| {
+        measure::process(shop.job.command(arguments[0], &arguments[1..]).args(&["--format", format, "--now", &now]))
+    };
+    let usage = measure::best(RUNS, || run(if check_table.is_some() { "table" } else { "json" }).0);
+    let rows: Vec<Value> = serde_json::from_str(&run("json").1).unwrap();
+    check_table.inspect(|check| check(&run("table").1, &rows));
     assert!(rows.iter().all(|row| row["partial"] == false));
     (usage, rows.iter().filter(|row| row["sum"].as_f64() != Some(0.0)).map(numbers).collect())
 }

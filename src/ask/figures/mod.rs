@@ -275,7 +275,7 @@ impl WorkedOut {
                     Task::Figure => Measure::new(date, retention.base.clone()?, retention.base),
                     Task::Size => Measure::new(date, retention.base?, None),
                     Task::Spending => {
-                        let sum = audience.narrow(Sum::new(self.quantity?, period));
+                        let sum = audience.narrow(Sum { is_by_user: false, ..Sum::new(self.quantity?, period) });
                         Measure::new(date, retention.base?, None).summing(Some(sum))
                     }
                 }

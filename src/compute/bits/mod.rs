@@ -21,6 +21,20 @@ pub struct Block(pub [u64; BLOCK_BYTES / 8]);
 
 impl Block {
     pub const EMPTY: Self = Self([0; BLOCK_BYTES / 8]);
+
+    /// Users are numbered as `set_bits` numbers them.
+    #[inline]
+    pub fn has(&self, user: u16) -> bool {
+        // A byte's first user is its highest bit.
+        u64::from_le(self.0[usize::from(user / 64) % self.0.len()]) >> ((user ^ 7) % 64) & 1 == 1
+    }
+
+    /// Flips the bit of each of these users.
+    #[inline]
+    pub fn flip(&mut self, users: &[u16]) {
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut self.0);
+        users.iter().for_each(|user| bytes[usize::from(user / 8) % BLOCK_BYTES] ^= 0x80 >> (user % 8));
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

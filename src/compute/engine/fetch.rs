@@ -25,16 +25,25 @@ pub struct Load {
     pub chunks: Vec<Vec<u8>>,
     /// The index in `chunks` at which each input's chunks end, for the first tile and then for each later one.
     ends: Vec<u32>,
-    /// For each tile, the slices that the thread which counts it must read for itself, each with the index of its
-    /// input.
-    pub nearby: Vec<Vec<(usize, Slice)>>,
+    /// For each tile, the slices that the thread which counts it must read for itself.
+    pub nearby: Vec<Vec<NearbySlice>>,
+    /// For each tile, how many of its bytes the longest input reaches.
+    pub reaches: Vec<usize>,
+    /// The length of the slices of `Nearby` inputs, including those that hold nobody.
+    nearby_bytes: usize,
     pub first_days: BTreeMap<BlockId, Vec<u8>>,
+}
+
+pub struct NearbySlice {
+    /// An index into the plan's inputs.
+    pub input: usize,
+    pub slice: Slice,
+    pub stored_bytes: usize,
 }
 
 impl Load {
     pub fn bytes(&self) -> u64 {
-        let nearby = self.nearby.iter().flatten().map(|(_, slice)| slice.len);
-        self.chunks.iter().map(Vec::len).chain(nearby).sum::<usize>() as u64
+        (self.chunks.iter().map(Vec::len).sum::<usize>() + self.nearby_bytes) as u64
     }
 
     /// The chunks of some of a tile's inputs.
@@ -91,25 +100,28 @@ impl<'a> Fetcher<'a> {
         let tiles = self.extents.iter().flat_map(|(shard, len)| self.work.share.tiles(*shard, *len, chunk_bytes));
         let mut tiles = tiles.peekable();
         let mut ahead: Vec<_> = self.work.listings.iter().map(|listing| &listing.pieces[..]).collect();
+        // Nothing is counted until the first load has come, so loads start small.
+        let mut room = load_bytes / 8;
         while tiles.peek().is_some() {
             let (mut load, mut slices, mut blocks, mut cost) = (Load::default(), Vec::new(), Vec::new(), 0);
             for tile in tiles.by_ref() {
                 let known = (slices.len(), blocks.len());
-                let nearby = self.add_slices(tile, &mut ahead, &mut slices, &mut load.ends);
+                let nearby = self.add_slices(tile, &mut ahead, &mut slices, &mut load);
                 blocks.extend(self.stored_in(tile));
                 load.tiles.push(tile);
                 let tile_cost = SLICE_OVERHEAD
                     + tile.len * self.work.plan.kept_sets()
                     + self.used.len() * size_of::<u32>()
                     + slices[known.0..].iter().map(|slice| self.bytes_of(slice) + SLICE_OVERHEAD).sum::<usize>()
-                    + nearby.iter().map(|(_, slice)| slice.len / NEARBY_DISCOUNT + SLICE_OVERHEAD).sum::<usize>()
+                    + nearby.iter().map(|it| it.stored_bytes / NEARBY_DISCOUNT + SLICE_OVERHEAD).sum::<usize>()
                     + blocks[known.1..].iter().map(|(_, size)| size).sum::<usize>();
                 load.nearby.push(nearby);
                 cost += tile_cost;
-                if cost + tile_cost > load_bytes {
+                if cost + tile_cost > room {
                     break;
                 }
             }
+            room = load_bytes.min(2 * room);
             load.chunks = source.read(&slices)?;
             load.first_days = blocks.iter().map(|(id, _)| *id).zip(self.work.first_days.read(&blocks)?).collect();
             if !deliver(load) {
@@ -145,9 +157,9 @@ impl<'a> Fetcher<'a> {
         tile: Tile,
         ahead: &mut [&[Piece]],
         slices: &mut Vec<Slice>,
-        ends: &mut Vec<u32>,
-    ) -> Vec<(usize, Slice)> {
-        let mut nearby = Vec::new();
+        load: &mut Load,
+    ) -> Vec<NearbySlice> {
+        let (mut nearby, mut reach) = (Vec::new(), 0);
         for (at, (&input, pieces)) in self.work.plan.inputs.iter().zip(ahead).enumerate() {
             *pieces = &pieces[pieces.iter().take_while(|piece| piece.shard < tile.shard).count()..];
             let of_shard = pieces.iter().take_while(|piece| piece.shard == tile.shard);
@@ -155,12 +167,19 @@ impl<'a> Fetcher<'a> {
                 let len = (piece.len - tile.offset).min(tile.len as u64) as usize;
                 Slice { input, piece, offset: tile.offset, len }
             });
-            match self.nearby[at] {
-                Some(_) => nearby.extend(own.map(|slice| (at, slice))),
-                None => slices.extend(own),
+            for slice in own {
+                reach = slice.len.max(reach);
+                let Some(reader) = &self.nearby[at] else {
+                    slices.push(slice);
+                    continue;
+                };
+                let stored_bytes = reader.stored_bytes(&slice);
+                nearby.extend((stored_bytes > 0).then_some(NearbySlice { input: at, slice, stored_bytes }));
+                load.nearby_bytes += slice.len;
             }
-            ends.push(slices.len() as u32);
+            load.ends.push(slices.len() as u32);
         }
+        load.reaches.push(reach);
         nearby
     }
 

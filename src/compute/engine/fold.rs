@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::fetch::Load;
 use super::machine::{Inputs, Machine, fill};
+use super::stored::StoredTile;
 use super::{Products, Work, add_counts};
 use crate::compute::entries::{Section, sections};
 use crate::compute::source::{Nearby, Slice};
@@ -18,16 +19,13 @@ use crate::model::{BLOCK_BYTES, BlockId, Error, Result, first_days};
 /// number of cores.
 const MACHINES_BYTES: usize = 64 << 20;
 
-/// The stored bytes of one tile, for each input. They are empty unless the input is `Nearby`.
-type Stored = Vec<Vec<u8>>;
-
 pub struct Folding<'a> {
     work: &'a Work<'a>,
     nearby: &'a [Option<Arc<dyn Nearby>>],
     /// There is one for each thread, unless the plan is so large that threads must take turns.
     machines: Vec<Mutex<Option<Machine<'a>>>>,
     /// Buffers to use again. The last one is taken first, since it is the most likely to be in cache still.
-    spare: Mutex<Vec<Stored>>,
+    spare: Mutex<Vec<StoredTile>>,
     unreadable: Mutex<Option<Slice>>,
 }
 
@@ -57,33 +55,15 @@ impl<'a> Folding<'a> {
     }
 
     fn fold_tile(&self, load: &Load, tile: usize) -> Result<Products> {
-        let slices = &load.nearby[tile];
-        let stored = if slices.is_empty() { Stored::new() } else { self.read(slices)? };
+        let mut stored = self.spare.lock().pop().unwrap_or_default();
+        stored.read(&load.nearby[tile], self.nearby).map_err(|slice| {
+            *self.unreadable.lock() = Some(slice);
+            Error::source_changed("a stored bitmap could not be read at the first try")
+        })?;
         let starts = (0..load.tiles[tile].len).into_par_iter().step_by(BLOCK_BYTES);
         let products = starts.filter_map(|start| self.fold_block(load, tile, start, &stored).transpose()).collect();
-        if !stored.is_empty() {
-            self.spare.lock().push(stored);
-        }
+        self.spare.lock().push(stored);
         products
-    }
-
-    fn read(&self, slices: &[(usize, Slice)]) -> Result<Stored> {
-        let mut stored = self.spare.lock().pop().unwrap_or_else(|| vec![Vec::new(); self.nearby.len()]);
-        let unreadable =
-            stored.par_iter_mut().zip(self.nearby).enumerate().find_map_any(|(input, (stored, nearby))| {
-                let (Ok(at), Some(nearby)) = (slices.binary_search_by_key(&input, |(input, _)| *input), nearby) else {
-                    stored.clear();
-                    return None;
-                };
-                nearby.fetch(&slices[at].1, stored).is_none().then_some(slices[at].1)
-            });
-        match unreadable {
-            None => Ok(stored),
-            Some(_) => {
-                *self.unreadable.lock() = unreadable;
-                Err(Error::source_changed("a stored bitmap could not be read at the first try"))
-            }
-        }
     }
 
     fn fold_block(
@@ -91,7 +71,7 @@ impl<'a> Folding<'a> {
         load: &Load,
         tile: usize,
         start: usize,
-        stored: &Stored,
+        stored: &StoredTile,
     ) -> Result<Option<(BlockId, Vec<u8>)>> {
         let block = BlockInputs { load, tile, start, stored, nearby: self.nearby, work: self.work };
         let id = BlockId { shard: load.tiles[tile].shard, index: (block.offset() / BLOCK_BYTES as u64) as u32 };
@@ -101,7 +81,8 @@ impl<'a> Folding<'a> {
         };
         let mut machine = self.machines[rayon::current_thread_index().unwrap_or(0) % self.machines.len()].lock();
         let machine = machine.get_or_insert_with(|| Machine::new(self.work.plan, self.work.tuning.kernel));
-        let product = machine.fold(id, block.len().max(planes[SEEN].len()), &block, &planes).map_err(|_| {
+        let len = block.within(load.reaches[tile]).len().max(planes[SEEN].len());
+        let product = machine.fold(id, len, &block, &planes).map_err(|_| {
             Error::invalid("a sum overflows: one user's total has more than 18 digits, counting its decimals")
         })?;
         Ok(product.map(|product| (id, product)))
@@ -113,7 +94,7 @@ struct BlockInputs<'a> {
     load: &'a Load,
     tile: usize,
     start: usize,
-    stored: &'a Stored,
+    stored: &'a StoredTile,
     nearby: &'a [Option<Arc<dyn Nearby>>],
     work: &'a Work<'a>,
 }
@@ -131,23 +112,6 @@ impl BlockInputs<'_> {
     fn pieces(&self, inputs: Range<usize>) -> impl Iterator<Item = &[u8]> {
         self.load.chunks_of(self.tile, inputs).iter().map(|chunk| &chunk[self.within(chunk.len())])
     }
-
-    /// The bytes that a bitmap of this block's users takes.
-    fn len(&self) -> usize {
-        let tile = self.load.tiles[self.tile];
-        let nearby = self.load.nearby[self.tile].iter().map(|(_, slice)| slice.len);
-        let fetched = (0..self.nearby.len()).flat_map(|input| {
-            self.load.chunks_of(self.tile, input..input + 1).iter().map(move |chunk| {
-                // The size of a chunk of entries says nothing of how far its users reach.
-                match self.work.plan.inputs[input].family.has_entries() {
-                    true => self.work.listings[input].shard(tile.shard).first().map_or(0, |it| it.len - tile.offset)
-                        as usize,
-                    false => chunk.len(),
-                }
-            })
-        });
-        self.within(nearby.chain(fetched).max().unwrap_or(0).min(tile.len)).len()
-    }
 }
 
 impl Inputs for BlockInputs<'_> {
@@ -155,26 +119,29 @@ impl Inputs for BlockInputs<'_> {
         if self.work.plan.inputs[input].family.has_entries() {
             return self.section(input).map(|section| section.write_users(register)).is_some();
         }
-        match self.nearby[input].as_ref().zip(self.stored.get(input)) {
-            Some((nearby, stored)) => nearby.decode(stored, self.offset(), register),
-            None => fill(register, self.pieces(input..input + 1)),
+        match (&self.nearby[input], self.stored.bytes_of(input)) {
+            (Some(_), []) => false,
+            (Some(nearby), stored) => nearby.decode(stored, self.offset(), register),
+            (None, _) => fill(register, self.pieces(input..input + 1)),
         }
     }
 
+    #[inline]
     fn section(&self, input: usize) -> Option<Section<'_>> {
-        let stored = match self.nearby[input] {
-            Some(_) => self.stored.get(input)?,
-            None => self.load.chunks_of(self.tile, input..input + 1).first()?,
-        };
         let block = (self.offset() / BLOCK_BYTES as u64) as u32;
-        sections(stored).find(|section| section.block >= block).filter(|section| section.block == block)
+        if self.nearby[input].is_some() {
+            return self.stored.section(input, block);
+        }
+        let chunk = self.load.chunks_of(self.tile, input..input + 1).first()?;
+        sections(chunk).find(|section| section.block >= block).filter(|section| section.block == block)
     }
 
     fn unread(&self, input: usize) -> &[u8] {
-        match self.stored.get(input).filter(|stored| !stored.is_empty()) {
+        match self.nearby.get(input) {
             // A dense bitmap is stored in nearly its plain form, so the same range is close enough for a prefetch.
-            Some(stored) => &stored[self.within(stored.len())],
-            None => self.pieces(input..self.nearby.len().min(input + 1)).next().unwrap_or_default(),
+            Some(Some(_)) => &self.stored.bytes_of(input)[self.within(self.stored.bytes_of(input).len())],
+            Some(None) => self.pieces(input..input + 1).next().unwrap_or_default(),
+            None => &[],
         }
     }
 }

@@ -1,7 +1,8 @@
 //! Runs a plan's program over one block of users.
 
-use super::lists::{Lists, Overflow};
+use super::lists::Lists;
 use super::registers::Registers;
+use super::totals::Overflow;
 use crate::compute::bits::{self, Block, Kernel};
 use crate::compute::entries::{Section, write_section};
 use crate::compute::plan::{Plan, Product, Register, Step};

@@ -2,13 +2,16 @@
 //! one thread takes what they produce. At most three loads exist at once, so memory does not depend on the number of
 //! users.
 
+mod changes;
 mod fetch;
 mod fold;
 mod lists;
 mod machine;
 mod registers;
 mod sequence;
+mod stored;
 mod tile;
+mod totals;
 
 use std::collections::BTreeMap;
 use std::sync::mpsc::sync_channel;

@@ -1,71 +1,142 @@
 //! The sets that a program holds for one block of users.
+//!
+//! A register only points to its words. An empty set needs none, and a result that equals an operand shares that
+//! operand's, so the many days on which a block of users has nobody cost almost nothing.
 
 use crate::compute::bits::{Block, Kernel, Operation};
 use crate::compute::plan::Register;
 
+/// The index of the block that is all zeros, which every empty register points to.
+const NOBODY: usize = 0;
+
 pub struct Registers {
+    /// For each register, an index into `blocks`.
+    block_of: Vec<usize>,
     blocks: Vec<Block>,
-    /// Whether each register holds any user. An empty register is flagged here instead of being cleared, which makes
-    /// sparse bitmaps nearly free.
-    occupied: Vec<bool>,
-    /// How many words of each register the current block fills.
+    /// How many registers point to each block but the first.
+    holders: Vec<u32>,
+    /// The blocks that no register points to. The last is taken first, since it is the most likely to be in cache.
+    free: Vec<usize>,
+    /// How many words of each register the current block of users fills.
     pub words_in_use: usize,
 }
 
 impl Registers {
     pub fn new(count: usize) -> Self {
-        Self { blocks: vec![Block::EMPTY; count], occupied: vec![false; count], words_in_use: 0 }
+        let mut blocks = Vec::with_capacity(count + 1);
+        blocks.push(Block::EMPTY);
+        Self { block_of: vec![NOBODY; count], blocks, holders: vec![0], free: Vec::new(), words_in_use: 0 }
     }
 
+    #[inline]
     pub fn is_occupied(&self, register: Register) -> bool {
-        self.occupied[register as usize]
+        self.block_of[register as usize] != NOBODY
     }
 
-    /// Register 0 really is all zeros, whereas a register that is only flagged as empty still holds old words.
+    #[inline]
     pub fn words(&self, register: Register) -> &[u64] {
-        let register = if self.is_occupied(register) { register } else { 0 };
-        &self.blocks[register as usize].0[..self.words_in_use]
+        &self.block(register).0[..self.words_in_use]
+    }
+
+    /// Only the words that are in use mean anything.
+    #[inline]
+    pub fn block(&self, register: Register) -> &Block {
+        &self.blocks[self.block_of[register as usize]]
     }
 
     /// They are empty if the register is.
+    #[inline]
     pub fn bytes(&self, register: Register) -> &[u8] {
         if self.is_occupied(register) { bytemuck::cast_slice(self.words(register)) } else { &[] }
     }
 
     /// `fill` may return false for an empty set, and leave the bytes as they were.
+    #[inline]
     pub fn load(&mut self, to: Register, fill: impl FnOnce(&mut [u8]) -> bool) {
-        let words = &mut self.blocks[to as usize].0[..self.words_in_use];
-        self.occupied[to as usize] = fill(bytemuck::cast_slice_mut(words)) && words.iter().any(|word| *word != 0);
+        let block = self.give_own_block(to);
+        let words = &mut self.blocks[block].0[..self.words_in_use];
+        // Looking at several words at once is what makes this quick for a set whose first user comes late.
+        let has_users = |words: &[u64]| words.chunks(16).any(|some| some.iter().fold(0, |any, word| any | word) != 0);
+        if !(fill(bytemuck::cast_slice_mut(words)) && has_users(words)) {
+            self.point(to, NOBODY);
+        }
     }
 
-    /// Makes `to` a copy of `from` in which each of `users` is flipped. Register 0 gives just those users.
-    pub fn flip(&mut self, to: Register, from: Register, users: impl Iterator<Item = u16>) {
-        let (mut users, is_occupied) = (users.peekable(), self.is_occupied(from));
-        self.occupied[to as usize] = is_occupied || users.peek().is_some();
-        if !self.occupied[to as usize] {
-            return;
-        }
-        if to != from || !is_occupied {
-            let operands = [to as usize, if is_occupied { from as usize } else { 0 }];
-            let [to, from] = self.blocks.get_disjoint_mut(operands).expect("a step's registers are distinct");
-            to.0[..self.words_in_use].copy_from_slice(&from.0[..self.words_in_use]);
-        }
-        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut self.blocks[to as usize].0);
-        users.for_each(|user| bytes[usize::from(user / 8)] ^= 0x80 >> (user % 8));
+    #[inline]
+    pub fn copy(&mut self, to: Register, from: Register) {
+        self.point(to, self.block_of[from as usize]);
     }
 
+    /// The words of a register, to be changed in place. It counts as occupied from then on.
+    #[inline]
+    pub fn change(&mut self, register: Register) -> &mut Block {
+        let before = self.block_of[register as usize];
+        if before == NOBODY || self.holders[before] > 1 {
+            let own = self.give_own_block(register);
+            let [own, before] = self.blocks.get_disjoint_mut([own, before]).expect("a free block has no holder");
+            own.0[..self.words_in_use].copy_from_slice(&before.0[..self.words_in_use]);
+        }
+        &mut self.blocks[self.block_of[register as usize]]
+    }
+
+    /// Makes a register hold just these users, of whom none may come twice.
+    pub fn set_users(&mut self, to: Register, users: &[u16]) {
+        self.point(to, NOBODY);
+        if !users.is_empty() {
+            self.change(to).flip(users);
+        }
+    }
+
+    #[inline]
     pub fn combine(&mut self, kernel: Kernel, operation: Operation, [to, a, b]: [Register; 3]) {
-        let (has_a, has_b, words) = (self.is_occupied(a), self.is_occupied(b), self.words_in_use);
-        let may_be_occupied = match operation {
-            Operation::Union | Operation::SymmetricDifference => has_a || has_b,
-            Operation::Intersection => has_a && has_b,
-            Operation::Difference => has_a,
+        let (a, b) = (self.block_of[a as usize], self.block_of[b as usize]);
+        let known = match operation {
+            Operation::Union | Operation::Intersection if a == b => a,
+            Operation::Difference | Operation::SymmetricDifference if a == b => NOBODY,
+            Operation::Intersection if b == NOBODY => NOBODY,
+            Operation::Union | Operation::SymmetricDifference if a == NOBODY => b,
+            _ if a == NOBODY || b == NOBODY => a,
+            _ => return self.work_out(kernel, operation, to, [a, b]),
         };
-        self.occupied[to as usize] = may_be_occupied && {
-            let operands = [to, if has_a { a } else { 0 }, if has_b { b } else { 0 }].map(|it| it as usize);
-            let [to, a, b] = self.blocks.get_disjoint_mut(operands).expect("a step's registers are distinct");
-            kernel.combine(operation, &mut to.0[..words], &a.0[..words], &b.0[..words])
-        };
+        self.point(to, known);
+    }
+
+    fn work_out(&mut self, kernel: Kernel, operation: Operation, to: Register, [a, b]: [usize; 2]) {
+        let (block, words) = (self.give_own_block(to), self.words_in_use);
+        let [out, a, b] = self.blocks.get_disjoint_mut([block, a, b]).expect("a step's registers are distinct");
+        if !kernel.combine(operation, &mut out.0[..words], &a.0[..words], &b.0[..words]) {
+            self.point(to, NOBODY);
+        }
+    }
+
+    /// Points a register to a block that no other shares, and that may hold anything.
+    #[inline]
+    fn give_own_block(&mut self, register: Register) -> usize {
+        self.point(register, NOBODY);
+        let block = self.free.pop().unwrap_or_else(|| self.add_block());
+        self.point(register, block);
+        block
+    }
+
+    #[cold]
+    fn add_block(&mut self) -> usize {
+        self.blocks.push(Block::EMPTY);
+        self.holders.push(0);
+        self.blocks.len() - 1
+    }
+
+    #[inline]
+    fn point(&mut self, register: Register, block: usize) {
+        let before = std::mem::replace(&mut self.block_of[register as usize], block);
+        if block != NOBODY {
+            self.holders[block] += 1;
+        }
+        if before != NOBODY {
+            self.holders[before] -= 1;
+            if self.holders[before] == 0 {
+                self.free.push(before);
+            }
+        }
     }
 }
 
@@ -73,4 +144,39 @@ impl Registers {
 #[inline]
 pub fn holds(bytes: &[u8], user: u16) -> bool {
     bytes.get(usize::from(user / 8)).is_some_and(|byte| byte & (0x80 >> (user % 8)) != 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::compute::set_bits;
+
+    #[test]
+    fn registers_that_share_words_behave_as_sets_of_their_own() {
+        const COUNT: usize = 5;
+        let (mut registers, mut random) = (Registers::new(COUNT), fastrand::Rng::with_seed(1));
+        let mut sets: [BTreeSet<u16>; COUNT] = Default::default();
+        registers.words_in_use = 2;
+        for _ in 0..5000 {
+            let mut order: [usize; COUNT] = std::array::from_fn(|at| at);
+            random.shuffle(&mut order);
+            let [to, a, b, ..] = order;
+            let users = BTreeSet::from_iter((0..random.usize(..3)).map(|_| 40 * random.u16(..4)));
+            let mut combine = |operation| registers.combine(Kernel::fastest(), operation, [to, a, b].map(|it| it as _));
+            sets[to] = match random.u8(..7) {
+                0 => (combine(Operation::Union), &sets[a] | &sets[b]).1,
+                1 => (combine(Operation::Intersection), &sets[a] & &sets[b]).1,
+                2 => (combine(Operation::Difference), &sets[a] - &sets[b]).1,
+                3 => (combine(Operation::SymmetricDifference), &sets[a] ^ &sets[b]).1,
+                4 => (registers.copy(to as _, a as _), sets[a].clone()).1,
+                5 => (registers.change(to as _).flip(&Vec::from_iter(users.clone())), &sets[to] ^ &users).1,
+                _ => (registers.set_users(to as _, &Vec::from_iter(users.clone())), users).1,
+            };
+            let held = |at: usize| BTreeSet::from_iter(set_bits(registers.bytes(at as _)).map(|user| user as u16));
+            assert_eq!(std::array::from_fn(held), sets);
+        }
+        assert!(registers.blocks.len() <= COUNT + 1);
+    }
 }

@@ -56,6 +56,8 @@ pub struct Totals<S> {
     pub terms: Vec<(u32, Option<S>)>,
     /// The decimals of the totals, or `None` to count entries whatever their values.
     pub decimals: Option<u8>,
+    /// If false, the list may have a user several times, with a part of their total each.
+    pub is_by_user: bool,
 }
 
 /// Steps to be taken within one day. `S` is as for `Totals`.
@@ -73,7 +75,7 @@ pub struct Sequence<S> {
 impl<S: Copy> Totals<S> {
     pub fn map<T>(&self, change: impl Fn(S) -> T) -> Totals<T> {
         let terms = self.terms.iter().map(|(input, users)| (*input, users.map(&change))).collect();
-        Totals { terms, decimals: self.decimals }
+        Totals { terms, decimals: self.decimals, is_by_user: self.is_by_user }
     }
 }
 

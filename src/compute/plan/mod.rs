@@ -33,6 +33,7 @@ pub struct Ticket(Origin);
 pub struct SumTicket {
     node: Node,
     decimals: u8,
+    is_by_user: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -91,12 +92,14 @@ impl Plan {
         })
     }
 
-    pub fn moments(&self, counts: &[u64], SumTicket { node, decimals }: SumTicket) -> Result<Moments> {
+    pub fn moments(&self, counts: &[u64], SumTicket { node, decimals, is_by_user }: SumTicket) -> Result<Moments> {
         let slots = match node {
             EMPTY => &[0; moments::SLOTS],
             node => &counts[self.program.place(node) as usize..],
         };
-        moments::read(slots, decimals).ok_or_else(|| Error::invalid("a sum overflows: it has more than 28 digits"))
+        let moments = moments::read(slots, decimals);
+        let moments = moments.ok_or_else(|| Error::invalid("a sum overflows: it has more than 28 digits"))?;
+        Ok(if is_by_user { moments } else { Moments { sum_of_squares: f64::NAN, ..moments } })
     }
 
     /// The indexes of the inputs that it reads, each once.
@@ -145,7 +148,8 @@ impl<'a> Planner<'a> {
 
     /// Adds up the sums of the users of a set.
     pub fn sum(&mut self, sum: &Sum, users: &Set, date: Day) -> SumTicket {
-        SumTicket { node: self.sets.moments(sum, users, date), decimals: self.sets.job.decimals_of(sum.quantity) }
+        let decimals = self.sets.job.decimals_of(sum.quantity);
+        SumTicket { node: self.sets.moments(sum, users, date), decimals, is_by_user: sum.is_by_user }
     }
 
     /// Counts the users of an input, including those in `exclude`.

@@ -5,12 +5,16 @@
 
 use rust_decimal::Decimal;
 
+use crate::compute::entries::SECTION_USERS;
 use crate::model::Moments;
 
 const DIGITS: usize = 4;
 const DIGIT_BITS: usize = 32;
 /// The sum, and the low and high halves of the squares.
 pub const SLOTS: usize = 3 * DIGITS;
+/// The squares of a whole block of totals that are no further from zero than this fit in 64 bits together.
+const SMALL: i64 = 1 << 24;
+const _: () = assert!(SECTION_USERS as u128 * (SMALL as u128).pow(2) <= u64::MAX as u128);
 
 /// The moments of one block of users.
 #[derive(Default)]
@@ -21,8 +25,25 @@ pub struct BlockMoments {
 }
 
 impl BlockMoments {
+    /// There are no more totals than a block has users.
+    #[inline(always)]
+    pub fn of(totals: impl Iterator<Item = i64> + Clone) -> Self {
+        // Totals are nearly always small enough for 64 bits, which take half the time.
+        let (mut sum, mut squares, mut shifted) = (0i64, 0i64, 0);
+        for total in totals.clone() {
+            (sum, squares) = (sum.wrapping_add(total), squares.wrapping_add(total.wrapping_mul(total)));
+            shifted |= total.wrapping_add(SMALL).cast_unsigned();
+        }
+        if shifted < 2 * SMALL.cast_unsigned() {
+            return Self { sum: sum.into(), low_squares: squares.cast_unsigned().into(), high_squares: 0 };
+        }
+        let mut moments = Self::default();
+        totals.for_each(|total| moments.add(total));
+        moments
+    }
+
     #[inline]
-    pub fn add(&mut self, total: i64) {
+    fn add(&mut self, total: i64) {
         let square = u128::from(total.unsigned_abs()).pow(2);
         self.sum += i128::from(total);
         self.low_squares += u128::from(square as u64);
@@ -58,12 +79,19 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_full_block_is_exact_on_both_sides_of_the_limit_for_small_totals() {
+        for total in [-SMALL - 1, -SMALL, SMALL - 1, SMALL, 2 * SMALL] {
+            let (moments, users) = (BlockMoments::of((0..SECTION_USERS).map(|_| total)), i128::from(SECTION_USERS));
+            assert_eq!(moments.sum, users * i128::from(total));
+            assert_eq!(moments.low_squares.cast_signed(), users * i128::from(total).pow(2));
+        }
+    }
+
+    #[test]
     fn blocks_add_up_exactly_whatever_their_signs() {
         let (mut slots, blocks) = ([0; SLOTS], [[i64::MAX, i64::MAX], [-5, -7], [i64::MIN, 250]]);
         for totals in blocks {
-            let mut block = BlockMoments::default();
-            totals.into_iter().for_each(|total| block.add(total));
-            block.add_to(&mut slots);
+            BlockMoments::of(totals.into_iter()).add_to(&mut slots);
         }
         let moments = read(&slots, 2).unwrap();
         assert_eq!(moments.sum.to_string(), "92233720368547760.44");

@@ -37,6 +37,8 @@ pub struct Sets<'a> {
     pub circuit: Circuit,
     /// The first days once the `recent` days have been added, and the users whose first day that changed.
     first_days: Option<(FirstDays, Node)>,
+    /// The users whose first day is in each span.
+    first_seen: FxHashMap<Span, Node>,
     over: FxHashMap<(Set, Span, Times), Factors>,
     counters: FxHashMap<(Set, Span), Counter>,
     /// For a set and a day, the users who are in it on any of the first 0, 1, 2... days from that one.
@@ -47,8 +49,19 @@ pub struct Sets<'a> {
 impl<'a> Sets<'a> {
     pub fn new(job: &'a Job, mut inputs: Vec<Input>, recent: Vec<Day>) -> Self {
         inputs.sort_unstable();
-        let (over, counters, running_unions, pasts) = Default::default();
-        Self { job, inputs, recent, circuit: Circuit::new(), first_days: None, over, counters, running_unions, pasts }
+        let (first_days, first_seen, over, counters, running_unions, pasts) = Default::default();
+        Self {
+            job,
+            inputs,
+            recent,
+            circuit: Circuit::new(),
+            first_days,
+            first_seen,
+            over,
+            counters,
+            running_unions,
+            pasts,
+        }
     }
 
     pub fn size(&self) -> usize {
@@ -152,7 +165,11 @@ impl<'a> Sets<'a> {
             Name::New => Span::new(days.first.max(since), days.last),
             Name::Seen => Span::new(Day::MIN, days.last.max(since - 1)),
         };
-        self.first_days().0.within(&mut self.circuit, first_days, excluded)
+        if let Some(users) = self.first_seen.get(&first_days) {
+            return *users;
+        }
+        let users = self.first_days().0.within(&mut self.circuit, first_days, excluded);
+        *self.first_seen.entry(first_days).or_insert(users)
     }
 
     fn over(&mut self, set: &Set, days: Days, span: Span, times: Times) -> Factors {

@@ -36,7 +36,8 @@ impl Sets<'_> {
             }
         }
         let decimals = (!matches!(sum.quantity, Family::Occurrences(_))).then(|| self.job.decimals_of(sum.quantity));
-        (!terms.is_empty()).then(|| self.circuit.add(Gate::Totals(Totals { terms, decimals }.into())))
+        let totals = Totals { terms, decimals, is_by_user: sum.is_by_user };
+        (!totals.terms.is_empty()).then(|| self.circuit.add(Gate::Totals(totals.into())))
     }
 }
 

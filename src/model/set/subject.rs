@@ -81,6 +81,16 @@ impl Set {
         }
     }
 
+    /// A wider set in which each user of this one has the same dates. If they can have only one, it is the part that
+    /// says which. Groups that differ only in their filters then share it, and with it their users' sums.
+    pub fn dating_part(&self) -> &Self {
+        match self {
+            Self::And(a, _) | Self::AndNot(a, _) if a.happens_once() => a.dating_part(),
+            Self::And(_, b) if b.happens_once() => b.dating_part(),
+            _ => self,
+        }
+    }
+
     /// Each user of this subject on the first of `dates` on which they are in it.
     pub fn first_among(&self, dates: Span) -> Self {
         Self::First(self.clone().into(), dates)

@@ -18,11 +18,13 @@ pub struct Sum {
     pub days: Days,
     /// A day adds only for the users who are in this set, as it is worked out for that day.
     pub among: Arc<Set>,
+    /// False if all that is wanted is the sum over many users, and not how it is spread among them. That is quicker.
+    pub is_by_user: bool,
 }
 
 impl Sum {
     pub fn new(quantity: Family, days: impl Into<Days>) -> Self {
-        Self { quantity, days: days.into(), among: Set::EVERYONE.into() }
+        Self { quantity, days: days.into(), among: Set::EVERYONE.into(), is_by_user: true }
     }
 }
 
@@ -69,7 +71,7 @@ impl Summand {
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Moments {
     pub sum: Decimal,
-    /// Of each user's sum.
+    /// Of each user's sum. It is NaN unless the `Sum` was by user.
     pub sum_of_squares: f64,
 }
 

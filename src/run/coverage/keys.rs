@@ -24,6 +24,7 @@ pub fn inputs_to_discover(job: &Job, batches: &[Batch]) -> BTreeSet<Input> {
     let families: BTreeSet<_> = inputs.iter().map(|input| input.family).collect();
     for family in families {
         let first = match family {
+            Family::Changes(..) => continue,
             Family::Activity if job.source.missing_day == Missing::Zero => job.since,
             _ if family == Family::Activity || job.source.calendars.is_some() => continue,
             _ => job.since.max(first - DAYS_A_LOOK as i32),

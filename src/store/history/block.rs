@@ -1,7 +1,10 @@
 //! A block is 524,288 users of one shard as a Roaring bitmap, in the portable format without run containers.
 //! It is converted here because the `roaring` crate would build the set in between, at several times the cost.
 
+use itertools::izip;
+
 use crate::compute::{Kernel, mirror};
+use crate::model::BLOCK_BYTES;
 
 const COOKIE: u32 = 12_346;
 const CONTAINER_BYTES: usize = 8192;
@@ -27,14 +30,7 @@ pub fn encode(index: u32, plain: &[u8], kernel: Kernel) -> (Vec<u8>, u64) {
             body.reserve(PLAIN_BYTES.saturating_sub(body.len()));
             body.extend_from_slice(bytemuck::cast_slice(&words));
         } else if users > 0 {
-            body.reserve(2 * users);
-            for (at, word) in used.iter().enumerate() {
-                let mut word = u64::from_le(*word);
-                while word != 0 {
-                    body.extend_from_slice(&(64 * at as u16 + word.trailing_zeros() as u16).to_le_bytes());
-                    word &= word - 1;
-                }
-            }
+            append_array(used, users, &mut body);
         }
     }
     let header = 8 + 8 * containers.len();
@@ -44,6 +40,27 @@ pub fn encode(index: u32, plain: &[u8], kernel: Kernel) -> (Vec<u8>, u64) {
     bytes.extend(containers.iter().flat_map(|(.., start)| ((header + start) as u32).to_le_bytes()));
     bytes.extend_from_slice(&body);
     (bytes, containers.iter().map(|(_, users, _)| *users as u64).sum())
+}
+
+/// Appends the number of each of the `users` set bits of `words`, which are in Roaring's order.
+fn append_array(words: &[u64], users: usize, body: &mut Vec<u8>) {
+    /// So many numbers are written for a word whether or not it has them, and the next word's then overwrite the
+    /// excess. That is quicker than a loop whose length cannot be predicted.
+    const AT_ONCE: usize = 4;
+    let start = body.len();
+    body.resize(start + 2 * (users + AT_ONCE), 0);
+    let (numbers, mut count) = (body[start..].as_chunks_mut().0, 0);
+    for (first, word) in (0..=u16::MAX).step_by(64).zip(words) {
+        let mut left = u64::from_le(*word);
+        while left != 0 {
+            for number in &mut numbers[count..count + AT_ONCE] {
+                *number = first.wrapping_add(left.trailing_zeros() as u16).to_le_bytes();
+                count += usize::from(left != 0);
+                left &= left.wrapping_sub(1);
+            }
+        }
+    }
+    body.truncate(start + 2 * users);
 }
 
 /// The users of `CONTAINER_BYTES` of a shard, from its byte `start`.
@@ -77,12 +94,39 @@ impl Container<'_> {
         }
         plain.fill(0);
         let (users, _) = self.bytes.as_chunks::<2>();
-        let before = users.partition_point(|user| usize::from(u16::from_le_bytes(*user) / 8) < skipped);
-        for user in users[before..].iter().map(|user| u16::from_le_bytes(*user)) {
-            let Some(byte) = plain.get_mut(usize::from(user / 8).wrapping_sub(skipped)) else { break };
-            *byte |= 0x80 >> (user % 8);
+        let before = |byte| match byte {
+            0 => 0,
+            CONTAINER_BYTES.. => users.len(),
+            _ => users.partition_point(|user| usize::from(u16::from_le_bytes(*user) / 8) < byte),
+        };
+        let users = users.get(before(skipped)..before(skipped + plain.len())).unwrap_or_default();
+        match <&mut [u8; BLOCK_BYTES]>::try_from(&mut *plain) {
+            Ok(block) if skipped.is_multiple_of(BLOCK_BYTES) => set_users_of_block(users, block),
+            _ => {
+                for user in users.iter().map(|user| u16::from_le_bytes(*user)) {
+                    let byte = plain.get_mut(usize::from(user / 8).wrapping_sub(skipped));
+                    byte.into_iter().for_each(|byte| *byte |= 0x80 >> (user % 8));
+                }
+            }
         }
     }
+}
+
+/// This is only a fast path, for the size in which the engine reads.
+fn set_users_of_block(users: &[[u8; 2]], block: &mut [u8; BLOCK_BYTES]) {
+    let words = block.as_chunks_mut::<4>().0;
+    let mut set = |user: &[u8; 2]| {
+        let user = u32::from(u16::from_le_bytes(*user));
+        let word = &mut words[user as usize / 32 % (BLOCK_BYTES / 4)];
+        // A byte's first user is its highest bit.
+        *word = (u32::from_le_bytes(*word) | 1u32.wrapping_shl(user ^ 7)).to_le_bytes();
+    };
+    // Neighbours often share a word and would wait for each other, so four distant stretches are taken in turn.
+    let quarter = users.len() / 4;
+    for (a, b, c, d) in izip!(&users[..quarter], &users[quarter..], &users[2 * quarter..], &users[3 * quarter..]) {
+        [a, b, c, d].into_iter().for_each(&mut set);
+    }
+    users[4 * quarter..].iter().for_each(set);
 }
 
 pub fn is_block(bytes: &[u8]) -> bool {

@@ -137,7 +137,7 @@ impl Found {
         for _ in 0..ATTEMPTS {
             let mut names = objects.list(FOLDER)?;
             names.retain(|name| Version::of(name).is_some());
-            let version = names.iter().filter_map(|name| Version::of(name)).filter(|it| it.commit > 0).max();
+            let version = newest_among(&names);
             if version.is_none() {
                 // A new history commits an empty catalog before its first pack.
                 if objects.list(pack::FOLDER)?.is_empty() {
@@ -148,6 +148,7 @@ impl Found {
             }
             for name in names.iter().filter(|name| Version::of(name) == version) {
                 if let Some(bytes) = read_intact(objects, name)? {
+                    objects.mirror.iter().for_each(|mirror| mirror.note_newest_catalog(name));
                     return Ok(Self { catalog: Catalog::parse(&bytes, objects, job)?, version, names });
                 }
             }
@@ -156,6 +157,26 @@ impl Found {
             "both copies of the newest catalog of the history at {location} are damaged or missing. Restore its \
              {FOLDER}/ folder from a backup, or point history.url at an empty place"
         )))
+    }
+
+    /// The catalog that this machine's mirror of a bucket saw a short while ago, if it has one. That takes no request,
+    /// so nothing that follows from it may be shown until `is_listed_as_newest` has confirmed it.
+    pub fn recall(objects: &Objects, job: &str) -> Option<Self> {
+        let mirror = objects.mirror.as_ref()?;
+        let name = mirror.recent_catalog_name()?;
+        let bytes = mirror.catalog().filter(|bytes| is_named_for(&name, bytes))?;
+        let (catalog, version) = (Catalog::parse(&bytes, objects, job).ok()?, Version::of(&name)?);
+        Some(Self { catalog, version: Some(version), names: vec![name] })
+    }
+
+    /// Names are compared, and not only versions, since a history that was begun again counts from the start.
+    pub fn is_listed_as_newest(&self, objects: &Objects) -> Result<bool> {
+        let names = objects.list(FOLDER)?;
+        let is_newest = newest_among(&names) == self.version && self.names.iter().all(|own| names.contains(own));
+        for (mirror, name) in objects.mirror.iter().zip(&self.names).filter(|_| is_newest) {
+            mirror.note_newest_catalog(name);
+        }
+        Ok(is_newest)
     }
 
     /// Whether a writer has been at work since the last one that finished.
@@ -175,9 +196,17 @@ impl Found {
     }
 }
 
+fn newest_among(names: &[String]) -> Option<Version> {
+    names.iter().filter_map(|name| Version::of(name)).filter(|version| version.commit > 0).max()
+}
+
 /// The checksum is in the name, which leaves the object plain JSON.
+fn is_named_for(name: &str, bytes: &[u8]) -> bool {
+    name.contains(&format!(".{}.", checksum(bytes)))
+}
+
 fn read_intact(objects: &Objects, name: &str) -> Result<Option<Vec<u8>>> {
-    let is_intact = |bytes: &Vec<u8>| name.contains(&format!(".{}.", checksum(bytes)));
+    let is_intact = |bytes: &Vec<u8>| is_named_for(name, bytes);
     if let Some(bytes) = objects.mirror.as_ref().and_then(|mirror| mirror.catalog()).filter(is_intact) {
         return Ok(Some(bytes));
     }

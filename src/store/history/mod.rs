@@ -74,9 +74,23 @@ pub struct History {
 
 impl History {
     pub(super) fn read(objects: Objects, job: &str, settings: &HistorySettings) -> Result<Self> {
-        let found = Found::read(&objects, job)?;
+        Ok(Self::as_of(Found::read(&objects, job)?, objects, settings))
+    }
+
+    /// History as this machine saw its bucket a short while ago, if it did. See `confirm`.
+    pub(super) fn recall(objects: Objects, job: &str, settings: &HistorySettings) -> Option<Self> {
+        Some(Self::as_of(Found::recall(&objects, job)?, objects, settings))
+    }
+
+    fn as_of(found: Found, objects: Objects, settings: &HistorySettings) -> Self {
         objects.mirror.iter().for_each(|mirror| mirror.keep_only(found.catalog.packs_without_ids()));
-        Ok(Self { found: found.into(), objects, settings: settings.clone() })
+        Self { found: found.into(), objects, settings: settings.clone() }
+    }
+
+    /// Asks the bucket whether a history that was recalled is still its newest. Until it has said so, nothing that was
+    /// read from that history may be shown.
+    pub fn confirm(&self) -> Result<bool> {
+        self.found.is_listed_as_newest(&self.objects)
     }
 
     /// The same history, as of its newest catalog.

@@ -52,33 +52,45 @@ impl Objects {
         into: &mut Vec<u8>,
         is_whole: impl Fn(&[u8]) -> bool,
     ) -> Result<()> {
-        let Some(mirror) = self.mirror_of(pack) else { return self.read_objects(pack, range, into) };
-        if mirror.read(pack, range.clone(), into) && is_whole(into) {
-            return Ok(());
-        }
-        self.read_objects(pack, range.clone(), into)?;
-        if is_whole(into) {
-            mirror.write(pack, range.start, into);
-        }
+        // Bytes that are about to be overwritten are not zeroed first.
+        into.resize((range.end - range.start) as usize, 0);
+        let found = self.fill_from_pack(pack, range.start, into, is_whole)?;
+        into.truncate(found);
         Ok(())
     }
 
-    fn read_objects(&self, pack: &str, range: Range<u64>, into: &mut Vec<u8>) -> Result<()> {
-        // Bytes that are about to be overwritten are not zeroed first.
-        into.resize((range.end - range.start) as usize, 0);
-        let mut at = range.start;
-        while at < range.end {
+    /// As `read_pack`, for the range from `start` that is as long as `into`. Returns how much of it exists.
+    pub fn fill_from_pack(
+        &self,
+        pack: &str,
+        start: u64,
+        into: &mut [u8],
+        is_whole: impl Fn(&[u8]) -> bool,
+    ) -> Result<usize> {
+        let Some(mirror) = self.mirror_of(pack) else { return self.read_objects(pack, start, into) };
+        if mirror.read(pack, start, into) && is_whole(into) {
+            return Ok(into.len());
+        }
+        let found = self.read_objects(pack, start, into)?;
+        if is_whole(&into[..found]) {
+            mirror.write(pack, start, &into[..found]);
+        }
+        Ok(found)
+    }
+
+    fn read_objects(&self, pack: &str, start: u64, into: &mut [u8]) -> Result<usize> {
+        let mut filled = 0;
+        while filled < into.len() {
+            let at = start + filled as u64;
             let (index, offset) = (at / OBJECT_BYTES, at % OBJECT_BYTES);
-            let len = (range.end - at).min(OBJECT_BYTES - offset);
-            let room = &mut into[(at - range.start) as usize..][..len as usize];
-            let found = self.read(&object_name(pack, index), offset, room)? as u64;
-            at += found;
+            let len = (into.len() - filled).min((OBJECT_BYTES - offset) as usize);
+            let found = self.read(&object_name(pack, index), offset, &mut into[filled..][..len])?;
+            filled += found;
             if found < len {
                 break;
             }
         }
-        into.truncate((at - range.start) as usize);
-        Ok(())
+        Ok(filled)
     }
 
     /// `None` for each that is damaged or missing. Neighbours are read together.

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use roaring::RoaringBitmap;
 
 use super::block::{self, PLAIN_BYTES};
@@ -111,9 +112,10 @@ impl Reader {
 
     /// Whether this machine's mirror seems to have all of it. Blocks are mirrored in order, so the last one tells.
     fn is_mirrored(&self) -> bool {
-        let (pack, mut bytes) = (&self.index.pack, Vec::new());
+        let pack = &self.index.pack;
         self.objects.mirror_of(pack).zip(self.blocks.last()).is_some_and(|(mirror, last)| {
-            mirror.read(pack, last.start..last.end, &mut bytes) && last.is_within(&bytes, last.start)
+            let mut bytes = vec![0; (last.end - last.start) as usize];
+            mirror.read(pack, last.start, &mut bytes) && last.is_within(&bytes, last.start)
         })
     }
 
@@ -183,7 +185,17 @@ impl Reader {
 
     /// Reads every block.
     pub fn is_intact(&mut self) -> Result<bool> {
-        self.for_each_block(|_, _| Ok(()))
+        if self.objects.is_remote() {
+            return self.for_each_block(|_, _| Ok(()));
+        }
+        let (objects, pack) = (&self.objects, &self.index.pack);
+        let are_intact = |bytes: &mut Vec<u8>, run: &[Block]| {
+            let start = run[0].start;
+            objects.read_pack(pack, start..run[run.len() - 1].end, bytes, |_| false)?;
+            Ok(run.iter().all(|block| block.is_within(bytes, start)))
+        };
+        let runs = self.blocks.par_chunk_by(|one, next| one.start / READ_BYTES == next.start / READ_BYTES);
+        runs.map_init(Vec::new, are_intact).try_reduce(|| true, |some, others| Ok(some && others))
     }
 
     /// Visits each stored block with its shard. Returns false at the first that is damaged.
@@ -300,19 +312,27 @@ struct InFolder {
     blocks: Arc<[Block]>,
 }
 
-impl Nearby for InFolder {
-    fn fetch(&self, slice: &Slice, stored: &mut Vec<u8>) -> Option<()> {
+impl InFolder {
+    fn block_of(&self, slice: &Slice) -> Option<&Block> {
         let block = self.blocks.get(block_at(&self.blocks, slice.piece.shard, slice.offset));
-        let Some(block) = block.filter(|block| block.starts_before_end_of(slice)) else {
-            stored.clear();
-            return Some(());
-        };
+        block.filter(|block| block.starts_before_end_of(slice))
+    }
+}
+
+impl Nearby for InFolder {
+    fn stored_bytes(&self, slice: &Slice) -> usize {
+        self.block_of(slice).map_or(0, |block| (block.end - block.start) as usize)
+    }
+
+    fn fetch(&self, slice: &Slice, stored: &mut [u8]) -> Option<()> {
+        let block = self.block_of(slice)?;
         let was_checked = Cell::new(false);
         let is_whole = |bytes: &[u8]| {
             was_checked.set(block.is_within(bytes, block.start));
             was_checked.get()
         };
-        self.objects.read_pack(&self.pack, block.start..block.end, stored, is_whole).ok()?;
+        let found = self.objects.fill_from_pack(&self.pack, block.start, stored, is_whole).ok()?;
+        let stored = &stored[..found];
         let is_well_formed = if self.has_entries { are_sections(stored) } else { block::is_block(stored) };
         (is_well_formed && (was_checked.get() || is_whole(stored))).then_some(())
     }

@@ -18,8 +18,8 @@ use crate::model::{Day, Error, Family, Input, Job, Result, Span, list_days, unio
 /// What is read ahead of a bucket, over all inputs, so that requests are few and large.
 const AHEAD_BYTES: u64 = 48 << 20;
 const MOST_AHEAD_BYTES: u64 = 8 << 20;
-/// The records of days are read this many at a time, since one can list thousands of values.
-const RECORDS_A_READ: usize = 16;
+/// The records of days are read about this many bytes at a time, since one can list thousands of values.
+const RECORD_BYTES_A_READ: u64 = 4 << 20;
 
 /// The records and indexes that were found damaged, or whose blocks were.
 pub type Damage = BTreeSet<Extent>;
@@ -83,13 +83,17 @@ impl HistorySource {
         if !by_day.is_empty() {
             self.records.make_room(|day| by_day.contains_key(&day));
         }
-        for days in Vec::from_iter(by_day).chunks(RECORDS_A_READ) {
+        let sizes = by_day.keys().filter_map(|day| self.history.catalog().entry(*day)).map(|it| it.record.bytes);
+        let records_a_read = (RECORD_BYTES_A_READ / sizes.fold(1, u64::max)).max(1) as usize;
+        // A file is read in less time than it takes to hand the work to another thread.
+        let least_a_task = if self.history.objects.is_remote() { 1 } else { 8 };
+        for days in Vec::from_iter(by_day).chunks(records_a_read) {
             let open_day = |(day, inputs): &(Option<Day>, Vec<Input>)| {
                 let kept = self.records.get(*day);
                 let read = if kept.is_none() { self.history.day(*day)? } else { None };
                 let record = kept.or(read.as_ref().map(Record::from));
                 let open = |input: &Input| Ok((*input, self.open_one(*input, record)?));
-                Ok((*day, inputs.par_iter().map(open).collect::<Result<Vec<_>>>()?, read))
+                Ok((*day, inputs.par_iter().with_min_len(least_a_task).map(open).collect::<Result<Vec<_>>>()?, read))
             };
             for (day, opened, read) in self.history.for_each(days, open_day)? {
                 self.copies.extend(opened);

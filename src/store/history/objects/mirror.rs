@@ -7,10 +7,10 @@
 use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File};
 use std::io::ErrorKind;
-use std::ops::Range;
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use itertools::Itertools;
 use parking_lot::RwLock;
@@ -19,6 +19,10 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::model::{Error, Location, Result};
 
 const CATALOG: &str = "catalog.json";
+/// This has the catalog's name in the bucket, and is written each time that the bucket lists it as its newest.
+const CATALOG_NAME: &str = "catalog.name";
+/// History changes about once a night, so a catalog that was the newest this recently nearly always still is.
+const RECENT: Duration = Duration::from_secs(600);
 /// The unit of a file's size on disk, as `stat` gives it.
 const STAT_BLOCK_BYTES: u64 = 512;
 /// A range may begin and end in the middle of a page of the disk.
@@ -52,7 +56,8 @@ impl Mirror {
     /// Deletes every other pack, which is how a changed day or a forgotten user leaves the mirror. If what remains
     /// nearly fills it, the files that were written first go too, to make room for today's questions.
     pub fn keep_only(&self, packs: BTreeSet<String>) {
-        let names: BTreeSet<_> = packs.iter().map(|pack| self.path(pack)).chain([self.path(CATALOG)]).collect();
+        let names: BTreeSet<_> =
+            packs.iter().map(String::as_str).chain([CATALOG, CATALOG_NAME]).map(|it| self.path(it)).collect();
         let files = self.folder.read_dir().into_iter().flatten().flatten();
         let files = files.filter_map(|file| Some((file.path(), file.metadata().ok()?)));
         let mut used_bytes = 0;
@@ -76,10 +81,9 @@ impl Mirror {
         self.folder.join(pack.replace('/', "+"))
     }
 
-    /// Says whether the file reaches as far as the range does. The caller must check what it gets.
-    pub fn read(&self, pack: &str, range: Range<u64>, into: &mut Vec<u8>) -> bool {
-        into.resize((range.end - range.start) as usize, 0);
-        File::open(self.path(pack)).and_then(|file| file.read_exact_at(into, range.start)).is_ok()
+    /// Says whether the file reaches far enough to fill `into`. The caller must check what it gets.
+    pub fn read(&self, pack: &str, offset: u64, into: &mut [u8]) -> bool {
+        File::open(self.path(pack)).and_then(|file| file.read_exact_at(into, offset)).is_ok()
     }
 
     pub fn write(&self, pack: &str, offset: u64, bytes: &[u8]) {
@@ -97,6 +101,16 @@ impl Mirror {
 
     pub fn set_catalog(&self, bytes: &[u8]) {
         _ = fs::write(self.path(CATALOG), bytes);
+    }
+
+    /// The name of the catalog that was the newest a short while ago. The caller must check that it still is.
+    pub fn recent_catalog_name(&self) -> Option<String> {
+        let age = fs::metadata(self.path(CATALOG_NAME)).ok()?.modified().ok()?.elapsed().ok()?;
+        fs::read_to_string(self.path(CATALOG_NAME)).ok().filter(|_| age < RECENT)
+    }
+
+    pub fn note_newest_catalog(&self, name: &str) {
+        _ = fs::write(self.path(CATALOG_NAME), name);
     }
 }
 

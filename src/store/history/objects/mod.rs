@@ -4,6 +4,7 @@ mod mirror;
 mod probe;
 mod s3;
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::os::unix::fs::FileExt;
@@ -235,9 +236,15 @@ impl Objects {
             let path = self.path(&name);
             despite_timeouts(self.retry, || self.store.delete(&path)).await
         };
-        // A folder is emptied in turn, since each deletion also removes the parent folders that it leaves empty.
-        let at_once = if self.is_remote() { REQUESTS } else { 1 };
-        let mut deletions = stream::iter(names).map(delete).buffer_unordered(at_once);
+        // In a folder, a deletion also removes the parents that it leaves empty, which would trip up another one there.
+        // So the first object of each parent waits for the others, and those then go in turn.
+        let mut parents = HashSet::new();
+        let must_wait = |name: &String| {
+            !self.is_remote() && parents.insert(name.rsplit_once('/').map(|(parent, _)| parent.to_owned()))
+        };
+        let (in_turn, at_once): (Vec<_>, Vec<_>) = names.into_iter().partition(must_wait);
+        let at_once = stream::iter(at_once).map(delete).buffer_unordered(REQUESTS);
+        let mut deletions = at_once.chain(stream::iter(in_turn).map(delete).buffered(1));
         let mut outcome = Ok(());
         while let Some(deletion) = self.wait(deletions.next())? {
             let error = match deletion {

@@ -1,0 +1,136 @@
+//! Adds entries up into a total for each user of one block.
+//!
+//! No loop here branches on a user or a value. Such branches cannot be predicted, and would take most of the time.
+
+use std::hint::select_unpredictable;
+
+use itertools::Itertools;
+
+use super::registers::{Registers, holds};
+use crate::compute::bits::{Block, set_bits};
+use crate::compute::entries::{Entry, SECTION_USERS, Section};
+use crate::compute::plan::{BlockMoments, Register, Totals};
+
+const USERS: usize = SECTION_USERS as usize;
+
+/// A user's total does not fit in 64 bits, in units of its last decimal.
+pub struct Overflow;
+
+/// Users with their totals, in no order. A user may be listed again with a total of zero, or with a further part of
+/// their total if it is not `Totals::is_by_user`. The list is never longer than a block has users.
+#[derive(Clone, Default)]
+pub struct UserTotals {
+    users: Vec<u16>,
+    totals: Vec<i64>,
+}
+
+impl UserTotals {
+    fn iter(&self) -> impl Iterator<Item = (u16, i64)> + Clone {
+        self.users.iter().copied().zip(self.totals.iter().copied())
+    }
+
+    /// Lists the entries of each term as they are. Returns false if they are too many for that, or if any must be
+    /// scaled or left out.
+    fn concatenate<'a>(&mut self, totals: &Totals<Register>, section: &impl Fn(u32) -> Option<Section<'a>>) -> bool {
+        self.users.clear();
+        self.totals.clear();
+        totals.terms.iter().all(|(input, among)| {
+            let Some(section) = section(*input) else { return true };
+            let fits = self.users.len() + section.len() <= USERS;
+            let is_plain = fits && among.is_none() && totals.decimals == Some(section.decimals);
+            if is_plain {
+                section.append_users(&mut self.users);
+                section.append_values(&mut self.totals);
+            }
+            is_plain && self.users.len() == self.totals.len()
+        })
+    }
+
+    #[inline(never)]
+    pub fn moments(&self, users: &Block) -> BlockMoments {
+        BlockMoments::of(self.iter().map(|(user, total)| select_unpredictable(users.has(user), total, 0)))
+    }
+
+    /// Makes `reaching` the users whose total is at least `least`, which is above zero.
+    pub fn list_reaching(&self, least: i64, reaching: &mut Vec<u16>) {
+        reaching.resize(self.users.len(), 0);
+        let mut count = 0;
+        for (user, total) in self.iter() {
+            reaching[count] = user;
+            count += usize::from(total >= least);
+        }
+        reaching.truncate(count);
+    }
+
+    /// Each user of a set with their total, in ascending order.
+    pub fn of_each(&self, users: &[u8]) -> Vec<Entry> {
+        let own = self.iter().filter(|(user, total)| *total != 0 && holds(users, *user));
+        let mut totals = own.sorted_unstable_by_key(|(user, _)| *user).peekable();
+        let with_total = |user| Entry { user, value: totals.next_if(|(of, _)| *of == user).map_or(0, |it| it.1) };
+        set_bits(users).map(|user| user as u16).map(with_total).collect()
+    }
+}
+
+pub struct Adder {
+    /// A total for each user of a block. All are zero between uses.
+    totals: Box<[i64; USERS]>,
+}
+
+impl Adder {
+    pub fn new() -> Self {
+        Self { totals: vec![0; USERS].try_into().expect("the length is that of the array") }
+    }
+
+    pub fn add_up<'a>(
+        &mut self,
+        wanted @ Totals { terms, decimals, is_by_user }: &Totals<Register>,
+        section: &impl Fn(u32) -> Option<Section<'a>>,
+        registers: &Registers,
+        list: &mut UserTotals,
+    ) -> Result<(), Overflow> {
+        if !is_by_user && list.concatenate(wanted, section) {
+            return Ok(());
+        }
+        list.users.clear();
+        let (mut has_overflowed, mut entries) = (false, 0);
+        for &(input, among) in terms.iter().filter(|(_, among)| among.is_none_or(|it| registers.is_occupied(it))) {
+            let Some(section) = section(input) else { continue };
+            let factor = decimals.map(|decimals| section.factor_for(decimals).ok_or(Overflow)).transpose()?;
+            // The usual cases get loops of their own, which have less to do for each entry.
+            has_overflowed |= match (factor, among.map(|among| registers.block(among))) {
+                (Some(1), None) => self.add(section, |entry| (entry.value, false)),
+                (Some(1), Some(among)) => {
+                    self.add(section, |entry| (select_unpredictable(among.has(entry.user), entry.value, 0), false))
+                }
+                (_, among) => self.add(section, |Entry { user, value }| {
+                    let is_among = i64::from(among.is_none_or(|among| among.has(user)));
+                    factor.map_or((is_among, false), |factor| (value * is_among).overflowing_mul(factor))
+                }),
+            };
+            entries += section.len();
+            if entries < USERS {
+                section.append_users(&mut list.users);
+            }
+        }
+        if entries >= USERS {
+            list.users.clear();
+            list.users.extend(0..SECTION_USERS as u16);
+        }
+        let totals = &mut *self.totals;
+        list.totals.clear();
+        list.totals.extend(list.users.iter().map(move |user| std::mem::take(&mut totals[usize::from(*user) % USERS])));
+        if has_overflowed { Err(Overflow) } else { Ok(()) }
+    }
+
+    /// Adds what `amount_of` gives for each entry. Returns whether an amount or a total has overflowed.
+    #[inline(never)]
+    fn add(&mut self, section: Section, amount_of: impl Fn(Entry) -> (i64, bool)) -> bool {
+        let totals = &mut *self.totals;
+        section.fold(false, |has_overflowed, entry| {
+            let (total, (amount, is_too_large)) = (&mut totals[usize::from(entry.user) % USERS], amount_of(entry));
+            let wraps;
+            (*total, wraps) = total.overflowing_add(amount);
+            has_overflowed | is_too_large | wraps
+        })
+    }
+}
