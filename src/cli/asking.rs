@@ -40,11 +40,31 @@ impl Asked {
         days: impl IntoIterator<Item = When>,
         ask: impl FnMut(&mut Bitmaps) -> Result<T>,
     ) -> Result<T> {
+        self.with_opening(stop, texts, days, |opening, texts| opening.ask(Some(texts), ask))
+    }
+
+    /// As `with_bitmaps`, for a question that prints nothing until this has returned.
+    pub fn answer<'a, T>(
+        &self,
+        texts: impl Iterator<Item = &'a str>,
+        days: impl IntoIterator<Item = When>,
+        answer: impl FnMut(&mut Bitmaps) -> Result<T>,
+    ) -> Result<T> {
+        self.with_opening(&Stop::default(), texts, days, |opening, texts| opening.answer(Some(texts), answer))
+    }
+
+    fn with_opening<'a, T>(
+        &self,
+        stop: &Stop,
+        texts: impl Iterator<Item = &'a str>,
+        days: impl IntoIterator<Item = When>,
+        work: impl FnOnce(Opening, &[&str]) -> Result<T>,
+    ) -> Result<T> {
         let (deployment, now) = (&open(&self.job)?.with_stop(stop), self.now.unwrap_or_else(Utc::now));
         let (texts, current_day) = (Vec::from_iter(texts), deployment.job.last_closed_day(now) + 1);
         let mut days = days.into_iter().chain(texts.iter().flat_map(|text| days_in_brackets(text)));
         let today = if days.any(|day| day.on(current_day) == current_day) { Today::Asked } else { Today::FromKeys };
-        Opening { deployment, now, today, progress: &logging::reading_progress() }.ask(Some(&texts), ask)
+        work(Opening { deployment, now, today, progress: &logging::reading_progress() }, &texts)
     }
 }
 

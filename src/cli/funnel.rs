@@ -26,6 +26,10 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn execute(self) -> Result<()> {
+        if !self.ids.ids && !self.ids.force {
+            let answer = self.asked.answer(self.funnel.texts(), self.funnel.days(), |it| self.funnel.answer(it))?;
+            return self.format.write_funnel(report::stdout(), &answer);
+        }
         let print = |bitmaps: &mut Bitmaps| self.step.print(&self.funnel, self.ids, bitmaps, self.format);
         self.asked.with_bitmaps(self.funnel.texts(), self.funnel.days(), print)
     }

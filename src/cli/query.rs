@@ -39,6 +39,10 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self) -> Result<()> {
         let query = Query { set: self.set, scope: self.scope, grouping: self.grouping };
+        if !self.ids.ids {
+            let answer = self.asked.answer(query.texts(), query.days(), |bitmaps| query.answer(bitmaps))?;
+            return self.format.write_query(report::stdout(), &answer);
+        }
         self.asked.with_bitmaps(query.texts(), query.days(), |bitmaps| self.ids.print(&query, bitmaps, self.format))
     }
 }

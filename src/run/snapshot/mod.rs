@@ -13,7 +13,7 @@ use crate::compute::Source;
 use crate::model::{Day, Error, Result};
 use crate::results::{Records, RedisRecords, records_in};
 use crate::store::Deployment;
-use crate::store::history::{Access, History, HistorySource};
+use crate::store::history::{History, HistorySource};
 
 /// Whether a question may read keys in Redis.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,9 +43,15 @@ pub struct Snapshot {
 impl Snapshot {
     /// `texts` are the sets and names that the question uses, so that only the values of the dimensions among them are
     /// looked for. `None` asks for all. Reading fails with `Kind::Superseded` if a writer tidies what it needs.
-    pub fn open(deployment: &Deployment, now: DateTime<Utc>, texts: Option<&[&str]>, today: Today) -> Result<Self> {
+    pub fn open(
+        deployment: &Deployment,
+        history: Option<History>,
+        now: DateTime<Utc>,
+        texts: Option<&[&str]>,
+        today: Today,
+    ) -> Result<Self> {
         let job = &deployment.job;
-        if let Some(history) = deployment.history(Access::Ask)? {
+        if let Some(history) = history {
             match records_in(job, &history)? {
                 Some(records) => return Self::of_history(deployment, history, records, now, texts, today),
                 None if !job.has_keys() => history.check_has_imports()?,
