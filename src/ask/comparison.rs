@@ -116,17 +116,14 @@ impl Against {
 
     fn note_disagreement(&mut self, group: &Group, is_rate_higher: bool) {
         let [rate, mean] = if is_rate_higher { ["higher", "lower"] } else { ["lower", "higher"] };
-        let name = group.value.as_deref().unwrap_or_default();
+        let [name, own] = [group.value.as_deref().unwrap_or_default(), &self.value].map(named);
         self.disagreement.get_or_insert_with(|| {
-            format!(
-                "{name:?} has a {rate} rate than {:?} but a {mean} mean, so read both before you decide",
-                self.value
-            )
+            format!("{name} has a {rate} rate than {own} but a {mean} mean, so read both before you decide")
         });
     }
 
     fn note_doubts(&mut self, other: &str, (base, own_base): (u64, u64), shared: u64) {
-        let groups = || format!("{other:?} and {:?}", self.value);
+        let groups = || format!("{} and {}", named(other), named(&self.value));
         if shared > 0 && self.overlap.is_none() {
             let users = counted(shared, "user");
             self.overlap = Some(format!("{} share {users}, and the test takes groups to be separate", groups()));
@@ -134,7 +131,7 @@ impl Against {
         if is_uneven(base, own_base) && self.uneven.is_none() {
             self.uneven = Some(format!(
                 "{} have {} and {} users. If they were meant to be of one size, chance does not explain that: \
-                 check how users were assigned",
+                 check how users were assigned, and whether the set picks them by something that their group can change",
                 groups(),
                 grouped(base),
                 grouped(own_base)
@@ -145,6 +142,11 @@ impl Against {
     pub fn warnings(&self) -> impl Iterator<Item = &String> {
         self.disagreement.iter().chain(&self.overlap).chain(&self.uneven)
     }
+}
+
+/// A group, as a warning calls it.
+fn named(value: &str) -> String {
+    if value.is_empty() { "(none)".into() } else { format!("{value:?}") }
 }
 
 fn is_uneven(a: u64, b: u64) -> bool {

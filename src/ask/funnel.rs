@@ -9,7 +9,7 @@ use serde::{Serialize, Serializer};
 use super::bitmaps::{Bitmaps, Status, Support};
 use super::groups::{Group, Grouping, Reach, parse};
 use super::ids::Namer;
-use super::remarks::Remarks;
+use super::remarks::{Remarks, Subject};
 use super::row::check_limits;
 use super::sentence::FunnelSentence;
 use crate::model::{Caveat, Error, MAX_REACH_DAYS, Measure, Order, Result, Set, Span, When};
@@ -125,7 +125,8 @@ impl Funnel {
         let checked = self.check(bitmaps)?;
         let measures = checked.groups.iter().flat_map(|group| checked.measures_of(group));
         check_limits(measures.clone())?;
-        let remarks = Remarks::of_groups(bitmaps, &self.grouping, &checked.groups, &checked.steps[0], checked.starts)?;
+        let subject = Subject { set: &checked.steps[0], dates: checked.starts, has_sum: false };
+        let remarks = Remarks::of_grouping(bitmaps, &self.grouping, &checked.groups, &subject)?;
         let mut counts = bitmaps.count(measures.chain(remarks.measures()))?.into_iter();
         let mut first_steps = Vec::new();
         let texts: Vec<Arc<str>> = self.steps.iter().map(|text| text.trim().into()).collect();

@@ -3,6 +3,7 @@
 mod bitmaps;
 pub mod changes;
 pub mod comparison;
+mod counting;
 mod dates;
 pub mod drivers;
 pub mod explain;

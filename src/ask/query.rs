@@ -7,17 +7,19 @@ use serde::Serialize;
 
 use super::bitmaps::{Bitmaps, Count, Status, Support};
 use super::comparison::{self, Against, Comparison};
+use super::counting::Counting;
 use super::groups::{Group, Grouping, Reach, parse};
 use super::ids::Namer;
 use super::means::{Mean, MeanComparison, Sample};
-use super::remarks::Remarks;
+use super::remarks::{Asked, Remarks, Subject};
 use super::row::{check_limits, interval};
 use super::sentence::QuerySentence;
 use super::verdict;
-use crate::model::{Caveat, Day, Error, Measure, Name, Need, Result, Set, Span, Summand, When, list_days};
+use crate::model::{Caveat, Day, Error, Measure, Need, Result, Set, Span, Summand, When, list_days};
 
 /// All of a query but its set and its grouping.
 #[derive(Debug, Clone, Default, clap::Args)]
+#[command(group = clap::ArgGroup::new("start").args(["from", "total"]).multiple(true))]
 pub struct Scope {
     /// Count those of this set who are in SET, and give their share of it
     #[arg(long, value_name = "SET")]
@@ -29,7 +31,7 @@ pub struct Scope {
     #[arg(long, value_name = "DAY")]
     pub from: Option<When>,
     /// The last date [default: the newest whose days have all closed]
-    #[arg(long, value_name = "DAY", requires = "from")]
+    #[arg(long, value_name = "DAY", requires = "start")]
     pub to: Option<When>,
     /// One row for all the dates, with each user once; offsets count from a user's first date [default --from: where the data starts]
     #[arg(long)]
@@ -87,27 +89,15 @@ pub struct Answer {
 /// A query whose names and dates have been checked.
 struct Checked {
     words: String,
-    total_of: Option<Span>,
+    counting: Counting,
     groups: Vec<Group>,
     /// Each has a row for each group.
     dates: Span,
-    /// The `--of` set, or else the set itself. It alone is narrowed to each group.
-    subject: Set,
-    /// The set, if it is measured within another.
-    measured: Option<Set>,
-    summand: Option<Summand>,
 }
 
 impl Checked {
     fn measure(&self, date: Day, group: &Group) -> Measure {
-        let subject = self.subject.picked_by(group.segment.as_ref());
-        let Some(dates) = self.total_of else {
-            let users = self.measured.clone().map(|measured| subject.clone().and(measured));
-            return share(date, users, subject).summing(self.summand.map(Summand::on_the_date));
-        };
-        let users = self.measured.as_ref().map(|measured| subject.total_who_are(measured, dates));
-        let sum = self.summand.map(|summand| summand.in_total(subject.dating_part(), dates));
-        share(date, users, subject.during(dates)).summing(sum)
+        self.counting.measure(date, group.segment.as_ref())
     }
 
     /// For each date, one for each group.
@@ -117,14 +107,6 @@ impl Checked {
 
     fn rows(&self) -> usize {
         self.dates.len() as usize * self.groups.len()
-    }
-}
-
-/// Counts `users` as a share of `subject`, or without them the subject alone.
-fn share(date: Day, users: Option<Set>, subject: Set) -> Measure {
-    match users {
-        Some(users) => Measure::new(date, users, Some(subject)),
-        None => Measure::new(date, subject, None),
     }
 }
 
@@ -178,23 +160,23 @@ impl Query {
         verdict::judge(rates.map(|it| (it.p, &mut it.verdict)));
         let means = rows.iter_mut().filter_map(|row| row.mean_comparison.as_mut());
         verdict::judge(means.map(|it| (it.judged_p, &mut it.mean_verdict)));
-        let Checked { words, total_of, .. } = checked;
+        let Checked { words, counting: Counting { total_of, .. }, .. } = checked;
         Ok(Answer { words, total_of, by: self.grouping.by.clone(), sum: self.scope.sum.clone(), against, rows })
     }
 
     /// They are about the total, or else about the last date.
     fn remarks(&self, bitmaps: &Bitmaps, checked: &Checked) -> Result<Remarks> {
-        let Checked { groups, subject, total_of, dates, summand, .. } = checked;
-        let skips_days = summand.is_some_and(|it| it.days.is_none() && *subject != Set::Name(Name::Daily(it.quantity)));
-        match (&groups[..], total_of.zip(self.scope.sum.as_deref())) {
-            _ if dates.len() == 0 => Ok(Remarks::default()),
-            ([group], Some((all_dates, name))) if skips_days && *subject != Set::ACTIVE => {
-                Ok(Remarks::of_sum(checked.measure(dates.first, group), name, all_dates))
-            }
-            _ => {
-                Remarks::of_groups(bitmaps, &self.grouping, groups, subject, total_of.unwrap_or(Span::day(dates.last)))
-            }
+        let Checked { groups, counting, dates, .. } = checked;
+        if dates.len() == 0 {
+            return Ok(Remarks::default());
         }
+        let (date, filter) = (dates.last, self.grouping.filter(bitmaps)?);
+        let dates = counting.total_of.unwrap_or(Span::day(date));
+        let subject = Subject { set: &counting.subject, dates, has_sum: counting.summand.is_some() };
+        let mut remarks = Remarks::of_grouping(bitmaps, &self.grouping, groups, &subject)?;
+        let (job, filter, sum) = (bitmaps.job, filter.as_ref(), self.scope.sum.as_deref());
+        remarks.check_readings(&Asked { job, counting, filter, date, sum });
+        Ok(remarks)
     }
 
     /// Gives the id of each user of the one row. `force` accepts a partial one.
@@ -266,7 +248,7 @@ impl Query {
         if *total {
             dates.last = dates.last.min(dates.first);
         }
-        Ok(Checked { words, total_of, groups, dates, subject, measured, summand })
+        Ok(Checked { words, counting: Counting { subject, measured, summand, total_of }, groups, dates })
     }
 }
 

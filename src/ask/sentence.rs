@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::words::Wording;
-use crate::model::{Breakdown, Days, Job, Name, Point, Set, Span, Sum, Summand, counted};
+use crate::model::{Breakdown, Days, Family, Job, Name, Point, Set, Span, Sum, Summand, counted};
 
 pub struct QuerySentence<'a> {
     pub subject: &'a Set,
@@ -35,6 +35,7 @@ impl QuerySentence<'_> {
         clauses.extend(self.by.map(|by| breakdown_clause(&wording, self.subject, by)));
         clauses.extend(self.summand.map(|summand| self.sum_clause(&wording, summand)));
         clauses.extend(self.open_range_clause());
+        clauses.extend(self.whole_day_clause(&wording));
         clauses.join("; ")
     }
 
@@ -75,6 +76,19 @@ impl QuerySentence<'_> {
             None => "for each, and the mean includes those with none",
         };
         format!("{} is added up {days}, {mean}", wording.quantity(summand.quantity))
+    }
+
+    /// Days are whole, so a window that starts with an event takes in what came earlier on that day.
+    fn whole_day_clause(&self, wording: &Wording) -> Option<String> {
+        let Set::Name(Name::Daily(Family::Event(_))) = self.subject else { return None };
+        let of_measured = match self.measured {
+            Some(Set::Over(set, days, _)) if ![&Set::ACTIVE, self.subject].contains(&&**set) => Some(*days),
+            _ => None,
+        };
+        let mut windows = of_measured.into_iter().chain(self.summand.and_then(|summand| summand.days));
+        windows.any(|days| days.first == Point::Offset(0)).then(|| {
+            format!("the first day counts whole, with what came before they {}", wording.on_some_day(self.subject))
+        })
     }
 
     /// Says how many days a range with no end covered, where that differs from date to date.

@@ -58,7 +58,11 @@ impl Arguments {
         }
         let deployment = &Deployment::new(job.clone(), &tuning, &stop);
         let opening = &Opening { deployment, now, today: Today::FromKeys, progress: &logging::reading_progress() };
-        let mut review = Review::read(opening, &Results::open(deployment)?, from, to)?;
+        let results = &Results::open(deployment)?;
+        let mut review = Review::read(opening, results, from, to)?;
+        if from.is_none() || self.date.is_some() {
+            review.look_back_if_quiet(opening, results)?;
+        }
         search(&mut review.changes, opening);
         if self.format == Format::Json {
             changes::gaps(&job, &review).iter().for_each(|gap| tracing::warn!("{gap}"));

@@ -154,10 +154,24 @@ fn watched(review: &Review) -> String {
     )
 }
 
+fn recent(review: &Review) -> Option<String> {
+    let first = review.recent.first()?.day;
+    let moves = review.recent.iter().map(|row| format!("{} on {}", moved(row), row.day)).join(", ");
+    Some(printable(&format!("Earlier changes may still hold: {moves}. --from {first} gives their causes.")))
+}
+
 /// Writes a paragraph for each change.
 pub fn text(job: &Job, review: &Review) -> String {
     let paragraph = |change| sentences(change, |day| day.to_string()).join("\n  ");
     let quiet = quiet_days(review).map(|days| format!("No figure left its usual range: {days}."));
     let watched = quiet.is_some().then(|| watched(review));
-    review.changes.iter().map(paragraph).chain(quiet).chain(gaps(job, review)).chain(watched).join("\n\n")
+    review
+        .changes
+        .iter()
+        .map(paragraph)
+        .chain(quiet)
+        .chain(recent(review))
+        .chain(gaps(job, review))
+        .chain(watched)
+        .join("\n\n")
 }

@@ -27,6 +27,8 @@ use crate::run::Today;
 
 /// The ordinary days that a change is set against.
 const COMPARED_DAYS: usize = 3;
+/// How far a quiet day looks back for changes.
+const RECENT_DAYS: i32 = 14;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Cause {
@@ -149,6 +151,8 @@ pub struct Review {
     pub days: Span,
     /// The oldest change comes first.
     pub changes: Vec<Change>,
+    /// The changes of the days just before, if `look_back_if_quiet` has looked for them.
+    pub recent: Vec<Row>,
     /// The days that have no whole figure.
     pub missing: Vec<Day>,
     /// Each amount that has no whole total on some of the other days, with those days.
@@ -189,6 +193,16 @@ impl Review {
     pub fn read(opening: &Opening, results: &Results, from: Option<Day>, to: Option<Day>) -> Result<Self> {
         let still_gaining_from = results.status()?.still_gaining_from;
         Self::read_while_gaining(opening, results, (from, to), still_gaining_from)
+    }
+
+    /// A change is told only on its first day, and a level that lasts becomes the usual one. So a day with no change
+    /// may be far below the week before, and its reader should know.
+    pub fn look_back_if_quiet(&mut self, opening: &Opening, results: &Results) -> Result<()> {
+        if self.changes.is_empty() && self.days.len() > 0 {
+            let before = Self::read(opening, results, Some(self.days.first - RECENT_DAYS), Some(self.days.first - 1))?;
+            self.recent = before.changes.into_iter().map(|change| change.row).collect();
+        }
+        Ok(())
     }
 
     /// As `read`, for a caller that has read the job's status already.
@@ -235,6 +249,7 @@ impl Headlines {
         Review {
             days,
             changes,
+            recent: Vec::new(),
             missing,
             missing_totals: self.missing_totals(days),
             waiting,

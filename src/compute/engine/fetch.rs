@@ -95,13 +95,13 @@ impl<'a> Fetcher<'a> {
         // Under a rate limit, a load is cut to about a second's worth, so that a request to stop is noticed soon.
         let load_bytes = self.work.read_rate.map_or(LOAD_BYTES, |rate| LOAD_BYTES.min(rate as usize));
         let chunk_bytes = self.work.tuning.chunk_bytes.unwrap_or_else(|| self.chunk_bytes(load_bytes));
-        let chunk_bytes =
-            if self.nearby.iter().any(Option::is_some) { chunk_bytes.min(NEARBY_BYTES) } else { chunk_bytes };
+        let is_any_nearby = self.nearby.iter().any(Option::is_some);
+        let chunk_bytes = if is_any_nearby { chunk_bytes.min(NEARBY_BYTES) } else { chunk_bytes };
         let tiles = self.extents.iter().flat_map(|(shard, len)| self.work.share.tiles(*shard, *len, chunk_bytes));
         let mut tiles = tiles.peekable();
         let mut ahead: Vec<_> = self.work.listings.iter().map(|listing| &listing.pieces[..]).collect();
-        // Nothing is counted until the first load has come, so loads start small.
-        let mut room = load_bytes / 8;
+        // Nothing is counted until the first load has come, so loads start small where that adds no request.
+        let mut room = if is_any_nearby { load_bytes / 8 } else { load_bytes };
         while tiles.peek().is_some() {
             let (mut load, mut slices, mut blocks, mut cost) = (Load::default(), Vec::new(), Vec::new(), 0);
             for tile in tiles.by_ref() {

@@ -48,6 +48,10 @@ impl UserTotals {
 
     #[inline(never)]
     pub fn moments(&self, users: &Block) -> BlockMoments {
+        // Where ids follow the order of joining, a cohort has most of its blocks to itself.
+        if users.0.iter().all(|word| *word == u64::MAX) {
+            return BlockMoments::of(self.totals.iter().copied());
+        }
         BlockMoments::of(self.iter().map(|(user, total)| select_unpredictable(users.has(user), total, 0)))
     }
 

@@ -47,6 +47,9 @@ fn a_fall_in_revenue_is_traced_and_one_large_payment_is_no_change() {
     assert_eq!(changes[1]["causes"][0]["value"], 0);
     assert_eq!(Feed::serve(&job).get("/api/jobs/app/changes?from=2025-01-01").ok().json(), changes);
 
+    let quiet = job.command("changes", &[&now]).run().success().prints("No figure left its usual range: 2025-02-06");
+    quiet.prints("may still hold: takings fell").prints("on 2025-02-03. --from 2025-02-03 gives their causes");
+
     job.command("report", &[&now]).run().success().prints("revenue fell").prints("country=BR accounts for");
     bitcohort(&["analyze", &log]).args(&COLUMNS).run().success().prints("revenue fell").prints("country=BR accounts");
 
@@ -55,7 +58,7 @@ fn a_fall_in_revenue_is_traced_and_one_large_payment_is_no_change() {
     let now = format!("--now={}", night_after(date(LAST_DAY + 1)));
     job.command("import", &[&job.file("log.csv", format!("user_id,date\n{rows}"))]).run().success();
     job.command("run", &[&now]).run();
-    let told = job.command("changes", &[&now]).run().success().never_shows("fell");
+    let told = job.command("changes", &[&now]).run().success().never_shows("% on 2025-02-07");
     told.prints("revenue is missing or partial, and so not judged: 2025-02-07");
 }
 

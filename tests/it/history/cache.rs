@@ -8,7 +8,7 @@ use std::path::Path;
 use chrono::Days;
 
 use super::{FEW_METRICS, files, history, with_history};
-use crate::support::{Activity, Bucket, Job, Program, Server, day, night_after};
+use crate::support::{Activity, Bucket, Fate, Job, Program, Server, day, night_after};
 
 const DAYS: usize = 140;
 const LAST: &str = "2025-05-20";
@@ -117,6 +117,11 @@ pub fn a_repeated_question_asks_the_bucket_only_what_is_new(bucket: &Bucket) {
     let first = requests_of_a_question(&activity, "9000000");
     assert!(first > 40);
     assert_eq!(requests_of_a_question(&activity, "9000000"), 1);
+
+    // The mirror could answer alone, but the bucket has the last word.
+    bucket.rule(|_, _| Fate::Cut);
+    let unconfirmed = mirrored(query(&job, 100, DAYS - 1), "9000000").env("BITCOHORT_RETRY_MS", "0").run();
+    assert_eq!(unconfirmed.exits(1).stdout, "");
 
     files(&mirror).iter().for_each(|file| fs::write(file, vec![7; 100_000]).unwrap());
     assert_eq!(requests_of_a_question(&activity, "9000000"), first);

@@ -2,9 +2,10 @@
 
 use std::fmt::Write;
 
+use chrono::TimeDelta;
 use serde_json::{Value, json};
 
-use crate::support::{Job, Outcome, bitcohort};
+use crate::support::{Job, Outcome, bitcohort, day};
 
 const USERS_A_DAY: usize = 48;
 
@@ -70,4 +71,68 @@ fn a_sum_says_what_it_leaves_out_and_is_never_zero_for_unknown() {
     job.run_through("2025-01-02").success();
     let orders = job.command("query", &["active", "--sum=count(buy)", "--date=2025-01-01", "--format=json"]).run();
     assert_eq!(orders.says("Counts come only from imported logs").json(), json!([]));
+}
+
+#[test]
+fn a_filter_says_what_a_breakdown_would() {
+    let on_the_web = analyze(&["--query=refund", "--where=platform=ios", "--sum=revenue", "--date=2025-03-10"]);
+    on_the_web.success().says("24 users had another platform on the same day too");
+    analyze(&["--query=buy", "--where=platform=ios", "--date=2025-03-05"]).success().never_shows("another platform");
+
+    let starts = ["--where=channel=ads", "--from=2025-03-01", "--to=2025-03-02", "--total"];
+    analyze(&[&["--query=active[7]", "--of=new"], &starts[..]].concat())
+        .says("48 users whom --where leaves out had no channel yet");
+    analyze(&[&["--query=active[6]", "--of=signup"], &starts[..]].concat()).success().never_shows("later day");
+}
+
+#[test]
+fn a_likely_other_reading_is_counted_too() {
+    // Of two rows at one time the web's carries on, so everyone who has come so far has that.
+    let holders = analyze(&["--query=platform=web", "--date=2025-03-10"]).success();
+    assert_eq!(holders.says("Counting active days alone gives 96 users").json()[0]["users"], 10 * 48);
+    analyze(&["--query=active and platform=web", "--date=2025-03-10"]).success().never_shows("active days alone");
+
+    let dates = ["--to=2025-03-10", "--total"];
+    let not_buying = analyze(&[&["--query=visit and not buy"], &dates[..]].concat()).success();
+    assert_eq!(not_buying.says("Taking the dates together gives 264 users").json()[0]["users"], 10 * 48);
+
+    let of_a_week = analyze(&["--query=active[-6..0]", "--sum=revenue", "--date=2025-03-08"]).success();
+    assert_eq!(of_a_week.says("it comes to 1,656: ask for --sum 'revenue[-6..0]'").json()[0]["sum"], 24 * 9);
+    analyze(&[&["--query=new", "--sum=revenue", "--by=platform"], &dates[..]].concat()).says("it comes to 2,088");
+}
+
+#[test]
+fn contracts_that_end_after_their_export_do_not_lengthen_it() {
+    let mut log = String::from("user_id,start_date,end_date,price\n");
+    for (user, start) in day("2024-01-01").iter_days().take(60).enumerate() {
+        writeln!(log, "{user},{start},{},10", start + TimeDelta::days(if user % 2 == 0 { 9 } else { 364 })).unwrap();
+    }
+    let folder = Job::from_text("");
+    let members = |flags: &[&str]| {
+        bitcohort(&["analyze", &folder.file("log.csv", &log), "--query=active", "--format=json"]).args(flags).run()
+    };
+    let row = &members(&[]).success().says("no row starts after 2024-02-29").json()[0];
+    assert_eq!(json!([row["date"], row["users"]]), json!(["2024-02-29", 30 + 5]));
+    assert_eq!(members(&["--until=2024-12-31"]).success().never_shows("no row starts").json()[0]["users"], 30);
+    members(&["--amount=price", "--sum=price"]).success().says("its sums are new bookings");
+}
+
+#[test]
+fn todays_values_in_a_table_of_users_are_not_taken_for_the_past_in_silence() {
+    let folder = Job::from_text("");
+    let log = folder.file("log.csv", "user_id,date\na,2025-03-01\na,2025-03-05\n");
+    let users = folder.file("users.csv", "user_id,plan,plan_updated_at\na,pro,2025-03-04\n");
+    let pro = |flags: &[&str]| {
+        let question = ["--property=plan", "--query=active and plan=pro", "--date=2025-03-01", "--format=json"];
+        bitcohort(&["analyze", &log, "--users", &users]).args(&question).args(flags).run().success()
+    };
+    assert_eq!(pro(&[]).says("--changed \"plan_updated_at\"").json()[0]["users"], 1);
+    assert_eq!(pro(&["--changed=plan_updated_at"]).never_shows("past days").json()[0]["users"], 0);
+}
+
+#[test]
+fn drivers_leave_out_a_day_that_is_cut_short() {
+    let drivers = analyze(&["--drivers", "--days=0..1", "--target=active[7]"]).success();
+    let rows = drivers.says("2025-03-20 is cut short").json();
+    assert!(rows.as_array().is_some_and(|rows| !rows.is_empty() && rows.iter().all(|row| row["partial"] == false)));
 }

@@ -139,6 +139,7 @@ pub fn read<'a>(
         }
         let log_ids = choices.iter().flatten().next().map_or(Vec::new(), |choice| choice.users.clone());
         choices.extend(user_table::choose(&tables, wanted, &log_ids)?);
+        totals.notes.extend(user_table::note_undated_values(&tables, wanted));
         samples.extend(tables);
     }
     let mut events = EventMaker::new(reading, totals, take);

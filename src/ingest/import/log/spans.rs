@@ -102,10 +102,11 @@ impl Spans {
         self.rows.push(SpanRow { user: self.users.number_one(row.id), labels, first, last });
     }
 
-    /// Gives `take` every day of every row but its first. Rows that have not ended run to `open_until`, if it is given.
-    pub fn continue_all(mut self, open_until: Option<Day>, take: &mut impl Take) -> Result<(), Refusal> {
+    /// Gives `take` every day of every row but its first, up to `last`. Rows that have not ended run to `open_until`,
+    /// if it is given.
+    pub fn continue_all(mut self, open_until: Option<Day>, last: Day, take: &mut impl Take) -> Result<(), Refusal> {
         for row in &mut self.rows {
-            row.last = row.last.or(open_until).max(Some(row.first));
+            row.last = row.last.or(open_until).min(Some(last)).max(Some(row.first));
         }
         self.rows.sort_by_key(|row| (row.user, row.first));
         for (rows, id) in self.rows.chunk_by(|a, b| a.user == b.user).zip(self.users.ids()) {

@@ -4,7 +4,7 @@ use super::choice::Choice;
 use super::columns::{self, Column, Role};
 use super::content::{UNPACK_IT, Unfit};
 use super::sample::Sample;
-use super::{Reading, Wanted, quoted};
+use super::{Note, Reading, Wanted, quoted};
 use crate::model::{Error, Result};
 
 /// How the table is sampled. Its header is the row that has an id and one of the columns that the flags name.
@@ -52,6 +52,23 @@ pub fn check_needs_no_log(tables: &[Sample], wanted: &Wanted) -> Result<()> {
         Some(name) => Err(table.error_with_columns(&columns::absence(&table.columns, "property", name))),
         None => Ok(()),
     }
+}
+
+/// Warns if the names in a table suggest that its values have changed, and nothing says when. A job's later imports
+/// need no such column, since a value that differs holds from that day.
+pub fn note_undated_values(tables: &[Sample], wanted: &Wanted) -> Option<Note> {
+    let has_word = |name: &str, words: &[&str]| words.iter().any(|word| name.to_lowercase().contains(word));
+    let mut properties = wanted.properties.iter().filter(|name| has_column(tables, name)).peekable();
+    if wanted.changed.is_some() || wanted.remembered_user.is_some() || properties.peek().is_none() {
+        return None;
+    }
+    let mut columns = tables.iter().flat_map(|table| &table.columns);
+    let advice = match columns.find(|column| has_word(&column.name, &["updated", "changed", "modified"])) {
+        Some(column) => format!("--changed {} has them hold only from then", quoted(&column.name)),
+        None if properties.any(|name| has_word(name, &["current"])) => "--changed COLUMN says from when".into(),
+        None => return None,
+    };
+    Some(Note::Warning(format!("the values in the table of users are taken to hold on past days too: {advice}")))
 }
 
 /// Whether the table has a column that a flag names. One with no rows is taken to have any.

@@ -117,6 +117,14 @@ impl Names<'_> {
         let values: Vec<_> = job.values_of(dimension).collect();
         let dimension = &job.dimensions[dimension];
         choose(text, &values).map_err(|_| match nearest(text, values.iter().map(|(value, _)| *value)) {
+            Some(value) if quoted(value) != value => {
+                let name = &dimension.name;
+                format!(
+                    "{name} has no value {text:?}; did you mean {}={}, with its quotes?",
+                    quoted(name),
+                    quoted(value)
+                )
+            }
             Some(value) => format!("{} has no value {text:?}; did you mean {value:?}?", dimension.name),
             None => job.why_no_values(dimension),
         })

@@ -24,15 +24,22 @@ pub struct Layout {
     /// The characters that a line may fill.
     line_width: usize,
     part_widths: Vec<usize>,
+    /// How many columns at the left say which row it is, and so are repeated in each block.
+    naming_columns: usize,
 }
 
 impl Layout {
     pub fn of(rows: impl Iterator<Item: AsRef<[Cell]>> + Clone, line_width: usize) -> Self {
         let columns = rows.clone().map(|row| row.as_ref().len()).max().unwrap_or(0);
+        let has_two_names =
+            rows.clone().all(|row| matches!(row.as_ref(), [first, second, _, ..] if first.left && second.left));
         let owned_parts = |cell: &Cell| parts(cell, line_width).map(Cow::into_owned);
         let rows = rows.map(|row| row.as_ref().iter().flat_map(owned_parts).collect::<Vec<_>>());
         let records = IterRecords::new(rows, PARTS * columns, None);
-        Self { line_width, part_widths: IterGridDimension::width(records, &SpannedConfig::default()) }
+        let part_widths = IterGridDimension::width(records, &SpannedConfig::default());
+        // Any other cell takes less than half a line, and must fit beside them.
+        let has_room = part_widths.iter().take(2 * PARTS).sum::<usize>() <= line_width / 2;
+        Self { line_width, part_widths, naming_columns: if has_two_names && has_room { 2 } else { 1 } }
     }
 
     /// How many characters each column takes.
@@ -40,13 +47,14 @@ impl Layout {
         self.part_widths.chunks(PARTS).map(|parts| parts.iter().sum()).collect()
     }
 
-    /// The runs of columns that each fit a line beside the first column.
+    /// The runs of columns that each fit a line beside the columns that name a row.
     pub fn blocks(&self) -> Vec<Range<usize>> {
         let widths = self.column_widths();
         let mut blocks: Vec<Range<usize>> = Vec::new();
-        for column in 1..widths.len() {
+        let of_names: usize = widths.iter().take(self.naming_columns).sum();
+        for column in self.naming_columns..widths.len() {
             match blocks.last_mut() {
-                Some(block) if widths[0] + widths[block.start..=column].iter().sum::<usize>() <= self.line_width => {
+                Some(block) if of_names + widths[block.start..=column].iter().sum::<usize>() <= self.line_width => {
                     block.end += 1;
                 }
                 _ => blocks.push(column..column + 1),
@@ -55,11 +63,11 @@ impl Layout {
         blocks
     }
 
-    /// The first cell of a row that was measured, and then its cells in `block`.
+    /// The cells that name a row that was measured, and then its cells in `block`.
     pub fn line(&self, row: &[Cell], block: Range<usize>) -> String {
         let (mut config, mut colours) = (SpannedConfig::default(), HashMap::new());
         let (mut texts, mut widths) = (Vec::new(), Vec::new());
-        for column in std::iter::once(0).chain(block) {
+        for column in (0..self.naming_columns).chain(block) {
             let Some(cell) = row.get(column) else { break };
             let (gap_at, text_at, marks_at) = (texts.len(), texts.len() + 1, texts.len() + 2);
             if !cell.left {
@@ -132,6 +140,12 @@ mod tests {
         ];
         let plain: Vec<_> = lines(&rows, 40).iter().map(|line| console::strip_ansi_codes(line).into_owned()).collect();
         assert_eq!(plain, [" 日本    7*~", " a     123  ", " b       ?  "]);
+    }
+
+    #[test]
+    fn a_block_below_repeats_both_the_date_and_the_group() {
+        let rows = [vec![Cell::left("d"), Cell::left("arm"), Cell::right(1_111_111), Cell::right(2_222_222)]];
+        assert_eq!(lines(&rows, 20), [" d  arm  1111111 ", " d  arm  2222222 "]);
     }
 
     #[test]

@@ -102,6 +102,9 @@ pub fn write(mut out: impl Write, report: Report, segments: &[&[Series]]) -> io:
              reached it. Young cohorts count only in its first steps, so it can be below or above every cohort in a \
              later column.",
         );
+        if series.iter().flat_map(|series| &series.points).any(|point| point.caveat.is_some() || point.value.partial) {
+            page.note("It leaves out cohorts that are partial, and those with a caveat wherever there are others.");
+        }
     }
     let counts_new_users = |series: &Series| {
         let Series { label, .. } = series;

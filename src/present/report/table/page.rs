@@ -70,7 +70,7 @@ impl Page {
         Layout::of(grid.iter(), self.width).column_widths()
     }
 
-    /// Columns that do not fit go on in a block below, beside the first column again.
+    /// Columns that do not fit go on in a block below, beside those that name each row.
     pub fn grid(&mut self, grid: &Grid) {
         let lines = self.lines_of(grid.iter());
         self.text.extend(lines);
