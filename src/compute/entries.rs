@@ -37,7 +37,8 @@ pub fn write_section(out: &mut Vec<u8>, block: u32, mut decimals: u8, entries: &
     while decimals > 0 && entries.iter().all(|entry| entry.value % (10 * divisor) == 0) {
         (decimals, divisor) = (decimals - 1, 10 * divisor);
     }
-    let values = entries.iter().map(|entry| entry.value / divisor);
+    // A division is slow, and most sections need none.
+    let values = entries.iter().map(|entry| if divisor == 1 { entry.value } else { entry.value / divisor });
     let width = match entries.iter().all(|entry| entry.value == first.value) {
         true => 0,
         false => values.clone().map(width_of).max().unwrap_or(0),
@@ -53,12 +54,19 @@ pub fn write_section(out: &mut Vec<u8>, block: u32, mut decimals: u8, entries: &
         entries.iter().for_each(|entry| set_bit(&mut bitmap, entry.user.into()));
         out.extend(bitmap);
     } else {
-        out.extend(entries.iter().flat_map(|entry| entry.user.to_le_bytes()));
+        append(out, entries.iter().map(|entry| entry.user.to_le_bytes()));
     }
     match width {
         0 => out.extend((first.value / divisor).to_le_bytes()),
-        _ => values.for_each(|value| out.extend(&value.to_le_bytes()[..width])),
+        1 => append(out, values.map(|value| (value as i8).to_le_bytes())),
+        2 => append(out, values.map(|value| (value as i16).to_le_bytes())),
+        4 => append(out, values.map(|value| (value as i32).to_le_bytes())),
+        _ => append(out, values.map(i64::to_le_bytes)),
     }
+}
+
+fn append<const WIDTH: usize>(out: &mut Vec<u8>, numbers: impl Iterator<Item = [u8; WIDTH]>) {
+    out.extend_from_slice(Vec::from_iter(numbers).as_flattened());
 }
 
 fn width_of(value: i64) -> usize {

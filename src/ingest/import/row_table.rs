@@ -108,13 +108,6 @@ impl Table {
         self.first_bit + self.heads.0[row] as u32 % UserBlock::USERS
     }
 
-    /// As `bit`, for each row.
-    #[inline]
-    pub fn bits(&self) -> impl Iterator<Item = u32> {
-        let first_bit = self.first_bit;
-        self.heads.0.iter().map(move |head| first_bit + *head as u32 % UserBlock::USERS)
-    }
-
     #[inline]
     pub fn kind(&self, row: usize) -> RowKind {
         KINDS[(self.heads.0[row] >> USER_BITS) as usize % (1 << KIND_BITS)]

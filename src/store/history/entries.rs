@@ -33,6 +33,7 @@ impl EntryWriter {
     }
 
     /// Users must ascend by shard and bit. One user may have several entries, and the times of an event ascend too.
+    #[inline]
     pub fn push(&mut self, writer: &mut Writer, pack: &mut Pack, place: Place, value: i64) -> Result<()> {
         if let Some(latest) = self.latest {
             if (place.shard, place.bit) < (latest.shard, latest.bit) {

@@ -154,6 +154,8 @@ impl HistoryImport<'_, '_> {
             let finished: Vec<_> = replays.into_par_iter().map(Replay::finish).collect::<Result<_>>()?;
             patches.add(block, finished.into_iter().flatten())?;
         }
+        // Closing a large temporary file takes a while, which the writing need not wait for.
+        rayon::spawn(move || drop(rows));
         Ok(patches)
     }
 

@@ -153,7 +153,8 @@ impl Patches {
         let mut users = BTreeMap::<u64, Filling>::new();
         self.merge(day, target, old, |block, entries| {
             let of_shard = users.entry(block.shard).or_default();
-            entries.into_iter().for_each(|(bit, _)| _ = of_shard.insert(bit));
+            // With the highest bit first, the bitmap grows once for the whole block.
+            entries.into_iter().rev().for_each(|(bit, _)| _ = of_shard.insert(bit));
             Ok(())
         })?;
         write_users(users, writer, pack)

@@ -1,6 +1,7 @@
 //! What is particular to S3: its settings, which of its failures are worth another try, and how they are reported.
 
 use std::error::Error as StdError;
+use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
@@ -56,7 +57,23 @@ pub fn client(bucket: &str, tuning: &Tuning) -> Result<AmazonS3, Box<dyn StdErro
         .with_config(AmazonS3ConfigKey::DisableBulkDelete, "true")
         // Only an endpoint that the user wrote with http:// is reached without TLS.
         .with_allow_http(true);
+    // Loading the system's certificates takes as long as a third of a short question.
+    let no_certificates = AmazonS3ConfigKey::Client(ClientConfigKey::NoSystemCertificates);
+    let builder = if never_uses_tls(&builder) { builder.with_config(no_certificates, "true") } else { builder };
     Ok(builder.build()?)
+}
+
+/// Without static keys, credentials may come from a server that needs TLS. So may a proxy.
+fn never_uses_tls(builder: &AmazonS3Builder) -> bool {
+    use AmazonS3ConfigKey::{AccessKeyId, Endpoint, S3Endpoint};
+    let endpoint = builder.get_config_value(&S3Endpoint).or_else(|| builder.get_config_value(&Endpoint));
+    let is_proxy_with_tls = |(name, value): (OsString, OsString)| {
+        let [name, value] = [name, value].map(|text| text.to_string_lossy().to_ascii_lowercase());
+        ["http_proxy", "all_proxy", "aws_proxy_url"].contains(&name.as_str()) && value.starts_with("https:")
+    };
+    endpoint.is_some_and(|endpoint| endpoint.starts_with("http:"))
+        && builder.get_config_value(&AccessKeyId).is_some()
+        && !std::env::vars_os().any(is_proxy_with_tls)
 }
 
 /// `object_store` puts these values into URLs and headers unchecked, and panics at its first request if one does not
@@ -158,6 +175,14 @@ fn without_echoes(account: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn certificates_are_loaded_wherever_tls_may_be_used() {
+        let at = |endpoint| AmazonS3Builder::new().with_endpoint(endpoint);
+        assert!(!never_uses_tls(&at("http://127.0.0.1:1")));
+        assert!(!never_uses_tls(&at("https://127.0.0.1:1").with_access_key_id("key")));
+        assert!(!never_uses_tls(&AmazonS3Builder::new().with_access_key_id("key")));
+    }
 
     #[test]
     fn usual_settings_are_accepted() {

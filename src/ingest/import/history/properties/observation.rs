@@ -2,6 +2,7 @@
 //! the same day, or of earlier ones, and the property must then be worked out again.
 
 use itertools::{EitherOrBoth, Itertools};
+use rayon::prelude::*;
 
 use crate::ingest::import::history::stored::Entries;
 
@@ -80,8 +81,9 @@ pub fn last_value(of_user: &[Observation], values: &[String]) -> Option<u32> {
 /// each value of a user once for each source.
 pub fn merge(old: &[Observation], new: Vec<Observation>) -> Vec<Observation> {
     // Sorting numbers is several times quicker than sorting the observations, and the index keeps each user's in order.
-    let order = (0u64..).zip(&new).map(|(at, observation)| u64::from(observation.bit) << 32 | at).sorted_unstable();
-    let new = order.map(|key| new[key as u32 as usize]).collect_vec();
+    let mut order = (0u64..).zip(&new).map(|(at, observation)| u64::from(observation.bit) << 32 | at).collect_vec();
+    order.par_sort_unstable();
+    let new = order.into_iter().map(|key| new[key as u32 as usize]).collect_vec();
     let (mut merged, mut of_user) = (Vec::with_capacity(old.len().max(new.len())), Vec::new());
     for pair in by_user(old).merge_join_by(by_user(&new), |old, new| old[0].bit.cmp(&new[0].bit)) {
         match pair {

@@ -5,6 +5,8 @@
 
 use std::collections::BTreeSet;
 
+use rayon::prelude::*;
+
 use super::Property;
 use super::holdings::{Codes, Holdings};
 use super::observation::{self, Observation, by_user, last_value};
@@ -253,26 +255,35 @@ impl<'a, 'p> Replay<'a, 'p> {
 
 /// All the rows of each user who has a row with another value than they `carried` into the day.
 fn rows_of_users_who_move(property: &Property, table: &Table, carried: &Codes) -> Vec<usize> {
-    let mut rows = Vec::from_iter(0..table.len());
     // Clearing a flag for each user of the block would take longer than going through so few.
-    if rows.len() < UserBlock::USERS as usize / 512 {
-        return rows;
+    if table.len() < UserBlock::USERS as usize / 512 {
+        return Vec::from_iter(0..table.len());
     }
-    // No loop branches on whether a user moves, since that could not be predicted. The first waits for memory, and is
-    // kept short so that its waits overlap.
-    let before: Vec<_> = table.bits().map(|bit| carried.get(bit).unwrap_or(u32::MAX)).collect();
-    let mut is_moving = [0u8; UserBlock::USERS as usize / 8];
-    let place = |bit: u32| ((bit % UserBlock::USERS / 8) as usize, bit % 8);
+    let mut is_moving = vec![0u8; UserBlock::USERS as usize / 8];
+    let place = |row| ((table.bit(row) % UserBlock::USERS / 8) as usize, 1u8 << (table.bit(row) % 8));
     for &column in &property.columns {
-        for (row, ((byte, bit), before)) in table.bits().map(place).zip(&before).enumerate() {
-            is_moving[byte] |= u8::from(property.code_in(table, column, row).unwrap_or(*before) != *before) << bit;
+        let moves = |row| property.code_in(table, column, row).is_some_and(|code| !carried.is(table.bit(row), code));
+        rows_where(table, moves).into_iter().map(place).for_each(|(byte, mask)| is_moving[byte] |= mask);
+    }
+    rows_where(table, |row| {
+        let (byte, mask) = place(row);
+        is_moving[byte] & mask != 0
+    })
+}
+
+/// One property usually has most of the work, so this is shared among the threads. It does not branch on the outcome of
+/// `test`, which could not be predicted.
+fn rows_where(table: &Table, test: impl Fn(usize) -> bool + Sync) -> Vec<usize> {
+    const ROWS_A_TASK: usize = 8192;
+    let of_task = |first: usize| {
+        let passes = Vec::from_iter((first..table.len().min(first + ROWS_A_TASK)).map(&test));
+        let (mut rows, mut count) = (vec![0; passes.len()], 0);
+        for (row, passes) in (first..).zip(passes) {
+            rows[count] = row;
+            count += usize::from(passes);
         }
-    }
-    let mut kept = 0;
-    for (row, (byte, bit)) in table.bits().map(place).enumerate() {
-        rows[kept] = row;
-        kept += usize::from(is_moving[byte] >> bit & 1);
-    }
-    rows.truncate(kept);
-    rows
+        rows.truncate(count);
+        rows
+    };
+    (0..table.len()).into_par_iter().step_by(ROWS_A_TASK).map(of_task).collect::<Vec<_>>().concat()
 }
