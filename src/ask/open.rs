@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 
 use super::Bitmaps;
-use crate::model::{Error, Kind, Result, despite_newer_history, kind_of};
+use crate::model::{Kind, Result, despite_newer_history, kind_of};
 use crate::run::{Snapshot, Today};
 use crate::store::Deployment;
 use crate::store::history::{Access, History};
@@ -27,12 +27,8 @@ impl Opening<'_> {
     /// of a bucket, while the bucket is asked whether history has changed.
     pub fn answer<T>(&self, texts: Option<&[&str]>, mut answer: impl FnMut(&mut Bitmaps) -> Result<T>) -> Result<T> {
         if let Some(recalled) = self.deployment.recalled_history() {
-            let (answered, confirmed) = std::thread::scope(|scope| {
-                let confirming = scope.spawn(|| recalled.confirm());
-                (self.ask_of(Some(recalled.clone()), texts, &mut answer), confirming.join())
-            });
-            let is_newest = confirmed.map_err(|_| Error::bug("a thread panicked"))??;
-            if is_newest && kind_of(&answered) != Some(Kind::Superseded) {
+            let answered = self.ask_of(Some(recalled.history.clone()), texts, &mut answer);
+            if recalled.confirm()? && kind_of(&answered) != Some(Kind::Superseded) {
                 return answered;
             }
         }

@@ -97,11 +97,11 @@ pub fn main() -> ExitCode {
 }
 
 /// The allocator asks for huge pages. They spare a short command thousands of page faults, which are a sixth of its time.
-/// They can also add half to its memory, which `import` has a budget for, and which one that keeps running would hold.
+/// A command that gathers a log or keeps running would gain little, and hold up to half as much memory again.
 #[cfg(target_os = "linux")]
 fn limit_huge_pages(command: &Command) {
-    use Command::{Analyze, Backfill, Funnel, Query, Report, Run};
-    if !matches!(command, Run(_) | Backfill(_) | Report(_) | Query(_) | Funnel(_) | Analyze(_)) {
+    use Command::{Backfill, Funnel, Query, Report, Run};
+    if !matches!(command, Run(_) | Backfill(_) | Report(_) | Query(_) | Funnel(_)) {
         _ = rustix::thread::disable_transparent_huge_pages(true);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::history::{Access, History, Objects};
+use super::history::{Access, History, Objects, Recalled};
 use super::redis::{CalendarSource, Client, RedisKeys, RedisSummary};
 use super::{IdMap, KeyedSource, Keyspace, MemoryKeys, MemorySummary, SummaryStore, UserList};
 use crate::compute::{Source, Tuning};
@@ -141,11 +141,11 @@ impl Deployment {
         History::read(objects, &self.job.name, settings).map(Some)
     }
 
-    /// The state of the job's bucket that this machine saw a short while ago. `History::confirm` must vouch for it.
-    pub fn recalled_history(&self) -> Option<History> {
+    /// The state of the job's bucket that this machine saw a short while ago.
+    pub fn recalled_history(&self) -> Option<Recalled> {
         let settings = self.job.history.as_ref().filter(|_| self.memory.is_none())?;
         let objects = Objects::open(&settings.location, false, &self.tuning, &self.stop).ok()?;
-        History::recall(objects.mirrored(&self.tuning), &self.job.name, settings)
+        Recalled::start(objects.mirrored(&self.tuning), &self.job.name, settings)
     }
 
     /// As `history`, but it fails for a job without one, and says how to turn it on.

@@ -45,7 +45,7 @@ fn kept_in_shape(bench: &mut Bench, shape: Shape) {
     let measured = format!("**{share:.3}** of the keys, and the cache **{added:.2}** of that");
     bench.check(format!("history: size, {shape}"), measured, "1.05, 0.5", share <= 1.05 && added <= 0.5);
 
-    let bitop = core_by_bitop(&data);
+    let bitop = measure::least(2, || core_by_bitop(&data));
     // Inside the lookback a run would miss its keys.
     let sealed = data.job_with_history(CORE_METRICS);
     sealed.edit("[source]", "lookback_days = 0\n[source]");

@@ -159,26 +159,6 @@ impl Found {
         )))
     }
 
-    /// The catalog that this machine's mirror of a bucket saw a short while ago, if it has one. That takes no request,
-    /// so nothing that follows from it may be shown until `is_listed_as_newest` has confirmed it.
-    pub fn recall(objects: &Objects, job: &str) -> Option<Self> {
-        let mirror = objects.mirror.as_ref()?;
-        let name = mirror.recent_catalog_name()?;
-        let bytes = mirror.catalog().filter(|bytes| is_named_for(&name, bytes))?;
-        let (catalog, version) = (Catalog::parse(&bytes, objects, job).ok()?, Version::of(&name)?);
-        Some(Self { catalog, version: Some(version), names: vec![name] })
-    }
-
-    /// Names are compared, and not only versions, since a history that was begun again counts from the start.
-    pub fn is_listed_as_newest(&self, objects: &Objects) -> Result<bool> {
-        let names = objects.list(FOLDER)?;
-        let is_newest = newest_among(&names) == self.version && self.names.iter().all(|own| names.contains(own));
-        for (mirror, name) in objects.mirror.iter().zip(&self.names).filter(|_| is_newest) {
-            mirror.note_newest_catalog(name);
-        }
-        Ok(is_newest)
-    }
-
     /// Whether a writer has been at work since the last one that finished.
     pub fn has_leftovers(&self) -> bool {
         self.names.iter().any(|name| Version::of(name) != self.version)
@@ -196,12 +176,12 @@ impl Found {
     }
 }
 
-fn newest_among(names: &[String]) -> Option<Version> {
+pub(super) fn newest_among(names: &[String]) -> Option<Version> {
     names.iter().filter_map(|name| Version::of(name)).filter(|version| version.commit > 0).max()
 }
 
 /// The checksum is in the name, which leaves the object plain JSON.
-fn is_named_for(name: &str, bytes: &[u8]) -> bool {
+pub(super) fn is_named_for(name: &str, bytes: &[u8]) -> bool {
     name.contains(&format!(".{}.", checksum(bytes)))
 }
 
@@ -220,7 +200,7 @@ fn checksum(bytes: &[u8]) -> String {
 }
 
 impl Catalog {
-    fn parse(bytes: &[u8], objects: &Objects, job: &str) -> Result<Self> {
+    pub(super) fn parse(bytes: &[u8], objects: &Objects, job: &str) -> Result<Self> {
         let location = &objects.location;
         let catalog = serde_json::from_slice::<Self>(bytes).ok().filter(|it| (1..=FORMAT).contains(&it.format));
         let mut catalog = catalog.ok_or_else(|| {

@@ -23,6 +23,7 @@ mod objects;
 mod pack;
 mod pages;
 mod reader;
+mod recall;
 mod source;
 mod union;
 mod union_upkeep;
@@ -51,6 +52,7 @@ pub use self::objects::{Mirror, Objects};
 pub use self::pack::Extent;
 pub use self::pages::{IdList, pages_by_collection};
 pub use self::reader::Reader;
+pub use self::recall::Recalled;
 pub use self::source::{Damage, HistorySource, warn_of_lost_keys};
 pub use self::user_blocks::UserBlock;
 pub use self::writer::{Fence, Pack, Writer};
@@ -77,20 +79,9 @@ impl History {
         Ok(Self::as_of(Found::read(&objects, job)?, objects, settings))
     }
 
-    /// History as this machine saw its bucket a short while ago, if it did. See `confirm`.
-    pub(super) fn recall(objects: Objects, job: &str, settings: &HistorySettings) -> Option<Self> {
-        Some(Self::as_of(Found::recall(&objects, job)?, objects, settings))
-    }
-
     fn as_of(found: Found, objects: Objects, settings: &HistorySettings) -> Self {
         objects.mirror.iter().for_each(|mirror| mirror.keep_only(found.catalog.packs_without_ids()));
         Self { found: found.into(), objects, settings: settings.clone() }
-    }
-
-    /// Asks the bucket whether a history that was recalled is still its newest. Until it has said so, nothing that was
-    /// read from that history may be shown.
-    pub fn confirm(&self) -> Result<bool> {
-        self.found.is_listed_as_newest(&self.objects)
     }
 
     /// The same history, as of its newest catalog.

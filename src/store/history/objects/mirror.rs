@@ -10,7 +10,7 @@ use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use itertools::Itertools;
 use parking_lot::RwLock;
@@ -19,7 +19,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::model::{Error, Location, Result};
 
 const CATALOG: &str = "catalog.json";
-/// This has the catalog's name in the bucket, and is written each time that the bucket lists it as its newest.
+/// This has the catalog's name in the bucket, and is touched each time that the bucket lists it as its newest.
 const CATALOG_NAME: &str = "catalog.name";
 /// History changes about once a night, so a catalog that was the newest this recently nearly always still is.
 const RECENT: Duration = Duration::from_secs(600);
@@ -110,7 +110,12 @@ impl Mirror {
     }
 
     pub fn note_newest_catalog(&self, name: &str) {
-        _ = fs::write(self.path(CATALOG_NAME), name);
+        // Rewriting a file makes some file systems wait for the disk, and touching it does not.
+        let path = self.path(CATALOG_NAME);
+        _ = match fs::read(&path).is_ok_and(|known| known == name.as_bytes()) {
+            true => File::open(path).and_then(|file| file.set_modified(SystemTime::now())),
+            false => fs::write(path, name),
+        };
     }
 }
 
