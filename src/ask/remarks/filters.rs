@@ -101,13 +101,12 @@ impl Remarks {
         let is_other = |value: &Set| !filter.has(&|name| *value == Set::Name(name));
         let Some(others) = any_value(job, dimension, is_other) else { return };
         let name = job.dimensions[dimension].name.clone();
-        let what =
-            if subject.has_sum { "what they did and the whole of their sum count" } else { "what they did counts" };
+        let of_sums = if subject.has_sum { ", with the whole of its sum" } else { "" };
         self.add([subject.measure(subject.picked_by(Some(&filter.clone().and(others))))], move |[both], _| {
             (both.users > 0).then(|| {
                 format!(
-                    "{} had another {name} on the same day too, and {what} whichever {name} its row had. To keep only \
-                     some rows of a log, read it with --only {name}=VALUE",
+                    "{} had another {name} on the same day too, and all that they did on that day counts{of_sums}. To \
+                     keep only some rows of a log, read it with --only {name}=VALUE",
                     counted(both.users, "user")
                 )
             })

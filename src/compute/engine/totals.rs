@@ -138,3 +138,72 @@ impl Adder {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+    use crate::compute::entries::{sections, write_section};
+
+    const FULL: Register = 1;
+    const HALF: Register = 2;
+
+    /// Everyone is in `FULL`, and the first four users of every eight are in `HALF`.
+    fn registers() -> Registers {
+        let mut registers = Registers::new(3);
+        registers.words_in_use = USERS / 64;
+        for (register, byte) in [(FULL, 0xff), (HALF, 0xf0)] {
+            registers.load(register, |bytes| {
+                bytes.fill(byte);
+                true
+            });
+        }
+        registers
+    }
+
+    fn slots(moments: BlockMoments) -> [u64; 12] {
+        let mut slots = [0; 12];
+        moments.add_to(&mut slots);
+        slots
+    }
+
+    #[test]
+    fn totals_agree_with_a_plain_map_however_many_entries_there_are() {
+        let (mut random, registers, mut adder) = (fastrand::Rng::with_seed(1), registers(), Adder::new());
+        let is_in = |register, user: u16| register == FULL || user % 8 < 4;
+        for (one_in, among, decimals) in itertools::iproduct!([1, 5, 100], [None, Some(HALF)], [0, 1]) {
+            let mut day = || {
+                let users = Vec::from_iter((0..SECTION_USERS as u16).filter(|_| random.u8(..one_in) == 0));
+                Vec::from_iter(users.into_iter().map(|user| Entry { user, value: random.i64(-3..=3) }))
+            };
+            let (days, mut stored, mut plain) = ([day(), day(), day()], Vec::new(), BTreeMap::<u16, i64>::new());
+            days.iter().for_each(|entries| write_section(&mut stored, 0, 0, entries));
+            for entry in days.iter().flatten().filter(|entry| among.is_none_or(|among| is_in(among, entry.user))) {
+                *plain.entry(entry.user).or_default() += entry.value * 10i64.pow(decimals.into());
+            }
+
+            for (is_by_user, users) in itertools::iproduct!([true, false], [FULL, HALF]) {
+                let terms = Vec::from_iter((0..3).map(|input| (input, among)));
+                let (wanted, mut list) =
+                    (Totals { terms, decimals: Some(decimals), is_by_user }, UserTotals::default());
+                assert!(
+                    adder
+                        .add_up(&wanted, &|input| sections(&stored).nth(input as usize), &registers, &mut list)
+                        .is_ok()
+                );
+                let own = plain.iter().filter(|(user, _)| is_in(users, **user)).map(|(_, total)| *total);
+                let (found, expected) = (slots(list.moments(registers.block(users))), slots(BlockMoments::of(own)));
+                // The first four slots are the sum, and the others the squares.
+                let compared = if is_by_user { found.len() } else { 4 };
+                assert_eq!(found[..compared], expected[..compared]);
+                if is_by_user {
+                    let mut reaching = Vec::new();
+                    list.list_reaching(2, &mut reaching);
+                    reaching.sort_unstable();
+                    assert!(plain.iter().filter(|(_, total)| **total >= 2).map(|(user, _)| user).eq(&reaching));
+                }
+            }
+        }
+    }
+}
