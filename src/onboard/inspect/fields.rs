@@ -49,14 +49,23 @@ impl Numbers {
     }
 }
 
-/// A multiple or a fraction of the right width can leave high bits unused too, but a smaller share of them.
+/// A multiple or a fraction of the right width can leave high bits unused too, but a smaller share of them. Where all
+/// numbers are the same, as with a single price, they look varied only at a wrong width.
 fn likeliest_type(keys: &[Vec<u8>]) -> Option<FieldType> {
-    let fits = (NARROWEST..=63).rev().filter_map(|bits| fit(keys, bits));
-    fits.max_by(|(a, _), (b, _)| a.total_cmp(b)).map(|(_, field_type)| field_type)
+    let fits: Vec<_> = (NARROWEST..=63).rev().filter_map(|bits| fit(keys, bits)).collect();
+    let best = fits.iter().max_by(|a, b| a.unused_share.total_cmp(&b.unused_share))?;
+    fits.iter().any(|fit| fit.is_varied).then_some(best.field_type)
 }
 
-/// If the keys look like fields of this width, returns the share of a field that is unused, and the type.
-fn fit(keys: &[Vec<u8>], bits: u8) -> Option<(f64, FieldType)> {
+/// A type of field that leaves the high bits of some keys' fields unused.
+struct Fit {
+    field_type: FieldType,
+    unused_share: f64,
+    /// Whether its values differ as those of a bitmap of evenly spaced ids would not.
+    is_varied: bool,
+}
+
+fn fit(keys: &[Vec<u8>], bits: u8) -> Option<Fit> {
     let usages: Vec<_> = keys.iter().map(|key| Usage::of(key, bits)).collect();
     let positions = usize::from(bits) - 1;
     let uses = |high: usize| usages.iter().flat_map(|usage| &usage.of_bits[..high]).sum::<u64>();
@@ -66,9 +75,12 @@ fn fit(keys: &[Vec<u8>], bits: u8) -> Option<(f64, FieldType)> {
     };
     let unused = (1..positions).rfind(are_unused)?;
     let is_signed = usages.iter().any(|usage| usage.has_small_negatives);
-    // One key must show it alone, since bitmaps that are evenly spaced from different starts look varied together.
-    (usages.iter().any(Usage::is_varied) && usages.iter().map(|usage| usage.fields).sum::<u64>() >= FEWEST_FIELDS)
-        .then_some(((unused + 1) as f64 / f64::from(bits), FieldType { bits, is_signed, decimals: 0 }))
+    (usages.iter().map(|usage| usage.fields).sum::<u64>() >= FEWEST_FIELDS).then(|| Fit {
+        field_type: FieldType { bits, is_signed, decimals: 0 },
+        unused_share: (unused + 1) as f64 / f64::from(bits),
+        // One key must show it alone, since bitmaps that are evenly spaced from different starts look varied together.
+        is_varied: usages.iter().any(Usage::is_varied),
+    })
 }
 
 /// How one key uses fields of some width.
@@ -131,6 +143,7 @@ mod tests {
             ("u16", 16, 0.1, 100..3000),
             ("u32", 32, 0.1, 1..200),
             ("i32", 32, 0.1, -900..9000),
+            ("u32", 32, 0.1, 999..1000),
             ("u63", 63, 0.1, 1..1 << 20),
         ] {
             let values = (0..1000).map(|_| if random.f64() < share { random.i64(range.clone()) } else { 0 });

@@ -72,7 +72,9 @@ impl Names<'_> {
                 return Err(format!("{name:?} is an event; count({}) sums its rows", quoted(name)));
             }
             Err(_) if job.amounts.is_empty() => {
-                format!("{name:?} is no amount: there is none. A log has amounts with --amount COLUMN")
+                format!(
+                    "{name:?} is no amount: there is none. A log has them with --amount COLUMN, and keys under [amounts]"
+                )
             }
             Err(problem) => problem,
         };
