@@ -125,7 +125,9 @@ impl Inquiry {
             return format?.write_drivers(report::stdout(), &drivers.answer(bitmaps)?);
         }
         match (self.query.clone(), days) {
-            (Some(_), _) if from.is_none() && to.is_some() => Err(Error::invalid("--to needs --from")),
+            (Some(_), _) if from.is_none() && to.is_some() && !self.total => {
+                Err(Error::invalid("--to needs --from or --total"))
+            }
             (Some(_), _) if self.step.step.is_some() => Err(Error::invalid("--step needs --funnel")),
             (Some(set), _) => {
                 let query = Query {

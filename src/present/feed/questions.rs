@@ -118,8 +118,8 @@ fn read_query(given: &Given) -> Result<Query, Problem> {
         sum: given.optional("sum")?,
         against: given.optional("against")?,
     };
-    if scope.from.is_none() && scope.to.is_some() {
-        return Err(Problem::parameter("to", "needs `from`"));
+    if scope.from.is_none() && scope.to.is_some() && !scope.total {
+        return Err(Problem::parameter("to", "needs `from` or `total`"));
     }
     Ok(Query { set: given.required("set", "active")?, scope, grouping: given.grouping()? })
 }
