@@ -60,7 +60,8 @@ impl Arguments {
         let opening = &Opening { deployment, now, today: Today::FromKeys, progress: &logging::reading_progress() };
         let results = &Results::open(deployment)?;
         let mut review = Review::read(opening, results, from, to)?;
-        if from.is_none() || self.date.is_some() {
+        // Only the text names earlier changes.
+        if self.format != Format::Json && (from.is_none() || self.date.is_some()) {
             review.look_back_if_quiet(opening, results)?;
         }
         search(&mut review.changes, opening);

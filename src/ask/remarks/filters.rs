@@ -43,19 +43,23 @@ impl Remarks {
         let now = Span::day(bitmaps.last_readable);
         if let Some(Ok(Breakdown::Dimension(at))) = grouping.by.as_deref().map(|by| job.breakdown(by)) {
             remarks.check_groups_overlap(job, at, subject, filter.as_ref());
-            if let Some(without_value) = groups.last().filter(|_| holds_until_changed(job, at)) {
-                let with_value = any_value(job, at, |_| true).map(|set| set.during(now));
-                let later = with_value.map(|set| subject.picked_by(without_value.segment.as_ref()).and(set));
+            if holds_until_changed(job, at)
+                && let Some(without_value) = groups.last()
+                && let Some(with_value) = any_value(job, at, |_| true)
+            {
+                let later = subject.picked_by(without_value.segment.as_ref()).and(with_value.during(now));
                 let whom = format!("of those with no {} got one", job.dimensions[at].name);
-                later.into_iter().for_each(|later| remarks.check_value_comes_later(job, at, subject, later, &whom));
+                remarks.check_value_comes_later(job, at, subject, later, &whom);
             }
         }
         if let Some((filter, at)) = filter.as_ref().and_then(|filter| Some((filter, dimension_of(job, filter)?))) {
             if subject.has_sum || subject.is_dated_by(is_an_event) {
                 remarks.check_other_values(job, at, subject, filter);
             }
-            let with_value = any_value(job, at, |_| true).filter(|_| holds_until_changed(job, at));
-            if let Some(with_value) = with_value.filter(|_| subject.is_dated_by(|name| *name != Set::ACTIVE)) {
+            if holds_until_changed(job, at)
+                && subject.is_dated_by(|name| *name != Set::ACTIVE)
+                && let Some(with_value) = any_value(job, at, |_| true)
+            {
                 let without_value = subject.picked_by(Some(&Set::EVERYONE.and_not(with_value)));
                 let later = without_value.and(filter.clone().during(now)).and_not(subject.picked_by(Some(filter)));
                 let whom = format!("whom --where leaves out had no {} yet, and got its value", job.dimensions[at].name);

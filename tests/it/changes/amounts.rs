@@ -60,6 +60,7 @@ fn a_fall_in_revenue_is_traced_and_one_large_payment_is_no_change() {
     job.command("run", &[&now]).run();
     let told = job.command("changes", &[&now]).run().success().never_shows("% on 2025-02-07");
     told.prints("revenue is missing or partial, and so not judged: 2025-02-07");
+    job.command("changes", &[&now, "--from=2025-02-07"]).run().success().never_shows("fell");
 }
 
 #[test]
