@@ -3,6 +3,8 @@
 //!
 //! Entries come in sections, one for each block of users that has any. docs/reference/storage.md gives the bytes.
 
+use std::ops::RangeInclusive;
+
 use super::bits::set_bit;
 use crate::model::BLOCK_BYTES;
 
@@ -235,10 +237,31 @@ impl<'a> Section<'a> {
         }
     }
 
-    /// Appends the value of each entry, as it is stored.
+    /// The entries of a run of users, to be visited or summed. `None` unless the section lists its users.
+    pub fn of_run(&self, run: &RangeInclusive<u16>) -> Option<Self> {
+        let users = Some(self.users.as_chunks().0).filter(|_| !self.is_bitmap)?;
+        let start = users.partition_point(|user| u16::from_le_bytes(*user) < *run.start());
+        let end = start + users[start..].partition_point(|user| u16::from_le_bytes(*user) <= *run.end());
+        let values = if self.width == 0 { self.values } else { &self.values[start * self.width..end * self.width] };
+        Some(Self { len: end - start, users: users[start..end].as_flattened(), values, ..*self })
+    }
+
+    /// The sum of the values, as they are stored.
     #[inline]
-    pub fn append_values(&self, list: &mut Vec<i64>) {
-        with_values!(self, |values| list.extend(values))
+    pub fn sum(&self) -> i128 {
+        // The compiler adds 32-bit numbers several at a time. A block's worth of 16-bit values fits in one, and so do the
+        // upper and the lower halves of 32-bit values.
+        match if self.len <= SECTION_USERS as usize { self.width } else { 0 } {
+            2 => self.values.as_chunks().0.iter().map(|it| i32::from(i16::from_le_bytes(*it))).sum::<i32>().into(),
+            4 => {
+                let values = self.values.as_chunks().0.iter().map(|it| i32::from_le_bytes(*it));
+                let (upper, lower) =
+                    values.fold((0, 0), |(upper, lower), it| (upper + (it >> 16), lower + (it & 0xffff)));
+                (i128::from(upper) << 16) + i128::from(lower)
+            }
+            1 => with_values!(self, |values| values.sum::<i64>().into()),
+            _ => with_values!(self, |values| values.map(i128::from).sum()),
+        }
     }
 
     #[inline(always)]
@@ -281,10 +304,10 @@ mod tests {
                 let (mut read, factor) = (Vec::new(), section.factor_for(3).unwrap());
                 section.for_each(|entry| read.push(Entry { value: entry.value * factor, ..entry }));
                 assert!(section.block == 9 && read == entries && are_sections(&bytes));
-                let (mut users, mut values) = (Vec::new(), Vec::new());
+                let mut users = Vec::new();
                 section.append_users(&mut users);
-                section.append_values(&mut values);
-                assert!(users.into_iter().zip(values).map(|(user, it)| Entry { user, value: it * factor }).eq(read));
+                assert!(users.into_iter().eq(entries.iter().map(|entry| entry.user)));
+                assert_eq!(section.sum() * i128::from(factor), entries.iter().map(|it| i128::from(it.value)).sum());
                 assert!(!are_sections(&bytes[..bytes.len() - 1]));
             }
         }

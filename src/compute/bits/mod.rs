@@ -1,4 +1,4 @@
-//! Set operations on words, in the widest instructions that the processor has.
+//! Set operations on words, and sums over sets, in the widest instructions that the processor has.
 
 #![allow(unsafe_code)]
 
@@ -8,6 +8,8 @@ mod neon;
 mod portable;
 #[cfg(target_arch = "x86_64")]
 mod x86;
+
+use std::ops::RangeInclusive;
 
 pub use self::mirror::mirror;
 #[cfg(target_arch = "x86_64")]
@@ -21,12 +23,27 @@ pub struct Block(pub [u64; BLOCK_BYTES / 8]);
 
 impl Block {
     pub const EMPTY: Self = Self([0; BLOCK_BYTES / 8]);
+    pub const FULL: Self = Self([u64::MAX; BLOCK_BYTES / 8]);
 
     /// Users are numbered as `set_bits` numbers them.
     #[inline]
     pub fn has(&self, user: u16) -> bool {
         // A byte's first user is its highest bit.
         u64::from_le(self.0[usize::from(user / 64) % self.0.len()]) >> ((user ^ 7) % 64) & 1 == 1
+    }
+
+    /// The users among the first `words`, if they are neighbours with no gap between them.
+    pub fn as_run(&self, words: usize) -> Option<RangeInclusive<u16>> {
+        let (words, is_used) = (&self.0[..words], |word: &u64| *word != 0);
+        let (first, last) = (words.iter().position(is_used)?, words.iter().rposition(is_used)?);
+        let first_user = 64 * first as u32 + u64::from_be(words[first]).leading_zeros();
+        let last_user = 64 * last as u32 + 63 - u64::from_be(words[last]).trailing_zeros();
+        let is_whole = |at: usize| {
+            let (from, to) = (first_user.max(64 * at as u32), last_user.min(64 * at as u32 + 63));
+            words[at].count_ones() == to - from + 1
+        };
+        let is_run = is_whole(first) && is_whole(last) && (first + 1..last).all(|at| words[at] == u64::MAX);
+        is_run.then_some(first_user as u16..=last_user as u16)
     }
 
     /// Flips the bit of each of these users.
@@ -36,6 +53,13 @@ impl Block {
         users.iter().for_each(|user| bytes[usize::from(user / 8) % BLOCK_BYTES] ^= 0x80 >> (user % 8));
     }
 }
+
+/// A number for each user of a block.
+pub type Numbers = [i32; 8 * BLOCK_BYTES];
+
+/// The squares of a whole block of numbers that are no further from zero than this fit in 64 bits together.
+pub const SMALL: u32 = 1 << 24;
+const _: () = assert!(8 * BLOCK_BYTES as u128 * (SMALL as u128).pow(2) <= u64::MAX as u128);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Operation {
@@ -55,13 +79,21 @@ pub struct Kernel {
     /// Counts four intersections in one pass. A kernel has this only if it counts so quickly that loading the operands
     /// is what takes the time.
     count_four: Option<CountFour>,
+    small_moments: unsafe fn(&Numbers, &Block) -> Option<(i64, u64)>,
+    mark_above: unsafe fn(&Numbers, i32, &mut [u8]),
 }
 
 type CountFour = unsafe fn(&[u64], [&[u64]; 4]) -> [u64; 4];
 
 impl Kernel {
-    const PORTABLE: Self =
-        Self { name: "portable", combine: portable::combine, count_shared: portable::count_shared, count_four: None };
+    const PORTABLE: Self = Self {
+        name: "portable",
+        combine: portable::combine,
+        count_shared: portable::count_shared,
+        count_four: None,
+        small_moments: portable::small_moments,
+        mark_above: portable::mark_above,
+    };
 
     /// The kernels that this processor can run, fastest first.
     pub fn available() -> Vec<Self> {
@@ -101,6 +133,19 @@ impl Kernel {
             Some(count_four) => unsafe { count_four(a, others) },
             None => others.map(|b| self.count_shared(a, b)),
         }
+    }
+
+    /// Returns the sum of the numbers of `users`, and that of their squares. `None` unless all are within `SMALL` of
+    /// zero.
+    pub fn small_moments(self, numbers: &Numbers, users: &Block) -> Option<(i64, u64)> {
+        // SAFETY: the kernel's processor features were detected before it was made.
+        unsafe { (self.small_moments)(numbers, users) }
+    }
+
+    /// Makes `bitmap` those of its users whose number is above `bound`.
+    pub fn mark_above(self, numbers: &Numbers, bound: i32, bitmap: &mut [u8]) {
+        // SAFETY: the kernel's processor features were detected before it was made.
+        unsafe { (self.mark_above)(numbers, bound, bitmap) }
     }
 }
 
@@ -199,6 +244,47 @@ mod tests {
                 assert_eq!(occupied, expected.iter().any(|word| *word != 0));
             }
         });
+    }
+
+    #[test]
+    fn every_kernel_treats_numbers_as_a_loop_over_users_does() {
+        let (mut random, largest) = (fastrand::Rng::with_seed(1), SMALL as i32 - 1);
+        let mut some = Block(std::array::from_fn(|word| if word % 100 < 30 { 0 } else { random.u64(..) }));
+        some.0[0] = 0;
+        for range in [-3..=3, -largest..=largest, largest..=largest, -largest..=-largest] {
+            let mut numbers: Box<Numbers> = bytemuck::zeroed_box();
+            numbers.fill_with(|| random.i32(range.clone()));
+            for kernel in Kernel::available() {
+                for users in [&some, &Block::FULL, &Block::EMPTY] {
+                    let own = set_bits(bytemuck::cast_slice(&users.0)).map(|user| i64::from(numbers[user as usize]));
+                    let expected = own.fold((0, 0), |(sum, squares), it| (sum + it, squares + (it * it) as u64));
+                    assert_eq!(kernel.small_moments(&numbers, users), Some(expected), "{}", kernel.name);
+                }
+                let mut bitmap = vec![7; 1001];
+                kernel.mark_above(&numbers, 1, &mut bitmap);
+                assert!(set_bits(&bitmap).eq((0..8008).filter(|user| numbers[*user as usize] > 1)), "{}", kernel.name);
+            }
+            for (kernel, large) in itertools::iproduct!(Kernel::available(), [largest + 1, -largest - 1, i32::MIN]) {
+                numbers[5] = large;
+                assert_eq!(kernel.small_moments(&numbers, &Block::FULL), None, "{}", kernel.name);
+                assert!(kernel.small_moments(&numbers, &some).is_some(), "{}", kernel.name);
+            }
+        }
+    }
+
+    #[test]
+    fn neighbours_are_a_run_unless_one_is_missing() {
+        for (first, last) in itertools::iproduct!([0, 1, 7, 8, 63, 64, 100], [100, 102, 127, 128, 500, 32_767]) {
+            let mut block = Block::EMPTY;
+            block.flip(&Vec::from_iter(first..=last));
+            assert_eq!(block.as_run(BLOCK_BYTES / 8), Some(first..=last));
+            for missing in [first + 1, first.midpoint(last), last - 1].into_iter().filter(|_| last > first + 1) {
+                let mut block = block.clone();
+                block.flip(&[missing]);
+                assert_eq!(block.as_run(BLOCK_BYTES / 8), None, "{first} to {last} without {missing}");
+            }
+        }
+        assert_eq!(Block::EMPTY.as_run(8), None);
     }
 
     #[test]

@@ -7,10 +7,9 @@ use super::{Kernel, portable};
 pub fn detect() -> Option<Kernel> {
     std::arch::is_aarch64_feature_detected!("neon").then_some(Kernel {
         name: "neon",
-        // NEON is in the baseline of this architecture, so the plain loop already uses it.
-        combine: portable::combine,
         count_shared,
-        count_four: None,
+        // NEON is in the baseline of this architecture, so the plain loops already use it.
+        ..Kernel::PORTABLE
     })
 }
 

@@ -28,6 +28,7 @@ impl Changes {
         self.whole_words.clear();
     }
 
+    #[inline(never)]
     pub fn add(&mut self, section: Section) {
         let Self { users, codes_in_use, whole_words } = self;
         let add_one = |Entry { user, value }| {
@@ -49,6 +50,7 @@ impl Changes {
     }
 
     /// Flips each user who gained or lost a value.
+    #[inline(never)]
     pub fn flip(&self, code: i64, set: &mut Block) {
         set.flip(self.users_of(code));
         let Ok(code) = i8::try_from(code) else { return };

@@ -117,7 +117,9 @@ impl<'a> Fetcher<'a> {
                     + blocks[known.1..].iter().map(|(_, size)| size).sum::<usize>();
                 load.nearby.push(nearby);
                 cost += tile_cost;
-                if cost + tile_cost > room {
+                // Threads that share one tile wait for each other's reads.
+                let has_work_for_all = load.tiles.len() >= 2 * rayon::current_num_threads();
+                if cost + tile_cost > if has_work_for_all { room } else { load_bytes } {
                     break;
                 }
             }

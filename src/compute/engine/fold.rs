@@ -24,8 +24,9 @@ pub struct Folding<'a> {
     nearby: &'a [Option<Arc<dyn Nearby>>],
     /// There is one for each thread, unless the plan is so large that threads must take turns.
     machines: Vec<Mutex<Option<Machine<'a>>>>,
-    /// Buffers to use again. The last one is taken first, since it is the most likely to be in cache still.
-    spare: Mutex<Vec<StoredTile>>,
+    /// Buffers to use again, since memory that is new to the process costs more than reading into it. The last one is
+    /// taken first, since it is the most likely to be in cache still.
+    spare: Mutex<Vec<Vec<u8>>>,
     unreadable: Mutex<Option<Slice>>,
 }
 
@@ -55,14 +56,16 @@ impl<'a> Folding<'a> {
     }
 
     fn fold_tile(&self, load: &Load, tile: usize) -> Result<Products> {
-        let mut stored = self.spare.lock().pop().unwrap_or_default();
-        stored.read(&load.nearby[tile], self.nearby).map_err(|slice| {
-            *self.unreadable.lock() = Some(slice);
-            Error::source_changed("a stored bitmap could not be read at the first try")
-        })?;
+        let mut buffer = self.spare.lock().pop().unwrap_or_default();
+        let stored = StoredTile::open(&load.nearby[tile], self.nearby, &mut buffer);
         let starts = (0..load.tiles[tile].len).into_par_iter().step_by(BLOCK_BYTES);
         let products = starts.filter_map(|start| self.fold_block(load, tile, start, &stored).transpose()).collect();
-        self.spare.lock().push(stored);
+        if let Some(slice) = stored.unreadable() {
+            *self.unreadable.lock() = Some(slice);
+            return Err(Error::source_changed("a stored bitmap could not be read at the first try"));
+        }
+        drop(stored);
+        self.spare.lock().push(buffer);
         products
     }
 
@@ -90,16 +93,16 @@ impl<'a> Folding<'a> {
 }
 
 /// The inputs of the block that begins `start` bytes into one of a load's tiles.
-struct BlockInputs<'a> {
+struct BlockInputs<'a, 'tile> {
     load: &'a Load,
     tile: usize,
     start: usize,
-    stored: &'a StoredTile,
+    stored: &'a StoredTile<'tile>,
     nearby: &'a [Option<Arc<dyn Nearby>>],
     work: &'a Work<'a>,
 }
 
-impl BlockInputs<'_> {
+impl BlockInputs<'_, '_> {
     fn offset(&self) -> u64 {
         self.load.tiles[self.tile].offset + self.start as u64
     }
@@ -114,7 +117,7 @@ impl BlockInputs<'_> {
     }
 }
 
-impl Inputs for BlockInputs<'_> {
+impl Inputs for BlockInputs<'_, '_> {
     fn fill(&self, input: usize, register: &mut [u8]) -> bool {
         if self.work.plan.inputs[input].family.has_entries() {
             return self.section(input).map(|section| section.write_users(register)).is_some();

@@ -3,7 +3,9 @@
 use super::changes::Changes;
 use super::registers::Registers;
 use super::sequence::Follower;
-use super::totals::{Adder, Overflow, UserTotals};
+use super::terms::{Overflow, sum, terms_of};
+use super::totals::{Adder, UserTotals};
+use crate::compute::bits::Kernel;
 use crate::compute::entries::{Entry, Section};
 use crate::compute::plan::{EntryStep, List};
 
@@ -12,21 +14,19 @@ pub struct Lists {
     totals: Vec<UserTotals>,
     /// The lists that are of changes, under the same indexes.
     changes: Vec<Changes>,
-    /// It is made when a step first needs it, since most plans add nothing up.
-    adder: Option<Adder>,
+    adder: Adder,
     follower: Follower,
-    /// Room for the users who reach a threshold.
-    reaching: Vec<u16>,
+    kernel: Kernel,
 }
 
 impl Lists {
-    pub fn new(count: usize) -> Self {
+    pub fn new(count: usize, kernel: Kernel) -> Self {
         Self {
-            totals: vec![UserTotals::default(); count],
+            totals: std::iter::repeat_with(UserTotals::default).take(count).collect(),
             changes: vec![Changes::default(); count],
-            adder: None,
+            adder: Adder::default(),
             follower: Follower::default(),
-            reaching: Vec::new(),
+            kernel,
         }
     }
 
@@ -44,31 +44,47 @@ impl Lists {
         registers: &mut Registers,
         counts: &mut [u64],
     ) -> Result<(), Overflow> {
+        // On most days a block has no changes, so these two usually do nothing. See `Machine::fold` for why they come first.
+        if let EntryStep::Flip { to, set, changes, code } = *step {
+            registers.copy(to, set);
+            let changes = &self.changes[changes as usize];
+            if changes.may_have(code) {
+                changes.flip(code, registers.change(to));
+            }
+        } else if let EntryStep::Changes { to, ref inputs } = *step {
+            let changes = &mut self.changes[to as usize];
+            changes.clear();
+            inputs.clone().filter_map(section).for_each(|section| changes.add(section));
+        } else {
+            self.add_up_or_follow(step, section, registers, counts)?;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn add_up_or_follow<'a>(
+        &mut self,
+        step: &EntryStep,
+        section: &impl Fn(u32) -> Option<Section<'a>>,
+        registers: &mut Registers,
+        counts: &mut [u64],
+    ) -> Result<(), Overflow> {
         match *step {
             EntryStep::Totals { to, ref totals } => {
-                let adder = self.adder.get_or_insert_with(Adder::new);
-                return adder.add_up(totals, section, registers, &mut self.totals[to as usize]);
+                let terms = terms_of(totals, section, registers).collect::<Result<Vec<_>, _>>()?;
+                self.adder.add_up(&terms, &mut self.totals[to as usize])?;
             }
             EntryStep::AtLeast { to, totals, least } => {
-                self.totals[totals as usize].list_reaching(least, &mut self.reaching);
-                registers.set_users(to, &self.reaching);
+                self.totals[totals as usize].mark_reaching(least, registers, to, self.kernel);
             }
             EntryStep::Moments { slot, totals, users } if registers.is_occupied(users) => {
-                self.totals[totals as usize].moments(registers.block(users)).add_to(&mut counts[slot as usize..]);
+                let moments = self.totals[totals as usize].moments(registers.unless_full(users), self.kernel);
+                moments.add_to(&mut counts[slot as usize..]);
             }
-            EntryStep::Moments { .. } => {}
-            EntryStep::Changes { to, ref inputs } => {
-                let changes = &mut self.changes[to as usize];
-                changes.clear();
-                inputs.clone().filter_map(section).for_each(|section| changes.add(section));
+            EntryStep::Sum { slot, ref totals, users } if registers.is_occupied(users) => {
+                sum(totals, users, section, registers)?.add_to(&mut counts[slot as usize..]);
             }
-            EntryStep::Flip { to, set, changes, code } => {
-                registers.copy(to, set);
-                let changes = &self.changes[changes as usize];
-                if changes.may_have(code) {
-                    changes.flip(code, registers.change(to));
-                }
-            }
+            EntryStep::Moments { .. } | EntryStep::Sum { .. } | EntryStep::Changes { .. } | EntryStep::Flip { .. } => {}
             EntryStep::Sequence { to, ref sequence } => {
                 let users = self.follower.users_in_order(sequence, section, registers);
                 registers.set_users(to, users);

@@ -2,7 +2,7 @@
 
 use super::lists::Lists;
 use super::registers::Registers;
-use super::totals::Overflow;
+use super::terms::Overflow;
 use crate::compute::bits::{self, Block, Kernel};
 use crate::compute::entries::{Section, write_section};
 use crate::compute::plan::{Plan, Product, Register, Step};
@@ -50,7 +50,7 @@ impl<'a> Machine<'a> {
             plan,
             kernel,
             registers: Registers::new(plan.program.registers),
-            lists: Lists::new(plan.program.lists),
+            lists: Lists::new(plan.program.lists, kernel),
             ids: plan
                 .program
                 .steps
@@ -69,46 +69,66 @@ impl<'a> Machine<'a> {
         inputs: &impl Inputs,
         planes: &Planes,
     ) -> Result<Option<Vec<u8>>, Overflow> {
-        let bits_here =
-            |ids: IdsBelow| ids.bits_of(block.shard).saturating_sub(8 * block.offset()).min(BLOCK_BITS) as usize;
         // Users who are named by id need not be in any bitmap.
-        let len = self.ids.map_or(0, bits_here).div_ceil(8).max(len);
+        let len = self.ids.map_or(0, |ids| bits_within(ids, block)).div_ceil(8).max(len);
         self.registers.words_in_use = len.div_ceil(8);
         let mut upcoming = [].chunks(PREFETCH_BYTES);
         for step in &self.plan.program.steps {
-            bits::prefetch(upcoming.next().unwrap_or_default());
-            match *step {
-                Step::Input { to, input } => {
-                    self.registers.load(to, |bytes| inputs.fill(input as usize, bytes));
-                    upcoming = inputs.unread(input as usize + 1).chunks(PREFETCH_BYTES);
-                }
-                Step::Plane { to, plane } => self.registers.load(to, |bytes| fill(bytes, [planes[usize::from(plane)]])),
-                Step::Shard { to, shard } => {
-                    let everyone = shard.is_none_or(|shard| shard == block.shard).then_some(&EVERYONE[..len]);
-                    self.registers.load(to, |bytes| fill(bytes, everyone))
-                }
-                Step::Ids { to, ids } => {
-                    let (mut bytes, bits) = (EVERYONE, bits_here(ids));
-                    if bits % 8 > 0 {
-                        bytes[bits / 8] <<= 8 - bits % 8;
-                    }
-                    self.registers.load(to, |register| fill(register, [&bytes[..bits.div_ceil(8)]]))
-                }
-                Step::Combine { operation, to, a, b } => self.registers.combine(self.kernel, operation, [to, a, b]),
-                Step::Count { slot, a, b } => self.count(slot, a, b),
-                Step::CountFour { slot, a, b } if a.iter().chain([&b]).all(|it| self.registers.is_occupied(*it)) => {
-                    let words = |register| self.registers.words(register);
-                    let counts = self.kernel.count_four(words(b), [words(a[0]), words(a[1]), words(a[2]), words(a[3])]);
-                    self.counts[slot as usize..].iter_mut().zip(counts).for_each(|(total, count)| *total += count);
-                }
-                Step::CountFour { slot, a, b } => (slot..).zip(a).for_each(|(slot, a)| self.count(slot, a, b)),
-                Step::OnEntries(ref step) => {
-                    let section = |input: u32| inputs.section(input as usize);
-                    self.lists.run(step, &section, &mut self.registers, &mut self.counts)?;
-                }
+            upcoming.next().inspect(|bytes| bits::prefetch(bytes));
+            // The commonest steps are tested for one by one. A jump through a table of them all takes longer than most do.
+            if let Step::Combine { operation, to, a, b } = *step {
+                self.registers.combine(self.kernel, operation, [to, a, b]);
+            } else if let Step::OnEntries(step) = step {
+                let section = |input: u32| inputs.section(input as usize);
+                self.lists.run(step, &section, &mut self.registers, &mut self.counts)?;
+            } else if let Some(loaded) = self.load_or_count(step, block, len, inputs, planes) {
+                upcoming = inputs.unread(loaded + 1).chunks(PREFETCH_BYTES);
             }
         }
         Ok(self.product())
+    }
+
+    /// Returns the index of the input that it has loaded, if any.
+    #[inline(never)]
+    fn load_or_count(
+        &mut self,
+        step: &Step,
+        block: BlockId,
+        len: usize,
+        inputs: &impl Inputs,
+        planes: &Planes,
+    ) -> Option<usize> {
+        match *step {
+            Step::Input { to, input } => {
+                self.registers.load(to, |bytes| inputs.fill(input as usize, bytes));
+                return Some(input as usize);
+            }
+            Step::Plane { to, plane } => self.registers.load(to, |bytes| fill(bytes, [planes[usize::from(plane)]])),
+            Step::Shard { to, shard } => {
+                let everyone = shard.is_none_or(|shard| shard == block.shard).then_some(&EVERYONE[..len]);
+                self.registers.load(to, |bytes| fill(bytes, everyone))
+            }
+            Step::Ids { to, ids } => self.load_first_users(to, bits_within(ids, block)),
+            Step::Count { slot, a, b } => self.count(slot, a, b),
+            Step::CountFour { slot, a, b } if a.iter().chain([&b]).all(|it| self.registers.is_occupied(*it)) => {
+                let words = |register| self.registers.words(register);
+                let counts = self.kernel.count_four(words(b), [words(a[0]), words(a[1]), words(a[2]), words(a[3])]);
+                self.counts[slot as usize..].iter_mut().zip(counts).for_each(|(total, count)| *total += count);
+            }
+            Step::CountFour { slot, a, b } => (slot..).zip(a).for_each(|(slot, a)| self.count(slot, a, b)),
+            Step::Combine { .. } | Step::OnEntries(_) => {}
+        }
+        None
+    }
+
+    fn load_first_users(&mut self, to: Register, count: usize) {
+        self.registers.load(to, |register| {
+            let has_users = fill(register, [&EVERYONE[..count.div_ceil(8)]]);
+            if !count.is_multiple_of(8) {
+                register[count / 8] <<= 8 - count % 8;
+            }
+            has_users
+        })
     }
 
     fn product(&self) -> Option<Vec<u8>> {
@@ -136,6 +156,11 @@ impl<'a> Machine<'a> {
             self.counts[slot as usize] += self.kernel.count_shared(self.registers.words(a), self.registers.words(b));
         }
     }
+}
+
+/// How many of a block's first users are among `ids`.
+fn bits_within(ids: IdsBelow, block: BlockId) -> usize {
+    ids.bits_of(block.shard).saturating_sub(8 * block.offset()).min(BLOCK_BITS) as usize
 }
 
 /// Makes `register` the union of `pieces`. If they are all empty, it returns false and leaves `register` as it was.

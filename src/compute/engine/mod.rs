@@ -10,6 +10,7 @@ mod machine;
 mod registers;
 mod sequence;
 mod stored;
+mod terms;
 mod tile;
 mod totals;
 

@@ -1,19 +1,24 @@
 //! The sets that a program holds for one block of users.
 //!
-//! A register only points to its words. An empty set needs none, and a result that equals an operand shares that
-//! operand's, so the many days on which a block of users has nobody cost almost nothing.
+//! A register only points to its words. An empty set and a full one need none, and a result that equals an operand
+//! shares that operand's. So the many days on which a block of users has nobody cost almost nothing, and nor does a
+//! cohort that has the whole block.
+
+use std::hint::select_unpredictable;
 
 use crate::compute::bits::{Block, Kernel, Operation};
 use crate::compute::plan::Register;
 
 /// The index of the block that is all zeros, which every empty register points to.
 const NOBODY: usize = 0;
+/// The index of the block that is all ones, which a register points to once it is found to hold every user.
+const EVERYBODY: usize = 1;
 
 pub struct Registers {
     /// For each register, an index into `blocks`.
     block_of: Vec<usize>,
     blocks: Vec<Block>,
-    /// How many registers point to each block but the first.
+    /// How many registers point to each block but those two.
     holders: Vec<u32>,
     /// The blocks that no register points to. The last is taken first, since it is the most likely to be in cache.
     free: Vec<usize>,
@@ -23,14 +28,20 @@ pub struct Registers {
 
 impl Registers {
     pub fn new(count: usize) -> Self {
-        let mut blocks = Vec::with_capacity(count + 1);
-        blocks.push(Block::EMPTY);
-        Self { block_of: vec![NOBODY; count], blocks, holders: vec![0], free: Vec::new(), words_in_use: 0 }
+        let mut blocks = Vec::with_capacity(count + 2);
+        blocks.extend([Block::EMPTY, Block::FULL]);
+        Self { block_of: vec![NOBODY; count], blocks, holders: vec![0; 2], free: Vec::new(), words_in_use: 0 }
     }
 
     #[inline]
     pub fn is_occupied(&self, register: Register) -> bool {
         self.block_of[register as usize] != NOBODY
+    }
+
+    /// The users of a register, for looking them up one by one. `None` if it is known to hold them all.
+    #[inline]
+    pub fn unless_full(&self, register: Register) -> Option<&Block> {
+        (self.block_of[register as usize] != EVERYBODY).then(|| self.block(register))
     }
 
     #[inline]
@@ -55,10 +66,10 @@ impl Registers {
     pub fn load(&mut self, to: Register, fill: impl FnOnce(&mut [u8]) -> bool) {
         let block = self.give_own_block(to);
         let words = &mut self.blocks[block].0[..self.words_in_use];
-        // Looking at several words at once is what makes this quick for a set whose first user comes late.
-        let has_users = |words: &[u64]| words.chunks(16).any(|some| some.iter().fold(0, |any, word| any | word) != 0);
-        if !(fill(bytemuck::cast_slice_mut(words)) && has_users(words)) {
+        if !fill(bytemuck::cast_slice_mut(words)) || is_like(words, &Block::EMPTY) {
             self.point(to, NOBODY);
+        } else if is_like(words, &Block::FULL) {
+            self.point(to, EVERYBODY);
         }
     }
 
@@ -71,7 +82,7 @@ impl Registers {
     #[inline]
     pub fn change(&mut self, register: Register) -> &mut Block {
         let before = self.block_of[register as usize];
-        if before == NOBODY || self.holders[before] > 1 {
+        if before <= EVERYBODY || self.holders[before] > 1 {
             let own = self.give_own_block(register);
             let [own, before] = self.blocks.get_disjoint_mut([own, before]).expect("a free block has no holder");
             own.0[..self.words_in_use].copy_from_slice(&before.0[..self.words_in_use]);
@@ -87,15 +98,27 @@ impl Registers {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn combine(&mut self, kernel: Kernel, operation: Operation, [to, a, b]: [Register; 3]) {
         let (a, b) = (self.block_of[a as usize], self.block_of[b as usize]);
+        if a != NOBODY && b != NOBODY {
+            return self.combine_occupied(kernel, operation, to, [a, b]);
+        }
+        // This is most of a long plan's steps, so it has no branch on the operation.
+        let keeps_b = matches!(operation, Operation::Union | Operation::SymmetricDifference);
+        let of_a = select_unpredictable(operation == Operation::Intersection, NOBODY, a);
+        self.point(to, of_a.max(select_unpredictable(keeps_b, b, NOBODY)));
+    }
+
+    #[inline(never)]
+    fn combine_occupied(&mut self, kernel: Kernel, operation: Operation, to: Register, [a, b]: [usize; 2]) {
         let known = match operation {
             Operation::Union | Operation::Intersection if a == b => a,
             Operation::Difference | Operation::SymmetricDifference if a == b => NOBODY,
-            Operation::Intersection if b == NOBODY => NOBODY,
-            Operation::Union | Operation::SymmetricDifference if a == NOBODY => b,
-            _ if a == NOBODY || b == NOBODY => a,
+            Operation::Union if a == EVERYBODY || b == EVERYBODY => EVERYBODY,
+            Operation::Intersection if a == EVERYBODY => b,
+            Operation::Intersection if b == EVERYBODY => a,
+            Operation::Difference if b == EVERYBODY => NOBODY,
             _ => return self.work_out(kernel, operation, to, [a, b]),
         };
         self.point(to, known);
@@ -106,6 +129,8 @@ impl Registers {
         let [out, a, b] = self.blocks.get_disjoint_mut([block, a, b]).expect("a step's registers are distinct");
         if !kernel.combine(operation, &mut out.0[..words], &a.0[..words], &b.0[..words]) {
             self.point(to, NOBODY);
+        } else if is_like(&out.0[..words], &Block::FULL) {
+            self.point(to, EVERYBODY);
         }
     }
 
@@ -128,10 +153,13 @@ impl Registers {
     #[inline]
     fn point(&mut self, register: Register, block: usize) {
         let before = std::mem::replace(&mut self.block_of[register as usize], block);
-        if block != NOBODY {
+        if block == before {
+            return;
+        }
+        if block > EVERYBODY {
             self.holders[block] += 1;
         }
-        if before != NOBODY {
+        if before > EVERYBODY {
             self.holders[before] -= 1;
             if self.holders[before] == 0 {
                 self.free.push(before);
@@ -140,10 +168,10 @@ impl Registers {
     }
 }
 
-/// Whether a register's bytes hold a user.
+/// Whether `words` are the start of `wanted`. The first one usually settles it.
 #[inline]
-pub fn holds(bytes: &[u8], user: u16) -> bool {
-    bytes.get(usize::from(user / 8)).is_some_and(|byte| byte & (0x80 >> (user % 8)) != 0)
+fn is_like(words: &[u64], wanted: &Block) -> bool {
+    words.first().is_none_or(|first| *first == wanted.0[0]) && *words == wanted.0[..words.len()]
 }
 
 #[cfg(test)]
@@ -151,6 +179,7 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
+    use crate::compute::engine::machine::fill;
     use crate::compute::set_bits;
 
     #[test]
@@ -164,8 +193,10 @@ mod tests {
             random.shuffle(&mut order);
             let [to, a, b, ..] = order;
             let users = BTreeSet::from_iter((0..random.usize(..3)).map(|_| 40 * random.u16(..4)));
+            let (is_filled, everybody) = (random.u8(..8) == 0, BTreeSet::from_iter(0..128));
             let mut combine = |operation| registers.combine(Kernel::fastest(), operation, [to, a, b].map(|it| it as _));
             sets[to] = match random.u8(..7) {
+                _ if is_filled => (registers.load(to as _, |bytes| fill(bytes, [&[u8::MAX; 16][..]])), everybody).1,
                 0 => (combine(Operation::Union), &sets[a] | &sets[b]).1,
                 1 => (combine(Operation::Intersection), &sets[a] & &sets[b]).1,
                 2 => (combine(Operation::Difference), &sets[a] - &sets[b]).1,
@@ -177,6 +208,6 @@ mod tests {
             let held = |at: usize| BTreeSet::from_iter(set_bits(registers.bytes(at as _)).map(|user| user as u16));
             assert_eq!(std::array::from_fn(held), sets);
         }
-        assert!(registers.blocks.len() <= COUNT + 1);
+        assert!(registers.blocks.len() <= COUNT + 2);
     }
 }

@@ -1,6 +1,6 @@
 //! Follows each user through the events of one day, to see who took some steps in order.
 
-use super::registers::{Registers, holds};
+use super::registers::Registers;
 use crate::compute::bits::set_bits;
 use crate::compute::entries::{Entry, Section, TIME_DECIMALS};
 use crate::compute::plan::{Register, Sequence};
@@ -103,7 +103,7 @@ impl Follower {
         // The time and the event of the latest row that a step has taken.
         let mut latest: Option<(i64, usize)> = None;
         for ways in &sequence.steps {
-            let ways = ways.iter().filter(|(users, _)| holds(registers.bytes(*users), user)).map(|(_, event)| *event);
+            let ways = ways.iter().filter(|(users, _)| registers.block(*users).has(user)).map(|(_, event)| *event);
             if ways.clone().any(|event| event.is_none()) {
                 continue;
             }

@@ -1,8 +1,8 @@
 //! One tile of the `Nearby` inputs in their stored form, which the thread that counts the tile reads for itself.
 
-use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use super::fetch::NearbySlice;
@@ -15,58 +15,84 @@ const NO_SECTION: u32 = u32::MAX;
 /// A thread reads at least this many inputs in a row, since sharing out fewer costs more than it gains.
 const INPUTS_A_TASK: usize = 8;
 
-/// It is used again from tile to tile, since memory that is new to the process costs more than reading into it.
-#[derive(Default)]
-pub struct StoredTile {
-    /// The inputs' bytes, one after another.
-    bytes: Vec<u8>,
-    /// Where each input is in `bytes`.
-    ranges: Vec<Range<usize>>,
-    /// For each input that has entries, where the section of each block starts among the input's bytes.
-    section_starts: Vec<[u32; BLOCKS]>,
+pub struct StoredTile<'a> {
+    /// `None` for an input that has nobody in this tile, or is not `Nearby`.
+    inputs: Vec<Option<StoredInput<'a>>>,
+    /// The first slice that could not be read. It counts as empty, so the tile's results must be thrown away.
+    unreadable: OnceLock<Slice>,
 }
 
-impl StoredTile {
-    /// `nearby` has the way to read each input. The error is a slice that could not be read.
-    pub fn read(&mut self, slices: &[NearbySlice], nearby: &[Option<Arc<dyn Nearby>>]) -> Result<(), Slice> {
-        self.ranges.clear();
-        self.ranges.resize(nearby.len(), 0..0);
-        self.section_starts.resize(nearby.len(), [NO_SECTION; BLOCKS]);
-        let size = slices.iter().map(|it| it.stored_bytes).sum();
-        if self.bytes.len() < size {
-            self.bytes.resize(size, 0);
-        }
+struct StoredInput<'a> {
+    nearby: &'a dyn Nearby,
+    slice: Slice,
+    /// Where its bytes go when they are first needed.
+    room: Mutex<&'a mut [u8]>,
+    fetched: OnceLock<Fetched<'a>>,
+}
 
-        let (mut unused, mut end, mut reads) = (&mut self.bytes[..], 0, Vec::with_capacity(slices.len()));
-        for NearbySlice { input, slice, stored_bytes } in slices {
-            let room;
-            (room, unused) = unused.split_at_mut(*stored_bytes);
-            (self.ranges[*input], end) = (end..end + stored_bytes, end + stored_bytes);
-            reads.push((&nearby[*input], slice, room));
+struct Fetched<'a> {
+    bytes: &'a [u8],
+    /// For entries, where the section of each block starts among the bytes.
+    section_starts: [u32; BLOCKS],
+}
+
+impl<'a> StoredTile<'a> {
+    /// `nearby` has the way to read each input. Bitmaps are read at once. Entries are read when a step asks for them,
+    /// since a sum over each user's first weeks needs few of a tile's days.
+    pub fn open(slices: &[NearbySlice], nearby: &'a [Option<Arc<dyn Nearby>>], buffer: &'a mut Vec<u8>) -> Self {
+        let size = slices.iter().map(|it| it.stored_bytes).sum();
+        if buffer.len() < size {
+            buffer.resize(size, 0);
         }
-        let read = |(nearby, slice, room): (&Option<Arc<dyn Nearby>>, &Slice, &mut [u8])| {
-            nearby.as_ref().and_then(|nearby| nearby.fetch(slice, room)).ok_or(*slice)?;
-            Ok(if slice.input.family.has_entries() { starts_of_sections(room) } else { [NO_SECTION; BLOCKS] })
-        };
-        let starts = reads.into_par_iter().with_min_len(INPUTS_A_TASK).map(read).collect::<Result<Vec<_>, _>>()?;
-        slices.iter().zip(starts).for_each(|(slice, starts)| self.section_starts[slice.input] = starts);
-        Ok(())
+        let (mut unused, mut inputs) = (&mut buffer[..], Vec::from_iter(nearby.iter().map(|_| None)));
+        for &NearbySlice { input, slice, stored_bytes } in slices {
+            let room;
+            (room, unused) = unused.split_at_mut(stored_bytes);
+            let (room, fetched) = (Mutex::new(room), OnceLock::new());
+            inputs[input] = nearby[input].as_deref().map(|nearby| StoredInput { nearby, slice, room, fetched });
+        }
+        let tile = Self { inputs, unreadable: OnceLock::new() };
+        let bitmaps = slices.iter().filter(|it| !it.slice.input.family.has_entries());
+        Vec::from_iter(bitmaps).into_par_iter().with_min_len(INPUTS_A_TASK).for_each(|it| _ = tile.fetched(it.input));
+        tile
     }
 
-    /// They are empty if the input has nobody in this tile, or is not `Nearby`.
+    pub fn unreadable(&self) -> Option<Slice> {
+        self.unreadable.get().copied()
+    }
+
+    /// They are empty if the input has nobody in this tile, is not `Nearby`, or has not been read.
     #[inline]
     pub fn bytes_of(&self, input: usize) -> &[u8] {
-        self.ranges.get(input).map_or(&[], |range| &self.bytes[range.clone()])
+        self.inputs[input].as_ref().and_then(|input| input.fetched.get()).map_or(&[], |fetched| fetched.bytes)
     }
 
     /// An input's entries for the block with this index in its shard.
     #[inline]
     pub fn section(&self, input: usize, block: u32) -> Option<Section<'_>> {
-        let start = self.section_starts.get(input)?[block as usize % BLOCKS];
+        let Fetched { bytes, section_starts } = self.fetched(input)?;
+        let start = section_starts[block as usize % BLOCKS];
         if start == NO_SECTION {
             return None;
         }
-        sections(self.bytes_of(input).get(start as usize..)?).next().filter(|section| section.block == block)
+        sections(bytes.get(start as usize..)?).next().filter(|section| section.block == block)
+    }
+
+    #[inline]
+    fn fetched(&self, input: usize) -> Option<&Fetched<'a>> {
+        let StoredInput { nearby, slice, room, fetched } = self.inputs[input].as_ref()?;
+        Some(fetched.get_or_init(|| {
+            let room = std::mem::take(&mut *room.lock());
+            let bytes = match nearby.fetch(slice, room) {
+                Some(()) => &*room,
+                None => {
+                    _ = self.unreadable.set(*slice);
+                    &[]
+                }
+            };
+            let sections = if slice.input.family.has_entries() { bytes } else { &[] };
+            Fetched { bytes, section_starts: starts_of_sections(sections) }
+        }))
     }
 }
 

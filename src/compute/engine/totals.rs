@@ -1,142 +1,149 @@
 //! Adds entries up into a total for each user of one block.
-//!
-//! No loop here branches on a user or a value. Such branches cannot be predicted, and would take most of the time.
 
 use std::hint::select_unpredictable;
 
 use itertools::Itertools;
 
-use super::registers::{Registers, holds};
-use crate::compute::bits::{Block, set_bits};
-use crate::compute::entries::{Entry, SECTION_USERS, Section};
-use crate::compute::plan::{BlockMoments, Register, Totals};
+use super::registers::Registers;
+use super::terms::{Overflow, Term};
+use crate::compute::bits::{Block, Kernel, Numbers, has_bit, set_bits};
+use crate::compute::entries::{Entry, SECTION_USERS};
+use crate::compute::plan::{BlockMoments, Register};
 
 const USERS: usize = SECTION_USERS as usize;
+/// From this many entries on, going over all of a block's users with vectors is quicker than following a list of them.
+const FEWEST_FOR_DENSE: usize = 3000;
 
-/// A user's total does not fit in 64 bits, in units of its last decimal.
-pub struct Overflow;
+pub enum UserTotals {
+    /// Users with their totals, in no order. A user may be listed again with a total of zero. The list is never longer
+    /// than a block has users.
+    Listed { users: Vec<u16>, totals: Vec<i64> },
+    /// Every user's total, where there are many and all fit in 32 bits.
+    Dense(Box<Numbers>),
+}
 
-/// Users with their totals, in no order. A user may be listed again with a total of zero, or with a further part of
-/// their total if it is not `Totals::is_by_user`. The list is never longer than a block has users.
-#[derive(Clone, Default)]
-pub struct UserTotals {
-    users: Vec<u16>,
-    totals: Vec<i64>,
+impl Default for UserTotals {
+    fn default() -> Self {
+        Self::Listed { users: Vec::new(), totals: Vec::new() }
+    }
 }
 
 impl UserTotals {
-    fn iter(&self) -> impl Iterator<Item = (u16, i64)> + Clone {
-        self.users.iter().copied().zip(self.totals.iter().copied())
-    }
-
-    /// Lists the entries of each term as they are. Returns false if they are too many for that, or if any must be
-    /// scaled or left out.
-    fn concatenate<'a>(&mut self, totals: &Totals<Register>, section: &impl Fn(u32) -> Option<Section<'a>>) -> bool {
-        self.users.clear();
-        self.totals.clear();
-        totals.terms.iter().all(|(input, among)| {
-            let Some(section) = section(*input) else { return true };
-            let fits = self.users.len() + section.len() <= USERS;
-            let is_plain = fits && among.is_none() && totals.decimals == Some(section.decimals);
-            if is_plain {
-                section.append_users(&mut self.users);
-                section.append_values(&mut self.totals);
-            }
-            is_plain && self.users.len() == self.totals.len()
-        })
-    }
-
+    /// With no `users`, it is for all of them.
     #[inline(never)]
-    pub fn moments(&self, users: &Block) -> BlockMoments {
-        // Where ids follow the order of joining, a cohort has most of its blocks to itself.
-        if users.0.iter().all(|word| *word == u64::MAX) {
-            return BlockMoments::of(self.totals.iter().copied());
+    pub fn moments(&self, users: Option<&Block>, kernel: Kernel) -> BlockMoments {
+        let wanted = users.unwrap_or(&Block::FULL);
+        let own = |user: u16, total: i64| select_unpredictable(wanted.has(user), total, 0);
+        match self {
+            Self::Listed { totals, .. } if users.is_none() => BlockMoments::of(totals.iter().copied()),
+            Self::Listed { users, totals } => BlockMoments::of(users.iter().zip(totals).map(|(a, b)| own(*a, *b))),
+            Self::Dense(totals) => match kernel.small_moments(totals, wanted) {
+                Some((sum, squares)) => BlockMoments::of_small(sum, squares),
+                None => BlockMoments::of((0..).zip(totals.iter()).map(|(user, total)| own(user, i64::from(*total)))),
+            },
         }
-        BlockMoments::of(self.iter().map(|(user, total)| select_unpredictable(users.has(user), total, 0)))
     }
 
-    /// Makes `reaching` the users whose total is at least `least`, which is above zero.
-    pub fn list_reaching(&self, least: i64, reaching: &mut Vec<u16>) {
-        reaching.resize(self.users.len(), 0);
-        let mut count = 0;
-        for (user, total) in self.iter() {
-            reaching[count] = user;
-            count += usize::from(total >= least);
+    /// Makes a register the users whose total is at least `least`, which is above zero.
+    #[inline(never)]
+    pub fn mark_reaching(&self, least: i64, registers: &mut Registers, to: Register, kernel: Kernel) {
+        match self {
+            Self::Listed { users, totals } => {
+                // A branch on each total could not be predicted, so every user is written, and most are overwritten.
+                let (mut reaching, mut count) = (vec![0; users.len()], 0);
+                for (user, total) in users.iter().zip(totals) {
+                    reaching[count] = *user;
+                    count += usize::from(*total >= least);
+                }
+                registers.set_users(to, &reaching[..count]);
+            }
+            Self::Dense(totals) => registers.load(to, |bitmap| {
+                i32::try_from(least - 1).map(|bound| kernel.mark_above(totals, bound, bitmap)).is_ok()
+            }),
         }
-        reaching.truncate(count);
     }
 
     /// Each user of a set with their total, in ascending order.
-    pub fn of_each(&self, users: &[u8]) -> Vec<Entry> {
-        let own = self.iter().filter(|(user, total)| *total != 0 && holds(users, *user));
-        let mut totals = own.sorted_unstable_by_key(|(user, _)| *user).peekable();
-        let with_total = |user| Entry { user, value: totals.next_if(|(of, _)| *of == user).map_or(0, |it| it.1) };
-        set_bits(users).map(|user| user as u16).map(with_total).collect()
+    pub fn of_each(&self, set: &[u8]) -> Vec<Entry> {
+        let members = set_bits(set).map(|user| user as u16);
+        match self {
+            Self::Listed { users, totals } => {
+                let own =
+                    users.iter().zip(totals).filter(|(user, total)| **total != 0 && has_bit(set, (**user).into()));
+                let mut own = own.sorted_unstable_by_key(|(user, _)| **user).peekable();
+                let mut total_of = |user| own.next_if(|(of, _)| **of == user).map_or(0, |(_, total)| *total);
+                members.map(|user| Entry { user, value: total_of(user) }).collect()
+            }
+            Self::Dense(totals) => {
+                members.map(|user| Entry { user, value: totals[usize::from(user) % USERS].into() }).collect()
+            }
+        }
     }
 }
 
+#[derive(Default)]
 pub struct Adder {
-    /// A total for each user of a block. All are zero between uses.
-    totals: Box<[i64; USERS]>,
+    /// A total for each user of a block, once a list has needed them. All are zero between uses.
+    wide: Option<Box<[i64; USERS]>>,
 }
 
 impl Adder {
-    pub fn new() -> Self {
-        Self { totals: vec![0; USERS].try_into().expect("the length is that of the array") }
-    }
-
-    pub fn add_up<'a>(
-        &mut self,
-        wanted @ Totals { terms, decimals, is_by_user }: &Totals<Register>,
-        section: &impl Fn(u32) -> Option<Section<'a>>,
-        registers: &Registers,
-        list: &mut UserTotals,
-    ) -> Result<(), Overflow> {
-        if !is_by_user && list.concatenate(wanted, section) {
-            return Ok(());
-        }
-        list.users.clear();
-        let (mut has_overflowed, mut entries) = (false, 0);
-        for &(input, among) in terms.iter().filter(|(_, among)| among.is_none_or(|it| registers.is_occupied(it))) {
-            let Some(section) = section(input) else { continue };
-            let factor = decimals.map(|decimals| section.factor_for(decimals).ok_or(Overflow)).transpose()?;
-            // The usual cases get loops of their own, which have less to do for each entry.
-            has_overflowed |= match (factor, among.map(|among| registers.block(among))) {
-                (Some(1), None) => self.add(section, |entry| (entry.value, false)),
-                (Some(1), Some(among)) => {
-                    self.add(section, |entry| (select_unpredictable(among.has(entry.user), entry.value, 0), false))
+    /// Replaces `totals`, whose memory it uses again.
+    #[inline(never)]
+    pub fn add_up(&mut self, terms: &[Term], totals: &mut UserTotals) -> Result<(), Overflow> {
+        let entries: usize = terms.iter().map(|term| term.section.len()).sum();
+        if entries >= FEWEST_FOR_DENSE {
+            let mut dense = match std::mem::take(totals) {
+                UserTotals::Dense(mut dense) => {
+                    dense.fill(0);
+                    dense
                 }
-                (_, among) => self.add(section, |Entry { user, value }| {
-                    let is_among = i64::from(among.is_none_or(|among| among.has(user)));
-                    factor.map_or((is_among, false), |factor| (value * is_among).overflowing_mul(factor))
-                }),
+                UserTotals::Listed { .. } => bytemuck::zeroed_box(),
             };
-            entries += section.len();
-            if entries < USERS {
-                section.append_users(&mut list.users);
+            if !terms.iter().any(|term| overflows_dense(term, &mut dense)) {
+                *totals = UserTotals::Dense(dense);
+                return Ok(());
             }
         }
+
+        let (mut users, mut listed) = match std::mem::take(totals) {
+            UserTotals::Listed { users, totals } => (users, totals),
+            UserTotals::Dense(_) => Default::default(),
+        };
+        users.clear();
+        listed.clear();
         if entries >= USERS {
-            list.users.clear();
-            list.users.extend(0..SECTION_USERS as u16);
+            users.extend(0..SECTION_USERS as u16);
+        } else {
+            terms.iter().for_each(|term| term.section.append_users(&mut users));
         }
-        let totals = &mut *self.totals;
-        list.totals.clear();
-        list.totals.extend(list.users.iter().map(move |user| std::mem::take(&mut totals[usize::from(*user) % USERS])));
+        let wide = &mut **self.wide.get_or_insert_with(bytemuck::zeroed_box);
+        let has_overflowed = terms.iter().any(|term| overflows_wide(term, wide));
+        listed.extend(users.iter().map(move |user| std::mem::take(&mut wide[usize::from(*user) % USERS])));
+        *totals = UserTotals::Listed { users, totals: listed };
         if has_overflowed { Err(Overflow) } else { Ok(()) }
     }
+}
 
-    /// Adds what `amount_of` gives for each entry. Returns whether an amount or a total has overflowed.
-    #[inline(never)]
-    fn add(&mut self, section: Section, amount_of: impl Fn(Entry) -> (i64, bool)) -> bool {
-        let totals = &mut *self.totals;
-        section.fold(false, |has_overflowed, entry| {
-            let (total, (amount, is_too_large)) = (&mut totals[usize::from(entry.user) % USERS], amount_of(entry));
-            let wraps;
-            (*total, wraps) = total.overflowing_add(amount);
-            has_overflowed | is_too_large | wraps
-        })
-    }
+/// Adds a term to the totals, and returns whether any has overflowed.
+#[inline(never)]
+fn overflows_dense(term: &Term, totals: &mut Numbers) -> bool {
+    term.add_each(|user, amount| {
+        let (total, wraps) = (&mut totals[usize::from(user) % USERS], i64::from(amount as i32) != amount);
+        let carries;
+        (*total, carries) = total.overflowing_add(amount as i32);
+        wraps | carries
+    })
+}
+
+/// As `overflows_dense`, for totals of 64 bits.
+#[inline(never)]
+fn overflows_wide(term: &Term, totals: &mut [i64; USERS]) -> bool {
+    term.add_each(|user, amount| {
+        let (total, carries) = totals[usize::from(user) % USERS].overflowing_add(amount);
+        totals[usize::from(user) % USERS] = total;
+        carries
+    })
 }
 
 #[cfg(test)]
@@ -144,14 +151,18 @@ mod tests {
     use std::collections::BTreeMap;
 
     use super::*;
+    use crate::compute::engine::terms::{sum, terms_of};
     use crate::compute::entries::{sections, write_section};
+    use crate::compute::plan::Totals;
 
     const FULL: Register = 1;
     const HALF: Register = 2;
+    const RUN: Register = 3;
+    const REACHING: Register = 4;
 
-    /// Everyone is in `FULL`, and the first four users of every eight are in `HALF`.
+    /// Everyone is in `FULL`, and the first four users of every eight are in `HALF`. `RUN` has neighbours.
     fn registers() -> Registers {
-        let mut registers = Registers::new(3);
+        let mut registers = Registers::new(5);
         registers.words_in_use = USERS / 64;
         for (register, byte) in [(FULL, 0xff), (HALF, 0xf0)] {
             registers.load(register, |bytes| {
@@ -159,6 +170,7 @@ mod tests {
                 true
             });
         }
+        registers.set_users(RUN, &Vec::from_iter(1001..20_002));
         registers
     }
 
@@ -169,13 +181,19 @@ mod tests {
     }
 
     #[test]
-    fn totals_agree_with_a_plain_map_however_many_entries_there_are() {
-        let (mut random, registers, mut adder) = (fastrand::Rng::with_seed(1), registers(), Adder::new());
-        let is_in = |register, user: u16| register == FULL || user % 8 < 4;
-        for (one_in, among, decimals) in itertools::iproduct!([1, 5, 100], [None, Some(HALF)], [0, 1]) {
+    fn totals_agree_with_a_plain_map_however_many_and_large_the_entries_are() {
+        let (mut random, mut registers, kernel) = (fastrand::Rng::with_seed(1), registers(), Kernel::fastest());
+        let (mut adder, mut totals) = (Adder::default(), UserTotals::default());
+        let is_in = |register, user: u16| match register {
+            RUN => (1001..20_002).contains(&user),
+            _ => register == FULL || user % 8 < 4,
+        };
+        // These are small, too large to square in 64 bits, too large to add in 32, and too large to hold in 32.
+        let units = [1, 1 << 23, 1 << 29, 1 << 40];
+        for (unit, one_in, among, decimals) in itertools::iproduct!(units, [1, 5, 100], [None, Some(HALF)], [0, 1]) {
             let mut day = || {
                 let users = Vec::from_iter((0..SECTION_USERS as u16).filter(|_| random.u8(..one_in) == 0));
-                Vec::from_iter(users.into_iter().map(|user| Entry { user, value: random.i64(-3..=3) }))
+                Vec::from_iter(users.into_iter().map(|user| Entry { user, value: unit * random.i64(-3..=3) }))
             };
             let (days, mut stored, mut plain) = ([day(), day(), day()], Vec::new(), BTreeMap::<u16, i64>::new());
             days.iter().for_each(|entries| write_section(&mut stored, 0, 0, entries));
@@ -183,26 +201,24 @@ mod tests {
                 *plain.entry(entry.user).or_default() += entry.value * 10i64.pow(decimals.into());
             }
 
-            for (is_by_user, users) in itertools::iproduct!([true, false], [FULL, HALF]) {
-                let terms = Vec::from_iter((0..3).map(|input| (input, among)));
-                let (wanted, mut list) =
-                    (Totals { terms, decimals: Some(decimals), is_by_user }, UserTotals::default());
-                assert!(
-                    adder
-                        .add_up(&wanted, &|input| sections(&stored).nth(input as usize), &registers, &mut list)
-                        .is_ok()
-                );
+            let section = &|input| sections(&stored).nth(input as usize);
+            let wanted = Totals { terms: Vec::from_iter((0..3).map(|input| (input, among))), decimals: Some(decimals) };
+            let terms = Vec::from_iter(terms_of(&wanted, section, &registers).flatten());
+            assert!(adder.add_up(&terms, &mut totals).is_ok());
+            for users in [FULL, HALF, RUN] {
                 let own = plain.iter().filter(|(user, _)| is_in(users, **user)).map(|(_, total)| *total);
-                let (found, expected) = (slots(list.moments(registers.block(users))), slots(BlockMoments::of(own)));
-                // The first four slots are the sum, and the others the squares.
-                let compared = if is_by_user { found.len() } else { 4 };
-                assert_eq!(found[..compared], expected[..compared]);
-                if is_by_user {
-                    let mut reaching = Vec::new();
-                    list.list_reaching(2, &mut reaching);
-                    reaching.sort_unstable();
-                    assert!(plain.iter().filter(|(_, total)| **total >= 2).map(|(user, _)| user).eq(&reaching));
-                }
+                let moments = totals.moments(registers.unless_full(users), kernel);
+                assert_eq!(slots(moments), slots(BlockMoments::of(own.clone())));
+                let expected = slots(BlockMoments::of_sum(own.map(i128::from).sum()));
+                assert_eq!(sum(&wanted, users, section, &registers).ok().map(slots), Some(expected));
+            }
+            let of_half = (0..SECTION_USERS as u16).filter(|user| is_in(HALF, *user));
+            let of_half = of_half.map(|user| Entry { user, value: plain.get(&user).copied().unwrap_or(0) });
+            assert!(totals.of_each(registers.bytes(HALF)).into_iter().eq(of_half));
+            for least in [2 * unit, 1 << 35] {
+                totals.mark_reaching(least, &mut registers, REACHING, kernel);
+                let expected = plain.iter().filter(|(_, total)| **total >= least).map(|(user, _)| u64::from(*user));
+                assert!(set_bits(registers.bytes(REACHING)).eq(expected));
             }
         }
     }

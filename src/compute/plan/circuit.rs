@@ -34,6 +34,11 @@ pub enum Gate {
         totals: Node,
         users: Node,
     },
+    /// As `Moments`, without the squares. That needs no total for each user, so the entries are added up as they are.
+    Sum {
+        totals: Arc<Totals<Node>>,
+        users: Node,
+    },
     /// The entries of the inputs from `first` up to `end`, as one list.
     Changes {
         first: u32,
@@ -56,8 +61,6 @@ pub struct Totals<S> {
     pub terms: Vec<(u32, Option<S>)>,
     /// The decimals of the totals, or `None` to count entries whatever their values.
     pub decimals: Option<u8>,
-    /// If false, the list may have a user several times, with a part of their total each.
-    pub is_by_user: bool,
 }
 
 /// Steps to be taken within one day. `S` is as for `Totals`.
@@ -73,9 +76,13 @@ pub struct Sequence<S> {
 }
 
 impl<S: Copy> Totals<S> {
+    fn sets(&self) -> impl Iterator<Item = S> {
+        self.terms.iter().filter_map(|(_, users)| *users)
+    }
+
     pub fn map<T>(&self, change: impl Fn(S) -> T) -> Totals<T> {
         let terms = self.terms.iter().map(|(input, users)| (*input, users.map(&change))).collect();
-        Totals { terms, decimals: self.decimals, is_by_user: self.is_by_user }
+        Totals { terms, decimals: self.decimals }
     }
 }
 
@@ -96,7 +103,8 @@ impl Gate {
             | Self::Moments { totals: a, users: b }
             | Self::Flip { set: a, changes: b, .. } => [*a, *b].into_iter().for_each(visit),
             Self::AtLeast(totals, _) => visit(*totals),
-            Self::Totals(totals) => totals.terms.iter().filter_map(|(_, users)| *users).for_each(visit),
+            Self::Totals(totals) => totals.sets().for_each(visit),
+            Self::Sum { totals, users } => totals.sets().chain([*users]).for_each(visit),
             Self::Sequence(sequence) => {
                 visit(sequence.candidates);
                 sequence.steps.iter().flatten().for_each(|(users, _)| visit(*users));

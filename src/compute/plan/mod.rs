@@ -14,7 +14,7 @@ mod unions;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use self::circuit::{EMPTY, Node};
+use self::circuit::{EMPTY, Gate, Node};
 pub use self::circuit::{Sequence, Totals};
 pub use self::moments::BlockMoments;
 pub use self::program::{EntryStep, List, Program, Register, Step};
@@ -128,21 +128,31 @@ pub struct Planner<'a> {
     histograms: Vec<Histogram>,
     histogram_of: FxHashMap<(Set, Span), usize>,
     kept: Vec<Node>,
+    /// The number of users in each input for which history has it.
+    known_users: FxHashMap<Input, u64>,
 }
 
 impl<'a> Planner<'a> {
     /// An input that is not among `inputs` counts as empty. The plan's first days are the stored ones, updated with the
     /// activity of the `recent` days, which must be in ascending order.
     pub fn new(job: &'a Job, inputs: Vec<Input>, recent: Vec<Day>) -> Self {
-        let (histograms, histogram_of, kept) = Default::default();
-        Self { sets: Sets::new(job, inputs, recent), histograms, histogram_of, kept }
+        let (histograms, histogram_of, kept, known_users) = Default::default();
+        Self { sets: Sets::new(job, inputs, recent), histograms, histogram_of, kept, known_users }
     }
 
     pub fn count(&mut self, set: &Set, date: Day) -> Ticket {
         if let Set::Over(set, days, Times::Exactly(bar)) = set {
             return Ticket(Origin::Bar { histogram: self.histogram(set, days.on(date)), days: *bar });
         }
+        let first_new = Node(self.sets.circuit.gates.len() as u32);
         let [a, b] = self.sets.pair(set, date);
+        // An input that nothing has needed yet is counted all the same, since reading it is what finds any damage.
+        if let Gate::Input(at) = self.sets.circuit.gates[a.0 as usize]
+            && (a == b && a < first_new)
+            && let Some(users) = self.known_users.get(&self.sets.inputs[at as usize])
+        {
+            return Ticket(Origin::Known(*users));
+        }
         Ticket(Origin::Direct(self.sets.circuit.count(a, b)))
     }
 
@@ -155,6 +165,7 @@ impl<'a> Planner<'a> {
     /// Counts the users of an input, including those in `exclude`.
     pub fn count_raw(&mut self, input: Input, listing: &Listing) -> Ticket {
         if let Some(contents) = listing.contents {
+            self.known_users.insert(input, contents.users);
             return Ticket(Origin::Known(contents.users));
         }
         let raw = self.sets.input(input);

@@ -5,16 +5,14 @@
 
 use rust_decimal::Decimal;
 
-use crate::compute::entries::SECTION_USERS;
+use crate::compute::bits;
 use crate::model::Moments;
 
 const DIGITS: usize = 4;
 const DIGIT_BITS: usize = 32;
 /// The sum, and the low and high halves of the squares.
 pub const SLOTS: usize = 3 * DIGITS;
-/// The squares of a whole block of totals that are no further from zero than this fit in 64 bits together.
-const SMALL: i64 = 1 << 24;
-const _: () = assert!(SECTION_USERS as u128 * (SMALL as u128).pow(2) <= u64::MAX as u128);
+const SMALL: i64 = bits::SMALL as i64;
 
 /// The moments of one block of users.
 #[derive(Default)]
@@ -35,11 +33,20 @@ impl BlockMoments {
             shifted |= total.wrapping_add(SMALL).cast_unsigned();
         }
         if shifted < 2 * SMALL.cast_unsigned() {
-            return Self { sum: sum.into(), low_squares: squares.cast_unsigned().into(), high_squares: 0 };
+            return Self::of_small(sum, squares.cast_unsigned());
         }
         let mut moments = Self::default();
         totals.for_each(|total| moments.add(total));
         moments
+    }
+
+    pub fn of_small(sum: i64, squares: u64) -> Self {
+        Self { sum: sum.into(), low_squares: squares.into(), high_squares: 0 }
+    }
+
+    /// For a sum whose squares are not wanted.
+    pub fn of_sum(sum: i128) -> Self {
+        Self { sum, ..Self::default() }
     }
 
     #[inline]
@@ -77,6 +84,7 @@ pub fn read(slots: &[u64], decimals: u8) -> Option<Moments> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::compute::entries::SECTION_USERS;
 
     #[test]
     fn a_full_block_is_exact_on_both_sides_of_the_limit_for_small_totals() {

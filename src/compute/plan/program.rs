@@ -1,7 +1,5 @@
 //! Compiles a circuit to a list of steps. It uses as few registers as it can, so that they stay in cache.
 
-use rustc_hash::FxHashMap;
-
 use super::circuit::{EMPTY, Gate, Node, Sequence, Totals};
 use super::moments;
 use crate::compute::bits::Operation;
@@ -12,6 +10,7 @@ use crate::model::IdsBelow;
 const NEWER_OPERANDS: usize = 4;
 /// At least this many counts are put off together, since fewer seldom share an older operand.
 const COUNTS_TOGETHER: usize = 96;
+const FEW_COUNTS: usize = 3;
 
 /// A set that was built at most this many gates ago is still in cache, so its counts are not put off.
 const FRESH_GATES: usize = 64;
@@ -66,6 +65,7 @@ pub enum EntryStep {
     Totals { to: List, totals: Totals<Register> },
     AtLeast { to: Register, totals: List, least: i64 },
     Moments { slot: u32, totals: List, users: Register },
+    Sum { slot: u32, totals: Totals<Register>, users: Register },
     Changes { to: List, inputs: std::ops::Range<u32> },
     Flip { to: Register, set: Register, changes: List, code: i64 },
     Sequence { to: Register, sequence: Sequence<Register> },
@@ -77,7 +77,9 @@ impl Step {
         match self {
             Self::Input { input, .. } => vec![*input],
             Self::OnEntries(step) => match &**step {
-                EntryStep::Totals { totals, .. } => totals.terms.iter().map(|(input, _)| *input).collect(),
+                EntryStep::Totals { totals, .. } | EntryStep::Sum { totals, .. } => {
+                    totals.terms.iter().map(|(input, _)| *input).collect()
+                }
                 EntryStep::Changes { inputs, .. } => inputs.clone().collect(),
                 EntryStep::Sequence { sequence, .. } => sequence.times.iter().flatten().copied().collect(),
                 _ => Vec::new(),
@@ -106,7 +108,7 @@ impl Program {
         let mut last_use = vec![UNUSED; gates.len()];
         kept.iter().for_each(|node| last_use[node.0 as usize] = usize::MAX);
         for (time, &at) in order.iter().enumerate().rev() {
-            if matches!(gates[at], Gate::Count(..) | Gate::Moments { .. }) {
+            if matches!(gates[at], Gate::Count(..) | Gate::Moments { .. } | Gate::Sum { .. }) {
                 last_use[at] = time;
             }
             if last_use[at] != UNUSED {
@@ -122,7 +124,7 @@ impl Program {
                 _ if last_use[at] == UNUSED => continue,
                 Gate::Empty => continue,
                 Gate::Count(..) => take(&mut program.slots, 1),
-                Gate::Moments { .. } => take(&mut program.slots, moments::SLOTS),
+                Gate::Moments { .. } | Gate::Sum { .. } => take(&mut program.slots, moments::SLOTS),
                 // A day changes few users of a property, so copying the rest would be most of the work.
                 Gate::Flip { set, .. } if *set != EMPTY && last_use[set.0 as usize] == time => {
                     last_use[set.0 as usize] = UNUSED;
@@ -163,6 +165,9 @@ impl Program {
             Gate::Moments { totals, users } => {
                 on_entries(EntryStep::Moments { slot: to, totals: place(totals), users: place(users) })
             }
+            Gate::Sum { ref totals, users } => {
+                on_entries(EntryStep::Sum { slot: to, totals: totals.map(place), users: place(users) })
+            }
             Gate::Changes { first, end } => on_entries(EntryStep::Changes { to, inputs: first..end }),
             Gate::Flip { set, changes, code } => {
                 on_entries(EntryStep::Flip { to, set: place(set), changes: place(changes), code })
@@ -199,17 +204,17 @@ fn running_order(gates: &[Gate]) -> Vec<usize> {
         waiting.sort_unstable();
         order.extend(waiting.drain(..).map(|(_, at)| at));
     };
-    // An input is counted as soon as it is loaded. Otherwise it would keep its register until the count came.
-    let counted_input = |gate: &Gate| match *gate {
-        Gate::Count(a, b) if a == b && matches!(gates[a.0 as usize], Gate::Input(_)) => Some(a.0 as usize),
-        _ => None,
-    };
-    let count_of_input: FxHashMap<_, _> =
-        gates.iter().enumerate().filter_map(|(at, gate)| Some((counted_input(gate)?, at))).collect();
+    let mut counts_of = vec![Vec::new(); gates.len()];
+    for (at, gate) in gates.iter().enumerate() {
+        if let Gate::Count(newer, _) = gate {
+            counts_of[newer.0 as usize].push(at);
+        }
+    }
+    // A set with few counts is counted as soon as it is built. Otherwise it would keep its register until they came.
+    let is_counted_at_once = |set: usize| counts_of[set].len() <= FEW_COUNTS;
     for (at, gate) in gates.iter().enumerate() {
         match *gate {
-            Gate::Input(_) => order.extend([at].iter().chain(count_of_input.get(&at))),
-            Gate::Count(..) if counted_input(gate).is_some() => {}
+            Gate::Count(newer, _) if is_counted_at_once(newer.0 as usize) => {}
             Gate::Count(newer, older) if at - older.0 as usize > FRESH_GATES => {
                 if !newer_operands.contains(&newer) {
                     if newer_operands.len() >= NEWER_OPERANDS && waiting.len() >= COUNTS_TOGETHER {
@@ -220,6 +225,7 @@ fn running_order(gates: &[Gate]) -> Vec<usize> {
                 }
                 waiting.push((older, at));
             }
+            _ if is_counted_at_once(at) => order.extend([at].iter().chain(&counts_of[at])),
             _ => order.push(at),
         }
     }

@@ -12,7 +12,7 @@ impl Sets<'_> {
         match set {
             Set::Name(Name::Held(family)) => {
                 let present = self.job.undated_input(*family, Day::MAX);
-                let reads_keys = present.day.is_some() && self.inputs.binary_search(&present).is_ok();
+                let reads_keys = present.day.is_some() && self.index_of(present).is_some();
                 !reads_keys && self.changes_from(*family, Day::MIN).is_empty()
             }
             Set::And(..) | Set::Or(..) | Set::AndNot(..) => set.parts().all(|part| self.is_constant(part)),
@@ -30,7 +30,7 @@ impl Sets<'_> {
     /// The users of an undated family on `day`, with those in `exclude`.
     pub(super) fn held(&mut self, family: Family, day: Day) -> Node {
         let present = self.job.undated_input(family, day);
-        if present.day.is_some() && self.inputs.binary_search(&present).is_ok() {
+        if present.day.is_some() && self.index_of(present).is_some() {
             return self.input(present);
         }
         let (newest, changes) = (self.input(Input { family, day: None }), self.changes_from(family, day));

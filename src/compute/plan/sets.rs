@@ -22,6 +22,11 @@ impl Factors {
     }
 }
 
+/// Whether a set leaves some users out by name, as that of the users with no value of a property does.
+fn is_exclusion(set: &Set) -> bool {
+    matches!(set, Set::AndNot(..)) || matches!(set, Set::And(..)) && set.parts().any(is_exclusion)
+}
+
 /// What has been built of one undated family's past.
 pub struct Past {
     pub code: Option<i64>,
@@ -33,6 +38,8 @@ pub struct Sets<'a> {
     pub job: &'a Job,
     /// In ascending order.
     pub inputs: Vec<Input>,
+    index_of: FxHashMap<Input, u32>,
+    pub has_unions: bool,
     recent: Vec<Day>,
     pub circuit: Circuit,
     /// The first days once the `recent` days have been added, and the users whose first day that changed.
@@ -52,6 +59,8 @@ impl<'a> Sets<'a> {
         let (first_days, first_seen, over, counters, running_unions, pasts) = Default::default();
         Self {
             job,
+            index_of: inputs.iter().copied().zip(0..).collect(),
+            has_unions: inputs.iter().any(|input| matches!(input.family, Family::Union(_))),
             inputs,
             recent,
             circuit: Circuit::new(),
@@ -73,7 +82,7 @@ impl<'a> Sets<'a> {
     }
 
     pub fn index_of(&self, input: Input) -> Option<u32> {
-        self.inputs.binary_search(&input).ok().map(|at| at as u32)
+        self.index_of.get(&input).copied()
     }
 
     /// Two sets whose intersection is `set`.
@@ -105,6 +114,10 @@ impl<'a> Sets<'a> {
                 let (factors, undated) = (self.factors(dated, date), self.whole(undated, date));
                 Factors { undated: self.both(factors.undated, Some(undated)), ..factors }
             }
+            Set::And(a, b) if a.happens_once() && b.has(&|name| matches!(name, Name::Held(_))) && is_exclusion(b) => {
+                let (users, undated) = self.split(a, date);
+                Factors::of(self.those_in(users, b, date), undated)
+            }
             Set::And(a, b) => {
                 let ((a, undated), (b, other)) = (self.split(a, date), self.split(b, date));
                 Factors { pair: [a, b], undated: self.both(undated, other) }
@@ -134,6 +147,35 @@ impl<'a> Sets<'a> {
             Set::Reaches(sum, least) => Factors::of(self.reaching(sum, *least, date), None),
             Set::Occurring(set, _) => self.factors(set, date),
         }
+    }
+
+    /// Those of `users` who are in `set`, found by taking out one part at a time. On most dates a block has none of the
+    /// users who do something once, and these steps then cost nothing, where building the set would take a step for each
+    /// value of a property.
+    fn those_in(&mut self, users: Node, set: &Set, date: Day) -> Node {
+        match set {
+            Set::And(a, b) => {
+                let users = self.those_in(users, a, date);
+                self.those_in(users, b, date)
+            }
+            Set::AndNot(a, b) => {
+                let users = self.those_in(users, a, date);
+                self.those_outside(users, b, date)
+            }
+            _ => {
+                let set = self.whole(set, date);
+                self.circuit.and(users, set)
+            }
+        }
+    }
+
+    fn those_outside(&mut self, users: Node, set: &Set, date: Day) -> Node {
+        if let Set::Or(a, b) = set {
+            let users = self.those_outside(users, a, date);
+            return self.those_outside(users, b, date);
+        }
+        let set = self.whole(set, date);
+        self.circuit.minus(users, set)
     }
 
     pub fn both(&mut self, a: Option<Node>, b: Option<Node>) -> Option<Node> {

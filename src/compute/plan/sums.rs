@@ -1,5 +1,7 @@
 //! The gates for sums of amounts and counts.
 
+use std::sync::Arc;
+
 use rust_decimal::Decimal;
 
 use super::circuit::{EMPTY, Gate, Node, Totals};
@@ -19,14 +21,22 @@ impl Sets<'_> {
 
     /// What the sums of `users` come to. It is `EMPTY` if that can only be zero.
     pub(super) fn moments(&mut self, sum: &Sum, users: &Set, date: Day) -> Node {
-        match (self.whole(users, date), self.totals(sum, date)) {
+        match (self.whole(users, date), self.terms(sum, date)) {
             (EMPTY, _) | (_, None) => EMPTY,
-            (users, Some(totals)) => self.circuit.add(Gate::Moments { totals, users }),
+            (users, Some(totals)) if !sum.is_by_user => self.circuit.add(Gate::Sum { totals, users }),
+            (users, Some(totals)) => {
+                let totals = self.circuit.add(Gate::Totals(totals));
+                self.circuit.add(Gate::Moments { totals, users })
+            }
         }
     }
 
     /// The list of each user's sum. `None` if nothing can add to it.
     pub(super) fn totals(&mut self, sum: &Sum, date: Day) -> Option<Node> {
+        self.terms(sum, date).map(|totals| self.circuit.add(Gate::Totals(totals)))
+    }
+
+    fn terms(&mut self, sum: &Sum, date: Day) -> Option<Arc<Totals<Node>>> {
         let mut terms = Vec::new();
         for day in sum.days.on(date).days() {
             let Some(input) = self.index_of(Input { family: sum.quantity, day: Some(day) }) else { continue };
@@ -36,8 +46,7 @@ impl Sets<'_> {
             }
         }
         let decimals = (!matches!(sum.quantity, Family::Occurrences(_))).then(|| self.job.decimals_of(sum.quantity));
-        let totals = Totals { terms, decimals, is_by_user: sum.is_by_user };
-        (!totals.terms.is_empty()).then(|| self.circuit.add(Gate::Totals(totals.into())))
+        (!terms.is_empty()).then(|| Totals { terms, decimals }.into())
     }
 }
 

@@ -7,6 +7,9 @@ use crate::model::{Input, Set, Span, unions};
 impl Sets<'_> {
     /// The users who are in the dated part of `set` on any day of `span`. `None` if no union helps with that.
     pub(super) fn over_unions(&mut self, set: &Set, span: Span) -> Option<Node> {
+        if !self.has_unions {
+            return None;
+        }
         let runs = unions::cover(span, |run| {
             // The set may be the activity within a segment, which stays outside as long as the segment does not change.
             self.index_of(Input::union(run)).is_some()

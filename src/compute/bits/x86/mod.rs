@@ -2,6 +2,7 @@
 
 mod avx2;
 mod avx512;
+mod numbers;
 
 use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
 
@@ -14,25 +15,29 @@ pub fn detect() -> impl Iterator<Item = Kernel> {
     let has_avx512 = has_avx2 && is_x86_feature_detected!("avx512f");
     let counts_bits = has_avx512 && is_x86_feature_detected!("avx512vpopcntdq");
     let shuffles_bytes = has_avx512 && is_x86_feature_detected!("avx512bw");
+    let avx2 = Kernel {
+        name: "avx2",
+        combine: avx2::combine,
+        count_shared: avx2::count_shared,
+        count_four: None,
+        small_moments: numbers::small_moments,
+        mark_above: numbers::mark_above,
+    };
     [
         counts_bits.then_some(Kernel {
             name: "avx512",
             combine: avx512::combine,
             count_shared: avx512::count_shared,
             count_four: Some(avx512::count_four),
+            ..avx2
         }),
         shuffles_bytes.then_some(Kernel {
             name: "avx512bw",
             combine: avx512::combine,
             count_shared: avx512::count_shared_by_adders,
-            count_four: None,
+            ..avx2
         }),
-        has_avx2.then_some(Kernel {
-            name: "avx2",
-            combine: avx2::combine,
-            count_shared: avx2::count_shared,
-            count_four: None,
-        }),
+        has_avx2.then_some(avx2),
     ]
     .into_iter()
     .flatten()
