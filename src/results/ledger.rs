@@ -8,7 +8,7 @@ use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::compute::Knowledge;
-use crate::model::{Day, Family, Input, Job};
+use crate::model::{Day, Family, Input, Job, Span};
 use crate::store::InputRecord;
 use crate::store::history::group_of;
 
@@ -227,8 +227,19 @@ impl Ledger {
 
     /// Whether an input may lack users although all the keys that the job has seen of it are there.
     pub fn doubts(&self, input: Input) -> bool {
-        let lacks_a_shard = |day| input.family == Family::Activity && !self.day(day).lost_shards.is_empty();
-        input.day.is_some_and(|day| !self.is_forced(day) && (self.interrupted.contains(&day) || lacks_a_shard(day)))
+        input.day.is_some_and(|day| self.doubts_on(input.family, day, self.day(day)))
+    }
+
+    fn doubts_on(&self, family: Family, day: Day, record: &DayRecord) -> bool {
+        let lacks_a_shard = family == Family::Activity && !record.lost_shards.is_empty();
+        (lacks_a_shard || self.interrupted.contains(&day)) && !self.is_forced(day)
+    }
+
+    /// Whether the first days have taken in all who were active on these days.
+    pub fn has_every_user_of(&self, days: Span) -> bool {
+        let records = self.days.range(days.first..).take_while(|(day, _)| **day <= days.last);
+        let whole = records.filter(|(day, it)| it.has_first_days() && !self.doubts_on(Family::Activity, **day, it));
+        whole.count() as i32 >= days.len()
     }
 
     /// Whether a log has made an interrupted day's activity whole, and had nothing of this input, whose keys were lost too.

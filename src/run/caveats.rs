@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 
 use super::older_users::{self, DayCounts};
 use crate::compute::{Plan, Planner, Ticket};
-use crate::model::{Day, Evidence, Family, Input, Job, Label, Set, Span};
+use crate::model::{Day, Evidence, Family, Job, Label, Set, Span};
 use crate::results::Ledger;
 
 const DAYS_AFTER_A_GAP: i32 = 7;
@@ -33,9 +33,8 @@ impl OlderUsers {
     /// Whether some of those first seen in `span` had likely come before, on days that the job never saw.
     pub fn are_among_new(self, ledger: &Ledger, span: Span) -> bool {
         let Some(in_doubt) = self.in_doubt else { return true };
-        let missed_users = |day: Day| !ledger.day(day).has_first_days() || ledger.doubts(Input::activity(day));
-        let mut days_before = Span::new(in_doubt.first.max(span.first - DAYS_AFTER_A_GAP), span.last - 1).days();
-        in_doubt.len() > 0 && span.first <= in_doubt.last || days_before.any(missed_users)
+        let days_before = Span::new(in_doubt.first.max(span.first - DAYS_AFTER_A_GAP), span.last - 1);
+        in_doubt.len() > 0 && span.first <= in_doubt.last || !ledger.has_every_user_of(days_before)
     }
 }
 

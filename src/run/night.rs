@@ -140,11 +140,15 @@ impl Night<'_> {
             lock.discard_tallies(None)?;
         }
 
-        // The parts of a divided run have synced already, and their counts are of those copies.
-        if self.tallies.is_none() {
-            Syncer { context, lock, home: &home, agenda: &mut agenda, outcome: self.outcome }.sync()?;
-        }
-        self.count_copies(&home, &mut agenda)?;
+        let synced = match self.tallies {
+            None => Syncer { context, lock, home: &home, agenda: &mut agenda, outcome: self.outcome }.sync(),
+            // The parts of a divided run have synced already, and their counts are of those copies.
+            Some(_) => Ok(()),
+        };
+        let counted = synced.and_then(|()| self.count_copies(&home, &mut agenda));
+        // The copies are kept even if what followed them has failed.
+        counted.and(home.finish_commit())?;
+        Syncer { context, lock, home: &home, agenda: &mut agenda, outcome: self.outcome }.check_unread_copies()?;
         drop_expired_days(context, &home, &agenda)?;
         // Each batch has gone to Redis already. This puts back any day that Redis has lost.
         home.write_output()?;
@@ -176,7 +180,7 @@ impl Night<'_> {
                 Err(error) if copies.damage != damage => tracing::warn!("{error}; copying what keys remain"),
                 ended => return ended,
             }
-            damage = copies.damage;
+            damage.clone_from(&copies.damage);
             agenda.due.retain(|day| !self.outcome.days.contains(day));
             Syncer { context, lock, home, agenda, outcome: self.outcome }.repair(&damage)?;
         }

@@ -108,7 +108,8 @@ fn sync_once(context: Context, run: &str, lock: &Lock, outcome: &mut Outcome) ->
     }
     let agenda = &mut Agenda::read_at(context, &site, false)?;
     let home = site.open(lock, context.today())?;
-    Syncer { context, lock, home: &home, agenda, outcome }.sync()?;
+    Syncer { context, lock, home: &home, agenda, outcome }.sync().and(home.finish_commit())?;
+    Syncer { context, lock, home: &home, agenda, outcome }.check_unread_copies()?;
     let context = Context { deployment: &context.deployment.reading(&home.history()), ..context };
     let source = &mut HistorySource::new(context.deployment.job.clone(), home.history());
     source.is_for_the_writer = true;

@@ -93,6 +93,13 @@ impl<'a> HistoryHome<'a> {
 
     /// Makes everything written so far durable, and tells the server so.
     pub fn commit(&self) -> Result<()> {
+        self.start_commit()?;
+        self.finish_commit()
+    }
+
+    /// As `commit`, but it goes on while the caller reads what it holds. Nothing outside this process may rely on it
+    /// until `finish_commit` or a later `commit` has succeeded.
+    pub fn start_commit(&self) -> Result<()> {
         let open = &mut *self.open.lock();
         open.end_first_days()?;
         let stored_pages = open.writer.catalog.user_pages;
@@ -102,12 +109,20 @@ impl<'a> HistoryHome<'a> {
         open.writer.catalog.user_pages += added_pages.len() as u64;
         let state = serde_json::value::to_raw_value(&open.state).map_err(|error| Error::bug(error.to_string()))?;
         open.writer.catalog.state = Some(state);
-        open.writer.commit()?;
+        open.writer.start_commit()?;
 
         let history = open.writer.committed();
         open.committed = Arc::new(HistoryRecords::new(history.clone(), open.state.clone(), self.added_pages.clone()));
         open.has_committed = true;
-        open.output.as_mut().map_or(Ok(()), |output| output.note_commit(history))
+        Ok(())
+    }
+
+    pub fn finish_commit(&self) -> Result<()> {
+        let Open { writer, output, .. } = &mut *self.open.lock();
+        match (writer.finish_commit()?, output) {
+            (true, Some(output)) => output.note_commit(writer.committed()),
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn commit_if_never_committed(&self) -> Result<()> {

@@ -113,7 +113,7 @@ impl HistoryRecords {
     fn blocks(&self, blocks: &[BlockId]) -> Result<Vec<Option<Vec<u8>>>> {
         let collection = self.first_days()?.ok_or_else(|| self.first_days_lost())?;
         let extents: Option<Vec<_>> = blocks.iter().map(|block| collection.values.get(&block_name(*block))).collect();
-        let values = self.history.values(&extents.ok_or_else(|| self.first_days_lost())?)?;
+        let values = self.history.keeping_files_open().values(&extents.ok_or_else(|| self.first_days_lost())?)?;
         Ok(values.into_iter().map(|bytes| bytes.filter(|bytes| first_days::decode(bytes).is_some())).collect())
     }
 

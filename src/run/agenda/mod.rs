@@ -36,6 +36,8 @@ pub struct Agenda {
     pub due: Vec<Day>,
     /// The final days whose keys are read again tonight, in case they have gained users.
     pub rechecks: BTreeSet<Day>,
+    /// The days whose activity this run has found unchanged in Redis, and has yet to check in history.
+    pub unchecked_days: BTreeSet<Day>,
     /// The first day of this backfill.
     pub first_redone: Option<Day>,
     /// Blocks of first days that cannot be read, and are to be dropped before they are rebuilt.
@@ -130,6 +132,7 @@ impl Agenda {
             statuses,
             due: Vec::new(),
             rechecks: BTreeSet::new(),
+            unchecked_days: BTreeSet::new(),
             first_redone: None,
             lost_first_days: None,
             has_found_server_loss: false,

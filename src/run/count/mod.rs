@@ -208,7 +208,11 @@ impl<'a> Counter<'a, '_> {
             stop.check().and_then(|()| lock.check())
         };
         // Moving a first day earlier is right whether or not the batch goes on to be published.
-        work.fold(self.source, advance, |blocks| home.store_first_days(blocks))
+        let counts = work.fold(self.source, advance, |blocks| home.store_first_days(blocks))?;
+        let read_whole: BTreeSet<_> =
+            plan.loaded().map(|at| plan.inputs[at]).filter(|_| share == Share::WHOLE).collect();
+        self.agenda.unchecked_days.retain(|day| !read_whole.contains(&Input::activity(*day)));
+        Ok(counts)
     }
 }
 

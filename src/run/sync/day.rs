@@ -24,6 +24,8 @@ pub struct DayCopier<'a, 'w> {
     /// Keys that were there at the run's first look and have gone since are lost, as if a run had read them.
     pub first_survey: &'a KeySurvey,
     pub damage: &'a Damage,
+    /// See `Agenda::unchecked_days`.
+    pub unchecked_days: &'a mut Vec<Day>,
     pub forgotten: &'a mut Forgotten,
     /// Whether an undated bitmap that has lost keys replaces its copy.
     pub accepts_less: bool,

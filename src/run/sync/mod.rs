@@ -83,6 +83,8 @@ pub fn inputs_to_survey(days: &[DayPlan]) -> Vec<Input> {
 }
 
 impl Syncer<'_, '_, '_> {
+    /// It leaves its last commit under way, so that the count need not wait for the disk or the bucket. The caller must
+    /// finish that, and then `check_unread_copies`.
     pub fn sync(mut self) -> Result<()> {
         let job = self.context.job();
         if !job.has_keys() {
@@ -102,9 +104,10 @@ impl Syncer<'_, '_, '_> {
             timeline.clear_doubts(|day| self.agenda.ledger.is_forced(day));
         }
         self.take_removed_users_out_of_first_days(&findings, &history)?;
-        self.commit(self.context.request.backfill.is_some())?;
+        self.start_commit(self.context.request.backfill.is_some())?;
         self.copy_expired_days()?;
         if job.source.calendars.is_some() {
+            self.home.finish_commit()?;
             // The name of a forgotten user is listed again if a key of theirs has come back.
             erasure::reconcile(self.context.deployment, self.lock, self.home)?;
         }
@@ -137,10 +140,20 @@ impl Syncer<'_, '_, '_> {
         let groups: BTreeSet<_> = Group::all(job).filter(|group| group.is_dated(job)).collect();
         let wanted = days.map(|(day, _)| (Some(*day), groups.clone())).collect();
         if job.has_keys() {
-            self.copy(Plan::new(self.context.deployment, &history, wanted, |_| false, damage)?, damage)?;
-            self.commit(false)?;
+            let findings =
+                self.copy(Plan::new(self.context.deployment, &history, wanted, |_| false, damage)?, damage)?;
+            self.commit()?;
+            report_repairs(&findings);
         }
         Ok(())
+    }
+
+    /// The copies whose keys were unchanged are checked too, while there are keys to mend them from. Reading a copy
+    /// checks it, so this is left with those that the count did not need.
+    pub fn check_unread_copies(self) -> Result<()> {
+        let days = Vec::from_iter(std::mem::take(&mut self.agenda.unchecked_days));
+        let damage = self.home.history().damage_in_activity_of(&days)?;
+        if damage.is_empty() { Ok(()) } else { self.repair(&damage) }
     }
 
     /// Figures may read further back than `keep_days`. Those days are copied for the count, and dropped after it.
@@ -164,7 +177,7 @@ impl Syncer<'_, '_, '_> {
             return Ok(());
         }
         self.copy(plan, &Damage::new())?;
-        self.commit(false)
+        self.commit()
     }
 
     /// Copies the plan's days a batch at a time. The caller commits the last batch.
@@ -184,7 +197,7 @@ impl Syncer<'_, '_, '_> {
         let batch_days = days_a_batch(context, &days);
         for first in (0..days.len()).step_by(batch_days) {
             if first > 0 {
-                self.commit(false)?;
+                self.commit()?;
                 context.request.check_window(context.job())?;
             }
             let forgotten_before = forgotten.clone();
@@ -222,7 +235,7 @@ impl Syncer<'_, '_, '_> {
         self.outcome.bytes_expected = self.outcome.bytes_read + listings.map(|listing| listing.bytes()).sum::<u64>();
         (context.progress)(self.outcome.bytes_read, self.outcome.bytes_expected);
 
-        let (mut later_survey, mut findings) = (None, Vec::new());
+        let (mut later_survey, mut findings, mut unchecked_days) = (None, Vec::new(), Vec::new());
         for plan in days {
             let of_day = despite_changes(|change| {
                 if let Some(change) = change {
@@ -242,6 +255,7 @@ impl Syncer<'_, '_, '_> {
                     survey: later_survey.as_ref().unwrap_or(&first_survey),
                     first_survey: &first_survey,
                     damage,
+                    unchecked_days: &mut unchecked_days,
                     forgotten,
                     accepts_less: accepts_less(context.request, self.agenda),
                     pack: writer.pack(&label(plan.day)),
@@ -255,6 +269,7 @@ impl Syncer<'_, '_, '_> {
             of_day.iter().for_each(|finding| self.enter_in_ledger(job, finding));
             findings.extend(of_day);
         }
+        self.agenda.unchecked_days.extend(unchecked_days);
         for (input, listing) in &later_survey.unwrap_or(first_survey).listings {
             note_sample_key(job, &mut self.agenda.ledger, *input, listing);
         }
@@ -324,11 +339,7 @@ impl Syncer<'_, '_, '_> {
         let shrunk = findings.iter().filter(|finding| finding.keys_hold_less).filter_map(|finding| finding.input.day);
         let shrunk: BTreeSet<_> =
             shrunk.filter(|day| !self.agenda.rechecks.contains(day) || is_backfilled(self.agenda, *day)).collect();
-        let repaired: BTreeSet<_> =
-            findings.iter().filter(|finding| finding.was_damaged).filter_map(|finding| finding.input.day).collect();
-        if !repaired.is_empty() {
-            tracing::warn!("the copy of {} in history was damaged or missing, and was made again", list_days(repaired));
-        }
+        report_repairs(findings);
         let unforced =
             findings.iter().filter(|finding| finding.keeps_imported_users).filter_map(|finding| finding.input.day);
         let unforced: BTreeSet<_> = unforced.collect();
@@ -354,8 +365,13 @@ impl Syncer<'_, '_, '_> {
         }
     }
 
+    fn commit(&mut self) -> Result<()> {
+        self.start_commit(false)?;
+        self.home.finish_commit()
+    }
+
     /// `afresh` copies the whole id map again.
-    fn commit(&mut self, afresh: bool) -> Result<()> {
+    fn start_commit(&mut self, afresh: bool) -> Result<()> {
         // A job that has found nothing yet remembers nothing, so that a slip in its first job file is easy to correct.
         if self.home.writer().catalog.days.is_empty() && self.home.history().catalog().state.is_none() {
             return Ok(());
@@ -366,8 +382,16 @@ impl Syncer<'_, '_, '_> {
         self.home.save(&self.agenda.remembered, &self.agenda.ledger)?;
         match self.agenda.lost_first_days.take() {
             Some(lost) => self.home.drop_first_days(&lost, &self.agenda.ledger),
-            None => self.home.commit(),
+            None => self.home.start_commit(),
         }
+    }
+}
+
+fn report_repairs(findings: &[Finding]) {
+    let repaired = findings.iter().filter(|finding| finding.was_damaged).filter_map(|finding| finding.input.day);
+    let repaired: BTreeSet<_> = repaired.collect();
+    if !repaired.is_empty() {
+        tracing::warn!("the copy of {} in history was damaged or missing, and was made again", list_days(repaired));
     }
 }
 

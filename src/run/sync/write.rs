@@ -2,7 +2,7 @@
 
 use super::day::DayCopier;
 use super::digest::{Hashing, KeysDigest, watched_in};
-use crate::model::{Input, Result};
+use crate::model::{Family, Input, Result};
 use crate::results::Lock;
 use crate::run::outcome::Outcome;
 use crate::run::request::Context;
@@ -42,7 +42,10 @@ impl DayCopier<'_, '_> {
             && let Some(digest) = KeysDigest::ask(self.keys, input, &self.survey.listings[&input])?
             && let Some(copied) = digest.repeats(old, self.forgotten, input)
         {
-            return Ok(reader.is_intact()?.then_some((copied, digest)));
+            // The count is about to read most recent days of activity, which checks them too.
+            let checked_later = input.day.filter(|_| input.family == Family::Activity && self.damage.is_empty());
+            self.unchecked_days.extend(checked_later);
+            return Ok((checked_later.is_some() || reader.is_intact()?).then_some((copied, digest)));
         }
         let pieces = reader.pieces.clone();
         let Some((mut copied, digest)) = self.write(input, Some(reader))? else { return Ok(None) };

@@ -10,6 +10,9 @@ const COOKIE: u32 = 12_346;
 const CONTAINER_BYTES: usize = 8192;
 /// A container of more users than this is a bitmap, and otherwise a sorted array.
 const ARRAY_USERS: usize = 4096;
+/// An array gets so many numbers for a word whether or not it has them, and the next word's then overwrite the excess.
+/// That is quicker than a loop whose length cannot be predicted.
+const AT_ONCE: usize = 4;
 /// Of the Redis string that a block stands for.
 pub const PLAIN_BYTES: usize = 8 * CONTAINER_BYTES;
 /// Roaring's numbers and Redis's offsets both end at 2^32.
@@ -17,36 +20,44 @@ pub const BLOCKS_A_SHARD: u64 = (1 << 29) / PLAIN_BYTES as u64;
 
 /// Block `index` of a shard, from its `plain` bytes, and the number of its users.
 pub fn encode(index: u32, plain: &[u8], kernel: Kernel) -> (Vec<u8>, u64) {
-    let (mut containers, mut body) = (Vec::new(), Vec::new());
     let mut words = [0u64; CONTAINER_BYTES / 8];
-    for (key, plain) in (index as usize * (PLAIN_BYTES / CONTAINER_BYTES)..).zip(plain.chunks(CONTAINER_BYTES)) {
-        let (filled, rest) = bytemuck::cast_slice_mut(&mut words).split_at_mut(plain.len());
-        mirror(filled, plain);
-        rest.fill(0);
-        let used = &words[..plain.len().div_ceil(8)];
-        let users = kernel.count_shared(used, used) as usize;
-        containers.extend((users > 0).then_some((key as u16, users, body.len())));
-        if users > ARRAY_USERS {
-            body.reserve(PLAIN_BYTES.saturating_sub(body.len()));
-            body.extend_from_slice(bytemuck::cast_slice(&words));
-        } else if users > 0 {
-            append_array(used, users, &mut body);
-        }
-    }
-    let header = 8 + 8 * containers.len();
-    let mut bytes = Vec::with_capacity(header + body.len());
+    let mut users_of = |plain: &[u8]| {
+        let words = bytemuck::try_cast_slice(plain).unwrap_or_else(|_| mirrored(plain, &mut words));
+        kernel.count_shared(words, words) as usize
+    };
+    let containers = (index as usize * (PLAIN_BYTES / CONTAINER_BYTES)..).zip(plain.chunks(CONTAINER_BYTES));
+    let containers = containers.map(|(key, plain)| (key as u16, users_of(plain), plain));
+    let containers: Vec<_> = containers.filter(|(_, users, _)| *users > 0).collect();
+
+    let (mut start, size) = (8 + 8 * containers.len(), |users: usize| CONTAINER_BYTES.min(2 * users));
+    let body: usize = containers.iter().map(|(_, users, _)| size(*users)).sum();
+    let mut bytes = Vec::with_capacity(start + body + 2 * AT_ONCE);
     bytes.extend([COOKIE, containers.len() as u32].map(u32::to_le_bytes).as_flattened());
     bytes.extend(containers.iter().flat_map(|(key, users, _)| [*key, (users - 1) as u16]).flat_map(u16::to_le_bytes));
-    bytes.extend(containers.iter().flat_map(|(.., start)| ((header + start) as u32).to_le_bytes()));
-    bytes.extend_from_slice(&body);
+    for (_, users, _) in &containers {
+        bytes.extend((start as u32).to_le_bytes());
+        start += size(*users);
+    }
+    for (_, users, plain) in &containers {
+        let used = mirrored(plain, &mut words);
+        match *users > ARRAY_USERS {
+            true => bytes.extend_from_slice(bytemuck::cast_slice(&words)),
+            false => append_array(used, *users, &mut bytes),
+        }
+    }
     (bytes, containers.iter().map(|(_, users, _)| *users as u64).sum())
+}
+
+/// Makes `words` a container's users in Roaring's order, and returns those of them that `plain` reaches.
+fn mirrored<'a>(plain: &[u8], words: &'a mut [u64; CONTAINER_BYTES / 8]) -> &'a [u64] {
+    let (filled, rest) = bytemuck::cast_slice_mut(words).split_at_mut(plain.len());
+    mirror(filled, plain);
+    rest.fill(0);
+    &words[..plain.len().div_ceil(8)]
 }
 
 /// Appends the number of each of the `users` set bits of `words`, which are in Roaring's order.
 fn append_array(words: &[u64], users: usize, body: &mut Vec<u8>) {
-    /// So many numbers are written for a word whether or not it has them, and the next word's then overwrite the
-    /// excess. That is quicker than a loop whose length cannot be predicted.
-    const AT_ONCE: usize = 4;
     let start = body.len();
     body.resize(start + 2 * (users + AT_ONCE), 0);
     let (numbers, mut count) = (body[start..].as_chunks_mut().0, 0);

@@ -291,10 +291,10 @@ impl Catalog {
         self.days.is_empty() && self.records.is_empty() && self.forgotten.is_none() && self.state.is_none()
     }
 
-    pub(super) fn write(&self, objects: &Objects, version: Version) -> Result<()> {
+    /// The names of its copies, and their bytes.
+    pub(super) fn as_objects(&self, version: Version) -> ([String; 2], Vec<u8>) {
         let bytes = super::to_json(self);
-        let put = |twin| objects.start_put(&version.name(&format!("{}.{twin}.json", checksum(&bytes))), bytes.clone());
-        TWINS.map(put).into_iter().try_for_each(|upload| objects.finish(upload))
+        (TWINS.map(|twin| version.name(&format!("{}.{twin}.json", checksum(&bytes)))), bytes)
     }
 
     /// The record of a day's bitmaps, or of the undated ones.

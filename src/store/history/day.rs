@@ -8,6 +8,7 @@ use super::History;
 use super::catalog::{Entry, dimension_group};
 use super::imports::ImportedRows;
 use super::index::Blocks;
+use super::source::Damage;
 use super::union::ActivityNote;
 use super::writer::{Pack, Writer};
 use crate::compute::Knowledge;
@@ -23,32 +24,29 @@ pub const OCCURRENCES: &str = "occurrences";
 /// The name of each user's number of rows.
 pub const ROWS: &str = "rows";
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 pub struct DayCopy {
     /// The groups of bitmaps of which this day has every member that held a user: `events`, or a dimension such as
     /// `dimensions.country`. Any other member was nobody's, where it would otherwise be unknown.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub complete: BTreeSet<String>,
     /// What imports have brought, by `ROWS`, `OCCURRENCES` or the stored name of an amount.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub imports: BTreeMap<String, ImportedRows>,
     /// By `Job::family_name`.
     #[serde(flatten)]
     pub bitmaps: BTreeMap<String, Bitmap>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Bitmap {
     #[serde(flatten)]
     pub record: InputRecord,
     #[serde(flatten)]
     pub blocks: Blocks,
     /// What the keys gave when they were last read, so that they need not be read again while they stay the same.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_read: Option<LastRead>,
-    /// Format 1 named a complete dimension here, in each of its values.
-    #[serde(default, skip_serializing)]
-    all_of: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,7 +59,7 @@ pub struct LastRead {
 
 impl Bitmap {
     pub fn new(record: InputRecord, blocks: Blocks) -> Self {
-        Self { record, blocks, last_read: None, all_of: None }
+        Self { record, blocks, last_read: None }
     }
 }
 
@@ -90,14 +88,7 @@ impl History {
     /// A day's bitmaps, or the undated ones. The copy is empty if there are none, and `None` if its record is damaged.
     pub fn day(&self, day: Option<Day>) -> Result<Option<DayCopy>> {
         let Some(entry) = self.catalog().entry(day) else { return Ok(Some(DayCopy::default())) };
-        let mut copy: Option<DayCopy> = self.objects.read_json(&entry.record)?;
-        if let Some(DayCopy { complete, bitmaps, .. }) = &mut copy {
-            let dimensions = bitmaps
-                .values_mut()
-                .filter_map(|bitmap| bitmap.all_of.take().filter(|_| bitmap.record.knowledge == Knowledge::Known));
-            complete.extend(dimensions.map(|dimension| dimension_group(&dimension)));
-        }
-        Ok(copy)
+        self.objects.read_json(&entry.record)
     }
 
     /// Whether each of these days has a copy of its activity that is intact and holds all that was seen. It reads them.
@@ -110,9 +101,23 @@ impl History {
             let Some(activity) = copy.activity().filter(|it| it.record.knowledge <= Knowledge::Partial) else {
                 return Ok(false);
             };
-            self.reader(activity)?.map_or(Ok(false), |mut reader| reader.is_intact())
+            self.is_intact(activity)
         };
         Ok(self.for_each(days, has_activity)?.into_iter().all(|has| has))
+    }
+
+    /// Reads the copies of these days' activity, and returns those that are damaged.
+    pub fn damage_in_activity_of(&self, days: &[Day]) -> Result<Damage> {
+        let damage = |day: &Day| {
+            let copy = self.day(Some(*day))?.unwrap_or_default();
+            let Some(activity) = copy.activity() else { return Ok(None) };
+            Ok((!self.is_intact(activity)?).then(|| activity.blocks.index.clone()))
+        };
+        Ok(self.for_each(days, damage)?.into_iter().flatten().collect())
+    }
+
+    fn is_intact(&self, bitmap: &Bitmap) -> Result<bool> {
+        self.reader(bitmap)?.map_or(Ok(false), |mut reader| reader.is_intact())
     }
 
     /// Whether a day's packs hold no bitmaps but its present ones.

@@ -5,10 +5,12 @@
 //! the first, which its holder never writes again, and so a holder that was only paused can tell that it has lost.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::time::Duration;
 
 use chrono::{DateTime, TimeDelta, Utc};
+use object_store::ObjectMeta;
 
 use super::History;
 use super::objects::Objects;
@@ -25,7 +27,7 @@ const LONGEST_PAUSE_MS: u64 = 100;
 const CLOCK_STEP: TimeDelta = TimeDelta::seconds(1);
 
 pub struct HistoryLease {
-    objects: Objects,
+    objects: Arc<Objects>,
     token: String,
     /// Dropping it ends the heartbeat.
     beating: Sender<()>,
@@ -46,7 +48,7 @@ struct Rival {
 impl Rival {
     fn list(objects: &Objects) -> Result<Vec<Self>> {
         let mut rivals = BTreeMap::<String, Self>::new();
-        for (name, written) in objects.list_with_times(FOLDER)? {
+        for (name, ObjectMeta { last_modified: written, .. }) in objects.list_with_details(FOLDER)? {
             let Some((token, kind)) = name.split_once('.') else { continue };
             let unseen = Self { token: token.into(), has_holder: false, last_sign_of_life: written };
             let rival = rivals.entry(token.into()).or_insert(unseen);
@@ -97,7 +99,7 @@ impl History {
 }
 
 impl HistoryLease {
-    fn renewed(objects: Objects, token: String, lifetime: Duration) -> Self {
+    fn renewed(objects: Arc<Objects>, token: String, lifetime: Duration) -> Self {
         let (beating, ended) = channel();
         let (store, name) = (objects.clone(), object(&token, HEARTBEAT));
         let heartbeat = std::thread::spawn(move || {

@@ -10,6 +10,7 @@ mod catalog;
 mod collection;
 mod day;
 mod day_cache;
+mod day_parser;
 mod differences;
 mod entries;
 mod entry_edits;
@@ -48,7 +49,7 @@ pub use self::imports::{Edge, ImportedPart, ImportedRows};
 pub use self::index::Blocks;
 pub use self::lease::HistoryLease;
 pub use self::links::Link;
-pub use self::objects::{Mirror, Objects};
+pub use self::objects::{Mirror, Objects, OpenFiles};
 pub use self::pack::Extent;
 pub use self::pages::{IdList, pages_by_collection};
 pub use self::reader::Reader;
@@ -69,7 +70,7 @@ pub enum Access {
 /// History as of one catalog. It never changes, whatever is written later.
 #[derive(Clone)]
 pub struct History {
-    objects: Objects,
+    objects: Arc<Objects>,
     pub settings: HistorySettings,
     found: Arc<Found>,
 }
@@ -81,20 +82,27 @@ impl History {
 
     fn as_of(found: Found, objects: Objects, settings: &HistorySettings) -> Self {
         objects.mirror.iter().for_each(|mirror| mirror.keep_only(found.catalog.packs_without_ids()));
-        Self { found: found.into(), objects, settings: settings.clone() }
+        Self { found: found.into(), objects: objects.into(), settings: settings.clone() }
     }
 
     /// The same history, as of its newest catalog.
     pub fn newest(&self) -> Result<Self> {
-        Self::read(self.objects.clone(), &self.catalog().job, &self.settings)
+        Self::read((*self.objects).clone(), &self.catalog().job, &self.settings)
     }
 
     /// A writer deletes what its catalog no longer names, so an object that is missing may only have been replaced.
     pub fn check_is_newest(&self) -> Result<()> {
-        if self.newest()?.version() == self.version() {
+        if self.objects.awaits_puts() || self.newest()?.version() == self.version() {
             return Ok(());
         }
         Err(Error::new(Kind::Superseded, format!("the history at {} changed while it was read", self.location())))
+    }
+
+    /// The same history, for a reader that is about to read the same objects many times.
+    pub fn keeping_files_open(&self) -> Self {
+        let mut history = self.clone();
+        Arc::make_mut(&mut history.objects).open_files = Some(Arc::default());
+        history
     }
 
     /// `None` before the first commit.

@@ -13,6 +13,8 @@ pub const FOLDER: &str = "packs";
 /// The folder of the packs that are stored only for speed. Their names begin with it.
 pub const CACHE: &str = "cache";
 pub const OBJECT_BYTES: u64 = 8 << 20;
+/// In a folder, reading a larger extent by itself is quicker than copying it out of a joint read.
+const MOST_BYTES_TO_JOIN: u64 = 8 << 10;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Extent {
@@ -95,12 +97,16 @@ impl Objects {
 
     /// `None` for each that is damaged or missing. Neighbours are read together.
     pub fn read_extents(&self, extents: &[&Extent]) -> Result<Vec<Option<Vec<u8>>>> {
-        let (mut found, mut bytes) = (Vec::new(), Vec::new());
-        for run in extents.chunk_by(|a, b| a.pack == b.pack && a.end() == b.offset) {
-            let start = run[0].offset;
+        let is_worth_joining = |extent: &Extent| self.is_remote() || extent.bytes < MOST_BYTES_TO_JOIN;
+        let mut found = Vec::new();
+        for run in extents.chunk_by(|a, b| a.pack == b.pack && a.end() == b.offset && is_worth_joining(a)) {
+            let (start, mut bytes) = (run[0].offset, Vec::new());
             let is_whole = |bytes: &[u8]| run.iter().all(|extent| extent.within(bytes, start).is_some());
             self.read_pack(&run[0].pack, start..run[run.len() - 1].end(), &mut bytes, is_whole)?;
-            found.extend(run.iter().map(|extent| extent.within(&bytes, start).map(<[u8]>::to_vec)));
+            match run {
+                [_] => found.push(is_whole(&bytes).then_some(bytes)),
+                _ => found.extend(run.iter().map(|extent| extent.within(&bytes, start).map(<[u8]>::to_vec))),
+            }
         }
         Ok(found)
     }

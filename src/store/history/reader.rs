@@ -32,7 +32,7 @@ struct Block {
 }
 
 pub struct Reader {
-    objects: Objects,
+    objects: Arc<Objects>,
     pub(super) index: Extent,
     pub(super) users: u64,
     pub pieces: Vec<Piece>,
@@ -74,7 +74,7 @@ impl Block {
 
 impl Reader {
     /// `None` if the index is damaged or missing.
-    pub(super) fn open(objects: &Objects, stored: &Blocks) -> Result<Option<Self>> {
+    pub(super) fn open(objects: &Arc<Objects>, stored: &Blocks) -> Result<Option<Self>> {
         let Some(Index { has_entries, shards, blocks }) = objects.read_json(&stored.index)? else { return Ok(None) };
         let mut end = stored.offset;
         let block = |(shard, number, bytes, crc32): (u64, u32, u32, u32)| {
@@ -307,7 +307,7 @@ fn users_with_entries(block: &[u8], start: u64, len: usize, plain: &mut Vec<u8>)
 
 struct InFolder {
     has_entries: bool,
-    objects: Objects,
+    objects: Arc<Objects>,
     pack: String,
     blocks: Arc<[Block]>,
 }

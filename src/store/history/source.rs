@@ -1,6 +1,7 @@
 //! History as a source: it serves the same slices as the keys that it was copied from.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem::take;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -8,7 +9,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::History;
-use super::day::group_of;
+use super::day::{DayCopy, group_of};
 use super::day_cache::{DayCache, Location, Record};
 use super::pack::Extent;
 use super::reader::Reader;
@@ -41,6 +42,8 @@ pub struct HistorySource {
     /// Those of them that have been read from, which share the memory for reading ahead.
     being_read: BTreeSet<Input>,
     records: DayCache,
+    /// These join `records` only when more are opened, since most questions open their days once.
+    last_read: Vec<(Option<Day>, DayCopy)>,
     /// The inputs whose trouble has been logged.
     warned_of: BTreeSet<Input>,
 }
@@ -59,10 +62,10 @@ enum Held {
 
 impl HistorySource {
     pub fn new(job: Arc<Job>, history: History) -> Self {
-        let (damage, copies, being_read, records, warned_of) = Default::default();
+        let (damage, copies, being_read, records, last_read, warned_of) = Default::default();
         Self {
             job,
-            history,
+            history: history.keeping_files_open(),
             damage,
             stops_at_damage: false,
             is_for_the_writer: false,
@@ -70,6 +73,7 @@ impl HistorySource {
             copies,
             being_read,
             records,
+            last_read,
             warned_of,
         }
     }
@@ -81,6 +85,7 @@ impl HistorySource {
             by_day.entry(input.stored_day()).or_default().push(input);
         }
         if !by_day.is_empty() {
+            self.keep_last_read();
             self.records.make_room(|day| by_day.contains_key(&day));
         }
         let sizes = by_day.keys().filter_map(|day| self.history.catalog().entry(*day)).map(|it| it.record.bytes);
@@ -88,6 +93,7 @@ impl HistorySource {
         // A file is read in less time than it takes to hand the work to another thread.
         let least_a_task = if self.history.objects.is_remote() { 1 } else { 8 };
         for days in Vec::from_iter(by_day).chunks(records_a_read) {
+            self.keep_last_read();
             let open_day = |(day, inputs): &(Option<Day>, Vec<Input>)| {
                 let kept = self.records.get(*day);
                 let read = if kept.is_none() { self.history.day(*day)? } else { None };
@@ -97,10 +103,14 @@ impl HistorySource {
             };
             for (day, opened, read) in self.history.for_each(days, open_day)? {
                 self.copies.extend(opened);
-                read.into_iter().for_each(|record| self.records.keep(day, record));
+                self.last_read.extend(read.map(|record| (day, record)));
             }
         }
         Ok(())
+    }
+
+    fn keep_last_read(&mut self) {
+        self.last_read.drain(..).for_each(|(day, record)| self.records.keep(day, record));
     }
 
     /// `day` is `None` if the record of the input's day is damaged.
@@ -228,6 +238,14 @@ impl HistorySource {
     }
 }
 
+impl Drop for HistorySource {
+    /// Closing a file for each day, and freeing its record and indexes, need not hold an answer up.
+    fn drop(&mut self) {
+        let opened = (take(&mut self.copies), take(&mut self.last_read), self.history.objects.clone());
+        rayon::spawn(move || drop(opened));
+    }
+}
+
 /// Logs that an undated bitmap holds less than its copy was made from.
 pub fn warn_of_lost_keys(job: &Job, input: Input) {
     tracing::warn!(
@@ -242,6 +260,7 @@ impl Source for HistorySource {
         let wanted: BTreeSet<_> = inputs.iter().collect();
         self.copies.retain(|input, _| wanted.contains(input));
         self.being_read.retain(|input| wanted.contains(input));
+        self.history.objects.open_files.iter().for_each(|files| files.close_all());
         self.open(inputs.iter().copied())?;
         if self.note_damage() {
             self.check_is_not_superseded()?;

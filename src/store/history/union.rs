@@ -24,8 +24,11 @@ impl Union {
         &self.blocks.index.pack
     }
 
-    pub(super) fn objects(&self) -> impl Iterator<Item = String> {
-        (0..self.blocks.stored_bytes().div_ceil(OBJECT_BYTES)).map(|index| pack::object_name(self.pack(), index))
+    /// The name and the size of each of its objects.
+    pub(super) fn objects(&self) -> impl Iterator<Item = (String, u64)> {
+        let bytes = self.blocks.stored_bytes();
+        let size = move |index| OBJECT_BYTES.min(bytes - index * OBJECT_BYTES);
+        (0..bytes.div_ceil(OBJECT_BYTES)).map(move |index| (pack::object_name(self.pack(), index), size(index)))
     }
 }
 

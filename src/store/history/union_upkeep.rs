@@ -44,11 +44,12 @@ impl Writer<'_> {
         Ok(packs(&self.catalog) != before)
     }
 
+    /// A power cut may also have cut a union short, since the cache is not synced to disk.
     fn drop_deleted_unions(&mut self) -> Result<()> {
         if !self.catalog.unions.is_empty() {
-            let present = self.objects.list(pack::CACHE)?.into_iter().map(|name| format!("{}/{name}", pack::CACHE));
-            let present: BTreeSet<_> = present.collect();
-            self.catalog.unions.retain(|union| union.objects().all(|name| present.contains(&name)));
+            let present = self.objects.list_with_details(pack::CACHE)?.into_iter();
+            let present: BTreeSet<_> = present.map(|(name, it)| (format!("{}/{name}", pack::CACHE), it.size)).collect();
+            self.catalog.unions.retain(|union| union.objects().all(|object| present.contains(&object)));
         }
         Ok(())
     }

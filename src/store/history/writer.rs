@@ -6,6 +6,7 @@
 //! lease: every later writer then starts from that catalog, and never needs what it leaves out.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -26,7 +27,7 @@ pub trait Fence: Sync {
 }
 
 pub struct Writer<'a> {
-    pub(super) objects: Objects,
+    pub(super) objects: Arc<Objects>,
     /// History as of this writer's last commit, or as the writer found it.
     committed: History,
     /// As it will be committed.
@@ -36,6 +37,8 @@ pub struct Writer<'a> {
     /// Those that were needed when this writer began, and those that it has made.
     packs: BTreeSet<String>,
     uploads: VecDeque<Upload>,
+    /// The commit that is under way, or the reason why the last one failed.
+    unfinished_commit: Option<Result<Upload>>,
     /// Whether `tidy` looks at every object, and not only at those that this writer has dropped.
     pub sweeps: bool,
 }
@@ -58,6 +61,7 @@ impl History {
             version: Version { generation: newest.generation + 1, commit: 0 },
             packs: found.catalog.packs(),
             uploads: VecDeque::new(),
+            unfinished_commit: None,
             sweeps: found.has_leftovers(),
             catalog: found.catalog.clone(),
             committed: self.clone(),
@@ -149,7 +153,7 @@ impl Writer<'_> {
         Ok(Entry { record, packs, activity: None })
     }
 
-    /// Stores what a pack has left, and waits until all of it is durable.
+    /// Stores what a pack has left, and waits until all of it has arrived.
     pub(super) fn finish(&mut self, mut pack: Pack) -> Result<()> {
         self.send(&mut pack)?;
         self.wait_for_uploads(0)
@@ -171,18 +175,37 @@ impl Writer<'_> {
 
     /// Once this succeeds, what the catalog names is durable, and every later writer builds on it.
     pub fn commit(&mut self) -> Result<()> {
-        self.wait_for_uploads(0)?;
+        self.start_commit()?;
+        self.finish_commit().map(drop)
+    }
+
+    /// As `commit`, but the store does its part while the caller goes on. `committed` can be read at once.
+    pub fn start_commit(&mut self) -> Result<()> {
+        self.finish_commit()?;
         self.version.commit += 1;
         self.catalog.drop_outdated_unions();
-        self.catalog.write(&self.objects, self.version)?;
-        self.fence.confirm()?;
-        self.committed.found =
-            Found { catalog: self.catalog.clone(), version: Some(self.version), names: Vec::new() }.into();
+        let (names, bytes) = self.catalog.as_objects(self.version);
+        let (commit, objects) = self.objects.start_puts_after(self.uploads.drain(..).collect(), &names, bytes);
+        let found = Found { catalog: self.catalog.clone(), version: Some(self.version), names: Vec::new() };
+        (self.committed.objects, self.committed.found) = (objects.into(), found.into());
+        self.unfinished_commit = Some(Ok(commit));
         Ok(())
+    }
+
+    /// Returns whether a commit was under way. If it fails so does every later one, which would name what it did not store.
+    pub fn finish_commit(&mut self) -> Result<bool> {
+        let Some(commit) = self.unfinished_commit.take() else { return Ok(false) };
+        let finished = commit.and_then(|commit| self.objects.finish(commit)).and_then(|()| self.fence.confirm());
+        match &finished {
+            Ok(()) => self.committed.objects = self.objects.clone(),
+            Err(error) => self.unfinished_commit = Some(Err(error.clone())),
+        }
+        finished.map(|()| true)
     }
 
     /// Deletes what the last commit does not need. If this fails, the claim stays and the next writer tries again.
     pub fn tidy(mut self) -> Result<()> {
+        self.finish_commit()?;
         if self.version.commit == 0 {
             // Only a writer that has committed knows that no later one builds on an older catalog.
             self.catalog = self.committed.catalog().clone();

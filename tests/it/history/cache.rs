@@ -90,6 +90,14 @@ fn unions_follow_late_and_forgotten_users_and_may_be_deleted_or_damaged() {
     check(&activity);
     history(&job, "verify", &[]).run().success();
 
+    // A power cut can leave a union cut short.
+    let whole = bytes_in(&cache);
+    files(&cache).iter().for_each(|file| fs::write(file, &fs::read(file).unwrap()[..100]).unwrap());
+    check(&activity);
+    run(&job).run().success();
+    assert!(bytes_in(&cache) >= whole);
+    query(&job, 0, DAYS - 1).run().success().never_shows("cache/ folder");
+
     fs::remove_dir_all(&cache).unwrap();
     check(&activity);
     run(&job).run().success();

@@ -1,9 +1,10 @@
 //! A day that has not changed is not pulled, written or counted again, and one that has changed always is.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use super::{files, history, with_history};
-use crate::support::{Activity, Job, Server};
+use crate::support::{Activity, Job, Server, day};
 
 const USERS: u64 = 20_000;
 const DAY_BYTES: u64 = USERS / 8;
@@ -87,4 +88,45 @@ fn the_newest_redis_sends_only_the_days_that_have_changed() {
     fs::write(packs.iter().rfind(|pack| pack.to_str().unwrap().contains("2025-02-13")).unwrap(), "damaged").unwrap();
     job.run_through("2025-02-14").success().says("made again");
     history(&job, "verify", &[]).run().success();
+}
+
+#[test]
+fn the_copies_of_unchanged_days_are_mended_whether_or_not_the_count_reads_them() {
+    let server = Server::start_newest();
+    let activity = Activity::random(5, "2025-01-01", 45, USERS);
+    activity.write(&server);
+    let metrics =
+        "periods = ['day']\nrolling = [7]\nlifecycle = []\nstreaks = []\ndays_active = []\nretention.cohorts = []";
+    let job = with_history(Job::simple(&server, "2025-01-01", &format!("[metrics]\n{metrics}")));
+    job.run_through("2025-02-10").success();
+    // On the next night these days are 6 and 34 days old, and so are rechecked. The count reads only the first.
+    for day in ["2025-02-05", "2025-01-08"] {
+        let packs = files(&job.folder().join("history/packs"));
+        let pack = packs.iter().find(|pack| pack.to_str().unwrap().contains(day)).unwrap();
+        let mut bytes = fs::read(pack).unwrap();
+        bytes[100] ^= 1;
+        fs::write(pack, bytes).unwrap();
+    }
+    job.run_through("2025-02-11").success().says("of 2025-02-05 in history was").says("of 2025-01-08 in history was");
+    history(&job, "verify", &[]).run().success();
+    let week: BTreeSet<_> =
+        activity.range(day("2025-02-05")..=day("2025-02-11")).flat_map(|(_, users)| users).collect();
+    assert_eq!(job.figures().users("active 7d 2025-02-11"), week.len() as u64);
+}
+
+#[test]
+fn a_day_is_not_published_if_its_copy_could_not_be_stored_while_it_was_counted() {
+    let server = Server::start();
+    let (_, job) = product(&server);
+    // The next run's packs need a folder of this name.
+    let obstacle = job.folder().join("history/packs/0000000002");
+    fs::write(&obstacle, "").unwrap();
+    let published = job.figures();
+    job.run_through("2025-02-11").exits(1).says("cannot write the history");
+    job.figures().assert_same(&published);
+    assert!(server.keys("bitcohort:*2025-02-11").is_empty());
+    fs::remove_file(obstacle).unwrap();
+    history(&job, "verify", &[]).run().success();
+    job.run_through("2025-02-11").success();
+    assert_same_as_a_first_run(&server, &job, "2025-02-11");
 }

@@ -1,10 +1,11 @@
 //! A folder or a bucket, behind blocking calls.
 
 mod mirror;
+mod open_files;
 mod probe;
 mod s3;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::os::unix::fs::FileExt;
@@ -12,18 +13,21 @@ use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use chrono::{DateTime, Utc};
-use futures_util::{StreamExt, TryStreamExt, stream};
+use bytes::Bytes;
+use futures_util::future::try_join_all;
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use object_store::local::LocalFileSystem;
 use object_store::memory::InMemory;
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt, PutPayload};
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutPayload};
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use tokio::runtime::Runtime;
+use tokio::runtime::{Handle, Runtime};
 use tokio::task::JoinHandle;
 
 pub use self::mirror::Mirror;
+pub use self::open_files::OpenFiles;
 use self::s3::despite_timeouts;
+use super::pack;
 use crate::compute::Tuning;
 use crate::model::{Error, Kind, Location, Result, Stop};
 
@@ -39,11 +43,18 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
 static WAITERS: LazyLock<ThreadPool> =
     LazyLock::new(|| ThreadPoolBuilder::new().num_threads(REQUESTS).build().expect("threads can be started"));
 
-pub struct Upload(JoinHandle<object_store::Result<object_store::PutResult>>);
+/// A put that is under way.
+pub struct Upload {
+    name: String,
+    bytes: Bytes,
+    task: JoinHandle<object_store::Result<()>>,
+}
 
 #[derive(Clone)]
 pub struct Objects {
     store: Arc<dyn ObjectStore>,
+    /// The same place, for objects that need not outlast a power cut.
+    cache_store: Arc<dyn ObjectStore>,
     prefix: Path,
     pub location: Location,
     /// Whether `location` only names it in messages.
@@ -52,12 +63,17 @@ pub struct Objects {
     retry: Duration,
     stop: Stop,
     pub(super) mirror: Option<Arc<Mirror>>,
+    /// Only a reader that lasts for one count has these, so that a file which is put back from a backup is soon seen.
+    pub(super) open_files: Option<Arc<OpenFiles>>,
+    /// The objects of a commit that is under way, which are read from here.
+    being_put: Option<Arc<HashMap<String, Bytes>>>,
 }
 
 impl Objects {
     /// A folder that does not exist reads as empty, unless it is to be written.
     pub fn open(location: &Location, writes: bool, tuning: &Tuning, stop: &Stop) -> Result<Self> {
         let unusable = || format!("cannot open the history at {location}");
+        let mut without_fsync = None;
         let (store, prefix): (Arc<dyn ObjectStore>, _) = match location {
             Location::Folder(folder) if !writes && matches!(folder.try_exists(), Ok(false)) => {
                 (Arc::new(InMemory::new()), Path::default())
@@ -66,6 +82,7 @@ impl Objects {
                 std::fs::create_dir_all(folder).map_err(|error| Error::failed(unusable()).because(error))?;
                 let store = LocalFileSystem::new_with_prefix(folder);
                 let store = store.map_err(|error| Error::failed(unusable()).because(error))?;
+                without_fsync = Some(Arc::new(store.clone()) as _);
                 (Arc::new(store.with_fsync(true).with_automatic_cleanup(true)), Path::default())
             }
             Location::S3 { bucket, prefix } => {
@@ -74,13 +91,16 @@ impl Objects {
             }
         };
         Ok(Self {
+            cache_store: without_fsync.unwrap_or_else(|| store.clone()),
             store,
             prefix,
             location: location.clone(),
             is_in_memory: false,
             retry: tuning.retry,
             stop: stop.clone(),
+            being_put: None,
             mirror: None,
+            open_files: None,
         })
     }
 
@@ -92,13 +112,16 @@ impl Objects {
     /// The objects of a store that lives in this process.
     pub fn held_in(store: Arc<dyn ObjectStore>) -> Self {
         Self {
+            cache_store: store.clone(),
             store,
             prefix: Path::default(),
             location: Location::Folder("(memory)".into()),
             is_in_memory: true,
             retry: Duration::ZERO,
             stop: Stop::default(),
+            being_put: None,
             mirror: None,
+            open_files: None,
         }
     }
 
@@ -153,7 +176,12 @@ impl Objects {
     where
         Reply: Future<Output = object_store::Result<T>>,
     {
-        self.wait(despite_timeouts(self.retry, send))
+        // Outside a runtime a folder answers on the calling thread, which spares a question the start of three others.
+        let answers_at_once = self.folder().is_some() && Handle::try_current().is_err();
+        match answers_at_once.then(|| send().now_or_never()).flatten() {
+            Some(answer) => Ok(answer),
+            None => self.wait(despite_timeouts(self.retry, send)),
+        }
     }
 
     fn failure(&self, verb: &str, error: impl std::error::Error + Send + Sync + 'static) -> Error {
@@ -163,17 +191,17 @@ impl Objects {
 
     /// The names under a folder of the store, without that folder's.
     pub fn list(&self, folder: &str) -> Result<Vec<String>> {
-        Ok(self.list_with_times(folder)?.into_iter().map(|(name, _)| name).collect())
+        Ok(self.list_with_details(folder)?.into_iter().map(|(name, _)| name).collect())
     }
 
-    /// As `list`, with the time at which each object was written, by the store's clock.
-    pub fn list_with_times(&self, folder: &str) -> Result<Vec<(String, DateTime<Utc>)>> {
+    /// As `list`, with each object's size and the time at which it was written, by the store's clock.
+    pub fn list_with_details(&self, folder: &str) -> Result<Vec<(String, ObjectMeta)>> {
         let folder = self.path(folder);
-        let name = |path: Path| Some(Path::from_iter(path.prefix_match(&folder)?).to_string());
+        let name = |path: &Path| Some(Path::from_iter(path.prefix_match(&folder)?).to_string());
         let names = || {
             self.store
                 .list(Some(&folder))
-                .map_ok(|object| Some((name(object.location)?, object.last_modified)))
+                .map_ok(|object| Some((name(&object.location)?, object)))
                 .try_collect::<Vec<_>>()
         };
         Ok(self.request(names)?.map_err(|error| self.failure("list", error))?.into_iter().flatten().collect())
@@ -190,9 +218,17 @@ impl Objects {
 
     /// Fills `into` with an object's bytes from `offset`, and says how many of them exist.
     pub fn read(&self, name: &str, offset: u64, into: &mut [u8]) -> Result<usize> {
+        if let Some(bytes) = self.being_put.as_ref().and_then(|objects| objects.get(name)) {
+            return bytes.get(offset as usize..).unwrap_or(&[]).read(into).map_err(|error| self.failure("read", error));
+        }
         if let Some(folder) = self.folder() {
+            let path = || folder.join(Path::from(name).as_ref());
+            let file = match &self.open_files {
+                Some(files) => files.open(name, path),
+                None => File::open(path()).map(Arc::new),
+            };
             // Straight into the caller's buffer, on the thread whose cache is to decode it.
-            let read = File::open(folder.join(Path::from(name).as_ref())).and_then(|file| {
+            let read = file.and_then(|file| {
                 let mut filled = 0;
                 while filled < into.len()
                     && let count @ 1.. = file.read_at(&mut into[filled..], offset + filled as u64)?
@@ -215,15 +251,40 @@ impl Objects {
     }
 
     pub fn start_put(&self, name: &str, bytes: Vec<u8>) -> Upload {
-        let (store, path, retry) = (self.store.clone(), self.path(name), self.retry);
-        let payload = PutPayload::from(bytes);
-        Upload(RUNTIME.spawn(async move { despite_timeouts(retry, || store.put(&path, payload.clone())).await }))
+        let bytes = Bytes::from(bytes);
+        Upload { task: RUNTIME.spawn(self.putting(name, bytes.clone())), name: name.into(), bytes }
     }
 
-    /// Once this succeeds, the object is durable.
-    pub fn finish(&self, Upload(task): Upload) -> Result<()> {
-        let put = self.wait(task)?.map_err(|_| Error::bug("an upload panicked"))?;
-        put.map(drop).map_err(|error| self.failure("write", error))
+    /// Puts the same bytes under each of `names`, but only once all of `earlier` have succeeded. Also returns a view of
+    /// the store in which the earlier objects can be read already.
+    pub fn start_puts_after(&self, earlier: Vec<Upload>, names: &[String], bytes: Vec<u8>) -> (Upload, Self) {
+        let being_put = earlier.iter().map(|upload| (upload.name.clone(), upload.bytes.clone())).collect();
+        let bytes = Bytes::from(bytes);
+        let puts: Vec<_> = names.iter().map(|name| self.putting(name, bytes.clone())).collect();
+        let task = RUNTIME.spawn(async move {
+            for upload in earlier {
+                upload.task.await??;
+            }
+            try_join_all(puts).await.map(drop)
+        });
+        (Upload { name: names.concat(), bytes, task }, Self { being_put: Some(Arc::new(being_put)), ..self.clone() })
+    }
+
+    /// Whether this is such a view.
+    pub fn awaits_puts(&self) -> bool {
+        self.being_put.is_some()
+    }
+
+    fn putting(&self, name: &str, bytes: Bytes) -> impl Future<Output = object_store::Result<()>> + use<> {
+        let store = if pack::is_cached(name) { self.cache_store.clone() } else { self.store.clone() };
+        let (path, retry, payload) = (self.path(name), self.retry, PutPayload::from(bytes));
+        async move { despite_timeouts(retry, || store.put(&path, payload.clone())).await.map(drop) }
+    }
+
+    /// Once this succeeds, the object is durable, unless it is in a folder's cache.
+    pub fn finish(&self, upload: Upload) -> Result<()> {
+        let put = self.wait(upload.task)?.map_err(|_| Error::bug("an upload panicked"))?;
+        put.map_err(|error| self.failure("write", error))
     }
 
     pub fn put(&self, name: &str, bytes: Vec<u8>) -> Result<()> {
