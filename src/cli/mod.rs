@@ -19,6 +19,8 @@ mod import;
 mod init;
 mod inquiry;
 mod logging;
+#[cfg(target_os = "linux")]
+mod memory;
 mod output;
 mod presence;
 mod query;
@@ -33,9 +35,10 @@ mod users;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::model::{Error, Kind, Result};
+use crate::store::history::OpenFiles;
 
 const AFTER_HELP: &str = "\
 Example:
@@ -63,6 +66,7 @@ struct Cli {
 macro_rules! commands {
     ($($name:ident: $file:ident),*) => {
         #[derive(Subcommand)]
+        #[command(defer = true)]
         enum Command { $($name(Box<$file::Arguments>)),* }
 
         fn execute(command: Command) -> Result<()> {
@@ -83,10 +87,11 @@ commands! {
 
 /// Runs the `bitcohort` command with this process's arguments.
 pub fn main() -> ExitCode {
-    let Cli { command, logging } = Cli::parse();
+    let Cli { command, logging } = parse_arguments();
     logging.start();
+    OpenFiles::prepare();
     #[cfg(target_os = "linux")]
-    limit_huge_pages(&command);
+    memory::prepare(&command);
     match execute(command) {
         Ok(()) | Err(Error { kind: Kind::OutputClosed, .. }) => ExitCode::SUCCESS,
         Err(error) => {
@@ -96,14 +101,14 @@ pub fn main() -> ExitCode {
     }
 }
 
-/// The allocator asks for huge pages. They spare a short command thousands of page faults, which are a sixth of its time.
-/// A command that gathers a log or keeps running would gain little, and hold up to half as much memory again.
-#[cfg(target_os = "linux")]
-fn limit_huge_pages(command: &Command) {
-    use Command::{Backfill, Funnel, Query, Report, Run};
-    if !matches!(command, Run(_) | Backfill(_) | Report(_) | Query(_) | Funnel(_)) {
-        _ = rustix::thread::disable_transparent_huge_pages(true);
-    }
+/// Building the flags of every command would take a tenth of a short question's time, so only those of the named one
+/// are built. Help and errors list the others too, and get all of them.
+fn parse_arguments() -> Cli {
+    Cli::try_parse().unwrap_or_else(|_| {
+        let mut commands = Cli::command();
+        commands.build();
+        Cli::from_arg_matches(&commands.get_matches()).unwrap_or_else(|error| error.exit())
+    })
 }
 
 #[cfg(test)]
@@ -112,7 +117,9 @@ mod tests {
 
     #[test]
     fn every_command_has_an_example_of_itself() {
-        for command in super::Cli::command().get_subcommands() {
+        let mut commands = super::Cli::command().disable_help_subcommand(true);
+        commands.build();
+        for command in commands.get_subcommands() {
             let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
             assert!(examples.contains(&format!("bitcohort {}", command.get_name())), "{}", command.get_name());
         }

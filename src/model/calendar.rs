@@ -117,7 +117,9 @@ impl From<Day> for String {
 impl TryFrom<String> for Day {
     type Error = String;
     fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
+        // A catalog has hundreds of days in this spelling, which chrono reads several times quicker than any other.
+        let stored = text.parse::<NaiveDate>().ok().map(Self::from).filter(|day| (Self::MIN..=Self::MAX).contains(day));
+        stored.map_or_else(|| text.parse(), Ok)
     }
 }
 
@@ -262,7 +264,8 @@ impl Unit {
     pub fn period_of(self, day: Day, week_start: Weekday) -> Span {
         let into_period = match self {
             Self::Day => 0,
-            Self::Week => day.date().weekday().days_since(week_start),
+            // Day 0 is a Thursday.
+            Self::Week => (day.0 + Weekday::Thu.days_since(week_start) as i32).rem_euclid(7) as u32,
             Self::Month => day.date().day0(),
         };
         self.period_from(day - into_period as i32, 0)

@@ -247,7 +247,9 @@ impl WorkedOut {
 
     /// The tasks whose last day is `day`.
     fn tasks_of(&self, job: &Job, day: Day) -> impl Iterator<Item = &(Task, Label)> {
-        self.tasks.iter().filter(move |(_, label)| {
+        let of_periods = self.tasks.chunk_by(|(_, one), (_, next)| one.period == next.period);
+        let ending = of_periods.filter(move |tasks| tasks[0].1.period.ends_on(day, job.metrics.week_start));
+        ending.flatten().filter(move |(_, label)| {
             job.is_filed_under(label, day) && {
                 let date = label.date(day);
                 let is_before_the_data = label.cohort.is_some() && label.period.days(date, 0).last < job.since;

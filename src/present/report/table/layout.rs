@@ -101,7 +101,7 @@ fn parts(cell: &Cell, line_width: usize) -> [Cow<'_, str>; PARTS] {
 
 /// What a style writes before and after its text. `None` if it is plain, or if colour is off.
 fn escape_codes(style: &Style) -> Option<ANSIBuf> {
-    let styled = style.apply_to(' ').to_string();
+    let styled = console::colors_enabled().then(|| style.apply_to(' ').to_string())?;
     let (before, after) = styled.split_once(' ')?;
     (!before.is_empty()).then(|| ANSIBuf::new(before, after))
 }
