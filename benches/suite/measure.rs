@@ -13,6 +13,13 @@ pub struct Usage {
     pub peak_mb: f64,
 }
 
+impl Usage {
+    /// The lesser time and the greater memory.
+    pub fn best_with(self, other: Self) -> Self {
+        Self { seconds: self.seconds.min(other.seconds), peak_mb: self.peak_mb.max(other.peak_mb) }
+    }
+}
+
 impl std::fmt::Display for Usage {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{:.3} s in {:.0} MB", self.seconds, self.peak_mb)
@@ -38,6 +45,11 @@ pub fn process(Program { mut command, .. }: Program) -> (Usage, String) {
     (Usage { seconds, peak_mb: watcher.join().unwrap() }, String::from_utf8(output.stdout).unwrap())
 }
 
+/// As `process`, for a run so short that watching its memory from another thread would slow it.
+pub fn process_seconds(Program { mut command, .. }: Program) -> f64 {
+    seconds(|| assert!(command.stdin(Stdio::null()).output().unwrap().status.success()))
+}
+
 /// `None` once the process has ended.
 pub fn peak_mb(pid: u32) -> Option<f64> {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
@@ -58,8 +70,7 @@ pub fn least(runs: usize, run: impl FnMut() -> f64) -> f64 {
 
 /// The least time and the most memory of `runs` runs.
 pub fn best(runs: usize, run: impl FnMut() -> Usage) -> Usage {
-    let merge = |a: Usage, b: Usage| Usage { seconds: a.seconds.min(b.seconds), peak_mb: a.peak_mb.max(b.peak_mb) };
-    std::iter::repeat_with(run).take(runs).reduce(merge).unwrap()
+    std::iter::repeat_with(run).take(runs).reduce(Usage::best_with).unwrap()
 }
 
 /// The size of all the files in a folder and below it.

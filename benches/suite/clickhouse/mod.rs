@@ -15,11 +15,15 @@ pub type Question<'a> = (&'a str, &'a [&'a str]);
 /// Rows of whole numbers.
 pub type Rows = Vec<Vec<i64>>;
 
+/// Each question's best time, and its rows.
+type Answers = BTreeMap<String, (f64, Rows)>;
+
 /// ClickHouse's answers, and how much faster the program has been so far.
 pub struct Race {
+    /// The statements and the questions, as `ask.py` takes them.
+    work: String,
     version: String,
-    /// Each question's best time, and its rows.
-    answers: BTreeMap<String, (f64, Rows)>,
+    answers: Answers,
     ratios: Vec<f64>,
 }
 
@@ -27,10 +31,15 @@ impl Race {
     /// Runs the `setup` statements, which are not timed, and then the questions.
     pub fn start(setup: &[String], questions: &[Question]) -> Self {
         let work = serde_json::to_string(&(setup, BTreeMap::from_iter(questions.iter().copied()))).unwrap();
-        let mut command = Command::new(std::env::var("BITCOHORT_TEST_PYTHON").unwrap_or("python3".into()));
-        command.args(["-c", include_str!("ask.py"), &work]);
-        let (version, answers) = serde_json::from_str(&measure::process(Program::from(command)).1).unwrap();
-        Self { version, answers, ratios: Vec::new() }
+        let (version, answers) = ask(&work);
+        Self { work, version, answers, ratios: Vec::new() }
+    }
+
+    /// Gives ClickHouse another turn, and keeps its best time for each question.
+    pub fn run_again(&mut self) {
+        for (name, (seconds, _)) in ask(&self.work).1 {
+            self.answers.entry(name).and_modify(|(best, _)| *best = seconds.min(*best));
+        }
     }
 
     /// Reports one question, to which both must have given the same rows.
@@ -53,4 +62,11 @@ impl Race {
         let mean = self.ratios.iter().product::<f64>().powf(1.0 / self.ratios.len() as f64);
         bench.check("those three, geometric mean", format!("**{mean:.1}x**"), &format!("{target}x"), mean >= target);
     }
+}
+
+/// Also returns ClickHouse's version.
+fn ask(work: &str) -> (String, Answers) {
+    let mut command = Command::new(std::env::var("BITCOHORT_TEST_PYTHON").unwrap_or("python3".into()));
+    command.args(["-c", include_str!("ask.py"), work]);
+    serde_json::from_str(&measure::process(Program::from(command)).1).unwrap()
 }

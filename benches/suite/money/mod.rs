@@ -13,7 +13,9 @@ use crate::support::{day, night_after};
 
 const USERS: u64 = 10_000_000;
 const ORDERS: u64 = 6_000_000;
-const RUNS: usize = 9;
+const RUNS: usize = 5;
+/// The machine's speed changes every few seconds, and one turn takes less. So the two take turns, with as many runs each.
+const TURNS: usize = 9;
 /// The normal distribution's, which Student's is for millions of users.
 const Z: f64 = 1.959_966;
 
@@ -125,8 +127,13 @@ pub fn against_clickhouse(bench: &mut Bench) {
         ),
     ];
     let mut race = Race::start(&setup, &QUESTIONS);
-    for asked in &ASKED {
-        race.compare(bench, asked.name, asked.title, ask(&shop, asked));
+    let mut answers = ASKED.each_ref().map(|asked| ask(&shop, asked));
+    for _ in 1..TURNS {
+        race.run_again();
+        ASKED.iter().zip(&mut answers).for_each(|(asked, (best, _))| *best = best.best_with(ask(&shop, asked).0));
+    }
+    for (asked, answer) in ASKED.iter().zip(answers) {
+        race.compare(bench, asked.name, asked.title, answer);
     }
     race.finish(bench, 3.0);
 }
@@ -151,12 +158,12 @@ pub fn at_ten_times_the_size(bench: &mut Bench) {
 /// Rows with no users or no revenue are left out, as SQL leaves them out.
 fn ask(shop: &Shop, Asked { arguments, check_table, numbers, .. }: &Asked) -> (Usage, Rows) {
     let now = night_after(date(DAYS - 1));
-    let run = |format| {
-        measure::process(shop.job.command(arguments[0], &arguments[1..]).args(&["--format", format, "--now", &now]))
-    };
-    let usage = measure::best(RUNS, || run(if check_table.is_some() { "table" } else { "json" }).0);
-    let rows: Vec<Value> = serde_json::from_str(&run("json").1).unwrap();
-    check_table.inspect(|check| check(&run("table").1, &rows));
+    let command = |format| shop.job.command(arguments[0], &arguments[1..]).args(&["--format", format, "--now", &now]);
+    let timed_format = if check_table.is_some() { "table" } else { "json" };
+    let (Usage { peak_mb, .. }, printed) = measure::process(command(timed_format));
+    let usage = Usage { seconds: measure::least(RUNS, || measure::process_seconds(command(timed_format))), peak_mb };
+    let rows: Vec<Value> = serde_json::from_str(&measure::process(command("json")).1).unwrap();
+    check_table.inspect(|check| check(&printed, &rows));
     assert!(rows.iter().all(|row| row["partial"] == false));
     (usage, rows.iter().filter(|row| row["sum"].as_f64() != Some(0.0)).map(numbers).collect())
 }
