@@ -179,8 +179,12 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
-    use crate::compute::engine::machine::fill;
     use crate::compute::set_bits;
+
+    fn fill_with_ones(bytes: &mut [u8]) -> bool {
+        bytes.fill(u8::MAX);
+        true
+    }
 
     #[test]
     fn registers_that_share_words_behave_as_sets_of_their_own() {
@@ -196,7 +200,7 @@ mod tests {
             let (is_filled, everybody) = (random.u8(..8) == 0, BTreeSet::from_iter(0..128));
             let mut combine = |operation| registers.combine(Kernel::fastest(), operation, [to, a, b].map(|it| it as _));
             sets[to] = match random.u8(..7) {
-                _ if is_filled => (registers.load(to as _, |bytes| fill(bytes, [&[u8::MAX; 16][..]])), everybody).1,
+                _ if is_filled => (registers.load(to as _, fill_with_ones), everybody).1,
                 0 => (combine(Operation::Union), &sets[a] | &sets[b]).1,
                 1 => (combine(Operation::Intersection), &sets[a] & &sets[b]).1,
                 2 => (combine(Operation::Difference), &sets[a] - &sets[b]).1,

@@ -8,7 +8,7 @@ use super::History;
 use super::catalog::{Entry, dimension_group};
 use super::imports::ImportedRows;
 use super::index::Blocks;
-use super::source::Damage;
+use super::pack::Damage;
 use super::union::ActivityNote;
 use super::writer::{Pack, Writer};
 use crate::compute::Knowledge;

@@ -1,17 +1,17 @@
 //! A pack is a run of bytes that is written once, as objects of one size. All that is in it is found by an
 //! extent, which has its checksum.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use super::objects::CACHE;
 use super::objects::Objects;
 use crate::model::Result;
 
 pub const FOLDER: &str = "packs";
-/// The folder of the packs that are stored only for speed. Their names begin with it.
-pub const CACHE: &str = "cache";
 pub const OBJECT_BYTES: u64 = 8 << 20;
 /// In a folder, reading a larger extent by itself is quicker than copying it out of a joint read.
 const MOST_BYTES_TO_JOIN: u64 = 8 << 10;
@@ -23,6 +23,9 @@ pub struct Extent {
     pub bytes: u64,
     pub crc32: u32,
 }
+
+/// The records and indexes that were found damaged, or whose blocks were.
+pub type Damage = BTreeSet<Extent>;
 
 impl Extent {
     fn end(&self) -> u64 {

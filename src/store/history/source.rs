@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::History;
 use super::day::{DayCopy, group_of};
 use super::day_cache::{DayCache, Location, Record};
-use super::pack::Extent;
+use super::pack::{Damage, Extent};
 use super::reader::Reader;
 use crate::compute::{Contents, Knowledge, Listing, Nearby, Slice, Source};
 use crate::model::{Day, Error, Family, Input, Job, Result, Span, list_days, unions};
@@ -21,9 +21,6 @@ const AHEAD_BYTES: u64 = 48 << 20;
 const MOST_AHEAD_BYTES: u64 = 8 << 20;
 /// The records of days are read about this many bytes at a time, since one can list thousands of values.
 const RECORD_BYTES_A_READ: u64 = 4 << 20;
-
-/// The records and indexes that were found damaged, or whose blocks were.
-pub type Damage = BTreeSet<Extent>;
 
 pub struct HistorySource {
     job: Arc<Job>,

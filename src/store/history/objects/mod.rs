@@ -27,10 +27,11 @@ use tokio::task::JoinHandle;
 pub use self::mirror::Mirror;
 pub use self::open_files::OpenFiles;
 use self::s3::despite_timeouts;
-use super::pack;
 use crate::compute::Tuning;
 use crate::model::{Error, Kind, Location, Result, Stop};
 
+/// The folder of the packs that are stored only for speed. Their names begin with it.
+pub const CACHE: &str = "cache";
 /// Requests to a bucket that are under way at once.
 const REQUESTS: usize = 16;
 const STOP_POLL: Duration = Duration::from_millis(50);
@@ -276,7 +277,7 @@ impl Objects {
     }
 
     fn putting(&self, name: &str, bytes: Bytes) -> impl Future<Output = object_store::Result<()>> + use<> {
-        let store = if pack::is_cached(name) { self.cache_store.clone() } else { self.store.clone() };
+        let store = if name.starts_with(CACHE) { self.cache_store.clone() } else { self.store.clone() };
         let (path, retry, payload) = (self.path(name), self.retry, PutPayload::from(bytes));
         async move { despite_timeouts(retry, || store.put(&path, payload.clone())).await.map(drop) }
     }
