@@ -60,14 +60,20 @@ struct Gaps {
     days_of_names: BTreeSet<Day>,
 }
 
+pub struct Listed {
+    pub days: Span,
+    /// Those of them that have no rows because nothing is known of them.
+    pub unknown_days: Vec<Day>,
+}
+
 impl Export {
     /// The days that the flags name.
     pub fn days(&self) -> impl Iterator<Item = When> {
         self.from.into_iter().chain(self.to)
     }
 
-    /// Gives all the rows, day by day, and returns the days.
-    pub fn list(&self, bitmaps: &mut Bitmaps, mut emit: impl FnMut(Rows) -> Result<()> + Send) -> Result<Span> {
+    /// Gives all the rows, day by day, and says which days they were of.
+    pub fn list(&self, bitmaps: &mut Bitmaps, mut emit: impl FnMut(Rows) -> Result<()> + Send) -> Result<Listed> {
         let filter = self.filter.as_deref().map(|text| parse(bitmaps, "--where", text)).transpose()?;
         let days = self.days_to_list(bitmaps, filter.as_ref())?;
         let (job, all_series) = (bitmaps.job, Series::all(bitmaps));
@@ -103,8 +109,9 @@ impl Export {
         if gaps.unknown_days.len() == days.len() as usize {
             return Err(Error::invalid(format!("there is nothing to export: no day of {days} is known")));
         }
+        let unknown_days = Vec::from_iter(std::mem::take(&mut gaps.unknown_days));
         gaps.warn(bitmaps);
-        Ok(days)
+        Ok(Listed { days, unknown_days })
     }
 
     fn days_to_list(&self, bitmaps: &mut Bitmaps, filter: Option<&Set>) -> Result<Span> {
@@ -207,10 +214,6 @@ impl Gaps {
     }
 
     fn warn(self, bitmaps: &mut Bitmaps) {
-        if !self.unknown_days.is_empty() {
-            bitmaps
-                .warn(format!("there are no rows for {}, of which the data is missing", list_days(self.unknown_days)));
-        }
         if !self.partial_days.is_empty() {
             bitmaps.warn(format!("the rows of {} are partial, and may lack users", list_days(self.partial_days)));
         }

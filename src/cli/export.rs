@@ -2,8 +2,8 @@ use std::path::PathBuf;
 
 use super::asking::Asked;
 use crate::ask::Bitmaps;
-use crate::ask::export::Export;
-use crate::model::{Result, Span, Stop, counted, despite_changes};
+use crate::ask::export::{Export, Listed};
+use crate::model::{Error, Result, Stop, counted, despite_changes, list_days};
 use crate::present::export::{ParquetFile, check_destination};
 
 const AFTER_HELP: &str = "\
@@ -33,17 +33,24 @@ impl Arguments {
         let stop = &Stop::on_signals()?;
         let (texts, days) = (self.export.filter.as_deref().into_iter(), self.export.days());
         let write = |bitmaps: &mut Bitmaps| despite_changes(|_| self.write(bitmaps));
-        let (rows, days) = self.asked.with_bitmaps_until(stop, texts, days, write)?;
+        let (rows, Listed { days, unknown_days }) = self.asked.with_bitmaps_until(stop, texts, days, write)?;
         tracing::info!("wrote {} of {days} to {}", counted(rows, "row"), self.file.display());
-        Ok(())
+        if unknown_days.is_empty() {
+            return Ok(());
+        }
+        // The file cannot show that it lacks a day, and a script that adds it up would not see a warning.
+        Err(Error::incomplete(format!(
+            "there are no rows for {}, of which the data is missing",
+            list_days(unknown_days)
+        )))
     }
 
-    fn write(&self, bitmaps: &mut Bitmaps) -> Result<(u64, Span)> {
+    fn write(&self, bitmaps: &mut Bitmaps) -> Result<(u64, Listed)> {
         // A bar would start again with each day.
         bitmaps.progress = &|_, _| {};
         let decimals = bitmaps.job.amounts.iter().map(|amount| amount.decimals).max().unwrap_or(0);
         let mut file = ParquetFile::create(&self.file, decimals)?;
-        let days = self.export.list(bitmaps, |rows| file.add(&rows))?;
-        Ok((file.finish()?, days))
+        let listed = self.export.list(bitmaps, |rows| file.add(&rows))?;
+        Ok((file.finish()?, listed))
     }
 }

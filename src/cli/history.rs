@@ -66,9 +66,11 @@ impl Arguments {
                 format.print(&Contents::of(&deployment.job, &deployment.required_history(Access::Read)?)?, in_words)
             }
             Action::Verify { job } => {
-                let history = open(&job)?.required_history(Access::Read)?;
-                let [bitmaps, days] = [(history::verify(&history)?, "bitmap"), (history.catalog().days.len(), "day")]
-                    .map(|(count, what)| counted(count, what));
+                let deployment = open(&job)?;
+                let history = deployment.required_history(Access::Read)?;
+                let [bitmaps, days] =
+                    [(history::verify(&deployment.job, &history)?, "bitmap"), (history.catalog().days.len(), "day")]
+                        .map(|(count, what)| counted(count, what));
                 output::print(&format!("{bitmaps} of {days} and the job's records are intact"))
             }
             Action::Restore { job, accept_change, now } => {

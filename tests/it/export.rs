@@ -57,7 +57,7 @@ fn bitmaps_give_a_row_for_each_user_and_name_with_or_without_history() {
     let text = "name = 'app'\nsince = 2024-12-01\nevents.buy = 'buy:{date}:{shard}'\n[source]\n\
                 key = 'active:{date}:{shard}'\nshards = 2\nshard_size = 100000\nexclude = 'staff:{shard}'\n";
     let job = Job::on(&server, text);
-    export(&job, "2025-01-04", &["shop.parquet"]).run().success().says("no rows for 2025-01-03,");
+    export(&job, "2025-01-04", &["shop.parquet"]).run().exits(3).says("no rows for 2025-01-03,");
     assert!(rows(&job) == expected);
 
     job.edit("[source]", "history.url = 'history'\n[source]");

@@ -74,7 +74,8 @@ impl Contents {
         }
         let days = &history.catalog().days;
         let held: Vec<_> = bitmaps.iter().filter(|held| held.name == activity).filter_map(|held| held.day).collect();
-        let all = Span::over(days.keys().copied());
+        // The day before `since` may have a record, for the values that properties had at the start.
+        let all = Span::over(days.keys().copied().filter(|day| *day >= job.since || held.binary_search(day).is_ok()));
         Ok(Self {
             url: history.location().to_string(),
             bytes: bitmaps.iter().map(|held| held.bytes).sum(),
@@ -86,7 +87,11 @@ impl Contents {
 }
 
 /// Reads everything, and gives the number of bitmaps. Fails with the names of all that is damaged or missing.
-pub fn verify(history: &History) -> Result<usize> {
+pub fn verify(job: &Job, history: &History) -> Result<usize> {
+    let cure = match job.has_keys() {
+        true => "A backfill copies again whatever Redis still has",
+        false => "Put the objects back from a backup",
+    };
     let mut intact = Intact::default();
     despite_newer_history(|| {
         let mut history = history.newest()?;
@@ -103,7 +108,7 @@ pub fn verify(history: &History) -> Result<usize> {
         // A run may have replaced what seemed to be missing.
         history.check_is_newest()?;
         Err(Error::incomplete(format!(
-            "damaged or missing in the history at {}: {}. A backfill copies again whatever Redis still has",
+            "damaged or missing in the history at {}: {}. {cure}",
             history.location(),
             damage.join("; ")
         )))

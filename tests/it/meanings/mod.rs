@@ -4,6 +4,7 @@
 mod defaults;
 mod funnels;
 mod log;
+mod messages;
 mod queries;
 mod sets;
 

@@ -33,6 +33,7 @@ const USUAL_DAYS = 7;
  * @property {(size: number) => string} spellDifference
  * @property {string} unit Of a difference.
  * @property {(row: Answer) => [Answer["verdict"], number | null | undefined]} test The verdict, and p.
+ * @property {string} tooFew What is said where the test does not hold.
  */
 
 /** @type {Yardstick} */
@@ -44,6 +45,7 @@ const SHARE = {
   spellDifference: signed,
   unit: " pt",
   test: (row) => [row.verdict, row.p],
+  tooFew: "Too few users to tell",
 };
 
 /** @type {Yardstick} */
@@ -55,6 +57,7 @@ const MEAN = {
   spellDifference: signedAmount,
   unit: "",
   test: (row) => [row.mean_verdict, row.mean_p],
+  tooFew: "The sum rests on too few users to tell",
 };
 
 /** @type {(name: string, days: number) => string} */
@@ -193,11 +196,11 @@ function comparison(state, groups, yardstick, { id, parameters, variant }) {
  * @param {Answer} row
  * @param {Yardstick} yardstick
  */
-function verdictOf(row, { test, difference }) {
+function verdictOf(row, { test, difference, tooFew }) {
   const [verdict, p] = test(row);
   if (!verdict || typeof p !== "number") return "Cannot be compared";
   const words = {
-    too_few: "Too few users to tell",
+    too_few: tooFew,
     chance: "Chance could explain it",
     chance_among_many: "Among so many, chance could explain it",
     real: h("b", {}, `${Number(difference(row)[0]) > 0 ? "Higher" : "Lower"}: unlikely to be chance`),

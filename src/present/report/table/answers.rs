@@ -89,13 +89,15 @@ struct Difference {
     places: usize,
     p: f64,
     verdict: Verdict,
+    /// What is said where the test does not hold.
+    too_few: &'static str,
 }
 
 impl Difference {
     fn of_rates(row: &query::Row) -> Option<Self> {
         let Comparison { difference, difference_low, difference_high, p, verdict, .. } = row.comparison?;
         let numbers = [difference?, difference_low?, difference_high?].map(|share| 100.0 * share);
-        Some(Self { numbers, places: 2, p: p?, verdict: verdict? })
+        Some(Self { numbers, places: 2, p: p?, verdict: verdict?, too_few: "too few users to tell" })
     }
 
     fn of_means(row: &query::Row) -> Option<Self> {
@@ -106,6 +108,8 @@ impl Difference {
             places: decimal_places(numbers[2] - numbers[1]),
             p: it.mean_p?,
             verdict: it.mean_verdict?,
+            // A group of any size can owe most of its sum to one order.
+            too_few: "the sum rests on too few users to tell",
         })
     }
 }
@@ -119,10 +123,10 @@ fn write_differences(
 ) -> io::Result<()> {
     let has_dates = rows.first().map(|row| row.date) != rows.last().map(|row| row.date);
     let line = |row: &query::Row| {
-        let Difference { numbers: [difference, low, high], places, p, verdict } = difference_of(row)?;
+        let Difference { numbers: [difference, low, high], places, p, verdict, too_few } = difference_of(row)?;
         let words = match verdict {
             _ if row.partial => Cell::left("partial: not to be relied on").dim(),
-            Verdict::TooFew => Cell::left("too few users to tell").dim(),
+            Verdict::TooFew => Cell::left(too_few).dim(),
             Verdict::Chance => Cell::left("chance could explain it"),
             Verdict::ChanceAmongMany => Cell::left("among so many, chance could explain it"),
             Verdict::Real if difference < 0.0 => Cell::left("lower: unlikely to be chance").bold(),
