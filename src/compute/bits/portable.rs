@@ -1,4 +1,4 @@
-//! Plain loops. They are always inlined, so that each kernel compiles them for its own vectors.
+//! Plain loops. Those that other kernels call are always inlined, so that each compiles them for its own vectors.
 
 use super::{Block, Numbers, Operation, SMALL};
 

@@ -10,6 +10,7 @@ use crate::model::IdsBelow;
 const NEWER_OPERANDS: usize = 4;
 /// At least this many counts are put off together, since fewer seldom share an older operand.
 const COUNTS_TOGETHER: usize = 96;
+/// A set that is the newer operand of at most this many counts has none of them put off.
 const FEW_COUNTS: usize = 3;
 
 /// A set that was built at most this many gates ago is still in cache, so its counts are not put off.

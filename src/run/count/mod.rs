@@ -20,7 +20,7 @@ use super::lost_shards;
 use super::outcome::Outcome;
 use super::request::{Context, fingerprint};
 use crate::compute::{Share, Source, Work};
-use crate::model::{Day, Input, Result, despite_changes};
+use crate::model::{Day, Family, Input, Result, despite_changes};
 use crate::results::{BatchTally, Home, Lock, Redo};
 use crate::store::Deployment;
 
@@ -209,9 +209,10 @@ impl<'a> Counter<'a, '_> {
         };
         // Moving a first day earlier is right whether or not the batch goes on to be published.
         let counts = work.fold(self.source, advance, |blocks| home.store_first_days(blocks))?;
-        let read_whole: BTreeSet<_> =
-            plan.loaded().map(|at| plan.inputs[at]).filter(|_| share == Share::WHOLE).collect();
-        self.agenda.unchecked_days.retain(|day| !read_whole.contains(&Input::activity(*day)));
+        if share == Share::WHOLE {
+            let activity = plan.loaded().map(|at| plan.inputs[at]).filter(|input| input.family == Family::Activity);
+            activity.filter_map(|input| input.day).for_each(|day| _ = self.agenda.unchecked_days.remove(&day));
+        }
         Ok(counts)
     }
 }

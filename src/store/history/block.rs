@@ -29,14 +29,14 @@ pub fn encode(index: u32, plain: &[u8], kernel: Kernel) -> (Vec<u8>, u64) {
     let containers = containers.map(|(key, plain)| (key as u16, users_of(plain), plain));
     let containers: Vec<_> = containers.filter(|(_, users, _)| *users > 0).collect();
 
-    let (mut start, size) = (8 + 8 * containers.len(), |users: usize| CONTAINER_BYTES.min(2 * users));
-    let body: usize = containers.iter().map(|(_, users, _)| size(*users)).sum();
+    let mut start = 8 + 8 * containers.len();
+    let body: usize = containers.iter().map(|(_, users, _)| container_bytes(*users)).sum();
     let mut bytes = Vec::with_capacity(start + body + 2 * AT_ONCE);
     bytes.extend([COOKIE, containers.len() as u32].map(u32::to_le_bytes).as_flattened());
     bytes.extend(containers.iter().flat_map(|(key, users, _)| [*key, (users - 1) as u16]).flat_map(u16::to_le_bytes));
     for (_, users, _) in &containers {
         bytes.extend((start as u32).to_le_bytes());
-        start += size(*users);
+        start += container_bytes(*users);
     }
     for (_, users, plain) in &containers {
         let used = mirrored(plain, &mut words);
@@ -46,6 +46,11 @@ pub fn encode(index: u32, plain: &[u8], kernel: Kernel) -> (Vec<u8>, u64) {
         }
     }
     (bytes, containers.iter().map(|(_, users, _)| *users as u64).sum())
+}
+
+/// The stored size of a container with so many users.
+fn container_bytes(users: usize) -> usize {
+    CONTAINER_BYTES.min(2 * users)
 }
 
 /// Makes `words` a container's users in Roaring's order, and returns those of them that `plain` reaches.
@@ -86,7 +91,7 @@ fn containers(block: &[u8]) -> Option<impl Iterator<Item = Container<'_>>> {
     let ([cookie, count], rest) = block.split_first_chunk::<8>().map(|(head, rest)| (two_numbers(head), rest))?;
     let (descriptions, _) = rest.get(..4 * count as usize).filter(|_| cookie == COOKIE)?.as_chunks::<4>();
     let users = |[.., c, d]: &[u8; 4]| usize::from(u16::from_le_bytes([*c, *d])) + 1;
-    let size = move |description| CONTAINER_BYTES.min(2 * users(description));
+    let size = move |description| container_bytes(users(description));
     let mut body =
         rest.get(8 * count as usize..).filter(|body| body.len() == descriptions.iter().map(size).sum::<usize>())?;
     Some(descriptions.iter().map(move |description @ [a, b, ..]| {

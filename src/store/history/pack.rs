@@ -7,8 +7,8 @@ use std::ops::Range;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub use super::objects::CACHE;
 use super::objects::Objects;
+pub use super::objects::{CACHE, is_cached};
 use crate::model::Result;
 
 pub const FOLDER: &str = "packs";
@@ -37,10 +37,6 @@ impl Extent {
         let own = bytes.get((self.offset - start) as usize..(self.end() - start) as usize);
         own.filter(|own| crc32fast::hash(own) == self.crc32)
     }
-}
-
-pub fn is_cached(pack: &str) -> bool {
-    pack.starts_with(CACHE)
 }
 
 pub fn object_name(pack: &str, index: u64) -> String {

@@ -44,6 +44,11 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
 static WAITERS: LazyLock<ThreadPool> =
     LazyLock::new(|| ThreadPoolBuilder::new().num_threads(REQUESTS).build().expect("threads can be started"));
 
+/// Whether a pack, or one of its objects, is stored only for speed.
+pub fn is_cached(name: &str) -> bool {
+    name.starts_with(CACHE)
+}
+
 /// A put that is under way.
 pub struct Upload {
     name: String,
@@ -277,7 +282,7 @@ impl Objects {
     }
 
     fn putting(&self, name: &str, bytes: Bytes) -> impl Future<Output = object_store::Result<()>> + use<> {
-        let store = if name.starts_with(CACHE) { self.cache_store.clone() } else { self.store.clone() };
+        let store = if is_cached(name) { self.cache_store.clone() } else { self.store.clone() };
         let (path, retry, payload) = (self.path(name), self.retry, PutPayload::from(bytes));
         async move { despite_timeouts(retry, || store.put(&path, payload.clone())).await.map(drop) }
     }
