@@ -95,9 +95,8 @@ pub trait Nearby: Send + Sync {
     /// `NEARBY_BYTES`.
     fn stored_bytes(&self, slice: &Slice) -> usize;
 
-    /// Reads that form into `stored`, which has just that size. Returns `None` if the read fails, and `Source::read`
-    /// then gives the reason.
-    fn fetch(&self, slice: &Slice, stored: &mut [u8]) -> Option<()>;
+    /// Reads that form. Returns `None` if the read fails, and `Source::read` then gives the reason.
+    fn fetch(&self, slice: &Slice) -> Option<Vec<u8>>;
 
     /// Fills `block` with the shard's bytes from `offset`. It may return false if they hold nobody, and leave `block`
     /// as it was.

@@ -24,9 +24,6 @@ pub struct Folding<'a> {
     nearby: &'a [Option<Arc<dyn Nearby>>],
     /// There is one for each thread, unless the plan is so large that threads must take turns.
     machines: Vec<Mutex<Option<Machine<'a>>>>,
-    /// Buffers to use again, since memory that is new to the process costs more than reading into it. The last one is
-    /// taken first, since it is the most likely to be in cache still.
-    spare: Mutex<Vec<Vec<u8>>>,
     unreadable: Mutex<Option<Slice>>,
 }
 
@@ -34,7 +31,7 @@ impl<'a> Folding<'a> {
     pub fn new(work: &'a Work, nearby: &'a [Option<Arc<dyn Nearby>>]) -> Self {
         let count = (MACHINES_BYTES / Machine::bytes_for(work.plan)).clamp(1, rayon::current_num_threads());
         let machines = (0..count).map(|_| Mutex::new(None)).collect();
-        Self { work, nearby, machines, spare: Mutex::default(), unreadable: Mutex::default() }
+        Self { work, nearby, machines, unreadable: Mutex::default() }
     }
 
     pub fn fold(&self, load: &Load) -> Result<Products> {
@@ -56,16 +53,13 @@ impl<'a> Folding<'a> {
     }
 
     fn fold_tile(&self, load: &Load, tile: usize) -> Result<Products> {
-        let mut buffer = self.spare.lock().pop().unwrap_or_default();
-        let stored = StoredTile::open(&load.nearby[tile], self.nearby, &mut buffer);
+        let stored = StoredTile::open(&load.nearby[tile], self.nearby);
         let starts = (0..load.tiles[tile].len).into_par_iter().step_by(BLOCK_BYTES);
         let products = starts.filter_map(|start| self.fold_block(load, tile, start, &stored).transpose()).collect();
         if let Some(slice) = stored.unreadable() {
             *self.unreadable.lock() = Some(slice);
             return Err(Error::source_changed("a stored bitmap could not be read at the first try"));
         }
-        drop(stored);
-        self.spare.lock().push(buffer);
         products
     }
 

@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use super::fetch::NearbySlice;
@@ -25,13 +24,11 @@ pub struct StoredTile<'a> {
 struct StoredInput<'a> {
     nearby: &'a dyn Nearby,
     slice: Slice,
-    /// Where its bytes go when they are first needed.
-    room: Mutex<&'a mut [u8]>,
-    fetched: OnceLock<Fetched<'a>>,
+    fetched: OnceLock<Fetched>,
 }
 
-struct Fetched<'a> {
-    bytes: &'a [u8],
+struct Fetched {
+    bytes: Vec<u8>,
     /// For entries, where the section of each block starts among the bytes.
     section_starts: [u32; BLOCKS],
 }
@@ -39,17 +36,11 @@ struct Fetched<'a> {
 impl<'a> StoredTile<'a> {
     /// `nearby` has the way to read each input. Bitmaps are read at once. Entries are read when a step asks for them,
     /// since a sum over each user's first weeks needs few of a tile's days.
-    pub fn open(slices: &[NearbySlice], nearby: &'a [Option<Arc<dyn Nearby>>], buffer: &'a mut Vec<u8>) -> Self {
-        let size = slices.iter().map(|it| it.stored_bytes).sum();
-        if buffer.len() < size {
-            buffer.resize(size, 0);
-        }
-        let (mut unused, mut inputs) = (&mut buffer[..], Vec::from_iter(nearby.iter().map(|_| None)));
-        for &NearbySlice { input, slice, stored_bytes } in slices {
-            let room;
-            (room, unused) = unused.split_at_mut(stored_bytes);
-            let (room, fetched) = (Mutex::new(room), OnceLock::new());
-            inputs[input] = nearby[input].as_deref().map(|nearby| StoredInput { nearby, slice, room, fetched });
+    pub fn open(slices: &[NearbySlice], nearby: &'a [Option<Arc<dyn Nearby>>]) -> Self {
+        let mut inputs = Vec::from_iter(nearby.iter().map(|_| None));
+        for &NearbySlice { input, slice, .. } in slices {
+            let fetched = OnceLock::new();
+            inputs[input] = nearby[input].as_deref().map(|nearby| StoredInput { nearby, slice, fetched });
         }
         let tile = Self { inputs, unreadable: OnceLock::new() };
         let bitmaps = slices.iter().filter(|it| !it.slice.input.family.has_entries());
@@ -64,7 +55,7 @@ impl<'a> StoredTile<'a> {
     /// They are empty if the input has nobody in this tile, is not `Nearby`, or has not been read.
     #[inline]
     pub fn bytes_of(&self, input: usize) -> &[u8] {
-        self.inputs[input].as_ref().and_then(|input| input.fetched.get()).map_or(&[], |fetched| fetched.bytes)
+        self.inputs[input].as_ref().and_then(|input| input.fetched.get()).map_or(&[], |fetched| &fetched.bytes)
     }
 
     /// An input's entries for the block with this index in its shard.
@@ -79,19 +70,15 @@ impl<'a> StoredTile<'a> {
     }
 
     #[inline]
-    fn fetched(&self, input: usize) -> Option<&Fetched<'a>> {
-        let StoredInput { nearby, slice, room, fetched } = self.inputs[input].as_ref()?;
+    fn fetched(&self, input: usize) -> Option<&Fetched> {
+        let StoredInput { nearby, slice, fetched } = self.inputs[input].as_ref()?;
         Some(fetched.get_or_init(|| {
-            let room = std::mem::take(&mut *room.lock());
-            let bytes = match nearby.fetch(slice, room) {
-                Some(()) => &*room,
-                None => {
-                    _ = self.unreadable.set(*slice);
-                    &[]
-                }
-            };
-            let sections = if slice.input.family.has_entries() { bytes } else { &[] };
-            Fetched { bytes, section_starts: starts_of_sections(sections) }
+            let bytes = nearby.fetch(slice).unwrap_or_else(|| {
+                _ = self.unreadable.set(*slice);
+                Vec::new()
+            });
+            let sections = if slice.input.family.has_entries() { &bytes[..] } else { &[] };
+            Fetched { section_starts: starts_of_sections(sections), bytes }
         }))
     }
 }

@@ -73,7 +73,7 @@ impl DayCopier<'_, '_> {
     }
 
     fn whole_copies_before(&mut self, amount: AmountOfDay) -> Result<(History, Vec<Bitmap>)> {
-        let (history, name) = (self.writer.written()?, self.job.family_name(amount.input.family));
+        let (history, name) = (self.writer.written(), self.job.family_name(amount.input.family));
         let days = Vec::from_iter(Span::ending(amount.day - 1, DAYS_COMPARED).days());
         let copy_of = |day: &Day| Ok(history.day(Some(*day))?.and_then(|mut copy| copy.bitmaps.remove(&name)));
         let copies = history.for_each(&days, copy_of)?.into_iter().flatten();

@@ -51,7 +51,7 @@ impl ChangeRecorder<'_, '_> {
         if by_property.is_empty() {
             return Ok(());
         }
-        let written = self.writer.written()?.day(None)?.unwrap_or_default();
+        let written = self.writer.written().day(None)?.unwrap_or_default();
         let mut records = Records { before: plan.old.as_ref(), now: written.clone() };
         for (property, families) in by_property {
             self.record_property(property, &families, &mut records)?;
@@ -92,7 +92,7 @@ impl ChangeRecorder<'_, '_> {
         (day, copy): (Day, &DayCopy),
         timeline: &mut Timeline,
     ) -> Result<()> {
-        let (job, history, past) = (self.job, self.writer.written()?, Span::new(self.job.since, day));
+        let (job, history, past) = (self.job, self.writer.written(), Span::new(self.job.since, day));
         loop {
             let mut changed = self.find_changed(families, records, &history, timeline, past)?;
             if changed.families.is_empty() {
@@ -120,7 +120,7 @@ impl ChangeRecorder<'_, '_> {
 
     /// The day with its record, or `None` if no day is final. Changes can be undone only if they are filed in order.
     fn day_to_file_under(&mut self, timeline: &Timeline) -> Result<Option<(Day, DayCopy)>> {
-        let history = self.writer.written()?;
+        let history = self.writer.written();
         let Some(mut day) = self.last_final.max(timeline.days.last().copied()) else { return Ok(None) };
         // A damaged record is left for a backup to bring back. The next day is then published with the old copies too.
         loop {
@@ -225,7 +225,7 @@ impl ChangeRecorder<'_, '_> {
         name: String,
         earlier: Option<Bitmap>,
     ) -> Result<()> {
-        let (history, mut changes) = (self.writer.written()?, copy.bitmaps[&name].clone());
+        let (history, mut changes) = (self.writer.written(), copy.bitmaps[&name].clone());
         let mut readers = Vec::new();
         for part in earlier.iter().chain([&changes]).filter(|part| part.record.knowledge == Knowledge::Known) {
             if let Some(mut reader) = history.reader(part)?

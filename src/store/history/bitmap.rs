@@ -1,22 +1,17 @@
 //! Writes the copy of one input: its blocks in ascending order, and then an index of them.
 
-use std::collections::BTreeMap;
-
 use itertools::Itertools;
 use rayon::prelude::*;
 use roaring::RoaringBitmap;
 
-use super::block::{self, BLOCKS_A_SHARD, PLAIN_BYTES};
+use super::block::{self, PLAIN_BYTES};
 use super::index::{Blocks, Index};
+use super::loads::{Loads, PlainBlock};
 use super::reader::Reader;
 use super::to_json;
 use super::writer::{Pack, Writer};
-use crate::compute::{Kernel, Listing, Slice, Source, has_bit, or_into};
+use crate::compute::{Kernel, Listing, Source, has_bit, or_into};
 use crate::model::{Error, Input, Result};
-
-const LOAD_BYTES: usize = 4 << 20;
-/// What a slice costs in memory and on the wire however short it is.
-const SLICE_OVERHEAD: usize = 512;
 
 /// How one input is copied from a source.
 pub struct Copying<'a> {
@@ -40,15 +35,6 @@ pub struct Copied {
     pub watched: Vec<(u64, u32)>,
 }
 
-/// One block of users, as the source and the earlier copy have it.
-struct PlainBlock {
-    shard: u64,
-    offset: u64,
-    /// One for each of the source's keys of this shard.
-    chunks: Vec<Vec<u8>>,
-    earlier: Vec<u8>,
-}
-
 struct EncodedBlock {
     shard: u64,
     number: u32,
@@ -66,46 +52,16 @@ impl Copying<'_> {
     pub fn write(
         &self,
         source: &mut dyn Source,
-        mut earlier: Option<Reader>,
+        earlier: Option<Reader>,
         writer: &mut Writer,
         pack: &mut Pack,
         advance: &mut dyn FnMut(u64) -> Result<()>,
     ) -> Result<Option<Copied>> {
-        let earlier_listing =
-            Listing { pieces: earlier.iter().flat_map(|it| it.pieces.clone()).collect(), ..Listing::default() };
-        let shards = shard_lengths([self.listing, &earlier_listing])?;
-        let starts = shards.iter().flat_map(|(shard, len)| (0..*len).step_by(PLAIN_BYTES).map(|at| (*shard, at)));
-        let mut starts = starts.peekable();
-        // Under a rate limit a load takes about a second, so that stopping stays prompt.
-        let load_bytes = self.read_rate.map_or(LOAD_BYTES, |rate| LOAD_BYTES.min(rate as usize));
+        let mut loads = Loads::new(self.input, self.listing, earlier, self.read_rate)?;
         let (offset, mut index_blocks, mut watched) = (pack.len, Vec::new(), Vec::new());
         let (mut users, mut left_out, mut missing_users) = (0, 0, 0);
-        while starts.peek().is_some() {
-            let (mut load, mut slices, mut earlier_slices, mut cost) = (Vec::new(), Vec::new(), Vec::new(), 0);
-            while let Some((shard, offset)) = starts.next_if(|_| cost < load_bytes) {
-                let [own, old] = [self.listing, &earlier_listing].map(|it| self.slices_of_block(it, shard, offset));
-                let bytes = |slices: &[Slice]| slices.iter().map(|slice| slice.len + SLICE_OVERHEAD).sum::<usize>();
-                cost += bytes(&own).max(bytes(&old));
-                load.push((shard, offset, own.len(), old.len()));
-                slices.extend(own);
-                earlier_slices.extend(old);
-            }
-            let chunks = source.read(&slices)?;
-            advance(chunks.iter().map(|chunk| chunk.len() as u64).sum())?;
-            let earlier_chunks = match &mut earlier {
-                Some(reader) => reader.read_in_order(&earlier_slices)?,
-                None => Some(Vec::new()),
-            };
-            let Some(earlier_chunks) = earlier_chunks else { return Ok(None) };
-            let (mut chunks, mut earlier_chunks) = (chunks.into_iter(), earlier_chunks.into_iter());
-            let plain_block = |(shard, offset, own, old)| PlainBlock {
-                shard,
-                offset,
-                chunks: chunks.by_ref().take(own).collect(),
-                earlier: earlier_chunks.by_ref().take(old).last().unwrap_or_default(),
-            };
-            let plain: Vec<_> = load.into_iter().map(plain_block).collect();
-            for block in plain.into_par_iter().map(|block| self.encode(block)).collect::<Vec<_>>() {
+        let mut store = |load: Vec<PlainBlock>| -> Result<()> {
+            for block in load.into_par_iter().map(|block| self.encode(block)).collect::<Vec<_>>() {
                 users += block.users;
                 left_out += block.left_out;
                 missing_users += block.missing;
@@ -115,17 +71,26 @@ impl Copying<'_> {
                     index_blocks.push((block.shard, block.number, block.bytes.len() as u32, block.crc32));
                 }
             }
+            Ok(())
+        };
+
+        let Some(mut load) = loads.read(source, advance)? else { return Ok(None) };
+        // Each load is stored while the next is read.
+        while loads.has_more() {
+            let mut stored = Ok(());
+            let next = rayon::in_place_scope(|scope| {
+                scope.spawn(|_| stored = store(load));
+                loads.read(source, advance)
+            });
+            let Some(next) = stored.and(next)? else { return Ok(None) };
+            load = next;
         }
-        drop(starts);
-        let index = writer.add(pack, &to_json(&Index { has_entries: false, shards, blocks: index_blocks }))?;
+        store(load)?;
+
+        let index =
+            writer.add(pack, &to_json(&Index { has_entries: false, shards: loads.shards, blocks: index_blocks }))?;
         let source_users = users - missing_users + left_out;
         Ok(Some(Copied { blocks: Blocks { users, offset, index }, source_users, missing_users, watched }))
-    }
-
-    fn slices_of_block(&self, listing: &Listing, shard: u64, offset: u64) -> Vec<Slice> {
-        let pieces = listing.shard(shard).iter().filter(|piece| piece.len > offset);
-        let len = |piece_len: u64| (piece_len - offset).min(PLAIN_BYTES as u64) as usize;
-        pieces.map(|&piece| Slice { input: self.input, piece, offset, len: len(piece.len) }).collect()
     }
 
     fn encode(&self, PlainBlock { shard, offset, chunks, earlier }: PlainBlock) -> EncodedBlock {
@@ -151,19 +116,6 @@ impl Copying<'_> {
         let (crc32, left_out) = (crc32fast::hash(&bytes), left_out.len() as u64);
         EncodedBlock { shard, number, crc32, bytes, users, left_out, missing, watched }
     }
-}
-
-/// Each shard of these listings, with the length of its longest piece.
-fn shard_lengths(listings: [&Listing; 2]) -> Result<Vec<(u64, u64)>> {
-    let mut lengths = BTreeMap::<u64, u64>::new();
-    for piece in listings.into_iter().flat_map(|listing| &listing.pieces) {
-        if piece.len.div_ceil(PLAIN_BYTES as u64) > BLOCKS_A_SHARD {
-            return Err(Error::invalid("history cannot hold a key of more than 512 MiB: spread it over shards"));
-        }
-        let len = lengths.entry(piece.shard).or_default();
-        *len = piece.len.max(*len);
-    }
-    Ok(lengths.into_iter().collect())
 }
 
 fn add_users(plain: &mut Vec<u8>, more: &[u8]) {

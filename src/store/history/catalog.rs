@@ -202,7 +202,7 @@ fn checksum(bytes: &[u8]) -> String {
 impl Catalog {
     pub(super) fn parse(bytes: &[u8], objects: &Objects, job: &str) -> Result<Self> {
         let location = &objects.location;
-        let catalog = serde_json::from_slice::<Self>(bytes).ok().filter(|it| (1..=FORMAT).contains(&it.format));
+        let catalog = super::from_json::<Self>(bytes).filter(|it| (1..=FORMAT).contains(&it.format));
         let mut catalog = catalog.ok_or_else(|| {
             Error::invalid(format!("the history at {location} is in a format that needs a newer bitcohort"))
         })?;

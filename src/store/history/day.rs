@@ -139,9 +139,8 @@ impl History {
     /// Whether all of a pack from `offset` on is one day's record.
     fn ends_in_record(&self, pack: &str, offset: u64) -> Result<bool> {
         const LONGEST_RECORD: u64 = 2 << 20;
-        let mut bytes = Vec::new();
-        self.objects.read_pack(pack, offset..offset + LONGEST_RECORD, &mut bytes, |_| false)?;
-        Ok(serde_json::from_slice::<DayCopy>(&bytes).is_ok())
+        let bytes = self.objects.read_pack(pack, offset..offset + LONGEST_RECORD, |_| false)?;
+        Ok(super::from_json::<DayCopy>(&bytes).is_some())
     }
 }
 

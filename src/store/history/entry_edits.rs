@@ -208,7 +208,7 @@ mod tests {
         writer
             .set_day(None, pack, DayCopy { bitmaps: [("a".into(), bitmap.clone())].into(), ..DayCopy::default() })
             .unwrap();
-        writer.written().unwrap().reader(&bitmap).unwrap().unwrap()
+        writer.written().reader(&bitmap).unwrap().unwrap()
     }
 
     #[test]

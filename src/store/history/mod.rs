@@ -20,6 +20,7 @@ mod imports;
 mod index;
 mod lease;
 mod links;
+mod loads;
 mod objects;
 mod pack;
 mod pages;
@@ -169,4 +170,9 @@ fn note_object(name: &str) -> String {
 
 fn to_json(value: &impl serde::Serialize) -> Vec<u8> {
     serde_json::to_vec(value).expect("stored records are plain data")
+}
+
+/// Checking the whole text at once is quicker than letting the parser check each of its strings.
+fn from_json<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+    serde_json::from_str(str::from_utf8(bytes).ok()?).ok()
 }

@@ -46,52 +46,32 @@ pub fn object_name(pack: &str, index: u64) -> String {
 impl Objects {
     /// As much of a range of a pack as exists, from its start. The caller must check it. `is_whole` checks all of it,
     /// and is asked only about bytes that come from this machine's mirror of a bucket, or may go there.
-    pub fn read_pack(
-        &self,
-        pack: &str,
-        range: Range<u64>,
-        into: &mut Vec<u8>,
-        is_whole: impl Fn(&[u8]) -> bool,
-    ) -> Result<()> {
-        // Bytes that are about to be overwritten are not zeroed first.
-        into.resize((range.end - range.start) as usize, 0);
-        let found = self.fill_from_pack(pack, range.start, into, is_whole)?;
-        into.truncate(found);
-        Ok(())
+    pub fn read_pack(&self, pack: &str, range: Range<u64>, is_whole: impl Fn(&[u8]) -> bool) -> Result<Vec<u8>> {
+        if let Some(bytes) = self.read_mirrored(pack, range.clone()).filter(|bytes| is_whole(bytes)) {
+            return Ok(bytes);
+        }
+        let bytes = self.read_objects(pack, range.clone())?;
+        if let Some(mirror) = self.mirror_of(pack).filter(|_| is_whole(&bytes)) {
+            mirror.write(pack, range.start, &bytes);
+        }
+        Ok(bytes)
     }
 
-    /// As `read_pack`, for the range from `start` that is as long as `into`. Returns how much of it exists.
-    pub fn fill_from_pack(
-        &self,
-        pack: &str,
-        start: u64,
-        into: &mut [u8],
-        is_whole: impl Fn(&[u8]) -> bool,
-    ) -> Result<usize> {
-        let Some(mirror) = self.mirror_of(pack) else { return self.read_objects(pack, start, into) };
-        if mirror.read(pack, start, into) && is_whole(into) {
-            return Ok(into.len());
-        }
-        let found = self.read_objects(pack, start, into)?;
-        if is_whole(&into[..found]) {
-            mirror.write(pack, start, &into[..found]);
-        }
-        Ok(found)
-    }
-
-    fn read_objects(&self, pack: &str, start: u64, into: &mut [u8]) -> Result<usize> {
-        let mut filled = 0;
-        while filled < into.len() {
-            let at = start + filled as u64;
-            let (index, offset) = (at / OBJECT_BYTES, at % OBJECT_BYTES);
-            let len = (into.len() - filled).min((OBJECT_BYTES - offset) as usize);
-            let found = self.read(&object_name(pack, index), offset, &mut into[filled..][..len])?;
-            filled += found;
-            if found < len {
-                break;
+    fn read_objects(&self, pack: &str, mut range: Range<u64>) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        while !range.is_empty() {
+            let (index, offset) = (range.start / OBJECT_BYTES, range.start % OBJECT_BYTES);
+            let len = (range.end - range.start).min(OBJECT_BYTES - offset);
+            let part = self.read(&object_name(pack, index), offset..offset + len)?;
+            range.start = if part.len() as u64 == len { range.start + len } else { range.end };
+            if bytes.is_empty() {
+                bytes = part;
+            } else {
+                bytes.reserve_exact(part.len());
+                bytes.extend(part);
             }
         }
-        Ok(filled)
+        Ok(bytes)
     }
 
     /// `None` for each that is damaged or missing. Neighbours are read together.
@@ -99,9 +79,9 @@ impl Objects {
         let is_worth_joining = |extent: &Extent| self.is_remote() || extent.bytes < MOST_BYTES_TO_JOIN;
         let mut found = Vec::new();
         for run in extents.chunk_by(|a, b| a.pack == b.pack && a.end() == b.offset && is_worth_joining(a)) {
-            let (start, mut bytes) = (run[0].offset, Vec::new());
+            let start = run[0].offset;
             let is_whole = |bytes: &[u8]| run.iter().all(|extent| extent.within(bytes, start).is_some());
-            self.read_pack(&run[0].pack, start..run[run.len() - 1].end(), &mut bytes, is_whole)?;
+            let bytes = self.read_pack(&run[0].pack, start..run[run.len() - 1].end(), is_whole)?;
             match run {
                 [_] => found.push(is_whole(&bytes).then_some(bytes)),
                 _ => found.extend(run.iter().map(|extent| extent.within(&bytes, start).map(<[u8]>::to_vec))),
@@ -112,6 +92,6 @@ impl Objects {
 
     /// `None` if it is damaged or missing.
     pub fn read_json<T: DeserializeOwned>(&self, extent: &Extent) -> Result<Option<T>> {
-        Ok(self.read_extents(&[extent])?.pop().flatten().and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+        Ok(self.read_extents(&[extent])?.pop().flatten().and_then(|bytes| super::from_json(&bytes)))
     }
 }

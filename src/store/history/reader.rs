@@ -112,28 +112,18 @@ impl Reader {
 
     /// Whether this machine's mirror seems to have all of it. Blocks are mirrored in order, so the last one tells.
     fn is_mirrored(&self) -> bool {
-        let pack = &self.index.pack;
-        self.objects.mirror_of(pack).zip(self.blocks.last()).is_some_and(|(mirror, last)| {
-            let mut bytes = vec![0; (last.end - last.start) as usize];
-            mirror.read(pack, last.start, &mut bytes) && last.is_within(&bytes, last.start)
+        self.blocks.last().is_some_and(|last| {
+            let bytes = self.objects.read_mirrored(&self.index.pack, last.start..last.end);
+            bytes.is_some_and(|bytes| last.is_within(&bytes, last.start))
         })
     }
 
     /// The bytes of each slice, or `None` if any is damaged. `ahead` is how much to ask for at once, whether or
-    /// not these slices need it. `spare` is a buffer that is in this thread's cache.
-    pub(super) fn slices(
-        &mut self,
-        slices: &[&Slice],
-        ahead: u64,
-        spare: &mut Vec<u8>,
-    ) -> Result<Option<Vec<Vec<u8>>>> {
+    /// not these slices need it.
+    pub(super) fn slices(&mut self, slices: &[&Slice], ahead: u64) -> Result<Option<Vec<Vec<u8>>>> {
         let Some(last) = slices.last() else { return Ok(Some(Vec::new())) };
         let needed = self.blocks.partition_point(|block| block.starts_before_end_of(last));
         let needed_end = self.blocks[..needed].last().map_or(0, |block| block.end);
-        let borrows = ahead == 0 && self.window.bytes.is_empty();
-        if borrows {
-            self.window = Window { start: u64::MAX, bytes: std::mem::take(spare), checked: None };
-        }
         let mut chunks = Vec::with_capacity(slices.len());
         let mut next = 0;
         let decode = if self.has_entries { copy_sections } else { block::decode };
@@ -158,7 +148,7 @@ impl Reader {
         // Where tiles are smaller than blocks, the next call goes on in the same block.
         let end = last.offset + last.len as u64;
         if ahead == 0 && (end == last.piece.len || end.is_multiple_of(PLAIN_BYTES as u64)) {
-            *spare = std::mem::take(&mut self.window).bytes;
+            self.window = Window::default();
         }
         Ok(Some(chunks))
     }
@@ -168,9 +158,10 @@ impl Reader {
         let (Block { start, end, crc32, .. }, window) = (&self.blocks[at], &mut self.window);
         if *start < window.start || *end > window.start + window.bytes.len() as u64 {
             let last = self.blocks.partition_point(|block| block.end <= until).saturating_sub(1).max(at);
-            (window.start, window.checked) = (*start, None);
+            // This frees the last bytes first, so that the next ones get memory that is still in cache.
+            *window = Window { start: *start, ..Window::default() };
             let is_whole = |bytes: &[u8]| self.blocks[at..=last].iter().all(|block| block.is_within(bytes, *start));
-            self.objects.read_pack(&self.index.pack, *start..self.blocks[last].end, &mut window.bytes, is_whole)?;
+            window.bytes = self.objects.read_pack(&self.index.pack, *start..self.blocks[last].end, is_whole)?;
         }
         let bytes = window.bytes.get((start - window.start) as usize..(end - window.start) as usize);
         let bytes = bytes.filter(|bytes| window.checked == Some(at) || crc32fast::hash(bytes) == *crc32);
@@ -180,7 +171,7 @@ impl Reader {
 
     /// The bytes of ascending slices, read far ahead. `None` if any is damaged.
     pub(super) fn read_in_order(&mut self, slices: &[Slice]) -> Result<Option<Vec<Vec<u8>>>> {
-        self.slices(&Vec::from_iter(slices), CHECK_BYTES, &mut Vec::new())
+        self.slices(&Vec::from_iter(slices), CHECK_BYTES)
     }
 
     /// Reads every block.
@@ -189,13 +180,13 @@ impl Reader {
             return self.for_each_block(|_, _| Ok(()));
         }
         let (objects, pack) = (&self.objects, &self.index.pack);
-        let are_intact = |bytes: &mut Vec<u8>, run: &[Block]| {
+        let are_intact = |run: &[Block]| {
             let start = run[0].start;
-            objects.read_pack(pack, start..run[run.len() - 1].end, bytes, |_| false)?;
-            Ok(run.iter().all(|block| block.is_within(bytes, start)))
+            let bytes = objects.read_pack(pack, start..run[run.len() - 1].end, |_| false)?;
+            Ok(run.iter().all(|block| block.is_within(&bytes, start)))
         };
         let runs = self.blocks.par_chunk_by(|one, next| one.start / READ_BYTES == next.start / READ_BYTES);
-        runs.map_init(Vec::new, are_intact).try_reduce(|| true, |some, others| Ok(some && others))
+        runs.map(are_intact).try_reduce(|| true, |some, others| Ok(some && others))
     }
 
     /// Visits each stored block with its shard. Returns false at the first that is damaged.
@@ -324,17 +315,16 @@ impl Nearby for InFolder {
         self.block_of(slice).map_or(0, |block| (block.end - block.start) as usize)
     }
 
-    fn fetch(&self, slice: &Slice, stored: &mut [u8]) -> Option<()> {
+    fn fetch(&self, slice: &Slice) -> Option<Vec<u8>> {
         let block = self.block_of(slice)?;
         let was_checked = Cell::new(false);
         let is_whole = |bytes: &[u8]| {
             was_checked.set(block.is_within(bytes, block.start));
             was_checked.get()
         };
-        let found = self.objects.fill_from_pack(&self.pack, block.start, stored, is_whole).ok()?;
-        let stored = &stored[..found];
-        let is_well_formed = if self.has_entries { are_sections(stored) } else { block::is_block(stored) };
-        (is_well_formed && (was_checked.get() || is_whole(stored))).then_some(())
+        let stored = self.objects.read_pack(&self.pack, block.start..block.end, is_whole).ok()?;
+        let is_well_formed = if self.has_entries { are_sections(&stored) } else { block::is_block(&stored) };
+        (is_well_formed && (was_checked.get() || is_whole(&stored))).then_some(stored)
     }
 
     fn decode(&self, stored: &[u8], offset: u64, block: &mut [u8]) -> bool {

@@ -297,9 +297,9 @@ impl Source for HistorySource {
             Held::Stored { reader, .. } => Some((reader, places.get(input)?)),
             _ => None,
         });
-        let work = Vec::from_iter(work).into_par_iter().map_init(Vec::new, |spare, (reader, places)| {
+        let work = Vec::from_iter(work).into_par_iter().map(|(reader, places)| {
             let slices: Vec<_> = places.iter().map(|at| &slices[*at]).collect();
-            Ok(reader.slices(&slices, ahead, spare)?.map(|chunks| (places, chunks)))
+            Ok(reader.slices(&slices, ahead)?.map(|chunks| (places, chunks)))
         });
         let read: Vec<_> = self.history.objects.in_parallel(|| work.collect::<Result<_>>())?;
         if read.iter().flatten().count() < places.len() {

@@ -35,10 +35,13 @@ impl Writer<'_> {
             None => self.catalog.unions.clear(),
             Some(first) => {
                 self.drop_deleted_unions()?;
-                for (length, percent) in LENGTHS.into_iter().zip(ROOM_PERCENT) {
+                let refreshed = LENGTHS.into_iter().zip(ROOM_PERCENT).try_for_each(|(length, percent)| {
                     let builder = Builder { job, tuning, stop, length };
-                    builder.refresh(self, Span::new(first, last), bytes * percent / 100)?;
-                }
+                    builder.refresh(self, Span::new(first, last), bytes * percent / 100)
+                });
+                // Each union is stored while the next is made. Even after a failure, no upload may be left for a later
+                // commit to wait for.
+                refreshed.and(self.wait_for_uploads(0))?;
             }
         }
         Ok(packs(&self.catalog) != before)
@@ -98,8 +101,7 @@ impl Builder<'_> {
         if !run.days().all(|day| writer.catalog.days.contains_key(&day)) {
             return Ok(Built::Impossible);
         }
-        let history = writer.written()?;
-        let Some(mut parts) = Parts::open(HistorySource::new(self.job.clone(), history), run)? else {
+        let Some(mut parts) = Parts::open(HistorySource::new(self.job.clone(), writer.written()), run)? else {
             return Ok(Built::Impossible);
         };
         // Judging by the most that it can take means that a union is never made only to be dropped, night after night.
@@ -111,11 +113,10 @@ impl Builder<'_> {
         let copying = Copying { input, listing, left_out: &[], watched: &[], kernel, read_rate: None };
         let mut pack = writer.cached_pack(&format!("{}-{}-days", run.first, run.len()));
         let copied = copying.write(&mut parts, None, writer, &mut pack, &mut |_| self.stop.check());
-        // Even after a failure, no upload may be left for the next commit to wait for.
-        let stored = writer.finish(pack);
         match copied {
-            Err(_) if !parts.source.damage.is_empty() => stored.map(|()| Built::Impossible),
-            copied => stored.and(copied).map(|copied| copied.map_or(Built::Impossible, |it| Built::Union(it.blocks))),
+            Ok(Some(copied)) => writer.send(&mut pack).map(|()| Built::Union(copied.blocks)),
+            Err(error) if parts.source.damage.is_empty() => Err(error),
+            Ok(None) | Err(_) => Ok(Built::Impossible),
         }
     }
 }

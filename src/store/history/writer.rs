@@ -11,13 +11,15 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::catalog::{self, Catalog, Entry, Found, Version};
-use super::objects::{Objects, Upload};
+use super::objects::{Objects, Puts, Upload};
 use super::pack::{self, Extent, OBJECT_BYTES};
 use super::{History, to_json};
 use crate::model::Result;
 
 /// With the one being filled, these are all the objects in memory.
 const UPLOADS: usize = 4;
+/// A pack of up to this size grows as it needs to. Room for a whole object would cost it a huge page.
+const SMALL_PACK_BYTES: u64 = 256 << 10;
 const CLAIM: &str = "claim";
 
 /// The lease, as a writer needs it.
@@ -38,7 +40,7 @@ pub struct Writer<'a> {
     packs: BTreeSet<String>,
     uploads: VecDeque<Upload>,
     /// The commit that is under way, or the reason why the last one failed.
-    unfinished_commit: Option<Result<Upload>>,
+    unfinished_commit: Option<Result<Puts>>,
     /// Whether `tidy` looks at every object, and not only at those that this writer has dropped.
     pub sweeps: bool,
 }
@@ -82,10 +84,10 @@ impl Writer<'_> {
     }
 
     /// History as it would be after a commit, so that what this writer has just written can be read back.
-    pub fn written(&mut self) -> Result<History> {
-        self.wait_for_uploads(0)?;
+    pub fn written(&self) -> History {
+        let objects = self.committed.objects.with_uploads(&self.uploads).into();
         let found = Found { catalog: self.catalog.clone(), version: self.committed.version(), names: Vec::new() };
-        Ok(History { found: found.into(), ..self.committed.clone() })
+        History { objects, found: found.into(), ..self.committed.clone() }
     }
 
     /// Until it is removed, the claim also tells the next writer to look for leftovers.
@@ -112,7 +114,9 @@ impl Writer<'_> {
         while !bytes.is_empty() {
             let (now, later) = bytes.split_at(bytes.len().min(OBJECT_BYTES as usize - pack.unsent.len()));
             // Pages that are never touched cost nothing, and growing would copy.
-            pack.unsent.reserve_exact(OBJECT_BYTES as usize - pack.unsent.len());
+            if pack.len + now.len() as u64 > SMALL_PACK_BYTES {
+                pack.unsent.reserve_exact(OBJECT_BYTES as usize - pack.unsent.len());
+            }
             pack.unsent.extend_from_slice(now);
             (pack.len, bytes) = (pack.len + now.len() as u64, later);
             if pack.len.is_multiple_of(OBJECT_BYTES) {
@@ -153,13 +157,8 @@ impl Writer<'_> {
         Ok(Entry { record, packs, activity: None })
     }
 
-    /// Stores what a pack has left, and waits until all of it has arrived.
-    pub(super) fn finish(&mut self, mut pack: Pack) -> Result<()> {
-        self.send(&mut pack)?;
-        self.wait_for_uploads(0)
-    }
-
-    fn send(&mut self, pack: &mut Pack) -> Result<()> {
+    /// Starts to store the bytes that a pack has in memory. Unless they fill an object, they are its last.
+    pub(super) fn send(&mut self, pack: &mut Pack) -> Result<()> {
         if !pack.unsent.is_empty() {
             self.wait_for_uploads(UPLOADS - 1)?;
             let name = pack::object_name(&pack.name, (pack.len - 1) / OBJECT_BYTES);
@@ -168,9 +167,9 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn wait_for_uploads(&mut self, left: usize) -> Result<()> {
+    pub(super) fn wait_for_uploads(&mut self, left: usize) -> Result<()> {
         let done = self.uploads.len().saturating_sub(left);
-        self.uploads.drain(..done).try_for_each(|upload| self.objects.finish(upload))
+        self.uploads.drain(..done).try_for_each(|upload| self.objects.finish(upload.put))
     }
 
     /// Once this succeeds, what the catalog names is durable, and every later writer builds on it.
@@ -185,7 +184,8 @@ impl Writer<'_> {
         self.version.commit += 1;
         self.catalog.drop_outdated_unions();
         let (names, bytes) = self.catalog.as_objects(self.version);
-        let (commit, objects) = self.objects.start_puts_after(self.uploads.drain(..).collect(), &names, bytes);
+        let objects = self.objects.with_uploads(&self.uploads);
+        let commit = self.objects.start_puts_after(self.uploads.drain(..).collect(), &names, bytes);
         let found = Found { catalog: self.catalog.clone(), version: Some(self.version), names: Vec::new() };
         (self.committed.objects, self.committed.found) = (objects.into(), found.into());
         self.unfinished_commit = Some(Ok(commit));

@@ -105,6 +105,26 @@ fn unions_follow_late_and_forgotten_users_and_may_be_deleted_or_damaged() {
     check(&activity);
 }
 
+#[test]
+fn unions_that_cannot_be_stored_cost_a_warning_and_the_next_run_makes_them() {
+    let server = Server::start();
+    let (activity, job) = product(&server, "");
+    let job = with_history(job);
+    let cache = job.folder().join("history/cache");
+    fs::create_dir_all(&cache).unwrap();
+    // The first run's unions need a folder of this name.
+    let obstacle = cache.join("0000000001");
+    fs::write(&obstacle, "").unwrap();
+    run(&job).run().success().says("long ranges of days may be slow");
+    history(&job, "verify", &[]).run().success();
+    assert_right(&activity, 0, DAYS - 1, query(&job, 0, DAYS - 1));
+
+    fs::remove_file(obstacle).unwrap();
+    run(&job).run().success().never_shows("may be slow");
+    assert!(files(&cache).iter().any(|file| file.to_str().unwrap().contains("-64-days")));
+    assert_right(&activity, 0, DAYS - 1, query(&job, 0, DAYS - 1));
+}
+
 /// It shares the server of the other tests of a bucket.
 pub fn a_repeated_question_asks_the_bucket_only_what_is_new(bucket: &Bucket) {
     let server = Server::start();

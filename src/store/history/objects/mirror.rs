@@ -77,13 +77,8 @@ impl Mirror {
         self.packs.read().contains(pack)
     }
 
-    fn path(&self, pack: &str) -> PathBuf {
+    pub(super) fn path(&self, pack: &str) -> PathBuf {
         self.folder.join(pack.replace('/', "+"))
-    }
-
-    /// Says whether the file reaches far enough to fill `into`. The caller must check what it gets.
-    pub fn read(&self, pack: &str, offset: u64, into: &mut [u8]) -> bool {
-        File::open(self.path(pack)).and_then(|file| file.read_exact_at(into, offset)).is_ok()
     }
 
     pub fn write(&self, pack: &str, offset: u64, bytes: &[u8]) {

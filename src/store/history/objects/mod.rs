@@ -5,10 +5,10 @@ mod open_files;
 mod probe;
 mod s3;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fs::File;
-use std::io::{ErrorKind, Read};
-use std::os::unix::fs::FileExt;
+use std::io::{self, ErrorKind};
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -21,6 +21,7 @@ use object_store::memory::InMemory;
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutPayload};
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use rustix::buffer::spare_capacity;
 use tokio::runtime::{Handle, Runtime};
 use tokio::task::JoinHandle;
 
@@ -49,11 +50,14 @@ pub fn is_cached(name: &str) -> bool {
     name.starts_with(CACHE)
 }
 
-/// A put that is under way.
+/// One or more puts that are under way.
+pub struct Puts(JoinHandle<object_store::Result<()>>);
+
+/// An object that is being put, and can be read from memory meanwhile.
 pub struct Upload {
     name: String,
     bytes: Bytes,
-    task: JoinHandle<object_store::Result<()>>,
+    pub put: Puts,
 }
 
 #[derive(Clone)]
@@ -71,7 +75,7 @@ pub struct Objects {
     pub(super) mirror: Option<Arc<Mirror>>,
     /// Only a reader that lasts for one count has these, so that a file which is put back from a backup is soon seen.
     pub(super) open_files: Option<Arc<OpenFiles>>,
-    /// The objects of a commit that is under way, which are read from here.
+    /// The objects that may not have arrived yet, which are read from here.
     being_put: Option<Arc<HashMap<String, Bytes>>>,
 }
 
@@ -222,58 +226,74 @@ impl Objects {
         }
     }
 
-    /// Fills `into` with an object's bytes from `offset`, and says how many of them exist.
-    pub fn read(&self, name: &str, offset: u64, into: &mut [u8]) -> Result<usize> {
+    /// As much of a range of an object as exists, from its start.
+    pub fn read(&self, name: &str, range: Range<u64>) -> Result<Vec<u8>> {
         if let Some(bytes) = self.being_put.as_ref().and_then(|objects| objects.get(name)) {
-            return bytes.get(offset as usize..).unwrap_or(&[]).read(into).map_err(|error| self.failure("read", error));
+            let [start, end] = [range.start, range.end].map(|at| bytes.len().min(at as usize));
+            return Ok(bytes[start..end].to_vec());
         }
         if let Some(folder) = self.folder() {
-            let path = || folder.join(Path::from(name).as_ref());
-            let file = match &self.open_files {
-                Some(files) => files.open(name, path),
-                None => File::open(path()).map(Arc::new),
+            return match self.read_file(name, || folder.join(Path::from(name).as_ref()), range) {
+                Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+                read => read.map_err(|error| self.failure("read", error)),
             };
-            // Straight into the caller's buffer, on the thread whose cache is to decode it.
-            let read = file.and_then(|file| {
-                let mut filled = 0;
-                while filled < into.len()
-                    && let count @ 1.. = file.read_at(&mut into[filled..], offset + filled as u64)?
-                {
-                    filled += count;
-                }
-                Ok(filled)
-            });
-            return read
-                .or_else(|it| if it.kind() == ErrorKind::NotFound { Ok(0) } else { Err(self.failure("read", it)) });
         }
-        let (path, range) = (self.path(name), offset..offset + into.len() as u64);
+        let path = self.path(name);
         match self.request(|| self.store.get_range(&path, range.clone()))? {
-            Ok(bytes) => (&bytes[..]).read(into).map_err(|error| self.failure("read", error)),
-            Err(object_store::Error::NotFound { .. }) => Ok(0),
+            Ok(bytes) => Ok(bytes[..bytes.len().min((range.end - range.start) as usize)].to_vec()),
+            Err(object_store::Error::NotFound { .. }) => Ok(Vec::new()),
             // A range that starts past the end fails like any other request.
-            Err(_) if self.request(|| self.store.head(&path))?.is_ok_and(|object| object.size <= offset) => Ok(0),
+            Err(_) if self.request(|| self.store.head(&path))?.is_ok_and(|it| it.size <= range.start) => Ok(Vec::new()),
             Err(error) => Err(self.failure("read", error)),
         }
     }
 
-    pub fn start_put(&self, name: &str, bytes: Vec<u8>) -> Upload {
-        let bytes = Bytes::from(bytes);
-        Upload { task: RUNTIME.spawn(self.putting(name, bytes.clone())), name: name.into(), bytes }
+    /// What this machine's mirror has in a range of a pack, if its file reaches that far. The caller must check it.
+    pub(super) fn read_mirrored(&self, pack: &str, range: Range<u64>) -> Option<Vec<u8>> {
+        let (mirror, len) = (self.mirror_of(pack)?, range.end - range.start);
+        self.read_file(pack, || mirror.path(pack), range).ok().filter(|bytes| bytes.len() as u64 == len)
     }
 
-    /// Puts the same bytes under each of `names`, but only once all of `earlier` have succeeded. Also returns a view of
-    /// the store in which the earlier objects can be read already.
-    pub fn start_puts_after(&self, earlier: Vec<Upload>, names: &[String], bytes: Vec<u8>) -> (Upload, Self) {
-        let being_put = earlier.iter().map(|upload| (upload.name.clone(), upload.bytes.clone())).collect();
+    /// Reads on the calling thread, whose cache is to decode the bytes, into memory that need not be cleared first.
+    fn read_file(&self, name: &str, path: impl FnOnce() -> PathBuf, range: Range<u64>) -> io::Result<Vec<u8>> {
+        let file = match &self.open_files {
+            Some(files) => files.open(name, path)?,
+            None => Arc::new(File::open(path())?),
+        };
+        let len = (range.end - range.start) as usize;
+        let mut bytes = Vec::with_capacity(len);
+        while bytes.len() < len {
+            let offset = range.start + bytes.len() as u64;
+            if rustix::io::pread(&file, spare_capacity(&mut bytes), offset)? == 0 {
+                break;
+            }
+        }
+        bytes.truncate(len);
+        Ok(bytes)
+    }
+
+    pub fn start_put(&self, name: &str, bytes: Vec<u8>) -> Upload {
+        let bytes = Bytes::from(bytes);
+        Upload { put: Puts(RUNTIME.spawn(self.putting(name, bytes.clone()))), name: name.into(), bytes }
+    }
+
+    /// Puts the same bytes under each of `names`, but only once all of `earlier` have succeeded.
+    pub fn start_puts_after(&self, earlier: Vec<Upload>, names: &[String], bytes: Vec<u8>) -> Puts {
         let bytes = Bytes::from(bytes);
         let puts: Vec<_> = names.iter().map(|name| self.putting(name, bytes.clone())).collect();
-        let task = RUNTIME.spawn(async move {
+        Puts(RUNTIME.spawn(async move {
             for upload in earlier {
-                upload.task.await??;
+                upload.put.0.await??;
             }
             try_join_all(puts).await.map(drop)
-        });
-        (Upload { name: names.concat(), bytes, task }, Self { being_put: Some(Arc::new(being_put)), ..self.clone() })
+        }))
+    }
+
+    /// A view of the store in which these objects can be read already.
+    pub fn with_uploads<'a>(&self, uploads: impl IntoIterator<Item = &'a Upload>) -> Self {
+        let mut being_put = self.being_put.as_deref().cloned().unwrap_or_default();
+        being_put.extend(uploads.into_iter().map(|upload| (upload.name.clone(), upload.bytes.clone())));
+        Self { being_put: Some(Arc::new(being_put)), ..self.clone() }
     }
 
     /// Whether this is such a view.
@@ -281,40 +301,42 @@ impl Objects {
         self.being_put.is_some()
     }
 
+    fn store_for(&self, name: &str) -> &Arc<dyn ObjectStore> {
+        if is_cached(name) { &self.cache_store } else { &self.store }
+    }
+
     fn putting(&self, name: &str, bytes: Bytes) -> impl Future<Output = object_store::Result<()>> + use<> {
-        let store = if is_cached(name) { self.cache_store.clone() } else { self.store.clone() };
+        let store = self.store_for(name).clone();
         let (path, retry, payload) = (self.path(name), self.retry, PutPayload::from(bytes));
         async move { despite_timeouts(retry, || store.put(&path, payload.clone())).await.map(drop) }
     }
 
-    /// Once this succeeds, the object is durable, unless it is in a folder's cache.
-    pub fn finish(&self, upload: Upload) -> Result<()> {
-        let put = self.wait(upload.task)?.map_err(|_| Error::bug("an upload panicked"))?;
+    /// Once this succeeds, the objects are durable, unless they are in a folder's cache.
+    pub fn finish(&self, Puts(task): Puts) -> Result<()> {
+        let put = self.wait(task)?.map_err(|_| Error::bug("an upload panicked"))?;
         put.map_err(|error| self.failure("write", error))
     }
 
     pub fn put(&self, name: &str, bytes: Vec<u8>) -> Result<()> {
-        self.finish(self.start_put(name, bytes))
+        let (path, payload) = (self.path(name), PutPayload::from(bytes));
+        let put = self.request(|| self.store_for(name).put(&path, payload.clone()))?;
+        put.map(drop).map_err(|error| self.failure("write", error))
     }
 
     /// An object that may not be deleted does not keep the others from going. One that is absent is no error.
     pub fn delete(&self, names: impl IntoIterator<Item = String>) -> Result<()> {
-        let delete = |name: String| async move {
-            let path = self.path(&name);
-            despite_timeouts(self.retry, || self.store.delete(&path)).await
+        let paths = names.into_iter().map(|name| self.path(&name));
+        let deletions: Box<dyn Iterator<Item = Result<_>>> = if self.is_remote() {
+            let delete = |path: Path| async move { despite_timeouts(self.retry, || self.store.delete(&path)).await };
+            let mut deletions = stream::iter(paths).map(delete).buffer_unordered(REQUESTS);
+            Box::new(std::iter::from_fn(move || self.wait(deletions.next()).transpose()))
+        } else {
+            // In a folder, a deletion also removes the parents that it leaves empty, which would trip up another one there.
+            Box::new(paths.map(|path| self.request(|| self.store.delete(&path))))
         };
-        // In a folder, a deletion also removes the parents that it leaves empty, which would trip up another one there.
-        // So the first object of each parent waits for the others, and those then go in turn.
-        let mut parents = HashSet::new();
-        let must_wait = |name: &String| {
-            !self.is_remote() && parents.insert(name.rsplit_once('/').map(|(parent, _)| parent.to_owned()))
-        };
-        let (in_turn, at_once): (Vec<_>, Vec<_>) = names.into_iter().partition(must_wait);
-        let at_once = stream::iter(at_once).map(delete).buffer_unordered(REQUESTS);
-        let mut deletions = at_once.chain(stream::iter(in_turn).map(delete).buffered(1));
         let mut outcome = Ok(());
-        while let Some(deletion) = self.wait(deletions.next())? {
-            let error = match deletion {
+        for deletion in deletions {
+            let error = match deletion? {
                 Ok(()) | Err(object_store::Error::NotFound { .. }) => continue,
                 Err(error) => self.failure("delete from", error),
             };
