@@ -2,7 +2,8 @@
 
 use super::Command;
 
-/// Even a short question uses this much of the heap.
+/// Even a short question uses this much of the heap. It must stay under 32 MiB, past which the allocator would give the
+/// pages back at once.
 const FIRST_BYTES: usize = 20 << 20;
 const HUGE_PAGE_BYTES: usize = 2 << 20;
 
@@ -10,10 +11,10 @@ const HUGE_PAGE_BYTES: usize = 2 << 20;
 /// A command that gathers a log or keeps running would gain little, and hold up to half as much memory again.
 pub fn prepare(command: &Command) {
     use Command::{Backfill, Funnel, Query, Report, Run};
-    if matches!(command, Run(_) | Backfill(_) | Report(_) | Query(_) | Funnel(_)) {
-        rayon::spawn(touch_first_pages);
-    } else {
+    if !matches!(command, Run(_) | Backfill(_) | Report(_) | Query(_) | Funnel(_)) {
         _ = rustix::thread::disable_transparent_huge_pages(true);
+    } else if rayon::current_num_threads() > 1 {
+        rayon::spawn(touch_first_pages);
     }
 }
 

@@ -5,6 +5,8 @@
 
 use std::ops::RangeInclusive;
 
+use wide::{i16x8, i32x4};
+
 use super::bits::set_bit;
 use crate::model::BLOCK_BYTES;
 
@@ -249,10 +251,10 @@ impl<'a> Section<'a> {
     /// The sum of the values, as they are stored.
     #[inline]
     pub fn sum(&self) -> i128 {
-        // The compiler adds 32-bit numbers several at a time. A block's worth of 16-bit values fits in one, and so do the
+        // Numbers of 32 bits are added several at a time. A block's worth of 16-bit values fits in one, and so do the
         // upper and the lower halves of 32-bit values.
         match if self.len <= SECTION_USERS as usize { self.width } else { 0 } {
-            2 => self.values.as_chunks().0.iter().map(|it| i32::from(i16::from_le_bytes(*it))).sum::<i32>().into(),
+            2 => sum_of_16_bit(self.values).into(),
             4 => {
                 let values = self.values.as_chunks().0.iter().map(|it| i32::from_le_bytes(*it));
                 let (upper, lower) =
@@ -282,6 +284,14 @@ impl<'a> Section<'a> {
             }
         });
     }
+}
+
+/// Multiplying by one is how a processor widens and adds eight such numbers in one instruction.
+fn sum_of_16_bit(values: &[u8]) -> i32 {
+    let value = |bytes: &[u8; 2]| i16::from_le_bytes(*bytes);
+    let (eights, rest) = values.as_chunks::<2>().0.as_chunks::<8>();
+    let sums = eights.iter().map(|eight| i16x8::new(eight.each_ref().map(value)).dot(i16x8::splat(1)));
+    sums.sum::<i32x4>().reduce_add() + rest.iter().map(|bytes| i32::from(value(bytes))).sum::<i32>()
 }
 
 #[cfg(test)]

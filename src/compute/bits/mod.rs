@@ -25,6 +25,10 @@ impl Block {
     pub const EMPTY: Self = Self([0; BLOCK_BYTES / 8]);
     pub const FULL: Self = Self([u64::MAX; BLOCK_BYTES / 8]);
 
+    pub fn bytes(&self) -> &[u8] {
+        bytemuck::cast_slice(&self.0)
+    }
+
     /// Users are numbered as `set_bits` numbers them.
     #[inline]
     pub fn has(&self, user: u16) -> bool {

@@ -55,6 +55,10 @@ impl Lists {
             let changes = &mut self.changes[to as usize];
             changes.clear();
             inputs.clone().filter_map(section).for_each(|section| changes.add(section));
+        } else if let EntryStep::Sum { users, .. } | EntryStep::Moments { users, .. } = *step
+            && !registers.is_occupied(users)
+        {
+            // Most cohorts have nobody in a block.
         } else {
             self.add_up_or_follow(step, section, registers, counts)?;
         }
@@ -77,14 +81,14 @@ impl Lists {
             EntryStep::AtLeast { to, totals, least } => {
                 self.totals[totals as usize].mark_reaching(least, registers, to, self.kernel);
             }
-            EntryStep::Moments { slot, totals, users } if registers.is_occupied(users) => {
+            EntryStep::Moments { slot, totals, users } => {
                 let moments = self.totals[totals as usize].moments(registers.unless_full(users), self.kernel);
                 moments.add_to(&mut counts[slot as usize..]);
             }
-            EntryStep::Sum { slot, ref totals, users } if registers.is_occupied(users) => {
+            EntryStep::Sum { slot, ref totals, users } => {
                 sum(totals, users, section, registers)?.add_to(&mut counts[slot as usize..]);
             }
-            EntryStep::Moments { .. } | EntryStep::Sum { .. } | EntryStep::Changes { .. } | EntryStep::Flip { .. } => {}
+            EntryStep::Changes { .. } | EntryStep::Flip { .. } => {}
             EntryStep::Sequence { to, ref sequence } => {
                 let users = self.follower.users_in_order(sequence, section, registers);
                 registers.set_users(to, users);

@@ -10,7 +10,6 @@ use crate::model::first_days::Planes;
 use crate::model::{BLOCK_BYTES, BlockId, IdsBelow, first_days};
 
 const BLOCK_BITS: u64 = 8 * BLOCK_BYTES as u64;
-static EVERYONE: [u8; BLOCK_BYTES] = [u8::MAX; BLOCK_BYTES];
 /// The next input is seldom in any cache, so each step prefetches this much of it while the current one is counted.
 /// Prefetching more at once would stall the processor.
 const PREFETCH_BYTES: usize = 512;
@@ -103,10 +102,10 @@ impl<'a> Machine<'a> {
                 self.registers.load(to, |bytes| inputs.fill(input as usize, bytes));
                 return Some(input as usize);
             }
-            Step::Plane { to, plane } => self.registers.load(to, |bytes| fill(bytes, [planes[usize::from(plane)]])),
+            Step::Plane { to, plane } => self.registers.load_copy(to, planes[usize::from(plane)]),
             Step::Shard { to, shard } => {
-                let everyone = shard.is_none_or(|shard| shard == block.shard).then_some(&EVERYONE[..len]);
-                self.registers.load(to, |bytes| fill(bytes, everyone))
+                let len = if shard.is_none_or(|shard| shard == block.shard) { len } else { 0 };
+                self.registers.load_copy(to, &Block::FULL.bytes()[..len])
             }
             Step::Ids { to, ids } => self.load_first_users(to, bits_within(ids, block)),
             Step::Count { slot, a, b } => self.count(slot, a, b),
@@ -123,7 +122,7 @@ impl<'a> Machine<'a> {
 
     fn load_first_users(&mut self, to: Register, count: usize) {
         self.registers.load(to, |register| {
-            let has_users = fill(register, [&EVERYONE[..count.div_ceil(8)]]);
+            let has_users = fill(register, [&Block::FULL.bytes()[..count.div_ceil(8)]]);
             if !count.is_multiple_of(8) {
                 register[count / 8] <<= 8 - count % 8;
             }

@@ -73,6 +73,21 @@ impl Registers {
         }
     }
 
+    /// As `load`, from a bitmap that may be shorter than the register. Many are empty or full, and need no copying.
+    pub fn load_copy(&mut self, to: Register, bitmap: &[u8]) {
+        if bitmap.is_empty() {
+            return self.point(to, NOBODY);
+        }
+        if bitmap.len() == size_of::<u64>() * self.words_in_use && Block::FULL.bytes().starts_with(bitmap) {
+            return self.point(to, EVERYBODY);
+        }
+        self.load(to, |bytes| {
+            bytes[..bitmap.len()].copy_from_slice(bitmap);
+            bytes[bitmap.len()..].fill(0);
+            true
+        });
+    }
+
     #[inline]
     pub fn copy(&mut self, to: Register, from: Register) {
         self.point(to, self.block_of[from as usize]);
