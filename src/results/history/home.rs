@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use rayon::prelude::*;
 
 use super::layered::Layered;
 use super::output::RedisOutput;
@@ -22,6 +23,8 @@ use crate::store::Deployment;
 use crate::store::history::{History, IdList, Rewrite, Writer};
 
 const BLOCKS_A_READ: usize = 64;
+/// A night's few days are encoded sooner than another thread can be woken.
+const DAYS_A_TASK: usize = 4;
 
 pub struct HistoryHome<'a> {
     /// A count stores first days from another thread.
@@ -211,8 +214,9 @@ impl Open<'_> {
         let old = if keeps_others { self.writer.committed().collection(&name)? } else { None }.unwrap_or_default();
         let mut rewrite = self.writer.rewrite(&name);
         self.state.changes += 1;
-        for (day, published) in figures {
-            let (key, bytes) = (day.to_string(), to_json(&published.encode()).into_bytes());
+        let encoded = figures.par_iter().with_min_len(DAYS_A_TASK).map(|(_, it)| to_json(&it.encode()).into_bytes());
+        for ((day, published), bytes) in figures.iter().zip(encoded.collect::<Vec<_>>()) {
+            let key = day.to_string();
             // A checksum could hide a change from Redis, so the old bytes themselves are compared.
             let stored = self.writer.committed().values(&Vec::from_iter(old.values.get(&key)))?.pop().flatten();
             if stored.as_ref() != Some(&bytes) || !self.state.filed.contains_key(day) {

@@ -1,5 +1,7 @@
 //! Turns a batch's counts into figures, and writes them to the job's home together with the ledger.
 
+use rayon::prelude::*;
+
 use super::settle::{Computed, Kept, Settlement};
 use super::worksheet::Worksheet;
 use crate::compute::Knowledge;
@@ -12,6 +14,9 @@ use crate::run::coverage::Coverage;
 use crate::run::knowledge::Timing;
 use crate::run::outcome::Outcome;
 use crate::run::request::Context;
+
+/// A backfill decodes the figures of so many days on each thread at a time.
+const DAYS_A_TASK: usize = 16;
 
 /// A batch, counted.
 pub struct Counted<'a> {
@@ -136,7 +141,10 @@ impl Publisher<'_, '_> {
     fn published(&self, days: &[Day]) -> Result<Vec<Published>> {
         let records = self.home.records();
         match self.context.job().history {
-            Some(_) => Ok(records.find_published(days)?.into_iter().map(Option::unwrap_or_default).collect()),
+            Some(_) => {
+                let found = days.par_chunks(DAYS_A_TASK).map(|days| records.find_published(days));
+                Ok(found.collect::<Result<Vec<_>>>()?.into_iter().flatten().map(Option::unwrap_or_default).collect())
+            }
             None => records.published(days),
         }
     }
