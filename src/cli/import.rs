@@ -14,6 +14,10 @@ use crate::store::Deployment;
 
 const AFTER_HELP: &str = "\
 In a job with history, the days before the lookback go straight to history, and newer days go to the job's keys.
+A job needs no Redis. This is a whole job file, with the log's first day and a folder for its history:
+  name = \"shop\"
+  since = 2025-01-01
+  history.url = \"history\"
 
 Examples:
   bitcohort import job.toml events.csv --dry-run

@@ -30,6 +30,7 @@ fn a_file_as_people_type_it_is_the_same_job() {
 #[test]
 fn a_slip_is_refused_with_its_line_and_the_nearest_name() {
     assert_eq!(complaint("shardz = 4"), "line 5: source.shardz: unknown key; did you mean \"shards\"?");
+    assert!(complaint("[history]\npath = 'a'").contains("history.path: unknown key; the keys here are url, keep_days"));
     assert!(complaint("timezone = \"UTC\"").ends_with("\"timezone\" belongs at the top level"));
     let period = complaint("[metrics]\nperiods = [\n\"day\",\n\"weak\"]");
     assert!(period.starts_with("line 8: metrics.periods") && period.ends_with("did you mean \"week\"?"));

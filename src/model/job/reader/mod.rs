@@ -27,7 +27,7 @@ pub struct UnknownKey<'a> {
 
 /// Deserializes `text` as a `File`, and hands that to `check`, which builds the result.
 ///
-/// `explain` may reword the message about an unknown key, which by default names only the nearest valid key.
+/// `explain` may reword the message about an unknown key, which by default names the nearest valid key, or all of them.
 pub fn read<File: DeserializeOwned, T>(
     text: &str,
     check: impl FnOnce(&Table<File>) -> Checked<T>,

@@ -14,6 +14,8 @@ use crate::model::words;
 
 /// How the message about an unknown key starts.
 pub(super) const UNKNOWN_KEY: &str = "unknown key";
+/// A slip of a letter or two leaves a key at least this like the one that was meant.
+const LEAST_LIKENESS: f64 = 0.75;
 
 /// A TOML table that is read into `T`, a struct with `#[serde(deny_unknown_fields)]`.
 ///
@@ -102,7 +104,9 @@ impl<'de, S: DeserializeSeed<'de>> DeserializeSeed<'de> for LowerCase<'_, S> {
 #[derive(Debug, Display, derive_more::Error)]
 enum KeyError {
     #[display("{UNKNOWN_KEY}; did you mean {nearest:?}?")]
-    Unknown { nearest: &'static str },
+    Misspelt { nearest: &'static str },
+    #[display("{UNKNOWN_KEY}; the keys here are {}.", valid.join(", "))]
+    Unknown { valid: &'static [&'static str] },
     #[display("{message}")]
     Other { message: String },
 }
@@ -113,12 +117,15 @@ impl de::Error for KeyError {
     }
 
     fn unknown_field(key: &str, valid: &'static [&'static str]) -> Self {
-        Self::Unknown { nearest: words::nearest(key, valid.iter().copied()).unwrap_or_default() }
+        // Naming the nearest of keys that are all unlike it would point to the wrong one.
+        let is_alike = |nearest: &&str| strsim::jaro_winkler(key, nearest) >= LEAST_LIKENESS;
+        let nearest = words::nearest(key, valid.iter().copied()).filter(is_alike);
+        nearest.map_or(Self::Unknown { valid }, |nearest| Self::Misspelt { nearest })
     }
 }
 
 /// Whether the struct `T` has a field for `key`.
 pub fn takes_key<T: DeserializeOwned>(key: &str) -> bool {
     let only_that_key = MapDeserializer::new(std::iter::once((key, ())));
-    !matches!(T::deserialize(only_that_key), Err(KeyError::Unknown { .. }))
+    !matches!(T::deserialize(only_that_key), Err(KeyError::Misspelt { .. } | KeyError::Unknown { .. }))
 }
