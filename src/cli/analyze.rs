@@ -6,7 +6,8 @@ use super::{event_log, logging};
 use crate::ask::Opening;
 use crate::compute::Tuning;
 use crate::ingest::import::{Analysis, Needs, Question};
-use crate::model::{Day, Kind, Result, Stop, When, Zone};
+use crate::model::words::variant;
+use crate::model::{Day, Kind, Missing, Result, Stop, When, Zone};
 use crate::present::feed::Feed;
 use crate::run::{self, Context, Request, Today};
 
@@ -39,6 +40,9 @@ pub struct Arguments {
     /// The day that the log runs to, with or without events; later ones are left out [default: the log's last day]
     #[arg(long, value_name = "DAY")]
     until: Option<When>,
+    /// What a day with no events means in a log that is otherwise busy: unknown, or zero if nobody came
+    #[arg(long, value_name = "MEANING", default_value = "unknown", value_parser = variant::<Missing>)]
+    missing_day: Missing,
 
     #[command(flatten)]
     serving: Serving,
@@ -61,6 +65,7 @@ impl Arguments {
             since: self.since.map(|day| day.on(today)),
             until: self.until.map(|day| day.on(today)),
             week_start: self.week_start,
+            missing_day: self.missing_day,
             today,
             needs: if listener.is_some() { Needs::everything() } else { self.needs() },
         };
@@ -76,7 +81,7 @@ impl Arguments {
         let outcome = tracing::subscriber::with_default(NoSubscriber::new(), || {
             run::run(Context { deployment, request: &Request::at(*as_of), progress: &logging::reading_progress() })
         });
-        // Only a day that is cut short can be incomplete, and reading the log has warned of that.
+        // Only a day that is cut short or missing can be incomplete, and reading the log has warned of that.
         outcome?;
         match listener {
             Some(listener) => Feed::temporary(deployment, *as_of, Serving::command_without_serving())?

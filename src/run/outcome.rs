@@ -45,7 +45,7 @@ impl Outcome {
             Knowledge::Partial if !coverage.job.has_keys() => {
                 "it had not closed when it was imported, or its log was cut short (import a log that spans it)".into()
             }
-            Knowledge::Unknown if !coverage.job.has_keys() => "no import spans this".into(),
+            Knowledge::Unknown if !coverage.job.has_keys() => "no import spans this, or the log lacks it".into(),
             Knowledge::Partial if ledger.interrupted.contains(&day) => {
                 "the server lost data before the day was final (importing a log of it makes it whole, and \
                  `backfill --force` declares it whole as it is)"

@@ -15,7 +15,7 @@ use super::rows::Rows;
 use super::steps::{Import, Options};
 use super::tags::{Grain, Keep, Limit, Origin};
 use crate::compute::Tuning;
-use crate::model::{Day, Error, Job, Offset, Result, Span, Stop, Unit};
+use crate::model::{Day, Error, Job, Missing, Offset, Result, Span, Stop, Unit};
 use crate::results::ForgottenIds;
 use crate::run::{Context, Request};
 use crate::store::{Deployment, InMemory};
@@ -37,6 +37,7 @@ pub struct Question {
     /// `None` stands for the log's last day.
     pub until: Option<Day>,
     pub week_start: Weekday,
+    pub missing_day: Missing,
     pub today: Day,
     pub needs: Needs,
 }
@@ -91,7 +92,9 @@ impl Analysis {
         let log_days = Bounds { since: question.since, until: question.until }.over(kept, &taken.totals);
         let log = GatheredLog::of_one_part(gathered, rows, log_days, taken);
         let context = Context { deployment: &deployment, request: &Request::at(as_of), progress: &|_, _| {} };
-        Import::of(&deployment, routes, log, Options::default())?.write(context)?;
+        let import = Import::of(&deployment, routes, log, Options::default())?;
+        import.warn_of_missing_days("give --missing-day zero");
+        import.write(context)?;
         Ok(Self { deployment, as_of })
     }
 }
@@ -110,6 +113,7 @@ impl Question {
         let mut job = Job::parse(&text, Path::new(""))?;
         job.name.clone_from(&self.name);
         job.has_file = false;
+        job.source.missing_day = self.missing_day;
         job.metrics.week_start = self.week_start;
         job.metrics.retention_offsets = offsets_within(days, self.week_start);
         job.metrics.silences = silences(activity, days);

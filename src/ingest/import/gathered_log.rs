@@ -1,6 +1,6 @@
 //! A log that has been read to its end and turned into bitmaps. Nothing of the job has been written yet.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use roaring::RoaringBitmap;
@@ -10,11 +10,12 @@ use super::gather::{Gathered, Gathering};
 use super::intake::{Intake, Selection, Taken};
 use super::log::Totals;
 use super::log_days::{Bounds, LogDays};
+use super::missing_days::missing_days;
 use super::routes::Routes;
 use super::rows::Rows;
 use super::spool::Spool;
 use super::tags::{Crowded, Keep, Tag};
-use crate::model::{Day, Result};
+use crate::model::{Day, Job, Missing, Result};
 use crate::results::ForgottenIds;
 
 pub struct GatheredLog {
@@ -81,6 +82,14 @@ impl GatheredLog {
         let mut log = Self { days: Some(days), totals: taken.totals, tags: taken.tags, ..Self::empty(rows) };
         log.add(part);
         log
+    }
+
+    /// The days that the log spans and yet does not speak for, since they should have had rows.
+    pub fn missing_days(&self, job: &Job) -> BTreeSet<Day> {
+        match job.source.missing_day {
+            Missing::Unknown => missing_days(&self.most_users),
+            Missing::Zero => BTreeSet::new(),
+        }
     }
 
     pub fn is_in_parts(&self) -> bool {

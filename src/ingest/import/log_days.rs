@@ -23,7 +23,7 @@ pub enum Reach {
 
 #[derive(Debug, Clone, Copy)]
 pub struct LogDays {
-    /// Those of these days that have no rows are empty.
+    /// Those of these days that have no rows are empty, unless they are among `GatheredLog::missing_days`.
     pub span: Span,
     start: Reach,
     end: Reach,

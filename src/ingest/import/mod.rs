@@ -25,6 +25,7 @@ mod label_map;
 mod log;
 mod log_days;
 mod log_source;
+mod missing_days;
 mod needs;
 mod numbers;
 mod outcome;

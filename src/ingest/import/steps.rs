@@ -154,8 +154,13 @@ impl Import {
             );
         }
         let is_stored = |day: &Day| self.log.most_users.contains_key(day) || self.baseline.users_on(*day) > 0;
-        let empty: Vec<_> = span.days().filter(|day| *day >= job.since && !is_stored(day)).collect();
+        let mut empty: Vec<_> = span.days().filter(|day| *day >= job.since && !is_stored(day)).collect();
         let source = &job.source;
+        if !job.has_keys() {
+            self.warn_of_missing_days("set missing_day = \"zero\" under [source], and import the log again");
+            let missing = self.log.missing_days(job);
+            empty.retain(|day| !missing.contains(day));
+        }
         if !empty.is_empty() && !job.has_keys() {
             tracing::info!("the log has no events on {}, so nobody counts as active then", list_days(empty));
         } else if !empty.is_empty() && source.missing_day == Missing::Unknown && source.calendars.is_none() {
@@ -176,6 +181,19 @@ impl Import {
                 "the keys of {} hold users whom the log lacks, and a later run adds them again. Delete those keys first \
                  if the log is right",
                 list_days(outgrown)
+            );
+        }
+    }
+
+    /// `remedy` says how to have such days counted as empty.
+    pub(super) fn warn_of_missing_days(&self, remedy: &str) {
+        let is_stored = |day: &Day| self.state.history().is_some_and(|it| it.catalog().days.contains_key(day));
+        let missing = self.log.missing_days(&self.routes.job).into_iter();
+        let missing = list_days(missing.filter(|day| *day >= self.routes.job.since && !is_stored(day)));
+        if !missing.is_empty() {
+            tracing::warn!(
+                "the log has no events on {missing}, although it is busy before and after. So what happened then is \
+                 unknown, and figures that read it are partial. If nobody was active, as on a holiday, {remedy}"
             );
         }
     }

@@ -151,7 +151,7 @@ fn read_source(file: &Table<JobFile>, since: Day, folder: &Path) -> Checked<Sour
         (_, None) => Err(Complaint::missing(0..0, "source.key", KEY_EXAMPLE)),
         (table, Some(history)) => {
             refuse_settings_for_keys(file, history)?;
-            SourceSettings::without_keys(table.as_ref().and_then(|table| table.existing_below.as_ref()), since)
+            SourceSettings::without_keys(table.as_ref().map(|table| &***table), since)
         }
     }
 }
@@ -172,7 +172,7 @@ fn refuse_settings_for_keys(file: &Table<JobFile>, history: &Table<HistoryTable>
     const NO_KEYS: &str = "a job without source.key uses no Redis";
     let mut source_keys = file.source.iter().flat_map(|table| table.keys());
     let settings = [
-        source_keys.find(|key| key.as_str() != "existing_below"),
+        source_keys.find(|key| !["existing_below", "missing_day"].contains(&key.as_str())),
         file.key("summary"),
         file.key("presence"),
         history.key("figures_in_redis_days"),

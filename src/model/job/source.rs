@@ -41,7 +41,7 @@ pub(super) struct SourceTable {
     missing_shard: Option<Choice<Missing>>,
     exclude: Option<List<Template>>,
     existing: Option<List<Template>>,
-    pub existing_below: Option<Field<Number>>,
+    existing_below: Option<Field<Number>>,
     max_read_rate: Option<Parsed<ReadRate>>,
     ids: Option<Choice<Ids>>,
     id_map: Option<Parsed<TagName>>,
@@ -254,13 +254,13 @@ impl SourceSettings {
     }
 
     /// The settings of a job that reads only imported logs. It has no server, and its ids are any text.
-    pub(super) fn without_keys(existing_below: Option<&Field<Number>>, since: Day) -> Checked<Self> {
+    pub(super) fn without_keys(table: Option<&SourceTable>, since: Day) -> Checked<Self> {
         let mut source = Self {
             endpoint: Endpoint::default(),
             key: Vec::new(),
             key_encoding: KeyEncoding::Plain,
             shards: Shards::Unsharded,
-            missing_day: Missing::Unknown,
+            missing_day: table.and_then(|it| it.missing_day).map_or(Missing::Unknown, |Choice(missing)| missing),
             missing_shard: Missing::Zero,
             missing_shard_is_stated: false,
             exclude: Vec::new(),
@@ -275,7 +275,7 @@ impl SourceSettings {
             ttl_days: None,
             calendars: None,
         };
-        if let Some(id) = existing_below {
+        if let Some(id) = table.and_then(|it| it.existing_below.as_ref()) {
             if id.within(0..=u64::MAX)? != 0 {
                 return Err(id.complaint("can only be 0 in a job without source.key, whose ids are text"));
             }

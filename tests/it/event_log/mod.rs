@@ -9,6 +9,7 @@ mod history;
 mod id_map;
 mod import;
 mod keyless;
+mod missing_days;
 mod quirks;
 mod refusals;
 mod rows;

@@ -172,6 +172,8 @@ impl HistoryImport<'_, '_> {
         // A stray date long before the job's start must not fill history with empty days.
         let counted = Span::new(routes.job.since.max(routes.kept_days.first), Day::MAX);
         let spanned = self.log.days.into_iter().flat_map(|days| days.span.within(counted).days());
+        let missing = self.log.missing_days(&routes.job);
+        let spanned = spanned.filter(|day| !missing.contains(day));
         let in_log: BTreeSet<_> = spanned.chain(bitmaps.days.keys()).chain(self.log.digests.days()).collect();
         let in_log: BTreeSet<_> = in_log.into_iter().filter(|day| routes.kept_days.contains(*day)).collect();
         let days: BTreeSet<_> = in_log.iter().chain(converted).copied().chain(patches.days()).collect();
