@@ -175,7 +175,7 @@ impl Query {
         let subject = Subject { set: &counting.subject, dates, has_sum: counting.summand.is_some() };
         let mut remarks = Remarks::of_grouping(bitmaps, &self.grouping, groups, &subject)?;
         let (job, filter, sum) = (bitmaps.job, filter.as_ref(), self.scope.sum.as_deref());
-        remarks.check_readings(&Asked { job, counting, filter, date, sum });
+        remarks.check_readings(&Asked { job, counting, filter, date, sum, compares: self.scope.against.is_some() });
         Ok(remarks)
     }
 

@@ -12,6 +12,7 @@ use self::sentence::Wording;
 use self::spending::RunningTotals;
 use super::bitmaps::{Bitmaps, Status as RowStatus, Support};
 use super::groups::{Grouping, Reach, parse};
+use super::remarks::remark_on_rows_of_sum;
 use super::row::MAX_WORK;
 use crate::model::{
     Audience, Cohort, Day, Error, Family, Figure, Filter, Job, Label, Measure, Metric, Offset, Result, Set, Span,
@@ -117,6 +118,11 @@ impl ReportRequest<'_> {
         self.check_size(&report, job, 1)?;
         report.populations = self.populations(bitmaps, &report)?;
         self.check_size(&report, job, report.populations.len())?;
+        if let Some(quantity) = report.quantity.filter(|_| report.filter.sums_active_users())
+            && let Some(remark) = remark_on_rows_of_sum(job, quantity, self.grouping.filter(bitmaps)?.iter())
+        {
+            bitmaps.warn(remark);
+        }
         Ok(report)
     }
 

@@ -5,7 +5,7 @@ mod filters;
 mod readings;
 
 pub use self::filters::Subject;
-pub use self::readings::Asked;
+pub use self::readings::{Asked, remark_on_rows_of_sum};
 use super::bitmaps::{Bitmaps, Count};
 use crate::model::{Measure, Value};
 
@@ -23,6 +23,11 @@ impl Remarks {
         wording: impl Fn([Value; COUNT], &[Value]) -> Option<String> + 'static,
     ) {
         self.0.push((measures.into(), Box::new(move |own, rows| wording(own.try_into().ok()?, rows))));
+    }
+
+    /// A warning that needs no counts.
+    fn say(&mut self, warning: Option<String>) {
+        self.add([], move |[], _| warning.clone());
     }
 
     pub fn measures(&self) -> impl Iterator<Item = Measure> + Clone {

@@ -15,6 +15,8 @@ pub struct Asked<'a> {
     pub date: Day,
     /// What `--sum` was given.
     pub sum: Option<&'a str>,
+    /// Whether groups are set against one of them.
+    pub compares: bool,
 }
 
 impl Asked<'_> {
@@ -26,6 +28,8 @@ impl Asked<'_> {
 impl Remarks {
     pub fn check_readings(&mut self, asked: &Asked) {
         self.check_days_of_sum(asked);
+        self.check_rows_of_sum(asked);
+        self.check_share_with_amount(asked);
         self.check_absent_holders(asked);
         self.check_dates_together(asked);
     }
@@ -46,25 +50,34 @@ impl Remarks {
             }
             _ => return,
         };
-        let is_of_an_event = matches!(subject, Set::Name(Name::Daily(Family::Event(_))));
-        let of_rows = match is_of_an_event && matches!(quantity, Family::Amount(_)) {
-            true => {
-                ". Either way a day's sum has all of its rows; for one event's, read the log with --only COLUMN=EVENT"
-            }
-            false => "",
-        };
         self.add([own, other], move |[own, other], _| {
             let (own, other) = (own.sum?.sum, other.sum?.sum);
             (own != other).then(|| {
                 format!(
                     "these users have {name} on other days too, which is left out. With those days it comes to {}: ask \
-                     for --sum '{name}[{}..{}]'{of_rows}",
+                     for --sum '{name}[{}..{}]'",
                     grouped_decimal(other),
                     spell(days.first),
                     spell(days.last)
                 )
             })
         });
+    }
+
+    fn check_rows_of_sum(&mut self, Asked { job, counting, filter, .. }: &Asked) {
+        let Some(Summand { quantity, days: None }) = counting.summand else { return };
+        let sets = [&counting.subject].into_iter().chain(&counting.measured).chain(*filter);
+        self.say(remark_on_rows_of_sum(job, quantity, sets));
+    }
+
+    /// `revenue[0..27]` in an experiment sounds like how much users spent, and is the set of those who spent anything.
+    fn check_share_with_amount(&mut self, Asked { job, counting, compares, .. }: &Asked) {
+        let (Some(measured), None, true) = (&counting.measured, counting.summand, compares) else { return };
+        let of_a_day = if let Set::Over(set, _, Times::ANY) = measured { set } else { measured };
+        if let Set::Name(Name::Daily(Family::Amount(at))) = of_a_day {
+            let name = &job.amounts[*at].name;
+            self.say(Some(format!("this compares how many users have any {name}. To compare how much, add --sum")));
+        }
     }
 
     /// `platform=ios` sounds like those who used iOS, and is also all whose last visit was on it.
@@ -104,6 +117,24 @@ impl Remarks {
             })
         });
     }
+}
+
+/// `--sum revenue --where refund` sounds like the refunds, and is all the revenue of each user's days with a refund.
+pub fn remark_on_rows_of_sum<'a>(
+    job: &Job,
+    quantity: Family,
+    mut sets: impl Iterator<Item = &'a Set>,
+) -> Option<String> {
+    let Family::Amount(at) = quantity else { return None };
+    // An amount from keys has no rows to choose among.
+    let is_from_logs = job.field_type(quantity).is_none();
+    (is_from_logs && sets.any(|set| set.has(&|name| matches!(name, Name::Daily(Family::Event(_)))))).then(|| {
+        format!(
+            "an event picks users and days, not rows: the sum has all of their {} on those days, whatever its event. To \
+             add up one event's rows, read the log with --only COLUMN=EVENT, which also leaves out the users who have none",
+            job.amounts[at].name
+        )
+    })
 }
 
 fn spell(point: Point) -> String {

@@ -74,6 +74,21 @@ fn a_sum_says_what_it_leaves_out_and_is_never_zero_for_unknown() {
 }
 
 #[test]
+fn an_amount_beside_an_event_or_in_place_of_a_set_says_what_it_counts() {
+    const OF_ROWS: &str = "an event picks users and days, not rows";
+    let by_week = ["--metric=active", "--period=week", "--sum=revenue"];
+    analyze(&[&by_week[..], &["--where=refund"]].concat()).success().says(OF_ROWS);
+    analyze(&[&by_week[..], &["--where=platform=ios"]].concat()).success().never_shows(OF_ROWS);
+    analyze(&["--query=active", "--where=refund", "--sum=revenue"]).success().says(OF_ROWS);
+    analyze(&["--query=refund", "--sum=revenue"]).success().says(OF_ROWS);
+    analyze(&["--query=signup", "--sum=revenue[0..6]"]).success().never_shows(OF_ROWS);
+
+    let compared = ["--query=revenue[0..6]", "--of=signup", "--total", "--by=platform", "--against=web"];
+    analyze(&compared).success().says("compares how many users have any revenue");
+    analyze(&[&compared[..], &["--sum=revenue[0..6]"]].concat()).success().never_shows("how many users have any");
+}
+
+#[test]
 fn a_filter_says_what_a_breakdown_would() {
     let on_the_web = analyze(&["--query=refund", "--where=platform=ios", "--sum=revenue", "--date=2025-03-10"]);
     on_the_web.success().says("24 users had another platform on the same day too");
