@@ -6,6 +6,9 @@ use std::time::{Duration, Instant};
 
 use crate::support::{Program, Server};
 
+/// A machine's speed can change every few seconds, so the two sides of a comparison take this many turns.
+pub const TURNS: usize = 5;
+
 #[derive(Debug, Clone, Copy)]
 pub struct Usage {
     pub seconds: f64,
@@ -14,6 +17,12 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// The mean time and the greatest memory.
+    pub fn mean_of(usages: &[Self]) -> Self {
+        let seconds = usages.iter().map(|usage| usage.seconds).sum::<f64>() / usages.len() as f64;
+        Self { seconds, peak_mb: usages.iter().map(|usage| usage.peak_mb).fold(0.0, f64::max) }
+    }
+
     /// The lesser time and the greater memory.
     pub fn best_with(self, other: Self) -> Self {
         Self { seconds: self.seconds.min(other.seconds), peak_mb: self.peak_mb.max(other.peak_mb) }
@@ -71,6 +80,17 @@ pub fn least(runs: usize, run: impl FnMut() -> f64) -> f64 {
 /// The least time and the most memory of `runs` runs.
 pub fn best(runs: usize, run: impl FnMut() -> Usage) -> Usage {
     std::iter::repeat_with(run).take(runs).reduce(Usage::best_with).unwrap()
+}
+
+/// The best of each side, over `TURNS` turns each.
+pub fn in_turns(mut ours: impl FnMut() -> Usage, mut theirs: impl FnMut() -> f64) -> (Usage, f64) {
+    let mut least = f64::INFINITY;
+    let best = best(TURNS, || {
+        let usage = ours();
+        least = least.min(theirs());
+        usage
+    });
+    (best, least)
 }
 
 /// The size of all the files in a folder and below it.

@@ -45,15 +45,14 @@ fn kept_in_shape(bench: &mut Bench, shape: Shape) {
     let measured = format!("**{share:.3}** of the keys, and the cache **{added:.2}** of that");
     bench.check(format!("history: size, {shape}"), measured, "1.05, 0.5", share <= 1.05 && added <= 0.5);
 
-    let bitop = measure::least(2, || core_by_bitop(&data));
     // Inside the lookback a run would miss its keys.
     let sealed = data.job_with_history(CORE_METRICS);
     sealed.edit("[source]", "lookback_days = 0\n[source]");
     first_run(&data, &sealed, 1);
-    data.server.delete("active:*");
     let (from, now) = (date(0).to_string(), night_after(date(data.days - 1)));
-    let usage =
-        measure::best(RUNS, || measure::process(sealed.command("backfill", &["--from", &from, "--now", &now])).0);
+    let backfill = || measure::process(sealed.command("backfill", &["--from", &from, "--now", &now])).0;
+    let (usage, bitop) =
+        measure::in_turns(|| data.with_keys_hidden(|| measure::best(RUNS, backfill)), || core_by_bitop(&data));
     let faster = bitop / usage.seconds;
     bench.check(
         format!("history: 90 days backfilled from a folder, {shape}"),

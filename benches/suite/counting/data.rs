@@ -125,6 +125,19 @@ impl Data {
         _ = std::fs::remove_dir_all(job.folder().join("history"));
     }
 
+    /// Does `work` while the keys are under other names, as if they had expired.
+    pub fn with_keys_hidden<T>(&self, work: impl FnOnce() -> T) -> T {
+        let rename = |from: &str, to: &str| {
+            for (key, _) in &self.keys {
+                self.server.query::<()>(&["RENAME", &format!("{from}{key}"), &format!("{to}{key}")]);
+            }
+        };
+        rename("", "hidden:");
+        let result = work();
+        rename("hidden:", "");
+        result
+    }
+
     /// The best of `runs` runs of a program that starts with nothing published.
     pub fn fresh(&self, runs: usize, program: impl Fn() -> Program) -> Usage {
         measure::best(runs, || {

@@ -10,8 +10,11 @@ use crate::support::{Job, Server};
 
 /// The index of a Friday in mid-month, so that the three due days end no week or month.
 pub const ORDINARY_DAY: usize = 83;
-/// Four nights in a row have one on which a union of days is made.
-const NIGHTS: usize = 4;
+/// These end no week or month. The first of them makes unions of 4, 16 and 64 days.
+const ORDINARY_NIGHTS: usize = 4;
+/// The core figures do not depend on weeks and months, so more nights can be taken. These make six unions, where any
+/// sixteen make 5.3 on average.
+const CORE_NIGHTS: usize = 16;
 const RUNS: usize = 3;
 
 pub fn night(bench: &mut Bench) {
@@ -41,9 +44,15 @@ pub fn night_with_history(bench: &mut Bench) {
     for shape in Shape::ALL {
         let data = Data::shaped(bench, bench.server(), shape, 90);
         let core = data.job_with_history(CORE_METRICS);
-        let (ours, bitop) = (mean_night(&data, &core, |_| {}).0, night_by_bitop(&data));
+        let (mut nights, mut bitop) = (Nights::default(), f64::INFINITY);
+        for _ in 0..measure::TURNS {
+            nights.run(&data, &core, CORE_NIGHTS, |_| {});
+            bitop = bitop.min(night_by_bitop(&data));
+        }
+        let (ours, slowest) = (nights.mean(), nights.best.iter().map(|night| night.seconds).fold(0.0, f64::max));
         let title = format!("a night with history, core, {shape}");
-        bench.check(title, against_bitop(ours, bitop), "2x", bitop >= 2.0 * ours.seconds);
+        let measured = format!("{}; the slowest night {slowest:.3} s", against_bitop(ours, bitop));
+        bench.check(title, measured, "2x", bitop >= 2.0 * ours.seconds);
 
         let (without, before) = mean_night(&data, &data.job(DEFAULT_METRICS), |_| {});
         let (with, megabytes) = mean_night(&data, &data.job_with_history(DEFAULT_METRICS), |_| {});
@@ -65,25 +74,43 @@ pub fn night_with_history(bench: &mut Bench) {
     }
 }
 
-/// The mean time of the nights up to the ordinary one, and the megabytes that Redis sends in one. `before_night` is
-/// given the index of the day that is about to close.
-pub fn mean_night(data: &Data, job: &Job, mut before_night: impl FnMut(usize)) -> (Usage, f64) {
-    let sent = || measure::info(&data.server, "total_net_output_bytes") / 1e6;
-    let mut megabytes = 0.0;
-    let usage = measure::best(RUNS, || {
+/// The mean time of the ordinary nights, and the megabytes that Redis sends in one.
+fn mean_night(data: &Data, job: &Job, mut before_night: impl FnMut(usize)) -> (Usage, f64) {
+    let mut nights = Nights::default();
+    (0..RUNS).for_each(|_| nights.run(data, job, ORDINARY_NIGHTS, &mut before_night));
+    (nights.mean(), nights.megabytes)
+}
+
+/// Nights in a row, up to the ordinary one.
+#[derive(Default)]
+struct Nights {
+    /// Each night's best run so far.
+    best: Vec<Usage>,
+    /// What Redis sends in one.
+    megabytes: f64,
+}
+
+impl Nights {
+    /// Runs them from a new history. `before_night` is given the index of the day that is about to close.
+    fn run(&mut self, data: &Data, job: &Job, count: usize, mut before_night: impl FnMut(usize)) {
+        let sent = || measure::info(&data.server, "total_net_output_bytes") / 1e6;
         data.clear(job);
-        measure::process(data.run(job, ORDINARY_DAY + 1 - NIGHTS));
-        let (before, mut total) = (sent(), Usage { seconds: 0.0, peak_mb: 0.0 });
-        for newest in ORDINARY_DAY + 1 - NIGHTS..=ORDINARY_DAY {
+        measure::process(data.run(job, ORDINARY_DAY + 1 - count));
+        let before = sent();
+        for (at, newest) in (ORDINARY_DAY + 1 - count..=ORDINARY_DAY).enumerate() {
             before_night(newest);
             let night = measure::process(data.run(job, newest + 1)).0;
-            total.seconds += night.seconds / NIGHTS as f64;
-            total.peak_mb = total.peak_mb.max(night.peak_mb);
+            match self.best.get_mut(at) {
+                Some(best) => *best = best.best_with(night),
+                None => self.best.push(night),
+            }
         }
-        megabytes = (sent() - before) / NIGHTS as f64;
-        total
-    });
-    (usage, megabytes)
+        self.megabytes = (sent() - before) / count as f64;
+    }
+
+    fn mean(&self) -> Usage {
+        Usage::mean_of(&self.best)
+    }
 }
 
 /// BITOP is given all that earlier nights would have left it, and cannot know whether a provisional day has changed.

@@ -30,8 +30,7 @@ pub fn long_ranges(bench: &mut Bench) {
                 (measure::best(runs, || measure::process(program()).0), measure::process(program()).1)
             };
             let (usages, answers): (Vec<_>, Vec<_>) = (data.days - LAST_DAYS..data.days).map(ask).unzip();
-            let seconds = usages.iter().map(|usage| usage.seconds).sum::<f64>() / LAST_DAYS as f64;
-            (Usage { seconds, peak_mb: usages.iter().map(|usage| usage.peak_mb).fold(0.0, f64::max) }, answers)
+            (Usage::mean_of(&usages), answers)
         };
         let [(month, _), (year, answers)] = [30, 365].map(|days| mean_over(days, RUNS));
         std::fs::remove_dir_all(job.folder().join("history/cache")).unwrap();
@@ -71,9 +70,12 @@ pub fn repeated_on_s3(bench: &mut Bench) {
         let from_folder = || measure::process(question(&data, &local, arguments));
         let (cold, answer) = from_bucket();
         assert_eq!([&answer, &from_bucket().1], [&from_folder().1; 2]);
-        let (repeated, folder) = (measure::best(RUNS, || from_bucket().0), measure::best(RUNS, || from_folder().0));
-        let ratio = repeated.seconds / folder.seconds;
-        let measured = format!("{repeated}, and at first {cold}; from a folder {folder}: **{ratio:.2}x** as long");
+        let (repeated, folder) = measure::in_turns(
+            || measure::best(RUNS, || from_bucket().0),
+            || measure::least(RUNS, || from_folder().0.seconds),
+        );
+        let ratio = repeated.seconds / folder;
+        let measured = format!("{repeated}, and at first {cold}; from a folder {folder:.3} s: **{ratio:.2}x** as long");
         bench.check(format!("{title}, repeated from S3 with 20 ms a request"), measured, "1.5x", ratio <= 1.5);
     }
 }

@@ -8,15 +8,16 @@ use super::shape::Shape;
 use super::{limit, link};
 use crate::bench::Bench;
 use crate::measure::{self, Usage};
-use crate::support::{Server, bitcohort};
+use crate::support::{Job, Server, bitcohort};
 
 const RUNS: usize = 7;
+const RUNS_A_TURN: usize = 3;
 
 pub fn core(bench: &mut Bench) {
     for (at, program) in bench.programs.clone().iter().enumerate() {
         let data = Data::core(bench, Server::start_program(program, &[]));
         let (job, name) = (data.job(CORE_METRICS), measure::server_name(&data.server));
-        let (ours, bitop) = (data.first_run(RUNS, &job), measure::least(2, || core_by_bitop(&data)));
+        let (ours, bitop) = core_and_bitop(&data, &job);
         if at > 0 {
             bench.report(format!("core, {name}"), against_bitop(ours, bitop));
             continue;
@@ -28,8 +29,12 @@ pub fn core(bench: &mut Bench) {
         default_metrics(bench, &data, ours);
     }
     let data = Data::shaped(bench, bench.server(), Shape::Aging, 90);
-    let ours = data.first_run(RUNS, &data.job(CORE_METRICS));
-    bench.report(format!("core, {}", Shape::Aging), against_bitop(ours, measure::least(2, || core_by_bitop(&data))));
+    let (ours, bitop) = core_and_bitop(&data, &data.job(CORE_METRICS));
+    bench.report(format!("core, {}", Shape::Aging), against_bitop(ours, bitop));
+}
+
+fn core_and_bitop(data: &Data, job: &Job) -> (Usage, f64) {
+    measure::in_turns(|| data.first_run(RUNS_A_TURN, job), || core_by_bitop(data))
 }
 
 pub fn against_bitop(ours: Usage, bitop: f64) -> String {

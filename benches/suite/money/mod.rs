@@ -14,7 +14,7 @@ use crate::support::{day, night_after};
 const USERS: u64 = 10_000_000;
 const ORDERS: u64 = 6_000_000;
 const RUNS: usize = 5;
-/// The machine's speed changes every few seconds, and one turn takes less. So the two take turns, with as many runs each.
+/// These turns are short, so there are more of them than `measure::TURNS`.
 const TURNS: usize = 9;
 /// The normal distribution's, which Student's is for millions of users.
 const Z: f64 = 1.959_966;
