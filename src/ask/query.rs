@@ -151,7 +151,9 @@ impl Query {
         }
         if !unknown.is_empty() {
             let reason = match checked.measures().take(1).any(|it| it.needs.iter().any(Need::is_of_numbers)) {
-                true => "none of the days that it reads has the amount or count. Counts come only from imported logs",
+                true => {
+                    "the amount or count is unknown on every day that it reads. Counts come only from imported logs"
+                }
                 false => "none of the days that it reads is known",
             };
             bitmaps.warn(format!("no row for {}: {reason}", list_days(unknown)));

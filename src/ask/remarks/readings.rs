@@ -27,8 +27,8 @@ impl Asked<'_> {
 
 impl Remarks {
     pub fn check_readings(&mut self, asked: &Asked) {
-        self.check_days_of_sum(asked);
         self.check_rows_of_sum(asked);
+        self.check_days_of_sum(asked);
         self.check_share_with_amount(asked);
         self.check_absent_holders(asked);
         self.check_dates_together(asked);
@@ -131,7 +131,7 @@ pub fn remark_on_rows_of_sum<'a>(
     (is_from_logs && sets.any(|set| set.has(&|name| matches!(name, Name::Daily(Family::Event(_)))))).then(|| {
         format!(
             "an event picks users and days, not rows: the sum has all of their {} on those days, whatever its event. To \
-             add up one event's rows, read the log with --only COLUMN=EVENT, which also leaves out the users who have none",
+             add up one event's rows, give `analyze` the log with --only COLUMN=EVENT, which also leaves out the users who have none",
             job.amounts[at].name
         )
     })

@@ -86,10 +86,14 @@ impl GatheredLog {
 
     /// The days that the log spans and yet does not speak for, since they should have had rows.
     pub fn missing_days(&self, job: &Job) -> BTreeSet<Day> {
-        match job.source.missing_day {
-            Missing::Unknown => missing_days(&self.most_users),
-            Missing::Zero => BTreeSet::new(),
+        let (Some(days), Missing::Unknown) = (self.days, job.source.missing_day) else { return BTreeSet::new() };
+        // The rows that a filter has left out show just as well which days the log has, and how busy it is.
+        let mut users = self.most_users.clone();
+        for (day, bits) in &self.totals.filtered_users {
+            let users = users.entry(*day).or_default();
+            *users = u64::from(bits.count_ones()).max(*users);
         }
+        missing_days(&users).into_iter().filter(|day| days.span.contains(*day)).collect()
     }
 
     pub fn is_in_parts(&self) -> bool {

@@ -95,7 +95,7 @@ impl Repeats {
         Err(Error::invalid(format!(
             "the job has counts or amounts for {} already, and the log's rows are neither the same ones nor all \
              earlier or later, so some could be counted twice. Nothing was changed. If they are other rows, such as \
-             another source's, use --add. If the log has all of each day, use --replace",
+             another source's, use --add. To delete those days' earlier rows and keep only these, use --replace",
             list_days(refused)
         )))
     }

@@ -48,6 +48,23 @@ fn analyze_marks_a_sum_that_reads_a_skipped_day_and_takes_closed_sundays_as_they
 }
 
 #[test]
+fn a_filter_that_keeps_few_rows_neither_hides_a_skipped_day_nor_makes_one() {
+    let mut log = String::from("user_id,date,revenue,event\n");
+    for day in (1..=31).filter(|day| *day != SKIPPED) {
+        (0..50).for_each(|user| writeln!(log, "u{user},2025-01-{day:02},2,purchase").unwrap());
+        log.extend((day % 2 == 1).then(|| format!("u1,2025-01-{day:02},-1,refund\n")));
+    }
+    // With the day first, the first twelve dates cannot be read until a later one has shown that.
+    let day_first =
+        (1..=31).fold(log.clone(), |log, day| log.replace(&format!("2025-01-{day:02}"), &format!("{day:02}/01/2025")));
+    for log in [log, day_first] {
+        let question = ["analyze", "-", "--amount=revenue", "--query=active", "--only=event=refund"];
+        let refunds = bitcohort(&question).args(&JANUARY).stdin(log).run().says("no events on 2025-01-15, although");
+        assert_eq!(sum_and_partial(refunds), json!([-14, true]));
+    }
+}
+
+#[test]
 fn a_job_leaves_a_skipped_day_unknown_until_it_is_imported_or_declared_empty() {
     for is_holiday in [false, true] {
         let job = Job::from_text(&format!("name = 'shop'\nsince = 2025-01-01\nhistory.url = 'history'\n{FEW_METRICS}"));

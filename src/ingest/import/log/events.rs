@@ -121,16 +121,15 @@ impl<'a, T: Take> EventMaker<'a, T> {
         // The filters come first, so that a row that does not count need not have a good id or time.
         if !self.row_filter.keeps(&cells[filters]) {
             self.amounts.glance(amounts, &mut self.current.marks);
+            let moment = match self.current.moment(line, time) {
+                Ok(None) => return self.set_aside(line, user, time, cells),
+                moment => moment.ok().flatten(),
+            };
             // A row such as Segment's `identify` still says whose an anonymous id is.
             if ids.iter().filter(|id| !user::is_blank(id)).count() > 1 {
-                match self.current.moment(line, time) {
-                    Ok(None) => return self.set_aside(line, user, time, cells),
-                    moment => {
-                        self.visitors.link(ids, moment.ok().flatten().unwrap_or(Moment::date(self.reading.latest)))
-                    }
-                }
+                self.visitors.link(ids, moment.unwrap_or(Moment::date(self.reading.latest)));
             }
-            self.delivery.totals.filtered_rows += 1;
+            self.delivery.totals.note_filtered_row(moment.map(Moment::day), user);
             self.current.note_date_order(time);
             return Ok(());
         }

@@ -1,5 +1,10 @@
 //! What was read, chosen and left out.
 
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
 use super::links::NewLink;
 use crate::model::{Day, Error, Result, Span, counted, grouped};
 
@@ -23,6 +28,8 @@ pub struct Totals {
     pub bad_rows: u64,
     /// The rows that `--only` and `--except` left out.
     pub filtered_rows: u64,
+    /// For each day that has such rows, one of 64 bits is set for each of their users.
+    pub filtered_users: BTreeMap<Day, u64>,
     /// The first few bad rows, each with its place.
     pub examples: Vec<String>,
     pub notes: Vec<Note>,
@@ -48,6 +55,14 @@ impl Totals {
     pub(super) fn note(&mut self, note: Note) {
         if !self.notes.contains(&note) {
             self.notes.push(note);
+        }
+    }
+
+    /// `day` is `None` for a row whose time is bad.
+    pub(super) fn note_filtered_row(&mut self, day: Option<Day>, id: &[u8]) {
+        self.filtered_rows += 1;
+        if let Some(day) = day {
+            *self.filtered_users.entry(day).or_default() |= 1 << (FxBuildHasher.hash_one(id) % 64);
         }
     }
 
