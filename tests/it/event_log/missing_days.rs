@@ -43,6 +43,10 @@ fn analyze_marks_a_sum_that_reads_a_skipped_day_and_takes_closed_sundays_as_they
     let holiday = analyze(&log, &["--missing-day=Zero"]).never_shows("has no events on");
     assert_eq!(sum_and_partial(holiday), json!([25 * 60, false]));
 
+    let table =
+        bitcohort(&["analyze", "-", "--amount=revenue", "--query=active"]).args(&JANUARY[..4]).stdin(&*log).run();
+    table.success().prints("1,500*").prints("50.00*");
+
     let figures = bitcohort(&["analyze", "-", "--metric=active", "--format=csv"]).stdin(log).run().success();
     figures.prints("2025-01-14").prints("2025-01-12");
 }

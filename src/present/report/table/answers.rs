@@ -70,9 +70,11 @@ pub fn write_query(mut out: impl Write, answer: &query::Answer) -> io::Result<()
 fn mean_cells(Mean { sum, mean, mean_low, mean_high }: Mean, is_partial: bool) -> [Cell; 3] {
     let places = decimal_places(mean.unwrap_or(0.0));
     let ends = mean_low.zip(mean_high).map(|(low, high)| format!("{low:.places$} to {high:.places$}"));
+    // A narrow table may put the mean in another block than the sum, so each has the mark.
+    let marks = Vec::from_iter(is_partial.then_some(Mark::Partial));
     [
-        Cell::right(grouped_decimal(sum)).with_marks(Vec::from_iter(is_partial.then_some(Mark::Partial))),
-        Cell::right(mean.map_or("-".into(), |mean| format!("{mean:.places$}"))).bold(),
+        Cell::right(grouped_decimal(sum)).with_marks(marks.clone()),
+        Cell::right(mean.map_or("-".into(), |mean| format!("{mean:.places$}"))).with_marks(marks).bold(),
         Cell::right(ends.unwrap_or_default()).dim(),
     ]
 }
