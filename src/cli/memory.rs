@@ -13,8 +13,9 @@ pub fn prepare(command: &Command) {
     use Command::{Backfill, Funnel, Query, Report, Run};
     if !matches!(command, Run(_) | Backfill(_) | Report(_) | Query(_) | Funnel(_)) {
         _ = rustix::thread::disable_transparent_huge_pages(true);
-    } else if rayon::current_num_threads() > 1 {
-        rayon::spawn(touch_first_pages);
+    } else {
+        // Asking for the number of threads also starts them, which the command then need not wait for.
+        _ = std::thread::Builder::new().spawn(|| (rayon::current_num_threads() > 1).then(touch_first_pages));
     }
 }
 

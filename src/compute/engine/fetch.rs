@@ -100,7 +100,8 @@ impl<'a> Fetcher<'a> {
         let tiles = self.extents.iter().flat_map(|(shard, len)| self.work.share.tiles(*shard, *len, chunk_bytes));
         let mut tiles = tiles.peekable();
         let mut ahead: Vec<_> = self.work.listings.iter().map(|listing| &listing.pieces[..]).collect();
-        // Nothing is counted until the first load has come, so loads start small where that adds no request.
+        // Nothing is counted until the first load has come, so that one is small where this adds no request. The others
+        // are not, since the threads wait for each other at the end of each.
         let mut room = if is_any_nearby { load_bytes / 8 } else { load_bytes };
         while tiles.peek().is_some() {
             let (mut load, mut slices, mut blocks, mut cost) = (Load::default(), Vec::new(), Vec::new(), 0);
@@ -123,7 +124,7 @@ impl<'a> Fetcher<'a> {
                     break;
                 }
             }
-            room = load_bytes.min(2 * room);
+            room = load_bytes;
             load.chunks = source.read(&slices)?;
             load.first_days = blocks.iter().map(|(id, _)| *id).zip(self.work.first_days.read(&blocks)?).collect();
             if !deliver(load) {

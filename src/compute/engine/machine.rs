@@ -1,12 +1,12 @@
 //! Runs a plan's program over one block of users.
 
 use super::lists::Lists;
-use super::registers::Registers;
+use super::registers::{EVERYONE, Registers};
 use super::terms::Overflow;
 use crate::compute::bits::{self, Block, Kernel};
 use crate::compute::entries::{Section, write_section};
 use crate::compute::plan::{Plan, Product, Register, Step};
-use crate::model::first_days::Planes;
+use crate::model::first_days::{Planes, SEEN};
 use crate::model::{BLOCK_BYTES, BlockId, IdsBelow, first_days};
 
 const BLOCK_BITS: u64 = 8 * BLOCK_BYTES as u64;
@@ -71,6 +71,10 @@ impl<'a> Machine<'a> {
         // Users who are named by id need not be in any bitmap.
         let len = self.ids.map_or(0, |ids| bits_within(ids, block)).div_ceil(8).max(len);
         self.registers.words_in_use = len.div_ceil(8);
+        // The planes of the bits that all of a block's first days share are that of the users seen, which is often full.
+        let (seen, everyone) = (planes[SEEN], &EVERYONE.bytes()[..planes[SEEN].len()]);
+        let is_full = seen == everyone;
+        let planes = &planes.map(|plane| if is_full && std::ptr::eq(plane, seen) { everyone } else { plane });
         let mut upcoming = [].chunks(PREFETCH_BYTES);
         for step in &self.plan.program.steps {
             upcoming.next().inspect(|bytes| bits::prefetch(bytes));
@@ -105,7 +109,7 @@ impl<'a> Machine<'a> {
             Step::Plane { to, plane } => self.registers.load_copy(to, planes[usize::from(plane)]),
             Step::Shard { to, shard } => {
                 let len = if shard.is_none_or(|shard| shard == block.shard) { len } else { 0 };
-                self.registers.load_copy(to, &Block::FULL.bytes()[..len])
+                self.registers.load_copy(to, &EVERYONE.bytes()[..len])
             }
             Step::Ids { to, ids } => self.load_first_users(to, bits_within(ids, block)),
             Step::Count { slot, a, b } => self.count(slot, a, b),
@@ -122,7 +126,7 @@ impl<'a> Machine<'a> {
 
     fn load_first_users(&mut self, to: Register, count: usize) {
         self.registers.load(to, |register| {
-            let has_users = fill(register, [&Block::FULL.bytes()[..count.div_ceil(8)]]);
+            let has_users = fill(register, [&EVERYONE.bytes()[..count.div_ceil(8)]]);
             if !count.is_multiple_of(8) {
                 register[count / 8] <<= 8 - count % 8;
             }

@@ -14,6 +14,9 @@ const NOBODY: usize = 0;
 /// The index of the block that is all ones, which a register points to once it is found to hold every user.
 const EVERYBODY: usize = 1;
 
+/// It has one address, by which a part of it is known to be full without being read.
+pub static EVERYONE: Block = Block::FULL;
+
 pub struct Registers {
     /// For each register, an index into `blocks`.
     block_of: Vec<usize>,
@@ -78,7 +81,8 @@ impl Registers {
         if bitmap.is_empty() {
             return self.point(to, NOBODY);
         }
-        if bitmap.len() == size_of::<u64>() * self.words_in_use && Block::FULL.bytes().starts_with(bitmap) {
+        let everyone = &EVERYONE.bytes()[..size_of::<u64>() * self.words_in_use];
+        if std::ptr::eq(bitmap, everyone) || bitmap == everyone {
             return self.point(to, EVERYBODY);
         }
         self.load(to, |bytes| {
