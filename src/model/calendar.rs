@@ -117,7 +117,7 @@ impl From<Day> for String {
 impl TryFrom<String> for Day {
     type Error = String;
     fn try_from(text: String) -> Result<Self, String> {
-        // A catalog has hundreds of days in this spelling, which jiff reads several times quicker than chrono does.
+        // A catalog has hundreds of days in this spelling, so it is tried before all the others.
         let date = (text.len() == "2025-01-01".len()).then(|| text.parse::<jiff::civil::Date>().ok()).flatten();
         let date = date.and_then(|it| NaiveDate::from_ymd_opt(it.year().into(), it.month() as u32, it.day() as u32));
         let stored = date.map(Self::from).filter(|day| (Self::MIN..=Self::MAX).contains(day));

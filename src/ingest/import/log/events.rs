@@ -130,7 +130,6 @@ impl<'a, T: Take> EventMaker<'a, T> {
                 self.visitors.link(ids, moment.unwrap_or(Moment::date(self.reading.latest)));
             }
             self.delivery.totals.note_filtered_row(moment.map(Moment::day), user);
-            self.current.note_date_order(time);
             return Ok(());
         }
         let Some(id) = self.id(user, time)? else {

@@ -1,10 +1,7 @@
 //! Tells whether a log's first or last day is cut short, by comparing its hours with those of the other days.
 
-use std::hash::BuildHasher;
-
-use rustc_hash::FxBuildHasher;
-
 use super::time::{Hour, Moment};
+use super::user;
 use crate::model::{Day, Span};
 
 /// The days that a day is compared with lie within this many of it.
@@ -46,7 +43,7 @@ impl Rhythm {
             let [rows, users] = &mut self.hours[moment.hour.number()];
             *rows += 1;
             if *users != u64::MAX {
-                *users |= 1 << (FxBuildHasher.hash_one(id) % 64);
+                *users |= user::bit_of(id);
             }
         }
     }

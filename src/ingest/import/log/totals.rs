@@ -1,11 +1,9 @@
 //! What was read, chosen and left out.
 
 use std::collections::BTreeMap;
-use std::hash::BuildHasher;
-
-use rustc_hash::FxBuildHasher;
 
 use super::links::NewLink;
+use super::user;
 use crate::model::{Day, Error, Result, Span, counted, grouped};
 
 /// Past this share of the rows, blank ids are more likely a wrong column than visitors who never signed in.
@@ -62,7 +60,7 @@ impl Totals {
     pub(super) fn note_filtered_row(&mut self, day: Option<Day>, id: &[u8]) {
         self.filtered_rows += 1;
         if let Some(day) = day {
-            *self.filtered_users.entry(day).or_default() |= 1 << (FxBuildHasher.hash_one(id) % 64);
+            *self.filtered_users.entry(day).or_default() |= user::bit_of(id);
         }
     }
 

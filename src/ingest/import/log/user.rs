@@ -1,5 +1,9 @@
 //! The user ids that logs hold.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
 use super::quoted;
 use crate::model::{USE_MAPPED_IDS, check_mapped_id};
 
@@ -73,6 +77,12 @@ pub fn integer(id: &[u8]) -> Result<u64, String> {
     let digit = |byte: &u8| byte.is_ascii_digit().then(|| u64::from(byte - b'0'));
     let number = id.iter().try_fold(0u64, |number, byte| number.checked_mul(10)?.checked_add(digit(byte)?));
     number.ok_or_else(|| format!("the id {} is not a whole number from 0 up: {USE_MAPPED_IDS}", quoted(id)))
+}
+
+/// One of 64 bits for an id. The bits of some users together give a lower bound of how many they are.
+#[inline]
+pub fn bit_of(id: &[u8]) -> u64 {
+    1 << (FxBuildHasher.hash_one(id) % 64)
 }
 
 #[cfg(test)]
