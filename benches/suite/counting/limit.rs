@@ -10,7 +10,7 @@ use crate::measure::{self, Usage};
 use crate::model::BLOCK_BYTES;
 
 const OFFSETS: usize = 30;
-/// Each of the two rolling windows takes three unions a day, and a count.
+/// Each of the two rolling windows takes three unions a day, of which the last is only counted.
 const WINDOWS: usize = 2;
 
 pub fn distance(data: &Data, ours: Usage) -> String {
@@ -31,11 +31,14 @@ fn bare_counting(data: &Data) -> f64 {
     measure::seconds(|| {
         for (day, (_, len)) in data.keys.iter().enumerate() {
             for _ in 0..len.div_ceil(BLOCK_BYTES) {
-                for other in blocks.iter().cycle().take(1 + day.min(OFFSETS) + WINDOWS) {
+                for other in blocks.iter().cycle().take(1 + day.min(OFFSETS)) {
                     black_box(kernel.count_shared(&blocks[0].0, black_box(&other.0)));
                 }
-                for other in blocks.iter().cycle().take(3 * WINDOWS) {
-                    black_box(kernel.combine(Operation::Union, &mut union.0, &blocks[0].0, black_box(&other.0)));
+                for other in blocks.iter().cycle().take(WINDOWS) {
+                    for _ in 0..2 {
+                        black_box(kernel.combine(Operation::Union, &mut union.0, &blocks[0].0, black_box(&other.0)));
+                    }
+                    black_box(kernel.count_union(&union.0, black_box(&other.0)));
                 }
             }
         }

@@ -80,6 +80,7 @@ pub struct Kernel {
     name: &'static str,
     combine: unsafe fn(Operation, &mut [u64], &[u64], &[u64]) -> bool,
     count_shared: unsafe fn(&[u64], &[u64]) -> u64,
+    count_union: unsafe fn(&[u64], &[u64]) -> u64,
     /// Counts four intersections in one pass. A kernel has this only if it counts so quickly that loading the operands
     /// is what takes the time.
     count_four: Option<CountFour>,
@@ -94,6 +95,7 @@ impl Kernel {
         name: "portable",
         combine: portable::combine,
         count_shared: portable::count_shared,
+        count_union: portable::count_union,
         count_four: None,
         small_moments: portable::small_moments,
         mark_above: portable::mark_above,
@@ -128,6 +130,12 @@ impl Kernel {
     pub fn count_shared(self, a: &[u64], b: &[u64]) -> u64 {
         // SAFETY: the kernel's processor features were detected before it was made.
         unsafe { (self.count_shared)(a, b) }
+    }
+
+    /// Returns the size of the union without building it.
+    pub fn count_union(self, a: &[u64], b: &[u64]) -> u64 {
+        // SAFETY: the kernel's processor features were detected before it was made.
+        unsafe { (self.count_union)(a, b) }
     }
 
     /// Returns the size of `a`'s intersection with each of the `others`, which have the same length as `a`.
@@ -195,14 +203,16 @@ pub fn or_into(into: &mut [u8], bytes: &[u8]) {
 mod tests {
     use super::*;
 
-    /// Calls `check` with operands of every length up to two unrolled rounds and a tail, at every alignment.
+    /// Calls `check` with operands of every short length, and of those around one and two blocks, at every alignment.
     fn operands(mut check: impl FnMut(Kernel, &[u64], &[u64])) {
         let mut rng = fastrand::Rng::with_seed(1);
-        let random: Vec<u64> = (0..700).map(|_| rng.u64(..)).collect();
-        for words in [random, vec![u64::MAX; 700], vec![0; 700]] {
+        let random: Vec<u64> = (0..2200).map(|_| rng.u64(..)).collect();
+        for words in [random, vec![u64::MAX; 2200], vec![0; 2200]] {
             for kernel in Kernel::available() {
-                for (len, skew) in (0..=340).flat_map(|len| (0..8).map(move |skew| (len, skew))) {
-                    check(kernel, &words[skew..][..len], &words[350..][..len]);
+                for (len, skew) in
+                    (0..=270).chain([511, 512, 513, 1024, 1090]).flat_map(|len| (0..8).map(move |skew| (len, skew)))
+                {
+                    check(kernel, &words[skew..][..len], &words[1100..][..len]);
                 }
             }
         }
@@ -215,6 +225,8 @@ mod tests {
             let expected: u64 = a.iter().zip(b).map(shared).sum();
             assert_eq!(kernel.count_shared(a, b), expected, "{}", kernel.name);
             let (all, none) = (kernel.count_shared(a, a), vec![0; a.len()]);
+            let in_either = all + kernel.count_shared(b, b) - expected;
+            assert_eq!(kernel.count_union(a, b), in_either, "{}", kernel.name);
             let opposite = Vec::from_iter(b.iter().map(|word| !word));
             let counts = kernel.count_four(a, [b, a, &none, &opposite]);
             assert_eq!(counts, [expected, all, 0, all - expected], "{}", kernel.name);

@@ -24,9 +24,19 @@ fn each(out: &mut [u64], a: &[u64], b: &[u64], operation: impl Fn(u64, u64) -> u
 
 #[inline(always)]
 pub fn count_shared(a: &[u64], b: &[u64]) -> u64 {
+    count_each(a, b, |a, b| a & b)
+}
+
+#[inline(always)]
+pub fn count_union(a: &[u64], b: &[u64]) -> u64 {
+    count_each(a, b, |a, b| a | b)
+}
+
+#[inline(always)]
+fn count_each(a: &[u64], b: &[u64], operation: impl Fn(u64, u64) -> u64) -> u64 {
     let mut count = 0;
     for (a, b) in a.iter().zip(b) {
-        count += u64::from((a & b).count_ones());
+        count += u64::from(operation(*a, *b).count_ones());
     }
     count
 }

@@ -7,7 +7,8 @@ use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use super::fetch::Load;
-use super::machine::{Inputs, Machine, fill};
+use super::machine::{Inputs, Machine};
+use super::registers::fill;
 use super::stored::StoredTile;
 use super::{Products, Work, add_counts};
 use crate::compute::entries::{Section, sections};

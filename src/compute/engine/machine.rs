@@ -1,7 +1,7 @@
 //! Runs a plan's program over one block of users.
 
 use super::lists::Lists;
-use super::registers::{EVERYONE, Registers};
+use super::registers::{EVERYONE, Registers, fill};
 use super::terms::Overflow;
 use crate::compute::bits::{self, Block, Kernel};
 use crate::compute::entries::{Section, write_section};
@@ -113,6 +113,7 @@ impl<'a> Machine<'a> {
             }
             Step::Ids { to, ids } => self.load_first_users(to, bits_within(ids, block)),
             Step::Count { slot, a, b } => self.count(slot, a, b),
+            Step::CountUnion { slot, a, b } => self.count_union(slot, a, b),
             Step::CountFour { slot, a, b } if a.iter().chain([&b]).all(|it| self.registers.is_occupied(*it)) => {
                 let words = |register| self.registers.words(register);
                 let counts = self.kernel.count_four(words(b), [words(a[0]), words(a[1]), words(a[2]), words(a[3])]);
@@ -154,6 +155,12 @@ impl<'a> Machine<'a> {
         }
     }
 
+    fn count_union(&mut self, slot: u32, a: Register, b: Register) {
+        if self.registers.is_occupied(a) || self.registers.is_occupied(b) {
+            self.counts[slot as usize] += self.kernel.count_union(self.registers.words(a), self.registers.words(b));
+        }
+    }
+
     fn count(&mut self, slot: u32, a: Register, b: Register) {
         if self.registers.is_occupied(a) && self.registers.is_occupied(b) {
             self.counts[slot as usize] += self.kernel.count_shared(self.registers.words(a), self.registers.words(b));
@@ -164,15 +171,4 @@ impl<'a> Machine<'a> {
 /// How many of a block's first users are among `ids`.
 fn bits_within(ids: IdsBelow, block: BlockId) -> usize {
     ids.bits_of(block.shard).saturating_sub(8 * block.offset()).min(BLOCK_BITS) as usize
-}
-
-/// Makes `register` the union of `pieces`. If they are all empty, it returns false and leaves `register` as it was.
-pub fn fill<'a>(register: &mut [u8], pieces: impl IntoIterator<Item = &'a [u8]>) -> bool {
-    let mut pieces = pieces.into_iter().filter(|piece| !piece.is_empty());
-    pieces.next().is_some_and(|first| {
-        register[..first.len()].copy_from_slice(first);
-        register[first.len()..].fill(0);
-        pieces.for_each(|piece| bits::or_into(register, piece));
-        true
-    })
 }

@@ -6,7 +6,7 @@
 
 use std::hint::select_unpredictable;
 
-use crate::compute::bits::{Block, Kernel, Operation};
+use crate::compute::bits::{Block, Kernel, Operation, or_into};
 use crate::compute::plan::Register;
 
 /// The index of the block that is all zeros, which every empty register points to.
@@ -85,11 +85,7 @@ impl Registers {
         if std::ptr::eq(bitmap, everyone) || bitmap == everyone {
             return self.point(to, EVERYBODY);
         }
-        self.load(to, |bytes| {
-            bytes[..bitmap.len()].copy_from_slice(bitmap);
-            bytes[bitmap.len()..].fill(0);
-            true
-        });
+        self.load(to, |register| fill(register, [bitmap]));
     }
 
     #[inline]
@@ -185,6 +181,17 @@ impl Registers {
             }
         }
     }
+}
+
+/// Makes `register` the union of `pieces`. If they are all empty, it returns false and leaves `register` as it was.
+pub fn fill<'a>(register: &mut [u8], pieces: impl IntoIterator<Item = &'a [u8]>) -> bool {
+    let mut pieces = pieces.into_iter().filter(|piece| !piece.is_empty());
+    pieces.next().is_some_and(|first| {
+        register[..first.len()].copy_from_slice(first);
+        register[first.len()..].fill(0);
+        pieces.for_each(|piece| or_into(register, piece));
+        true
+    })
 }
 
 /// Whether `words` are the start of `wanted`. The first one usually settles it.

@@ -25,6 +25,8 @@ pub enum Gate {
     Combine(Operation, Node, Node),
     /// The size of an intersection. It is not a set, so no other gate reads it.
     Count(Node, Node),
+    /// The same for a union.
+    CountUnion(Node, Node),
     /// Each user's sum. It is a list of entries, and not a set.
     Totals(Arc<Totals<Node>>),
     /// The users whose total in a list is at least this much.
@@ -100,6 +102,7 @@ impl Gate {
         match self {
             Self::Combine(_, a, b)
             | Self::Count(a, b)
+            | Self::CountUnion(a, b)
             | Self::Moments { totals: a, users: b }
             | Self::Flip { set: a, changes: b, .. } => [*a, *b].into_iter().for_each(visit),
             Self::AtLeast(totals, _) => visit(*totals),
@@ -169,10 +172,12 @@ impl Circuit {
         if bit { self.and(set, plane) } else { self.minus(set, plane) }
     }
 
+    /// The size of an intersection. A union that is only counted, as a rolling window is, need not be built.
     pub fn count(&mut self, a: Node, b: Node) -> Node {
-        match a.min(b) {
-            EMPTY => EMPTY,
-            low => self.add(Gate::Count(a.max(b), low)),
+        match self.gates[a.0 as usize] {
+            _ if a.min(b) == EMPTY => EMPTY,
+            Gate::Combine(Operation::Union, first, second) if a == b => self.add(Gate::CountUnion(first, second)),
+            _ => self.add(Gate::Count(a.max(b), a.min(b))),
         }
     }
 }

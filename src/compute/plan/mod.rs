@@ -4,6 +4,7 @@
 mod circuit;
 mod funnel;
 mod moments;
+mod order;
 mod program;
 mod properties;
 mod sets;

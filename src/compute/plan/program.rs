@@ -2,19 +2,9 @@
 
 use super::circuit::{EMPTY, Gate, Node, Sequence, Totals};
 use super::moments;
+use super::order::running_order;
 use crate::compute::bits::Operation;
 use crate::model::IdsBelow;
-
-/// Counts are put off until they have this many different newer operands, which is as many as fit in the L1 cache
-/// together.
-const NEWER_OPERANDS: usize = 4;
-/// At least this many counts are put off together, since fewer seldom share an older operand.
-const COUNTS_TOGETHER: usize = 96;
-/// A set that is the newer operand of at most this many counts has none of them put off.
-const FEW_COUNTS: usize = 3;
-
-/// A set that was built at most this many gates ago is still in cache, so its counts are not put off.
-const FRESH_GATES: usize = 64;
 
 /// Register 0 is always empty, and no step but a flip writes a register that it reads.
 pub type Register = u32;
@@ -47,6 +37,11 @@ pub enum Step {
         b: Register,
     },
     Count {
+        slot: u32,
+        a: Register,
+        b: Register,
+    },
+    CountUnion {
         slot: u32,
         a: Register,
         b: Register,
@@ -109,7 +104,7 @@ impl Program {
         let mut last_use = vec![UNUSED; gates.len()];
         kept.iter().for_each(|node| last_use[node.0 as usize] = usize::MAX);
         for (time, &at) in order.iter().enumerate().rev() {
-            if matches!(gates[at], Gate::Count(..) | Gate::Moments { .. } | Gate::Sum { .. }) {
+            if matches!(gates[at], Gate::Count(..) | Gate::CountUnion(..) | Gate::Moments { .. } | Gate::Sum { .. }) {
                 last_use[at] = time;
             }
             if last_use[at] != UNUSED {
@@ -124,7 +119,7 @@ impl Program {
             let to = match gate {
                 _ if last_use[at] == UNUSED => continue,
                 Gate::Empty => continue,
-                Gate::Count(..) => take(&mut program.slots, 1),
+                Gate::Count(..) | Gate::CountUnion(..) => take(&mut program.slots, 1),
                 Gate::Moments { .. } | Gate::Sum { .. } => take(&mut program.slots, moments::SLOTS),
                 // A day changes few users of a property, so copying the rest would be most of the work.
                 Gate::Flip { set, .. } if *set != EMPTY && last_use[set.0 as usize] == time => {
@@ -161,6 +156,7 @@ impl Program {
             Gate::Shard(shard) => Step::Shard { to, shard },
             Gate::Combine(operation, a, b) => Step::Combine { operation, to, a: place(a), b: place(b) },
             Gate::Count(a, b) => Step::Count { slot: to, a: place(a), b: place(b) },
+            Gate::CountUnion(a, b) => Step::CountUnion { slot: to, a: place(a), b: place(b) },
             Gate::Totals(ref totals) => on_entries(EntryStep::Totals { to, totals: totals.map(place) }),
             Gate::AtLeast(totals, least) => on_entries(EntryStep::AtLeast { to, totals: place(totals), least }),
             Gate::Moments { totals, users } => {
@@ -195,43 +191,6 @@ impl Program {
     pub(super) fn place(&self, node: Node) -> u32 {
         self.places[node.0 as usize]
     }
-}
-
-/// Returns the order in which to run the gates. Counts are put off and then sorted by their older operand, so that each
-/// such operand is brought into cache once for several counts.
-fn running_order(gates: &[Gate]) -> Vec<usize> {
-    let (mut order, mut waiting, mut newer_operands) = (Vec::with_capacity(gates.len()), Vec::new(), Vec::new());
-    let release = |waiting: &mut Vec<(Node, usize)>, order: &mut Vec<usize>| {
-        waiting.sort_unstable();
-        order.extend(waiting.drain(..).map(|(_, at)| at));
-    };
-    let mut counts_of = vec![Vec::new(); gates.len()];
-    for (at, gate) in gates.iter().enumerate() {
-        if let Gate::Count(newer, _) = gate {
-            counts_of[newer.0 as usize].push(at);
-        }
-    }
-    // A set with few counts is counted as soon as it is built. Otherwise it would keep its register until they came.
-    let is_counted_at_once = |set: usize| counts_of[set].len() <= FEW_COUNTS;
-    for (at, gate) in gates.iter().enumerate() {
-        match *gate {
-            Gate::Count(newer, _) if is_counted_at_once(newer.0 as usize) => {}
-            Gate::Count(newer, older) if at - older.0 as usize > FRESH_GATES => {
-                if !newer_operands.contains(&newer) {
-                    if newer_operands.len() >= NEWER_OPERANDS && waiting.len() >= COUNTS_TOGETHER {
-                        release(&mut waiting, &mut order);
-                        newer_operands.clear();
-                    }
-                    newer_operands.push(newer);
-                }
-                waiting.push((older, at));
-            }
-            _ if is_counted_at_once(at) => order.extend([at].iter().chain(&counts_of[at])),
-            _ => order.push(at),
-        }
-    }
-    release(&mut waiting, &mut order);
-    order
 }
 
 /// Takes `more` places after the `count` that are taken, and returns the first of them.

@@ -26,6 +26,11 @@ pub fn count_shared(a: &[u64], b: &[u64]) -> u64 {
 }
 
 #[target_feature(enable = "avx512f,avx512vpopcntdq,popcnt")]
+pub fn count_union(a: &[u64], b: &[u64]) -> u64 {
+    portable::count_union(a, b)
+}
+
+#[target_feature(enable = "avx512f,avx512vpopcntdq,popcnt")]
 pub fn count_four(a: &[u64], others: [&[u64]; 4]) -> [u64; 4] {
     let (vectors, tail) = a.as_chunks::<8>();
     let [b, c, d, e] = others.map(|other| other.as_chunks::<8>().0);

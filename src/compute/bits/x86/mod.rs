@@ -19,6 +19,7 @@ pub fn detect() -> impl Iterator<Item = Kernel> {
         name: "avx2",
         combine: avx2::combine,
         count_shared: avx2::count_shared,
+        count_union: avx2::count_union,
         count_four: None,
         small_moments: numbers::small_moments,
         mark_above: numbers::mark_above,
@@ -28,6 +29,7 @@ pub fn detect() -> impl Iterator<Item = Kernel> {
             name: "avx512",
             combine: avx512::combine,
             count_shared: avx512::count_shared,
+            count_union: avx512::count_union,
             count_four: Some(avx512::count_four),
             ..avx2
         }),
