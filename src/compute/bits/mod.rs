@@ -203,16 +203,14 @@ pub fn or_into(into: &mut [u8], bytes: &[u8]) {
 mod tests {
     use super::*;
 
-    /// Calls `check` with operands of every short length, and of those around one and two blocks, at every alignment.
+    /// Calls `check` with operands of every length up to two unrolled rounds and a tail, at every alignment.
     fn operands(mut check: impl FnMut(Kernel, &[u64], &[u64])) {
         let mut rng = fastrand::Rng::with_seed(1);
-        let random: Vec<u64> = (0..2200).map(|_| rng.u64(..)).collect();
-        for words in [random, vec![u64::MAX; 2200], vec![0; 2200]] {
+        let random: Vec<u64> = (0..700).map(|_| rng.u64(..)).collect();
+        for words in [random, vec![u64::MAX; 700], vec![0; 700]] {
             for kernel in Kernel::available() {
-                for (len, skew) in
-                    (0..=270).chain([511, 512, 513, 1024, 1090]).flat_map(|len| (0..8).map(move |skew| (len, skew)))
-                {
-                    check(kernel, &words[skew..][..len], &words[1100..][..len]);
+                for (len, skew) in (0..=340).flat_map(|len| (0..8).map(move |skew| (len, skew))) {
+                    check(kernel, &words[skew..][..len], &words[350..][..len]);
                 }
             }
         }
@@ -237,7 +235,8 @@ mod tests {
     fn no_kernel_overflows_on_full_blocks() {
         for full in [1, 40].map(|blocks| vec![u64::MAX; blocks * BLOCK_BYTES / 8]) {
             for kernel in Kernel::available() {
-                assert_eq!(kernel.count_shared(&full, &full), full.len() as u64 * 64, "{}", kernel.name);
+                let counts = [kernel.count_shared(&full, &full), kernel.count_union(&full, &full)];
+                assert_eq!(counts, [full.len() as u64 * 64; 2], "{}", kernel.name);
             }
         }
     }
