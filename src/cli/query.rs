@@ -9,6 +9,7 @@ Sets:
   active, new, seen, an event, a segment, country=DE,AT, shard=7
   A and B, A and not B, A or B, (A)
   A[7]  7 days later    A[-29..0]  on any of those days    A[7..]  on or after    A[-27..0] >= 20
+  A[2025-01-01..0]  from that day to each row's date    A[2025-01-01..2025-01-31]  on any of those days
   first(A)  for the first time    revenue[-29..0] >= 100    count(invite)[0..6] >= 3
 
 Examples:

@@ -103,7 +103,7 @@ impl Drivers {
         let filter = self.filter.as_deref().map(|text| parse(bitmaps, "--where", text)).transpose()?;
         if bitmaps.job.events.is_empty() && bitmaps.job.amounts.is_empty() {
             return Err(Error::invalid(
-                "drivers compares events and amounts, and there is none. A job file names them under [events], and a \
+                "drivers compares events and amounts, and the job has neither. A job file names them under [events], and a \
                  log has them with --event COLUMN or --amount COLUMN",
             ));
         }

@@ -73,7 +73,8 @@ impl Names<'_> {
             }
             Err(_) if job.amounts.is_empty() => {
                 format!(
-                    "{name:?} is no amount: there is none. A log has them with --amount COLUMN, and keys under [amounts]"
+                    "{name:?} is unknown, since the job has no amounts. A log has them with --amount COLUMN, and keys \
+                     under [amounts]"
                 )
             }
             Err(problem) => problem,
