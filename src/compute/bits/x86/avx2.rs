@@ -27,8 +27,8 @@ pub fn count_union(a: &[u64], b: &[u64]) -> u64 {
 }
 
 /// AVX2 has no instruction that counts bits. So a tree of carry-save adders reduces every sixteen vectors to one, and
-/// only that one is counted, with a lookup table. This is the Harley-Seal method. A tree that is
-/// unrolled further is slower wherever two threads share a core.
+/// only that one is counted, with a lookup table. This is the Harley-Seal method. Unrolling the whole tree gains
+/// a little on a quiet machine, and loses more on a busy one.
 #[inline]
 #[target_feature(enable = "avx2,popcnt")]
 fn count<const IS_UNION: bool>(a: &[u64], b: &[u64]) -> u64 {
